@@ -1,0 +1,1 @@
+"""Finite-state translation of text and speech lattices."""

@@ -1,0 +1,3 @@
+from fstmt.cli.app import main
+
+main()

@@ -1,0 +1,36 @@
+"""The `fstmt` command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from fstmt.core.errors import FstmtError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def overview() -> None:
+    """Finite-state translation of text and speech lattices."""
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up on each call, because progress bars put their own stream there.
+        print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    # fstmt runs its own threads; an idle BLAS pool would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logger = logging.getLogger("fstmt")
+    logger.addHandler(_StandardError())
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="fstmt")
+    except FstmtError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -1,0 +1,1 @@
+"""What every layer uses: compiled kernels, ragged arrays, vocabularies, files and errors."""

@@ -1,0 +1,98 @@
+"""The three kinds of compiled function, and the few machine-level operations that they need.
+
+kernel   is called from Python, releases the GIL and is cached on disk.
+routine  is called from compiled code and may allocate arrays.
+inline   is called from compiled code and costs nothing to call, but may not allocate.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, event, types
+from numba.extending import intrinsic
+
+from fstmt.core.arrays import Array
+from fstmt.core.places import cache_folder
+from fstmt.core.sources import code_fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; infinity keeps its meaning, unlike under full fastmath.
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Function) -> Function:
+    dispatcher = numba.njit(nogil=True, _nrt=True, **_COMMON)(function)
+    # Numba notices neither a changed callee in another file nor the bounds-checking flag: the folder's name does.
+    version = code_fingerprint(function.__module__) + ("-checked" if numba.config.BOUNDSCHECK else "")
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder() / "kernels" / version)
+    try:
+        dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = theirs
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=True, **_COMMON)(function))
+
+
+def inline(function: Function) -> Function:
+    # Without the runtime (a private option) there is no reference counting of the arrays passed in.
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_COMMON)(function))
+
+
+@routine
+def with_room(array: Array, needed: int) -> Array:
+    """The one-dimensional `array`, or a longer copy if it has fewer than `needed` items."""
+    if needed <= len(array):
+        return array
+    longer = np.empty(2 * needed, array.dtype)
+    for index in range(len(array)):
+        longer[index] = array[index]
+    return longer
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Start fetching `array[index]` into the processor's cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def pointer(typing_context: Any, address: Any) -> Any:
+    """An address as `numba.carray` wants it. This lets one table refer to any number of separate arrays."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return types.voidptr(address), generate
+
+
+class _CompilationNotice(event.Listener):
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("fstmt."):
+            self.given = True
+            logging.getLogger(__name__).info("Compiling kernels for this machine. This happens once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())

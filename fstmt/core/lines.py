@@ -1,0 +1,84 @@
+"""The one place where users' text files are read."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from fstmt.core.errors import FstmtError, InputError
+
+FilePath = str | Path  # "-" is standard input
+
+MAX_LINE_LENGTH = 20_000_000
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+
+# Only ASCII white space separates tokens: U+3000 and no-break spaces belong to theirs.
+split_tokens: Callable[[str], list[str]] = re.compile(r"\S+", re.ASCII).findall
+
+
+def open_binary(path: FilePath, mode: str = "rb") -> Any:
+    """Open a file, compressed as its suffix says."""
+    if str(path) == "-":
+        return open(0 if mode == "rb" else 1, mode, closefd=False)
+    return _OPENERS.get(Path(path).suffix.lower(), open)(path, mode)
+
+
+def content_suffix(path: FilePath) -> str:
+    """The suffix that tells what a file holds: `.slf` for `a.slf.gz`."""
+    path = Path(path)
+    return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
+
+
+def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 << 16) -> Iterator[list[str]]:
+    """A file's lines, as many at a time as have arrived, so that a pipe is never kept waiting.
+
+    Lines end at LF only. A byte-order mark and a CR before the LF are dropped.
+    """
+    done, unfinished = 0, ""
+    for text in _read_text(path, encoding, block_bytes):
+        if undecoded := _UNDECODED.search(text):
+            line = done + text.count("\n", 0, undecoded.start()) + 1
+            raise InputError(path, line, f"this is not {encoding} text; name the file's encoding with --encoding")
+        unfinished += text
+        if len(unfinished) > MAX_LINE_LENGTH:
+            raise InputError(path, done + 1, f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+        if "\n" in text:
+            *lines, unfinished = unfinished.split("\n")
+            done += len(lines)
+            yield [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
+    if last := unfinished.removeprefix("\ufeff"):
+        yield [last.removesuffix("\r")]
+
+
+def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]:
+    try:
+        decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+    except LookupError:
+        raise FstmtError(f"there is no encoding called {encoding!r}") from None
+    try:
+        with open_binary(path) as stream:
+            while data := stream.read1(block_bytes):
+                yield decoder.decode(data)
+        yield decoder.decode(b"", final=True)
+    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
+
+
+def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
+    return chain.from_iterable(read_blocks(path, encoding))
+
+
+def read_parallel(paths: Sequence[FilePath], encoding: str = "utf-8") -> list[list[str]]:
+    """The lines of files that must correspond line by line."""
+    texts = [list(read_lines(path, encoding)) for path in paths]
+    for path, lines in zip(paths, texts, strict=True):
+        if len(lines) != len(texts[0]):
+            raise FstmtError(f"{paths[0]} has {len(texts[0]):,} lines but {path} has {len(lines):,}; they must match")
+    return texts

@@ -1,0 +1,58 @@
+"""Hashing, and a presized open-addressing table of 64-bit keys. Values go in arrays indexed by slot."""
+
+import numpy as np
+
+from fstmt.core.arrays import Ints, Longs
+from fstmt.core.jit import inline, kernel, routine
+
+VACANT = -1  # the one value that a key cannot have
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
+
+
+@inline
+def mix(seed: int, value: int) -> int:
+    """Fold `value` into the hash `seed`. The result is never negative, and its low bits are as good as any."""
+    product = (np.int64(seed) * 0x2545F491 + np.int64(value) + 1) * _GOLDEN_RATIO
+    return (product ^ (product >> 32)) & 0x7FFFFFFFFFFFFFFF  # type: ignore[return-value]
+
+
+@inline
+def pair_key(high: int, low: int) -> int:
+    """One key for two non-negative 32-bit numbers."""
+    return np.int64(high) << 32 | np.int64(low)  # type: ignore[return-value]
+
+
+@routine
+def new_table(capacity: int) -> Longs:
+    """An empty table with room for `capacity` keys."""
+    size = 2
+    while size <= capacity + capacity // 2:
+        size *= 2
+    return np.full(size, VACANT, np.int64)
+
+
+@inline
+def slot_of(table: Longs, key: int) -> int:
+    """The slot that holds `key`, or else the vacant one where it belongs."""
+    mask = len(table) - 1
+    slot = mix(0, key) & mask
+    while table[slot] != key and table[slot] != VACANT:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def intern(keys: Longs) -> tuple[Ints, Longs]:
+    """Number the distinct keys in order of appearance. Returns each key's number and each number's first position."""
+    table = new_table(len(keys))
+    number_in = np.empty(len(table), np.int32)
+    numbers = np.empty(len(keys), np.int32)
+    firsts = np.empty(len(keys), np.int64)
+    distinct = 0
+    for position in range(len(keys)):
+        slot = slot_of(table, keys[position])
+        if table[slot] == VACANT:
+            table[slot], number_in[slot], firsts[distinct] = keys[position], distinct, position
+            distinct += 1
+        numbers[position] = number_in[slot]
+    return numbers, firsts[:distinct]

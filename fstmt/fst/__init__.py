@@ -1,0 +1,1 @@
+"""Weighted automata: lattices, deterministic machines, and their algorithms."""

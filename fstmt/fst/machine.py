@@ -1,0 +1,132 @@
+"""Deterministic weighted acceptors with failure arcs: n-gram models, tries and constraints.
+
+A machine is one array of rows. A state is a header row followed by a small hash table of its arcs, so most
+transitions touch a single cache line. A state's final cost is its arc labelled END.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Floats, Ints, Records
+from fstmt.core.errors import FstmtError
+from fstmt.core.jit import inline, kernel
+from fstmt.core.ragged import offsets_of
+
+NO_STATE = -1
+
+# In a header, `label` is HEADER plus the size of the state's table, and the other fields are its failure arc.
+ROW = np.dtype([("label", np.uint32), ("next_state", np.int32), ("cost", np.float32)])
+_HEADER = 1 << 31
+_VACANT = _HEADER - 1
+_SCANNED = 3  # up to this many arcs are simply listed
+
+
+class Arcs(NamedTuple):
+    """A machine as plain lists, with states numbered from 0. Arcs are sorted by source, then label."""
+
+    source: Ints
+    label: Ints
+    next_state: Ints
+    cost: Floats
+    failure_state: Ints  # for each state; NO_STATE where it has no failure arc
+    failure_cost: Floats
+    start: int
+
+
+class Fst(NamedTuple):
+    """States are named by the index of their header. The first, 0, is an n-gram model's empty context."""
+
+    rows: Records
+    start: int
+
+    @staticmethod
+    def from_arcs(arcs: Arcs) -> "Fst":
+        fan_out = np.bincount(arcs.source, minlength=len(arcs.failure_state))
+        sizes = np.where(fan_out > _SCANNED, fan_out + fan_out // 2, 0)
+        most_rows = len(fan_out) + int(sizes.sum()) + len(arcs.source) + 1
+        if most_rows >= _HEADER:
+            raise FstmtError(f"a machine with {len(arcs.source):,} arcs is too large; prune it")
+        rows = np.empty(most_rows, ROW)
+        used, start = _lay_out(arcs._replace(start=int(arcs.start)), offsets_of(fan_out), sizes, rows)
+        return Fst(rows[:used], start)
+
+    def states(self) -> Array:
+        """The name of each state, in the order in which `Arcs` numbers them."""
+        return np.flatnonzero(self.rows["label"][:-1] >= _HEADER)
+
+    def to_arcs(self) -> Arcs:
+        labels = self.rows["label"]
+        number = np.append(np.cumsum(labels >= _HEADER) - 1, NO_STATE).astype(np.int32)
+        used = np.flatnonzero(labels < _VACANT)
+        used = used[np.lexsort((labels[used], number[used]))]
+        arcs, headers = self.rows[used], self.rows[self.states()]
+        return Arcs(
+            source=number[used],
+            label=arcs["label"].astype(np.int32),
+            next_state=number[arcs["next_state"]],
+            cost=arcs["cost"].copy(),
+            failure_state=number[headers["next_state"]],
+            failure_cost=headers["cost"].copy(),
+            start=int(number[self.start]),
+        )
+
+
+@inline
+def _home(state: int, size: int, label: int) -> int:
+    """The row where the search for `label` begins."""
+    return state + 1 + (((label * 0x9E3779B1) & 0xFFFFFFFF) * size >> 32)
+
+
+@inline
+def find_arc(rows: Records, state: int, label: int) -> int:
+    """The row of the state's own arc for `label`, or 0 if it has none."""
+    # Arcs went in by rising label, so any larger label ends the search; a vacant row or the next header is one.
+    row = np.uint64(_home(state, rows[np.uint64(state)].label - _HEADER, label))
+    while rows[row].label < label:
+        row += np.uint64(1)
+    return np.int64(row) if rows[row].label == label else 0  # type: ignore[return-value]
+
+
+@inline
+def step(rows: Records, state: int, label: int) -> tuple[int, np.float32]:
+    """Read `label`, by way of failure arcs if need be. Returns the next state and the cost, infinite if rejected."""
+    cost = np.float32(0)
+    while True:
+        row = find_arc(rows, state, label)
+        if row:
+            arc = rows[np.uint64(row)]
+            return arc.next_state, cost + arc.cost
+        header = rows[np.uint64(state)]
+        if header.next_state == NO_STATE:
+            return np.int32(0), np.float32(np.inf)  # type: ignore[return-value]
+        state = header.next_state
+        cost += header.cost
+
+
+@kernel
+def _lay_out(arcs: Arcs, first_arc: Array, sizes: Array, rows: Records) -> tuple[int, int]:
+    header_of = np.empty(len(sizes), np.int32)
+    used = 0
+    for state in range(len(sizes)):
+        header = header_of[state] = used
+        _set(rows[header], _HEADER + sizes[state], arcs.failure_state[state], arcs.failure_cost[state])
+        used += 1 + sizes[state]
+        for row in range(header + 1, used):
+            _set(rows[row], _VACANT, NO_STATE, 0.0)
+        for arc in range(first_arc[state], first_arc[state + 1]):
+            row = _home(header, sizes[state], arcs.label[arc])
+            while row < used and rows[row].label != _VACANT:
+                row += 1
+            used = max(used, row + 1)
+            _set(rows[row], arcs.label[arc], arcs.next_state[arc], arcs.cost[arc])
+    _set(rows[used], _HEADER, NO_STATE, 0.0)
+    for row in range(used):
+        if rows[row].next_state != NO_STATE:
+            rows[row].next_state = header_of[rows[row].next_state]
+    return used + 1, header_of[arcs.start]
+
+
+@inline
+def _set(row: Records, label: int, next_state: int, cost: float) -> None:
+    row.label, row.next_state, row.cost = label, next_state, cost

@@ -1,0 +1,1 @@
+"""Translation models, compiled into units for the decoder."""

@@ -1,0 +1,1 @@
+"""N-gram models over any symbols: words, tuples, classes or characters."""

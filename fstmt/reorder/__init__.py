@@ -1,0 +1,1 @@
+"""Reordering: from an input lattice to a lattice of its likely orders."""
