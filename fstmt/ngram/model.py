@@ -1,0 +1,82 @@
+"""A back-off n-gram model as a trie of arrays: the form in which it is estimated, pruned, read and written."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
+
+
+class Ngrams(NamedTuple):
+    """The n-grams of one order, sorted by context, then word. Unigram i is word i."""
+
+    context: Ints  # the n-gram less its last word, as an index into the order below; 0 for unigrams
+    word: Ints
+    suffix: Ints  # the n-gram less its first word, likewise
+
+    @staticmethod
+    def unigrams(vocab_size: int) -> "Ngrams":
+        empty = np.zeros(vocab_size, np.int32)
+        return Ngrams(empty, np.arange(vocab_size, dtype=np.int32), empty)
+
+    @property
+    def size(self) -> int:
+        return len(self.word)
+
+    def find(self, context: Array, word: Array) -> Ints:
+        """The indices of n-grams that are known to be here."""
+        return np.searchsorted(ngram_keys(self.context, self.word), ngram_keys(context, word)).astype(np.int32)
+
+    def extended(self, context: Ints, word: Ints) -> "Ngrams":
+        """The order above this one, given its sorted contexts and words."""
+        return Ngrams(context, word, self.find(self.suffix[context], word))
+
+
+class Level(NamedTuple):
+    """The n-grams of one order with their weights, as -ln."""
+
+    ngrams: Ngrams
+    cost: Floats  # infinite for EPSILON and START, which are never predicted
+    backoff: Floats  # paid on leaving the n-gram, as a context, for its suffix; 0 in the highest order
+
+
+class NgramModel(NamedTuple):
+    """Levels from unigrams up. Every n-gram's context and suffix are in the level below it."""
+
+    levels: list[Level]
+
+    @property
+    def order(self) -> int:
+        return len(self.levels)
+
+    @property
+    def vocab_size(self) -> int:
+        return self.levels[0].ngrams.size
+
+    def words(self, order: int, indices: Array) -> Ints:
+        """The n-grams of one order at the given indices, a row of words for each."""
+        words = np.empty((len(indices), order), np.int32)
+        for place in reversed(range(order)):
+            ngrams = self.levels[place].ngrams
+            words[:, place], indices = ngrams.word[indices], ngrams.context[indices]
+        return words
+
+    def filtered(self, keep: Sequence[Bools]) -> "NgramModel":
+        """The marked n-grams, with their weights as they are. Their contexts and suffixes must be marked too."""
+        levels, new_index = [], np.zeros(1, np.int32)
+        for ((context, word, suffix), cost, backoff), kept in zip(self.levels, keep, strict=True):
+            ngrams = Ngrams(new_index[context[kept]], word[kept], new_index[suffix[kept]])
+            levels.append(Level(ngrams, cost[kept], backoff[kept]))
+            new_index = np.cumsum(kept, dtype=np.int32) - 1
+        return NgramModel(levels)
+
+
+def ngram_keys(context: Array, word: Array) -> Longs:
+    """One number for each n-gram, which sorts as they do."""
+    return context.astype(np.int64) << 32 | word
+
+
+def cost_of(probability: Array) -> Floats:
+    with np.errstate(divide="ignore"):
+        return (0 - np.log(probability)).astype(np.float32, copy=False)
