@@ -6,9 +6,11 @@ import sys
 
 import typer
 
+from fstmt.cli import lm
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(lm.app, name="lm")
 
 
 @app.callback()

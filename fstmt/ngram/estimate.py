@@ -11,10 +11,9 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END
 from fstmt.ngram.count import count_ngrams
-from fstmt.ngram.model import Level, NgramModel, cost_of
+from fstmt.ngram.model import MAX_ORDER, Level, NgramModel, cost_of
 from fstmt.ngram.prune import prune
 
-MAX_ORDER = 32
 _FALLBACK_DISCOUNTS = np.array([0, 0.5, 1, 1.5])
 
 
@@ -28,6 +27,10 @@ class NgramSettings:
     entropy_threshold: Annotated[float, Ge(0)] = 0.0
 
     def __post_init__(self) -> None:
+        if not 1 <= self.order <= MAX_ORDER:
+            raise FstmtError(f"an n-gram order must be from 1 to {MAX_ORDER}, not {self.order}")
+        if not self.entropy_threshold >= 0:
+            raise FstmtError(f"an entropy threshold must be 0 or more, not {self.entropy_threshold}")
         if list(self.cutoffs) != sorted(self.cutoffs):
             raise FstmtError(f"cut-offs may not fall from one order to the next, as {list(self.cutoffs)} do")
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
 
+MAX_ORDER = 32
+
 
 class Ngrams(NamedTuple):
     """The n-grams of one order, sorted by context, then word. Unigram i is word i."""

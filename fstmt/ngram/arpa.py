@@ -1,0 +1,186 @@
+"""ARPA files: back-off n-gram models as text, in log10."""
+
+import math
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from fstmt.core.arrays import Floats, Ints, Longs
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.lines import FilePath, open_binary, read_lines, split_tokens
+from fstmt.core.vocab import END, EPSILON, RESERVED, START, UNKNOWN, Vocab
+from fstmt.ngram.listing import Listing, RepeatedNgramError, assemble
+from fstmt.ngram.model import MAX_ORDER, NgramModel
+
+LN_10 = math.log(10)
+_NEVER = -99.0  # how the format spells log 0
+_ROUNDING = 1e-4  # some writers give a certain word a log probability a hair over 0
+_COUNT = re.compile(r"ngram (\d{1,9}) ?= ?(\d{1,18})", re.ASCII)
+_LINES_AT_ONCE = 1 << 16
+
+
+def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[NgramModel, Vocab]:
+    reader = _Reader(path, encoding)
+    sections = [reader.section(order, count) for order, count in enumerate(reader.header(), 1)]
+    reader.expect("\\end\\")
+    try:
+        return assemble([listing for listing, _ in sections], len(reader.vocab)), reader.vocab
+    except RepeatedNgramError as repeat:
+        line = sections[repeat.order - 1][1][repeat.row]
+        raise InputError(path, line, f"this {repeat.order}-gram is listed twice") from None
+
+
+class _Reader:
+    """Reads a file part by part. `fields` is the line that comes next; it is empty at the end of the file."""
+
+    def __init__(self, path: FilePath, encoding: str) -> None:
+        self.path, self.line, self.vocab = path, 0, Vocab()
+        self.lines = enumerate(map(split_tokens, read_lines(path, encoding)), 1)
+        self.ids = {RESERVED[marker]: marker for marker in (START, END, UNKNOWN)}
+        self.advance()
+
+    def advance(self) -> None:
+        for line, fields in self.lines:
+            if fields:
+                self.line, self.fields = line, fields
+                return
+        self.fields = []
+
+    def error(self, problem: str) -> InputError:
+        return InputError(self.path, self.line, problem)
+
+    def expect(self, heading: str) -> None:
+        if self.fields != [heading]:
+            found = f"'{' '.join(self.fields)[:60]}'" if self.fields else "the end of the file"
+            raise self.error(f"expected {heading} but found {found}")
+
+    def header(self) -> list[int]:
+        """The number of n-grams of each order."""
+        while self.fields != ["\\data\\"]:
+            if not self.fields:
+                raise InputError(self.path, None, "this is not an ARPA file: it has no \\data\\ line")
+            self.advance()
+        self.advance()
+        counts: list[int] = []
+        while (match := _COUNT.fullmatch(" ".join(self.fields))) and int(match[1]) == len(counts) + 1:
+            if len(counts) == MAX_ORDER:
+                raise self.error(f"the order is above the limit of {MAX_ORDER}")
+            counts.append(int(match[2]))
+            self.advance()
+        if not counts or match:
+            raise self.error(f"expected 'ngram {len(counts) + 1}=COUNT'")
+        return counts
+
+    def section(self, order: int, count: int) -> tuple[Listing, Longs]:
+        """The n-grams of one order that a sentence can contain, and the line of each."""
+        if count or self.fields == [f"\\{order}-grams:"]:
+            self.expect(f"\\{order}-grams:")
+            self.advance()
+        ids, logs, lines = self.entries(order)
+        if len(lines) != count:
+            cause = "" if self.fields else "; the file is cut short"
+            raise self.error(f"the header promises {count:,} {order}-grams but there are {len(lines):,}{cause}")
+        words = np.array(ids, np.int32).reshape(count, order)
+        if order == 1:
+            words = self.settle_markers(words)
+        probability, backoff = np.array(logs, np.float32).reshape(count, 2).T
+        for wrong, problem in (
+            (~(probability <= _ROUNDING), "the log probability must be a number no higher than 0"),
+            (~(backoff < -_NEVER), "the back-off weight is out of range"),
+        ):
+            if wrong.any():
+                raise InputError(self.path, lines[wrong.argmax()], problem)
+        usable = (words[:, 1:] != START).all(axis=1) & (words[:, :-1] != END).all(axis=1)
+        return Listing(words[usable], _costs(probability[usable]), _costs(backoff[usable])), np.array(lines)[usable]
+
+    def entries(self, order: int) -> tuple[array, array, array]:
+        """Up to the next heading: the words, the two logarithms, and the line of each entry."""
+        ids, logs, lines = array("i"), array("f"), array("q")
+        id_of = self.add_word if order == 1 else self.ids.__getitem__
+        misshapen = f"expected a number such as -1.25, then a {order}-gram, then at most one more number"
+        while (fields := self.fields) and fields[0][0] != "\\":
+            if not order < len(fields) <= order + 2:
+                raise self.error(misshapen)
+            try:
+                logs.extend((float(fields[0]), float(fields[-1]) if len(fields) > order + 1 else 0.0))
+                ids.extend(map(id_of, fields[1 : order + 1]))
+            except ValueError:
+                raise self.error(misshapen) from None
+            except KeyError as error:
+                raise self.error(f"the word '{error.args[0][:60]}' is not among the 1-grams") from None
+            lines.append(self.line)
+            self.advance()
+        return ids, logs, lines
+
+    def add_word(self, symbol: str) -> int:
+        # The format has no empty word, so another tool's <eps> is a word like any other.
+        self.ids[symbol] = self.vocab.add(symbol) if symbol == RESERVED[EPSILON] else self.vocab.add_symbol(symbol)
+        return self.ids[symbol]
+
+    def settle_markers(self, unigrams: Ints) -> Ints:
+        """Accept <S>, </S> and <UNK> where the lower-case forms are absent. Returns the unigrams' final ids."""
+        aliases = {
+            RESERVED[marker].upper(): marker
+            for marker in (START, END, UNKNOWN)
+            if marker not in unigrams and RESERVED[marker].upper() in self.vocab
+        }
+        listed, self.vocab = self.vocab, Vocab(word for word in self.vocab.words if word not in aliases)
+        new_id = listed.ids_in(self.vocab)
+        new_id[listed.lookup(aliases)] = list(aliases.values())
+        self.ids = dict(zip(self.ids, new_id[list(self.ids.values())].tolist(), strict=True))
+        if END not in new_id[unigrams]:
+            raise self.error("</s> is not among the 1-grams, so no sentence could end")
+        return new_id[unigrams]
+
+
+def _costs(logs: Floats) -> Floats:
+    # Costs stay finite, so that any weight may multiply them.
+    return 0 - np.where(logs < -1e30, _NEVER, logs) * LN_10
+
+
+def write_arpa(path: FilePath, model: NgramModel, vocab: Vocab) -> None:
+    """Write a model, compressed as the suffix says. An existing file is replaced only once the new one is whole."""
+    symbols = vocab.symbols()
+    for symbol in symbols:
+        if split_tokens(symbol) != [symbol]:
+            raise FstmtError(f"an ARPA file cannot hold the word {symbol!r}: white space separates its words")
+    with _replacing(path) as draft, open_binary(draft, "wb") as stream:
+        for text in _arpa_text(model, symbols):
+            stream.write(text.encode())
+
+
+def _arpa_text(model: NgramModel, symbols: list[str]) -> Iterator[str]:
+    spellings = np.array(symbols, object)
+    listed = [range(START if order == 0 else 0, level.ngrams.size) for order, level in enumerate(model.levels)]
+    yield "\\data\\\n" + "".join(f"ngram {order}={len(indices)}\n" for order, indices in enumerate(listed, 1))
+    for order, (level, indices) in enumerate(zip(model.levels, listed, strict=True), 1):
+        yield f"\n\\{order}-grams:\n"
+        has_backoff = order < model.order
+        template = "%.8g\t" + " ".join(["%s"] * order) + "\t%.8g" * has_backoff + "\n"
+        for first in indices[::_LINES_AT_ONCE]:
+            batch = np.arange(first, min(first + _LINES_AT_ONCE, indices.stop))
+            columns = [_logs(level.cost[batch]), spellings[model.words(order, batch)], _logs(level.backoff[batch])]
+            yield template * len(batch) % tuple(np.column_stack(columns[: 2 + has_backoff]).ravel())
+    yield "\n\\end\\\n"
+
+
+def _logs(costs: Floats) -> Floats:
+    return np.where(np.isinf(costs), _NEVER, 0 - costs / LN_10)
+
+
+@contextmanager
+def _replacing(path: FilePath) -> Iterator[FilePath]:
+    """Where to write what should end up at `path`. Pipes and devices are written directly."""
+    if str(path) == "-" or (Path(path).exists() and not Path(path).is_file()):
+        yield path
+        return
+    target = Path(path).resolve()
+    with TemporaryDirectory(prefix=".fstmt-", dir=target.parent) as folder:
+        draft = Path(folder, Path(path).name)
+        yield draft
+        draft.replace(target)
