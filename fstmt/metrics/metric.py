@@ -1,0 +1,32 @@
+"""What a metric is: statistics that add up over sentences, and a final function of their totals."""
+
+from typing import Protocol
+
+import numpy as np
+
+from fstmt.core.arrays import Doubles, Ints
+from fstmt.core.ragged import Ragged
+
+
+class Metric(Protocol):
+    """A metric is made from the references, so that it can prepare them once for any number of hypotheses."""
+
+    def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
+        """A row for each hypothesis, where hypothesis i translates the sentence numbered `sentences[i]`."""
+
+    def score(self, totals: Doubles) -> Doubles:
+        """The score for summed statistics, which lie along the last axis and need not be whole numbers."""
+
+
+def sentence_statistics(metric: Metric, hypotheses: Ragged) -> Doubles:
+    """The statistics of one hypothesis for each sentence."""
+    return metric.statistics(hypotheses, np.arange(hypotheses.size, dtype=np.int32))
+
+
+def corpus_score(metric: Metric, hypotheses: Ragged) -> float:
+    return float(metric.score(sentence_statistics(metric, hypotheses).sum(axis=0)))
+
+
+def ratio(part: Doubles, whole: Doubles) -> Doubles:
+    """`part / whole`, or zero where there is no whole."""
+    return np.where(whole > 0, part, 0) / np.where(whole > 0, whole, 1)

@@ -1,0 +1,96 @@
+"""The candidate translations seen so far, on which optimisers try weights without decoding."""
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
+from fstmt.core.ragged import offsets_of
+from fstmt.fst.graph import Graph
+from fstmt.fst.paths import Paths, path_features, path_labels
+from fstmt.metrics.metric import Metric
+
+_ROUNDING = 1e-5  # of a feature's size: the same costs, summed in another order, can differ by this much
+
+
+class Pool:
+    """Distinct candidates, in order of sentence; sentence i has the columns `offsets[i]:offsets[i + 1]`.
+
+    Features and statistics have a column for each candidate, and are stored as differences from the first candidate
+    seen for the sentence. That leaves every comparison as it is, and makes single precision enough.
+    """
+
+    def __init__(self, metric: Metric, lattices: Graph, paths: Paths) -> None:
+        self.metric = metric
+        sentences, features, statistics = self._describe(lattices, paths)
+        self.base_features, self.base_statistics = features[paths.first_path[:-1]], statistics[paths.first_path[:-1]]
+        self.features: Floats = np.zeros((features.shape[1], 0), np.float32)
+        self.statistics: Floats = np.zeros((statistics.shape[1], 0), np.float32)
+        self.sentences, self._keys = np.zeros(0, np.int32), np.zeros(0, np.uint64)
+        self._merge(sentences, features, statistics)
+
+    @property
+    def size(self) -> int:
+        return len(self.sentences)
+
+    def add(self, lattices: Graph, paths: Paths) -> None:
+        self._merge(*self._describe(lattices, paths))
+
+    def _describe(self, lattices: Graph, paths: Paths) -> tuple[Ints, Floats, Doubles]:
+        sentences = np.repeat(np.arange(lattices.size, dtype=np.int32), np.diff(paths.first_path))
+        statistics = self.metric.statistics(path_labels(lattices, paths), sentences)
+        return sentences, path_features(lattices, paths), statistics
+
+    def _merge(self, sentences: Ints, features: Floats, statistics: Doubles) -> None:
+        keys = np.concatenate([self._keys, _fingerprints(sentences, features, statistics)])
+        new = np.sort(np.unique(keys, return_index=True)[1])[self.size :] - self.size
+        self._keys = np.concatenate([self._keys, keys[self.size + new]])
+        sentences, base = sentences[new], self.base_features[sentences[new]]
+        features = features[new] - base
+        features[np.abs(features) <= _ROUNDING * np.abs(base)] = 0
+        statistics = statistics[new] - self.base_statistics[sentences]
+        self.sentences = np.concatenate([self.sentences, sentences])
+        order = np.argsort(self.sentences, kind="stable")
+        self.sentences = self.sentences[order]
+        self.features = np.hstack([self.features, features.T]).take(order, axis=1)
+        self.statistics = np.hstack([self.statistics, statistics.T], dtype=np.float32).take(order, axis=1)
+        self.offsets = offsets_of(np.bincount(self.sentences))
+
+    def costs(self, weights: Doubles) -> Floats:
+        return np.einsum("fc,f->c", self.features, weights.astype(np.float32))
+
+    def each(self, reduce: np.ufunc, values: Array) -> Array:
+        """For each candidate, the reduction of `values` over its sentence's candidates."""
+        return np.repeat(reduce.reduceat(values, self.offsets[:-1]), np.diff(self.offsets))
+
+    def cheapest(self, costs: Array) -> Longs:
+        """The first candidate of lowest cost in each sentence."""
+        lowest = np.flatnonzero(costs == self.each(np.minimum, costs))
+        return lowest[np.searchsorted(lowest, self.offsets[:-1])]
+
+    def chosen_statistics(self, weights: Doubles) -> Doubles:
+        """A row for each sentence: the statistics of the candidate that these weights choose."""
+        return self.base_statistics + self.statistics[:, self.cheapest(self.costs(weights))].T
+
+    def score(self, weights: Doubles) -> float:
+        return float(self.metric.score(self.chosen_statistics(weights).sum(axis=0)))
+
+    def variances(self, values: Floats) -> Doubles:
+        """The variance of each row of `values` within each sentence."""
+        starts, counts = self.offsets[:-1], np.diff(self.offsets)
+        means = np.add.reduceat(values, starts, axis=-1) / counts
+        return np.maximum(np.add.reduceat(values * values, starts, axis=-1) / counts - means**2, 0)
+
+    def units(self) -> Doubles:
+        """Each feature's standard deviation in the sentences where it varies, or zero if there are none.
+
+        Optimisers measure steps in these units. A feature that seldom varies is then as hard to move as any other,
+        and has less evidence to move it.
+        """
+        variances = self.variances(self.features)
+        return np.sqrt(variances.sum(axis=1) / np.maximum(np.count_nonzero(variances, axis=1), 1))
+
+
+def _fingerprints(sentences: Ints, features: Floats, statistics: Doubles) -> Array:
+    """A hash of all that an optimiser sees of each candidate, but for the last few bits of each number."""
+    leading_bits = (np.hstack([features, statistics], dtype=np.float32).view(np.uint32) + 0x80) >> 8
+    factors = np.random.default_rng(0).integers(2**64, size=leading_bits.shape[1], dtype=np.uint64)
+    return np.einsum("cf,f->c", leading_bits, factors) + sentences.astype(np.uint64)

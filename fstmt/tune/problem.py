@@ -1,0 +1,57 @@
+"""One round of optimising, put in terms that depend on neither the features' scales nor the metric's."""
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Doubles, Floats
+from fstmt.fst.graph import Graph
+from fstmt.tune.numerics import unit_vector
+from fstmt.tune.pool import Pool
+
+_RESAMPLES = 64
+_NUDGE = 0.01  # of a count
+
+
+class Problem:
+    """An optimiser starts from the unit vector `start` and returns a better point, of any length.
+
+    A point has a coordinate for each feature that varies: its weight, times the feature's unit.
+    """
+
+    def __init__(self, pool: Pool, lattices: Graph, weights: Doubles, random: np.random.Generator) -> None:
+        self.pool, self.lattices, self.random = pool, lattices, random
+        units = pool.units()
+        self.varying = units > 0
+        self.units = units[self.varying]
+        self.start = unit_vector(weights[self.varying] * self.units)
+        chosen = pool.chosen_statistics(weights)
+        self.totals = chosen.sum(axis=0)
+        signs = random.choice([-1.0, 1.0], (_RESAMPLES, len(chosen)))
+        luck = np.einsum("ri,is->rs", signs, chosen - chosen.mean(axis=0))
+        self._luck = np.concatenate([luck, -luck])
+        self._score_unit = 1.0
+        self._score_unit = float(np.sqrt(pool.variances(self.gains()).mean())) or 1.0
+
+    def weights(self, point: Doubles) -> Doubles:
+        weights = np.zeros(len(self.varying))
+        weights[self.varying] = point / self.units
+        return weights
+
+    def per_unit(self, features: Array) -> Doubles:
+        """Feature values, along the last axis, as the coordinates of a point see them."""
+        return features[..., self.varying] / self.units
+
+    def smooth_score(self, totals: Doubles) -> tuple[float, Doubles]:
+        """The mean score over test sets that differ from the dev set by chance, and its gradient.
+
+        That rounds off corners such as the brevity penalty's, on whose very edge the dev set's optimum would sit.
+        """
+        nudges = _NUDGE * np.eye(len(totals))
+        trials = totals + np.vstack([np.zeros(len(totals)), nudges, -nudges])
+        scores = self.pool.metric.score(np.maximum(trials[:, None] + self._luck, 0)).mean(axis=1) / self._score_unit
+        above, below = np.split(scores[1:], 2)
+        return float(scores[0]), (above - below) / (2 * _NUDGE)
+
+    def gains(self) -> Floats:
+        """What choosing each candidate does for the score, to first order. Within a sentence, the variance is 1."""
+        slopes = self.smooth_score(self.totals)[1] * len(self.pool.base_statistics)
+        return np.einsum("sc,s->c", self.pool.statistics, slopes.astype(np.float32))

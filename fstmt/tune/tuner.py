@@ -1,0 +1,72 @@
+"""Tuning feature weights: decode, add the n-best lists to a pool, optimise on the pool, and go round again."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Doubles
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import Vocab
+from fstmt.fst.graph import Graph
+from fstmt.fst.paths import nbest, path_labels
+from fstmt.metrics.bleu import Bleu
+from fstmt.metrics.metric import corpus_score
+from fstmt.tune.expected import optimise_expected
+from fstmt.tune.numerics import norm, unit_vector
+from fstmt.tune.pool import Pool
+from fstmt.tune.problem import Problem
+from fstmt.tune.settings import Optimiser, TuneSettings
+
+OPTIMISERS: dict[Optimiser, Callable[[Problem], Doubles]] = {"expected": optimise_expected}
+_SETTLED = 0.03  # the angle, in radians, below which a step is not worth another
+
+
+class Tuned(NamedTuple):
+    weights: Doubles  # those with the best score
+    scores: list[float]  # on the dev set, for the starting weights and then for each round's; higher is better
+
+
+def tune(
+    decode: Callable[[Doubles], Graph],
+    references: Sequence[Ragged],
+    vocab: Vocab,
+    weights: Doubles,
+    settings: TuneSettings,
+    threads: int | None = None,
+) -> Tuned:
+    """Find the weights under which `decode`, which gives a lattice for each dev sentence, scores best.
+
+    `vocab` spells the lattices' labels and the references' words, and may grow as `decode` copies unknown words.
+    """
+    metric = Bleu(references)
+    random = np.random.default_rng(settings.seed)
+    tried, scores = [np.asarray(weights, np.float64)], []
+    pool, settled = None, False
+    while True:
+        lattices = decode(tried[-1])
+        last = settled or len(tried) > settings.iterations
+        paths = nbest(lattices, lattices.costs(tried[-1]), 1 if last else settings.nbest)
+        scores.append(corpus_score(metric, path_labels(lattices, paths).take(paths.first_path[:-1])))
+        if last or not lattices.size:
+            break
+        if pool is None:
+            pool = Pool(metric, lattices, paths)
+        else:
+            pool.add(lattices, paths)
+        problem = Problem(pool, lattices, tried[-1], random)
+        if not problem.varying.any():
+            break
+        point = unit_vector(OPTIMISERS[settings.optimiser](problem))
+        if not point.any():
+            break
+        settled = norm(point - problem.start) < _SETTLED
+        tried.append(_at_scale_of(tried[0], problem, point))
+    return Tuned(tried[len(scores) - 1 - int(np.argmax(scores[::-1]))], scores)
+
+
+def _at_scale_of(original: Doubles, problem: Problem, point: Doubles) -> Doubles:
+    """Weights for `point` that spread the costs as widely as the original ones, so that beams keep their meaning."""
+    spreads = np.sqrt(problem.pool.variances(problem.pool.features).mean(axis=1))
+    weights = problem.weights(point)
+    return np.where(problem.varying, weights * (norm(original * spreads) or 1) / norm(weights * spreads), original)
