@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fstmt.classes.merge import merge_classes, n_log_n
 from fstmt.core.arrays import Doubles, Ints, Longs
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN
 
-_MAX_PASSES = 20
 _TABULATED = 1 << 20
 _LEAST_GAIN = 1e-6  # so that rounding never moves a word
 
@@ -43,6 +43,8 @@ class _Text(NamedTuple):
 
 def cluster(sentences: Ragged, vocab_size: int, classes: int) -> Ints:
     """Each id's class, from FIRST_WORD up. Reserved ids are their own classes; unseen words get UNKNOWN."""
+    if classes < 1:
+        raise ValueError("there must be at least one class")
     frequency = np.bincount(sentences.values, minlength=vocab_size)
     frequency[:FIRST_WORD] = 0
     words = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
@@ -50,13 +52,21 @@ def cluster(sentences: Ragged, vocab_size: int, classes: int) -> Ints:
     rank = np.full(vocab_size, len(words) + 1, np.int32)
     rank[words] = np.arange(len(words))
     text = _read_bigrams(np.insert(rank[sentences.values], sentences.offsets, len(words)), len(words) + 2)
-    classes = min(classes, len(words))
-    class_of = np.append(np.minimum(np.arange(len(words)), classes - 1), [classes, classes + 1]).astype(np.int32)
-    if classes:
-        _improve(text, class_of, classes)
     result = np.minimum(np.arange(vocab_size, dtype=np.int32), UNKNOWN)
-    result[words] = class_of[:-2] + FIRST_WORD
+    result[words] = FIRST_WORD + (_search(text, classes) if classes < len(words) else rank[words])
     return result
+
+
+def _search(text: _Text, wanted: int) -> Ints:
+    """Moving single words cannot part two kinds of word that share a class, so start with spare classes and merge."""
+    words = len(text.frequency) - 2
+    classes = min(wanted + wanted // 3 + 16, words)
+    class_of = np.append(np.minimum(np.arange(words), classes - 1), [classes, classes + 1]).astype(np.int32)
+    for passes, fewer in (4, (2 * wanted + classes) // 3), (2, wanted):
+        pairs = _improve(text, class_of, classes, passes)
+        class_of, classes = merge_classes(pairs, classes, fewer)[class_of], fewer
+    _improve(text, class_of, classes, passes=6)
+    return class_of[:words]
 
 
 def _read_bigrams(tokens: Ints, words: int) -> _Text:
@@ -70,18 +80,19 @@ def _read_bigrams(tokens: Ints, words: int) -> _Text:
     return _Text(frequency, repeats, neighbours(right, left), neighbours(left, right))
 
 
-def _improve(text: _Text, class_of: Ints, classes: int) -> None:
+def _improve(text: _Text, class_of: Ints, classes: int, passes: int) -> Longs:
+    """Exchange words between classes, in place. Returns the class bigram counts."""
     pairs = np.zeros((classes + 2, classes + 2), np.int64)
     np.add.at(pairs, (np.repeat(class_of, np.diff(text.after.offsets)), class_of[text.after.word]), text.after.count)
     np.add.at(pairs, (class_of, class_of), text.repeats)
     before = _Side(text.before, pairs, np.zeros(classes + 2, np.int64))
     after = _Side(text.after, pairs.T.copy(), np.zeros(classes + 2, np.int64))
     sizes, gains = pairs.sum(axis=1), np.empty(classes)
-    counts = np.arange(min(_TABULATED, 2 * text.frequency.sum() + 1))
-    table = counts * np.log(np.maximum(counts, 1))
-    for _ in range(_MAX_PASSES):
+    table = n_log_n(np.arange(min(_TABULATED, text.frequency.sum() + 1)))
+    for _ in range(passes):
         if not _exchange(text, before, after, sizes, class_of, gains, table):
             break
+    return pairs
 
 
 @kernel
