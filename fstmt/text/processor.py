@@ -1,0 +1,77 @@
+"""Text on its way into and out of a model, handled the same way in training and translating."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+import regex
+
+from fstmt.core.lines import split_tokens
+from fstmt.text.language import Language
+from fstmt.text.restore import SourceLine, restore
+from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
+
+_UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
+_HYPHEN = regex.compile("[-‐‑]")
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    tokenized: bool = False  # split on ASCII white space, change nothing, and join with spaces
+    speech: bool = False  # the source side loses its case and punctuation, as a recogniser's output does
+
+
+@dataclass(frozen=True)
+class TextProcessor:
+    settings: TextSettings
+    source: Language | None = None  # None for tokenized text
+    target: Language | None = None
+
+    @staticmethod
+    def learn(
+        source_lines: Sequence[str], target_lines: Sequence[str], settings: TextSettings
+    ) -> tuple["TextProcessor", list[list[str]], list[list[str]]]:
+        """A processor for this corpus, and the tokens of its source and target lines."""
+        source, source_tokens = _learn_side(source_lines, settings)
+        target, target_tokens = _learn_side(target_lines, settings)
+        processor = TextProcessor(settings, source, target)
+        return processor, list(map(processor._as_heard, source_tokens)), target_tokens
+
+    def source_tokens(self, line: str) -> list[str]:
+        return self._as_heard(self.source.tokens(line) if self.source else split_tokens(line))
+
+    def target_tokens(self, line: str) -> list[str]:
+        return self.target.tokens(line) if self.target else split_tokens(line)
+
+    def spoken_tokens(self, word: str) -> list[str]:
+        """The source tokens for one of a recogniser's words, whose case says nothing. There may be none."""
+        if self.source is None:
+            return self._as_heard([word])
+        return self._as_heard(list(map(self.source.casing.usual, self.source.split(word))))
+
+    def restore(self, tokens: Sequence[str], source_line: str | None = None) -> str:
+        """The text for target tokens. Case, and the spacing of whatever was copied, follow the source line."""
+        if self.source is None or self.target is None:
+            return " ".join(tokens)
+        follow = source_line is not None and not self.settings.speech
+        return restore(tokens, self.target, SourceLine(self.source, (follow and source_line) or ""))
+
+    def _as_heard(self, tokens: list[str]) -> list[str]:
+        return list(chain.from_iterable(map(_heard, tokens))) if self.settings.speech else tokens
+
+
+def _learn_side(lines: Sequence[str], settings: TextSettings) -> tuple[Language | None, list[list[str]]]:
+    if settings.tokenized:
+        return None, [list(map(sys.intern, split_tokens(line))) for line in lines]
+    return Language.learn(lines)
+
+
+@lru_cache(CACHED_WORDS)
+def _heard(token: str) -> tuple[str, ...]:
+    if _UNSPOKEN.fullmatch(token):
+        return ()
+    if kind_of(token) not in CASED_KINDS:
+        return (token,)
+    return tuple(sys.intern(part) for part in _HYPHEN.split(token.replace("İ", "i").lower()) if part)
