@@ -1,0 +1,149 @@
+"""OpenFst's binary layout. It is read here, with every count checked, because OpenFst crashes on a damaged file."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import offsets_of, ranges
+
+FST_MAGIC, TABLE_MAGIC, LIST_MAGIC = (struct.pack("<i", number) for number in (2125659606, 2125656924, 5656924))
+_SYMBOLS_MAGIC = struct.pack("<i", 2125658996)
+_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _ALIGNED = 1, 2, 4
+_EXPANDED_AND_MUTABLE = 3  # no other property is claimed, so OpenFst works them out
+_COST_TYPES = {"standard": "<f4", "log": "<f4", "log64": "<f8"}
+_DAMAGED = "the OpenFst data is cut short or damaged"
+
+
+class Acceptor(NamedTuple):
+    """An FST's output side as plain arrays. Arcs are sorted by source."""
+
+    start: int  # -1 if it has no states
+    final_cost: Array  # for each state; infinite where it is not final
+    source: Array
+    next_state: Array
+    label: Array
+    cost: Array
+    symbols: dict[int, str] | None
+
+
+def encode(acceptor: Acceptor) -> bytes:
+    """A vector FST with standard arcs."""
+    states, arcs = len(acceptor.final_cost), len(acceptor.source)
+    fan_out = np.bincount(acceptor.source, minlength=states)
+    # A state is a cost and a 64-bit count, followed by four numbers for each of its arcs.
+    body = np.zeros(3 * states + 4 * arcs, "<i4")
+    state_at = 3 * np.arange(states) + 4 * offsets_of(fan_out)[:-1]
+    arc_at = 3 * (acceptor.source.astype(np.int64) + 1) + 4 * np.arange(arcs)
+    body.view("<f4")[state_at], body[state_at + 1] = acceptor.final_cost, fan_out
+    body[arc_at] = body[arc_at + 1] = acceptor.label
+    body.view("<f4")[arc_at + 2], body[arc_at + 3] = acceptor.cost, acceptor.next_state
+    table = b"" if acceptor.symbols is None else _encode_symbols(acceptor.symbols)
+    flags = (_HAS_INPUT_SYMBOLS | _HAS_OUTPUT_SYMBOLS) * bool(table)
+    header = struct.pack("<iiQqqq", 2, flags, _EXPANDED_AND_MUTABLE, acceptor.start, states, arcs)
+    return b"".join([FST_MAGIC, _string("vector"), _string("standard"), header, table, table, body.tobytes()])
+
+
+def _string(text: str) -> bytes:
+    return struct.pack("<i", len(text.encode())) + text.encode()
+
+
+def _encode_symbols(symbols: dict[int, str]) -> bytes:
+    header = _SYMBOLS_MAGIC + _string("words") + struct.pack("<qq", max(symbols, default=-1) + 1, len(symbols))
+    return header + b"".join(_string(symbol) + struct.pack("<q", label) for label, symbol in symbols.items())
+
+
+class _Cursor:
+    def __init__(self, data: bytes, encoding: str) -> None:
+        self.data, self.encoding, self.position = data, encoding, 0
+
+    def take(self, size: int) -> bytes:
+        if not 0 <= size <= len(self.data) - self.position:
+            raise FstmtError(_DAMAGED)
+        self.position += size
+        return self.data[self.position - size : self.position]
+
+    def numbers(self, layout: str) -> tuple:
+        return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)))
+
+    def string(self) -> str:
+        try:
+            return self.take(*self.numbers("i")).decode(self.encoding)
+        except (UnicodeError, LookupError):
+            raise FstmtError(f"a symbol is not {self.encoding} text; name the encoding with --encoding") from None
+
+    def symbols(self) -> dict[int, str]:
+        if self.take(4) != _SYMBOLS_MAGIC:
+            raise FstmtError(_DAMAGED)
+        self.string()
+        entries = ((self.string(), *self.numbers("q")) for _ in range(self.numbers("qq")[1]))
+        return {label: symbol for symbol, label in entries}
+
+
+def decode(data: bytes, encoding: str = "utf-8") -> Iterator[tuple[str, Acceptor]]:
+    """The FST in a file, under the key "", or each one in a FAR archive."""
+    cursor = _Cursor(data, encoding)
+    if data.startswith(TABLE_MAGIC):
+        cursor.take(8)
+        for _ in range(int.from_bytes(data[-8:], "little")):
+            yield cursor.string(), _decode_one(cursor)
+        if len(data) - cursor.position != 8 * (int.from_bytes(data[-8:], "little") + 2):
+            raise FstmtError(_DAMAGED)
+    elif data.startswith(LIST_MAGIC):
+        cursor.take(8)
+        while key := cursor.string():
+            yield key, _decode_one(cursor)
+    else:
+        yield "", _decode_one(cursor)
+        while cursor.position < len(data):
+            yield "", _decode_one(cursor)
+
+
+def _decode_one(cursor: _Cursor) -> Acceptor:
+    if cursor.take(4) != FST_MAGIC:
+        raise FstmtError(_DAMAGED)
+    layout, arc_type = cursor.string(), cursor.string()
+    if layout not in ("vector", "const") or arc_type not in _COST_TYPES:
+        raise FstmtError(f"this is a {layout[:30]!r} FST with {arc_type[:30]!r} arcs; turn it into text with fstprint")
+    _, flags, _, start, states, arc_count = cursor.numbers("iiQqqq")
+    tables = {side: cursor.symbols() for side in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS) if flags & side}
+    cost = np.dtype(_COST_TYPES[arc_type])
+    arc = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", cost), ("next", "<i4")], align=layout == "const")
+    if layout == "const":
+        final_cost, fan_out, arcs = _const_body(cursor, arc, states, arc_count, bool(flags & _ALIGNED))
+    else:
+        final_cost, fan_out, arcs = _vector_body(cursor, arc, states)
+    if not -1 <= start < len(fan_out) or ((arcs["next"] < 0) | (arcs["next"] >= len(fan_out))).any():
+        raise FstmtError("an arc, or the start, leads to a state that does not exist")
+    symbols = tables.get(_HAS_OUTPUT_SYMBOLS)
+    if symbols is None and np.array_equal(arcs["input"], arcs["output"]):
+        symbols = tables.get(_HAS_INPUT_SYMBOLS)
+    source = np.repeat(np.arange(len(fan_out)), fan_out)
+    return Acceptor(start, final_cost, source, arcs["next"], arcs["output"], arcs["cost"], symbols)
+
+
+def _vector_body(cursor: _Cursor, arc: np.dtype, states: int) -> tuple[Array, Array, Array]:
+    final_costs: list[float] = []
+    fan_outs, arcs = [], []
+    # An FST that was written to a pipe may give -1 as its number of states.
+    while len(final_costs) < states or (states == -1 and cursor.position < len(cursor.data)):
+        final_cost, fan_out = cursor.numbers(arc["cost"].char + "q")
+        arcs.append(cursor.take(fan_out * arc.itemsize))
+        final_costs.append(final_cost)
+        fan_outs.append(fan_out)
+    return np.array(final_costs), np.array(fan_outs, np.int64), np.frombuffer(b"".join(arcs), arc)
+
+
+def _const_body(cursor: _Cursor, arc: np.dtype, states: int, arcs: int, aligned: bool) -> tuple[Array, Array, Array]:
+    def array(record: np.dtype, count: int) -> Array:
+        cursor.take(-cursor.position % 16 * aligned)
+        return np.frombuffer(cursor.take(count * record.itemsize), record)
+
+    rows = array(np.dtype([("cost", arc["cost"]), ("first", "<u4"), ("count", "<u4"), ("epsilons", "<u4", 2)]), states)
+    first, fan_out = rows["first"].astype(np.int64), rows["count"].astype(np.int64)
+    if fan_out.sum() != arcs or (first + fan_out > arcs).any():
+        raise FstmtError(_DAMAGED)
+    return rows["cost"], fan_out, array(arc, arcs)[ranges(first, first + fan_out)]

@@ -1,0 +1,147 @@
+"""The bridge to pynini, which is imported only when one of its objects is wanted."""
+
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+
+from fstmt.core.arrays import Array
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.vocab import END, EPSILON, START, Vocab
+from fstmt.fst.binary import Acceptor, decode, encode
+from fstmt.fst.build import Tangle, untangle
+from fstmt.fst.graph import Graph
+from fstmt.fst.lattice import Lattice
+from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.paths import nbest, path_labels
+
+FAILURE_SYMBOL = "<phi>"
+MAX_EXPANDED_ARCS = 20_000_000
+MAX_STRINGS = 10_000
+_FIRST_GENERATED_LABEL = 0xF0000  # pynini numbers bracketed symbols such as [noise] from here
+
+
+def import_pynini() -> ModuleType:
+    try:
+        import pynini
+    except ImportError:
+        raise FstmtError(
+            "this needs pynini: `pip install pynini` on Linux x86-64, `conda install -c conda-forge pynini` elsewhere"
+        ) from None
+    return pynini
+
+
+def _to_pynini(acceptor: Acceptor) -> Any:
+    return import_pynini().Fst.read_from_string(encode(acceptor))
+
+
+def lattice_acceptor(lattice: Lattice, symbols: dict[int, str]) -> Acceptor:
+    graph = lattice.graph
+    final_cost = np.append(np.full(graph.states - 1, np.inf), 0)
+    return Acceptor(0, final_cost, graph.sources(), graph.next_state, graph.label, lattice.costs(), symbols)
+
+
+def lattice_to_pynini(lattice: Lattice) -> Any:
+    """A tropical acceptor with each arc's total cost. Labels are the vocabulary's ids, named in its symbol tables."""
+    return _to_pynini(lattice_acceptor(lattice, dict(enumerate(lattice.vocab.symbols()))))
+
+
+def lattice_from_pynini(fst: Any, symbols: Any = None, name: str = "") -> Lattice:
+    """The output side of an acyclic FST, with its weights as the feature "posterior".
+
+    Labels are words of `symbols` or of the FST's own table. With neither they are bytes or characters, as
+    `pynini.accep` makes them, and the strings are split at spaces.
+    """
+    ((_, acceptor),) = decode(fst.write_to_string())
+    table = acceptor.symbols if symbols is None else dict(symbols)
+    graph = _graph_of(acceptor)
+    if table is None:
+        return Lattice.from_hypotheses(_strings(graph), name)
+    vocab, (labels, label_of) = Vocab(), np.unique(graph.label, return_inverse=True)
+    if missing := set(labels.tolist()) - {EPSILON, *table}:
+        raise FstmtError(f"the FST's label {min(missing)} is not in the symbol table")
+    ids = np.array([vocab.add_symbol(table[label]) if label else EPSILON for label in labels.tolist()], np.int32)
+    ids[(ids == START) | (ids == END)] = EPSILON
+    return Lattice(graph._replace(label=ids[label_of]), vocab, {"posterior": 1.0}, name).with_word_count()
+
+
+def _graph_of(acceptor: Acceptor) -> Graph:
+    """Final costs become epsilons into one new final state."""
+    if acceptor.start < 0:
+        raise FstmtError("the FST is empty: it accepts nothing")
+    final = len(acceptor.final_cost)
+    cost = np.append(acceptor.cost, acceptor.final_cost)
+    if not (cost > -np.inf).all():
+        raise FstmtError("the FST has a weight that is NaN or minus infinity")
+    source = np.append(acceptor.source, np.arange(final))
+    next_state = np.append(acceptor.next_state, np.full(final, final))
+    label = np.append(acceptor.label, np.full(final, EPSILON))
+    arcs = (column[cost < np.inf] for column in (source, next_state, label, cost[:, None]))
+    return untangle(Tangle(final + 1, np.array([acceptor.start]), np.array([final]), *arcs))[0]
+
+
+def _strings(graph: Graph) -> list[tuple[str, float]]:
+    paths = nbest(graph, graph.features[:, 0], MAX_STRINGS + 1)
+    if len(paths.costs) > MAX_STRINGS:
+        raise FstmtError(f"an FST over characters may hold {MAX_STRINGS:,} strings; give it a symbol table of words")
+    labels = path_labels(graph, paths)
+    rows = labels.filtered((labels.values > 0) & (labels.values < _FIRST_GENERATED_LABEL)).to_lists()
+    try:
+        strings = [bytes(row).decode() for row in rows]
+    except ValueError:
+        strings = ["".join(map(chr, row)) for row in rows]
+    return list(zip(strings, (-paths.costs).tolist(), strict=True))
+
+
+def machine_to_pynini(
+    machine: Fst, vocab: Vocab | None = None, backoff: Literal["exact", "failure", "epsilon"] = "exact"
+) -> Any:
+    """A tropical acceptor, sorted by label, whose final costs are the machine's END arcs.
+
+    "exact" gives each state all the arcs that it would reach by backing off. "failure" keeps back-off arcs under the
+    label after the last word, for a phi matcher. "epsilon" is compact, but a path may back off when it should not.
+    """
+    arcs = machine.to_arcs()
+    symbols = None if vocab is None else dict(enumerate(vocab.symbols()))
+    if backoff == "exact":
+        source, label, next_state, cost = _expanded(arcs)
+    else:
+        failure = EPSILON
+        if backoff == "failure":
+            failure = max(int(arcs.label.max(initial=END)) + 1, len(symbols or ()))
+        if failure and symbols is not None and vocab is not None:
+            symbols[failure] = FAILURE_SYMBOL
+            while symbols[failure] in vocab:
+                symbols[failure] += "'"
+        failing = np.flatnonzero(arcs.failure_state != NO_STATE)
+        source, label = np.append(arcs.source, failing), np.append(arcs.label, np.full(len(failing), failure))
+        next_state = np.append(arcs.next_state, arcs.failure_state[failing])
+        cost = np.append(arcs.cost, arcs.failure_cost[failing])
+    final_cost = np.full(len(arcs.failure_state), np.inf)
+    final_cost[source[label == END]] = cost[label == END]
+    order = np.lexsort((label, source))
+    order = order[(label[order] != END) & (cost[order] < np.inf)]
+    columns = (column[order] for column in (source, next_state, label, cost))
+    return _to_pynini(Acceptor(arcs.start, final_cost, *columns, symbols)).arcsort()  # type: ignore[call-arg]
+
+
+def _expanded(arcs: Arcs) -> tuple[Array, Array, Array, Array]:
+    """Source, label, next state and cost for each label that a state accepts, at once or after backing off."""
+    states = len(arcs.failure_state)
+    first_arc = offsets_of(np.bincount(arcs.source, minlength=states))
+    state, ancestor, paid = np.arange(states), np.arange(states), np.zeros(states)
+    found, total = [], 0
+    while len(state):
+        fan_out = first_arc[ancestor + 1] - first_arc[ancestor]
+        if (total := total + int(fan_out.sum())) > MAX_EXPANDED_ARCS:
+            raise FstmtError(f"exact back-off needs over {MAX_EXPANDED_ARCS:,} arcs; keep it as failure arcs")
+        arc = ranges(first_arc[ancestor], first_arc[ancestor + 1])
+        found.append((np.repeat(state, fan_out), arc, np.repeat(paid, fan_out)))
+        going = arcs.failure_state[ancestor] != NO_STATE
+        state, paid = state[going], (paid + arcs.failure_cost[ancestor])[going]
+        ancestor = arcs.failure_state[ancestor[going]]
+    source, arc, paid = map(np.concatenate, zip(*found, strict=True))
+    nearest = np.unique(source << 32 | arcs.label[arc], return_index=True)[1]
+    arc = arc[nearest]
+    return source[nearest], arcs.label[arc], arcs.next_state[arc], paid[nearest] + arcs.cost[arc]

@@ -1,0 +1,70 @@
+"""Arc posteriors, and making lattices smaller."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Ge
+
+from fstmt.core.arrays import Array, Doubles, Longs
+from fstmt.core.ragged import Ragged
+from fstmt.fst.build import trim
+from fstmt.fst.epsilons import remove_epsilons
+from fstmt.fst.graph import Graph
+from fstmt.fst.paths import backward_costs, best_paths, forward_costs, path_labels
+
+_ROUNDING = 1e-6
+_SPARE = 8  # pruning before epsilon removal leaves this many times the budget, as many arcs will yet merge
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How much of a recogniser's lattice to keep."""
+
+    beam: Annotated[float, Ge(0)] = 12.0  # in nats, above the best path
+    arcs_per_word: Annotated[int, Ge(1)] = 20  # for each word of the best path, and one more
+
+
+def regrets(graph: Graph, costs: Array, summed: bool = False) -> Doubles:
+    """For each arc, how much more the best path through it costs than the best of all; if `summed`, -ln posterior."""
+    costs = np.asarray(costs, np.float32)
+    before, after = forward_costs(graph, costs, summed), backward_costs(graph, costs, summed)
+    totals = np.repeat(after[graph.first_state[:-1]], np.diff(graph.arc_offsets))
+    return np.maximum(before[graph.sources()] + costs + after[graph.next_state] - totals, 0)
+
+
+def posteriors(graph: Graph, costs: Array) -> Doubles:
+    """The probability that a path uses each arc."""
+    return np.exp(-regrets(graph, costs, summed=True))
+
+
+def prune(graph: Graph, costs: Array, beam: float = np.inf, max_arcs: Array | int | None = None) -> tuple[Graph, Longs]:
+    """Keep the arcs of paths within `beam` of the best, and of those the best `max_arcs`, a number for each lattice.
+
+    The best path always stays whole.
+    """
+    regret = regrets(graph, costs)
+    best = best_paths(graph, costs).arcs.values
+    regret[best] = -1
+    keep = regret <= beam + _ROUNDING
+    if max_arcs is not None:
+        candidates = Ragged(graph.arc_offsets, np.arange(len(regret), dtype=np.int32)).filtered(keep)
+        crowded = candidates.lengths > max_arcs
+        allowed, candidates = np.broadcast_to(max_arcs, graph.size)[crowded], candidates.take(crowded)
+        owner = candidates.owners()
+        ranked = candidates.values[np.lexsort((regret[candidates.values], owner))]
+        keep[ranked[np.arange(len(owner)) - candidates.offsets[owner] >= allowed[owner]]] = False
+        keep[best] = True
+    return trim(graph, keep)
+
+
+def simplify(graph: Graph, weights: Array, budget: Budget) -> tuple[Graph, Longs]:
+    """A recogniser's lattices made fit to decode: within the budget, and without epsilons (see `remove_epsilons`)."""
+    costs = graph.costs(weights)
+    best = best_paths(graph, costs)
+    max_arcs = budget.arcs_per_word * (path_labels(graph, best).lengths + 1)
+    graph, origin = prune(graph, costs, budget.beam, _SPARE * budget.arcs_per_word * (best.arcs.lengths + 1))
+    graph, kept = remove_epsilons(graph, costs[origin])
+    origin = origin[kept]
+    graph, kept = prune(graph, graph.costs(weights), budget.beam, max_arcs)
+    return graph, origin[kept]
