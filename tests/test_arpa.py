@@ -5,6 +5,7 @@ import math
 import random
 import re
 
+import numpy as np
 import pytest
 
 from fstmt.core.errors import FstmtError, InputError
@@ -14,6 +15,7 @@ from fstmt.ngram.arpa import read_arpa, write_arpa
 from fstmt.ngram.compile import compile_model, decompile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.score import word_costs
+from fstmt.ngram.spell import spell_lines, spellings_of
 
 SMALL = """\\data\\
 ngram 1=4
@@ -113,6 +115,13 @@ def test_spellings_of_one_file(text, tmp_path):
     assert logs(model, vocab, [["été"], ["x"]]) == pytest.approx([-0.125, -0.75, -2.5, -1])
 
 
+def test_numbers_are_spelled_as_python_spells_them():
+    numbers = np.array([[-1e-7, 0.5], [-9.99999999, 10.0], [-99.0, -123456.125], [0.0, -1e-9]])
+    text = spell_lines(np.array([[0, 1]] * 4, np.int32), numbers, spellings_of(["é", "ab"])).decode()
+    expected = [f"{first:.7f}\té ab\t{second:.7f}" for first, second in numbers[:3]]
+    assert text.split("\n") == [*expected, "0\té ab\t0", ""]
+
+
 def test_another_tools_epsilon_is_a_word(tmp_path):
     (tmp_path / "lm.arpa").write_text(SMALL.replace("été", "<eps>"))
     assert logs(*read_arpa(tmp_path / "lm.arpa"), [["<eps>"]]) == pytest.approx([-0.125, -0.75])
@@ -173,7 +182,9 @@ def test_train_then_score(cli, tmp_path):
     text, model = tmp_path / "text.gz", tmp_path / "lm.arpa"
     text.write_bytes(gzip.compress(TEXT.replace("\n", "\r\n").encode("cp1252")))
     cli("lm", "train", text, "--order", 3, "-o", model, "--encoding", "cp1252")
-    assert cli("lm", "train", "-", "--order", 3, "-o", "-", stdin=TEXT).stdout.encode() == model.read_bytes()
+    piped = cli("lm", "train", "-", "--order", 3, "-o", "-", stdin=TEXT)
+    assert piped.stdout.encode() == model.read_bytes()
+    assert "empty sentences, and the text has 1" in piped.stderr
 
     test = ["le chat a été", "", "le loup dort"]
     expected = [plain_logs(*plain_read(model), line.split()) for line in test]

@@ -23,7 +23,7 @@ class _Neighbours(NamedTuple):
 
     offsets: Longs
     word: Ints
-    count: Ints
+    frequency: Ints
 
 
 class _Side(NamedTuple):
@@ -83,7 +83,9 @@ def _read_bigrams(tokens: Ints, words: int) -> _Text:
 def _improve(text: _Text, class_of: Ints, classes: int, passes: int) -> Longs:
     """Exchange words between classes, in place. Returns the class bigram counts."""
     pairs = np.zeros((classes + 2, classes + 2), np.int64)
-    np.add.at(pairs, (np.repeat(class_of, np.diff(text.after.offsets)), class_of[text.after.word]), text.after.count)
+    np.add.at(
+        pairs, (np.repeat(class_of, np.diff(text.after.offsets)), class_of[text.after.word]), text.after.frequency
+    )
     np.add.at(pairs, (class_of, class_of), text.repeats)
     before = _Side(text.before, pairs, np.zeros(classes + 2, np.int64))
     after = _Side(text.after, pairs.T.copy(), np.zeros(classes + 2, np.int64))
@@ -133,7 +135,7 @@ def _tally(side: _Side, word: int, class_of: Ints) -> None:
     for other in range(len(side.tally)):
         side.tally[other] = 0
     for index in range(side.neighbours.offsets[word], side.neighbours.offsets[word + 1]):
-        side.tally[class_of[side.neighbours.word[index]]] += side.neighbours.count[index]
+        side.tally[class_of[side.neighbours.word[index]]] += side.neighbours.frequency[index]
 
 
 @inline

@@ -1,5 +1,6 @@
 """`fstmt lm`: n-gram language models as ARPA files."""
 
+import logging
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
@@ -102,4 +103,6 @@ def _read_sentences(path: str, encoding: str, id_of: Callable[[str], int]) -> "R
     )
     if not len(sentences.values):
         raise InputError(path, None, "there are no words")
+    if blank := np.count_nonzero(sentences.lengths == 0):
+        logging.getLogger(__name__).warning("blank lines count as empty sentences, and the text has %d", blank)
     return sentences

@@ -13,15 +13,17 @@ import numpy as np
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, open_binary, read_lines, split_tokens
+from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, EPSILON, RESERVED, START, UNKNOWN, Vocab
 from fstmt.ngram.listing import Listing, RepeatedNgramError, assemble
 from fstmt.ngram.model import MAX_ORDER, NgramModel
+from fstmt.ngram.spell import spell_lines, spellings_of
 
 LN_10 = math.log(10)
 _NEVER = -99.0  # how the format spells log 0
 _ROUNDING = 1e-4  # some writers give a certain word a log probability a hair over 0
 _COUNT = re.compile(r"ngram (\d{1,9}) ?= ?(\d{1,18})", re.ASCII)
-_LINES_AT_ONCE = 1 << 16
+_LINES_AT_ONCE = 1 << 13
 
 
 def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[NgramModel, Vocab]:
@@ -140,7 +142,7 @@ class _Reader:
 
 def _costs(logs: Floats) -> Floats:
     # Costs stay finite, so that any weight may multiply them.
-    return 0 - np.where(logs < -1e30, _NEVER, logs) * LN_10
+    return (0 - np.where(logs < -1e6, _NEVER, logs) * LN_10).astype(np.float32)
 
 
 def write_arpa(path: FilePath, model: NgramModel, vocab: Vocab) -> None:
@@ -150,27 +152,21 @@ def write_arpa(path: FilePath, model: NgramModel, vocab: Vocab) -> None:
         if split_tokens(symbol) != [symbol]:
             raise FstmtError(f"an ARPA file cannot hold the word {symbol!r}: white space separates its words")
     with _replacing(path) as draft, open_binary(draft, "wb") as stream:
-        for text in _arpa_text(model, symbols):
-            stream.write(text.encode())
+        stream.writelines(_arpa_text(model, spellings_of(symbols)))
 
 
-def _arpa_text(model: NgramModel, symbols: list[str]) -> Iterator[str]:
-    spellings = np.array(symbols, object)
+def _arpa_text(model: NgramModel, spellings: Ragged) -> Iterator[bytes]:
     listed = [range(START if order == 0 else 0, level.ngrams.size) for order, level in enumerate(model.levels)]
-    yield "\\data\\\n" + "".join(f"ngram {order}={len(indices)}\n" for order, indices in enumerate(listed, 1))
+    yield b"\\data\\\n"
+    yield from (f"ngram {order}={len(indices)}\n".encode() for order, indices in enumerate(listed, 1))
     for order, (level, indices) in enumerate(zip(model.levels, listed, strict=True), 1):
-        yield f"\n\\{order}-grams:\n"
-        has_backoff = order < model.order
-        template = "%.8g\t" + " ".join(["%s"] * order) + "\t%.8g" * has_backoff + "\n"
+        yield f"\n\\{order}-grams:\n".encode()
+        columns = [level.cost, level.backoff] if order < model.order else [level.cost]
         for first in indices[::_LINES_AT_ONCE]:
             batch = np.arange(first, min(first + _LINES_AT_ONCE, indices.stop))
-            columns = [_logs(level.cost[batch]), spellings[model.words(order, batch)], _logs(level.backoff[batch])]
-            yield template * len(batch) % tuple(np.column_stack(columns[: 2 + has_backoff]).ravel())
-    yield "\n\\end\\\n"
-
-
-def _logs(costs: Floats) -> Floats:
-    return np.where(np.isinf(costs), _NEVER, 0 - costs / LN_10)
+            costs = np.stack([column[batch] for column in columns], axis=1, dtype=np.float64)
+            yield spell_lines(model.words(order, batch), np.where(np.isinf(costs), _NEVER, -costs / LN_10), spellings)
+    yield b"\n\\end\\\n"
 
 
 @contextmanager

@@ -21,7 +21,7 @@ _LOOK_AHEAD = 16
 
 class Counts(NamedTuple):
     ngrams: Ngrams
-    count: Ints
+    frequency: Ints
 
 
 class _Piles(NamedTuple):
@@ -78,7 +78,7 @@ def _extend(text: Ints, positions: Ints, lower: Counts, first_ngram: Longs, pile
     `positions` lists the occurrences of each n-gram in turn, and `first_ngram` has the first n-gram that begins with
     each word. Both describe `lower` on entry and `upper` on return.
     """
-    _deal(text, positions, lower.count, piles)
+    _deal(text, positions, lower.frequency, piles)
     size = occurrences = 0
     for first_word in range(len(first_ngram)):
         context, first_ngram[first_word] = first_ngram[first_word], size
@@ -90,9 +90,9 @@ def _extend(text: Ints, positions: Ints, lower: Counts, first_ngram: Longs, pile
                 while lower.ngrams.suffix[context] != lower.ngrams.context[suffix]:
                     context += 1
                 upper.ngrams.context[size], upper.ngrams.suffix[size] = context, suffix
-                upper.ngrams.word[size], upper.count[size] = lower.ngrams.word[suffix], 0
+                upper.ngrams.word[size], upper.frequency[size] = lower.ngrams.word[suffix], 0
                 size, previous = size + 1, suffix
-            upper.count[size - 1] += 1
+            upper.frequency[size - 1] += 1
             positions[occurrences] = piles.position[place]
             occurrences += 1
     return size

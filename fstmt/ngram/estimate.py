@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Le
 
-from fstmt.core.arrays import Doubles, Ints
+from fstmt.core.arrays import Array, Doubles, Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END
@@ -96,6 +96,6 @@ def _interpolate(context: Ints, own: Doubles, demand: Ints, lower: Doubles, suff
     """Each n-gram's probability, and the share that each context leaves to the `lower` order."""
     total = np.maximum(np.bincount(context, demand, len(lower)), 1)
     own /= total[context]
-    left_over = 1.0 - np.bincount(context, own, len(lower))
+    left_over: Array = 1.0 - np.bincount(context, own, len(lower))
     own += left_over[context] * lower[suffix]
     return own, left_over

@@ -46,7 +46,7 @@ def prune(model: NgramModel, counts: Sequence[Ints], threshold: float) -> NgramM
 def _divergence(ngram: _Masses, unlisted: _Masses) -> Doubles:
     """How far its context's distribution moves if an n-gram joins the unlisted words."""
     weight = (unlisted.here + ngram.here) / (unlisted.below + ngram.below)
-    return sum(mass.here * np.log(mass.here / (weight * mass.below)) for mass in (ngram, unlisted))
+    return np.add(*(mass.here * np.log(mass.here / (weight * mass.below)) for mass in (ngram, unlisted)))
 
 
 def _backoffs(context: Ints, kept: Bools, listed: _Masses, unlisted: _Masses) -> Floats:
