@@ -9,7 +9,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records
 from fstmt.core.jit import inline, kernel, with_room
-from fstmt.core.ragged import Ragged, offsets_of, row_of
+from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
@@ -93,7 +93,8 @@ def _vote(
     """How much of each arc's probability falls in each slot. An arc's `share` is of the paths into its next state."""
     count = 0
     for piece in range(len(pieces.start)):
-        start, final, words = pieces.start[piece], pieces.final[piece], row_of(slots, piece)
+        start, final = pieces.start[piece], pieces.final[piece]
+        words = slots.values[slots.offsets[piece] : slots.offsets[piece + 1]]
         width = len(words) + 1
         _fill_edits(graph, share, start, final, words, tables)
         tables.mass[(final - start + 1) * width - 1] = 1

@@ -53,7 +53,7 @@ def _sum_features(routes: Records, features: Floats, sums: Floats) -> None:
 
 
 @kernel
-def _find_routes(graph: Graph, costs: Floats, onward: limit: int, states: Records, routes: Records) -> Records:
+def _find_routes(graph: Graph, costs: Floats, limit: int, states: Records, routes: Records) -> Records:
     used, table = 0, np.empty(0, np.int64)
     for state in range(len(states) - 1, -1, -1):
         first_arc, end_arc = graph.first_arc[state], graph.first_arc[state + 1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Floats, Longs, Records
+from fstmt.core.arrays import Array, Doubles, Floats, Longs, Record, Records
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.table import VACANT, mix, slot_of
@@ -172,7 +172,7 @@ def _find_best_suffixes(graph: Graph, costs: Floats, search: _Search) -> None:
 
 
 @inline
-def _take_offer(graph: Graph, search: _Search, state: int, suffix: Records) -> None:
+def _take_offer(graph: Graph, search: _Search, state: int, suffix: Record) -> None:
     """Make `suffix` the state's cheapest offer. Its rest is _NONE if there are no more."""
     arc = graph.first_arc[state]
     for other in range(arc + 1, graph.first_arc[state + 1]):
