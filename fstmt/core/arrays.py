@@ -11,4 +11,5 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Array = NDArray[Any]
-Records = Any  # a structured array, whose fields kernels read as attributes
+Records = NDArray[Any]  # a structured array, whose fields kernels read as attributes
+Record = Any  # one item of it

@@ -1,8 +1,9 @@
-"""The three kinds of compiled function, and the few machine-level operations that they need.
+"""The kinds of compiled function, and the few machine-level operations that they need.
 
 kernel   is called from Python, releases the GIL and is cached on disk.
 routine  is called from compiled code and may allocate arrays.
-inline   is called from compiled code and costs nothing to call, but may not allocate.
+inline   is called from compiled code and costs nothing to call, but may neither allocate nor return an array.
+viewer   is like inline, for the few functions that return a view of an array.
 """
 
 import logging
@@ -44,6 +45,10 @@ def routine(function: Function) -> Function:
 def inline(function: Function) -> Function:
     # Without the runtime (a private option) there is no reference counting of the arrays passed in.
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_COMMON)(function))
+
+
+def viewer(function: Function) -> Function:
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 @routine

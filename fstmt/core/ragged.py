@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
-from fstmt.core.jit import inline
+from fstmt.core.jit import viewer
 
 
 class Ragged(NamedTuple):
@@ -81,7 +81,7 @@ def spans_of(values: Ints, starts: Array, ends: Array) -> Ragged:
     return Ragged.from_lengths(ends - starts, values[ranges(starts, ends)])
 
 
-@inline
+@viewer
 def row_of(ragged: Ragged, index: int) -> Ints:
     """`Ragged.row` for compiled code."""
     return ragged.values[ragged.offsets[index] : ragged.offsets[index + 1]]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats, Ints, Records
+from fstmt.core.arrays import Array, Floats, Ints, Record, Records
 from fstmt.core.errors import FstmtError
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import offsets_of
@@ -128,5 +128,5 @@ def _lay_out(arcs: Arcs, first_arc: Array, sizes: Array, rows: Records) -> tuple
 
 
 @inline
-def _set(row: Records, label: int, next_state: int, cost: float) -> None:
+def _set(row: Record, label: int, next_state: int, cost: float) -> None:
     row.label, row.next_state, row.cost = label, next_state, cost
