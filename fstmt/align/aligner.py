@@ -1,111 +1,121 @@
 """Word alignment: two directional models, trained by EM to agree (Liang, Taskar and Klein 2006)."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Gt, Lt
 
-from fstmt.align.grids import cut_into_shards, links_in, locate, views
-from fstmt.align.lexicon import Level, PairCounts, Scores, Side, refine, spelling_scores
-from fstmt.align.positions import first_jumps, hmm_posteriors, ibm_posteriors, jump_weights
-from fstmt.align.spelling import signatures, stem_ids
+from fstmt.align.counts import PairTable, WordPairs, collect
+from fstmt.align.grids import Shard, cut_into_shards, links_in, views
+from fstmt.align.lexicon import Language, Lexicon
+from fstmt.align.positions import NEAR, first_jumps, hmm_posteriors, ibm_posteriors, jump_weights
 from fstmt.align.symmetrise import Symmetrisation, symmetrise
+from fstmt.core.arrays import Bools, Floats, Ints
 from fstmt.core.parallel import parallel_map
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 
+Model = Literal["ibm1", "ibm2", "hmm"]
+
 MAX_WORDS = 1000
-P = dict(levels=(4, None), strength=(3.0, 3.0), nulls=3.0, null=0.3, warm=3, wpow=0.5, pow=1.0, thr=0.01, bonus=30.0, lo=0.25, tension=2.0, sample=60, prune=0.02, rpow=1.0, wloo=1, wnull=0.1, wthr=0.01)
+WARM_UP_ROUNDS = 2
+WARM_UP_SHARDS = 32  # early posteriors are spread over every cell, so only a sample's are counted
+WARM_UP_FLOOR = 0.5 / MAX_WORDS
+FLOOR = 0.01  # lighter links are not counted
+TENSION = {"ibm1": 0.0, "ibm2": 4.0}
 
 
 @dataclass(frozen=True)
 class AlignSettings:
-    model: Literal["ibm1", "ibm2", "hmm"] = "hmm"
-    symmetrisation: Symmetrisation = "grow-diag-final-and"
-    iterations: Annotated[int, Ge(1)] = 5
-    threshold: Annotated[float, Gt(0), Lt(1)] = 0.3
+    model: Model = "hmm"
+    symmetrisation: Symmetrisation = "posterior"
+    iterations: Annotated[int, Ge(1)] = 4  # passes over the whole corpus; the last one yields the links
+    threshold: Annotated[float, Gt(0), Lt(1)] = 0.25  # for "posterior"
+
+
+def alignable(source: Ragged, target: Ragged) -> Bools:
+    """Which pairs have 1 to MAX_WORDS words on both sides."""
+    lengths = np.stack([source.lengths, target.lengths])
+    return (lengths.min(axis=0) > 0) & (lengths.max(axis=0) <= MAX_WORDS)
 
 
 def align(
-    source: Ragged, target: Ragged, source_vocab: Vocab, target_vocab: Vocab, settings: AlignSettings, threads: int | None
+    source: Ragged,
+    target: Ragged,
+    source_vocab: Vocab,
+    target_vocab: Vocab,
+    settings: AlignSettings,
+    threads: int | None,
 ) -> Ragged:
-    usable = (np.minimum(source.lengths, target.lengths) > 0) & (np.maximum(source.lengths, target.lengths) <= MAX_WORDS)
-    shards = cut_into_shards(source.take(usable), target.take(usable))
-    vocabs = source_vocab, target_vocab
-    bits = [signatures(v.spellings) for v in vocabs]
-    stems = [[stem_ids(v.spellings, n) for v in vocabs] for n in P["levels"]]
-    freq = [np.bincount(c.values, minlength=len(v)) for c, v in zip((source, target), vocabs)]
-    jaccard = np.arange(64)[:, None] / np.maximum(np.arange(64), 4)
-    bonus = (1 + P["bonus"] * np.clip((jaccard - P["lo"]) / (0.7 - P["lo"]), 0, 1) ** 2).astype(np.float32)
-    levels, own, jumps = [], {}, [first_jumps()] * 2
-    total = P["warm"] + settings.iterations
-    for iteration in range(total):
-        warm = iteration < P["warm"]
-        chosen = range(0, len(shards), len(shards) // P["sample"] + 1 if warm else 1)
+    """Each pair's links as a sorted row i0, j0, i1, j1, ... The row is empty if the pair is not `alignable`."""
+    usable = alignable(source, target)
+    lengths = np.zeros(len(usable), np.int64)
+    if not usable.any():
+        return Ragged.from_lengths(lengths, np.zeros(0))
+    source, target = source.take(usable), target.take(usable)
+    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab))
+    trainer = _Trainer(cut_into_shards(source, target), lexicon, threads)
+    for _ in range(WARM_UP_ROUNDS):
+        trainer.train("ibm1", warming_up=True)
+    for _ in range(settings.iterations - 1):
+        trainer.train(settings.model, warming_up=False)
+    links = Ragged.concatenate(parallel_map(partial(trainer.links, settings), range(len(trainer.shards)), threads))
+    lengths[usable] = links.lengths
+    return Ragged.from_lengths(lengths, links.values)
 
-        def expect(index):
-            shard = shards[index]
-            base = spelling_scores(shard, *bits, bonus, 0.3)
-            scores = Scores(base, base.copy())
-            ours = np.zeros(shard.cells, np.float32)
-            if index in own:
-                cells, weights = own[index]
-                ours[cells] = weights
-            for level, strength in zip(levels, P["strength"]):
-                refine(shard, level, ours, scores, strength, P["nulls"])
-            both = views(shard)
-            nulls = []
-            for view, grid, side in zip(both, scores, (shard.target, shard.source)):
-                o = side.owners()
-                at = shard.starts[o] + (np.arange(len(o)) - side.offsets[o] + 1) * view.emitted_stride[o]
-                grid[at] *= P["wnull"] if warm else P["null"] * (1 / view.given[o]) ** P.get("nlen", 0)
-                nulls.append(at)
-            if warm or settings.model != "hmm":
-                tension = 0.0 if settings.model == "ibm1" else P["tension"]
-                f, r = (ibm_posteriors(v, s, tension) for v, s in zip(both, scores))
-                counts = None
-            else:
-                (f, r), counts = zip(*map(hmm_posteriors, both, scores, jumps))
-            if iteration == total - 1:
-                if "keep" in P:
-                    P["keep"].append((shard, f, r))
-                return links_in(shard, symmetrise(shard, f, r, settings.symmetrisation, settings.threshold))
-            q = f * r
-            power = P["wpow"] if warm else P["pow"]
-            cells = np.flatnonzero(q > (P["wthr"] if warm else P["thr"]) ** (1 / power))
-            weights = q[cells] ** np.float32(power)
-            pair, i, j = locate(shard, cells)
-            i, j = shard.source.offsets[pair] + i, shard.target.offsets[pair] + j
-            if P["wloo"] or not warm:
-                margins = np.bincount(j, weights, len(nulls[0])), np.bincount(i, weights, len(nulls[1]))
-                own[index] = np.concatenate([cells, *nulls]).astype(np.int32), np.concatenate([weights, *margins], dtype=np.float32)
-            return shard, shard.source.values[i], shard.target.values[j], weights, counts
 
-        results = parallel_map(expect, chosen, threads)
-        if iteration == total - 1:
-            links = Ragged.concatenate(results)
-            lengths = np.zeros(source.size, np.int64)
-            lengths[usable] = links.lengths
-            return Ragged.from_lengths(lengths, links.values)
-        tables, jump_counts = [PairCounts() for _ in stems], 0
-        seen, linked = [np.zeros(len(v)) for v in vocabs], [np.zeros(len(v)) for v in vocabs]
-        for shard, s, t, weights, counts in results:
-            for table, (a, b) in zip(tables, stems):
-                table.add(a[s].astype(np.int64) << 32 | b[t], weights)
-            for k, words in enumerate((s, t)):
-                seen[k] += np.bincount(shard[k].values, minlength=len(seen[k]))
-                linked[k] += np.bincount(words, weights, len(seen[k]))
-            if counts:
-                jump_counts = jump_counts + np.array(counts)
-        if not warm and settings.model == "hmm" and shards:
-            jumps = list(map(jump_weights, jump_counts))
-        levels = []
-        for table, pair in zip(tables, stems):
-            keep = table.counts > P["prune"]
-            table.rebuild(keep, 3 * keep.sum())
-            sides = []
-            for k, stem in enumerate(pair):
-                n = (np.bincount(stem, freq[k]) + 1e-3) ** P["rpow"]
-                sides.append(Side(stem, *(x.astype(np.float32) for x in (n.sum() / n, np.bincount(stem, seen[k]), np.bincount(stem, linked[k])))))
-            levels.append(Level(*sides, table.keys, table.counts))
+class _Posteriors(NamedTuple):
+    forward: Floats
+    reverse: Floats
+    jump_counts: Floats  # a row for each direction
+
+
+class _Trainer:
+    def __init__(self, shards: list[Shard], lexicon: Lexicon, threads: int | None) -> None:
+        self.shards, self.lexicon, self.threads = shards, lexicon, threads
+        self.jumps = [first_jumps(), first_jumps()]
+        self.counted: dict[int, tuple[Ints, Floats]] = {}  # the cells and weights that each shard last contributed
+
+    def train(self, model: Model, warming_up: bool) -> None:
+        """One round of EM."""
+        chosen = range(0, len(self.shards), len(self.shards) // WARM_UP_SHARDS + 1 if warming_up else 1)
+        table, jump_counts = PairTable(), np.zeros((2, NEAR + 1))
+        for pairs, jumps in parallel_map(partial(self._expect, model, warming_up), chosen, self.threads):
+            table.add(pairs)
+            jump_counts += jumps
+        source = np.concatenate([self.shards[index].source.values for index in chosen])
+        target = np.concatenate([self.shards[index].target.values for index in chosen])
+        self.lexicon.estimate(table.above(0), source, target)
+        if model == "hmm":
+            self.jumps = list(map(jump_weights, jump_counts))
+
+    def links(self, settings: AlignSettings, index: int) -> Ragged:
+        forward, reverse, _ = self._posteriors(settings.model, index)
+        shard = self.shards[index]
+        return links_in(shard, symmetrise(shard, forward, reverse, settings.symmetrisation, settings.threshold))
+
+    def _posteriors(self, model: Model, index: int) -> _Posteriors:
+        shard = self.shards[index]
+        own = np.zeros(shard.cells, np.float32)
+        if index in self.counted:
+            np.put(own, *self.counted.pop(index))
+        scores = self.lexicon.scores(shard, own)
+        if model == "hmm":
+            (forward, ahead), (reverse, back) = map(hmm_posteriors, views(shard), scores, self.jumps)
+            return _Posteriors(forward, reverse, np.stack([ahead, back]))
+        forward, reverse = map(ibm_posteriors, views(shard), scores, [TENSION[model]] * 2)
+        return _Posteriors(forward, reverse, np.zeros((2, NEAR + 1), np.float32))
+
+    def _expect(self, model: Model, warming_up: bool, index: int) -> tuple[WordPairs, Floats]:
+        """A link counts as far as both directions believe in it."""
+        forward, reverse, jump_counts = self._posteriors(model, index)
+        # While posteriors are flat, their product would be too light to outweigh any prior.
+        weights = np.sqrt(forward * reverse) if warming_up else forward * reverse
+        cells = np.flatnonzero(weights > (WARM_UP_FLOOR if warming_up else FLOOR))
+        keys, grids = collect(self.shards[index], weights, cells)
+        if not warming_up:
+            kept = np.flatnonzero(grids > 0).astype(np.int32)
+            self.counted[index] = kept, grids[kept]
+        return WordPairs(keys, weights[cells]), jump_counts

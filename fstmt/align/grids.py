@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Ints, Longs
-from fstmt.core.jit import inline, kernel
+from fstmt.core.arrays import Bools, Longs
+from fstmt.core.jit import inline
 from fstmt.core.ragged import Ragged, offsets_of
 
 SHARD_CELLS = 1 << 17  # small enough that a shard's grids stay in the processor's cache
+ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would turn a kernel's arithmetic into float64
 
 
 class Shard(NamedTuple):
@@ -40,14 +41,6 @@ class View(NamedTuple):
     emitted_stride: Longs
 
 
-class Positions(NamedTuple):
-    """Where some cells are. The words count from 0."""
-
-    pair: Ints
-    source: Ints
-    target: Ints
-
-
 def views(shard: Shard) -> tuple[View, View]:
     """The forward view, in which target words are emitted, and the reverse one."""
     sources, targets = shard.source.lengths, shard.target.lengths
@@ -63,18 +56,14 @@ def cut_into_shards(source: Ragged, target: Ragged) -> list[Shard]:
 
 @inline
 def cell_of(view: View, pair: int, given: int, emitted: int) -> int:
+    cell = view.starts[pair] + given * view.given_stride[pair] + emitted * view.emitted_stride[pair]
     # Unsigned, so that Numba need not allow for an index counted from the end.
-    return np.uint64(view.starts[pair] + given * view.given_stride[pair] + emitted * view.emitted_stride[pair])  # type: ignore[return-value]
+    return np.uint64(cell)  # type: ignore[return-value]
 
 
-def locate(shard: Shard, cells: Array) -> Positions:
-    """The positions of cells that are in ascending order."""
-    pair = np.repeat(np.arange(shard.source.size, dtype=np.int32), np.diff(np.searchsorted(cells, shard.starts)))
-    row, column = np.divmod((cells - shard.starts[pair]).astype(np.int32), (shard.target.lengths + 1).astype(np.int32)[pair])
-    return Positions(pair, row - 1, column - 1)
-
-
-def links_in(shard: Shard, linked: Array) -> Ragged:
-    """The marked cells, as a row i0, j0, i1, j1, ... for each pair."""
-    pair, source, target = locate(shard, np.flatnonzero(linked))
-    return Ragged.from_lengths(2 * np.bincount(pair, minlength=shard.source.size), np.stack([source, target], 1).ravel())
+def links_in(shard: Shard, linked: Bools) -> Ragged:
+    """The marked cells, as a row i0, j0, i1, j1, ... for each pair, counting from 0."""
+    cells = np.flatnonzero(linked)
+    counts = np.diff(np.searchsorted(cells, shard.starts))
+    places = np.divmod(cells - np.repeat(shard.starts[:-1], counts), np.repeat(shard.target.lengths + 1, counts))
+    return Ragged.from_lengths(2 * counts, np.column_stack(places).ravel() - 1)

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.align.grids import View, cell_of
+from fstmt.align.convolve import LANES, TAPS, convolve_lanes
+from fstmt.align.grids import ONE, ZERO, View, cell_of
 from fstmt.core.arrays import Doubles, Floats
 from fstmt.core.jit import inline, kernel
 
 # The HMM has a weight for each jump from -REACH to REACH words, and one more that is spread evenly over the sentence.
 # A step then costs time in proportion to the sentence's length, not to its square.
-REACH = 7
-NEAR = 2 * REACH + 1
-LANES = 8  # rows are padded to a multiple of this, so that vector instructions leave no remainder
-ZERO, ONE = np.float32(0), np.float32(1)
+NEAR = TAPS
+REACH = NEAR // 2
 
 
 def first_jumps() -> Floats:
@@ -23,7 +22,8 @@ def first_jumps() -> Floats:
 
 
 def jump_weights(counts: Doubles) -> Floats:
-    return ((counts + 1e-3 * counts.sum()) / counts.sum()).astype(np.float32)
+    """Relative frequencies, raised a little so that no jump is ruled out."""
+    return (counts / counts.sum() + 1e-3).astype(np.float32)
 
 
 @kernel
@@ -52,103 +52,117 @@ def ibm_posteriors(view: View, scores: Floats, tension: float) -> Floats:
 class Trellis(NamedTuple):
     """One pair's working space: a row for each emitted word, between a row for the start and a row for the end.
 
-    The state is the last place linked: 0 at the start, and one past the sentence at the end. Place p is in column
-    REACH + p, and the margins hold zeros.
+    The state is the last place linked: 0 at the start, and one past the sentence at the end. Rows lie end to end in
+    flat arrays, with margins of zeros for jumps to fall into.
     """
 
-    emission: Floats  # 2-D, like the next three
+    places: int  # padded to a multiple of LANES
+    emission: Floats
     linked: Floats  # forward probability of the word being linked to this place
-    leaving: Floats  # the same, plus that of being unlinked since a link to this place
-    arriving: Floats  # backward probability of a jump to this place, its emission included
-    unlinked: Floats  # each word's score for having no link
-    scale: Floats  # what each row was multiplied by, against underflow
+    leaving: Floats  # the same, plus that of its having no link and the last link being to this place
+    onward: Floats  # backward probability
+    arriving: Floats  # the same, times the emission
+    unlinked: Floats  # for each row, the word's score for having no link
+    scale: Floats  # for each row, 1 / the sum of the row before, against underflow
 
 
 @inline
-def _spread(into: Floats, row: Floats, near: Floats, far: float, places: int) -> None:
-    """One jump from every place in `row`."""
-    anywhere = ZERO
-    for place in range(places):
-        anywhere += row[REACH + place]
-    anywhere *= far
-    for place in range(places):
-        total = anywhere
-        for jump in range(NEAR):
-            total += near[jump] * row[place + jump]
-        into[REACH + place] = total
+def _row(trellis: Trellis, word: int) -> int:
+    return LANES + word * (trellis.places + LANES)
 
 
 @inline
-def _forward(trellis: Trellis, mirrored: Floats, far: float, places: int) -> None:
-    trellis.leaving[0, REACH] = 1
+def _spread(into: Floats, row: Floats, near: Floats, places: int) -> None:
+    """The weighted sum around each place, in a row that starts REACH places early."""
+    for block in range(places // LANES):
+        convolve_lanes(into, row, near, block * LANES)
+
+
+@inline
+def _forward(trellis: Trellis, mirrored: Floats, far: float) -> None:
+    total = trellis.leaving[_row(trellis, 0)] = ONE
     for word in range(1, len(trellis.scale)):
-        linked, before, unlinked = trellis.linked[word], trellis.leaving[word - 1], trellis.unlinked[word]
-        _spread(linked, before, mirrored, far, places)
-        total = unlinked
-        for place in range(places):
-            linked[REACH + place] *= trellis.emission[word, REACH + place]
-            total += linked[REACH + place]
+        row, before = _row(trellis, word), trellis.leaving[_row(trellis, word - 1) - REACH :]
+        emission, linked, leaving = trellis.emission[row:], trellis.linked[row:], trellis.leaving[row:]
         scale = trellis.scale[word] = ONE / total
-        for place in range(places):
-            linked[REACH + place] *= scale
-            trellis.leaving[word, REACH + place] = linked[REACH + place] + before[REACH + place] * unlinked * scale
+        staying, total = trellis.unlinked[word] * scale, ZERO
+        _spread(linked, before, mirrored, trellis.places)
+        for place in range(trellis.places):
+            link = (linked[place] * scale + far) * emission[place]
+            either = link + before[REACH + place] * staying
+            linked[place], leaving[place] = link, either
+            total += either
 
 
 @inline
-def _backward(trellis: Trellis, jumps: Floats, far: float, places: int, onward: Floats, jumped: Floats) -> None:
-    """Fill `arriving`, and turn `linked` and `unlinked` into posteriors."""
-    for place in range(places):
-        onward[REACH + place] = 1
-    for word in range(len(trellis.scale) - 1, 0, -1):
-        arriving, scale = trellis.arriving[word], trellis.scale[word]
-        staying, stayed = trellis.unlinked[word] * scale, ZERO
-        for place in range(places):
-            arriving[REACH + place] = onward[REACH + place] * trellis.emission[word, REACH + place] * scale
-            trellis.linked[word, REACH + place] *= onward[REACH + place]
-            stayed += trellis.leaving[word - 1, REACH + place] * onward[REACH + place]
-        trellis.unlinked[word] = stayed * staying
-        _spread(jumped, arriving, jumps, far, places)
-        for place in range(places):
-            onward[REACH + place] = jumped[REACH + place] + onward[REACH + place] * staying
+def _backward(trellis: Trellis, jumps: Floats, far: float, end: int) -> float:
+    """Returns the expected number of far jumps."""
+    last, far_jumps = len(trellis.scale) - 1, ZERO
+    end += _row(trellis, last)
+    total = trellis.arriving[end] = trellis.scale[last] / trellis.leaving[end]
+    for word in range(last - 1, -1, -1):
+        row, after = _row(trellis, word), _row(trellis, word + 1)
+        emission, onward, arriving = trellis.emission[row:], trellis.onward[row:], trellis.arriving[row:]
+        next_onward, next_arriving = trellis.onward[after:], trellis.arriving[after - REACH :]
+        scale, staying = trellis.scale[word], trellis.unlinked[word + 1] * trellis.scale[word + 1]
+        anywhere, total = total * far, ZERO
+        far_jumps += anywhere / trellis.scale[word + 1]
+        _spread(onward, next_arriving, jumps, trellis.places)
+        for place in range(trellis.places):
+            future = onward[place] + anywhere + next_onward[place] * staying
+            arrival = future * emission[place] * scale
+            onward[place], arriving[place] = future, arrival
+            total += arrival
+    return far_jumps  # type: ignore[return-value]
 
 
 @inline
-def _count_jumps(trellis: Trellis, jumps: Floats, far: float, counts: Doubles) -> None:
-    rows, width = trellis.leaving.shape
-    leaving, arriving = trellis.leaving.reshape(rows * width), trellis.arriving.reshape(rows * width)
+def _count_near_jumps(trellis: Trellis, jumps: Floats, counts: Floats) -> None:
     for jump in range(NEAR):
-        before, after, total = leaving[REACH:], arriving[width + jump :], ZERO
-        for cell in range((rows - 1) * width - 2 * REACH):
-            total += before[cell] * after[cell]
+        arriving, total = trellis.arriving[trellis.places + LANES + jump - REACH :], ZERO
+        for cell in range(len(arriving)):
+            total += trellis.leaving[cell] * arriving[cell]
         counts[jump] += total * jumps[jump]
-    total, after = ZERO, arriving[width:]
-    for cell in range(len(after)):
-        total += after[cell]
-    counts[NEAR] += total * far  # each row of `leaving` sums to 1
+
+
+@inline
+def _load(trellis: Trellis, view: View, pair: int, scores: Floats) -> None:
+    given, emitted, stride = view.given[pair], view.emitted[pair], view.given_stride[pair]
+    for word in range(1, emitted + 1):
+        line, emission = scores[cell_of(view, pair, 0, word) :], trellis.emission[_row(trellis, word) :]
+        trellis.unlinked[word] = line[0]
+        for place in range(given):
+            emission[place + 1] = line[np.uint64((place + 1) * stride)]
+    trellis.emission[_row(trellis, emitted + 1) + given + 1] = 1
+
+
+@inline
+def _store(trellis: Trellis, view: View, pair: int, posteriors: Floats) -> None:
+    given, stride = view.given[pair], view.given_stride[pair]
+    for word in range(1, view.emitted[pair] + 1):
+        line, row = posteriors[cell_of(view, pair, 0, word) :], _row(trellis, word) + 1
+        linked, onward, unlinked = trellis.linked[row:], trellis.onward[row:], ONE
+        for place in range(given):
+            posterior = line[np.uint64((place + 1) * stride)] = linked[place] * onward[place]
+            unlinked -= posterior
+        line[0] = max(unlinked, ZERO)
 
 
 @kernel
-def hmm_posteriors(view: View, scores: Floats, jumps: Floats) -> tuple[Floats, Doubles]:
+def hmm_posteriors(view: View, scores: Floats, jumps: Floats) -> tuple[Floats, Floats]:
     """The posteriors by the forward-backward algorithm, and the expected count for each weight in `jumps`."""
-    posteriors, counts, mirrored = np.zeros(len(scores), np.float32), np.zeros(NEAR + 1), np.zeros(NEAR, np.float32)
+    posteriors = np.zeros(len(scores), np.float32)
+    counts, mirrored = np.zeros(NEAR + 1, np.float32), np.zeros(NEAR, np.float32)
     for jump in range(NEAR):
         mirrored[jump] = jumps[NEAR - 1 - jump]
     for pair in range(len(view.given)):
-        given, emitted = view.given[pair], view.emitted[pair]
-        places, far = (given + 1 + LANES) // LANES * LANES, np.float32(jumps[NEAR] / (given + 1))
-        space = np.zeros((5, emitted + 2, places + 2 * REACH), np.float32)
-        by_word = np.zeros((2, emitted + 2), np.float32)
-        trellis = Trellis(space[0], space[1], space[2], space[3], by_word[0], by_word[1])
-        for word in range(1, emitted + 1):
-            trellis.unlinked[word] = scores[cell_of(view, pair, 0, word)]
-            for place in range(1, given + 1):
-                trellis.emission[word, REACH + place] = scores[cell_of(view, pair, place, word)]
-        trellis.emission[emitted + 1, REACH + given + 1] = 1
-        _forward(trellis, mirrored, far, places)
-        _backward(trellis, jumps, far, places, space[4, 0], space[4, 1])
-        _count_jumps(trellis, jumps, far, counts)
-        for word in range(1, emitted + 1):
-            posteriors[cell_of(view, pair, 0, word)] = trellis.unlinked[word]
-            for place in range(1, given + 1):
-                posteriors[cell_of(view, pair, place, word)] = trellis.linked[word, REACH + place]
+        end, rows = view.given[pair] + 1, view.emitted[pair] + 2
+        places, far = (end + LANES) // LANES * LANES, np.float32(jumps[NEAR] / end)
+        space = np.zeros((7, LANES + rows * (places + LANES)), np.float32)
+        trellis = Trellis(places, space[0], space[1], space[2], space[3], space[4], space[5, :rows], space[6, :rows])
+        _load(trellis, view, pair, scores)
+        _forward(trellis, mirrored, far)
+        counts[NEAR] += _backward(trellis, jumps, far, end)
+        _count_near_jumps(trellis, jumps, counts)
+        _store(trellis, view, pair, posteriors)
     return posteriors, counts

@@ -1,13 +1,18 @@
 """What spelling says about words: which share a stem, and which look alike across the two languages."""
 
+import re
 import unicodedata
-import zlib
-from itertools import pairwise
 
 import numpy as np
 
-from fstmt.core.arrays import Ints, Longs
-from fstmt.core.jit import inline
+from fstmt.align.grids import Shard
+from fstmt.core.arrays import Floats, Ints, Longs
+from fstmt.core.jit import inline, kernel
+from fstmt.core.ragged import offsets_of
+
+UNLINKED = 0.3  # a word's score for having no link, before anything is known about it
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_BITS = 63
 
 
 def stem_ids(spellings: list[str], length: int | None) -> Ints:
@@ -18,23 +23,44 @@ def stem_ids(spellings: list[str], length: int | None) -> Ints:
 
 def signatures(spellings: list[str]) -> Longs:
     """Each word's pairs of adjacent letters, without case or accents, hashed to a set of bits."""
-    bits: dict[tuple[str, str], int] = {}
-    result = []
-    for word in spellings:
-        letters = [c for c in unicodedata.normalize("NFKD", f" {word.casefold()} ") if not unicodedata.combining(c)]
-        signature = 0
-        for pair in pairwise(letters):
-            if pair not in bits:
-                bits[pair] = 1 << zlib.crc32("".join(pair).encode()) % 63
-            signature |= bits[pair]
-        result.append(signature)
-    return np.array(result, np.int64)
+    plain = [" " + _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold())) for word in spellings]
+    letters = np.frombuffer(("".join(plain) + " ").encode("utf-32-le"), np.uint32).astype(np.int64)
+    hashes = ((letters[:-1] * 0x1F123 + letters[1:]) * 0x2545F491 >> 20) % _BITS
+    return np.bitwise_or.reduceat(1 << hashes, offsets_of(list(map(len, plain)))[:-1])
+
+
+def _likeness_scores() -> Floats:
+    """The score of two words, by how many bits both signatures have and how many either has."""
+    counts = np.arange(_BITS + 1)
+    overlap = counts[:, None] / np.maximum(counts, 4)  # one shared letter is not proof
+    return (1 + 500 * np.interp(overlap, (0.3, 0.7), (0, 1)) ** 2).astype(np.float32)
+
+
+_LIKENESS = _likeness_scores()
 
 
 @inline
-def count_bits(bits: int) -> int:
+def _count_bits(bits: int) -> int:
     count = 0
     while bits:  # the compiler makes one instruction of this loop
         bits &= bits - 1
         count += 1
     return count
+
+
+@kernel
+def spelling_scores(shard: Shard, source_bits: Longs, target_bits: Longs) -> Floats:
+    """Each cell's score before anything is counted, given the signatures of the shard's words in running order."""
+    scores = np.empty(shard.starts[-1], np.float32)
+    for pair in range(len(shard.starts) - 1):
+        columns = target_bits[shard.target.offsets[pair] : shard.target.offsets[pair + 1]]
+        cell = shard.starts[pair]
+        for _ in range(len(columns) + 1):
+            scores[cell] = UNLINKED
+            cell += 1
+        for word in range(shard.source.offsets[pair], shard.source.offsets[pair + 1]):
+            scores[cell], ours = UNLINKED, source_bits[word]
+            for j in range(len(columns)):
+                scores[cell + 1 + j] = _LIKENESS[_count_bits(ours & columns[j]), _count_bits(ours | columns[j])]
+            cell += len(columns) + 1
+    return scores

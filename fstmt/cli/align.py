@@ -1,0 +1,62 @@
+"""`fstmt align`: word links for parallel text."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from fstmt.cli.options import Encoding, Threads, print_lines
+from fstmt.core.lines import read_parallel, split_tokens
+
+if TYPE_CHECKING:
+    from fstmt.core.ragged import Ragged
+    from fstmt.core.vocab import Vocab
+
+Method = Literal[
+    "posterior", "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
+]
+
+
+def _probability(value: float) -> float:
+    if not 0 < value < 1:
+        raise typer.BadParameter("it must lie between 0 and 1")
+    return value
+
+
+def align(
+    source: Annotated[str, typer.Option(help="Tokenised text, a sentence on each line; - is standard input.")],
+    target: Annotated[str, typer.Option(help="Its tokenised translation, line by line.")],
+    model: Literal["ibm1", "ibm2", "hmm"] = "hmm",
+    symmetrisation: Annotated[Method, typer.Option(help="How the two directions are combined.")] = "posterior",
+    threshold: Annotated[
+        float, typer.Option(callback=_probability, help="How probable a link must be, for posterior.")
+    ] = 0.25,
+    iterations: Annotated[int, typer.Option(min=1, help="Passes over the whole text.")] = 4,
+    threads: Threads = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Align the words of parallel text, printing a line of source-target links such as 0-0 1-2 for each pair."""
+    from fstmt.align import aligner
+    from fstmt.core.vocab import Vocab
+    from fstmt.formats.links import format_links
+
+    texts = read_parallel([source, target], encoding)
+    source_vocab, target_vocab = vocabs = [Vocab.by_frequency(map(split_tokens, lines)) for lines in texts]
+    sources, targets = map(_encode, texts, vocabs)
+    del texts
+    skipped = (~aligner.alignable(sources, targets)).nonzero()[0]
+    if len(skipped):
+        logging.getLogger(__name__).warning(
+            f"no links for {len(skipped):,} of {sources.size:,} pairs, which have a blank side or more than "
+            f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
+        )
+    settings = aligner.AlignSettings(model, symmetrisation, iterations, threshold)
+    print_lines(format_links(aligner.align(sources, targets, source_vocab, target_vocab, settings, threads)))
+
+
+def _encode(lines: list[str], vocab: "Vocab") -> "Ragged":
+    """Split a block at a time: a whole corpus as separate strings would take many times its size."""
+    from fstmt.core.ragged import Ragged
+
+    blocks = (lines[start : start + 10_000] for start in range(0, len(lines), 10_000))
+    return Ragged.concatenate(vocab.encode(list(map(split_tokens, block))) for block in blocks)
