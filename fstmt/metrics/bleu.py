@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles, Ints
 from fstmt.core.ragged import Ragged
-from fstmt.metrics.metric import ratio
+from fstmt.metrics.metric import ratio, reference_lengths
 from fstmt.metrics.ngrams import ReferenceNgrams, ngram_totals
 
 ORDER = 4
@@ -18,7 +18,7 @@ class Bleu:
     def __init__(self, references: Sequence[Ragged]) -> None:
         self.ngrams = ReferenceNgrams.of(references, ORDER)
         # Sorted, so that the shorter of two equally close references counts.
-        self.lengths = np.sort(np.column_stack([reference.lengths for reference in references]), axis=1)
+        self.lengths = np.sort(reference_lengths(references), axis=1)
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
         lengths = hypotheses.lengths

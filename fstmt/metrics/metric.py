@@ -1,10 +1,11 @@
 """What a metric is: statistics that add up over sentences, and a final function of their totals."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles, Ints
+from fstmt.core.arrays import Bools, Doubles, Ints, Longs
 from fstmt.core.ragged import Ragged
 
 
@@ -30,3 +31,14 @@ def corpus_score(metric: Metric, hypotheses: Ragged) -> float:
 def ratio(part: Doubles, whole: Doubles) -> Doubles:
     """`part / whole`, or zero where there is no whole."""
     return np.where(whole > 0, part, 0) / np.where(whole > 0, whole, 1)
+
+
+def reference_lengths(references: Sequence[Ragged]) -> Longs:
+    """A row for each sentence and a column for each set of references."""
+    return np.column_stack([reference.lengths for reference in references])
+
+
+def given_references(references: Sequence[Ragged]) -> Bools:
+    """In the same shape, which references count. A blank one is only padding, unless the sentence has no other."""
+    given = reference_lengths(references) > 0
+    return given | ~given.any(axis=1, keepdims=True)

@@ -1,0 +1,137 @@
+"""`fstmt score`."""
+
+import json
+import logging
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fstmt.cli.options import Encoding, print_lines
+from fstmt.core.errors import FstmtError, InputError
+
+if TYPE_CHECKING:
+    from fstmt.core.arrays import Doubles
+    from fstmt.metrics.scorers import Scorer
+
+    Measured = list[tuple[Scorer, list[Doubles]]]  # each scorer, with its statistics for each output
+
+METRICS = ("bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy", "errors", "aer")
+MAX_TER_WORDS = 500  # sacrebleu's search for shifts takes minutes on longer lines
+
+
+class Tokenizer(StrEnum):
+    NONE = "none"
+    MTEVAL = "13a"
+    INTERNATIONAL = "intl"
+    CHARACTERS = "char"
+    CHINESE = "zh"
+
+
+def score(
+    hypothesis: Annotated[str, typer.Argument(metavar="HYP", help="The output to score, or - for standard input.")],
+    references: Annotated[list[str], typer.Argument(metavar="REF...", help="A file for each set of references.")],
+    metric: Annotated[
+        list[str] | None,
+        typer.Option("--metric", "-m", metavar="NAME", show_default="bleu, chrf, ter", help=", ".join(METRICS) + "."),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Another output, to compare with by paired bootstrap.")
+    ] = None,
+    resamples: Annotated[int, typer.Option(min=100, max=1_000_000, help="For the bootstrap.")] = 1000,
+    tokenize: Annotated[
+        Tokenizer | None,
+        typer.Option(show_default="13a for bleu, nist and errors", help="How to find words, except for chrf and ter."),
+    ] = None,
+    tokenized: Annotated[bool, typer.Option("--tokenized", help="The same as --tokenize none.")] = False,
+    lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case, as ter always does.")] = False,
+    first_index: Annotated[int, typer.Option(min=0, max=1, help="For aer: the number of REF's first word.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with a key for each metric.")] = False,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Score translations, or word alignments, against references."""
+    names, outputs = _metric_names(metric or []), [hypothesis, *([baseline] if baseline else [])]
+    if tokenized and tokenize not in (None, Tokenizer.NONE):
+        raise FstmtError(f"--tokenized contradicts --tokenize {tokenize}")
+    if "aer" not in names:
+        tokenizer = Tokenizer.NONE if tokenized else tokenize
+        measured = _measure_text(names, outputs, references, tokenizer and tokenizer.value, lowercase, encoding)
+    elif len(names) == len(references) == 1:
+        measured = _measure_links(outputs, references[0], first_index, encoding)
+    else:
+        raise FstmtError("aer compares word links: give it one file of reference links and no other metric")
+    results = {scorer.key: _result(scorer, statistics, resamples) for scorer, statistics in measured}
+    print_lines([json.dumps(results, indent=2)] if as_json else _table(list(results.values())))
+
+
+def _metric_names(given: list[str]) -> list[str]:
+    names = [name.strip().removeprefix("word-") for names in given for name in names.lower().split(",")]
+    for name in names:
+        if name not in METRICS:
+            raise FstmtError(f"there is no metric called {name!r}; choose from {', '.join(METRICS)}")
+    return list(dict.fromkeys(names))
+
+
+def _measure_text(
+    names: list[str], outputs: list[str], references: list[str], tokenize: str | None, lowercase: bool, encoding: str
+) -> "Measured":
+    from fstmt.core.lines import read_parallel
+    from fstmt.metrics.scorers import scorers_for
+
+    paths = [*outputs, *references]
+    texts = list(map(tuple, read_parallel(paths, encoding)))
+    if not texts[0]:
+        raise InputError(outputs[0], None, "there are no lines to score")
+    chosen = names or ["bleu", "chrf", "ter"]
+    if "ter" in chosen and (problem := _too_long_for_ter(paths, texts)):
+        if names:
+            raise problem
+        logging.getLogger(__name__).warning("%s, so TER is left out", problem)
+        chosen.remove("ter")
+    scorers = [pair for name in chosen for pair in scorers_for(name, texts[len(outputs) :], tokenize, lowercase)]
+    return [(scorer, list(map(statistics, texts[: len(outputs)]))) for scorer, statistics in scorers]
+
+
+def _too_long_for_ter(paths: list[str], texts: list[tuple[str, ...]]) -> InputError | None:
+    for path, lines in zip(paths, texts, strict=True):
+        for number, line in enumerate(lines, 1):
+            if len(line.split()) > MAX_TER_WORDS:
+                return InputError(path, number, f"the line is longer than TER's limit of {MAX_TER_WORDS} words")
+    return None
+
+
+def _measure_links(outputs: list[str], reference: str, first_index: int, encoding: str) -> "Measured":
+    from fstmt.formats.links import read_gold
+    from fstmt.metrics.alignment import alignment_statistics
+    from fstmt.metrics.rates import error_rate
+    from fstmt.metrics.scorers import Scorer
+
+    gold = read_gold(reference, first_index, encoding)
+    if not gold.sure.size:
+        raise InputError(reference, None, "there are no lines to score")
+    statistics = []
+    for path in outputs:
+        links = read_gold(path, 0, encoding).possible
+        if links.size != gold.sure.size:
+            raise InputError(path, None, f"it has {links.size:,} lines but {reference} has {gold.sure.size:,}")
+        statistics.append(alignment_statistics(links, *gold))
+    return [(Scorer("aer", "AER", f"first-index:{first_index}", error_rate), statistics)]
+
+
+def _result(scorer: "Scorer", statistics: "list[Doubles]", resamples: int) -> dict[str, Any]:
+    from fstmt.metrics.significance import paired_bootstrap
+
+    result = {"name": scorer.title, "score": scorer.value(statistics[0].sum(axis=0)), "signature": scorer.signature}
+    if len(statistics) > 1:
+        result |= paired_bootstrap(scorer.value, statistics[0], statistics[1], resamples)._asdict()
+    return result
+
+
+def _table(results: list[dict[str, Any]]) -> list[str]:
+    width = max(len(result["name"]) for result in results)
+    comparison = (
+        "baseline {baseline:6.2f}  difference {difference:+.2f} "
+        "(95%: {interval[0]:+.2f} to {interval[1]:+.2f})  p = {p_value:.3f}  "
+    )
+    row = "{name:{width}} {score:6.2f}  " + comparison * ("baseline" in results[0]) + "{signature}"
+    return [row.format(width=width, **result) for result in results]
