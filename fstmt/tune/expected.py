@@ -8,12 +8,9 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles
 from fstmt.tune.numerics import ascend, dot, inverse, norm, unit_vector
-from fstmt.tune.problem import Problem
+from fstmt.tune.problem import INERTIA, Problem
 
-# Both are relative to how much the score varies among a sentence's candidates, so they suit any metric.
-TEMPERATURE = 0.03
-INERTIA = 0.1
-
+TEMPERATURE = 0.03  # the reward for entropy, in the score's units
 _SHARPNESS = 2.0 ** np.arange(1, 9)
 _STEPS = 25
 _TOLERANCE = 1e-4
@@ -30,7 +27,7 @@ class _Objective:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.pool = problem, problem.pool
         self.sentences = len(self.pool.base_statistics)
-        self.gains = problem.gains()
+        self.gains = problem.gains(problem.totals)
         self.origin = self.pool.base_statistics.sum(axis=0)
 
     def softmax(self, point: Doubles) -> tuple[Array, Array]:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles
+from fstmt.core.arrays import Array, Doubles
 
 _SUFFICIENT_RISE = 1e-4
 _STEP_SIZES = 0.3 ** np.arange(6)
 
 
-def dot(first: Doubles, second: Doubles) -> Doubles:
+def dot(first: Array, second: Array) -> Array:
     return (first * second).sum(axis=-1)
 
 

@@ -70,9 +70,6 @@ class Pool:
         """A row for each sentence: the statistics of the candidate that these weights choose."""
         return self.base_statistics + self.statistics[:, self.cheapest(self.costs(weights))].T
 
-    def score(self, weights: Doubles) -> float:
-        return float(self.metric.score(self.chosen_statistics(weights).sum(axis=0)))
-
     def variances(self, values: Floats) -> Doubles:
         """The variance of each row of `values` within each sentence."""
         starts, counts = self.offsets[:-1], np.diff(self.offsets)

@@ -4,9 +4,10 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats
 from fstmt.fst.graph import Graph
-from fstmt.tune.numerics import unit_vector
+from fstmt.tune.numerics import dot, norm, unit_vector
 from fstmt.tune.pool import Pool
 
+INERTIA = 0.1  # the reward for keeping the starting direction, in the score's units
 _RESAMPLES = 64
 _NUDGE = 0.01  # of a count
 
@@ -14,7 +15,8 @@ _NUDGE = 0.01  # of a count
 class Problem:
     """An optimiser starts from the unit vector `start` and returns a better point, of any length.
 
-    A point has a coordinate for each feature that varies: its weight, times the feature's unit.
+    A point has a coordinate for each feature that varies: its weight, times the feature's unit. The score's unit is
+    its standard deviation among a sentence's candidates.
     """
 
     def __init__(self, pool: Pool, lattices: Graph, weights: Doubles, random: np.random.Generator) -> None:
@@ -23,13 +25,16 @@ class Problem:
         self.varying = units > 0
         self.units = units[self.varying]
         self.start = unit_vector(weights[self.varying] * self.units)
+        self.fixed_weights = weights * ~self.varying / (norm(weights * units) or 1)
         chosen = pool.chosen_statistics(weights)
         self.totals = chosen.sum(axis=0)
         signs = random.choice([-1.0, 1.0], (_RESAMPLES, len(chosen)))
         luck = np.einsum("ri,is->rs", signs, chosen - chosen.mean(axis=0))
         self._luck = np.concatenate([luck, -luck])
         self._score_unit = 1.0
-        self._score_unit = float(np.sqrt(pool.variances(self.gains()).mean())) or 1.0
+        spread = float(np.sqrt(pool.variances(self.gains(self.totals)).mean()))
+        self._score_unit = spread or 1.0
+        self.hopeless = not (spread and self.varying.any())  # no weights could change the score
 
     def weights(self, point: Doubles) -> Doubles:
         weights = np.zeros(len(self.varying))
@@ -39,6 +44,17 @@ class Problem:
     def per_unit(self, features: Array) -> Doubles:
         """Feature values, along the last axis, as the coordinates of a point see them."""
         return features[..., self.varying] / self.units
+
+    def totals_at(self, point: Doubles) -> Doubles:
+        return self.pool.chosen_statistics(self.weights(point)).sum(axis=0)
+
+    def merit(self, totals: Doubles, points: Doubles) -> Doubles:
+        """The score for the totals that these points lead to, and their reward for staying near the start."""
+        agreement = dot(points, self.start) / np.sqrt(np.maximum(dot(points, points), 1e-30))
+        return self.pool.metric.score(totals) / self._score_unit + INERTIA * agreement
+
+    def merit_at(self, point: Doubles) -> float:
+        return float(self.merit(self.totals_at(point), point))
 
     def smooth_score(self, totals: Doubles) -> tuple[float, Doubles]:
         """The mean score over test sets that differ from the dev set by chance, and its gradient.
@@ -51,7 +67,7 @@ class Problem:
         above, below = np.split(scores[1:], 2)
         return float(scores[0]), (above - below) / (2 * _NUDGE)
 
-    def gains(self) -> Floats:
-        """What choosing each candidate does for the score, to first order. Within a sentence, the variance is 1."""
-        slopes = self.smooth_score(self.totals)[1] * len(self.pool.base_statistics)
+    def gains(self, totals: Doubles) -> Floats:
+        """What choosing each candidate does for the score, to first order."""
+        slopes = self.smooth_score(totals)[1] * len(self.pool.base_statistics)
         return np.einsum("sc,s->c", self.pool.statistics, slopes.astype(np.float32))

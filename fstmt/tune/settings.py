@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from annotated_types import Ge
+from annotated_types import Ge, Gt, MinLen
 
 Optimiser = Literal["expected", "mert", "mira", "lattice-mert", "simplex"]
 MetricName = Literal["bleu", "chrf", "nist", "wer", "ser"]
+Shares = Annotated[dict[MetricName, Annotated[float, Gt(0)]], MinLen(1)]  # a weighted mean of metrics
 
 
 @dataclass(frozen=True)
 class TuneSettings:
     optimiser: Optimiser = "expected"
-    metric: MetricName | dict[MetricName, Annotated[float, Ge(0)]] = "bleu"  # a table gives each metric's share
+    metric: MetricName | Shares = "bleu"
     iterations: Annotated[int, Ge(0)] = 10  # the most rounds of optimising; the dev set is decoded once more
     nbest: Annotated[int, Ge(2)] = 50
     seed: Annotated[int, Ge(0)] = 0

@@ -10,15 +10,24 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import nbest, path_labels
-from fstmt.metrics.bleu import Bleu
 from fstmt.metrics.metric import corpus_score
 from fstmt.tune.expected import optimise_expected
+from fstmt.tune.goal import Goal
+from fstmt.tune.mert import optimise_lattice_mert, optimise_mert
+from fstmt.tune.mira import optimise_mira
 from fstmt.tune.numerics import norm, unit_vector
 from fstmt.tune.pool import Pool
 from fstmt.tune.problem import Problem
 from fstmt.tune.settings import Optimiser, TuneSettings
+from fstmt.tune.simplex import optimise_simplex
 
-OPTIMISERS: dict[Optimiser, Callable[[Problem], Doubles]] = {"expected": optimise_expected}
+OPTIMISERS: dict[Optimiser, Callable[[Problem], Doubles]] = {
+    "expected": optimise_expected,
+    "mert": optimise_mert,
+    "mira": optimise_mira,
+    "lattice-mert": optimise_lattice_mert,
+    "simplex": optimise_simplex,
+}
 _SETTLED = 0.03  # the angle, in radians, below which a step is not worth another
 
 
@@ -39,7 +48,7 @@ def tune(
 
     `vocab` spells the lattices' labels and the references' words, and may grow as `decode` copies unknown words.
     """
-    metric = Bleu(references)
+    metric = Goal({settings.metric: 1} if isinstance(settings.metric, str) else settings.metric, references, vocab)
     random = np.random.default_rng(settings.seed)
     tried, scores = [np.asarray(weights, np.float64)], []
     pool, settled = None, False
@@ -55,7 +64,7 @@ def tune(
         else:
             pool.add(lattices, paths)
         problem = Problem(pool, lattices, tried[-1], random)
-        if not problem.varying.any():
+        if problem.hopeless:
             break
         point = unit_vector(OPTIMISERS[settings.optimiser](problem))
         if not point.any():
