@@ -68,6 +68,11 @@ def test_files_as_people_save_them(cli, files, write):
     assert results(cli, files[0], write("saved.gz", gzip.compress(saved.encode()))) == results(cli, *files[:2])
 
 
+def test_decomposed_accents_match_composed_ones(cli, write):
+    done = cli("score", write("nfd", "un cafe\u0301\n"), write("nfc", "un caf\u00e9\n"), "-m", "chrf")
+    assert done.stdout.startswith("chrF 100.00") and "NFC" in done.stderr
+
+
 def test_a_line_too_long_for_ter_still_gets_the_other_scores(cli, write):
     long = write("long", "a b c d e " * 1000)
     done = cli("score", long, long)

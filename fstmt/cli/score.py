@@ -76,10 +76,10 @@ def _measure_text(
     names: list[str], outputs: list[str], references: list[str], tokenize: str | None, lowercase: bool, encoding: str
 ) -> "Measured":
     from fstmt.core.lines import read_parallel
-    from fstmt.metrics.scorers import scorers_for
+    from fstmt.metrics.scorers import in_one_form, scorers_for
 
     paths = [*outputs, *references]
-    texts = list(map(tuple, read_parallel(paths, encoding)))
+    texts = in_one_form(read_parallel(paths, encoding))
     if not texts[0]:
         raise InputError(outputs[0], None, "there are no lines to score")
     chosen = names or ["bleu", "chrf", "ter"]

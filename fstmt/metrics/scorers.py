@@ -1,5 +1,7 @@
 """Every metric in one form that takes lines of text. BLEU, chrF and TER are sacrebleu's own."""
 
+import logging
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -21,6 +23,16 @@ class Scorer(NamedTuple):
 
     def value(self, totals: Doubles) -> float:
         return float(self.score(totals))
+
+
+def in_one_form(texts: Sequence[Sequence[str]]) -> list[Lines]:
+    """The texts as they are or, if one word is encoded in two ways that would fail to match, all in NFC."""
+    compose = partial(unicodedata.normalize, "NFC")
+    words = {word for lines in texts for line in lines for word in line.split()}
+    if len(set(map(compose, words))) == len(words):
+        return list(map(tuple, texts))
+    logging.getLogger(__name__).warning("the files mix Unicode forms; unlike sacrebleu, this scores them all as NFC")
+    return [tuple(map(compose, lines)) for lines in texts]
 
 
 def scorers_for(
