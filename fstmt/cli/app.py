@@ -6,10 +6,12 @@ import sys
 
 import typer
 
-from fstmt.cli import align, lm, score
+from fstmt.cli import align, lm, score, train, translate
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(train.train)
+app.command()(translate.translate)
 app.command()(score.score)
 app.command()(align.align)
 app.add_typer(lm.app, name="lm")

@@ -79,13 +79,18 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def pointer(typing_context: Any, address: Any) -> Any:
-    """An address as `numba.carray` wants it. This lets one table refer to any number of separate arrays."""
+def array_at(typing_context: Any, address: Any, length: Any, dtype: Any) -> Any:
+    """A view of someone else's array. This lets one table refer to any number of separate arrays."""
+    kind = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+        size = cgutils.intp_t(context.get_abi_sizeof(item))
+        data = builder.inttoptr(arguments[0], item.as_pointer())
+        context.populate_array(array, data=data, shape=[arguments[1]], strides=[size], itemsize=size, meminfo=None)
+        return array._getvalue()
 
-    return types.voidptr(address), generate
+    return kind(address, length, dtype), generate
 
 
 class _CompilationNotice(event.Listener):

@@ -1,0 +1,47 @@
+"""What training shows on standard error: progress bars, and a closing summary."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+if TYPE_CHECKING:
+    from fstmt.pipeline.training import Summary
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, float], None]]:
+    """A bar for each stage on a terminal; in a log, a line as each begins."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    running: dict[str, TaskID] = {}
+    with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4) as bars:
+
+        def show(title: str, done: float) -> None:
+            if title not in running:
+                running[title] = bars.add_task(title, total=None)
+                if bars.disable:
+                    console.print(title)
+            if done:
+                bars.update(running.pop(title) if done == 1 else running[title], total=1, completed=done)
+
+        yield show
+
+
+def print_tuning(scores: list[float]) -> None:
+    console.print(f"Tuning took the dev score from {scores[0]:.2f} to {max(scores):.2f}.")
+
+
+def print_summary(summary: "Summary") -> None:
+    console.print(f"Trained on {summary.pairs:,} pairs in {sum(timing.seconds for timing in summary.timings):.1f} s.")
+    for reason, count in summary.dropped.items():
+        console.print(f"Skipped {count:,} with {reason}.")
+    if summary.held_out:
+        console.print(f"With no dev set given, {summary.held_out:,} of the pairs were held out while tuning.")
+    if summary.dev_scores:
+        print_tuning(summary.dev_scores)
+    else:
+        console.print("The weights are the recipe's own; a dev set would let them be tuned.")

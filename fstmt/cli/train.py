@@ -1,0 +1,44 @@
+"""`fstmt train` and `fstmt tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fstmt.cli.options import Encoding, Threads
+
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in search.beam=3.")
+]
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A bundled recipe, such as default or monotone, or a TOML file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    source: Annotated[Path, typer.Option(help="Source text, a sentence on each line.")],
+    target: Annotated[list[Path], typer.Option(help="Its translation, line by line. Repeat for several.")],
+    dev_source: Annotated[
+        Path | None, typer.Option(help="Text to tune on. By default some pairs are held out.")
+    ] = None,
+    dev_target: Annotated[list[Path] | None, typer.Option(help="Its translation. Repeat for several.")] = None,
+    tokenized: Annotated[bool, typer.Option("--tokenized", help="Split on white space, and change nothing.")] = False,
+    lm_text: Annotated[list[Path] | None, typer.Option(help="More target-language text. May be repeated.")] = None,
+    links: Annotated[Path | None, typer.Option(help="Word links to use instead of aligning: 0-0 1-2 ...")] = None,
+    changes: Changes = None,
+    encoding: Encoding = "utf-8",
+    threads: Threads = None,
+) -> None:
+    """Train a translation system on parallel text."""
+    from fstmt.cli.progress import console, print_summary, progress_bars
+    from fstmt.core.storage import check_destination
+    from fstmt.pipeline.recipe import load_recipe, parse_changes
+    from fstmt.pipeline.training import read_data, run_recipe
+
+    checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))
+    check_destination(output)
+    data = read_data(source, target, dev_source, dev_target or [], lm_text or [], links, encoding)
+    with progress_bars() as progress:
+        system, summary = run_recipe(checked, data, threads, progress)
+    system.save(output)
+    print_summary(summary)
+    console.print(f"The model is in {output}.")

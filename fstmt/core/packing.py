@@ -1,0 +1,71 @@
+"""Nested records as JSON plus arrays, and back. Type hints say what to rebuild, so stored data never names code."""
+
+import json
+from dataclasses import fields, is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+import xxhash
+
+from fstmt.core.arrays import Array
+from fstmt.core.vocab import Vocab
+
+
+def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
+    """The JSON form of `value`. Its arrays are added to `arrays`, under names that end in their checksums."""
+    if isinstance(value, Vocab):
+        value = np.frombuffer("\n".join([*value.words, ""]).encode(), np.uint8)
+    if isinstance(value, np.ndarray):
+        name = f"{name.strip('.') or 'array'}.{checksum(value)}"
+        arrays[name] = value
+        return name
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif isinstance(value, dict):
+        return {key: pack(item, arrays, name) for key, item in value.items()}
+    if isinstance(value, dict):
+        return {key: pack(item, arrays, f"{name}.{key}") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item if type(item) is str else pack(item, arrays, name) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def unpack(hint: Any, packed: Any, arrays: dict[str, Array]) -> Any:
+    """The value of type `hint` that `pack` turned into `packed`. Fields that are absent take their defaults."""
+    kind, arguments = get_origin(hint) or hint, get_args(hint)
+    if packed is None:
+        return None
+    if kind in (Union, UnionType):
+        return unpack(next(choice for choice in arguments if choice is not NoneType), packed, arrays)
+    if kind is Vocab:
+        return Vocab(arrays[packed].tobytes().decode().split("\n")[:-1])
+    if kind is np.ndarray:
+        return arrays[packed]
+    if is_dataclass(kind) or hasattr(kind, "_fields"):
+        hints = get_type_hints(hint)
+        return hint(**{key: unpack(hints[key], item, arrays) for key, item in packed.items()})
+    if kind is dict and arguments[1] not in _PLAIN:
+        return {key: unpack(arguments[1], item, arrays) for key, item in packed.items()}
+    if kind is list and arguments[0] not in _PLAIN:
+        return [unpack(arguments[0], item, arrays) for item in packed]
+    if kind is tuple:
+        hints_in_turn = arguments[:1] * len(packed) if arguments[-1] is ... else arguments
+        return tuple(unpack(each, item, arrays) for each, item in zip(hints_in_turn, packed, strict=True))
+    return packed
+
+
+_PLAIN = (str, int, float, bool, Any)
+
+
+def checksum(array: Array) -> str:
+    digest = xxhash.xxh3_64(f"{array.dtype.descr}{array.shape}".encode())
+    digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def fingerprint(value: Any) -> str:
+    """A hash of anything that can be packed."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(pack(value, {})).encode())

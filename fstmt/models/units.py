@@ -1,0 +1,178 @@
+"""Search units: runs of consecutive tuples, with phrase probabilities of their own.
+
+The decoder moves by whole units, while the tuple n-gram model scores the minimal tuples inside them.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from annotated_types import Ge, Le, MinLen
+
+from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.ragged import Ragged, offsets_of, spans_of
+from fstmt.core.table import intern
+from fstmt.core.trie import Trie
+from fstmt.core.vocab import UNKNOWN
+from fstmt.models.bitext import Bitext, explain_words, pair_keys
+from fstmt.models.choice import CHOICE_BITS
+from fstmt.models.tuples import Cuts, ranks_within
+
+# Two units stand for no source phrase: one passes given target words through, the other crosses an empty arc.
+COPY, SKIP = range(2)
+LONGEST_SOURCE = 60 // CHOICE_BITS
+
+# Each feature's weight before tuning.
+UNIT_WEIGHTS = {
+    "direct": 0.15,
+    "inverse": 0.15,
+    "lexical-direct": 0.1,
+    "lexical-inverse": 0.15,
+    "rarity": 0.1,
+    "words": -1.0,
+    "units": 0.0,
+    "tuples": 0.0,
+    "deleted": 0.2,
+    "inserted": 0.0,
+    "copied": 1.0,
+}
+_DISCOUNT = 0.6
+
+
+@dataclass(frozen=True)
+class UnitSettings:
+    min_counts: Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)] = (
+        1,
+        1,
+        2,
+        2,
+        2,
+    )  # for runs of 1, 2, ... tuples
+    max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
+    max_translations: Annotated[int, Ge(1)] = 20
+
+
+class Units(NamedTuple):
+    """The units of the source phrase at trie node n are `first_unit[n]:first_unit[n + 1]`."""
+
+    phrases: Trie
+    first_unit: Ints
+    tuples: Ragged
+    words: Ragged
+    choices: Longs  # each source word's outcome in the choice model, packed with the last word in the lowest bits
+    features: Array  # float16, a column for each of UNIT_WEIGHTS
+    translatable: Bools  # for each source word, whether it has a unit to itself
+
+
+class _Runs(NamedTuple):
+    """One occurrence of each distinct run, as a span of the text's tuples."""
+
+    start: Longs
+    end: Longs
+    occurrences: Array
+
+    def take(self, which: Array) -> "_Runs":
+        return _Runs(*(column[which] for column in self))
+
+
+def extract_units(
+    bitext: Bitext, cuts: Cuts, sentences: Ragged, choices: Ints, vocab_size: int, settings: UnitSettings
+) -> Units:
+    """`sentences` is the text as tuples, and `choices` has an outcome for each of its source words."""
+    runs = _frequent_runs(sentences, cuts, settings)
+    source, source_counts = _phrases(bitext.source, cuts.source, runs)
+    target, target_counts = _phrases(bitext.target, cuts.target, runs)
+    runs, kept = _merge_segmentations(runs, pair_keys(source, target))
+    features = _features(bitext, cuts, runs, source_counts[kept], target_counts[kept])
+    costs = np.einsum("uf,f->u", features, np.array(list(UNIT_WEIGHTS.values()), np.float32))
+    # Without a language model's cost, the bonus for words would favour long translations.
+    costs -= UNIT_WEIGHTS["words"] * (cuts.target[runs.end] - cuts.target[runs.start])
+    best = np.flatnonzero(ranks_within(source[kept], costs) < settings.max_translations)
+    return _index(bitext, cuts, sentences, choices, runs.take(best), features[best], vocab_size)
+
+
+def _frequent_runs(sentences: Ragged, cuts: Cuts, settings: UnitSettings) -> _Runs:
+    sentence_end = np.repeat(sentences.offsets[1:], sentences.lengths)
+    starts = np.arange(len(sentences.values))
+    prefixes = np.zeros(len(starts), np.int32)
+    found = []
+    for length, min_count in enumerate(settings.min_counts, 1):
+        ends = np.minimum(starts + length, sentence_end[starts])
+        fits = (ends - starts == length) & (cuts.source[ends] - cuts.source[starts] <= settings.max_source_words)
+        starts = starts[fits]
+        prefixes, firsts = intern(pair_keys(prefixes[fits], sentences.values[starts + length - 1]))
+        counts = np.bincount(prefixes)
+        found.append(_Runs(starts[firsts], starts[firsts] + length, counts).take(counts >= min_count))
+        extended = counts[prefixes] >= min(settings.min_counts[length:], default=0)
+        starts, prefixes = starts[extended], prefixes[extended]
+    return _Runs(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _phrases(text: Ragged, cuts: Longs, runs: _Runs) -> tuple[Ints, Ints]:
+    """For one side of each run: a number that equal phrases share, and how often the phrase occurs anywhere."""
+    trie, nodes = Trie.of(spans_of(text.values, cuts[runs.start], cuts[runs.end]))
+    return nodes, trie.occurrences(text)[nodes]
+
+
+def _merge_segmentations(runs: _Runs, phrase_pairs: Longs) -> tuple[_Runs, Longs]:
+    """Runs with the same words pool their counts, and the most frequent stands for them all."""
+    by_count = np.argsort(-runs.occurrences, kind="stable")
+    pairs, firsts = intern(phrase_pairs[by_count])
+    kept = by_count[firsts]
+    return runs.take(kept)._replace(occurrences=np.bincount(pairs, runs.occurrences[by_count])), kept
+
+
+def _features(bitext: Bitext, cuts: Cuts, runs: _Runs, source_counts: Ints, target_counts: Ints) -> Array:
+    def total(per_word: Array, side: Longs) -> Array:
+        running = np.append(0, np.cumsum(per_word))
+        return running[side[runs.end]] - running[side[runs.start]]
+
+    source, target = explain_words(bitext)
+    discounted = runs.occurrences - _DISCOUNT
+    columns = {
+        "direct": np.log(source_counts / discounted),
+        "inverse": np.log(np.maximum(target_counts / discounted, 1)),
+        "lexical-direct": total(target.cost, cuts.target),
+        "lexical-inverse": total(source.cost, cuts.source),
+        "rarity": 1 / runs.occurrences,
+        "words": cuts.target[runs.end] - cuts.target[runs.start],
+        "units": 1,
+        "tuples": runs.end - runs.start,
+        "deleted": total(source.unaligned, cuts.source),
+        "inserted": total(target.unaligned, cuts.target),
+        "copied": 0,
+    }
+    features = np.empty((len(runs.start), len(UNIT_WEIGHTS)), np.float32)
+    for column, name in enumerate(UNIT_WEIGHTS):
+        features[:, column] = columns[name]
+    return features
+
+
+def _index(
+    bitext: Bitext, cuts: Cuts, sentences: Ragged, choices: Ints, runs: _Runs, features: Array, vocab_size: int
+) -> Units:
+    """Arrange the units by source phrase, after the two special ones."""
+    trie, nodes = Trie.of(spans_of(bitext.source.values, cuts.source[runs.start], cuts.source[runs.end]))
+    order = np.argsort(nodes, kind="stable")
+    runs = runs.take(order)
+    starts, lengths = cuts.source[runs.start], cuts.source[runs.end] - cuts.source[runs.start]
+    words = spans_of(bitext.target.values, cuts.target[runs.start], cuts.target[runs.end])
+    packed = np.zeros(len(order), np.int64)
+    for position in range(lengths.max(initial=0)):
+        longer = lengths > position
+        packed[longer] = packed[longer] << CHOICE_BITS | choices[starts[longer] + position]
+    # A word seen once or twice and never aligned is better copied than dropped.
+    trusted = (lengths == 1) & ((words.lengths > 0) | (runs.occurrences > 2))
+    special = np.zeros((2, len(UNIT_WEIGHTS)))
+    special[COPY] = [name in ("words", "units", "tuples", "copied") for name in UNIT_WEIGHTS]
+    return Units(
+        phrases=trie,
+        first_unit=(2 + offsets_of(np.bincount(nodes, minlength=trie.nodes))).astype(np.int32),
+        tuples=Ragged.concatenate(
+            [Ragged.from_rows([[UNKNOWN], []]), spans_of(sentences.values, runs.start, runs.end)]
+        ),
+        words=Ragged.concatenate([Ragged.from_rows([[], []]), words]),
+        choices=np.append([0, 0], packed),
+        features=np.concatenate([special, features[order]], dtype=np.float16),
+        translatable=np.bincount(bitext.source.values[starts[trusted]], minlength=vocab_size) > 0,
+    )

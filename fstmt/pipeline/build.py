@@ -1,0 +1,82 @@
+"""Running the stages that a recipe asks for, and putting their results together."""
+
+import numpy as np
+
+from fstmt.core.arrays import Ints
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import Ragged
+from fstmt.models.units import UNIT_WEIGHTS
+from fstmt.ngram.score import sentence_costs
+from fstmt.pipeline.cache import Stages
+from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.recipe import NgramFeature, Recipe
+from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
+from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
+from fstmt.search.network import Scorer
+from fstmt.system.model import Model
+from fstmt.system.speech import INPUT_WEIGHTS
+
+_NGRAM_WEIGHTS = {"words": 0.35, "tuples": 0.25, "word-classes": 0.2, "tuple-classes": 0.1}
+
+
+def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
+    """A model with its starting weights."""
+    source, vocab_size, reorders = corpus.source, len(corpus.source_vocab), recipe.reorder.method != "none"
+    parts = stages.run("Extracting tuples", segment, source, corpus.target, links, vocab_size, reorders, recipe.units)
+    features = stages.run("Clustering source words", word_features, source, vocab_size, recipe.classes)
+    reorderer = choice = None
+    if reorders:
+        reorderer = stages.run("Learning word order", Reorderer.train, source, parts.order, features, recipe.reorder)
+    if recipe.source_context:
+        choice = stages.run("Learning word choice", choice_model, source, features, parts.choices)
+    ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
+    target = Ragged.concatenate([corpus.target, corpus.extra_target])
+
+    def labels_for(feature: NgramFeature) -> Ints:
+        if feature.over in ("words", "tuples"):
+            return np.arange(len(corpus.target_vocab) if feature.over == "words" else parts.tuples.size, dtype=np.int32)
+        if feature.over == "tuple-classes" and __import__("os").environ.get("TC"):
+            return stages.run(
+                "Clustering tuples",
+                word_features,
+                parts.sentences,
+                parts.tuples.size,
+                int(__import__("os").environ["TC"]),
+            ).word_class
+        classes = stages.run("Clustering target words", word_features, target, len(corpus.target_vocab), recipe.classes)
+        if feature.over == "word-classes":
+            return classes.word_class
+        return parts.tuples.classes(features.word_class, classes.word_class)
+
+    return Model(
+        recipe=recipe.as_table(),
+        weights=_starting_weights(recipe, ngrams),
+        search=recipe.search,
+        source_vocab=corpus.source_vocab,
+        target_vocab=corpus.target_vocab,
+        word_features=features,
+        reorderer=reorderer,
+        choice=choice,
+        tuples=parts.tuples,
+        units=parts.units,
+        scorers=[_scorer(name, each, labels_for(each), target, parts, stages) for name, each in ngrams.items()],
+        text=corpus.text,
+    )
+
+
+def _scorer(name: str, feature: NgramFeature, labels: Ints, target: Ragged, parts: Segmented, stages: Stages) -> Scorer:
+    reads_words = feature.over.startswith("word")
+    text, phrases = (target, parts.units.words) if reads_words else (parts.sentences, parts.units.tuples)
+    fst = stages.run(f"Estimating {name}", ngram_machine, text, labels, feature)
+    estimates = sentence_costs(fst, phrases.mapped(labels), start=0, close=False).astype(np.float16)
+    return Scorer(name, "words" if reads_words else "tuples", fst, labels, estimates)
+
+
+def _starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[str, float]:
+    weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.3}
+    if clashes := weights.keys() & ngrams.keys():
+        raise FstmtError(f"an n-gram model cannot be called {min(clashes)}, as another feature is")
+    weights |= {name: _NGRAM_WEIGHTS[feature.over] for name, feature in ngrams.items()}
+    if strangers := recipe.weights.keys() - weights.keys():
+        raise FstmtError(f"there is no feature {min(strangers)} to weight; there are {', '.join(weights)}")
+    return weights | recipe.weights

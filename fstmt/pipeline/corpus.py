@@ -1,0 +1,69 @@
+"""From lines of parallel text to the ids that training works on."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Longs
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import Ragged
+from fstmt.core.trie import Trie
+from fstmt.core.vocab import Vocab
+from fstmt.text.processor import TextProcessor, TextSettings
+
+# Fewer pairs than this cannot spare a dev set that would tune better than the starting weights.
+MIN_PAIRS_TO_HOLD_OUT = 2000
+MAX_HELD_OUT = 1000
+_MAX_LENGTH_RATIO = 9
+
+
+class Corpus(NamedTuple):
+    text: TextProcessor
+    source_vocab: Vocab
+    target_vocab: Vocab
+    source: Ragged
+    target: Ragged
+    extra_target: Ragged  # monolingual text
+
+    def take(self, pairs: Longs) -> "Corpus":
+        return self._replace(source=self.source.take(pairs), target=self.target.take(pairs))
+
+
+def encode_corpus(
+    source_lines: Sequence[str], target_lines: Sequence[str], extra_lines: Sequence[str], settings: TextSettings
+) -> Corpus:
+    text, source, target = TextProcessor.learn(source_lines, target_lines, settings)
+    extra = list(filter(None, map(text.target_tokens, extra_lines)))
+    source_vocab, target_vocab = Vocab.by_frequency(source), Vocab.by_frequency(chain(target, extra))
+    sides = source_vocab.encode(source), target_vocab.encode(target), target_vocab.encode(extra)
+    return Corpus(text, source_vocab, target_vocab, *sides)
+
+
+def usable_pairs(corpus: Corpus, max_words: int) -> tuple[Longs, dict[str, int]]:
+    """The pairs to train on, and how many others there are for each reason."""
+    shorter, longer = np.sort([corpus.source.lengths, corpus.target.lengths], axis=0)
+    faults = {
+        "a blank side": shorter == 0,
+        f"more than {max_words} words on a side": longer > max_words,
+        "one side far longer than the other": longer > _MAX_LENGTH_RATIO * (shorter + 1),
+    }
+    usable, dropped = np.ones(len(shorter), np.bool_), {}
+    for reason, faulty in faults.items():
+        if count := int(np.count_nonzero(faulty & usable)):
+            dropped[reason] = count
+        usable &= ~faulty
+    if not usable.any():
+        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
+        raise FstmtError(f"there are no sentence pairs to train on{reasons and ': ' + reasons}")
+    return np.flatnonzero(usable), dropped
+
+
+def hold_out(source: Ragged) -> tuple[Longs, Longs]:
+    """Pairs to train on and pairs to tune on, which share no source sentence. There may be none to tune on."""
+    _, sentences = Trie.of(source)
+    distinct = sentences[np.sort(np.unique(sentences, return_index=True)[1])]
+    size = min(len(distinct) // 10, MAX_HELD_OUT) if len(distinct) >= MIN_PAIRS_TO_HOLD_OUT else 0
+    held = np.isin(sentences, np.random.default_rng(0).permutation(distinct)[:size])
+    return np.flatnonzero(~held), np.flatnonzero(held)[np.sort(np.unique(sentences[held], return_index=True)[1])]

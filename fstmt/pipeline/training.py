@@ -1,0 +1,184 @@
+"""Training from start to finish."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fstmt.align.aligner import align
+from fstmt.core.errors import FstmtError
+from fstmt.core.lines import FilePath, read_lines
+from fstmt.core.ragged import Ragged
+from fstmt.core.storage import check_destination
+from fstmt.formats.links import read_links
+from fstmt.pipeline.build import build_model
+from fstmt.pipeline.cache import Progress, Stages, Timing
+from fstmt.pipeline.corpus import Corpus, encode_corpus, hold_out, usable_pairs
+from fstmt.pipeline.recipe import Recipe, load_recipe, recipe_from
+from fstmt.pipeline.tuning import Tuning, tune_weights
+from fstmt.system.inputs import Block, Translatable, blocks_of, tokenise
+from fstmt.system.model import Model
+from fstmt.system.translator import System
+
+Text = FilePath | Sequence[str]  # a file, or its lines
+log = logging.getLogger(__name__)
+
+
+class DevSet(NamedTuple):
+    source: list[Block]
+    references: list[list[str]]
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    source: list[str]
+    target: list[str]
+    dev: DevSet | None = None
+    lm_text: list[str] = field(default_factory=list)
+    links: FilePath | None = None
+
+
+class Summary(NamedTuple):
+    pairs: int
+    dropped: dict[str, int]  # how many more pairs there were, by reason
+    held_out: int
+    dev_scores: list[float]  # before tuning and after each round; empty if there was none
+    timings: list[Timing]
+
+
+def train(
+    recipe: str | Path = "default",
+    output: str | Path | None = None,
+    *,
+    source: Text,
+    target: Text,
+    dev_source: Text | None = None,
+    dev_target: Text | Sequence[Text] | None = None,
+    tokenized: bool = False,
+    lm_text: Text | Sequence[Text] = (),
+    links: FilePath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    encoding: str = "utf-8",
+    threads: int | None = None,
+) -> System:
+    """Train a system, and save it at `output` if that is given.
+
+    A text is a path or a list of lines. Several references, or several `lm_text`s, are a list of Paths or of lists.
+    `settings` changes the recipe, as in {"search.beam": 3}.
+    """
+    checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | dict(settings or {}))
+    if output is not None:
+        check_destination(Path(output))
+    data = read_data(source, [target], dev_source, _several(dev_target), _several(lm_text), links, encoding)
+    system, _ = run_recipe(checked, data, threads)
+    if output is not None:
+        system.save(output)
+    return system
+
+
+def retune(
+    system: System,
+    source: Iterable[Translatable],
+    target: Text | Sequence[Text],
+    settings: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+) -> System:
+    """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
+    dev = dev_set(list(blocks_of(source)), "the source", _several(target), "utf-8")
+    return System(tuned(system.model, recipe_from(system.model.recipe, settings), dev, Stages(), threads)[0])
+
+
+def read_data(
+    source: Text,
+    targets: Sequence[Text],
+    dev_source: Text | None,
+    dev_targets: Sequence[Text],
+    lm_texts: Sequence[Text],
+    links: FilePath | None,
+    encoding: str,
+) -> TrainingData:
+    """Read and check everything before any work is done. Each target is paired with the source in turn."""
+    if (dev_source is None) != (not dev_targets):
+        raise FstmtError("a dev set needs both a source and a target")
+    source_lines, dev = _lines(source, encoding), None
+    target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
+    if dev_source is not None:
+        blocks = list(blocks_of(_lines(dev_source, encoding)))
+        dev = dev_set(blocks, _name(dev_source, "the dev source"), dev_targets, encoding)
+    lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
+    return TrainingData(
+        source_lines * len(targets), [line for lines in target_lines for line in lines], dev, lm_text, links
+    )
+
+
+def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: str) -> DevSet:
+    references = _matching(targets, sum(map(len, source)), name, encoding)
+    if not any(line.strip() for lines in references for line in lines):
+        raise FstmtError(f"there is nothing to tune on in {_name(targets[0], 'the references') if targets else name}")
+    return DevSet(source, references)
+
+
+def run_recipe(
+    recipe: Recipe, data: TrainingData, threads: int | None = None, progress: Progress | None = None
+) -> tuple[System, Summary]:
+    stages = Stages(progress)
+    everything = stages.run("Tokenising", encode_corpus, data.source, data.target, data.lm_text, recipe.text)
+    usable, dropped = usable_pairs(everything, recipe.max_words)
+    corpus = everything.take(usable)
+    if data.links is None:
+        links = _align(corpus, recipe, stages, threads)
+    else:
+        links = read_links(data.links, everything.source, everything.target).take(usable)
+    rest, held_out = hold_out(corpus.source) if data.dev is None and recipe.tune.iterations else (usable, usable[:0])
+    scores: list[float] = []
+    if len(held_out):
+        # The weights come from a model that has not seen the held-out pairs; the final model learns from them too.
+        source, target = ([side[line] for line in usable[held_out]] for side in (data.source, data.target))
+        trial = build_model(recipe, corpus.take(rest), links.take(rest), stages)
+        trial, scores = tuned(trial, recipe, DevSet(list(blocks_of(source)), [target]), stages, threads)
+        model = replace(build_model(recipe, corpus, links, stages), weights=trial.weights)
+    else:
+        model = build_model(recipe, corpus, links, stages)
+        if data.dev is not None:
+            model, scores = tuned(model, recipe, data.dev, stages, threads)
+    stages.evict()
+    return System(model), Summary(len(usable), dropped, len(held_out), scores, stages.timings)
+
+
+def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages, threads: int | None) -> tuple[Model, list[float]]:
+    """The model with tuned weights, and its dev score before tuning and after each round."""
+    source = [tokenise(model, block).tokens for block in dev.source]
+    inputs = model, source, dev.references, recipe.tune
+    tuning: Tuning = stages.run(
+        "Tuning", tune_weights, *inputs, threads=threads, progress=lambda done: stages.progress("Tuning", done)
+    )
+    return replace(model, weights=tuning.weights), tuning.scores
+
+
+def _align(corpus: Corpus, recipe: Recipe, stages: Stages, threads: int | None) -> Ragged:
+    vocabs = corpus.source_vocab, corpus.target_vocab
+    return stages.run("Aligning words", align, corpus.source, corpus.target, *vocabs, recipe.align, threads=threads)
+
+
+def _several(texts: Any) -> Sequence[Text]:
+    if isinstance(texts, str | Path) or (texts and isinstance(texts[0], str)):
+        return [texts]
+    return texts or []
+
+
+def _lines(text: Text, encoding: str) -> list[str]:
+    return list(read_lines(text, encoding) if isinstance(text, str | Path) else text)
+
+
+def _name(text: Text, otherwise: str) -> str:
+    return str(text) if isinstance(text, str | Path) else otherwise
+
+
+def _matching(targets: Sequence[Text], expected: int, source_name: str, encoding: str) -> list[list[str]]:
+    texts = [_lines(target, encoding) for target in targets]
+    for target, lines in zip(targets, texts, strict=True):
+        if len(lines) != expected:
+            counts = f"{source_name} has {expected:,} lines but {_name(target, 'its target')} has {len(lines):,}"
+            raise FstmtError(f"{counts}; they must match")
+    return texts

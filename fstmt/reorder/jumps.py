@@ -1,0 +1,156 @@
+"""Which source word is translated next: a log-linear model, and lexicalised orientation probabilities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Bools, Floats, Longs
+from fstmt.core.jit import inline, kernel
+from fstmt.core.loglinear import feature_slot, softmax, table_size
+from fstmt.core.ragged import Ragged
+from fstmt.fst.context import HERE, Context
+
+MONOTONE, SWAP, FORWARD, BACKWARD = range(4)
+ORIENTATIONS = ("monotone", "swap", "forward", "backward")
+MAX_WINDOW = 32
+FEATURES = 20
+import os
+
+_EPOCHS = int(os.environ.get("JE", 2))
+_RATE = float(os.environ.get("JR", 0.1))
+
+
+class Coverage(NamedTuple):
+    """How far a translation has come. Offsets count from the first word that is still untranslated."""
+
+    first_arc: int  # that word
+    covered: int  # a bit for each offset
+    last_arc: int  # the word just translated; NO_ARC, the context's last row, at the start
+    last_offset: int
+
+
+@inline
+def orientation_of(jump: int) -> int:
+    if jump > 0:
+        return MONOTONE if jump == 1 else FORWARD
+    return SWAP if jump == -1 else BACKWARD
+
+
+@inline
+def find_features(context: Context, at: Coverage, arc: int, offset: int, size: int, slots: Longs) -> None:
+    """The features of translating `arc`, which is at `offset`, next."""
+    jump = offset - at.last_offset
+    step, skipped = min(max(jump, -4), 5), min(offset, 4)
+    move = 2 * orientation_of(jump) + (offset > 0)
+    beside = (2 * at.covered + 1) >> offset & 5  # whether its two neighbours are translated
+    words, classes = context.words[arc], context.classes[arc]
+    word, kind = words[HERE], classes[HERE]
+    last_word, last_kind = context.words[at.last_arc, HERE], context.classes[at.last_arc, HERE]
+    first_word, first_kind = context.words[at.first_arc, HERE], context.classes[at.first_arc, HERE]
+    slots[0] = feature_slot(size, 0, jump, offset, beside)
+    slots[1] = feature_slot(size, 1, move, word, beside)
+    slots[2] = feature_slot(size, 2, move, kind, classes[HERE + 1])
+    slots[3] = feature_slot(size, 3, move, kind, classes[HERE - 1])
+    slots[4] = feature_slot(size, 4, move, word, words[HERE + 1])
+    slots[5] = feature_slot(size, 5, move, word, words[HERE - 1])
+    slots[6] = feature_slot(size, 6, step, last_kind, kind)
+    slots[7] = feature_slot(size, 7, move, last_word, kind)
+    slots[8] = feature_slot(size, 8, move, last_kind, word)
+    slots[9] = feature_slot(size, 9, move, last_word, word)
+    slots[10] = feature_slot(size, 10, step, last_word, offset > 0)
+    slots[11] = feature_slot(size, 11, skipped, first_kind, kind)
+    slots[12] = feature_slot(size, 12, skipped, first_word, jump == 1)
+    slots[13] = feature_slot(size, 13, offset > 0, first_word, word)
+    slots[14] = feature_slot(size, 14, skipped, first_kind, kind << 16 | classes[HERE + 1])
+    slots[15] = feature_slot(size, 15, skipped, first_kind, kind << 16 | classes[HERE - 1])
+    slots[16] = feature_slot(size, 16, move, last_kind, kind << 16 | classes[HERE + 1])
+    slots[17] = feature_slot(size, 17, move, words[HERE + 1], beside)
+    slots[18] = feature_slot(size, 18, move, words[HERE - 1], beside)
+    slots[19] = feature_slot(size, 19, move, kind, classes[HERE + 1] << 16 | classes[HERE + 2])
+
+
+@inline
+def score_of(weights: Floats, slots: Longs) -> np.float32:
+    score = np.float32(0)
+    for feature in range(FEATURES):
+        score += weights[np.uint64(slots[feature])]
+    return score
+
+
+def skips(sentences: Ragged, order: Longs) -> Longs:
+    """For each step of `order`, how far its word is beyond the first untranslated one."""
+    return order - np.minimum.accumulate(order[::-1])[::-1]
+
+
+def train_jump_model(context: Context, sentences: Ragged, order: Longs, window: int) -> Floats:
+    """The feature weights that predict `order`, the positions of `sentences` in the order of their translation."""
+    weights = np.zeros(table_size(len(order), 2, 1 << 21), np.float32)
+    squares = np.ones_like(weights)
+    random = np.random.default_rng(0)
+    for _ in range(_EPOCHS):
+        done = np.zeros(len(order) + 1, np.bool_)
+        _train_epoch(
+            context, sentences.offsets, order, random.permutation(sentences.size), window, done, weights, squares, _RATE
+        )
+    return weights
+
+
+@kernel
+def _train_epoch(
+    context: Context,
+    offsets: Longs,
+    order: Longs,
+    sentences: Longs,
+    window: int,
+    done: Bools,
+    weights: Floats,
+    squares: Floats,
+    rate: float,
+) -> None:
+    slots, error = np.empty((window, FEATURES), np.int64), np.empty(window, np.float32)
+    for sentence in sentences:
+        first, end, last = offsets[sentence], offsets[sentence + 1], -1
+        for word in order[first:end]:
+            if word < first + window:
+                covered = 0
+                for offset in range(min(window, end - first)):
+                    covered |= np.int64(done[first + offset]) << offset
+                at = Coverage(first, covered, last, -1 if last < 0 else last - first)
+                choices = wanted = 0
+                for offset in range(min(window, end - first)):
+                    if not done[first + offset]:
+                        find_features(context, at, first + offset, offset, len(weights), slots[choices])
+                        error[choices] = score_of(weights, slots[choices])
+                        wanted += first + offset < word
+                        choices += 1
+                softmax(error, choices)
+                error[wanted] -= 1
+                for choice in range(choices):
+                    _descend(weights, squares, slots[choice], error[choice], rate)
+            done[word], last = True, word
+            while first < end and done[first]:
+                first += 1
+
+
+@inline
+def _descend(weights: Floats, squares: Floats, slots: Longs, error: float, rate: float) -> None:
+    """An AdaGrad step, unless it would be too small to matter."""
+    if abs(error) > 0.01:
+        for slot in slots:
+            squares[slot] += error * error
+            weights[slot] -= np.float32(rate) * error / np.sqrt(squares[slot])
+
+
+def orientation_costs(context: Context, sentences: Ragged, order: Longs, vocab_size: int) -> Floats:
+    """-ln p(orientation | word): by word, then into or out of it, then by orientation."""
+    opens = sentences.offsets[:-1]
+    last = np.append(-1, order[:-1])
+    jump = order - last
+    jump[opens], last[opens] = order[opens] - opens + 1, -1
+    orientation = np.select([jump == 1, jump == -1, jump > 0], [MONOTONE, SWAP, FORWARD], BACKWARD)
+    overall = (np.bincount(orientation, minlength=4) + 1) / (len(order) + 4)
+    sides = [
+        np.bincount(context.words[arcs, HERE] * 4 + orientation, minlength=4 * vocab_size) for arcs in (order, last)
+    ]
+    counts = np.stack([side.reshape(-1, 4) for side in sides], axis=1) + 2 * overall
+    return -np.log(counts / counts.sum(axis=2, keepdims=True)).astype(np.float32)

@@ -1,0 +1,84 @@
+"""The decoder: the shortest paths through input ∘ units ∘ machines, composed on the fly."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from annotated_types import Ge, Gt, Le
+
+from fstmt.core.arrays import Bools, Floats, Ints, Longs
+from fstmt.core.jit import kernel, with_room
+from fstmt.core.ragged import Ragged
+from fstmt.fst.graph import Graph
+from fstmt.search.beam import EDGE, HYPOTHESIS, Beam, Trellis, search
+from fstmt.search.harvest import STEP, Harvest, copy_edges, select_edges
+from fstmt.search.network import Input, Network
+from fstmt.search.options import MATCH, NONE, OPTION, Chart, fill_chart
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    beam: Annotated[float, Gt(0)] = 4.0
+    expansions: Annotated[int, Ge(1), Le(1_000_000)] = 20
+
+
+class Derivations(NamedTuple):
+    """The decoder's result: a lattice for each input, with an arc for each unit used."""
+
+    graph: Graph  # labels are arc numbers; features are the choice model's cost, then each machine's
+    units: Ints
+    words: Ragged  # each arc's target words
+    inputs: Ragged  # each arc's input arcs
+    found: Bools  # for each lattice: False, and the empty sentence, where the machines rejected all that was tried
+
+
+def decode(network: Network, given: Input, settings: SearchSettings, lattice_beam: float = 0.0) -> Derivations:
+    """Search each lattice, and keep the paths within `lattice_beam` of its best."""
+    states, machines = given.graph.states, len(network.machines)
+    chart = Chart(np.empty(0, MATCH), np.empty(0, OPTION), np.empty(states, np.int32), np.empty(states))
+    no_ints, no_floats = np.empty(0, np.int32), np.empty(0, np.float32)
+    hypothesis, machine_states = np.empty(1, HYPOTHESIS), np.empty(machines, np.int32)
+    trellis = Trellis(hypothesis, machine_states, np.empty(0, EDGE), no_floats, np.empty(states, np.int32))
+    out = Harvest(np.zeros(1, STEP), np.zeros(machines, np.float32), no_ints, no_ints)
+    first_state, found = np.zeros(given.graph.size + 1, np.int64), np.zeros(given.graph.size, np.bool_)
+    # A width below zero keeps a single path even where several tie.
+    beam, width = Beam(float(settings.beam), settings.expansions), float(lattice_beam or -np.inf)
+    out, count = _decode_all(network, given, beam, width, chart, trellis, out, first_state, found)
+    steps = out.steps[1:count]
+    machine_costs = out.machine_costs[: count * machines].reshape(count, machines)[1:]
+    features: Floats = np.column_stack([steps["choice_cost"], machine_costs])
+    graph, origin = Graph.from_arcs(first_state, steps["source"], steps["target"], steps["unit"], features)
+    words = Ragged(out.steps["words_end"][:count], out.words).take(origin)
+    inputs = Ragged(out.steps["arcs_end"][:count], out.arcs).take(origin)
+    return Derivations(graph._replace(label=np.arange(count - 1, dtype=np.int32)), graph.label, words, inputs, found)
+
+
+@kernel
+def _decode_all(
+    network: Network,
+    given: Input,
+    beam: Beam,
+    width: float,
+    chart: Chart,
+    trellis: Trellis,
+    out: Harvest,
+    first_state: Longs,
+    found: Bools,
+) -> tuple[Harvest, int]:
+    steps = np.int64(1)
+    for lattice in range(len(found)):
+        start, final = given.graph.first_state[lattice], given.graph.first_state[lattice + 1] - 1
+        chart = fill_chart(network, given, chart, start, final, beam.width)
+        trellis, edges = search(network, given, chart, trellis, start, final, beam)
+        found[lattice] = trellis.best_at[final] != NONE
+        if not found[lattice]:
+            first_state[lattice + 1] = first_state[lattice] + 1
+            continue
+        first_state[lattice + 1], kept = select_edges(
+            trellis, edges, trellis.best_at[final], width, first_state[lattice]
+        )
+        machine_costs = with_room(out.machine_costs, (steps + kept) * len(network.machines))
+        out = Harvest(with_room(out.steps, steps + kept), machine_costs, out.words, out.arcs)
+        out = copy_edges(network, given, chart, trellis, edges, out, steps)
+        steps += kept
+    return out, steps  # type: ignore[return-value]

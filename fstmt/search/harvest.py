@@ -1,0 +1,86 @@
+"""Copying the best paths out of a trellis."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Floats, Ints, Records
+from fstmt.core.jit import inline, routine, with_room
+from fstmt.search.beam import Trellis
+from fstmt.search.network import Input, Network, words_of
+from fstmt.search.options import NONE, Chart
+
+# One unit of output. Its words and input arcs end at the given places, and start where the step before ends.
+STEP = np.dtype(
+    [("source", "i4"), ("target", "i4"), ("unit", "i4"), ("choice_cost", "f4"), ("words_end", "i8"), ("arcs_end", "i8")]
+)
+
+
+class Harvest(NamedTuple):
+    steps: Records  # the first is a blank, so that every real one has one before it
+    machine_costs: Floats  # for each step, one for each machine
+    words: Ints
+    arcs: Ints
+
+
+@inline
+def select_edges(trellis: Trellis, edges: int, goal: int, width: float, number: int) -> tuple[int, int]:
+    """Drop the edges on no path within `width` of the best, and number the remaining hypotheses from `number`.
+
+    Returns the next free number, and how many edges remain.
+    """
+    hypotheses, kept = trellis.hypotheses, 0
+    for index in range(goal + 1):
+        hypotheses[index].rest, hypotheses[index].number = np.inf, NONE
+    hypotheses[goal].rest = 0
+    for index in range(edges - 1, -1, -1):
+        edge = trellis.edges[index]
+        source, target = hypotheses[edge.source], hypotheses[edge.target]
+        rest = edge.cost + target.rest
+        if rest < np.inf and (index == target.best_edge or source.cost + rest < hypotheses[goal].cost + width):
+            source.rest = min(source.rest, rest)
+            kept += 1
+        else:
+            edge.option = NONE
+    for index in range(goal + 1):
+        if hypotheses[index].rest < np.inf:
+            hypotheses[index].number = number
+            number += 1
+    return number, kept
+
+
+@routine
+def copy_edges(
+    network: Network, given: Input, chart: Chart, trellis: Trellis, edges: int, out: Harvest, steps: int
+) -> Harvest:
+    """Append the selected edges to the `steps` in `out`, which has room for them but perhaps not for their words."""
+    machines, words, arcs = len(network.machines), out.words, out.arcs
+    for index in range(edges):
+        edge = trellis.edges[index]
+        if edge.option == NONE:
+            continue
+        option, step, before = chart.options[edge.option], out.steps[steps], out.steps[steps - 1]
+        unit_words = words_of(network, given, option.unit, chart.matches[option.match].arc)
+        step.source, step.target = trellis.hypotheses[edge.source].number, trellis.hypotheses[edge.target].number
+        step.unit, step.choice_cost = option.unit, option.choice_cost
+        step.words_end = before.words_end + len(unit_words)
+        step.arcs_end = before.arcs_end + _length(chart.matches, option.match)
+        if step.words_end > len(words) or step.arcs_end > len(arcs):
+            words, arcs = with_room(words, step.words_end), with_room(arcs, step.arcs_end)
+        for position in range(len(unit_words)):
+            words[before.words_end + position] = unit_words[position]
+        match = option.match
+        for position in range(step.arcs_end - 1, before.arcs_end - 1, -1):
+            arcs[position], match = chart.matches[match].arc, chart.matches[match].prefix
+        for machine in range(machines):
+            out.machine_costs[steps * machines + machine] = trellis.machine_costs[index * machines + machine]
+        steps += 1
+    return Harvest(out.steps, out.machine_costs, words, arcs)
+
+
+@inline
+def _length(matches: Records, match: int) -> int:
+    length = 0
+    while match != NONE:
+        match, length = matches[match].prefix, length + 1
+    return length

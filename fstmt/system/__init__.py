@@ -1,0 +1,1 @@
+"""A trained system, and what can be done with one."""

@@ -1,0 +1,52 @@
+"""Whatever a user translates, as batches of lattices of the model's source tokens."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+from fstmt.fst.lattice import Lattice, LatticeBatch
+from fstmt.system.model import Model
+from fstmt.system.speech import heard
+
+# A line of text, a Lattice, a pynini FST, or a recogniser's hypotheses as pairs of text and log probability.
+Translatable = Any
+Block = Sequence[str] | LatticeBatch
+
+BLOCK_SIZE = 200
+
+
+class Batch(NamedTuple):
+    tokens: LatticeBatch
+    lines: Sequence[str | None]  # the text as typed, which the output's case and spacing follow
+
+
+def is_single(given: Any) -> bool:
+    """Whether this is one thing to translate, rather than a collection of them."""
+    if isinstance(given, str | Lattice) or type(given).__module__.lstrip("_").startswith(("pynini", "pywrapfst")):
+        return True
+    first = given[0] if isinstance(given, Sequence) and given else None
+    return isinstance(first, tuple | list) and len(first) == 2 and not isinstance(first[1], str | tuple | list)
+
+
+def blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
+    for is_text, run in groupby(
+        [items] if isinstance(items, LatticeBatch) else items, lambda item: isinstance(item, str)
+    ):
+        if is_text:
+            yield from iter(lambda run=run: list(islice(run, BLOCK_SIZE)), [])  # type: ignore[misc]
+        else:
+            yield from map(_as_lattices, run)
+
+
+def _as_lattices(item: Translatable) -> LatticeBatch:
+    if isinstance(item, LatticeBatch):
+        return item
+    if isinstance(item, Sequence):
+        item = Lattice.from_hypotheses(item)
+    return (item if isinstance(item, Lattice) else Lattice.from_pynini(item)).as_batch()
+
+
+def tokenise(model: Model, block: Block) -> Batch:
+    if isinstance(block, LatticeBatch):
+        return Batch(heard(model, block), [None] * len(block))
+    return Batch(LatticeBatch.from_sentences(list(map(model.text.source_tokens, block))), block)

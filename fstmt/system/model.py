@@ -1,0 +1,46 @@
+"""Everything that training learns, and that a model folder stores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fstmt.core.arrays import Array
+from fstmt.core.vocab import Vocab
+from fstmt.fst.context import WordFeatures
+from fstmt.models.choice import ChoiceModel
+from fstmt.models.tuples import Tuples
+from fstmt.models.units import UNIT_WEIGHTS, Units
+from fstmt.reorder.reorderer import Reorderer
+from fstmt.search.decoder import SearchSettings
+from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.text.processor import TextProcessor
+
+
+@dataclass(frozen=True)
+class Model:
+    recipe: dict[str, Any]
+    weights: dict[str, float]
+    search: SearchSettings
+    source_vocab: Vocab
+    target_vocab: Vocab
+    word_features: WordFeatures
+    reorderer: Reorderer | None
+    choice: ChoiceModel | None
+    tuples: Tuples
+    units: Units
+    scorers: list[Scorer]
+    text: TextProcessor
+
+    def weights_of(self, names: Any) -> Array:
+        return np.array([self.weights[name] for name in names], np.float32)
+
+    @cached_property
+    def network(self) -> Network:
+        costs = np.empty((len(self.units.features), 2), np.float32)
+        costs[:, 0] = costs[:, 1] = np.einsum("uf,f->u", self.units.features, self.weights_of(UNIT_WEIGHTS))
+        for scorer in self.scorers:
+            if scorer.estimates is not None:
+                costs[:, 1] += np.float32(self.weights[scorer.name]) * scorer.estimates
+        return Network.of(self.units, costs, float(self.weights["choice"]), machine_table(self.scorers, self.weights))

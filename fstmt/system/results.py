@@ -1,0 +1,52 @@
+"""What the decoder found for a batch, as tokens or as lattices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fstmt.core.arrays import Floats
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import Vocab
+from fstmt.fst.build import substitute
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.paths import Paths, path_features
+from fstmt.search.decoder import Derivations, SearchSettings, decode
+from fstmt.system.model import Model
+from fstmt.system.source import Source
+
+
+@dataclass(frozen=True)
+class Results:
+    model: Model
+    source: Source
+    derivations: Derivations
+
+    @staticmethod
+    def of(model: Model, source: Source, lattice_beam: float = 0.0, search: SearchSettings | None = None) -> "Results":
+        return Results(model, source, decode(model.network, source.under(model), search or model.search, lattice_beam))
+
+    def words(self) -> tuple[Ragged, Vocab]:
+        """Each arc's target words, in a vocabulary of just these."""
+        words, known, new = self.derivations.words, self.model.target_vocab.spellings, self.source.new_words
+        used = np.unique(words.values)
+        vocab = Vocab(known[word] if word < len(known) else new[word - len(known)] for word in used.tolist())
+        ids = np.searchsorted(used, words.values) + len(vocab) - len(used)
+        return Ragged(words.offsets, ids.astype(np.int32)), vocab
+
+    def sentences(self) -> list[list[str]]:
+        """The translations, if only the best paths were kept."""
+        words, vocab = self.words()
+        return vocab.decode(Ragged(words.offsets[self.derivations.graph.arc_offsets], words.values))
+
+    def features(self) -> Floats:
+        """Every feature of each arc."""
+        found = self.derivations
+        inherited = path_features(self.source.graph, Paths(np.zeros(0, np.int64), found.inputs, np.zeros(0)))
+        return np.hstack([inherited, self.model.units.features[found.units], found.graph.features], dtype=np.float32)
+
+    def lattices(self) -> LatticeBatch:
+        """The paths kept, with a word on each arc."""
+        words, vocab = self.words()
+        graph, _ = substitute(self.derivations.graph._replace(features=self.features()), words)
+        weights = {name: self.model.weights[name] for name in self.source.all_feature_names(self.model)}
+        return LatticeBatch(graph, vocab, weights, self.source.tokens.names)
