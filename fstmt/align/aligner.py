@@ -1,38 +1,27 @@
 """Word alignment: two directional models, trained by EM to agree (Liang, Taskar and Klein 2006)."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from annotated_types import Ge, Gt, Lt
 
 from fstmt.align.counts import PairTable, WordPairs, collect
 from fstmt.align.grids import Shard, cut_into_shards, links_in, views
 from fstmt.align.lexicon import Language, Lexicon
 from fstmt.align.positions import NEAR, first_jumps, hmm_posteriors, ibm_posteriors, jump_weights
-from fstmt.align.symmetrise import Symmetrisation, symmetrise
+from fstmt.align.settings import AlignSettings, Model
+from fstmt.align.symmetrise import symmetrise
 from fstmt.core.arrays import Bools, Floats, Ints
 from fstmt.core.parallel import parallel_map
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 
-Model = Literal["ibm1", "ibm2", "hmm"]
-
 MAX_WORDS = 1000
 WARM_UP_ROUNDS = 2
-WARM_UP_SHARDS = 32  # early posteriors are spread over every cell, so only a sample's are counted
+WARM_UP_CELLS = 3_000_000  # early posteriors are spread over every cell, so only a sample's are counted
 WARM_UP_FLOOR = 0.5 / MAX_WORDS
 FLOOR = 0.01  # lighter links are not counted
 TENSION = {"ibm1": 0.0, "ibm2": 4.0}
-
-
-@dataclass(frozen=True)
-class AlignSettings:
-    model: Model = "hmm"
-    symmetrisation: Symmetrisation = "posterior"
-    iterations: Annotated[int, Ge(1)] = 4  # passes over the whole corpus; the last one yields the links
-    threshold: Annotated[float, Gt(0), Lt(1)] = 0.25  # for "posterior"
 
 
 def alignable(source: Ragged, target: Ragged) -> Bools:
@@ -56,9 +45,11 @@ def align(
         return Ragged.from_lengths(lengths, np.zeros(0))
     source, target = source.take(usable), target.take(usable)
     lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab))
-    trainer = _Trainer(cut_into_shards(source, target), lexicon, threads)
+    sample = np.arange(0, source.size, Shard.of(source, target).cells // WARM_UP_CELLS + 1)
+    warm_up = _Trainer(source.take(sample), target.take(sample), lexicon, threads)
     for _ in range(WARM_UP_ROUNDS):
-        trainer.train("ibm1", warming_up=True)
+        warm_up.train("ibm1", warming_up=True)
+    trainer = _Trainer(source, target, lexicon, threads)
     for _ in range(settings.iterations - 1):
         trainer.train(settings.model, warming_up=False)
     links = Ragged.concatenate(parallel_map(partial(trainer.links, settings), range(len(trainer.shards)), threads))
@@ -73,21 +64,21 @@ class _Posteriors(NamedTuple):
 
 
 class _Trainer:
-    def __init__(self, shards: list[Shard], lexicon: Lexicon, threads: int | None) -> None:
-        self.shards, self.lexicon, self.threads = shards, lexicon, threads
+    def __init__(self, source: Ragged, target: Ragged, lexicon: Lexicon, threads: int | None) -> None:
+        self.texts, self.shards = (source.values, target.values), cut_into_shards(source, target)
+        self.lexicon, self.threads = lexicon, threads
         self.jumps = [first_jumps(), first_jumps()]
         self.counted: dict[int, tuple[Ints, Floats]] = {}  # the cells and weights that each shard last contributed
 
     def train(self, model: Model, warming_up: bool) -> None:
         """One round of EM."""
-        chosen = range(0, len(self.shards), len(self.shards) // WARM_UP_SHARDS + 1 if warming_up else 1)
         table, jump_counts = PairTable(), np.zeros((2, NEAR + 1))
-        for pairs, jumps in parallel_map(partial(self._expect, model, warming_up), chosen, self.threads):
+        for pairs, jumps in parallel_map(
+            partial(self._expect, model, warming_up), range(len(self.shards)), self.threads
+        ):
             table.add(pairs)
             jump_counts += jumps
-        source = np.concatenate([self.shards[index].source.values for index in chosen])
-        target = np.concatenate([self.shards[index].target.values for index in chosen])
-        self.lexicon.estimate(table.above(0), source, target)
+        self.lexicon.estimate(table.totals(), *self.texts)
         if model == "hmm":
             self.jumps = list(map(jump_weights, jump_counts))
 

@@ -18,34 +18,39 @@ class WordPairs(NamedTuple):
     def words(self) -> tuple[Longs, Longs]:
         return self.keys >> 32, self.keys & 0xFFFFFFFF
 
-    def mapped(self, source: Ints, target: Ints) -> "WordPairs":
+    def merged(self, source: Ints, target: Ints) -> "WordPairs":
+        """The totals, in order of key, when each word is replaced by its entry in these tables."""
         first, second = self.words
-        return WordPairs(source[first].astype(np.int64) << 32 | target[second], self.counts)
+        keys, numbers = np.unique(source[first].astype(np.int64) << 32 | target[second], return_inverse=True)
+        return WordPairs(keys, np.bincount(numbers, self.counts).astype(np.float32))
+
+    def above(self, count: float) -> "WordPairs":
+        kept = np.flatnonzero(self.counts > count)
+        return WordPairs(self.keys[kept], self.counts[kept])
 
 
 class PairTable:
-    """A hash table of counts that grows as needed. A vacant slot has a count of 0."""
+    """A hash table of counts that grows as needed."""
 
-    def __init__(self, pairs: WordPairs | None = None, slots: int = 1) -> None:
-        self._clear(slots)
-        if pairs:
-            self.add(pairs)
+    slots: WordPairs
+    size: int
+
+    def __init__(self) -> None:
+        self._clear(1)
 
     def add(self, pairs: WordPairs) -> None:
         needed = self.size + len(pairs.keys)
-        if 3 * needed >= 2 * len(self.keys):
-            present = self.above(0)
-            self._clear(3 * needed // 2 + 1)
-            self.add(present)
-        self.size += _add(self.keys, self.counts, *pairs)
+        if 3 * needed >= 2 * len(self.slots.keys):
+            present = self.totals()
+            self._clear(1 << (3 * needed // 2).bit_length())
+            self.size = _add(*self.slots, *present)
+        self.size += _add(*self.slots, *pairs)
 
-    def above(self, count: float) -> WordPairs:
-        slots = np.flatnonzero(self.counts > count)
-        return WordPairs(self.keys[slots], self.counts[slots])
+    def totals(self) -> WordPairs:
+        return self.slots.above(0)
 
     def _clear(self, slots: int) -> None:
-        slots = 1 << slots.bit_length()
-        self.keys, self.counts, self.size = np.full(slots, VACANT, np.int64), np.zeros(slots, np.float32), 0
+        self.slots, self.size = WordPairs(np.full(slots, VACANT, np.int64), np.zeros(slots, np.float32)), 0
 
 
 @kernel

@@ -13,7 +13,10 @@ from fstmt.core.arrays import Bools, Longs
 from fstmt.core.jit import inline
 from fstmt.core.ragged import Ragged, offsets_of
 
-SHARD_CELLS = 1 << 17  # small enough that a shard's grids stay in the processor's cache
+# A shard's grids should stay in the processor's cache. But each shard reads through much of the lexicon, so shards
+# must grow with the corpus.
+SHARD_CELLS = 1 << 18
+MOST_SHARDS = 512
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would turn a kernel's arithmetic into float64
 
 
@@ -50,7 +53,8 @@ def views(shard: Shard) -> tuple[View, View]:
 
 def cut_into_shards(source: Ragged, target: Ragged) -> list[Shard]:
     starts = Shard.of(source, target).starts
-    cuts = np.unique([*np.searchsorted(starts, np.arange(0, starts[-1], SHARD_CELLS)), source.size])
+    cells = max(SHARD_CELLS, starts[-1] // MOST_SHARDS)
+    cuts = np.unique([*np.searchsorted(starts, np.arange(0, starts[-1], cells)), source.size])
     return [Shard.of(source.slice(*span), target.slice(*span)) for span in pairwise(cuts)]
 
 

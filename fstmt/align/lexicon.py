@@ -1,21 +1,20 @@
 """Lexical scores, from one table of expected link counts that serves both directions.
 
-A link's score is p(emitted word | given word) / p(emitted word), so 1 says nothing either way; a word's score for having
-no link is how often it has none. Scores start from spelling and are refined level by level, from short stems to whole
-words, each level being the prior of the next.
+A link's score is p(emitted word | given word) / p(emitted word), so 1 says nothing either way; a word's score for
+having no link is how often it has none. Scores start from spelling and are refined level by level, from short stems to
+whole words, each level being the prior of the next.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.align.counts import PairTable, WordPairs
+from fstmt.align.counts import WordPairs
 from fstmt.align.grids import ONE, ZERO, Shard
 from fstmt.align.spelling import signatures, spelling_scores, stem_ids
 from fstmt.core.arrays import Floats, Ints, Longs
-from fstmt.core.jit import inline, kernel, prefetch
+from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import mix, pair_key, slot_of
 from fstmt.core.vocab import Vocab
 
 # Each level's stem length, and how many links the level before it is worth.
@@ -49,8 +48,8 @@ class Side(NamedTuple):
 class Level(NamedTuple):
     source: Side
     target: Side
-    keys: Longs  # a hash table of stem pairs
-    counts: Floats
+    partners: Ragged  # for each source stem, the target stems that it was linked to
+    counts: Floats  # how often, for each of those
     prior: np.float32
 
 
@@ -72,8 +71,9 @@ class Lexicon:
         bits = self.source.signatures[shard.source.values], self.target.signatures[shard.target.values]
         spelling = spelling_scores(shard, *bits)
         scores = Scores(spelling, spelling.copy())
+        owners = shard.source.owners()
         for level in self.levels:
-            _refine(shard, level, own, scores)
+            _refine(shard, owners, np.argsort(level.source.stem[shard.source.values]), level, own, scores)
         return scores
 
     def estimate(self, links: WordPairs, source_text: Ints, target_text: Ints) -> None:
@@ -82,9 +82,9 @@ class Lexicon:
         source_sides = _sides(self.source, source_text, links.words[0], links.counts)
         target_sides = _sides(self.target, target_text, links.words[1], links.counts)
         for source, target, (_, prior) in zip(source_sides, target_sides, LEVELS, strict=True):
-            pairs = PairTable(links.mapped(source.stem, target.stem)).above(LEAST_COUNT)
-            table = PairTable(pairs, 3 * len(pairs.keys))  # roomy, as most look-ups find nothing
-            self.levels.append(Level(source, target, table.keys, table.counts, np.float32(prior)))
+            pairs = links.merged(source.stem, target.stem).above(LEAST_COUNT)
+            partners = Ragged.from_lengths(np.bincount(pairs.words[0], minlength=len(source.seen)), pairs.words[1])
+            self.levels.append(Level(source, target, partners, pairs.counts, np.float32(prior)))
 
 
 def _sides(language: Language, text: Ints, linked_words: Longs, weights: Floats) -> list[Side]:
@@ -98,7 +98,7 @@ def _sides(language: Language, text: Ints, linked_words: Longs, weights: Floats)
 
 
 @inline
-def _refine_unlinked(side: Side, stem: int, own: float, scores: Floats, cell: int) -> float:
+def _refine_unlinked(side: Side, stem: int, own: np.float32, scores: Floats, cell: int) -> np.float32:
     """Update a word's score for having no link. Returns how often its stem was linked elsewhere."""
     linked = max(side.linked[stem] - own, ZERO)
     seen = max(side.seen[stem] - ONE, linked)
@@ -107,37 +107,50 @@ def _refine_unlinked(side: Side, stem: int, own: float, scores: Floats, cell: in
 
 
 @inline
-def _look_up(level: Level, stem: int, stems: Ints, counts: Floats) -> None:
-    for j in range(len(stems)):
-        slot = mix(0, pair_key(stem, stems[j])) & (len(level.keys) - 1)
-        prefetch(level.keys, slot)
-        prefetch(level.counts, slot)
-    for j in range(len(stems)):
-        counts[j] = level.counts[slot_of(level.keys, pair_key(stem, stems[j]))]
+def _spread_counts(level: Level, stem: int, counts: Floats, factor: np.float32) -> None:
+    first, end = level.partners.offsets[stem], level.partners.offsets[stem + 1]
+    partners, values = level.partners.values[first:end], level.counts[first:end]
+    for index in range(len(partners)):
+        counts[np.uint32(partners[index])] = values[index] * factor
+
+
+class _Columns(NamedTuple):
+    """What each of a shard's target words brings to its cells."""
+
+    stem: Ints
+    rarity: Floats
+    share: Floats  # 1 / its total count
+
+
+@inline
+def _refine_columns(shard: Shard, level: Level, own: Floats, scores: Scores, columns: _Columns) -> None:
+    for pair in range(len(shard.starts) - 1):
+        for word in range(shard.target.offsets[pair], shard.target.offsets[pair + 1]):
+            cell = shard.starts[pair] + word - shard.target.offsets[pair] + 1
+            stem = columns.stem[word] = level.target.stem[shard.target.values[word]]
+            linked = _refine_unlinked(level.target, stem, own[cell], scores.forward, cell)
+            columns.rarity[word], columns.share[word] = level.target.rarity[stem], ONE / (linked + level.prior)
 
 
 @kernel
-def _refine(shard: Shard, level: Level, own: Floats, scores: Scores) -> None:
-    for pair in range(len(shard.starts) - 1):
-        source = shard.source.values[shard.source.offsets[pair] : shard.source.offsets[pair + 1]]
-        target = shard.target.values[shard.target.offsets[pair] : shard.target.offsets[pair + 1]]
-        start, stems, columns = (
-            shard.starts[pair],
-            np.empty(len(target), np.int32),
-            np.zeros((3, len(target)), np.float32),
-        )
-        rarities, shares, counts = columns[0], columns[1], columns[2]
-        for j in range(len(target)):
-            stems[j] = level.target.stem[target[j]]
-            linked = _refine_unlinked(level.target, stems[j], own[start + j + 1], scores.forward, start + j + 1)
-            rarities[j], shares[j] = level.target.rarity[stems[j]], ONE / (linked + level.prior)
-        for i in range(len(source)):
-            row, stem = start + (i + 1) * (len(target) + 1), level.source.stem[source[i]]
-            linked = _refine_unlinked(level.source, stem, own[row], scores.reverse, row)
-            rarity, share = level.source.rarity[stem], ONE / (linked + level.prior)
-            _look_up(level, stem, stems, counts)
-            for j in range(len(target)):
-                cell = np.uint64(row + 1 + j)
-                count = max(counts[j] - own[cell], ZERO)
-                scores.forward[cell] = (count * rarities[j] + level.prior * scores.forward[cell]) * share
-                scores.reverse[cell] = (count * rarity + level.prior * scores.reverse[cell]) * shares[j]
+def _refine(shard: Shard, owners: Ints, order: Longs, level: Level, own: Floats, scores: Scores) -> None:
+    """Source words come in `order` of stem, so that each stem's counts are spread out once and need no search."""
+    words = len(shard.target.values)
+    columns = _Columns(np.empty(words, np.int32), np.zeros(words, np.float32), np.zeros(words, np.float32))
+    _refine_columns(shard, level, own, scores, columns)
+    counts, previous = np.zeros(len(level.target.seen), np.float32), -1
+    for word in order:
+        pair, stem = owners[word], level.source.stem[shard.source.values[word]]
+        if stem != previous:
+            _spread_counts(level, max(previous, 0), counts, ZERO)
+            _spread_counts(level, stem, counts, ONE)
+            previous = stem
+        first, length = shard.target.offsets[pair], shard.target.offsets[pair + 1] - shard.target.offsets[pair]
+        row = shard.starts[pair] + (word - shard.source.offsets[pair] + 1) * (length + 1)
+        linked = _refine_unlinked(level.source, stem, own[row], scores.reverse, row)
+        rarity, share = level.source.rarity[stem], ONE / (linked + level.prior)
+        for j in range(length):
+            cell, column = np.uint64(row + 1 + j), np.uint64(first + j)
+            count = max(counts[np.uint32(columns.stem[column])] - own[cell], ZERO)
+            scores.forward[cell] = (count * columns.rarity[column] + level.prior * scores.forward[cell]) * share
+            scores.reverse[cell] = (count * rarity + level.prior * scores.reverse[cell]) * columns.share[column]

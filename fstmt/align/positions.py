@@ -79,7 +79,7 @@ def _spread(into: Floats, row: Floats, near: Floats, places: int) -> None:
 
 
 @inline
-def _forward(trellis: Trellis, mirrored: Floats, far: float) -> None:
+def _forward(trellis: Trellis, mirrored: Floats, far: np.float32) -> None:
     total = trellis.leaving[_row(trellis, 0)] = ONE
     for word in range(1, len(trellis.scale)):
         row, before = _row(trellis, word), trellis.leaving[_row(trellis, word - 1) - REACH :]
@@ -95,7 +95,7 @@ def _forward(trellis: Trellis, mirrored: Floats, far: float) -> None:
 
 
 @inline
-def _backward(trellis: Trellis, jumps: Floats, far: float, end: int) -> float:
+def _backward(trellis: Trellis, jumps: Floats, far: np.float32, end: int) -> np.float32:
     """Returns the expected number of far jumps."""
     last, far_jumps = len(trellis.scale) - 1, ZERO
     end += _row(trellis, last)
@@ -113,7 +113,7 @@ def _backward(trellis: Trellis, jumps: Floats, far: float, end: int) -> float:
             arrival = future * emission[place] * scale
             onward[place], arriving[place] = future, arrival
             total += arrival
-    return far_jumps  # type: ignore[return-value]
+    return far_jumps
 
 
 @inline

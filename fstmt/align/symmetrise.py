@@ -1,16 +1,11 @@
 """Making one set of links out of the two directions' posteriors."""
 
-from typing import Literal
-
 import numpy as np
 
 from fstmt.align.grids import Shard, View, cell_of, views
+from fstmt.align.settings import Heuristic, Symmetrisation
 from fstmt.core.arrays import Bools, Floats
 from fstmt.core.jit import inline, kernel
-
-Symmetrisation = Literal[
-    "posterior", "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
-]
 
 # How many of a link's two words must still be free for the final step to add it. Three means never.
 _FREE_AT_LAST = {"grow-diag-final": 1, "grow-diag-final-and": 2, "grow-diag": 3}
@@ -21,6 +16,11 @@ def symmetrise(shard: Shard, forward: Floats, reverse: Floats, method: Symmetris
     if method == "posterior":
         return np.sqrt(forward * reverse) > threshold
     ahead, back = map(_best_links, views(shard), (forward, reverse))
+    return combine(shard, ahead, back, method)
+
+
+def combine(shard: Shard, ahead: Bools, back: Bools, method: Heuristic) -> Bools:
+    """Which cells are links, given the links of the forward and the reverse direction."""
     if method in _FREE_AT_LAST:
         links = ahead & back
         _grow(shard, links, ahead, back, _FREE_AT_LAST[method])

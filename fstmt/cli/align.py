@@ -1,20 +1,17 @@
 """`fstmt align`: word links for parallel text."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fstmt.align.settings import AlignSettings, Model, Symmetrisation
 from fstmt.cli.options import Encoding, Threads, print_lines
 from fstmt.core.lines import read_parallel, split_tokens
 
 if TYPE_CHECKING:
     from fstmt.core.ragged import Ragged
     from fstmt.core.vocab import Vocab
-
-Method = Literal[
-    "posterior", "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
-]
 
 
 def _probability(value: float) -> float:
@@ -26,12 +23,14 @@ def _probability(value: float) -> float:
 def align(
     source: Annotated[str, typer.Option(help="Tokenised text, a sentence on each line; - is standard input.")],
     target: Annotated[str, typer.Option(help="Its tokenised translation, line by line.")],
-    model: Literal["ibm1", "ibm2", "hmm"] = "hmm",
-    symmetrisation: Annotated[Method, typer.Option(help="How the two directions are combined.")] = "posterior",
+    model: Model = AlignSettings.model,
+    symmetrisation: Annotated[
+        Symmetrisation, typer.Option(help="How the two directions are combined.")
+    ] = AlignSettings.symmetrisation,
     threshold: Annotated[
         float, typer.Option(callback=_probability, help="How probable a link must be, for posterior.")
-    ] = 0.25,
-    iterations: Annotated[int, typer.Option(min=1, help="Passes over the whole text.")] = 4,
+    ] = AlignSettings.threshold,
+    iterations: Annotated[int, typer.Option(min=1, help="Passes over the whole text.")] = AlignSettings.iterations,
     threads: Threads = None,
     encoding: Encoding = "utf-8",
 ) -> None:
@@ -50,7 +49,7 @@ def align(
             f"no links for {len(skipped):,} of {sources.size:,} pairs, which have a blank side or more than "
             f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
         )
-    settings = aligner.AlignSettings(model, symmetrisation, iterations, threshold)
+    settings = AlignSettings(model, symmetrisation, iterations, threshold)
     print_lines(format_links(aligner.align(sources, targets, source_vocab, target_vocab, settings, threads)))
 
 

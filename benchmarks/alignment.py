@@ -1,0 +1,94 @@
+"""Word alignment: error rates against hand-made links, and CPU time."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import DATA, Row, fstmt, run
+from fstmt.align.grids import Shard, links_in
+from fstmt.align.symmetrise import combine
+from fstmt.core.arrays import Bools
+from fstmt.core.lines import read_lines, split_tokens
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import Vocab
+from fstmt.formats.links import Gold, read_gold, read_links
+from fstmt.metrics.alignment import alignment_error_rate
+
+# eflomal's figures on the reference machine, each with the better of grow-diag-final-and and intersection.
+RECORDED = {"Hansards en-fr": 7.7, "XL-WA en-es": 24.8, "XL-WA en-hu": 44.0, "multi30k en-fr": 26.0}
+EFLOMAL = shutil.which("eflomal-align")
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        yield _xl_wa(folder, "es")  # first, so that the kernels are compiled before anything is timed
+        yield _xl_wa(folder, "hu")
+        yield _hansards(folder)
+        yield _speed(folder)
+
+
+def _xl_wa(folder: Path, language: str) -> Row:
+    test, *others = (
+        [line.split("\t") for line in read_lines(DATA / f"alignments/xl-wa/en-{language}.{part}.tsv.gz")]
+        for part in ("test", "dev", "train")
+    )
+    pairs = [[fields[0].lower(), fields[1].lower()] for part in (test, *others) for fields in part]
+    gold = read_gold(_write(folder / "gold", [fields[2] for fields in test]))
+    return _error_rate(f"XL-WA en-{language}", folder, pairs, gold, run_peer=bool(EFLOMAL))
+
+
+def _hansards(folder: Path) -> Row:
+    data = DATA / "alignments/hansards-en-fr"
+    names = "test.folded.src-tgt", "train100k.src-tgt.gz"
+    pairs = [line.split("|||") for name in names for line in read_lines(data / name)]
+    # eflomal needs minutes for this corpus, so its recorded figure stands in.
+    return _error_rate("Hansards en-fr", folder, pairs, read_gold(data / "test.gold", first_index=1), run_peer=False)
+
+
+def _speed(folder: Path) -> Row:
+    task, source, target = "multi30k en-fr", DATA / "multi30k/train.en", DATA / "multi30k/train.fr"
+    ours = fstmt("align", "--source", source, "--target", target, "--threads", 1).seconds
+    if EFLOMAL:
+        return Row(task, "alignment, CPU s", ours, "eflomal", _eflomal(folder, source, target))
+    return Row(task, "alignment, CPU s", ours, "eflomal, recorded", RECORDED[task])
+
+
+def _error_rate(task: str, folder: Path, pairs: list[list[str]], gold: Gold, run_peer: bool) -> Row:
+    """Align all the pairs, and score the first ones, which `gold` covers."""
+    sides = [[pair[side] for pair in pairs] for side in (0, 1)]
+    source, target = map(_write, (folder / "source", folder / "target"), sides)
+    shard = Shard.of(*(Vocab().encode(list(map(split_tokens, lines))) for lines in sides))
+
+    def score(links: Ragged) -> float:
+        return alignment_error_rate(links.slice(0, gold.sure.size), *gold)
+
+    (folder / "links").write_text(fstmt("align", "--source", source, "--target", target, "--threads", 1).output)
+    ours = score(read_links(folder / "links", shard.source, shard.target))
+    if not run_peer:
+        return Row(task, "alignment error rate", ours, "eflomal, recorded", RECORDED[task])
+    _eflomal(folder, source, target)
+    forward, reverse = (_linked_cells(folder / name, shard) for name in ("forward", "reverse"))
+    both = combine(shard, forward, reverse, "grow-diag-final-and"), combine(shard, forward, reverse, "intersection")
+    return Row(task, "alignment error rate", ours, "eflomal", min(score(links_in(shard, cells)) for cells in both))
+
+
+def _eflomal(folder: Path, source: Path, target: Path) -> float:
+    outputs = "-f", folder / "forward", "-r", folder / "reverse"
+    return run(EFLOMAL, "--overwrite", "-s", source, "-t", target, *outputs).seconds
+
+
+def _linked_cells(path: Path, shard: Shard) -> Bools:
+    links = read_links(path, shard.source, shard.target)
+    pair, (i, j) = links.owners()[::2], links.values.reshape(-1, 2).T + 1
+    cells = np.zeros(shard.cells, np.bool_)
+    cells[shard.starts[pair] + i * (shard.target.lengths[pair] + 1) + j] = True
+    return cells
+
+
+def _write(path: Path, lines: list[str]) -> Path:
+    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+    return path

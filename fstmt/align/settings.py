@@ -1,0 +1,20 @@
+"""The aligner's settings, apart from its machinery so that the command line can show them without loading that."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Ge, Gt, Lt
+
+Model = Literal["ibm1", "ibm2", "hmm"]
+Heuristic = Literal[
+    "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
+]
+Symmetrisation = Literal["posterior", Heuristic]
+
+
+@dataclass(frozen=True)
+class AlignSettings:
+    model: Model = "hmm"
+    symmetrisation: Symmetrisation = "posterior"
+    iterations: Annotated[int, Ge(1)] = 4  # passes over the whole corpus; the last one yields the links
+    threshold: Annotated[float, Gt(0), Lt(1)] = 0.25  # for "posterior"
