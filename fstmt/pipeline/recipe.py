@@ -18,6 +18,7 @@ from fstmt.core.places import bundled
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
 from fstmt.reorder.reorderer import ReorderSettings
+from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.text.processor import TextSettings
 from fstmt.tune.settings import TuneSettings
@@ -43,6 +44,7 @@ class Recipe:
     ngrams: dict[str, NgramFeature] = field(default_factory=dict)
     search: SearchSettings = field(default_factory=SearchSettings)
     tune: TuneSettings = field(default_factory=TuneSettings)
+    mbr: MbrSettings = field(default_factory=MbrSettings)
     weights: dict[str, float] = field(default_factory=dict)
 
     def as_table(self) -> dict[str, Any]:

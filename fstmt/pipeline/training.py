@@ -15,6 +15,7 @@ from fstmt.formats.links import read_links
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Progress, Stages, Timing
 from fstmt.pipeline.corpus import Corpus, encode_corpus, hold_out, usable_pairs
+from fstmt.pipeline.mbr import with_tuned_mbr
 from fstmt.pipeline.recipe import Recipe, load_recipe, recipe_from
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.system.inputs import Block, Translatable, blocks_of, tokenise
@@ -137,9 +138,9 @@ def run_recipe(
         source, target = ([side[line] for line in usable[held_out]] for side in (data.source, data.target))
         trial = build_model(recipe, corpus.take(rest), links.take(rest), stages)
         trial, scores = tuned(trial, recipe, DevSet(list(blocks_of(source)), [target]), stages, threads)
-        model = replace(build_model(recipe, corpus, links, stages), weights=trial.weights)
+        model = replace(build_model(recipe, corpus, links, stages), weights=trial.weights, mbr=trial.mbr)
     else:
-        model = build_model(recipe, corpus, links, stages)
+        model = replace(build_model(recipe, corpus, links, stages), mbr=recipe.mbr)
         if data.dev is not None:
             model, scores = tuned(model, recipe, data.dev, stages, threads)
     stages.evict()
@@ -153,7 +154,8 @@ def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages, threads: in
     tuning: Tuning = stages.run(
         "Tuning", tune_weights, *inputs, threads=threads, progress=lambda done: stages.progress("Tuning", done)
     )
-    return replace(model, weights=tuning.weights), tuning.scores
+    model = replace(model, weights=tuning.weights)
+    return with_tuned_mbr(model, source, dev.references, recipe, stages, threads), tuning.scores
 
 
 def _align(corpus: Corpus, recipe: Recipe, stages: Stages, threads: int | None) -> Ragged:

@@ -1,6 +1,6 @@
 """Everything that training learns, and that a model folder stores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from fstmt.models.choice import ChoiceModel
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.reorder.reorderer import Reorderer
+from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Network, Scorer, machine_table
 from fstmt.text.processor import TextProcessor
@@ -32,6 +33,7 @@ class Model:
     units: Units
     scorers: list[Scorer]
     text: TextProcessor
+    mbr: MbrSettings = field(default_factory=MbrSettings)
 
     def weights_of(self, names: Any) -> Array:
         return np.array([self.weights[name] for name in names], np.float32)

@@ -1,0 +1,1 @@
+"""Second passes over lattices: rescoring, minimum Bayes risk decoding and system combination."""
