@@ -4,7 +4,17 @@ from pathlib import Path
 
 import pytest
 
+import fstmt
+
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_stages(tmp_path_factory):
+    """Training stages are cached apart from the user's. Compiled kernels are shared, as they are slow to make."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FSTMT_STAGES", str(tmp_path_factory.mktemp("stages")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +38,16 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_model(cli, tmp_path_factory):
+    """The folder of the demo's English-Spanish model, trained on raw text. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("demo") / "model"
+    cli("demo", "-o", folder, "--threads", 1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_system(demo_model):
+    return fstmt.load(demo_model)

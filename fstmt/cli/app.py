@@ -6,10 +6,11 @@ import sys
 
 import typer
 
-from fstmt.cli import align, lm, score, train, translate
+from fstmt.cli import align, demo, lm, score, train, translate
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
 app.command()(train.train)
 app.command()(translate.translate)
 app.command()(score.score)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.packing import fingerprint
-from fstmt.core.places import cache_folder
+from fstmt.core.places import stage_folder
 from fstmt.core.sources import code_fingerprint
 from fstmt.core.storage import load, save
 
@@ -33,7 +33,7 @@ class Stages:
 
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or (lambda title, done: None)
-        self.folder = cache_folder() / "stages"
+        self.folder = stage_folder()
         # Stages hold the user's text, so only the user may read them.
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.timings: list[Timing] = []

@@ -1,0 +1,63 @@
+"""`fstmt demo`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fstmt.cli.options import Threads, print_lines
+
+# None of these is in the corpus.
+EXAMPLES = [
+    "The black dog sleeps in the garden.",
+    "My sister wants to buy a new car.",
+    "Where is the white horse?",
+    "We need a big table.",
+    "Marta reads a green book in the park.",
+]
+
+
+def demo(
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep the model in this folder.")] = None,
+    threads: Threads = None,
+) -> None:
+    """Train a tiny English-Spanish system and translate with it. Needs no files and no network."""
+    from tempfile import TemporaryDirectory
+
+    from fstmt.cli.progress import console, progress_bars
+    from fstmt.core.lines import read_lines
+    from fstmt.core.places import bundled
+    from fstmt.core.storage import check_destination
+    from fstmt.pipeline.recipe import load_recipe
+    from fstmt.pipeline.training import TrainingData, run_recipe
+
+    if output:
+        check_destination(output)
+    corpus = bundled("recipes") / "demo" / "en-es.tsv"
+    source, target = map(list, zip(*(line.split("\t") for line in read_lines(corpus)), strict=True))
+    console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
+    with TemporaryDirectory() as stages, progress_bars() as progress:
+        os.environ["FSTMT_STAGES"] = stages
+        system, _ = run_recipe(load_recipe("default"), TrainingData(source, target), threads, progress)
+        translations = system.translate(EXAMPLES, threads)
+        if output:
+            system.save(output)
+    console.print("\nSentences that are not in the corpus:\n")
+    width = max(map(len, EXAMPLES))
+    print_lines(f"  {english:{width}}  ->  {spanish}" for english, spanish in zip(EXAMPLES, translations, strict=True))
+    console.print(_next_steps(output))
+
+
+def _next_steps(output: Path | None) -> str:
+    model = shlex.quote(str(output or "demo-model"))
+    commands = [f"fstmt demo -o {model}"] * (not output) + [f"echo 'I have a red bicycle.' | fstmt translate {model}"]
+    return "\n".join(
+        [
+            "\nThis toy knows few words, and copies the others. To try it on sentences of your own:",
+            *(f"  {command}" for command in commands),
+            "To train on your own TSV, CSV, TMX, XLIFF or PO file:",
+            "  fstmt train default -o my-model --pairs my-file.tsv",
+        ]
+    )
