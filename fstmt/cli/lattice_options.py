@@ -1,0 +1,38 @@
+"""The options of every command that reads lattices. They fill in `fstmt.formats.drafts.ReadOptions`."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class ScoreKind(StrEnum):
+    auto = "auto"
+    log = "log"
+    probability = "probability"
+    cost = "cost"
+
+
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="FMT",
+        show_default="from the suffix",
+        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, openfst or k2.",
+    ),
+]
+Symbols = Annotated[Path | None, typer.Option(help="The table for numbered words, such as Kaldi's words.txt.")]
+AcousticScale = Annotated[
+    float | None,
+    typer.Option(min=0, show_default="the file's, or 0.1", help="The weight of acoustic scores against the LM's."),
+]
+Scores = Annotated[ScoreKind, typer.Option(help="What the numbers are in PLF, Moses networks and n-best lists.")]
+Ids = Annotated[bool, typer.Option("--ids", help="Start each line with the utterance's id and a tab.")]
+
+
+def utterance_ids(names: Sequence[str], done: int) -> list[str]:
+    """Ids that fit in a column. A lattice that has none gets its position, counted from 0 after `done` others."""
+    return [" ".join(name.split()) or str(position) for position, name in enumerate(names, done)]

@@ -1,0 +1,222 @@
+"""Reading lattices in any format, from files, folders and pipes."""
+
+import logging
+import lzma
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.lines import FilePath, open_binary, read_blocks, split_tokens
+from fstmt.formats.arclists import read_k2, read_kaldi, read_openfst_binary, read_openfst_text
+from fstmt.formats.ctm import read_ctm
+from fstmt.formats.drafts import MAX_COST, Draft, ReadOptions, assemble
+from fstmt.formats.nbest import read_nbest
+from fstmt.formats.networks import read_meshes, read_moses_networks, read_sausages
+from fstmt.formats.plf import read_plf
+from fstmt.formats.slf import read_slf, read_sphinx
+from fstmt.fst.binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
+from fstmt.fst.lattice import LatticeBatch
+
+BATCH_LATTICES, BATCH_ARCS = 256, 100_000  # a batch is closed on reaching either
+
+_SUFFIXES = {"plf": "plf", "slf": "slf", "htk": "slf", "sau": "sausage", "mesh": "mesh", "cn": "cn", "ctm": "ctm"}
+_SUFFIXES |= {"nbest": "nbest", "jsonl": "nbest", "fst": "openfst", "far": "openfst", "fsa": "k2", "k2": "k2"}
+_BINARY_ARCHIVE = re.compile(rb"[^\0 ]+ (?:\0B|" + re.escape(FST_MAGIC) + b")")
+_SIGNS = {
+    "sphinx": rb"^Frames \d+\s",
+    "slf": rb"^[ \t]*(?:VERSION|UTTERANCE|N|NODES|I|J)=",
+    "plf": rb"\(\s*\(\s*\(\s*['\"]",
+    "mesh": rb"^numaligns \d",
+    "sausage": rb"^\S+ \[ \S+ \d",
+    "kaldi": rb"^\d+[ \t]+\d+[ \t].*\d,-?\d",
+    "nbest": rb"^\S+ \|\|\| ",
+}
+_TO_TEXT = "lattice-copy 'ark:gunzip -c lat.1.gz |' ark,t:lattices.txt"
+
+
+def detect_format(path: FilePath) -> str:
+    """The format that a file's name tells, else "text". For a folder, that of the first file whose name tells one."""
+    if Path(path).is_dir():
+        return next((format for format in map(detect_format, _listed(path)) if format != "text"), "text")
+    parts = re.sub(r"(\.txt|\.bin)?(\.gz|\.xz|\.bz2)?$", "", Path(path).name.lower(), count=1).split(".")
+    suffix = parts[-1] if len(parts) > 1 else ""
+    if suffix in ("lat", "ark") or (parts[0] == "lat" and suffix.isdigit()):
+        return _format_inside(path) or ("slf" if suffix == "lat" and b"=" in _head(path) else "kaldi")
+    return _SUFFIXES.get(suffix, "text")
+
+
+def _format_inside(path: FilePath) -> str | None:
+    head = _head(path)
+    if head.startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
+        return "openfst"
+    if _BINARY_ARCHIVE.match(head):
+        return "kaldi"
+    head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return next((format for format, sign in _SIGNS.items() if re.search(sign, head, re.MULTILINE)), None)
+
+
+def _is_file(path: FilePath) -> bool:
+    return str(path) != "-" and Path(path).is_file()
+
+
+def _head(path: FilePath, size: int = 4096) -> bytes:
+    """The first bytes of a file, and none of a pipe, which cannot be read twice."""
+    if not _is_file(path):
+        return b""
+    try:
+        with open_binary(path) as stream:
+            return stream.read(size)
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
+
+
+def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
+    advice = f"turn it into text with Kaldi: {_TO_TEXT}"
+    if _BINARY_ARCHIVE.match(_head(path)):
+        raise InputError(path, None, f"this is a binary Kaldi archive; {advice}")
+    try:
+        yield from read_kaldi(path, options)
+    except InputError as error:
+        if _is_file(path) or "--encoding" not in str(error):
+            raise
+        raise FstmtError(f"{error}. If it is a binary archive, {advice}") from None
+
+
+def _read_openfst(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
+    if _head(path).startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
+        return read_openfst_binary(path, _head(path, -1), options)
+    if _BINARY_ARCHIVE.match(_head(path)):
+        raise InputError(path, None, "this is a binary Kaldi archive; turn it into text: fstcopy ark:IN ark,t:OUT")
+    return read_openfst_text(path, options)
+
+
+_READERS: dict[str, Callable[[FilePath, ReadOptions], Iterator[Draft]]] = {
+    "plf": read_plf,
+    "slf": read_slf,
+    "sphinx": read_sphinx,
+    "kaldi": _read_kaldi,
+    "sausage": read_sausages,
+    "mesh": read_meshes,
+    "cn": read_moses_networks,
+    "ctm": read_ctm,
+    "nbest": read_nbest,
+    "openfst": _read_openfst,
+    "k2": read_k2,
+}
+FORMATS = ("text", *_READERS)
+
+
+def read_lattices(
+    paths: FilePath | Iterable[FilePath], format: str | None = None, options: ReadOptions | None = None
+) -> Iterator[LatticeBatch]:
+    """The lattices in files and folders, in order; no paths, or "-", is standard input.
+
+    With no `format`, each file's name decides (see `detect_format`). With "auto" its contents may too, and it is an
+    error if neither does. Text is split at ASCII white space and has no features.
+    """
+    options = options or ReadOptions()
+    if format not in (None, "auto", *FORMATS):
+        raise FstmtError(f"there is no lattice format {format!r}; choose from {', '.join(FORMATS)}")
+    if not 0 <= options.acoustic_weight < MAX_COST:
+        raise FstmtError("the acoustic scale must be a number, 0 or more")
+    held: list[Draft] = []
+    held_kind, lattices, arcs = None, 0, 0
+    for found, item, urgent in _drafts([paths] if isinstance(paths, str | Path) else list(paths), format, options):
+        kind = (found, item.weights, item.literal) if isinstance(item, Draft) else None
+        if held and held_kind and (kind != held_kind or lattices >= BATCH_LATTICES or arcs >= BATCH_ARCS):
+            yield assemble(held, held_kind[0])
+            held, lattices, arcs = [], 0, 0
+        if not isinstance(item, Draft):
+            yield item
+        elif urgent and not held:
+            yield assemble([item], found)
+        else:
+            held.append(item)
+            held_kind, lattices, arcs = kind, lattices + len(item.places), arcs + len(item.tokens)
+    if held and held_kind:
+        yield assemble(held, held_kind[0])
+
+
+def _drafts(
+    paths: list[FilePath], format: str | None, options: ReadOptions
+) -> Iterator[tuple[str, Draft | LatticeBatch, bool]]:
+    """Each draft with its format, and whether it comes from a pipe, whose writer may be waiting for an answer."""
+    for path in (file for given in paths or ["-"] for file in _files(given, format)):
+        with ExitStack() as stack:
+            found = detect_format(path) if format in (None, "auto") else format
+            must_look = format == "auto" and found == "text"
+            if (must_look or found == "openfst") and not _is_file(path):
+                path = stack.enter_context(_Spooled(path))
+            if must_look and (found := _format_inside(path) or "") == "":
+                raise InputError(path, None, f"name its format with --format: one of {', '.join(FORMATS)}")
+            if found == "slf" and _format_inside(path) == "sphinx":
+                found = "sphinx"
+            if found == "text":
+                for lines in read_blocks(path, options.encoding):
+                    yield found, LatticeBatch.from_sentences(list(map(split_tokens, lines))), True
+                continue
+            is_pipe, count = not _is_file(path), 0
+            drafts = _READERS[cast(str, found)](path, options)
+            while draft := _next_quietly(drafts):
+                count += 1
+                yield cast(str, found), draft, is_pipe
+            # Such a file stands for an utterance: passing over it would shift all later lines of the output.
+            if not count and found in ("slf", "mesh", "openfst", "k2") and not is_pipe:
+                raise InputError(path, None, "there is no lattice in it")
+
+
+def _next_quietly(drafts: Iterator[Draft]) -> Draft | None:
+    with np.errstate(all="ignore"):  # scores that overflow are reported by `assemble`
+        return next(drafts, None)
+
+
+class _Spooled:
+    """A copy of a pipe, under the pipe's name, so that it can be looked into before it is read."""
+
+    def __init__(self, path: FilePath) -> None:
+        self.path, self.folder = path, tempfile.TemporaryDirectory()
+
+    def __fspath__(self) -> str:
+        return str(Path(self.folder.name, "input"))
+
+    def __str__(self) -> str:
+        return "standard input" if str(self.path) == "-" else str(self.path)
+
+    def __enter__(self) -> FilePath:
+        with open_binary(self.path) as pipe, Path(self).open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        return cast(FilePath, self)
+
+    def __exit__(self, *failure: object) -> None:
+        self.folder.cleanup()
+
+
+def _listed(folder: FilePath) -> list[Path]:
+    """A folder's visible files, with 2 before 10."""
+    files = (path for path in Path(folder).iterdir() if path.is_file() and not path.name.startswith("."))
+    return sorted(files, key=lambda path: (re.sub(r"\d+", lambda run: run[0].zfill(30), path.name), path.name))
+
+
+def _files(path: FilePath, format: str | None) -> list[FilePath]:
+    """The path, or a folder's files: those whose names tell a lattice format, if any do."""
+    if str(path) == "-" or not Path(path).is_dir():
+        return [path]
+    files = [file for file in _listed(path) if file.suffix != ".syms" and file.name != "words.txt"]
+    told = {file: detect_format(file) for file in files}
+    wanted = {format} if format in FORMATS else set(_READERS)
+    chosen = [file for file in files if told[file] in wanted] or files
+    if not chosen:
+        raise InputError(path, None, "there are no lattice files in this folder")
+    if len(chosen) < len(files):
+        skipped = sorted(set(files) - set(chosen))
+        message = "%s: skipped %d file(s) whose names tell no such format, such as %s"
+        logging.getLogger(__name__).warning(message, path, len(skipped), skipped[0].name)
+    return list(chosen)

@@ -1,0 +1,124 @@
+"""Scored n-best lists: Moses's `id ||| text ||| features ||| score`, JSON Lines, or tab-separated columns."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Doubles
+from fstmt.core.lines import FilePath, read_lines, split_tokens
+from fstmt.core.vocab import EPSILON, Vocab
+from fstmt.formats.drafts import MAX_COST, Draft, Place, ReadOptions, is_number, with_costs
+from fstmt.formats.nonwords import NO_WORD
+from fstmt.fst.build import prefix_trees
+
+_ID_KEYS = ("id", "utt", "utt_id", "utterance", "key")
+_TEXT_KEYS = ("text", "hypothesis", "transcript")
+_SCORE_KEYS = ("score", "logprob", "avg_logprob", "confidence", "probability")
+_LIST_KEYS = ("hypotheses", "nbest", "alternatives")
+
+_Lines = Iterable[tuple[int, str]]
+
+
+class _Row(NamedTuple):
+    place: Place
+    text: str
+    score: str | None
+
+
+def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
+    lines = ((number, line) for number, line in enumerate(read_lines(path, options.encoding), 1) if line.strip())
+    if (first := next(lines, None)) is None:
+        return
+    is_json = first[1].lstrip().startswith(("{", "["))
+    # Moses's lists come from translators, fstmt among them: they hold logs, and no fillers.
+    is_moses = not is_json and bool(re.match(r"[^\t]*\t?\|\|\|", first[1]))
+    if is_moses and options.scores == "auto":
+        options = replace(options, scores="log")
+    rows = (_json_rows if is_json else _moses_rows if is_moses else _table_rows)(path, chain([first], lines))
+    for hypotheses, costs in with_costs(_lists(rows), options, bounded=True):
+        ranks = np.arange(len(costs), dtype=np.float64)
+        yield _draft(hypotheses, ranks if hypotheses[0].score is None else costs)._replace(literal=is_moses)
+
+
+def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Place, Doubles]]:
+    seen = set()
+    for (name, _), group in groupby(rows, lambda row: (row.place.name, row.place.name or row.place.line)):
+        hypotheses = list(group)
+        place = hypotheses[0].place
+        if name and name in seen:
+            raise place.error("its hypotheses are not together; sort the file by id")
+        seen.add(name)
+        if all(row.score is None for row in hypotheses):
+            yield hypotheses, place, np.full(len(hypotheses), np.nan)
+        else:
+            lines = [row.place.line or 0 for row in hypotheses]
+            yield hypotheses, place, place.numbers([row.score or "" for row in hypotheses], lines)
+
+
+def _draft(hypotheses: list[_Row], costs: Doubles) -> Draft:
+    place, order = hypotheses[0].place, np.argsort(costs, kind="stable")[: max((costs < np.inf).sum(), 1)]
+    if not (np.abs(costs[order]) < MAX_COST).all():
+        raise place.error("a score is out of range")
+    sentences = [split_tokens(hypotheses[index].text) for index in order]
+    place.check_size(sum(map(len, sentences)))
+    vocab = Vocab(chain.from_iterable(sentences))
+    graph = prefix_trees(np.array([0, len(order)]), vocab.encode(sentences), costs[order, None])
+    tokens = [NO_WORD if label == EPSILON else vocab.spellings[label] for label in graph.label.tolist()]
+    shapes = np.array([[graph.states, len(tokens), 0, graph.states - 1]])
+    columns = {"posterior": graph.features[:, 0]}
+    return Draft([place], shapes, graph.sources(), graph.next_state, tokens, columns, {"posterior": 1.0})
+
+
+def _moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+    for number, line in lines:
+        fields = line.split("|||")
+        place = Place(path, number, fields[0].strip())
+        # Alignments may follow the score, and the text may hold the separator as a word.
+        last = next((index for index in range(len(fields) - 1, 1, -1) if is_number(fields[index])), None)
+        if last is None:
+            raise place.error("expected `id ||| text ||| features ||| score`")
+        yield _Row(place, "|||".join(fields[1 : max(last - 1, 2)]), fields[last])
+
+
+def _first_of(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    return next((record[key] for key in keys if record.get(key) is not None), None)
+
+
+def _json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+    for number, line in lines:
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            raise Place(path, number).error("expected one whole JSON value on each line") from None
+        record = {"hypotheses": record} if isinstance(record, list) else record if isinstance(record, dict) else {}
+        name, hypotheses = _first_of(record, _ID_KEYS), _first_of(record, _LIST_KEYS)
+        place = Place(path, number, "" if name is None else str(name))
+        for item in [record] if not isinstance(hypotheses, list) else hypotheses or [""]:
+            item = item if isinstance(item, dict) else {"text": item}
+            text, score = _first_of(item, _TEXT_KEYS), _first_of(item, _SCORE_KEYS)
+            if not isinstance(text, str) or re.search("[\ud800-\udfff]", text + place.name):
+                raise Place(path, number).error('expected {"id": "a", "text": "some words", "score": -1.5}')
+            yield _Row(place, text, None if score is None else str(score))
+
+
+def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+    """The columns are id, text and score, the last two in either order, unless a header names them."""
+    names: list[str] = []
+    for number, line in lines:
+        fields = line.split("\t")
+        if not names:
+            names = [field.strip().lower() for field in fields]
+            if set(names) & set(_ID_KEYS) and set(names) & set(_TEXT_KEYS):
+                continue
+            score_first = len(fields) > 2 and is_number(fields[1]) and not is_number(fields[2])
+            names = ["id", "score", "text"] if score_first else ["id", "text", "score"][: max(len(fields), 2)]
+        if len(fields) < len(names) or "".join(fields[len(names) :]).strip():
+            raise Place(path, number).error(f"expected these columns, with tabs between: {', '.join(names)}")
+        record = dict(zip(names, fields, strict=False))
+        place = Place(path, number, _first_of(record, _ID_KEYS).strip())
+        yield _Row(place, _first_of(record, _TEXT_KEYS), _first_of(record, _SCORE_KEYS))
