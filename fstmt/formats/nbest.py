@@ -15,6 +15,7 @@ from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.drafts import MAX_COST, Draft, Place, ReadOptions, is_number, with_costs
 from fstmt.formats.nonwords import NO_WORD
 from fstmt.fst.build import prefix_trees
+from fstmt.fst.lattice import Hypothesis
 
 _ID_KEYS = ("id", "utt", "utt_id", "utterance", "key")
 _TEXT_KEYS = ("text", "hypothesis", "transcript")
@@ -122,3 +123,9 @@ def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
         record = dict(zip(names, fields, strict=False))
         place = Place(path, number, _first_of(record, _ID_KEYS).strip())
         yield _Row(place, _first_of(record, _TEXT_KEYS), _first_of(record, _SCORE_KEYS))
+
+
+def moses_line(name: str, hypothesis: Hypothesis) -> str:
+    """A line of a Moses list. Its numbers are scores, so costs change sign."""
+    features = " ".join(f"{feature}= {0.0 - cost:.7g}" for feature, cost in hypothesis.features.items())
+    return f"{name} ||| {' '.join(hypothesis.words)} ||| {features} ||| {0.0 - hypothesis.cost:.7g}"
