@@ -10,7 +10,7 @@ from fstmt.align.counts import PairTable, WordPairs
 from fstmt.align.grids import Shard, links_in, views
 from fstmt.align.lexicon import LEVELS, Language, Lexicon
 from fstmt.align.positions import NEAR, REACH, first_jumps, hmm_posteriors, ibm_posteriors
-from fstmt.align.spelling import signatures
+from fstmt.align.spelling import signatures, stem_ids
 from fstmt.align.symmetrise import combine, symmetrise
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
@@ -100,6 +100,10 @@ def test_lexical_scores_back_off_to_stems_and_leave_own_links_out():
 def test_signatures_ignore_case_and_accents():
     plain, fancy, other = signatures(["ecole", "ÉCOLE", "school"])
     assert plain == fancy != other
+
+
+def test_stems_ignore_case_and_how_accents_are_encoded():
+    assert stem_ids(["été", "E\u0301TE\u0301S", "étage"], 3).tolist() == [0, 0, 1]
 
 
 def test_pair_table_keeps_its_totals_as_it_grows():

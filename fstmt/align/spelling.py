@@ -18,7 +18,8 @@ _BITS = 63
 def stem_ids(spellings: list[str], length: int | None) -> Ints:
     """A number for each word, shared by the words whose first `length` letters (None: all) differ only in case."""
     ids: dict[str, int] = {}
-    return np.array([ids.setdefault(word.casefold()[:length], len(ids)) for word in spellings], np.int32)
+    stems = (unicodedata.normalize("NFC", word.casefold())[:length] for word in spellings)
+    return np.array([ids.setdefault(stem, len(ids)) for stem in stems], np.int32)
 
 
 def signatures(spellings: list[str]) -> Longs:
