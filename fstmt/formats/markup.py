@@ -1,0 +1,139 @@
+"""XML, a unit at a time. Expat gives each element's place in the bytes, so a file can be edited and not rewritten."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NoReturn
+from xml.parsers import expat
+
+from fstmt.core.errors import InputError
+from fstmt.core.lines import FilePath
+from fstmt.formats.declared import read_declared
+
+MAX_DEPTH = 200
+MAX_UNIT_BYTES = 20_000_000
+# The inline elements of TMX and XLIFF that hold or stand for the original file's codes, and not for text.
+CODES = frozenset(["bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec", "sm", "em", "cp"])
+_BETWEEN_WORDS = frozenset(["ph", "x", "cp"])
+_DECLARATION = rb"""\A<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)"""
+_TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
+_CHUNK = 1 << 20
+
+
+@dataclass(slots=True, eq=False)
+class Element:
+    name: str  # without its prefix
+    attributes: dict[str, str]
+    parent: "Element | None"
+    line: int
+    start: int  # where its start tag begins
+    close: int = 0  # where its end tag begins, if it has one
+    content: list["str | Element"] = field(default_factory=list)
+
+    def children(self, name: str) -> list["Element"]:
+        return [child for child in self.content if isinstance(child, Element) and child.name == name]
+
+    def child(self, name: str) -> "Element | None":
+        return next(iter(self.children(name)), None)
+
+    def inherited(self, attribute: str) -> str:
+        return self.attributes.get(attribute) or (self.parent.inherited(attribute) if self.parent else "")
+
+    def text(self) -> str:
+        """The words, without formatting codes."""
+        # A code that stands alone, such as a line break, keeps words apart. XML cannot hold the NUL that marks it.
+        return re.sub(r"(?<=[\w.,:;!?])\0++(?=\w)", " ", "".join(self._words())).replace("\0", "")
+
+    def _words(self) -> Iterator[str]:
+        for child in self.content:
+            if isinstance(child, str):
+                yield child
+            elif child.name not in CODES:
+                yield from child._words()
+            elif child.name in _BETWEEN_WORDS:
+                yield "\0"
+
+
+class XmlFile:
+    def __init__(self, path: FilePath, encoding: str, root: str) -> None:
+        text, self.encoding = read_declared(path, encoding, _DECLARATION)
+        self.path, self.root, self.data = path, root, text.encode()
+
+    def units(self, names: Collection[str]) -> Iterator[Element]:
+        """The elements with these names, each with its content and its ancestors."""
+        reader = _Reader(self.path, self.root, names)
+        for start in range(0, len(self.data) + 1, _CHUNK):
+            yield from reader.feed(self.data[start : start + _CHUNK], start + _CHUNK > len(self.data))
+
+    def tags(self, element: Element) -> tuple[str, str]:
+        """The start tag and the end tag as they were written. `<a/>` has no end tag."""
+        opening = self._tag_at(element.start)
+        return opening, "" if opening.endswith("/>") else self._tag_at(element.close)
+
+    def end(self, element: Element) -> int:
+        opening, closing = self.tags(element)
+        return element.close + len(closing.encode()) if closing else element.start + len(opening.encode())
+
+    def written(self, element: Element) -> str:
+        return self.data[element.start : self.end(element)].decode()
+
+    def _tag_at(self, position: int) -> str:
+        tag = _TAG.match(self.data, position)
+        assert tag, "expat found a tag here"
+        return tag[0].decode()
+
+
+class _Reader:
+    """Keeps nothing outside the units, opens no DTD and expands no entity."""
+
+    def __init__(self, path: FilePath, root: str, names: Collection[str]) -> None:
+        self.path, self.root, self.names = path, root, names
+        self.open: list[Element] = []
+        self.unit: Element | None = None
+        self.finished: list[Element] = []
+        self.parser = parser = expat.ParserCreate("utf-8")
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._text
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
+
+    def feed(self, data: bytes, final: bool) -> list[Element]:
+        try:
+            self.parser.Parse(data, final)
+        except expat.ExpatError as error:
+            problem = f"this is not well-formed XML: {expat.ErrorString(error.code)}"
+            raise InputError(self.path, error.lineno, problem) from None
+        if self.unit and self.parser.CurrentByteIndex - self.unit.start > MAX_UNIT_BYTES:
+            raise InputError(self.path, self.unit.line, f"the unit is over the limit of {MAX_UNIT_BYTES:,} bytes")
+        finished, self.finished = self.finished, []
+        return finished
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        name, parent = name.rpartition(":")[2], self.open[-1] if self.open else None
+        if parent is None and name != self.root:
+            self._refuse(f"the file begins with <{name}>, and not with <{self.root}>")
+        if len(self.open) == MAX_DEPTH:
+            self._refuse(f"elements are nested deeper than the limit of {MAX_DEPTH}")
+        element = Element(name, attributes, parent, self.parser.CurrentLineNumber, self.parser.CurrentByteIndex)
+        if self.unit:
+            self.open[-1].content.append(element)
+        elif name in self.names:
+            self.unit = element
+        self.open.append(element)
+
+    def _end(self, name: str) -> None:
+        element = self.open.pop()
+        element.close = self.parser.CurrentByteIndex
+        if element is self.unit:
+            self.finished.append(element)
+            self.unit = None
+
+    def _text(self, text: str) -> None:
+        if self.unit:
+            self.open[-1].content.append(text)
+
+    def _entity(self, name: str, *details: object) -> None:
+        self._refuse(f"the entity &{name}; is not one of XML's own, and is not expanded; write its text in its place")
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise InputError(self.path, self.parser.CurrentLineNumber, problem)

@@ -1,0 +1,135 @@
+"""Gettext catalogues. polib reads them; translations are put in line by line, so that nothing else changes."""
+
+import gettext
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import polib
+
+from fstmt.core.errors import InputError
+from fstmt.core.lines import FilePath
+from fstmt.formats.declared import read_declared
+
+_DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
+_LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[\d\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
+_KEYWORD = re.compile(r"\s*(msg\w+)(?:\[(\d)\])?")
+_FOLLOWERS = {"msgctxt": ["msgid"], "msgid": ["msgstr", "msgid_plural"], "msgid_plural": ["msgstr"]}
+# polib would end lines at these, so lone surrogates, which no decoded text holds, stand in for them.
+_BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_STAND_INS = "".join(chr(0xD800 + index) for index in range(len(_BREAKS)))
+_HIDE, _SHOW = str.maketrans(_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _BREAKS)
+_NUMBER = re.compile("[%{]")
+_MANY = 5  # a count that takes a language's ordinary plural, not a dual
+
+
+class Message(NamedTuple):
+    """One msgstr: an entry has several if it has plural forms."""
+
+    line: int  # where the entry's flags, or else its strings, begin
+    form: int | None
+    source: str
+    target: str
+    fuzzy: bool
+    typical: bool  # not one of the further plural forms, which the source language lacks
+
+
+class Catalogue:
+    def __init__(self, path: FilePath, encoding: str = "utf-8") -> None:
+        text, self.encoding = read_declared(path, encoding, _DECLARATION)
+        self.path, self.mark = path, "\ufeff" * text.startswith("\ufeff")
+        self.lines = text.removeprefix(self.mark).split("\n")
+        self.entries = self._parse()
+        self.language: str = self.entries.metadata.get("Language", "")
+        self._form_of = self._plural_forms()
+
+    def messages(self) -> Iterator[Message]:
+        one, many = self._form_of[1], self._form_of[_MANY]
+        one_alone = one not in self._form_of[2:]
+        for entry in self.entries:
+            if entry.obsolete or not entry.msgid:
+                continue
+            singular, plural = entry.msgid.translate(_SHOW), entry.msgid_plural.translate(_SHOW)
+            # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
+            suits_one = one_alone or (one != many and bool(_NUMBER.search(singular) or not _NUMBER.search(plural)))
+            for form, target in (entry.msgstr_plural or {None: entry.msgstr}).items():
+                source = singular if form is None or not plural or (form == one and suits_one) else plural
+                typical = form in (None, one, many)
+                yield Message(entry.linenum or 1, form, source, target.translate(_SHOW), entry.fuzzy, typical)
+
+    def with_drafts(self, drafts: list[tuple[Message, str]]) -> bytes:
+        """The file with these translations in it, and their entries marked fuzzy."""
+        edited: list[str | None] = list(self.lines)
+        for message, translation in drafts:
+            first, *rest = self._lines_of_msgstr(message)
+            keyword = self.lines[first].partition('"')[0]
+            edited[first] = keyword + self._as_strings(translation) + self._ending(first)
+            for index in rest:
+                edited[index] = None
+        for line in {message.line for message, _ in drafts if not message.fuzzy}:
+            index, text = self._flagged(line)
+            edited[index] = text
+        try:
+            return (self.mark + "\n".join(line for line in edited if line is not None)).encode(self.encoding)
+        except UnicodeEncodeError as error:
+            problem = f"a translation has {error.object[error.start]!r}, which {self.encoding} lacks"
+            raise InputError(self.path, None, f"{problem}; convert the file with msgconv --to-code=UTF-8") from None
+
+    def _parse(self) -> polib.POFile:
+        for number, line in enumerate(self.lines, 1):
+            if not _LINE.fullmatch(line):
+                raise InputError(self.path, number, "this is no PO comment, keyword or closed string")
+        keywords = [(number, found[1]) for number, line in enumerate(self.lines, 1) if (found := _KEYWORD.match(line))]
+        for (number, keyword), (_, following) in pairwise([*keywords, (0, "")]):
+            if following not in _FOLLOWERS.get(keyword, [following]):
+                raise InputError(self.path, number, f"no {_FOLLOWERS[keyword][0]} follows this {keyword}")
+        # polib is stricter about comments than gettext is, and only flags and obsolete entries matter here.
+        kept = (re.sub(r"^#,", "#, ", line.strip()) for line in self.lines)
+        text = "\n".join("" if re.match(r"#(?!,|~ +[m\"])", line) else line.translate(_HIDE) for line in kept)
+        try:
+            return polib.pofile(text + "\n", encoding="utf-8")
+        except OSError as error:
+            place = re.search(r"line (\d+)", str(error))
+            raise InputError(
+                self.path, int(place[1]) if place else None, "this is out of place in a PO entry"
+            ) from None
+
+    def _plural_forms(self) -> list[int]:
+        """The form for each count up to a few hundred."""
+        rule = re.search(r"plural\s*=\s*(?!\s|EXPRESSION)([^;]+)", self.entries.metadata.get("Plural-Forms", ""))
+        try:
+            return list(map(gettext.c2py(rule[1].strip() if rule else "n != 1"), range(200)))
+        except (ValueError, ZeroDivisionError):
+            raise InputError(self.path, None, "the header's Plural-Forms is no valid rule") from None
+
+    def _lines_of_msgstr(self, message: Message) -> list[int]:
+        found: list[int] = []
+        wanted = "msgstr", None if message.form is None else str(message.form)
+        for index in range(message.line - 1, len(self.lines)):
+            keyword = _KEYWORD.match(self.lines[index])
+            if keyword and found:
+                break
+            if (keyword and keyword.groups() == wanted) or (found and self.lines[index].lstrip().startswith('"')):
+                found.append(index)
+        return found
+
+    def _first_string(self, line: int) -> int:
+        return next(index for index in range(line - 1, len(self.lines)) if _KEYWORD.match(self.lines[index]))
+
+    def _flagged(self, line: int) -> tuple[int, str]:
+        """A line of the entry, and what it becomes when the entry is marked fuzzy."""
+        index = self._first_string(line)
+        for flags in reversed(range(line - 1, index)):
+            if self.lines[flags].lstrip().startswith("#,"):
+                return flags, self.lines[flags].replace("#,", "#, fuzzy,", 1)
+        while index and self.lines[index - 1].startswith("#|"):
+            index -= 1
+        return index, f"#, fuzzy{self._ending(0)}\n{self.lines[index]}"
+
+    def _as_strings(self, text: str) -> str:
+        parts = re.findall(r"[^\n]*\n|[^\n]+", text)
+        return f"{self._ending(0)}\n".join(f'"{polib.escape(part)}"' for part in [""] * (len(parts) != 1) + parts)
+
+    def _ending(self, index: int) -> str:
+        return "\r" * self.lines[index].endswith("\r")

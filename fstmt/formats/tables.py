@@ -1,0 +1,142 @@
+"""Rows of cells from TSV, CSV and `a ||| b` files, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fstmt.core.errors import InputError
+from fstmt.core.lines import MAX_LINE_LENGTH, FilePath, content_suffix, read_lines
+
+_BARS = "|||"
+_SAMPLE = 1000  # lines that decide the separator
+_SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+_QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
+_SPACES = re.compile(r"\s+", re.ASCII)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # each on one line and trimmed; blank ones at the end are left out
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+class Table(NamedTuple):
+    rows: list[Row]  # all but the empty ones, so with any title and header
+    separator: str
+
+
+def one_line(text: str) -> str:
+    """Text with single spaces for its line breaks and tabs. Other spaces than ASCII's may belong to tokens."""
+    return (text if text.isprintable() and "  " not in text else _SPACES.sub(" ", text)).strip(" ")
+
+
+def read_table(path: FilePath, encoding: str = "utf-8") -> Table:
+    """The separator is the one that the rows agree on, or the one that a first line such as `sep=;` names."""
+    if content_suffix(path) in _SPREADSHEETS:
+        raise InputError(path, None, "this is a workbook; save the sheet as CSV in UTF-8")
+    lines = list(read_lines(path, encoding))
+    if len(lines) == 1 and "\r" in lines[0]:
+        raise InputError(path, 1, "the lines end in CR alone; save the file with Windows or Unix line ends")
+    lines = [line.replace("\r", " ") for line in lines]
+    csv.field_size_limit(MAX_LINE_LENGTH)
+    if lines and (named := re.fullmatch(r'"?sep=([^"])"?[,;\t]*', lines[0])):
+        separator, lines[0] = named[1], ""
+    else:
+        separator = _separator(path, [line for line in lines if line.strip()][:_SAMPLE])
+    if separator == _BARS:
+        rows = [Row(number, re.split(r"(?<!\S)\|\|\|(?!\S)", line)) for number, line in enumerate(lines, 1)]
+    else:
+        rows = _tabbed(path, lines) if separator == "\t" else list(_unquoted(path, lines, separator))
+    return Table([tidy for row in rows if (tidy := _tidy(row)).cells], separator)
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths, key=lambda width: (widths[width], -width), default=0)
+
+
+def _tidy(row: Row) -> Row:
+    cells = list(map(one_line, row.cells))
+    while cells and not cells[-1]:
+        cells.pop()
+    return Row(row.line, cells)
+
+
+def _separator(path: FilePath, sample: list[str]) -> str:
+    # Tabs and bars are rare in text, so they need not be as regular as commas must.
+    marked = {"\t": sum("\t" in line for line in sample), _BARS: sum(_BARS in line.split() for line in sample)}
+    rare = max(marked, key=marked.__getitem__)
+    if 2 * marked[rare] >= len(sample):
+        return rare
+    fits = {separator: _fit(sample, separator) for separator in ",;|"}
+    best, second = sorted(fits, key=fits.__getitem__, reverse=True)[:2]
+    if marked[rare] and _fit(sample, "\t") >= fits[best]:
+        return rare
+    if fits[best].rows_without_prose == 0 and (content_suffix(path) != ".csv" or not fits[best].rows):
+        raise InputError(path, None, "the lines are not split into columns by tabs, commas, semicolons or |||")
+    if fits[best] == fits[second]:
+        problem = f"the columns could be split at {best!r} or at {second!r}; add a first line such as sep={second}"
+        raise InputError(path, None, problem)
+    return best
+
+
+class _Fit(NamedTuple):
+    rows_without_prose: int  # in prose, a space follows each comma and semicolon
+    rows: int
+    width: int
+
+
+def _fit(sample: list[str], separator: str) -> _Fit:
+    """How many rows have the usual number of cells under this separator."""
+    rows = [Row(0, cells) for cells in csv.reader(sample, delimiter=separator)]
+    width = usual_width(rows)
+    regular = [row.cells for row in rows if len(row.cells) == width]
+    tight = sum(not all(cell.startswith(" ") for cell in cells[1:]) for cells in regular)
+    # A separator typed with a space after it is believed if nearly every line has it.
+    return _Fit(max(tight, len(regular) - 1 if len(regular) >= 0.8 * len(rows) else 0), len(regular), width)
+
+
+def _unquoted(path: FilePath, lines: list[str], separator: str) -> Iterator[Row]:
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error:
+        problem = 'a cell opens with " but does not close with one; quote the whole cell, and double the quotes in it'
+        raise InputError(path, line, problem) from None
+
+
+def _tabbed(path: FilePath, lines: list[str]) -> list[Row]:
+    """In plain TSV a quotation mark is text. A spreadsheet's TSV quotes cells as CSV does, and does so throughout."""
+    plain = [Row(number, line.split("\t")) for number, line in enumerate(lines, 1) if line]
+    if not any(cell.startswith('"') for row in plain for cell in row.cells):
+        return plain
+    try:
+        unquoted = [row for row in _unquoted(path, lines, "\t") if row.cells]
+    except InputError:
+        return plain
+    if (gain := _ragged(plain) - _ragged(unquoted)) != 0:
+        return unquoted if gain > 0 else plain
+    return unquoted if _quoted_by_rule([cell for row in plain for cell in row.cells]) else plain
+
+
+def _ragged(rows: list[Row]) -> int:
+    width = usual_width(rows)
+    return sum(len(row.cells) != width for row in rows)
+
+
+def _quoted_by_rule(cells: list[str]) -> bool:
+    """Whether a program put the quotes there: around most cells, or around just those with certain marks."""
+    quoted = [cell[1:-1] for cell in cells if _QUOTED.fullmatch(cell)]
+    bare = [cell for cell in cells if any(map(str.isalpha, cell)) and not _QUOTED.fullmatch(cell)]
+    bare_characters = set("".join(bare))
+    if not quoted or '"' in bare_characters:
+        return False
+    reasons = set('",; ') - bare_characters
+    return len(quoted) > len(bare) or any('"' in cell for cell in quoted) or not any(map(reasons.isdisjoint, quoted))

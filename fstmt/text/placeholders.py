@@ -1,0 +1,43 @@
+"""The parts of a message that are not language, and that a translation must keep as they are."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+
+_BRACES = r"\{ (?: [^{}]++ | \{ (?: [^{}]++ | \{ [^{}]*+ \} )*+ \} )*+ \}"
+_FORMAT = r"[-+\#0']*+ (?: \d++ | \* )? (?: \. (?: \d++ | \* ) )? (?: hh? | ll? | [Lzjt] )? [A-Za-z@]"
+_PLACEHOLDER = regex.compile(
+    rf"""
+    (?P<ordered> %% | (?<!\d) % {_FORMAT} | (?<=\d) %[sd](?![a-z]) | \{{ (?: [:!] [^{{}}]*+ )? \}} )
+  | (?P<named>
+        % (?: \( [^()\s]++ \) | \d++\$ ) {_FORMAT} | %L?\d++ | [%$\#]? {_BRACES} | \$ (?: \w++ | \( \w++ \) )
+      | (?<![\w:]) (?: : [\w.+-]++ ){{1,3}} : ` [^`]++ ` | `` [^`]++ `` | ` [^`]++ ` _{{0,2}}
+      | (?<!\w) \| [\w-]++ \| | \[ [\#\d] [\w-]*+ \]_ | &\#?\w++;
+      | \b (?: https? | ftp ) :// [^\s<>"]+ (?<! [.,;:!?)'] ) | (?<![\w-]) --[a-z][\w-]*+ )
+  | (?P<tag> </? [A-Za-z\d] [^<>]*+ > | \\[nrt] )
+  | (?P<boundary> (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ )
+    """,
+    regex.VERBOSE,
+)
+
+
+class Code(NamedTuple):
+    text: str
+    is_word: bool = False  # it stands for words, as %s does and <b> does not
+    is_movable: bool = False  # it may change places with other codes, as {name} may and %s may not
+    is_boundary: bool = False  # no word may cross it
+
+
+Piece = str | Code
+
+
+def split_placeholders(text: str) -> Iterator[Piece]:
+    done = 0
+    for found in _PLACEHOLDER.finditer(text):
+        if done < found.start():
+            yield text[done : found.start()]
+        kind, done = found.lastgroup, found.end()
+        yield Code(found[0], kind in ("ordered", "named"), kind == "named", kind == "boundary")
+    if done < len(text):
+        yield text[done:]
