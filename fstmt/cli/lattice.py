@@ -108,10 +108,11 @@ def convert(
         raise FstmtError("name the output format with --to, or with the suffix of -o")
     batches = (batch.without_epsilons() if remove_epsilons else batch for batch, _ in _read(context))
     batches = (batch.pruned(beam, max_arcs) for batch in batches)
+    if str(output) != "-":
+        _refuse_to_overwrite(inputs, output)
     if not _is_folder(output):
         write_lattices(batches, output, to, ids)
         return
-    _refuse_to_overwrite(inputs, output)
     folder = LatticeFolder(output, to)
     for batch in batches:
         folder.write(batch)

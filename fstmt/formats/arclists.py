@@ -50,7 +50,7 @@ class _Entry:
 
 def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
     """A lone FST, or an archive, in which each has a key line before it and a blank line after."""
-    entry, after_blank = None, True
+    entry, after_blank, is_archive = None, True, False
     for number, line in enumerate(read_lines(path, encoding), 1):
         fields = split_tokens(line)
         if not fields:
@@ -64,13 +64,15 @@ def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
         if (not is_id(fields[0]) and len(fields) < 3) or (len(fields) == 1 and not is_under_way):
             if entry:
                 yield entry
-            entry = _Entry(Place(path, number, " ".join(fields)))
+            entry, is_archive = _Entry(Place(path, number, " ".join(fields))), True
         elif not is_id(fields[0]):
             raise (entry.place if entry else Place(path, number)).error(f"expected an arc, not {line[:40]!r}", number)
         else:
             if entry and after_blank and entry.finals and entry.arcs and fields[0] == entry.start:
                 yield entry
                 entry = None
+            if entry is None and is_archive:
+                raise Place(path, number).error("expected an utterance's key after the blank line")
             entry = entry or _Entry(Place(path, number))
             entry.add(fields, number)
         after_blank = False

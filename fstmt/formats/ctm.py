@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.core.lines import FilePath, read_lines, split_tokens
 from fstmt.formats.drafts import Draft, Place, ReadOptions, draft_of, is_number, probability_costs
-from fstmt.formats.nonwords import NO_WORD
+from fstmt.formats.nonwords import NO_WORD, timed_word
 
 
 class _Row(NamedTuple):
@@ -30,7 +30,7 @@ def read_ctm(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
     channel_count = Counter(recording for recording, _ in channels)
     for (recording, channel), rows in channels.items():
         name = recording if channel_count[recording] == 1 else f"{recording}-{channel}"
-        yield _draft(Place(path, rows[0].line, name), rows)
+        yield _draft(Place(path, rows[0].line, name), rows)._replace(word_of=timed_word)
 
 
 def _draft(place: Place, rows: list[_Row]) -> Draft:
@@ -53,7 +53,7 @@ def _draft(place: Place, rows: list[_Row]) -> Draft:
             is_optional = len(token) > 2 and token[0] == "(" and token[-1] == ")"
             arcs.append((state, fresh, token[1:-1] if is_optional else token, cost))
             if is_optional:
-                arcs.append((state, fresh, NO_WORD, max(cost, float(probability_costs(-np.expm1(-cost))))))
+                arcs.append((state, fresh, NO_WORD, float(probability_costs(-np.expm1(-cost))) if cost else 0))
             state = fresh
     if blocks:
         raise place.error("<ALT_BEGIN> without <ALT_END>", rows[blocks[-1][1] - 1].line)

@@ -1,8 +1,9 @@
 """What all lattice readers share. A reader drafts arcs as its file has them; here they are checked and sorted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from os import fspath
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 from urllib.parse import unquote
@@ -55,7 +56,8 @@ class Place(NamedTuple):
     def or_file_name(self) -> "Place":
         """For formats that usually have a file for each utterance."""
         path = Path(self.path)
-        if self.name or not path.is_file() or str(self.path) != str(path) or path.parent.name in ("fd", "dev"):
+        is_stream = not path.is_file() or fspath(self.path) != str(self.path) or path.parent.name in ("fd", "dev")
+        if self.name or is_stream:
             return self
         stem = Path(path.stem).stem if content_suffix(path) != path.suffix.lower() else path.stem
         return self._replace(name=unquote(stem.removesuffix(".fst").removesuffix(".fsa")))
@@ -105,7 +107,7 @@ class Draft(NamedTuple):
     tokens: Sequence[str]
     costs: dict[str, Array]  # an arc with an infinite cost is dropped
     weights: dict[str, float]
-    literal: bool = False  # every token is a word, whatever it looks like
+    word_of: Callable[[str], str] = plain_word
 
 
 def draft_of(
@@ -176,15 +178,15 @@ def with_costs(
     yield from release("probability" if any((scores > _CLEARLY).any() for _, scores in held) else "log")
 
 
-def assemble(drafts: Sequence[Draft], format: str) -> LatticeBatch:
-    """Drafts that have the same weights, as one batch."""
+def assemble(drafts: Sequence[Draft]) -> LatticeBatch:
+    """Drafts that have the same weights and `word_of`, as one batch."""
     places = [place for draft in drafts for place in draft.places]
     states, arcs, start, final = np.concatenate([draft.shapes for draft in drafts]).T
     places[arcs.argmax()].check_size(arcs.max())
     first_state, owner = offsets_of(states), np.repeat(np.arange(len(places)), arcs)
     source = np.concatenate([draft.source for draft in drafts]) + first_state[owner]
     next_state = np.concatenate([draft.next_state for draft in drafts]) + first_state[owner]
-    vocab, label = _labels(list(chain.from_iterable(draft.tokens for draft in drafts)), drafts[0].literal, format)
+    vocab, label = _labels(list(chain.from_iterable(draft.tokens for draft in drafts)), drafts[0].word_of)
     weights = drafts[0].weights
     features = np.zeros((len(label), len(weights)))
     for column, name in enumerate(weights):
@@ -207,8 +209,8 @@ def assemble(drafts: Sequence[Draft], format: str) -> LatticeBatch:
     return batch if "words" in weights else batch.with_word_count()
 
 
-def _labels(tokens: list[str], literal: bool, format: str) -> tuple[Vocab, Array]:
-    words = {token: token if literal else plain_word(token, format) for token in dict.fromkeys(tokens)}
+def _labels(tokens: list[str], word_of: Callable[[str], str]) -> tuple[Vocab, Array]:
+    words = {token: word_of(token) for token in dict.fromkeys(tokens)}
     vocab = Vocab(filter(None, words.values()))
     ids = {token: vocab.ids.get(word, EPSILON) for token, word in words.items()}
     return vocab, np.fromiter(map(ids.__getitem__, tokens), np.int32, len(tokens))

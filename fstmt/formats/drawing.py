@@ -102,7 +102,7 @@ def to_svg(lattice: Lattice, max_arcs: int = MAX_ARCS) -> str:
         thickness = 0.6 + 2 * arc.posterior
         lines.append(f'<path d="{leave}{enter}" fill="none" stroke="{colour}" stroke-width="{thickness:.1f}"/>')
         weight = ' font-weight="bold"' * arc.is_best
-        posterior = f'<tspan fill="{_OTHER}" font-size="10"> {arc.posterior:.2f}</tspan>'
+        posterior = f'<tspan fill="{_OTHER}" font-size="10" dx="4">{arc.posterior:.2f}</tspan>'
         words.append(f'<text x="{left + _BEND:.0f}" y="{level - 5}"{weight}>{html.escape(arc.word)}{posterior}</text>')
     dots = [f'<circle cx="{x[state]:.0f}" cy="{_MARGIN + _LANE * lane}" r="3"/>' for state, lane in state_lanes.items()]
     opening = (

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import cast
 
@@ -127,55 +126,64 @@ def read_lattices(
         raise FstmtError(f"there is no lattice format {format!r}; choose from {', '.join(FORMATS)}")
     if not 0 <= options.acoustic_weight < MAX_COST:
         raise FstmtError("the acoustic scale must be a number, 0 or more")
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    files = (file for path in given or ["-"] for file in _files(path, format))
+    return _batches(piece for file in files for piece in _read(file, format, options))
+
+
+def _batches(pieces: Iterable[Draft | LatticeBatch]) -> Iterator[LatticeBatch]:
+    """Join runs of drafts that go together. A finished batch passes straight through."""
     held: list[Draft] = []
-    held_kind, lattices, arcs = None, 0, 0
-    for found, item, urgent in _drafts([paths] if isinstance(paths, str | Path) else list(paths), format, options):
-        kind = (found, item.weights, item.literal) if isinstance(item, Draft) else None
-        if held and held_kind and (kind != held_kind or lattices >= BATCH_LATTICES or arcs >= BATCH_ARCS):
-            yield assemble(held, held_kind[0])
+    lattices = arcs = 0
+    for piece in pieces:
+        fits = (
+            held and isinstance(piece, Draft) and (piece.weights, piece.word_of) == (held[0].weights, held[0].word_of)
+        )
+        if held and not (fits and lattices < BATCH_LATTICES and arcs < BATCH_ARCS):
+            yield assemble(held)
             held, lattices, arcs = [], 0, 0
-        if not isinstance(item, Draft):
-            yield item
-        elif urgent and not held:
-            yield assemble([item], found)
+        if isinstance(piece, Draft):
+            held.append(piece)
+            lattices, arcs = lattices + len(piece.places), arcs + len(piece.tokens)
         else:
-            held.append(item)
-            held_kind, lattices, arcs = kind, lattices + len(item.places), arcs + len(item.tokens)
-    if held and held_kind:
-        yield assemble(held, held_kind[0])
+            yield piece
+    if held:
+        yield assemble(held)
 
 
-def _drafts(
-    paths: list[FilePath], format: str | None, options: ReadOptions
-) -> Iterator[tuple[str, Draft | LatticeBatch, bool]]:
-    """Each draft with its format, and whether it comes from a pipe, whose writer may be waiting for an answer."""
-    for path in (file for given in paths or ["-"] for file in _files(given, format)):
-        with ExitStack() as stack:
-            found = detect_format(path) if format in (None, "auto") else format
-            must_look = format == "auto" and found == "text"
-            if (must_look or found == "openfst") and not _is_file(path):
-                path = stack.enter_context(_Spooled(path))
-            if must_look and (found := _format_inside(path) or "") == "":
-                raise InputError(path, None, f"name its format with --format: one of {', '.join(FORMATS)}")
-            if found == "slf" and _format_inside(path) == "sphinx":
-                found = "sphinx"
-            if found == "text":
-                for lines in read_blocks(path, options.encoding):
-                    yield found, LatticeBatch.from_sentences(list(map(split_tokens, lines))), True
-                continue
-            is_pipe, count = not _is_file(path), 0
-            drafts = _READERS[cast(str, found)](path, options)
-            while draft := _next_quietly(drafts):
-                count += 1
-                yield cast(str, found), draft, is_pipe
-            # Such a file stands for an utterance: passing over it would shift all later lines of the output.
-            if not count and found in ("slf", "mesh", "openfst", "k2") and not is_pipe:
-                raise InputError(path, None, "there is no lattice in it")
+def _read(path: FilePath, format: str | None, options: ReadOptions) -> Iterator[Draft | LatticeBatch]:
+    must_tell = format == "auto"
+    format = detect_format(path) if format is None or must_tell else format
+    if format == "text" and not must_tell:
+        blocks = read_blocks(path, options.encoding)
+        yield from (LatticeBatch.from_sentences(list(map(split_tokens, lines))) for lines in blocks)
+    elif _is_file(path):
+        yield from _read_file(path, format, options)
+    elif format in ("text", "openfst"):
+        with _Spooled(path) as copy:
+            yield from _read_file(copy, format, options)
+    else:
+        # Whoever writes to a pipe may be waiting for an answer, so nothing is held back.
+        yield from (assemble([draft]) for draft in _drafts(path, format, options))
 
 
-def _next_quietly(drafts: Iterator[Draft]) -> Draft | None:
-    with np.errstate(all="ignore"):  # scores that overflow are reported by `assemble`
-        return next(drafts, None)
+def _read_file(path: FilePath, format: str, options: ReadOptions) -> Iterator[Draft]:
+    inside = _format_inside(path) if format in ("text", "slf") else None
+    if format == "text" and inside is None:
+        raise InputError(path, None, f"name its format with --format: one of {', '.join(FORMATS)}")
+    drafts = _drafts(path, inside if inside and (format == "text" or inside == "sphinx") else format, options)
+    if first := next(drafts, None):
+        yield first
+        yield from drafts
+    elif format in ("slf", "mesh", "openfst", "k2"):
+        # Such a file stands for an utterance: passing over it would shift all later lines of the output.
+        raise InputError(path, None, "there is no lattice in it")
+
+
+def _drafts(path: FilePath, format: str, options: ReadOptions) -> Iterator[Draft]:
+    drafts = _READERS[format](path, options)
+    quietly = np.errstate(all="ignore")  # scores that overflow are reported by `assemble`
+    return iter(quietly(lambda: next(drafts, None)), None)
 
 
 class _Spooled:

@@ -13,7 +13,7 @@ from fstmt.core.arrays import Doubles
 from fstmt.core.lines import FilePath, read_lines, split_tokens
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.drafts import MAX_COST, Draft, Place, ReadOptions, is_number, with_costs
-from fstmt.formats.nonwords import NO_WORD
+from fstmt.formats.nonwords import NO_WORD, plain_word
 from fstmt.fst.build import prefix_trees
 from fstmt.fst.lattice import Hypothesis
 
@@ -43,7 +43,8 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
     rows = (_json_rows if is_json else _moses_rows if is_moses else _table_rows)(path, chain([first], lines))
     for hypotheses, costs in with_costs(_lists(rows), options, bounded=True):
         ranks = np.arange(len(costs), dtype=np.float64)
-        yield _draft(hypotheses, ranks if hypotheses[0].score is None else costs)._replace(literal=is_moses)
+        draft = _draft(hypotheses, ranks if hypotheses[0].score is None else costs)
+        yield draft._replace(word_of=str if is_moses else plain_word)
 
 
 def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Place, Doubles]]:

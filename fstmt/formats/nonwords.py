@@ -12,19 +12,23 @@ _NON_WORD = re.compile(
     re.VERBOSE,
 )
 _VARIANT = re.compile(r"(?<=.)\(\d+\)\Z")  # word(2) is a second pronunciation
-_NULL_SIGN, _FORMATS_WITH_NULL_SIGN = "@", ("slf", "ctm")
+_NULL_SIGN = "@"
 _SPACE = re.compile(r"\s", re.ASCII)
 _SPACE_OR_PERCENT = re.compile(r"[\s%]", re.ASCII)
 
 
 @lru_cache(maxsize=1 << 16)
-def plain_word(token: str, format: str) -> str:
+def plain_word(token: str) -> str:
     """The word that a token in a recogniser's file stands for, or NO_WORD."""
     if token.startswith("\\") and protected(word := unquote(token[1:])) == token:
         return word
     word = _VARIANT.sub("", token)
-    is_null = word == _NULL_SIGN and format in _FORMATS_WITH_NULL_SIGN
-    return NO_WORD if is_null or _NON_WORD.fullmatch(word) else word
+    return NO_WORD if _NON_WORD.fullmatch(word) else word
+
+
+def timed_word(token: str) -> str:
+    """`plain_word` for SLF and CTM, in which @ is no word either."""
+    return NO_WORD if token == _NULL_SIGN else plain_word(token)
 
 
 def protected(word: str) -> str:

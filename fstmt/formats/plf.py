@@ -1,7 +1,7 @@
 """PLF, the lattices of Moses, cdec and Joshua: on each line a tuple of nodes, each a tuple of (word, score, jump)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +10,7 @@ from fstmt.core.arrays import Doubles
 from fstmt.core.lines import FilePath, read_blocks, split_tokens
 from fstmt.core.ragged import offsets_of
 from fstmt.formats.drafts import Draft, Place, ReadOptions, with_costs
-from fstmt.formats.nonwords import protected
+from fstmt.formats.nonwords import plain_word, protected
 
 _ARC = re.compile(
     r"""\( \s*+ ( '(?:[^'\\]++|\\.)*+' | "(?:[^"\\]++|\\.)*+" ) \s*+ ,
@@ -67,7 +67,7 @@ def _parse(path: FilePath, done: int, lines: list[str]) -> tuple[Draft, Doubles]
     for arc in np.flatnonzero(next_state > nodes[owner]):
         raise places[owner[arc]].error(f"the arc for {fields[4 * arc][:40]} jumps past the final node")
     shapes = np.column_stack([nodes + 1, arcs, np.zeros_like(nodes), nodes])
-    draft = Draft(places, shapes, source, next_state, list(map(_unquoted, fields[0::4])), {}, {"posterior": 1.0})
+    draft = Draft(places, shapes, source, next_state, fields[0::4], {}, {"posterior": 1.0}, _word)
     return draft, _scores(fields[1::4], places[0], (done + 1 + owner).tolist())
 
 
@@ -87,7 +87,7 @@ def _nodes(text: str, end: str = "") -> int | None:
     return brackets.count(")") - (end == "))")
 
 
-def _near(parts: list[str], steps: list[int | None]) -> str:
+def _near(parts: list[str], steps: Sequence[int | None]) -> str:
     index = min(4 * steps.index(None), len(parts) - 1)
     return (parts[index] or parts[max(index - 3, 0)])[:60]
 
@@ -95,7 +95,7 @@ def _near(parts: list[str], steps: list[int | None]) -> str:
 def _scores(texts: list[str], place: Place, lines: list[int]) -> Doubles:
     """Each arc's first score, without its name (`name=1`, `{'name': 1}`), or NaN if it has none."""
     scores = np.full(len(texts), np.nan)
-    if not all(texts) or re.search("[=:{]", "".join(texts)):
+    if not all(texts) or any(map("".join(texts).__contains__, "=:{")):
         texts = [re.split("[=:]", text or "")[-1].strip("{} ") for text in texts]
         given = [index for index, text in enumerate(texts) if text]
         scores[given] = place.numbers([texts[index] for index in given], [lines[index] for index in given])
@@ -104,8 +104,8 @@ def _scores(texts: list[str], place: Place, lines: list[int]) -> Doubles:
 
 
 @lru_cache(maxsize=1 << 16)
-def _unquoted(text: str) -> str:
-    return _ESCAPE.sub(r"\1", text[1:-1])
+def _word(text: str) -> str:
+    return plain_word(_ESCAPE.sub(lambda found: found[1], text[1:-1]))
 
 
 def quoted(token: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.lines import FilePath, read_blocks, read_lines, split_tokens
 from fstmt.formats.drafts import ACOUSTIC_SCALE, Draft, Place, ReadOptions, draft_of, probability_costs
-from fstmt.formats.nonwords import NO_WORD
+from fstmt.formats.nonwords import NO_WORD, timed_word
 
 _LONG_NAMES = {"S": "START", "E": "END", "W": "WORD", "t": "time", "a": "acoustic", "l": "language", "n": "ngram"}
 _LONG_NAMES |= {"I": "NODE", "p": "posterior", "N": "NODES", "L": "LINKS", "U": "UTTERANCE"}
@@ -95,7 +95,8 @@ def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
 def _unescaped(value: str, encoding: str) -> str:
     def character(found: re.Match[str]) -> str:
         octal = found[1] and bytes(int(code, 8) for code in found[1].split("\\")[1:])
-        return octal.decode(encoding, "surrogateescape") if octal else found[2]
+        is_bytewise = b"a" == "a".encode(encoding)  # UTF-16 text was saved anew, but its escapes were not
+        return octal.decode(encoding if is_bytewise else "utf-8", "surrogateescape") if octal else found[2]
 
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
     return _ESCAPE.sub(character, value[1:-1] if is_quoted else value)
@@ -130,17 +131,14 @@ def _draft(entry: _Entry, options: ReadOptions) -> Draft:
     tokens = node_words[target].tolist()
     if link_words := _words(links, place, options.encoding):
         tokens = [own if own not in ("", "!NULL") else entered for own, entered in zip(link_words, tokens, strict=True)]
-    starts, finals = (
-        rows_of(place.states([entry.header[name]]))
-        if name in entry.header
-        else _loose_ends(entry, ids, node_words, *ends)
-        for name, *ends in (("start", source, target, -1), ("end", target, source, 1))
-    )
+    stated = {end: rows_of(place.states([entry.header[end]])) for end in {"start", "end"} & entry.header.keys()}
+    starts = stated["start"] if "start" in stated else _loose_ends(entry, ids, node_words, source, target, -1)
+    finals = stated["end"] if "end" in stated else _loose_ends(entry, ids, node_words, target, source, 1)
     # No link enters a start node to carry its word, so each gets one.
     costs, weights = _costs(entry, source, options)
     costs = {name: np.append(column, np.zeros(len(starts) + len(finals))) for name, column in costs.items()}
     arcs = np.append(source, [-1] * len(starts)), np.append(target, starts), [*tokens, *node_words[starts]]
-    return draft_of(place, -1, finals, arcs, costs, weights)
+    return draft_of(place, -1, finals, arcs, costs, weights)._replace(word_of=timed_word)
 
 
 def _check_counts(entry: _Entry) -> None:

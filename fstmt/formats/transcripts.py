@@ -51,7 +51,7 @@ class ErrorCount:
         spellings = [word.casefold() for word in batch.vocab.words]
         folded = Vocab(spellings)
         label = np.append(Vocab().ids_in(folded), folded.lookup(spellings))[batch.graph.label]
-        cleaned = ([word if word in batch.vocab else plain_word(word, "") for word in words] for words in references)
+        cleaned = ([word if word in batch.vocab else plain_word(word) for word in words] for words in references)
         wanted = folded.encode([[word.casefold() for word in words if word] for words in cleaned])
         graph, costs = batch.graph._replace(label=label), batch.costs()
         try:

@@ -79,7 +79,7 @@ class _Cursor:
         if self.take(4) != _SYMBOLS_MAGIC:
             raise FstmtError(_DAMAGED)
         self.string()
-        entries = ((self.string(), *self.numbers("q")) for _ in range(self.numbers("qq")[1]))
+        entries = ((self.string(), self.numbers("q")[0]) for _ in range(self.numbers("qq")[1]))
         return {label: symbol for symbol, label in entries}
 
 

@@ -33,7 +33,8 @@ def oracle(graph: Graph, costs: Array, references: Ragged) -> tuple[Paths, Longs
     on_path, errors = np.zeros(len(costs), np.bool_), np.empty(graph.size, np.int64)
     _align(graph, tie_breaks, references, table, on_path, errors)
     arcs = Ragged(offsets_of(on_path)[graph.arc_offsets], np.flatnonzero(on_path).astype(np.int32))
-    return Paths(np.arange(graph.size + 1), arcs, np.bincount(arcs.owners(), costs[on_path], graph.size)), errors
+    totals = np.bincount(arcs.owners(), costs[on_path], graph.size).astype(np.float64)
+    return Paths(np.arange(graph.size + 1), arcs, totals), errors
 
 
 @kernel
