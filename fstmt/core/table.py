@@ -32,10 +32,15 @@ def new_table(capacity: int) -> Longs:
 
 
 @inline
+def home_slot(table: Longs, key: int) -> int:
+    """Where the search for `key` begins."""
+    return mix(0, key) & (len(table) - 1)
+
+
+@inline
 def slot_of(table: Longs, key: int) -> int:
     """The slot that holds `key`, or else the vacant one where it belongs."""
-    mask = len(table) - 1
-    slot = mix(0, key) & mask
+    mask, slot = len(table) - 1, home_slot(table, key)
     while table[slot] != key and table[slot] != VACANT:
         slot = (slot + 1) & mask
     return slot

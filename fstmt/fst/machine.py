@@ -4,11 +4,11 @@ A machine is one array of rows. A state is a header row followed by a small hash
 transitions touch a single cache line. A state's final cost is its arc labelled END.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats, Ints, Record, Records
+from fstmt.core.arrays import Array, Floats, Ints, Record, Records, long
 from fstmt.core.errors import FstmtError
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import offsets_of
@@ -79,13 +79,25 @@ def _home(state: int, size: int, label: int) -> int:
 
 
 @inline
+def first_candidate(rows: Records, state: int, label: int) -> int:
+    return _home(state, rows[np.uint64(state)].label - _HEADER, label)
+
+
+@inline
+def scan(rows: Records, row: int, label: int) -> Any:
+    """The row from `row` on that has `label`, if its state has such an arc."""
+    # Arcs went in by rising label, so any larger label ends the search; a vacant row or the next header is one.
+    at = np.uint64(row)
+    while rows[at].label < label:
+        at += np.uint64(1)
+    return at
+
+
+@inline
 def find_arc(rows: Records, state: int, label: int) -> int:
     """The row of the state's own arc for `label`, or 0 if it has none."""
-    # Arcs went in by rising label, so any larger label ends the search; a vacant row or the next header is one.
-    row = np.uint64(_home(state, rows[np.uint64(state)].label - _HEADER, label))
-    while rows[row].label < label:
-        row += np.uint64(1)
-    return np.int64(row) if rows[row].label == label else 0  # type: ignore[return-value]
+    row = scan(rows, first_candidate(rows, state, label), label)
+    return long(row) if rows[row].label == label else 0
 
 
 @inline

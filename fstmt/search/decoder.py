@@ -6,14 +6,15 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from fstmt.core.arrays import Bools, Floats, Ints, Longs
+from fstmt.core.arrays import Bools, Floats, Ints, Longs, long
 from fstmt.core.jit import kernel, with_room
 from fstmt.core.ragged import Ragged
 from fstmt.fst.graph import Graph
-from fstmt.search.beam import EDGE, HYPOTHESIS, Beam, Trellis, search
+from fstmt.search.beam import Beam, search
+from fstmt.search.chart import MATCH, NONE, Chart, fill_chart
 from fstmt.search.harvest import STEP, Harvest, copy_edges, select_edges
 from fstmt.search.network import Input, Network
-from fstmt.search.options import MATCH, NONE, OPTION, Chart, fill_chart
+from fstmt.search.trellis import Trellis
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,9 @@ class Derivations(NamedTuple):
 def decode(network: Network, given: Input, settings: SearchSettings, lattice_beam: float = 0.0) -> Derivations:
     """Search each lattice, and keep the paths within `lattice_beam` of its best."""
     states, machines = given.graph.states, len(network.machines)
-    chart = Chart(np.empty(0, MATCH), np.empty(0, OPTION), np.empty(states, np.int32), np.empty(states))
     no_ints, no_floats = np.empty(0, np.int32), np.empty(0, np.float32)
-    hypothesis, machine_states = np.empty(1, HYPOTHESIS), np.empty(machines, np.int32)
-    trellis = Trellis(hypothesis, machine_states, np.empty(0, EDGE), no_floats, np.empty(states, np.int32))
+    chart = Chart(np.empty(0, MATCH), no_floats, np.empty(states, np.int32), np.empty(states))
+    trellis = Trellis.empty(states, machines, settings.expansions)
     out = Harvest(np.zeros(1, STEP), np.zeros(machines, np.float32), no_ints, no_ints)
     first_state, found = np.zeros(given.graph.size + 1, np.int64), np.zeros(given.graph.size, np.bool_)
     # A width below zero keeps a single path even where several tie.
@@ -65,10 +65,10 @@ def _decode_all(
     first_state: Longs,
     found: Bools,
 ) -> tuple[Harvest, int]:
-    steps = np.int64(1)
+    steps = long(1)
     for lattice in range(len(found)):
         start, final = given.graph.first_state[lattice], given.graph.first_state[lattice + 1] - 1
-        chart = fill_chart(network, given, chart, start, final, beam.width)
+        chart = fill_chart(network, given, chart, start, final)
         trellis, edges = search(network, given, chart, trellis, start, final, beam)
         found[lattice] = trellis.best_at[final] != NONE
         if not found[lattice]:

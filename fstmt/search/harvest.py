@@ -6,9 +6,9 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Records
 from fstmt.core.jit import inline, routine, with_room
-from fstmt.search.beam import Trellis
+from fstmt.search.chart import NONE, Chart, choice_cost
 from fstmt.search.network import Input, Network, words_of
-from fstmt.search.options import NONE, Chart
+from fstmt.search.trellis import Trellis
 
 # One unit of output. Its words and input arcs end at the given places, and start where the step before ends.
 STEP = np.dtype(
@@ -33,15 +33,17 @@ def select_edges(trellis: Trellis, edges: int, goal: int, width: float, number: 
     for index in range(goal + 1):
         hypotheses[index].rest, hypotheses[index].number = np.inf, NONE
     hypotheses[goal].rest = 0
-    for index in range(edges - 1, -1, -1):
+    for index in range(edges - 1, 0, -1):
         edge = trellis.edges[index]
+        if edge.target == NONE:
+            continue
         source, target = hypotheses[edge.source], hypotheses[edge.target]
         rest = edge.cost + target.rest
         if rest < np.inf and (index == target.best_edge or source.cost + rest < hypotheses[goal].cost + width):
             source.rest = min(source.rest, rest)
             kept += 1
         else:
-            edge.option = NONE
+            edge.target = NONE
     for index in range(goal + 1):
         if hypotheses[index].rest < np.inf:
             hypotheses[index].number = number
@@ -55,21 +57,21 @@ def copy_edges(
 ) -> Harvest:
     """Append the selected edges to the `steps` in `out`, which has room for them but perhaps not for their words."""
     machines, words, arcs = len(network.machines), out.words, out.arcs
-    for index in range(edges):
+    for index in range(1, edges):
         edge = trellis.edges[index]
-        if edge.option == NONE:
+        if edge.target == NONE:
             continue
-        option, step, before = chart.options[edge.option], out.steps[steps], out.steps[steps - 1]
-        unit_words = words_of(network, given, option.unit, chart.matches[option.match].arc)
+        step, before = out.steps[steps], out.steps[steps - 1]
+        unit_words = words_of(network, given, edge.unit, chart.matches[edge.match].arc)
         step.source, step.target = trellis.hypotheses[edge.source].number, trellis.hypotheses[edge.target].number
-        step.unit, step.choice_cost = option.unit, option.choice_cost
+        step.unit, step.choice_cost = edge.unit, choice_cost(network, given, chart.matches, edge.match, edge.unit)
         step.words_end = before.words_end + len(unit_words)
-        step.arcs_end = before.arcs_end + _length(chart.matches, option.match)
+        step.arcs_end = before.arcs_end + _length(chart.matches, edge.match)
         if step.words_end > len(words) or step.arcs_end > len(arcs):
             words, arcs = with_room(words, step.words_end), with_room(arcs, step.arcs_end)
         for position in range(len(unit_words)):
             words[before.words_end + position] = unit_words[position]
-        match = option.match
+        match = edge.match
         for position in range(step.arcs_end - 1, before.arcs_end - 1, -1):
             arcs[position], match = chart.matches[match].arc, chart.matches[match].prefix
         for machine in range(machines):

@@ -6,12 +6,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats, Ints, Longs, Record, Records
+from fstmt.core.arrays import (
+    Array,
+    Floats,
+    Ints,
+    Longs,
+    Record,
+    Records,
+    unsigned,
+)
 from fstmt.core.jit import array_at, inline, viewer
 from fstmt.core.ragged import Ragged, row_of
 from fstmt.core.vocab import UNKNOWN
 from fstmt.fst.graph import Graph
-from fstmt.fst.machine import ROW, Fst
+from fstmt.fst.machine import Fst
 from fstmt.models.units import COPY, Units
 
 
@@ -29,7 +37,7 @@ class Scorer:
 # Scorers differ in number from system to system, so kernels reach their arrays by address.
 _MACHINE = np.dtype(
     [
-        *[("rows", "i8"), ("row_count", "i8"), ("labels", "i8"), ("label_count", "i8")],
+        *[("rows", "i8"), ("labels", "i8"), ("label_count", "i8")],
         *[("start", "i4"), ("weight", "f4"), ("reads_words", "?")],
     ],
     align=True,
@@ -41,21 +49,16 @@ def machine_table(scorers: Sequence[Scorer], weights: dict[str, float]) -> Recor
 
     def entry(scorer: Scorer) -> tuple[float, ...]:
         rows, labels = scorer.fst.rows, scorer.labels
-        places = rows.ctypes.data, len(rows), labels.ctypes.data, len(labels)
+        places = rows.ctypes.data, labels.ctypes.data, len(labels)
         return (*places, scorer.fst.start, weights[scorer.name], scorer.reads == "words")
 
     return np.array(list(map(entry, scorers)), _MACHINE)
 
 
-@viewer
-def rows_of(machine: Record) -> Records:
-    return array_at(machine.rows, machine.row_count, ROW)
-
-
 @inline
 def label_for(machine: Record, symbol: int) -> int:
     labels = array_at(machine.labels, machine.label_count, np.int32)
-    return labels[np.uint64(symbol if symbol < machine.label_count else UNKNOWN)]
+    return labels[unsigned(symbol if symbol < machine.label_count else UNKNOWN)]
 
 
 class Network(NamedTuple):

@@ -1,0 +1,157 @@
+"""Composing a lattice with the units: every way to translate a stretch of it, and the cost of what then remains."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import (
+    Doubles,
+    Floats,
+    Ints,
+    Record,
+    Records,
+    long,
+    single,
+    unsigned,
+)
+from fstmt.core.jit import inline, prefetch, routine, with_room
+from fstmt.core.table import home_slot, pair_key
+from fstmt.core.trie import NO_NODE, child_of, root_of
+from fstmt.core.vocab import EPSILON
+from fstmt.models.choice import CHOICE_BITS, CHOICES
+from fstmt.models.units import COPY, SKIP
+from fstmt.search.network import Input, Network
+
+NONE = -1
+
+# A path from `source` to `target` that spells a source phrase: `arc` after the path of the match `prefix`.
+MATCH = np.dtype(
+    [
+        ("source", "i4"),
+        ("target", "i4"),
+        ("arc", "i4"),
+        ("prefix", "i4"),
+        ("node", "i4"),
+        ("cost", "f4"),
+        ("first_unit", "u4"),
+        ("units", "u4"),
+        ("first_estimate", "u4"),
+        ("same_level", "i4"),
+    ]
+)
+
+
+class Chart(NamedTuple):
+    matches: Records
+    estimates: Floats  # for each unit of each match: its whole cost, with a guess at what the machines will add
+    newest_at: Ints  # for each level, the head of the list of matches that end there
+    future: Doubles  # for each state of the batch, the estimated cost from there to the end
+
+
+@routine
+def fill_chart(network: Network, given: Input, old: Chart, start: int, final: int) -> Chart:
+    """The chart of the lattice with the states from `start` to `final`. The old chart's arrays are reused."""
+    first_arc, matches, found, units = given.graph.first_arc, old.matches, 0, 0
+    matches = with_room(matches, first_arc[final] - first_arc[start])
+    for state in range(start, final):
+        for arc in range(first_arc[state], first_arc[state + 1]):
+            _propose(network, given, matches[found], state, arc, NONE, root_of(network.edges), single(0))
+            found += 1
+    # Breadth first, so that the trie's entry for a match has been fetched by the time that its turn comes.
+    index = 0
+    while index < found:
+        units += _look_up(network, given, matches[index])
+        if matches[index].node != NO_NODE:
+            arcs = range(first_arc[matches[index].target], first_arc[matches[index].target + 1])
+            if found + len(arcs) > len(matches):
+                matches = with_room(matches, found + len(arcs))
+            prefix = matches[index]
+            for arc in arcs:
+                _propose(network, given, matches[found], prefix.source, arc, index, prefix.node, prefix.cost)
+                found += 1
+        index += 1
+    chart = Chart(matches, with_room(old.estimates, units), old.newest_at, old.future)
+    _estimate_units(network, given, chart, found, final)
+    _estimate_future(given, chart, start, final)
+    return chart
+
+
+@inline
+def _propose(
+    network: Network, given: Input, match: Record, source: int, arc: int, prefix: int, parent: int, cost: float
+) -> None:
+    """Until the match is looked up, its `node` is that of its prefix."""
+    match.source, match.target, match.arc, match.prefix = source, given.graph.next_state[arc], arc, prefix
+    match.node, match.cost = parent, cost + given.costs[arc]
+    slot = home_slot(network.edges, pair_key(parent, given.graph.label[arc]))
+    prefetch(network.edges, slot)
+    prefetch(network.first_unit, slot)
+
+
+@inline
+def _look_up(network: Network, given: Input, match: Record) -> int:
+    """Find the match's node and units, and return how many units there are."""
+    label = given.graph.label[match.arc]
+    match.node = child_of(network.edges, match.node, label) if label > EPSILON else NO_NODE
+    if match.node == NO_NODE:
+        match.first_unit, match.units = SKIP if label == EPSILON else COPY, label <= EPSILON and match.prefix == NONE
+    else:
+        match.first_unit = network.first_unit[match.node]
+        match.units = network.first_unit[match.node + 1] - match.first_unit
+        prefetch(network.unit_costs, 2 * long(match.first_unit))
+        prefetch(network.choices, long(match.first_unit))
+    return long(match.units)
+
+
+@inline
+def _estimate_units(network: Network, given: Input, chart: Chart, found: int, final: int) -> None:
+    """Fill in the estimates, and list the matches that have units by the level where they end."""
+    for level in range(given.level[final] + 1):
+        chart.newest_at[level] = NONE
+    used, weight = 0, single(network.choice_weight)
+    for index in range(found):
+        match = chart.matches[index]
+        if match.units == 0:
+            continue
+        level = given.level[match.target]
+        match.same_level, chart.newest_at[level] = chart.newest_at[level], index
+        match.first_estimate, used = used, used + match.units
+        estimates, first_unit = chart.estimates[match.first_estimate : used], unsigned(match.first_unit)
+        for unit in range(unsigned(match.units)):
+            choice = choice_cost(network, given, chart.matches, index, first_unit + unit)
+            estimates[unit] = match.cost + network.unit_costs[first_unit + unit, 1] + weight * choice
+
+
+@inline
+def choice_cost(network: Network, given: Input, matches: Records, match: int, unit: int) -> float:
+    """What the choice model makes of the unit's tuples at this place."""
+    cost, choices = single(0), network.choices[unit]
+    while match != NONE and unit > SKIP:
+        last = matches[unsigned(match)]
+        cost += given.choice_costs[unsigned(given.choice_row[unsigned(last.arc)]), choices & (CHOICES - 1)]
+        match, choices = last.prefix, choices >> CHOICE_BITS
+    return cost
+
+
+@inline
+def _estimate_future(given: Input, chart: Chart, start: int, final: int) -> None:
+    for state in range(start, final):
+        chart.future[state] = np.inf
+    chart.future[final] = 0
+    for level in range(given.level[final], 0, -1):
+        index = chart.newest_at[level]
+        while index != NONE:
+            match = chart.matches[index]
+            through = chart.estimates[best_estimate(chart, match)] + chart.future[match.target]
+            chart.future[match.source], index = min(chart.future[match.source], through), match.same_level
+
+
+@inline
+def best_estimate(chart: Chart, match: Record) -> int:
+    """Where the match's lowest estimate is."""
+    best = first = unsigned(match.first_estimate)
+    lowest = chart.estimates[best]
+    for index in range(first + unsigned(1), first + match.units):
+        better = chart.estimates[index] < lowest
+        best, lowest = index if better else best, min(lowest, chart.estimates[index])
+    return long(best)
