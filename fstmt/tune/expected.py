@@ -8,10 +8,10 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles
 from fstmt.tune.numerics import ascend, dot, inverse, norm, unit_vector
-from fstmt.tune.problem import INERTIA, Problem
+from fstmt.tune.problem import Problem
 
-TEMPERATURE = 0.03  # the reward for entropy, in the score's units
-_SHARPNESS = 2.0 ** np.arange(1, 9)
+TEMPERATURE = 0.3  # the reward for entropy, in the score's units
+_SHARPNESS = 2.0 ** np.arange(-1, 7)
 _STEPS = 25
 _TOLERANCE = 1e-4
 
@@ -60,7 +60,7 @@ class _Objective:
         first, second = np.minimum(np.searchsorted(cumulative, draws), self.pool.size - 1)
         differences = self.problem.per_unit((self.pool.features[:, first] - self.pool.features[:, second]).T)
         covariance = np.einsum("cf,cg->fg", differences, differences) / (2 * len(first))
-        return TEMPERATURE * covariance + np.eye(len(point)) * INERTIA / max(norm(point) ** 2, 1)
+        return TEMPERATURE * covariance + np.eye(len(point)) * norm(self.problem.pull) / max(norm(point) ** 2, 1)
 
     def __call__(self, point: Doubles) -> tuple[float, Doubles]:
         pool, problem = self.pool, self.problem
@@ -72,6 +72,6 @@ class _Objective:
         advantages = probabilities * (gains - pool.each(np.add, probabilities * gains))
         gradient = -problem.per_unit(np.einsum("fc,c->f", pool.features, advantages)) / self.sentences
         direction = unit_vector(point)
-        agreement = dot(direction, problem.start)
-        pull = (problem.start - agreement * direction) / (norm(point) or 1)
-        return float(score + TEMPERATURE * entropy + INERTIA * agreement), gradient + INERTIA * pull
+        reward = dot(direction, problem.pull)
+        gradient += (problem.pull - reward * direction) / (norm(point) or 1)
+        return float(score + TEMPERATURE * entropy + reward), gradient

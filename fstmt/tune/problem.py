@@ -7,7 +7,9 @@ from fstmt.fst.graph import Graph
 from fstmt.tune.numerics import dot, norm, unit_vector
 from fstmt.tune.pool import Pool
 
-INERTIA = 0.1  # the reward for keeping the starting direction, in the score's units
+# Rewards, in the score's units, for the cosine of the angle to other weights.
+INERTIA = 0.1  # to the last round's, around which the candidates were found
+PRIOR = 50.0  # to the original ones; divided by the number of sentences, as a small dev set is easily overfitted
 _RESAMPLES = 64
 _NUDGE = 0.01  # of a count
 
@@ -19,12 +21,14 @@ class Problem:
     its standard deviation among a sentence's candidates.
     """
 
-    def __init__(self, pool: Pool, lattices: Graph, weights: Doubles, random: np.random.Generator) -> None:
+    def __init__(self, pool: Pool, lattices: Graph, tried: list[Doubles], random: np.random.Generator) -> None:
         self.pool, self.lattices, self.random = pool, lattices, random
-        units = pool.units()
+        weights, units = tried[-1], pool.units()
         self.varying = units > 0
         self.units = units[self.varying]
         self.start = unit_vector(weights[self.varying] * self.units)
+        original = unit_vector(tried[0][self.varying] * self.units)
+        self.pull = INERTIA * self.start + PRIOR / lattices.size * original
         self.fixed_weights = weights * ~self.varying / (norm(weights * units) or 1)
         chosen = pool.chosen_statistics(weights)
         self.totals = chosen.sum(axis=0)
@@ -49,9 +53,9 @@ class Problem:
         return self.pool.chosen_statistics(self.weights(point)).sum(axis=0)
 
     def merit(self, totals: Doubles, points: Doubles) -> Doubles:
-        """The score for the totals that these points lead to, and their reward for staying near the start."""
-        agreement = dot(points, self.start) / np.sqrt(np.maximum(dot(points, points), 1e-30))
-        return self.pool.metric.score(totals) / self._score_unit + INERTIA * agreement
+        """The score for the totals that these points lead to, and their reward for staying near earlier weights."""
+        reward = dot(points, self.pull) / np.sqrt(np.maximum(dot(points, points), 1e-30))
+        return self.pool.metric.score(totals) / self._score_unit + reward
 
     def merit_at(self, point: Doubles) -> float:
         return float(self.merit(self.totals_at(point), point))

@@ -63,7 +63,7 @@ def tune(
             pool = Pool(metric, lattices, paths)
         else:
             pool.add(lattices, paths)
-        problem = Problem(pool, lattices, tried[-1], random)
+        problem = Problem(pool, lattices, tried, random)
         if problem.hopeless:
             break
         point = unit_vector(OPTIMISERS[settings.optimiser](problem))
