@@ -14,11 +14,9 @@ from fstmt.formats.lattice_output import LatticeFolder, write_lattices
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
 
-AWKWARD = (
-    r"""<s> </s> <unk> <eps> | ||| [] ((( _ } # \ \\ \<s> \101 &apos; ' " 'n' "a" a="b W=x J=1 !NULL *EPS* @ 0 17
-    0.5 a(2) [noise] *DELETE* %20 \%20 \a%20b ),( ñ 日本 , Infinity""".split()
-    + ["a b", " ", "\t", "\u3000", "a\nb"]
-)
+SPECIAL = r"""<s> </s> <unk> <eps> | ||| [] ((( _ } # \ \\ \<s> \101 &apos; ' " 'n' "a" a="b W=x J=1 !NULL *EPS* @ 0 17
+    0.5 a(2) [noise] *DELETE* %20 \%20 \a%20b ),( ñ 日本 , Infinity"""
+AWKWARD = [*SPECIAL.split(), "a b", " ", "\t", "\u3000", "a\nb"]
 
 
 def awkward_batch(features):

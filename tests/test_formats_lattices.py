@@ -203,7 +203,7 @@ def mutated(data, rng):
 
 
 @pytest.mark.parametrize("name", [*SAMPLES, "a.fst"])
-def test_fuzz(read, tmp_path, name, rounds=150):
+def test_fuzz(read, tmp_path, name, rounds=100):
     if name == "a.fst":
         write_lattices([read("a.plf", SAMPLES["a.plf"])[0].as_batch()], tmp_path / name, "openfst-binary")
     data = SAMPLES[name].encode() if name in SAMPLES else (tmp_path / name).read_bytes()

@@ -95,7 +95,7 @@ def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
 def _unescaped(value: str, encoding: str) -> str:
     def character(found: re.Match[str]) -> str:
         octal = found[1] and bytes(int(code, 8) for code in found[1].split("\\")[1:])
-        is_bytewise = b"a" == "a".encode(encoding)  # UTF-16 text was saved anew, but its escapes were not
+        is_bytewise = "a".encode(encoding) == b"a"  # UTF-16 text was saved anew, but its escapes were not
         return octal.decode(encoding if is_bytewise else "utf-8", "surrogateescape") if octal else found[2]
 
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
