@@ -9,7 +9,7 @@ from fstmt.tune.pool import Pool
 
 # Rewards, in the score's units, for the cosine of the angle to other weights.
 INERTIA = 0.1  # to the last round's, around which the candidates were found
-PRIOR = 50.0  # to the original ones; divided by the number of sentences, as a small dev set is easily overfitted
+PRIOR = 25.0  # to the original ones; divided by the number of sentences, as a small dev set is easily overfitted
 _RESAMPLES = 64
 _NUDGE = 0.01  # of a count
 
