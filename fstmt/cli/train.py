@@ -12,15 +12,38 @@ Changes = Annotated[
 ]
 
 
+def _two(names: str | None, option: str) -> tuple[str, str] | None:
+    if names is None:
+        return None
+    parts = [name.strip() for name in names.split(",")]
+    if len(parts) != 2 or not all(parts):
+        raise typer.BadParameter("give the source and the target, with a comma between them", param_hint=option)
+    return parts[0], parts[1]
+
+
 def train(
     recipe: Annotated[str, typer.Argument(help="A bundled recipe, such as default or monotone, or a TOML file.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
-    source: Annotated[Path, typer.Option(help="Source text, a sentence on each line.")],
-    target: Annotated[list[Path], typer.Option(help="Its translation, line by line. Repeat for several.")],
+    source: Annotated[Path | None, typer.Option(help="Source text, a sentence on each line.")] = None,
+    target: Annotated[
+        list[Path] | None, typer.Option(help="Its translation, line by line. Repeat for several.")
+    ] = None,
     dev_source: Annotated[
         Path | None, typer.Option(help="Text to tune on. By default some pairs are held out.")
     ] = None,
     dev_target: Annotated[list[Path] | None, typer.Option(help="Its translation. Repeat for several.")] = None,
+    pairs: Annotated[
+        Path | None, typer.Option(help="Source and target in one file: TSV, CSV, TMX, XLIFF or PO.")
+    ] = None,
+    dev_pairs: Annotated[
+        Path | None, typer.Option(help="Such a file to tune on. A source may have several rows.")
+    ] = None,
+    languages: Annotated[
+        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of such files to use.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")
+    ] = None,
     tokenized: Annotated[bool, typer.Option("--tokenized", help="Split on white space, and change nothing.")] = False,
     lm_text: Annotated[list[Path] | None, typer.Option(help="More target-language text. May be repeated.")] = None,
     links: Annotated[Path | None, typer.Option(help="Word links to use instead of aligning: 0-0 1-2 ...")] = None,
@@ -31,12 +54,14 @@ def train(
     """Train a translation system on parallel text."""
     from fstmt.cli.progress import console, print_summary, progress_bars
     from fstmt.core.storage import check_destination
+    from fstmt.pipeline.pairs import PairInputs
     from fstmt.pipeline.recipe import load_recipe, parse_changes
     from fstmt.pipeline.training import read_data, run_recipe
 
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))
     check_destination(output)
-    data = read_data(source, target, dev_source, dev_target or [], lm_text or [], links, encoding)
+    inputs = PairInputs(pairs, dev_pairs, _two(languages, "--languages"), _two(columns, "--columns"))
+    data = read_data(source, target or [], dev_source, dev_target or [], lm_text or [], links, encoding, inputs)
     with progress_bars() as progress:
         system, summary = run_recipe(checked, data, threads, progress)
     system.save(output)

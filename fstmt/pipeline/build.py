@@ -13,8 +13,10 @@ from fstmt.pipeline.recipe import NgramFeature, Recipe
 from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.search.network import Scorer
+from fstmt.system.memory import MEMORY_WEIGHTS
 from fstmt.system.model import Model
 from fstmt.system.speech import INPUT_WEIGHTS
+from fstmt.system.unknown import UNKNOWN_WEIGHTS
 
 _NGRAM_WEIGHTS = {"words": 0.35, "tuples": 0.25, "word-classes": 0.2, "tuple-classes": 0.1}
 
@@ -28,7 +30,8 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
     if reorders:
         reorderer = stages.run("Learning word order", Reorderer.train, source, parts.order, features, recipe.reorder)
     if recipe.source_context:
-        choice = stages.run("Learning word choice", choice_model, source, features, parts.choices)
+        letters = corpus.text.letters is not None
+        choice = stages.run("Learning word choice", choice_model, source, features, parts.choices, letters)
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
     target = Ragged.concatenate([corpus.target, corpus.extra_target])
 
@@ -74,6 +77,7 @@ def _scorer(name: str, feature: NgramFeature, labels: Ints, target: Ragged, part
 
 def _starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[str, float]:
     weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.3}
+    weights |= UNKNOWN_WEIGHTS if recipe.text.level == "words" else MEMORY_WEIGHTS
     if clashes := weights.keys() & ngrams.keys():
         raise FstmtError(f"an n-gram model cannot be called {min(clashes)}, as another feature is")
     weights |= {name: _NGRAM_WEIGHTS[feature.over] for name, feature in ngrams.items()}

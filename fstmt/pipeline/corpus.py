@@ -11,12 +11,18 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.processor import TextProcessor, TextSettings
 
 # Fewer pairs than this cannot spare a dev set that would tune better than the starting weights.
 MIN_PAIRS_TO_HOLD_OUT = 2000
 MAX_HELD_OUT = 1000
 _MAX_LENGTH_RATIO = 9
+
+
+class DevSet(NamedTuple):
+    source: list[Sequence[str] | LatticeBatch]
+    references: list[list[str]]
 
 
 class Corpus(NamedTuple):
@@ -60,10 +66,10 @@ def usable_pairs(corpus: Corpus, max_words: int) -> tuple[Longs, dict[str, int]]
     return np.flatnonzero(usable), dropped
 
 
-def hold_out(source: Ragged) -> tuple[Longs, Longs]:
+def hold_out(source: Ragged, most: int = MAX_HELD_OUT) -> tuple[Longs, Longs]:
     """Pairs to train on and pairs to tune on, which share no source sentence. There may be none to tune on."""
     _, sentences = Trie.of(source)
     distinct = sentences[np.sort(np.unique(sentences, return_index=True)[1])]
-    size = min(len(distinct) // 10, MAX_HELD_OUT) if len(distinct) >= MIN_PAIRS_TO_HOLD_OUT else 0
+    size = min(len(distinct) // 10, most) if len(distinct) >= MIN_PAIRS_TO_HOLD_OUT else 0
     held = np.isin(sentences, np.random.default_rng(0).permutation(distinct)[:size])
     return np.flatnonzero(~held), np.flatnonzero(held)[np.sort(np.unique(sentences[held], return_index=True)[1])]

@@ -12,6 +12,7 @@ from annotated_types import Ge, Le
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from fstmt.align.aligner import AlignSettings
+from fstmt.align.monotone import PieceSettings
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_lines
 from fstmt.core.places import bundled
@@ -20,6 +21,7 @@ from fstmt.ngram.estimate import NgramSettings
 from fstmt.reorder.reorderer import ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
+from fstmt.system.unknown import UnknownSettings
 from fstmt.text.processor import TextSettings
 from fstmt.tune.settings import TuneSettings
 
@@ -37,11 +39,14 @@ class Recipe:
     max_words: Annotated[int, Ge(1), Le(1000)] = 200
     classes: Annotated[int, Ge(1), Le(2000)] = 100
     source_context: bool = True
+    remember: bool = True  # whether a character model repeats the answers of the words that it was trained on
     text: TextSettings = field(default_factory=TextSettings)
     align: AlignSettings = field(default_factory=AlignSettings)
+    pieces: PieceSettings = field(default_factory=PieceSettings)  # how a character model aligns
     reorder: ReorderSettings = field(default_factory=ReorderSettings)
     units: UnitSettings = field(default_factory=UnitSettings)
     ngrams: dict[str, NgramFeature] = field(default_factory=dict)
+    unknown: UnknownSettings = field(default_factory=UnknownSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     tune: TuneSettings = field(default_factory=TuneSettings)
     mbr: MbrSettings = field(default_factory=MbrSettings)

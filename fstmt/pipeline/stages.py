@@ -26,6 +26,7 @@ from fstmt.models.tuples import (
 from fstmt.models.units import Units, UnitSettings, extract_units
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
+from fstmt.system.windows import with_windows
 
 
 class Segmented(NamedTuple):
@@ -60,8 +61,9 @@ def word_features(sentences: Ragged, vocab_size: int, classes: int) -> WordFeatu
     return WordFeatures(word, cluster(sentences.mapped(word), vocab_size, classes)[word])
 
 
-def choice_model(source: Ragged, features: WordFeatures, choices: Ints) -> ChoiceModel:
+def choice_model(source: Ragged, features: WordFeatures, choices: Ints, letters: bool) -> ChoiceModel:
     context = context_of(Graph.from_sentences(source), np.zeros(len(choices), np.float32), features)
+    context = with_windows(context) if letters else context
     return train_choice_model(context, choices, int(features.word.max()) + 1)
 
 

@@ -1,21 +1,26 @@
 """Training from start to finish."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fstmt.align.aligner import align
+from fstmt.align.monotone import string_links
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath, read_lines
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
 from fstmt.formats.links import read_links
-from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Progress, Stages, Timing
-from fstmt.pipeline.corpus import Corpus, encode_corpus, hold_out, usable_pairs
+from fstmt.pipeline.characters import MOST_WORDS_HELD_OUT, build_whole_model, distinct_pairs, new_words, with_memory
+from fstmt.pipeline.corpus import MAX_HELD_OUT, Corpus, DevSet, encode_corpus, hold_out, usable_pairs
 from fstmt.pipeline.mbr import with_tuned_mbr
+from fstmt.pipeline.pairs import PairInputs, PairList, with_references
 from fstmt.pipeline.recipe import Recipe, load_recipe, recipe_from
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.system.inputs import Block, Translatable, blocks_of, tokenise
@@ -26,11 +31,6 @@ Text = FilePath | Sequence[str]  # a file, or its lines
 log = logging.getLogger(__name__)
 
 
-class DevSet(NamedTuple):
-    source: list[Block]
-    references: list[list[str]]
-
-
 @dataclass(frozen=True)
 class TrainingData:
     source: list[str]
@@ -38,6 +38,8 @@ class TrainingData:
     dev: DevSet | None = None
     lm_text: list[str] = field(default_factory=list)
     links: FilePath | None = None
+    counts: list[float] | None = None  # how often each pair was seen
+    skipped: dict[str, int] = field(default_factory=dict)  # how many more pairs the file had, by reason
 
 
 class Summary(NamedTuple):
@@ -52,10 +54,14 @@ def train(
     recipe: str | Path = "default",
     output: str | Path | None = None,
     *,
-    source: Text,
-    target: Text,
+    source: Text | None = None,
+    target: Text | None = None,
     dev_source: Text | None = None,
     dev_target: Text | Sequence[Text] | None = None,
+    pairs: PairList | None = None,
+    dev_pairs: PairList | None = None,
+    languages: tuple[str, str] | None = None,
+    columns: tuple[str | int, str | int] | None = None,
     tokenized: bool = False,
     lm_text: Text | Sequence[Text] = (),
     links: FilePath | None = None,
@@ -66,12 +72,14 @@ def train(
     """Train a system, and save it at `output` if that is given.
 
     A text is a path or a list of lines. Several references, or several `lm_text`s, are a list of Paths or of lists.
+    `pairs` may take the place of `source` and `target`: a TSV, CSV, TMX, XLIFF or PO file, or a list of tuples.
     `settings` changes the recipe, as in {"search.beam": 3}.
     """
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | dict(settings or {}))
     if output is not None:
         check_destination(Path(output))
-    data = read_data(source, [target], dev_source, _several(dev_target), _several(lm_text), links, encoding)
+    texts = source, [] if target is None else [target], dev_source, _several(dev_target), _several(lm_text)
+    data = read_data(*texts, links, encoding, PairInputs(pairs, dev_pairs, languages, columns))
     system, _ = run_recipe(checked, data, threads)
     if output is not None:
         system.save(output)
@@ -91,26 +99,41 @@ def retune(
 
 
 def read_data(
-    source: Text,
+    source: Text | None,
     targets: Sequence[Text],
     dev_source: Text | None,
     dev_targets: Sequence[Text],
     lm_texts: Sequence[Text],
     links: FilePath | None,
     encoding: str,
+    pairs: PairInputs,
 ) -> TrainingData:
     """Read and check everything before any work is done. Each target is paired with the source in turn."""
     if (dev_source is None) != (not dev_targets):
         raise FstmtError("a dev set needs both a source and a target")
-    source_lines, dev = _lines(source, encoding), None
-    target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
-    if dev_source is not None:
+    if dev_source is not None and pairs.dev is not None:
+        raise FstmtError("give the dev set either as pairs, or as a source and a target")
+    data, dev = _training_pairs(source, targets, pairs, encoding), None
+    if pairs.dev is not None:
+        found = pairs.read(pairs.dev, encoding)
+        lines, references = with_references(zip(found.source, found.target, strict=True))
+        dev = dev_set(list(blocks_of(lines)), "the dev pairs", references, encoding)
+    elif dev_source is not None:
         blocks = list(blocks_of(_lines(dev_source, encoding)))
         dev = dev_set(blocks, _name(dev_source, "the dev source"), dev_targets, encoding)
     lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
-    return TrainingData(
-        source_lines * len(targets), [line for lines in target_lines for line in lines], dev, lm_text, links
-    )
+    return replace(data, dev=dev, lm_text=lm_text, links=links)
+
+
+def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:
+    if pairs.train is not None and source is None and not targets:
+        found = pairs.read(pairs.train, encoding)
+        return TrainingData(found.source, found.target, skipped=found.skipped)
+    if pairs.train is not None or source is None or not targets:
+        raise FstmtError("give the training data either as --pairs, or as --source and --target")
+    source_lines = _lines(source, encoding)
+    target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
+    return TrainingData(source_lines * len(targets), [line for lines in target_lines for line in lines])
 
 
 def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: str) -> DevSet:
@@ -126,30 +149,42 @@ def run_recipe(
     stages = Stages(progress)
     everything = stages.run("Tokenising", encode_corpus, data.source, data.target, data.lm_text, recipe.text)
     usable, dropped = usable_pairs(everything, recipe.max_words)
-    corpus = everything.take(usable)
+    corpus = given = everything.take(usable)
+    counts = np.array(data.counts)[usable] if data.counts else np.ones(len(usable))
+    if corpus.text.letters:
+        usable = usable[distinct_pairs(corpus)]
+        corpus = everything.take(usable)
     if data.links is None:
         links = _align(corpus, recipe, stages, threads)
     else:
         links = read_links(data.links, everything.source, everything.target).take(usable)
-    rest, held_out = hold_out(corpus.source) if data.dev is None and recipe.tune.iterations else (usable, usable[:0])
+    dev = data.dev
+    if dev and corpus.text.letters and recipe.remember:
+        dev = new_words(dev, corpus)
+    rest, held_out = usable, usable[:0]
+    if dev is None and recipe.tune.iterations:
+        rest, held_out = hold_out(corpus.source, MOST_WORDS_HELD_OUT if corpus.text.letters else MAX_HELD_OUT)
     scores: list[float] = []
     if len(held_out):
         # The weights come from a model that has not seen the held-out pairs; the final model learns from them too.
-        source, target = ([side[line] for line in usable[held_out]] for side in (data.source, data.target))
-        trial = build_model(recipe, corpus.take(rest), links.take(rest), stages)
-        trial, scores = tuned(trial, recipe, DevSet(list(blocks_of(source)), [target]), stages, threads)
-        model = replace(build_model(recipe, corpus, links, stages), weights=trial.weights, mbr=trial.mbr)
+        held = np.delete(usable, rest).tolist()
+        source, references = with_references((data.source[line], data.target[line]) for line in held)
+        trial = build_whole_model(recipe, corpus.take(rest), links.take(rest), stages)
+        trial, scores = tuned(trial, recipe, DevSet(list(blocks_of(source)), references), stages, threads)
+        model = replace(build_whole_model(recipe, corpus, links, stages), weights=trial.weights, mbr=trial.mbr)
     else:
-        model = replace(build_model(recipe, corpus, links, stages), mbr=recipe.mbr)
-        if data.dev is not None:
-            model, scores = tuned(model, recipe, data.dev, stages, threads)
+        model = replace(build_whole_model(recipe, corpus, links, stages), mbr=recipe.mbr)
+        if dev is not None:
+            model, scores = tuned(model, recipe, dev, stages, threads)
     stages.evict()
-    return System(model), Summary(len(usable), dropped, len(held_out), scores, stages.timings)
+    dropped = dict(Counter(data.skipped) + Counter(dropped))
+    summary = Summary(given.source.size, dropped, len(held_out), scores, stages.timings)
+    return System(with_memory(model, recipe, given, counts)), summary
 
 
 def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages, threads: int | None) -> tuple[Model, list[float]]:
     """The model with tuned weights, and its dev score before tuning and after each round."""
-    source = [tokenise(model, block).tokens for block in dev.source]
+    source = [tokenise(replace(model, memory=None), block).tokens for block in dev.source]
     inputs = model, source, dev.references, recipe.tune
     tuning: Tuning = stages.run(
         "Tuning", tune_weights, *inputs, threads=threads, progress=lambda done: stages.progress("Tuning", done)
@@ -159,6 +194,8 @@ def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages, threads: in
 
 
 def _align(corpus: Corpus, recipe: Recipe, stages: Stages, threads: int | None) -> Ragged:
+    if corpus.text.letters:
+        return stages.run("Aligning letters", string_links, corpus.source, corpus.target, recipe.pieces)
     vocabs = corpus.source_vocab, corpus.target_vocab
     return stages.run("Aligning words", align, corpus.source, corpus.target, *vocabs, recipe.align, threads=threads)
 

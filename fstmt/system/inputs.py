@@ -5,7 +5,9 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from fstmt.fst.lattice import Lattice, LatticeBatch
+from fstmt.system.alternatives import with_alternatives
 from fstmt.system.model import Model
+from fstmt.system.recall import recalled
 from fstmt.system.speech import heard
 
 # A line of text, a Lattice, a pynini FST, or a recogniser's hypotheses as pairs of text and log probability.
@@ -35,7 +37,7 @@ def blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
         if is_text:
             yield from iter(lambda run=run: list(islice(run, BLOCK_SIZE)), [])  # type: ignore[misc]
         else:
-            yield from map(_as_lattices, run)
+            yield from map(_as_lattices, run)  # noqa: B031
 
 
 def _as_lattices(item: Translatable) -> LatticeBatch:
@@ -48,5 +50,7 @@ def _as_lattices(item: Translatable) -> LatticeBatch:
 
 def tokenise(model: Model, block: Block) -> Batch:
     if isinstance(block, LatticeBatch):
-        return Batch(heard(model, block), [None] * len(block))
-    return Batch(LatticeBatch.from_sentences(list(map(model.text.source_tokens, block))), block)
+        return Batch(with_alternatives(model, heard(model, block)), [None] * len(block))
+    sentences = list(map(model.text.source_tokens, block))
+    tokens = recalled(model, sentences) if model.memory else LatticeBatch.from_sentences(sentences)
+    return Batch(with_alternatives(model, tokens), block)

@@ -16,6 +16,8 @@ from fstmt.reorder.reorderer import Reorderer
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.system.memory import Memory
+from fstmt.system.unknown import Guesser, Lexicon
 from fstmt.text.processor import TextProcessor
 
 
@@ -34,9 +36,16 @@ class Model:
     scorers: list[Scorer]
     text: TextProcessor
     mbr: MbrSettings = field(default_factory=MbrSettings)
+    memory: Memory | None = None
+    lexicon: Lexicon | None = None
+    transliterator: "Model | None" = None
 
     def weights_of(self, names: Any) -> Array:
         return np.array([self.weights[name] for name in names], np.float32)
+
+    @cached_property
+    def guesser(self) -> Guesser | None:
+        return self.lexicon and Guesser(self.lexicon, self.source_vocab)
 
     @cached_property
     def network(self) -> Network:

@@ -16,6 +16,7 @@ from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
 from fstmt.search.network import Input
 from fstmt.system.model import Model
+from fstmt.system.windows import with_windows
 
 
 def literal(source: str, target_tokens: list[str]) -> str:
@@ -39,6 +40,10 @@ class Source(NamedTuple):
         """The features of this batch's translations."""
         return [*self.feature_names, *UNIT_WEIGHTS, "choice", *(scorer.name for scorer in model.scorers)]
 
+    def copied_words(self) -> list[str]:
+        """Those of `new_words` that are in the input, rather than translations that it brought along."""
+        return [word for word in self.new_words if word in self.tokens.vocab]
+
     def under(self, model: Model) -> Input:
         costs = self.graph.costs(model.weights_of(self.feature_names))
         return Input(self.graph, costs, self.level, self.literals, self.origin, self.choice_costs)
@@ -49,7 +54,8 @@ def prepare(model: Model, tokens: LatticeBatch) -> Source:
     graph = tokens.graph._replace(label=labels[tokens.graph.label])
     names, origin = list(tokens.weights), np.arange(len(graph.label))
     context = context_of(graph, graph.costs(model.weights_of(names)), model.word_features)
-    choices = choice_costs(model.choice, context) if model.choice else np.zeros((len(origin), CHOICES), np.float32)
+    seen = with_windows(context) if model.text.letters else context
+    choices = choice_costs(model.choice, seen) if model.choice else np.zeros((len(origin), CHOICES), np.float32)
     if model.reorderer:
         graph, origin = model.reorderer.reorder(graph, context)
         names += REORDERING_WEIGHTS

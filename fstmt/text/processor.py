@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
+from typing import Literal
 
 import regex
 
 from fstmt.core.lines import split_tokens
 from fstmt.text.language import Language
+from fstmt.text.letters import Letters
+from fstmt.text.morphs import Morphs, joined
 from fstmt.text.restore import SourceLine, restore
 from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
 
@@ -21,6 +24,8 @@ _HYPHEN = regex.compile("[-‐‑]")
 class TextSettings:
     tokenized: bool = False  # split on ASCII white space, change nothing, and join with spaces
     speech: bool = False  # the source side loses its case and punctuation, as a recogniser's output does
+    level: Literal["words", "characters", "phones"] = "words"  # phones: characters in, spaced symbols out
+    morphs: Literal["none", "source", "target", "both"] = "none"  # the sides whose rare words are cut up
 
 
 @dataclass(frozen=True)
@@ -28,22 +33,36 @@ class TextProcessor:
     settings: TextSettings
     source: Language | None = None  # None for tokenized text
     target: Language | None = None
+    letters: Letters | None = None  # in their place, below the level of words
+    source_morphs: Morphs | None = None
+    target_morphs: Morphs | None = None
 
     @staticmethod
     def learn(
         source_lines: Sequence[str], target_lines: Sequence[str], settings: TextSettings
     ) -> tuple["TextProcessor", list[list[str]], list[list[str]]]:
         """A processor for this corpus, and the tokens of its source and target lines."""
+        if settings.level != "words":
+            letters = Letters.learn(source_lines, target_lines, spaced=settings.level == "phones")
+            sides = [*map(letters.source_tokens, source_lines)], [*map(letters.target_tokens, target_lines)]
+            return TextProcessor(settings, letters=letters), *sides
         source, source_tokens = _learn_side(source_lines, settings)
         target, target_tokens = _learn_side(target_lines, settings)
-        processor = TextProcessor(settings, source, target)
-        return processor, list(map(processor._as_heard, source_tokens)), target_tokens
+        source_tokens = list(map(TextProcessor(settings)._as_heard, source_tokens))
+        source_morphs, source_tokens = _learn_morphs(source_tokens, settings.morphs in ("source", "both"))
+        target_morphs, target_tokens = _learn_morphs(target_tokens, settings.morphs in ("target", "both"))
+        return TextProcessor(settings, source, target, None, source_morphs, target_morphs), source_tokens, target_tokens
 
     def source_tokens(self, line: str) -> list[str]:
+        if self.letters:
+            return self.letters.source_tokens(line)
         return self._as_heard(self.source.tokens(line) if self.source else split_tokens(line))
 
     def target_tokens(self, line: str) -> list[str]:
-        return self.target.tokens(line) if self.target else split_tokens(line)
+        if self.letters:
+            return self.letters.target_tokens(line)
+        tokens = self.target.tokens(line) if self.target else split_tokens(line)
+        return self.target_morphs.split(tokens) if self.target_morphs else tokens
 
     def spoken_tokens(self, word: str) -> list[str]:
         """The source tokens for one of a recogniser's words, whose case says nothing. There may be none."""
@@ -53,19 +72,29 @@ class TextProcessor:
 
     def restore(self, tokens: Sequence[str], source_line: str | None = None) -> str:
         """The text for target tokens. Case, and the spacing of whatever was copied, follow the source line."""
+        if self.letters:
+            return self.letters.restore(tokens)
+        if self.settings.morphs != "none":
+            tokens = joined(tokens)
         if self.source is None or self.target is None:
             return " ".join(tokens)
         follow = source_line is not None and not self.settings.speech
         return restore(tokens, self.target, SourceLine(self.source, (follow and source_line) or ""))
 
     def _as_heard(self, tokens: list[str]) -> list[str]:
-        return list(chain.from_iterable(map(_heard, tokens))) if self.settings.speech else tokens
+        tokens = list(chain.from_iterable(map(_heard, tokens))) if self.settings.speech else tokens
+        return self.source_morphs.split(tokens) if self.source_morphs else tokens
 
 
 def _learn_side(lines: Sequence[str], settings: TextSettings) -> tuple[Language | None, list[list[str]]]:
     if settings.tokenized:
         return None, [list(map(sys.intern, split_tokens(line))) for line in lines]
     return Language.learn(lines)
+
+
+def _learn_morphs(sentences: list[list[str]], wanted: bool) -> tuple[Morphs | None, list[list[str]]]:
+    morphs = Morphs.learn(sentences) if wanted else None
+    return morphs, list(map(morphs.split, sentences)) if morphs else sentences
 
 
 @lru_cache(CACHED_WORDS)

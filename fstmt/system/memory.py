@@ -1,0 +1,44 @@
+"""The answers that whole words had in training, which a character model repeats rather than guessing again."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from fstmt.core.arrays import Array, Floats, Longs
+from fstmt.core.ragged import Ragged
+from fstmt.core.table import intern
+from fstmt.core.trie import Trie
+from fstmt.core.vocab import Vocab
+from fstmt.models.bitext import pair_keys
+
+MEMORY_WEIGHTS = {"remembered": 1.0}
+_TIE_BREAK = 1e-3  # in favour of the answer that is listed first
+
+
+class Memory(NamedTuple):
+    """A row for each distinct pair of a word and an answer."""
+
+    keys: Array  # the words' 64-bit hashes, in rising order
+    answers: Ragged
+    costs: Floats  # -ln of the answer's share of the word's count
+
+    def rows_for(self, words: Sequence[Sequence[str]]) -> tuple[Longs, Longs]:
+        """The first row of each word, which is given as letters, and the end of its rows."""
+        keys = _keys_of(words)
+        return np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
+
+
+def memorise(source: Ragged, target: Ragged, counts: Array, source_vocab: Vocab) -> Memory:
+    pairs, firsts = intern(pair_keys(Trie.of(source)[1], Trie.of(target)[1]))
+    keys = _keys_of(source_vocab.decode(source.take(firsts)))
+    order = np.argsort(keys, kind="stable")
+    keys, totals = keys[order], np.bincount(pairs, np.maximum(counts, _TIE_BREAK))[order]
+    word = np.searchsorted(keys, keys)
+    costs = np.log(np.bincount(word, totals)[word] / totals) + _TIE_BREAK * (np.arange(len(word)) > word)
+    return Memory(keys, target.take(firsts[order]), costs.astype(np.float32))
+
+
+def _keys_of(words: Sequence[Sequence[str]]) -> Array:
+    return np.fromiter((xxhash.xxh3_64_intdigest("".join(word).encode()) for word in words), np.uint64, len(words))

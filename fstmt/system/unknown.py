@@ -1,0 +1,132 @@
+"""The known words that an unknown one may be made of, or stand for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import log
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from fstmt.core.arrays import Ints
+from fstmt.core.vocab import FIRST_WORD, Vocab
+
+# Each feature's weight before tuning. The first four count the arcs of each kind.
+UNKNOWN_WEIGHTS = {
+    "unknown-kept": 3.0,
+    "unknown-parts": 0.5,
+    "unknown-form": 1.0,
+    "unknown-spelling": 0.0,
+    "unknown-edits": 0.7,
+    "unknown-rarity": 0.1,
+    "unknown-transliteration": 0.5,
+}
+KEPT, PARTS, FORM, SPELLING, EDITS, RARITY, TRANSLITERATION = range(len(UNKNOWN_WEIGHTS))
+
+LONGEST_WORD = 60
+SHORTEST_PART = 3
+SHORTEST_STEM = 4
+LONGEST_ENDING = 3
+_TWO_EDITS_FROM = 8  # letters
+
+
+@dataclass(frozen=True)
+class UnknownSettings:
+    compounds: bool = True
+    forms: bool = True
+    spelling: bool = False
+    transliteration: bool = True
+    capitalised: bool = False  # whether to split, back off and correct words with capitals, which may be names
+    alternatives: Annotated[int, Ge(1), Le(50)] = 3  # of each kind
+
+
+class Reading(NamedTuple):
+    """Known words to read in the place of an unknown one."""
+
+    words: tuple[str, ...]
+    kind: int
+    edits: int  # letters dropped or changed
+    rarity: float
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    settings: UnknownSettings
+    counts: Ints  # of each source word; 0 if it has no translation of its own
+    endings: list[str]  # those that often tell two known words apart, commonest first
+    joints: list[str]  # what often stands between the parts of a known compound
+
+
+class Guesser:
+    def __init__(self, lexicon: Lexicon, vocab: Vocab) -> None:
+        self.lexicon, self.vocab, self.most = lexicon, vocab, lexicon.settings.alternatives
+        self.counts: list[int] = lexicon.counts.tolist()
+        self.commonest = max(self.counts) + 1
+
+    def count(self, word: str) -> int:
+        return self.counts[self.vocab.ids.get(word, 0)]
+
+    def rarity(self, word: str) -> float:
+        return log(self.commonest / self.count(word))
+
+    def readings(self, words: Sequence[str]) -> list[list[Reading]]:
+        settings = self.lexicon.settings
+        found = self.respellings(words) if settings.spelling else [[] for _ in words]
+        for word, readings in zip(words, found, strict=True):
+            readings += self.best(self.splits(word)) if settings.compounds else []
+            readings += self.best(self.forms(word)) if settings.forms else []
+        return found
+
+    def best(self, readings: Iterator[Reading]) -> list[Reading]:
+        ranked = sorted(readings, key=lambda reading: (len(reading.words), 2 * reading.edits + reading.rarity))
+        return ranked[: self.most]
+
+    def known_case(self, word: str) -> str | None:
+        """The word, or its commoner form with or without a capital, if that is known."""
+        if self.lexicon.settings.capitalised:
+            word = max(word.lower(), word.capitalize(), key=self.count)
+        return word if self.count(word) else None
+
+    def forms(self, word: str) -> Iterator[Reading]:
+        """Known words with the same stem and another ending."""
+        endings = self.lexicon.endings
+        for stem_length in range(max(SHORTEST_STEM, len(word) - LONGEST_ENDING), len(word) + 1):
+            if word[stem_length:] in endings:
+                stem = word[:stem_length]
+                for ending in endings:
+                    if (stem + ending in self.vocab.ids or not stem.islower()) and (
+                        form := self.known_case(stem + ending)
+                    ):
+                        yield Reading((form,), FORM, len(word) - stem_length + len(ending), self.rarity(form))
+
+    def splits(self, word: str, parts: int = 3) -> Iterator[Reading]:
+        """Ways to read the word as two or more known ones (Koehn and Knight 2003)."""
+        for cut in range(SHORTEST_PART, len(word) - SHORTEST_PART + 1):
+            if head := self.known_case(word[:cut]):
+                for joint in self.lexicon.joints:
+                    if word.startswith(joint, cut) and len(rest := word[cut + len(joint) :]) >= SHORTEST_PART:
+                        for tail in self._tails(rest, parts - 1):
+                            edits = len(joint.strip("-")) + tail.edits
+                            yield Reading((head, *tail.words), PARTS, edits, self.rarity(head) + tail.rarity)
+
+    def _tails(self, rest: str, parts: int) -> list[Reading]:
+        if tail := self.known_case(rest):
+            return [Reading((tail,), PARTS, 0, self.rarity(tail))]
+        forms = self.best(self.forms(rest))[:1] if self.lexicon.settings.forms else []
+        return forms or (self.best(self.splits(rest, parts))[:1] if parts > 1 else [])
+
+    def respellings(self, words: Sequence[str]) -> list[list[Reading]]:
+        """Known words that are a slip or, for a long word, two slips away. Swapping two neighbours is one slip."""
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import cdist
+
+        known, found = self.vocab.words, []
+        for start in range(0, len(words), 256):
+            some = words[start : start + 256]
+            distances = cdist(some, known, scorer=OSA.distance, score_cutoff=2, dtype=np.int8)
+            for word, row in zip(some, distances, strict=True):
+                near = np.flatnonzero(row <= 1 + (len(word) >= _TWO_EDITS_FROM)).tolist()
+                usable = [index for index in near if self.counts[FIRST_WORD + index] and known[index][0].isalpha()]
+                readings = (Reading((known[i],), SPELLING, int(row[i]), self.rarity(known[i])) for i in usable)
+                found.append(self.best(readings))
+        return found

@@ -1,0 +1,74 @@
+"""Cutting words into morphs, with a lexicon that Morfessor Baseline learns (Creutz and Lagus 2002)."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain
+from math import inf, log
+
+from fstmt.text.tokens import CACHED_WORDS
+
+JOIN = "\x0b"  # ends a morph that its word goes on after; it is white space, so no token of a text holds it
+_LONGEST_WORD = 60
+_WHOLE_FROM = 10  # a word seen this often can be translated as it is
+_EPOCHS = 3
+
+
+@dataclass(frozen=True)
+class Morphs:
+    costs: dict[str, float]
+    whole: list[str]
+
+    @staticmethod
+    def learn(sentences: Iterable[Sequence[str]]) -> "Morphs":
+        import morfessor
+
+        counts = Counter(word for word in chain.from_iterable(sentences) if _is_divisible(word))
+        model = morfessor.BaselineModel()
+        model.load_data((1, word) for word in counts)
+        # Morfessor shuffles with the global generator, and draws its progress unless told not to.
+        morfessor.utils.show_progress_bar, state = False, random.getstate()
+        random.seed(0)
+        try:
+            if counts:
+                model.train_batch(max_epochs=_EPOCHS)
+        finally:
+            random.setstate(state)
+        morphs = dict(model.get_constructions())
+        total = sum(morphs.values())
+        costs = {morph: log(total / count) for morph, count in morphs.items()}
+        return Morphs(costs, [word for word, count in counts.items() if count >= _WHOLE_FROM])
+
+    def split(self, tokens: Sequence[str]) -> list[str]:
+        return list(chain.from_iterable(map(self._split_word, tokens)))
+
+    @cached_property
+    def _split_word(self) -> Callable[[str], tuple[str, ...]]:
+        whole = frozenset(self.whole)
+        return lru_cache(CACHED_WORDS)(lambda word: (word,) if word in whole else self._cheapest(word))
+
+    def _cheapest(self, word: str) -> tuple[str, ...]:
+        """The likeliest morphs that spell the word, or else the word itself."""
+        if not _is_divisible(word):
+            return (word,)
+        best: list[tuple[float, tuple[str, ...]]] = [(0.0, ())]
+        for end in range(1, len(word) + 1):
+            pieces = (word[start:end] for start in range(end))
+            ways = zip(best, pieces, strict=True)
+            best.append(min((cost + self.costs.get(piece, inf), (*morphs, piece)) for (cost, morphs), piece in ways))
+        cost, morphs = best[-1]
+        # What falls into single letters is a name or a foreign word, which must stay whole to be copied.
+        if cost == inf or (word not in self.costs and 2 * len(morphs) > len(word)):
+            return (word,)
+        return (*(morph + JOIN for morph in morphs[:-1]), morphs[-1])
+
+
+def joined(morphs: Sequence[str]) -> list[str]:
+    text = " ".join(morphs).replace(JOIN + " ", "").removesuffix(JOIN)
+    return text.split(" ") if text else []
+
+
+def _is_divisible(word: str) -> bool:
+    return len(word) <= _LONGEST_WORD and word.isalpha()
