@@ -1,0 +1,1 @@
+"""A model as plain OpenFst machines, and as files that other toolkits read."""

@@ -1,0 +1,132 @@
+"""With no pruning, the decoder must find what pynini finds by composing the same machines."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+import fstmt
+from fstmt.core.vocab import END, UNKNOWN
+from fstmt.fst.lattice import Lattice, LatticeBatch
+from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.search.decoder import SearchSettings
+from fstmt.search.network import Scorer
+from fstmt.system.exact import BudgetError, ExactSearch, exact_results, results_of
+from fstmt.system.inputs import tokenise
+from fstmt.system.results import Results
+from fstmt.system.source import literal, prepare
+
+pytest.importorskip("pynini")
+
+NO_PRUNING = SearchSettings(beam=np.inf, expansions=200_000)
+WORDS = list("abcdefg")
+
+
+def random_pair(random):
+    """Words have two translations of up to two words each, and neighbours sometimes swap."""
+    source = list(random.choice(WORDS, random.integers(1, 7)))
+    pieces = []
+    for word in source:
+        sense = np.random.default_rng([ord(word), random.integers(2)])
+        pieces.append([*sense.choice([*"UVWXYZ", "a"], sense.choice([0, 1, 1, 1, 1, 2]))])
+    for place in range(len(pieces) - 1):
+        if random.random() < 0.25:
+            pieces[place : place + 2] = pieces[place + 1], pieces[place]
+    return " ".join(source), " ".join(word for piece in pieces for word in piece) or "U"
+
+
+@cache
+def trained(seed, reordering):
+    random = np.random.default_rng(seed)
+    source, target = zip(*(random_pair(random) for _ in range(random.integers(20, 80))), strict=True)
+    settings = {"reorder.method": reordering, "reorder.window": 3, "classes": 3, "units.max_translations": 3}
+    settings |= {"source_context": seed % 4 != 3, "ngrams.class-lm.order": 4, "ngrams.lm.order": 3}
+    return fstmt.train(source=source, target=target, tokenized=True, settings=settings, threads=1).model
+
+
+def random_machine(random, reads, symbols):
+    """A scorer over four classes, with failure arcs, negative costs, and labels that it rejects."""
+    states, labels = 4, [END, UNKNOWN, 4, 5, 6]
+    source, label = np.repeat(np.arange(states), len(labels)), np.tile(labels, states)
+    kept = random.random(len(label)) < np.where(source == 0, 0.9, 0.5)
+    columns = source[kept], label[kept], random.integers(states, size=kept.sum())
+    failure = np.array([NO_STATE, 0, 1, random.choice([NO_STATE, 0])], np.int32)
+    costs, failure_costs = (random.uniform(-1, 3, size).astype(np.float32) for size in (kept.sum(), states))
+    fst = Fst.from_arcs(Arcs(*(column.astype(np.int32) for column in columns), costs, failure, failure_costs, 2))
+    classes = np.append(np.arange(4), random.integers(3, 7, symbols - 4)).astype(np.int32)
+    return Scorer(f"random-{reads}", reads, fst, classes)
+
+
+def shaken(model, random, with_machine):
+    """Random weights, some negative, and perhaps a random machine besides the n-gram models."""
+    sizes = {"words": len(model.target_vocab), "tuples": model.tuples.size}
+    reads = str(random.choice(list(sizes)))
+    extra = [random_machine(random, reads, sizes[reads])] * with_machine
+    weights = {name: float(random.uniform(-0.4, 1)) for name in [*model.weights, *(each.name for each in extra)]}
+    return replace(model, weights=weights, scorers=model.scorers + extra)
+
+
+def random_text(model, random):
+    words = [*WORDS, *WORDS, "unseen", "X", literal("b", ["Y", "new", "U"]), literal("c", [])]
+    return LatticeBatch.from_sentences([random.choice(words, random.integers(1, 6)).tolist() for _ in range(6)])
+
+
+def random_lattice(model, random):
+    hypotheses = [
+        (random.choice([*WORDS, "unseen"], random.integers(0, 5)).tolist(), random.uniform(-2, 0)) for _ in range(4)
+    ]
+    lattice = Lattice.from_hypotheses([*hypotheses, (["a", "b"], -1)])
+    return tokenise(model, (lattice.confusion_network() if random.random() < 0.5 else lattice).as_batch()).tokens
+
+
+def totals(results):
+    """Each path's sum of each feature."""
+    offsets = results.derivations.graph.arc_offsets
+    running = np.cumsum(np.pad(results.features(), ((1, 0), (0, 0))), axis=0, dtype=np.float64)
+    return running[offsets[1:]] - running[offsets[:-1]]
+
+
+@pytest.mark.parametrize("make_input", [random_text, random_lattice])
+@pytest.mark.parametrize("reordering", ["none", "statistical", "window"])
+@pytest.mark.parametrize("seed", range(4))
+def test_decoder_finds_the_shortest_path(seed, reordering, make_input):
+    random, compared = np.random.default_rng([seed, len(reordering)]), 0
+    for trial in range(4):
+        model = shaken(trained(seed, reordering), random, with_machine=trial % 2)
+        source = prepare(model, make_input(model, random))
+        search = ExactSearch(model, source)
+        paths = [search.best(search.options(index)) for index in range(source.graph.size)]
+        ours, theirs = Results.of(model, source, search=NO_PRUNING), results_of(model, source, paths)
+        assert ours.derivations.found.tolist() == [path is not None for path in paths]
+        costs = totals(ours) @ model.weights_of(source.all_feature_names(model))
+        assert costs == pytest.approx([path.cost if path else 0 for path in paths], abs=2e-3)
+        # The same features and words: the same path, up to ties such as the order of two dropped words.
+        assert totals(ours) == pytest.approx(totals(theirs), abs=2e-3)
+        assert ours.sentences() == theirs.sentences()
+        compared += ours.derivations.found.sum()
+    assert compared >= 2
+
+
+def test_a_narrow_beam_fails_this_comparison():
+    random = np.random.default_rng(0)
+    model = shaken(trained(0, "statistical"), random, with_machine=False)
+    source = prepare(model, random_text(model, random))
+    weights = model.weights_of(source.all_feature_names(model))
+    greedy = totals(Results.of(model, source, search=SearchSettings(beam=0.01, expansions=1))) @ weights
+    best = totals(exact_results(model, source)) @ weights
+    assert (greedy > best - 1e-3).all() and (greedy > best + 0.01).any()
+
+
+def test_blank_lines_stay_blank():
+    model = trained(0, "statistical")
+    sentences = exact_results(model, prepare(model, LatticeBatch.from_sentences([[], ["unseen"], []]))).sentences()
+    assert sentences == [[], ["unseen"], []]
+    assert exact_results(model, prepare(model, LatticeBatch.from_sentences([[]]))).sentences() == [[]]
+
+
+def test_the_budget_is_an_error_that_quotes_the_input():
+    model = trained(0, "statistical")
+    source = prepare(model, LatticeBatch.from_sentences([list("abcdefg")]))
+    with pytest.raises(BudgetError, match=r"'a b c d e f g': exact search needs more than 50 states"):
+        exact_results(model, source, max_states=50)
