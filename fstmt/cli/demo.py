@@ -27,16 +27,16 @@ def demo(
     from tempfile import TemporaryDirectory
 
     from fstmt.cli.progress import console, progress_bars
-    from fstmt.core.lines import read_lines
     from fstmt.core.places import bundled
     from fstmt.core.storage import check_destination
+    from fstmt.formats.pairs import read_pairs
     from fstmt.pipeline.recipe import load_recipe
     from fstmt.pipeline.training import TrainingData, run_recipe
 
     if output:
         check_destination(output)
     corpus = bundled("recipes") / "demo" / "en-es.tsv"
-    source, target = map(list, zip(*(line.split("\t") for line in read_lines(corpus)), strict=True))
+    source, target, *_ = read_pairs(corpus)
     console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
     with TemporaryDirectory() as stages, progress_bars() as progress:
         os.environ["FSTMT_STAGES"] = stages

@@ -47,7 +47,6 @@ def layout_of(
     header = None if position is None else table.rows[position]
     body = table.rows if position is None else table.rows[position + 1 :]
     if header:
-        log.info("%s: the data begins after the header on line %d", path, header.line)
         body = [row for row in body if row.cells != header.cells]
     else:
         _refuse_if_single(path, body)
@@ -62,6 +61,9 @@ def layout_of(
             raise InputError(path, None, f"the source and the target are both column {source + 1}")
     else:
         source, target = _text_columns(path, header, body[:: len(body) // _SAMPLE + 1], width)
+    if header:
+        sides = (header.cell(column) or f"column {column + 1}" for column in (source, target))
+        log.info("%s: line %d is the header; the source is %s and the target is %s", path, header.line, *sides)
     return Layout(header, body, source, target)
 
 
@@ -76,8 +78,11 @@ def _label(cell: str) -> Label:
     if language := language_coded(cell) or language_named(cell):
         return Label("other" if cell.lower() in ("id", "no", "nr") else None, language)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<![a-z]{2})_|_(?![A-Z]{2})", " ", cell).lower()
+    words = re.findall(r"[^\s()\[\]:]+", spaced)
+    if all(map(language_coded, words)) and not _ROLE_OF.keys() & words:  # "it is"
+        return Label()
     role = language = None
-    for word in re.findall(r"[^\s()\[\]:]+", spaced):
+    for word in words:
         if word in _ROLE_OF:
             role = "other" if role == "other" else _ROLE_OF[word]
         elif found := language_coded(word) or language_named(word):
@@ -97,43 +102,40 @@ def _header_position(path: FilePath, rows: list[Row], names: list[str], settled:
     is_word_list = 2 * sum(" " in row.cell(0) for row in rows[:_SAMPLE]) < len(rows[:_SAMPLE])
     for position, row in candidates:
         first = position == candidates[0][0]
-        if is_word_list and len(row.cells) == 2 and all(len(cell) <= 3 and language_coded(cell) for cell in row.cells):
-            if first and not settled and _codes_are_header(path, row):
-                return position
-        elif _names_two_sides(row) or (first and _heads_numbers(row, rows[position + 1 : _SAMPLE])):
+        if len(row.cells) == 2 and all(len(cell) <= 3 and language_coded(cell) for cell in row.cells):
+            found = _codes_are_header(path, row, is_word_list, may_ask=first and not settled)
+            found &= first or not is_word_list
+        else:
+            found = _names_two_sides(row) or (first and _heads_numbers(row, rows[position + 1 : _SAMPLE]))
+        if found:
             return position
     return None
 
 
 def _names_two_sides(row: Row) -> bool:
-    labels = [label for label in map(_label, row.cells) if label.role != "other" or label.language]
+    if any(map(str.isdecimal, row.cells)):
+        return False
+    labels = {label for label in map(_label, row.cells) if label.language or label.role in ("source", "target")}
     languages = {label.language for label in labels} - {None}
-    return (
-        len(languages) > 1
-        or {"source", "target"} <= {label.role for label in labels}
-        or (len({label for label in labels if any(label)}) > 1 and any(label.role == "target" for label in labels))
-    )
+    return len(languages) > 1 or (len(labels) > 1 and any(label.role == "target" for label in labels))
 
 
 def _heads_numbers(row: Row, below: list[Row]) -> bool:
-    """Whether a word stands over a column of numbers, beside two more columns."""
-    return (
-        len(row.cells) > 2
-        and len(below) > 1
-        and any(
-            not re.search(r"\d", cell)
-            and (cell or not column)
-            and all(other.cell(column).isdecimal() for other in below)
-            for column, cell in enumerate(row.cells)
-        )
-    )
+    """Whether a word, or a blank corner, stands over a column of numbers beside two more columns."""
+    headings = [column for column, cell in enumerate(row.cells) if not re.search(r"\d", cell) and (cell or not column)]
+    numbered = (all(other.cell(column).isdecimal() for other in below) for column in headings)
+    return len(row.cells) > 2 and len(below) > 1 and any(numbered)
 
 
-def _codes_are_header(path: FilePath, row: Row) -> bool:
-    """In a word list, `it` and `es` may be languages or words."""
+def _codes_are_header(path: FilePath, row: Row, is_word_list: bool, may_ask: bool) -> bool:
+    """`it` and `es` may be languages or words, and so may `No` and `Ne`."""
     codes = {language_coded(cell) for cell in row.cells}
-    signs = ("en" in codes) + (codes <= WIDELY_USED) if len(codes) == 2 else 0
-    if signs == 1:
+    if len(codes) == 1:
+        return False
+    signs = ("en" in codes) + (codes <= WIDELY_USED)
+    if not is_word_list:
+        return signs == 2 or not any(map(str.istitle, row.cells))
+    if signs == 1 and may_ask:
         advice = f"give --columns {','.join(row.cells)} if it is a header, or --columns 1,2 if it is not"
         raise InputError(path, row.line, f"this row could name two languages or be a pair of words; {advice}")
     return signs == 2

@@ -9,11 +9,10 @@ from fstmt.core.lines import FilePath, content_suffix
 from fstmt.formats.columns import Columns, layout_of
 from fstmt.formats.languages import covers, normal_tag
 from fstmt.formats.markup import XmlFile
+from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES
 from fstmt.formats.tables import one_line, read_table
 
 Languages = tuple[str, str]
-PO_SUFFIXES = (".po", ".pot")
-XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff")
 
 
 class Pairs(NamedTuple):
@@ -38,7 +37,7 @@ def read_pairs(
     `languages` and `columns` name the source and the target, and are needed only where there is a choice.
     """
     suffix = content_suffix(path)
-    if suffix not in (".tmx", *PO_SUFFIXES, *XLIFF_SUFFIXES):
+    if suffix not in (".tmx", *DOCUMENT_SUFFIXES):
         _, rows, source, target = layout_of(path, read_table(path, encoding), columns, languages)
         return _collect(path, (_Entry(row.line, row.cell(source), row.cell(target)) for row in rows))
     if columns:

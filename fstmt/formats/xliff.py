@@ -94,13 +94,13 @@ class Xliff(XmlFile):
         attributes = element.attributes
         protected = attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
         if element.name in CODES or protected or not element.content:
-            yield Code(self.written(element), is_word=protected or element.name in ("ph", "x"))
+            yield Code(self.written(element), is_word=protected or element.name in ("ph", "x"), is_markup=True)
         else:
             opening, closing = self.tags(element)
             is_boundary = attributes.get("mtype") == "seg"
-            yield Code(opening, is_boundary=is_boundary)
+            yield Code(opening, is_boundary=is_boundary, is_markup=True)
             yield from self.pieces(element)
-            yield Code(closing, is_boundary=is_boundary)
+            yield Code(closing, is_boundary=is_boundary, is_markup=True)
 
     def _edits(self, segment: Segment, pieces: list[Piece]) -> Iterator[Edit]:
         holder, source, target = segment
@@ -136,7 +136,8 @@ def _sentences(element: Element) -> Iterator[tuple[str, str]]:
 
 
 def _as_xml(piece: Piece) -> str:
-    return piece.text if isinstance(piece, Code) else escape(_ILLEGAL.sub("", piece), {"\r": "&#13;"})
+    code = piece if isinstance(piece, Code) else Code(piece)
+    return code.text if code.is_markup else escape(_ILLEGAL.sub("", code.text), {"\r": "&#13;"})
 
 
 def _with_attributes(tag: str, values: dict[str, str]) -> str:

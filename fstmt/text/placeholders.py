@@ -15,8 +15,8 @@ _PLACEHOLDER = regex.compile(
       | (?<![\w:]) (?: : [\w.+-]++ ){{1,3}} : ` [^`]++ ` | `` [^`]++ `` | ` [^`]++ ` _{{0,2}}
       | (?<!\w) \| [\w-]++ \| | \[ [\#\d] [\w-]*+ \]_ | &\#?\w++;
       | \b (?: https? | ftp ) :// [^\s<>"]+ (?<! [.,;:!?)'] ) | (?<![\w-]) --[a-z][\w-]*+ )
+  | (?P<boundary> (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | </? (?: br | p | li | div | h\d ) \b [^<>]*+ > )
   | (?P<tag> </? [A-Za-z\d] [^<>]*+ > | \\[nrt] )
-  | (?P<boundary> (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ )
     """,
     regex.VERBOSE,
 )
@@ -27,6 +27,7 @@ class Code(NamedTuple):
     is_word: bool = False  # it stands for words, as %s does and <b> does not
     is_movable: bool = False  # it may change places with other codes, as {name} may and %s may not
     is_boundary: bool = False  # no word may cross it
+    is_markup: bool = False  # it is part of the file's own syntax, and is written back unescaped
 
 
 Piece = str | Code

@@ -1,0 +1,63 @@
+"""Filling in the untranslated units of PO and XLIFF files."""
+
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.lines import FilePath, content_suffix, open_binary
+from fstmt.formats.po import Catalogue
+from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
+from fstmt.formats.xliff import Xliff
+from fstmt.text.messages import translate_messages
+from fstmt.text.placeholders import Code
+from fstmt.text.sentences import Translate
+
+log = logging.getLogger(__name__)
+
+
+class Document(NamedTuple):
+    data: bytes  # in the encoding of the original
+    filled: int
+
+    def save(self, path: Path) -> None:
+        """A file is replaced only once the whole of the new one is written, as it may be the original."""
+        if path.exists() and not path.is_file():
+            path.write_bytes(self.data)
+            return
+        path = path.resolve()
+        if not path.parent.is_dir():
+            raise FstmtError(f"there is no folder {path.parent}")
+        with TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            with open_binary(draft, "wb") as stream:
+                stream.write(self.data)
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path)
+
+
+def translate_document(path: FilePath, translate: Translate, encoding: str = "utf-8") -> Document:
+    """The file with its untranslated units filled in and marked for review. All its other bytes are kept."""
+    if content_suffix(path) in PO_SUFFIXES:
+        return _fill_po(Catalogue(path, encoding), translate)
+    if content_suffix(path) in XLIFF_SUFFIXES:
+        return _fill_xliff(Xliff(path, encoding), translate)
+    raise InputError(path, None, f"a document's name ends in one of {', '.join(DOCUMENT_SUFFIXES)}")
+
+
+def _fill_po(catalogue: Catalogue, translate: Translate) -> Document:
+    messages = [message for message in catalogue.messages() if not message.target]
+    translations = translate_messages([[message.source] for message in messages], translate)
+    texts = ("".join(piece.text if isinstance(piece, Code) else piece for piece in pieces) for pieces in translations)
+    data = catalogue.with_drafts(list(zip(messages, texts, strict=True)))
+    return Document(data, len({message.line for message in messages}))
+
+
+def _fill_xliff(xliff: Xliff, translate: Translate) -> Document:
+    segments = [segment for segment in xliff.segments() if segment.is_untranslated]
+    if any(segment.holder.name == "segment" and not segment.languages[1] for segment in segments):
+        log.warning("%s names no trgLang, which XLIFF 2 asks of a file with targets; add it to <xliff>", xliff.path)
+    translations = translate_messages([list(xliff.pieces(segment.source)) for segment in segments], translate)
+    return Document(xliff.with_drafts(list(zip(segments, translations, strict=True))), len(segments))

@@ -1,0 +1,57 @@
+import random
+
+import pytest
+
+from fstmt.text.sentences import by_sentence, split_sentences
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "",
+        "One sentence.",
+        "It rains.| |We stay.|  |Why?|\t|Because!",
+        "Dr. Smith met Mrs. Jones and J. R. Hartley in St. Louis.",
+        "It costs 3.50 euros, e.g. Coffee vs. Tea, approx. Ten.",
+        "The U.S. Army left at 5 p.m. and slept.",
+        "Am 3. Mai kamen Hunde bzw. Katzen.| |Das war 1999.| |Gut.",
+        '"Go away!"| |She left.| |(He stayed.)| |Fine.',
+        '"Really?" she asked.',
+        "Vino ayer.| |¿Y tú?| |¡Yo no!",
+        "Il dit : « Viens. »| |Elle vient !| |Bien.",
+        "Он живёт на ул. Ленина.| |Это далеко.",
+        "雨です。||行きません！||「はい。」と言った。",
+        "यह घर है।| |वह बड़ा है।",
+        "هل أنت هنا؟| |نعم.",
+        "See example.com or www.Example.Org for more... or not.",
+        "I saw it.| |So did she…| |Nobody else.",
+    ],
+)
+def test_breaks(marked):
+    assert split_sentences(marked.replace("|", "")) == marked.split("|")
+
+
+def test_no_character_is_lost():
+    chance = random.Random(0)
+    for _ in range(2000):
+        line = "".join(chance.choices([*'.!?…。」»"( \t\xa0', "Word", "word", "字", "3"], k=12))
+        assert "".join(split_sentences(line)) == line
+
+
+def test_lines_are_put_back_together():
+    lines = ["It rains.  We stay.", "", "Yes"]
+    assert by_sentence(lambda batch: [f"<{each}>" for each in batch], lines) == [
+        "<It rains.>  <We stay.>",
+        "<>",
+        "<Yes>",
+    ]
+
+
+def test_a_space_is_added_where_the_target_needs_one():
+    assert by_sentence(lambda batch: ["Rain.", "Snow."], ["雨。雪。"]) == ["Rain. Snow."]
+    assert by_sentence(lambda batch: batch, ["雨。雪。"]) == ["雨。雪。"]
+
+
+@pytest.mark.parametrize(("piece", "parts"), [("It rains. ", 99_999), ("....", 1), ("A. ", 1), (" ", 1), ("!)", 1)])
+def test_long_lines(piece, parts):
+    assert len(split_sentences(piece * 50_000 + ". a")) == parts
