@@ -39,6 +39,8 @@ SAMPLES = {
     "a.nbest": f"0 ||| la ola ||| lm= -1 ||| {-LIKELY} ||| 0-0\n0 ||| la cola ||| lm= -2 ||| {-RARE} ||| 0-0\n",
     "a.jsonl": '{"id": 1, "text": "la cola", "score": 0.25}\n{"id": 1, "text": "[noise] la ola", "score": 0.75}\n',
     "lists.jsonl": '{"nbest": [{"text": "la ola", "score": 0.75}, {"text": "la cola", "score": 0.25}]}\n',
+    "whole.jsonl": '[\n {"id": 1, "text": "la ola", "score": 0.75},\n {"id": 1, "text": "la cola", "score": 0.25}\n]',
+    "quoted.nbest": '"u"\t"la ola"\t"0.75"\n"u"\t"la cola"\t"0.25"\n',
     "tabs.nbest": f"u1\t{-LIKELY}\tla ola\nu1\t{-RARE}\tla cola\n",
     "header.nbest": "Text\tID\tScore\nla ola\tu1\t0.75\nla cola\tu1\t0.25\n",
     "a.fst.txt": f"5 1 1 1\n1 2 9 2 {LIKELY}\n1 3 9 3\n1 2 1 1 Infinity\n2\n3 {RARE}\n",
@@ -108,6 +110,8 @@ def test_every_format_however_it_was_saved(read, tmp_path, name):
         ("a.cn", "a 1\nb 0.5 c\n", "line 2: expected pairs"),
         ("a.ctm", "u7 A * * <ALT_END>\n", "without <ALT_BEGIN>"),
         ("a.nbest", "a\tx\t-1\nb\tx\t-1\na\ty\t-2\n", "line 3: .*not together"),
+        ("a.cn", "a 1\rb 1\r", "CR alone"),
+        ("a.nbest", "id\tscore\nu\t1\n", "must name the columns"),
         ("a.jsonl", '{"words": "x"}\n', "line 1: expected"),
     ],
 )
@@ -165,6 +169,11 @@ def test_ctm_channels_may_be_interleaved(read):
     lattices = read("a.ctm", "r A 0 1 a\nr B 0 1 b\nr A 1 1 (uh) 0.2\nr A 1 1 c\n")
     assert [lattice.name for lattice in lattices] == ["r-A", "r-B"]
     assert list(sentences(lattices[0])) == ["a c", "a uh c"]
+
+
+def test_a_json_list_of_utterances(read):
+    assert best(read("a.jsonl", '[{"id": 1, "text": "a"}, {"id": 2, "text": "b"}]')) == ["a", "b"]
+    assert best(read("a.jsonl", '[["a", "b"], ["c"]]\n["d", "e"]')) == ["a", "c", "d"]
 
 
 def test_text_has_no_special_words(read):

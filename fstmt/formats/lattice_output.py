@@ -100,8 +100,6 @@ def _moses_plf(lattice: Lattice, symbols: Symbols) -> str:
 
 
 def _bins(lattice: Lattice, epsilon: str) -> list[str]:
-    if (lattice.graph.next_state != lattice.graph.sources() + 1).any():
-        lattice = lattice.confusion_network()
     bins = groupby(_arcs(lattice, epsilon, _local_probabilities(lattice)), lambda arc: arc[0])
     return [" ".join(f"{token} {_number(share)}" for _, _, token, share in arcs) for _, arcs in bins]
 
@@ -134,17 +132,24 @@ def _openfst_binary(lattice: Lattice, symbols: Symbols) -> bytes:
     return encode(lattice_acceptor(lattice, own)._replace(label=label))
 
 
+def _as_networks(batch: LatticeBatch) -> Iterator[Lattice]:
+    """A lattice that is a chain of bins already stays as it is."""
+    for lattice, network in zip(batch, batch.confusion_network(), strict=True):
+        yield lattice if (lattice.graph.next_state == lattice.graph.sources() + 1).all() else network
+
+
 class _Writer(NamedTuple):
     suffix: str
     render: Callable[[Lattice, Symbols], str | bytes]
+    lattices_of: Callable[[LatticeBatch], Iterator[Lattice]] = LatticeBatch.__iter__
 
 
 WRITERS = {
     "slf": _Writer(".slf", _slf),
     "plf": _Writer(".plf", _plf),
     "moses-plf": _Writer(".plf", _moses_plf),
-    "cn": _Writer(".cn", _moses_network),
-    "mesh": _Writer(".mesh", _mesh),
+    "cn": _Writer(".cn", _moses_network, _as_networks),
+    "mesh": _Writer(".mesh", _mesh, _as_networks),
     "openfst": _Writer(".fst.txt", _openfst_text),
     "openfst-binary": _Writer(".fst", _openfst_binary),
 }
@@ -197,7 +202,7 @@ class LatticeFolder:
         self.has_symbols = format.startswith("openfst")
 
     def write(self, batch: LatticeBatch) -> None:
-        for lattice in batch:
+        for lattice in self.render.writer.lattices_of(batch):
             (self.path / (self.names.next(lattice.name) + self.render.writer.suffix)).write_bytes(self.render(lattice))
         if self.has_symbols:
             with (self.path / SYMBOLS_FILE).open("ab" if self.symbols_written else "wb") as table:
@@ -211,7 +216,7 @@ def write_lattices(batches: Iterable[LatticeBatch], path: FilePath, format: str,
     PLF has no place for utterance ids; with `ids`, they start its lines.
     """
     render = _Renderer(format)
-    records = _records(chain.from_iterable(batches), format, render, ids)
+    records = _records(chain.from_iterable(map(render.writer.lattices_of, batches)), format, render, ids)
     if str(path) == "-":
         with open_binary(path, "wb") as output:
             for record in records:

@@ -168,6 +168,8 @@ def _read(path: FilePath, format: str | None, options: ReadOptions) -> Iterator[
 
 
 def _read_file(path: FilePath, format: str, options: ReadOptions) -> Iterator[Draft]:
+    if b"\r" in (head := _head(path)) and b"\n" not in head and b"\0" not in head:
+        raise InputError(path, 1, "its lines end in CR alone; save it with LF or CRLF line ends")
     inside = _format_inside(path) if format in ("text", "slf") else None
     if format == "text" and inside is None:
         raise InputError(path, None, f"name its format with --format: one of {', '.join(FORMATS)}")

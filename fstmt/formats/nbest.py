@@ -21,6 +21,7 @@ _ID_KEYS = ("id", "utt", "utt_id", "utterance", "key")
 _TEXT_KEYS = ("text", "hypothesis", "transcript")
 _SCORE_KEYS = ("score", "logprob", "avg_logprob", "confidence", "probability")
 _LIST_KEYS = ("hypotheses", "nbest", "alternatives")
+_UTTERANCE_KEYS = {*_ID_KEYS, *_LIST_KEYS}
 
 _Lines = Iterable[tuple[int, str]]
 
@@ -29,6 +30,7 @@ class _Row(NamedTuple):
     place: Place
     text: str
     score: str | None
+    record: int = -1  # tells utterances apart that have no id
 
 
 def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
@@ -49,7 +51,7 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
 
 def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Place, Doubles]]:
     seen = set()
-    for (name, _), group in groupby(rows, lambda row: (row.place.name, row.place.name or row.place.line)):
+    for (name, _), group in groupby(rows, lambda row: (row.place.name, row.place.name or row.record)):
         hypotheses = list(group)
         place = hypotheses[0].place
         if name and name in seen:
@@ -91,12 +93,26 @@ def _first_of(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
-def _json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
-    for number, line in lines:
+def _json_records(path: FilePath, lines: _Lines) -> Iterator[tuple[int, Any]]:
+    """A value on each line, or one that fills the file. A list of utterances counts as its items."""
+    remaining = iter(lines)
+    for index, (number, text) in enumerate(remaining):
+        if index == 0 and not text.rstrip().endswith(("}", "]")):
+            text = "\n".join([text, *(line for _, line in remaining)])
         try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            raise Place(path, number).error("expected one whole JSON value on each line") from None
+            value = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            line = number + getattr(error, "lineno", 1) - 1
+            raise Place(path, line).error(f"this is not JSON: {getattr(error, 'msg', error)}") from None
+        items = value if isinstance(value, list) else []
+        if any(isinstance(item, list) or (isinstance(item, dict) and item.keys() & _UTTERANCE_KEYS) for item in items):
+            yield from ((number, item) for item in items)
+        else:
+            yield number, value
+
+
+def _json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+    for serial, (number, record) in enumerate(_json_records(path, lines)):
         record = {"hypotheses": record} if isinstance(record, list) else record if isinstance(record, dict) else {}
         name, hypotheses = _first_of(record, _ID_KEYS), _first_of(record, _LIST_KEYS)
         place = Place(path, number, "" if name is None else str(name))
@@ -105,7 +121,7 @@ def _json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
             text, score = _first_of(item, _TEXT_KEYS), _first_of(item, _SCORE_KEYS)
             if not isinstance(text, str) or re.search("[\ud800-\udfff]", text + place.name):
                 raise Place(path, number).error('expected {"id": "a", "text": "some words", "score": -1.5}')
-            yield _Row(place, text, None if score is None else str(score))
+            yield _Row(place, text, None if score is None else str(score), serial)
 
 
 def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
@@ -113,16 +129,22 @@ def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
     names: list[str] = []
     for number, line in lines:
         fields = line.split("\t")
+        if all(len(field) > 1 and field[0] == field[-1] == '"' for field in fields):
+            fields = [field[1:-1].replace('""', '"') for field in fields]
         if not names:
             names = [field.strip().lower() for field in fields]
-            if set(names) & set(_ID_KEYS) and set(names) & set(_TEXT_KEYS):
+            found = [bool(set(names) & set(keys)) for keys in (_ID_KEYS, _TEXT_KEYS, _SCORE_KEYS)]
+            if found[0] and found[1]:
                 continue
+            if sum(found) > 1:
+                raise Place(path, number).error("the header must name the columns id and text")
             score_first = len(fields) > 2 and is_number(fields[1]) and not is_number(fields[2])
             names = ["id", "score", "text"] if score_first else ["id", "text", "score"][: max(len(fields), 2)]
         if len(fields) < len(names) or "".join(fields[len(names) :]).strip():
             raise Place(path, number).error(f"expected these columns, with tabs between: {', '.join(names)}")
         record = dict(zip(names, fields, strict=False))
-        place = Place(path, number, _first_of(record, _ID_KEYS).strip())
+        if not (place := Place(path, number, _first_of(record, _ID_KEYS).strip())).name:
+            raise place.error("the id is missing")
         yield _Row(place, _first_of(record, _TEXT_KEYS), _first_of(record, _SCORE_KEYS))
 
 
