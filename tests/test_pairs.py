@@ -78,6 +78,7 @@ def test_plain_files_have_no_quoting(read, separator):
         [('"a', "b"), ('c"', "d"), ("e", "f")],
         [('"Hello"', '"Hola"'), ("Good day", "Buen día"), ("So long", "Adiós")],
         [("It is", "Lo es"), ("No", "Ne"), ("Not here", "Tady ne")],
+        [("Turn it off", "Schalte es aus"), ("on", "an"), ("Try again", "Noch einmal")],
         [("12", "twelve"), ("3", "three")],
         [("a\u2028b\xa0c", "d\u3000e")],
     ],
@@ -138,6 +139,7 @@ MANY = tmx([("en-US", "color"), ("en-GB", "colour"), ("fr", "couleur")], [("en-G
         ("a.tmx.gz", "not compressed", "gzip"),
         ("a.po", 'msgid "a"\nmsgstr "b\n', "line 2: this is no PO"),
         ("a.po", 'msgid "a"\n\nmsgid "b"\nmsgstr "c"', "line 1: no msgstr"),
+        ("a.po", '# Title\rmsgid "a"\rmsgstr "b"', "CR alone"),
         ("a.po", b'msgid "a"\nmsgstr "\xe9"', "line 2: .*--encoding"),
     ],
 )

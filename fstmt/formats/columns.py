@@ -103,8 +103,7 @@ def _header_position(path: FilePath, rows: list[Row], names: list[str], settled:
     for position, row in candidates:
         first = position == candidates[0][0]
         if len(row.cells) == 2 and all(len(cell) <= 3 and language_coded(cell) for cell in row.cells):
-            found = _codes_are_header(path, row, is_word_list, may_ask=first and not settled)
-            found &= first or not is_word_list
+            found = _codes_are_header(path, row, is_word_list, first, settled)
         else:
             found = _names_two_sides(row) or (first and _heads_numbers(row, rows[position + 1 : _SAMPLE]))
         if found:
@@ -127,15 +126,15 @@ def _heads_numbers(row: Row, below: list[Row]) -> bool:
     return len(row.cells) > 2 and len(below) > 1 and any(numbered)
 
 
-def _codes_are_header(path: FilePath, row: Row, is_word_list: bool, may_ask: bool) -> bool:
+def _codes_are_header(path: FilePath, row: Row, is_word_list: bool, first: bool, settled: bool) -> bool:
     """`it` and `es` may be languages or words, and so may `No` and `Ne`."""
     codes = {language_coded(cell) for cell in row.cells}
-    if len(codes) == 1:
+    if len(codes) == 1 or (is_word_list and not first):
         return False
     signs = ("en" in codes) + (codes <= WIDELY_USED)
     if not is_word_list:
-        return signs == 2 or not any(map(str.istitle, row.cells))
-    if signs == 1 and may_ask:
+        return signs == 2 or (first and not any(map(str.istitle, row.cells)))
+    if signs == 1 and not settled:
         advice = f"give --columns {','.join(row.cells)} if it is a header, or --columns 1,2 if it is not"
         raise InputError(path, row.line, f"this row could name two languages or be a pair of words; {advice}")
     return signs == 2

@@ -11,6 +11,7 @@ import polib
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
 from fstmt.formats.declared import read_declared
+from fstmt.formats.tables import CR_ALONE
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
 _LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[\d\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
@@ -77,6 +78,8 @@ class Catalogue:
             raise InputError(self.path, None, f"{problem}; convert the file with msgconv --to-code=UTF-8") from None
 
     def _parse(self) -> polib.POFile:
+        if len(self.lines) == 1 and "\r" in self.lines[0]:
+            raise InputError(self.path, 1, CR_ALONE)
         for number, line in enumerate(self.lines, 1):
             if not _LINE.fullmatch(line):
                 raise InputError(self.path, number, "this is no PO comment, keyword or closed string")

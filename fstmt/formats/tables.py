@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fstmt.core.errors import InputError
 from fstmt.core.lines import MAX_LINE_LENGTH, FilePath, content_suffix, read_lines
 
+CR_ALONE = "the lines end in CR alone; save the file with Windows or Unix line ends"
 _BARS = "|||"
 _SAMPLE = 1000  # lines that decide the separator
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
@@ -40,7 +41,7 @@ def read_table(path: FilePath, encoding: str = "utf-8") -> Table:
         raise InputError(path, None, "this is a workbook; save the sheet as CSV in UTF-8")
     lines = list(read_lines(path, encoding))
     if len(lines) == 1 and "\r" in lines[0]:
-        raise InputError(path, 1, "the lines end in CR alone; save the file with Windows or Unix line ends")
+        raise InputError(path, 1, CR_ALONE)
     lines = [line.replace("\r", " ") for line in lines]
     csv.field_size_limit(MAX_LINE_LENGTH)
     if lines and (named := re.fullmatch(r'"?sep=([^"])"?[,;\t]*', lines[0])):
