@@ -21,7 +21,14 @@ from fstmt.tune.problem import Problem
 from fstmt.tune.settings import Optimiser, TuneSettings
 from fstmt.tune.simplex import optimise_simplex
 
+
+def optimise_blend(problem: Problem) -> Doubles:
+    """Expected score goes further where the dev set is large and MIRA errs less where it is small: take the middle."""
+    return unit_vector(optimise_expected(problem)) + unit_vector(optimise_mira(problem))
+
+
 OPTIMISERS: dict[Optimiser, Callable[[Problem], Doubles]] = {
+    "blend": optimise_blend,
     "expected": optimise_expected,
     "mert": optimise_mert,
     "mira": optimise_mira,
