@@ -113,7 +113,7 @@ def _list_steps(
     steps, width = 0, len(target) + 1
     for here in range(len(source)):
         for there in range(max(0, len(target) - reach * (len(source) - here)), min(width, reach * here + 1)):
-            letters, prior = np.int64(0), 1 / _UNEVEN
+            letters, prior = mix(0, 0), 1 / _UNEVEN
             for read in range(1, min(max_source, len(source) - here) + 1):
                 letters, prior = (
                     mix(letters, -source[here + read - 1]),

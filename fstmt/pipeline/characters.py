@@ -1,37 +1,39 @@
 """What training does below the word: character models, and the parts of a word model that deal with unknown words."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 
 from fstmt.align.monotone import string_links
-from fstmt.core.arrays import Longs
+from fstmt.core.arrays import Array, Longs
 from fstmt.core.ragged import Ragged
 from fstmt.core.table import intern
 from fstmt.core.trie import Trie
+from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.models.bitext import pair_keys
 from fstmt.models.units import UNIT_WEIGHTS
+from fstmt.ngram.estimate import NgramSettings
+from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus
+from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out
 from fstmt.pipeline.recipe import Recipe, load_recipe
+from fstmt.pipeline.stages import ngram_machine
 from fstmt.pipeline.unknown import learn_lexicon, mine_spellings
+from fstmt.search.network import Scorer
 from fstmt.system.inputs import blocks_of
 from fstmt.system.memory import memorise
 from fstmt.system.model import Model
 
-MOST_WORDS_HELD_OUT = 5000  # a word is far less evidence than a sentence
+# A word is far less evidence than a sentence: tuning on fewer than this does worse than the recipe's own weights.
+FEWEST_DEV_WORDS = 600
+_MOST_HELD_OUT = 4000
 # The other features of units say little about a single letter, and tuning them fits only the dev set's noise.
 _LETTER_FEATURES = ("words", "deleted", "copied")
+_WORD_LIST, _WORD_LIST_WEIGHT, _WORD_LIST_ORDER = "word-list", 0.2, 8
 
-
-def new_words(dev: DevSet, corpus: Corpus) -> DevSet | None:
-    """The part of a dev set that memory cannot answer, if there is any."""
-    seen = set(map("".join, corpus.source_vocab.decode(corpus.source)))
-    lines = [line for block in dev.source for line in block if isinstance(line, str)]
-    new = [index for index, line in enumerate(lines) if "".join(corpus.text.source_tokens(line)) not in seen]
-    references = [[each[index] for index in new] for each in dev.references]
-    return DevSet(list(blocks_of(lines[index] for index in new)), references) if new else None
+log = logging.getLogger(__name__)
 
 
 def distinct_pairs(corpus: Corpus) -> Longs:
@@ -39,12 +41,28 @@ def distinct_pairs(corpus: Corpus) -> Longs:
     return intern(pair_keys(Trie.of(corpus.source)[1], Trie.of(corpus.target)[1]))[1]
 
 
+def new_words(dev: DevSet, corpus: Corpus) -> DevSet | None:
+    """The words of a dev set that are not in the corpus, if there are enough to tune on."""
+    seen = set(map("".join, corpus.source_vocab.decode(corpus.source)))
+    lines = [line for block in dev.source for line in block if isinstance(line, str)]
+    new = [index for index, line in enumerate(lines) if "".join(corpus.text.source_tokens(line)) not in seen]
+    if len(new) < FEWEST_DEV_WORDS:
+        log.info("The dev set is not used: it has %d new words, and tuning needs %d.", len(new), FEWEST_DEV_WORDS)
+        return None
+    references = [[each[index] for index in new] for each in dev.references]
+    return DevSet(list(blocks_of(lines[index] for index in new)), references)
+
+
+def hold_out_words(source: Ragged) -> tuple[Longs, Longs]:
+    rest, held_out = hold_out(source, _MOST_HELD_OUT)
+    return (rest, held_out) if len(held_out) >= FEWEST_DEV_WORDS else (np.arange(source.size), held_out[:0])
+
+
 def build_whole_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
-    """`build_model`, and then what a word model needs for unknown words."""
-    model, settings = build_model(recipe, corpus, links, stages), recipe.unknown
+    """A character model; or a word model, with what it needs for unknown words."""
     if corpus.text.letters:
-        features = model.units.features * np.isin(list(UNIT_WEIGHTS), _LETTER_FEATURES)
-        return replace(model, units=model.units._replace(features=features))
+        return _character_model(recipe, corpus, links, stages)
+    model, settings = build_model(recipe, corpus, links, stages), recipe.unknown
     if not (settings.compounds or settings.forms or settings.spelling or settings.transliteration):
         return model
     inputs = corpus.source, corpus.source_vocab, model.units.translatable, settings
@@ -52,10 +70,34 @@ def build_whole_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Sta
     return replace(model, transliterator=_transliterator(corpus, links, stages)) if settings.transliteration else model
 
 
-def with_memory(model: Model, recipe: Recipe, corpus: Corpus, counts: np.ndarray) -> Model:
+def with_memory(model: Model, recipe: Recipe, corpus: Corpus, counts: Array) -> Model:
     if corpus.text.letters is None or not recipe.remember:
         return model
     return replace(model, memory=memorise(corpus.source, corpus.target, counts, corpus.source_vocab))
+
+
+def _character_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
+    weights = {name: weight for name, weight in recipe.weights.items() if name != _WORD_LIST}
+    paired = corpus._replace(extra_target=Ragged.from_rows([]))
+    model = build_model(replace(recipe, weights=weights), paired, links, stages)
+    features = model.units.features * np.isin(list(UNIT_WEIGHTS), _LETTER_FEATURES)
+    model = replace(model, units=model.units._replace(features=features))
+    if not corpus.extra_target.size:
+        return model
+    weights = model.weights | {_WORD_LIST: recipe.weights.get(_WORD_LIST, _WORD_LIST_WEIGHT)}
+    return replace(model, scorers=[*model.scorers, _word_list(model, corpus, stages)], weights=weights)
+
+
+def _word_list(model: Model, corpus: Corpus, stages: Stages) -> Scorer:
+    """A list would swamp the training targets, so it has a model of its own, which like many lists has no case."""
+    symbols = corpus.target_vocab.words
+    if corpus.text.letters and corpus.text.letters.symbols is None:
+        symbols = list(map(str.lower, symbols))
+    labels = np.append(np.arange(FIRST_WORD, dtype=np.int32), Vocab(symbols).lookup(symbols))
+    words = Ragged.concatenate([corpus.target, corpus.extra_target])
+    fst = stages.run(f"Estimating {_WORD_LIST}", ngram_machine, words, labels, NgramSettings(_WORD_LIST_ORDER))
+    estimates = sentence_costs(fst, model.units.words.mapped(labels), start=0, close=False).astype(np.float16)
+    return Scorer(_WORD_LIST, "words", fst, labels, estimates)
 
 
 def _transliterator(corpus: Corpus, links: Ragged, stages: Stages) -> Model | None:
@@ -65,4 +107,4 @@ def _transliterator(corpus: Corpus, links: Ragged, stages: Stages) -> Model | No
     recipe = load_recipe("characters")
     pairs = encode_corpus(spellings.source, spellings.target, [], recipe.text)
     with stages.timed("Learning to transliterate"):
-        return build_model(recipe, pairs, string_links(pairs.source, pairs.target, recipe.pieces), Stages())
+        return _character_model(recipe, pairs, string_links(pairs.source, pairs.target, recipe.pieces), Stages())

@@ -17,8 +17,8 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages, Timing
-from fstmt.pipeline.characters import MOST_WORDS_HELD_OUT, build_whole_model, distinct_pairs, new_words, with_memory
-from fstmt.pipeline.corpus import MAX_HELD_OUT, Corpus, DevSet, encode_corpus, hold_out, usable_pairs
+from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
+from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out, usable_pairs
 from fstmt.pipeline.mbr import with_tuned_mbr
 from fstmt.pipeline.pairs import PairInputs, PairList, with_references
 from fstmt.pipeline.recipe import Recipe, load_recipe, recipe_from
@@ -158,12 +158,10 @@ def run_recipe(
         links = _align(corpus, recipe, stages, threads)
     else:
         links = read_links(data.links, everything.source, everything.target).take(usable)
-    dev = data.dev
-    if dev and corpus.text.letters and recipe.remember:
-        dev = new_words(dev, corpus)
+    dev = new_words(data.dev, corpus) if data.dev and corpus.text.letters else data.dev
     rest, held_out = usable, usable[:0]
     if dev is None and recipe.tune.iterations:
-        rest, held_out = hold_out(corpus.source, MOST_WORDS_HELD_OUT if corpus.text.letters else MAX_HELD_OUT)
+        rest, held_out = (hold_out_words if corpus.text.letters else hold_out)(corpus.source)
     scores: list[float] = []
     if len(held_out):
         # The weights come from a model that has not seen the held-out pairs; the final model learns from them too.

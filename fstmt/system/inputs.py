@@ -35,9 +35,9 @@ def blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
         [items] if isinstance(items, LatticeBatch) else items, lambda item: isinstance(item, str)
     ):
         if is_text:
-            yield from iter(lambda run=run: list(islice(run, BLOCK_SIZE)), [])  # type: ignore[misc]
+            yield from iter(lambda run=run: list(islice(run, BLOCK_SIZE)), [])  # type: ignore[misc]  # noqa: B031
         else:
-            yield from map(_as_lattices, run)  # noqa: B031
+            yield from map(_as_lattices, run)
 
 
 def _as_lattices(item: Translatable) -> LatticeBatch:

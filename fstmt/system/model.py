@@ -45,7 +45,7 @@ class Model:
 
     @cached_property
     def guesser(self) -> Guesser | None:
-        return self.lexicon and Guesser(self.lexicon, self.source_vocab)
+        return Guesser(self.lexicon, self.source_vocab) if self.lexicon else None
 
     @cached_property
     def network(self) -> Network:
