@@ -1,12 +1,13 @@
 """The `fstmt` command."""
 
+import gc
 import logging
 import os
 import sys
 
 import typer
 
-from fstmt.cli import align, demo, lattice, lm, score, train, translate
+from fstmt.cli import align, demo, export, lattice, lm, score, train, translate
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,6 +16,7 @@ app.command()(train.train)
 app.command()(translate.translate)
 app.command()(score.score)
 app.command()(align.align)
+app.command()(export.export)
 app.add_typer(lm.app, name="lm")
 app.add_typer(lattice.app, name="lattice")
 
@@ -33,6 +35,8 @@ class _StandardError(logging.Handler):
 def main() -> None:
     # fstmt runs its own threads; an idle BLAS pool would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many lasting objects, which the collector would scan again and again.
+    gc.set_threshold(100_000)
     logger = logging.getLogger("fstmt")
     logger.addHandler(_StandardError())
     logger.setLevel(logging.INFO)
@@ -42,3 +46,5 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    finally:
+        gc.freeze()  # spares the last collection, at exit

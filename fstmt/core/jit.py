@@ -14,6 +14,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from fstmt.core.arrays import Array
@@ -26,13 +28,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
 
 
+class _QuickCache(FunctionCache):
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # Numba would first import its whole compiler, a third of our start-up. Compiled code needs only the runtime.
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
+
+
 def kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, _nrt=True, **_COMMON)(function)
     # Numba notices neither a changed callee in another file nor the bounds-checking flag: the folder's name does.
     version = code_fingerprint(function.__module__) + ("-checked" if numba.config.BOUNDSCHECK else "")
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder() / "kernels" / version)
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = _QuickCache(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(Function, dispatcher)
