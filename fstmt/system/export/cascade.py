@@ -16,7 +16,7 @@ from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN
 from fstmt.fst.machine import Fst
 from fstmt.models.choice import CHOICE_BITS, CHOICES
 from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
-from fstmt.search.network import Scorer
+from fstmt.search.network import Input, Scorer
 from fstmt.system.export.transducers import only_final, rewrites, singles, transducer
 from fstmt.system.model import Model
 from fstmt.system.source import Source
@@ -113,10 +113,14 @@ class Cascade:
         known = len(scorer.labels) if scorer.reads == "words" else self.model.tuples.size
         return scorer.labels[np.where(symbols < min(known, len(scorer.labels)), symbols, UNKNOWN)]
 
+    @cached_property
+    def _given(self) -> Input:
+        assert self.source is not None
+        return self.source.under(self.model)
+
     def input(self, lattice: int, reads: Array) -> Any:
         """One lattice of the source, reordered, from `reads[arc]` to senses."""
-        assert self.source is not None
-        given = self.source.under(self.model)
+        given = self._given
         graph, arc = given.graph.take(np.array([lattice]))
         word = graph.label.astype(np.int64)
         first, last = (np.searchsorted(self.senses, (word + step) * CHOICES) for step in (0, 1))

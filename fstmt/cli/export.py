@@ -1,0 +1,38 @@
+"""`fstmt export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fstmt.cli.options import Encoding
+
+
+class Backoff(StrEnum):
+    auto = "auto"
+    expanded = "expanded"
+    failure = "failure"
+    epsilon = "epsilon"
+
+
+def export(
+    model: Annotated[Path, typer.Argument(help="A model folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder to write.")],
+    input: Annotated[Path | None, typer.Option(help="Sentences to export as input machines, one on each line.")] = None,
+    backoff: Annotated[
+        Backoff, typer.Option(help="Expanded and failure arcs are exact; epsilons are not. Auto expands a small model.")
+    ] = Backoff.auto,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Write a model as OpenFst machines, ARPA files and a Moses phrase table."""
+    from fstmt.cli.progress import console
+    from fstmt.core.lines import read_lines
+    from fstmt.system.export.folder import write_export
+    from fstmt.system.export.machines import Machines
+    from fstmt.system.translator import load
+
+    sentences = list(read_lines(input, encoding)) if input else []
+    machines = Machines.of(load(model).model, sentences, backoff.value)
+    write_export(machines, output)
+    console.print(f"Exported with {machines.backoff} back-off. {output / 'README.md'} has the commands to use it.")

@@ -1,0 +1,76 @@
+"""Writing a model out for other toolkits."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from fstmt.core.errors import FstmtError
+from fstmt.formats.phrase_table import PhrasePair, write_phrase_table
+from fstmt.models.units import UNIT_WEIGHTS
+from fstmt.ngram.arpa import write_arpa
+from fstmt.ngram.compile import decompile_model
+from fstmt.system.export.cascade import source_phrases
+from fstmt.system.export.joint import joint_scorer, joint_transducer
+from fstmt.system.export.machines import Machines
+from fstmt.system.export.readme import file_name, readme
+from fstmt.system.model import Model
+
+MOSES_SCORES = ("inverse", "lexical-inverse", "direct", "lexical-direct")
+
+
+def check_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FstmtError(f"{folder} is not an empty folder; name a new one for the export")
+
+
+def write_export(machines: Machines, folder: Path) -> None:
+    """Fill a new or empty folder. Nothing appears in it until all has been written."""
+    check_empty(folder)
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".fstmt-", dir=folder.parent) as draft:
+        _write(machines, Path(draft))
+        check_empty(folder)
+        folder.mkdir(exist_ok=True)
+        for path in list(Path(draft).iterdir()):
+            path.rename(folder / path.name)
+
+
+def _write(machines: Machines, folder: Path) -> None:
+    model, failure_labels = machines.model, {}
+    for name, table in machines.tables.items():
+        _write_symbols(table, folder / f"{name}.syms")
+    for name, fst in machines.components():
+        (folder / file_name(name, "fst")).write_bytes(fst.write_to_string())
+        if name.endswith(".model"):
+            _write_symbols(fst.input_symbols(), folder / file_name(name, "syms"))
+            failure_labels[name.removesuffix(".model")] = fst.input_symbols().available_key() - 1
+    for number, fst in enumerate(machines.inputs(), 1):
+        # Each would otherwise carry a copy of the whole table.
+        bare = fst.set_input_symbols(None).set_output_symbols(None)
+        (folder / "input").mkdir(exist_ok=True)
+        (folder / "input" / f"{number}.fst").write_bytes(bare.write_to_string())
+    for scorer in model.scorers:
+        if scorer.name in model.recipe["ngrams"]:
+            vocab = machines.symbols.labels_of(scorer)
+            write_arpa(folder / file_name(scorer.name, "arpa"), decompile_model(scorer.fst), vocab)
+    if joint := joint_scorer(model):
+        (folder / "model.fst").write_bytes(joint_transducer(machines, joint).write_to_string())
+    write_phrase_table(folder / "phrase-table", _phrase_pairs(model))
+    (folder / "weights.tsv").write_bytes("".join(f"{name}\t{each}\n" for name, each in model.weights.items()).encode())
+    (folder / "README.md").write_bytes(readme(machines, failure_labels).encode())
+
+
+def _write_symbols(table: Any, path: Path) -> None:
+    path.write_bytes("".join(f"{symbol}\t{label}\n" for label, symbol in table).encode())
+
+
+def _phrase_pairs(model: Model) -> Iterator[PhrasePair]:
+    sources = model.source_vocab.decode(source_phrases(model.units))
+    targets = model.target_vocab.decode(model.units.words)
+    costs = model.units.features[:, [list(UNIT_WEIGHTS).index(name) for name in MOSES_SCORES]]
+    scores = np.exp(-costs.astype(np.float64)).tolist()
+    return (pair for pair in map(PhrasePair, sources, targets, scores) if pair.source)

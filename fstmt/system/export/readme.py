@@ -1,0 +1,91 @@
+"""The note that goes with an export: what each file is, and the commands that compose them."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from fstmt.system.export.joint import joint_scorer
+from fstmt.system.export.machines import Machines
+
+_INTRODUCTION = """\
+# An fstmt model as OpenFst machines
+
+Weights are tropical costs, with the feature weights of `weights.tsv` multiplied in.
+
+| file | what it is |
+| --- | --- |
+| `input/N.fst` | Sentence N of `--input` as senses, in each order tried, with the costs of order and word choice |
+| `senses.fst` | Source words to senses (`word\\|2`), at no cost: for an input of your own, without those costs |
+| `units.fst` | Senses to tuples (`source_words\\|target_words`), with the phrase costs |
+| `spell-out.fst` | Tuples to target words |
+| `NAME.labels.fst` | Tuples or target words to the labels that NAME reads: themselves, or their classes |
+| `NAME.model.fst` | An acceptor over those labels |
+| `NAME.arpa` | The same n-gram model, unweighted |
+| `*.syms` | Symbol tables. `\\<s>` is the word `<s>`, and `&#N;` is the character with code N |
+| `phrase-table` | The units for Moses: p(s\\|t), lex(s\\|t), p(t\\|s), lex(t\\|s). Source words are in target order |
+"""
+_BACKOFF = {
+    "expanded": "Back-off is expanded into ordinary arcs, so composition is exact.",
+    "failure": "Back-off is by failure arcs (`<phi>`), so composition is exact with a phi matcher. The commands need\n"
+    "OpenFst's `special` extension, which conda-forge's build has, with its `lib/fst` on `LD_LIBRARY_PATH`.",
+    "epsilon": "Back-off is by epsilon arcs. This is NOT exact: a path may back off where it has an arc of its own,\n"
+    "so costs, and sometimes translations, differ from fstmt's.",
+}
+_TRANSLATING = """
+## Translating
+
+{backoff}
+
+`translate` prints the best path for an input machine: a target token and its cost on each line. Nothing is pruned, so
+this is what `fstmt translate --exact` finds, and a large model needs a short sentence.
+
+```sh
+{commands}
+```
+"""
+_JOINT = """
+## One transducer
+
+`model.fst` reads letters and writes the answer. It is the joint n-gram model {name} by itself, with back-off as epsilon
+arcs. It lacks the other features and the remembered words, so some of its answers differ from fstmt's.
+
+```sh
+printf '0 1 {letter}\\n1\\n' | fstcompile --acceptor --isymbols=source.syms | fstcompose - model.fst |
+  fstshortestpath | fstproject --project_type=output | fstrmepsilon | fsttopsort | fstprint --acceptor
+```
+"""
+
+
+def file_name(name: str, suffix: str) -> str:
+    """Users name their features, so this escapes all that a file system or a shell would trip on."""
+    escaped = quote(name, safe="")
+    return f"{'_' * escaped.startswith(('-', '~', '.'))}{escaped}.{suffix}"
+
+
+def readme(machines: Machines, failure_labels: dict[str, int]) -> str:
+    commands = "\n".join(_commands(machines, failure_labels))
+    text = _INTRODUCTION + _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
+    if joint := joint_scorer(machines.model):
+        letter = next(filter(str.isalnum, machines.symbols.source), "<eps>")
+        text += _JOINT.format(name=f"`{file_name(joint.name, 'arpa')}`", letter=letter)
+    return text
+
+
+def _commands(machines: Machines, failure_labels: dict[str, int]) -> Iterator[str]:
+    scorers, has_phi = machines.model.scorers, machines.backoff == "failure"
+    for name, label in failure_labels.items() if has_phi else ():
+        files = " ".join(file_name(name, suffix) for suffix in ("model.fst", "phi.fst"))
+        yield f"fstspecial --fst_type=phi --phi_fst_phi_label={label} {files}"
+    yield "translate() {"
+    yield '  fstcompose "$1" units.fst | fstproject --project_type=output |'
+    for reads, then in ("tuples", "fstcompose - spell-out.fst | fstproject --project_type=output |"), ("words", ""):
+        for name in (scorer.name for scorer in scorers if scorer.reads == reads):
+            labels, model = file_name(name, "labels.fst"), file_name(name, "phi.fst" if has_phi else "model.fst")
+            yield f"  fstcompose - {labels} | fstcompose - {model} | fstproject |"
+        yield "  " + (then or "fstshortestpath | fstrmepsilon | fsttopsort | fstprint --acceptor")
+    yield "}"
+    if machines.cascade.source:
+        yield "translate input/1.fst"
+        return
+    word = next(filter(str.isalnum, machines.symbols.source), "<unk>")
+    yield f"printf '0 1 {word}\\n1\\n' | fstcompile --acceptor --isymbols=source.syms |"
+    yield "  fstcompose - senses.fst | translate -"
