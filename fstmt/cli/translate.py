@@ -1,27 +1,57 @@
 """`fstmt translate`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
 from fstmt.cli.options import Encoding, Threads, print_lines
+from fstmt.core.errors import FstmtError
+
+_search: Any = partial(typer.Option, rich_help_panel="Search")
+_output: Any = partial(typer.Option, rich_help_panel="Output")
 
 
 def translate(
     model: Annotated[Path, typer.Argument(help="A model folder.")],
-    inputs: Annotated[list[str] | None, typer.Argument(help="Files to translate.", show_default="stdin")] = None,
-    beam: Annotated[float | None, typer.Option(min=0.01, help="The search's width, as a cost.")] = None,
-    expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
+    inputs: Annotated[list[str] | None, typer.Argument(help="Files or folders.", show_default="stdin")] = None,
+    format: Format = None,
+    symbols: Symbols = None,
+    acoustic_scale: AcousticScale = None,
+    scores: Scores = ScoreKind.auto,
+    beam: Annotated[float | None, _search(min=0.01, max=1e4, help="The search's width, as a cost.")] = None,
+    expansions: Annotated[int | None, _search(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
+    mbr: Annotated[bool, _search("--mbr", help="Search widely, then choose by minimum Bayes risk.")] = False,
+    mbr_nbest: Annotated[int | None, _search(metavar="N", help="Like --mbr, over the N best sentences.")] = None,
+    rescore: Annotated[Path | None, _search(help="Rescore with an ARPA model or a binary .fst acceptor.")] = None,
+    rescore_weight: Annotated[float | None, _search(help="Its weight.", show_default="to suit the model")] = None,
+    nbest: Annotated[int | None, _output(metavar="N", help="Print N distinct translations, as Moses does.")] = None,
+    alignments: Annotated[bool, _output("--alignments", help="Add source-target links between words.")] = False,
+    confidences: Annotated[bool, _output("--confidences", help="Add each word's probability.")] = False,
+    json: Annotated[bool, _output("--json", help="Print JSON Lines, with scores and features.")] = False,
+    lattices: Annotated[Path | None, _output(metavar="DIR", help="Write each input's lattice here.")] = None,
+    lattice_format: Annotated[str, _output(help="openfst, openfst-binary, slf, plf, cn or mesh.")] = "openfst",
+    ids: Ids = False,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
 ) -> None:
     """Translate text or lattices. Prints a line for each input, in order."""
-    from fstmt.core.lines import read_blocks
-    from fstmt.core.parallel import parallel_map
+    from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
+    from fstmt.formats.drafts import ReadOptions
+    from fstmt.system.outputs import Request
     from fstmt.system.translator import load
 
-    system = load(model).with_search(beam, expansions)
-    blocks = (block for path in inputs or ["-"] for block in read_blocks(path, encoding, 1 << 14))
-    for translations in parallel_map(system.best, blocks, threads):
-        print_lines(translations)
+    if rescore_weight is not None and rescore is None:
+        raise FstmtError("--rescore-weight needs --rescore")
+    request = Request(1 if nbest is None else nbest, alignments, confidences)
+    layout = Layout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
+    system = load(model)
+    if mbr or mbr_nbest is not None:
+        system = system.with_mbr(mbr_nbest)
+    if rescore is not None:
+        system = system.with_rescoring(rescore, rescore_weight, encoding)
+    blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
+    for lines in translate_blocks(system.with_search(beam, expansions), blocks, request, layout, threads):
+        print_lines(lines)

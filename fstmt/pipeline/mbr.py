@@ -3,10 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from fstmt.core.parallel import parallel_map
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import Vocab
+from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.recipe import Recipe
+from fstmt.rescore.mbr import risk_graph, risk_weights
+from fstmt.rescore.settings import MbrSettings
 from fstmt.system.model import Model
+from fstmt.system.outputs import wide_search
+from fstmt.system.results import Results
+from fstmt.system.source import prepare
+from fstmt.tune.settings import TuneSettings
+from fstmt.tune.tuner import tune
+
+_SCALE_FACTORS = (1, 0.5, 2)
+_ROUNDS = 3
 
 
 def with_tuned_mbr(
@@ -17,4 +33,52 @@ def with_tuned_mbr(
     stages: Stages,
     threads: int | None,
 ) -> Model:
-    return replace(model, mbr=recipe.mbr)
+    model = replace(model, mbr=recipe.mbr)
+    if not (recipe.mbr.tune and recipe.tune.iterations):
+        return model
+    return replace(model, mbr=stages.run("Tuning MBR", tune_mbr, model, dev, references, recipe.tune, threads=threads))
+
+
+def tune_mbr(
+    model: Model,
+    dev: list[LatticeBatch],
+    references: Sequence[Sequence[str]],
+    settings: TuneSettings,
+    threads: int | None,
+) -> MbrSettings:
+    """At a given scale the gain is linear in the other parameters, so the usual optimiser serves."""
+    tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
+    vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
+    lattices = _lattices(model, dev, vocab, threads)
+    targets, settings = list(map(vocab.encode, tokens)), replace(settings, iterations=_ROUNDS)
+    starts = (replace(model.mbr, scale=model.mbr.scale * factor) for factor in _SCALE_FACTORS)
+    trials = [_tuned(start, lattices, targets, vocab, settings, threads) for start in starts]
+    return max(trials, key=lambda trial: trial[0])[1]
+
+
+def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, threads: int | None) -> Graph:
+    """The dev set's lattices in the ids of `vocab`, with the total cost as their one feature."""
+    search = wide_search(model)
+
+    def translate(tokens: LatticeBatch) -> LatticeBatch:
+        return Results.of(model, prepare(model, tokens), search.beam, search).lattices()
+
+    graphs = []
+    for batch in parallel_map(translate, dev, threads):
+        ids = np.array([vocab.add_symbol(symbol) for symbol in batch.vocab.symbols()], np.int32)
+        graphs.append(batch.graph._replace(label=ids[batch.graph.label], features=batch.costs()[:, None]))
+    return Graph.concatenate(graphs)
+
+
+def _tuned(
+    start: MbrSettings,
+    lattices: Graph,
+    targets: list[Ragged],
+    vocab: Vocab,
+    settings: TuneSettings,
+    threads: int | None,
+) -> tuple[float, MbrSettings]:
+    risks, _ = risk_graph(lattices, lattices.features[:, 0], start.scale)
+    tuned = tune(lambda weights: risks, targets, vocab, risk_weights(start), settings, threads)
+    *ngrams, length, model = tuned.weights.tolist()
+    return max(tuned.scores), replace(start, ngrams=tuple(ngrams), length=length, model=model)

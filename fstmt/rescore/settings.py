@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from annotated_types import Gt
+from annotated_types import Ge, Gt, Le
 
 
 @dataclass(frozen=True)
 class MbrSettings:
+    """A sentence gains `ngrams[n - 1]` times the posterior of each n-gram in it, less `length` for each word and
+    `model` times its cost. A path's probability is in proportion to exp(-scale * cost)."""
+
     tune: bool = False
-    scale: Annotated[float, Gt(0)] = 1.0
+    scale: Annotated[float, Gt(0), Le(1000)] = 1.5
+    ngrams: tuple[float, float, float, float] = (0.1, 0.3, 0.3, 0.3)
+    length: float = 0.3
+    model: float = 0.7
+    widening: Annotated[int, Ge(1), Le(1000)] = 5  # times as many expansions as the first-best search has

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fstmt.core.arrays import Floats
+from fstmt.core.arrays import Floats, Longs
 from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import Vocab
+from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.fst.build import substitute
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths, path_features
@@ -46,7 +46,20 @@ class Results:
 
     def lattices(self) -> LatticeBatch:
         """The paths kept, with a word on each arc."""
-        words, vocab = self.words()
-        graph, _ = substitute(self.derivations.graph._replace(features=self.features()), words)
+        return self.traced_lattices()[0]
+
+    def traced_lattices(self) -> tuple[LatticeBatch, Longs, Longs]:
+        """Those lattices; and for each arc, its arc in the derivations and its place among their words, or -1."""
+        (words, vocab), found = self.words(), self.derivations.graph
+        numbered = Ragged(words.offsets, np.arange(1, len(words.values) + 1, dtype=np.int32))
+        graph, origin = substitute(found._replace(features=np.zeros((len(found.label), 0), np.float32)), numbered)
+        word = graph.label.astype(np.int64) - 1
+        # A unit's first arc bears its features.
+        is_first = (word < 0) | (word == words.offsets[origin])
+        features = self.features()
+        features = np.vstack([features, np.zeros((1, features.shape[1]), np.float32)]).take(
+            np.where(is_first, origin, -1), 0
+        )
+        graph = graph._replace(label=np.append(words.values, EPSILON).astype(np.int32)[word], features=features)
         weights = {name: self.model.weights[name] for name in self.source.all_feature_names(self.model)}
-        return LatticeBatch(graph, vocab, weights, self.source.tokens.names)
+        return LatticeBatch(graph, vocab, weights, self.source.tokens.names), origin, word

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -12,9 +13,9 @@ from fstmt.core import storage
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import parallel_map
 from fstmt.fst.lattice import Lattice
-from fstmt.search.decoder import SearchSettings
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model
+from fstmt.system.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
 
@@ -28,8 +29,11 @@ def load(path: str | Path) -> "System":
 
 
 class System:
+    """Each `with_` method gives a changed copy. Any number of threads may use a system at once."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.second_pass = SecondPass()
         self._warned = False
 
     def save(self, path: str | Path) -> None:
@@ -43,12 +47,36 @@ class System:
         """A system like this one, with some of its weights changed."""
         if strangers := weights.keys() - self.model.weights.keys():
             raise FstmtError(f"there is no feature {min(strangers)}; there are {', '.join(self.model.weights)}")
-        return System(replace(self.model, weights=self.model.weights | dict(weights)))
+        return self._but(weights=self.model.weights | dict(weights))
 
     def with_search(self, beam: float | None = None, expansions: int | None = None) -> "System":
         """A system like this one that searches more widely, or more narrowly and faster."""
         old = self.model.search
-        return System(replace(self.model, search=SearchSettings(beam or old.beam, expansions or old.expansions)))
+        return self._but(search=replace(old, beam=beam or old.beam, expansions=expansions or old.expansions))
+
+    def with_mbr(self, nbest: int | None = None) -> "System":
+        """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""
+        if nbest is not None:
+            check_list_size(nbest)
+        return self._with_second_pass(self.second_pass._replace(mbr=True, mbr_nbest=nbest))
+
+    def with_rescoring(self, model: Any, weight: float | None = None, encoding: str = "utf-8") -> "System":
+        """A system that searches widely, then rescores with an ARPA file, a binary OpenFst file or a pynini FST."""
+        from fstmt.system.rescoring import rescoring_for
+
+        earlier = self.second_pass.rescorings
+        added = rescoring_for(self.model, model, weight, encoding, len(earlier))
+        return self._with_second_pass(self.second_pass._replace(rescorings=(*earlier, added)))
+
+    def _with_second_pass(self, second_pass: SecondPass) -> "System":
+        system = self._but(search=self.model.search if self.second_pass.is_needed else wide_search(self.model))
+        system.second_pass = second_pass
+        return system
+
+    def _but(self, **changes: Any) -> "System":
+        system = copy(self)
+        system.model = replace(self.model, **changes)
+        return system
 
     @overload
     def translate(self, source: str | Lattice, threads: int | None = None) -> str: ...
@@ -60,8 +88,56 @@ class System:
         """Translate a sentence, a Lattice, a pynini FST or a list of (text, log probability); or many of them."""
         return self._for_each(self.best, source, threads)
 
+    @overload
+    def nbest(
+        self,
+        source: str | Lattice,
+        n: int,
+        *,
+        alignments: bool = ...,
+        confidences: bool = ...,
+        threads: int | None = ...,
+    ) -> list[Translation]: ...
+    @overload
+    def nbest(
+        self,
+        source: Iterable[Any],
+        n: int,
+        *,
+        alignments: bool = ...,
+        confidences: bool = ...,
+        threads: int | None = ...,
+    ) -> list[list[Translation]]: ...
+    def nbest(
+        self, source: Any, n: int, *, alignments: bool = False, confidences: bool = False, threads: int | None = None
+    ) -> Any:
+        """The `n` best distinct translations, or all if the model has fewer. The search widens until it has them."""
+        request = Request(n, alignments, confidences)
+        return self._for_each(lambda block: self.answer(block, request).translations, source, threads)
+
+    @overload
+    def lattice(self, source: str | Lattice, threads: int | None = None) -> Lattice: ...
+    @overload
+    def lattice(self, source: Iterable[Any], threads: int | None = None) -> list[Lattice]: ...
+    def lattice(self, source: Any, threads: int | None = None) -> Any:
+        """All that the search kept, in the model's target tokens, with every feature on each arc."""
+        return self._for_each(lambda block: list(self.answer(block, Request()).lattices), source, threads)
+
+    def answer(self, block: Block, request: Request) -> Answer:
+        """Translations in detail, and their lattices, for each line or lattice of a block."""
+        from fstmt.system.lists import answer
+
+        batch, results = self.search(block, self.model.search.beam)
+        return answer(results, batch.lines, self.second_pass, request)
+
     def best(self, block: Block) -> list[str]:
-        """The translation of each line or lattice of a block. Any number of threads may call this at once."""
+        """The translation of each line or lattice of a block."""
+        if self.second_pass.is_needed:
+            from fstmt.system.candidates import Candidates
+
+            batch, results = self.search(block, self.model.search.beam)
+            candidates = Candidates.of(results, batch.lines, self.second_pass, self.model.search)
+            return candidates.texts(candidates.chosen())
         batch, results = self.search(block)
         return list(map(self.model.text.restore, results.sentences(), batch.lines))
 

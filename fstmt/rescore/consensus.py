@@ -1,0 +1,59 @@
+"""Minimum Bayes risk over lists of sentences: BLEU against the list's expected statistics (DeNero et al., 2009).
+
+Averaging the statistics, not the scores, takes time linear in the length of the list.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Doubles, Longs
+from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.table import intern
+from fstmt.rescore.posteriors import ORDER
+
+
+class Lists(NamedTuple):
+    """List i is the sentences `first[i]:first[i + 1]`, of which there is at least one."""
+
+    first: Longs
+    sentences: Ragged
+
+    def owners(self) -> Longs:
+        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
+
+    def softmax(self, costs: Array) -> Doubles:
+        """Probabilities in proportion to exp(-cost), which add up to 1 in each list."""
+        owner = self.owners()
+        shares = np.exp(np.minimum.reduceat(costs, self.first[:-1])[owner] - costs)
+        return shares / np.bincount(owner, shares)[owner]
+
+    def best(self, gains: Array) -> Longs:
+        """Each list's sentence with the highest gain; of those that tie but for rounding, the first."""
+        return np.lexsort((-gains.round(9), self.owners()))[self.first[:-1]]
+
+
+def expected_bleu(lists: Lists, probabilities: Array) -> Doubles:
+    """Each sentence's BLEU, from 0 to 1, with the expected matches and length over its list. One is added to counts."""
+    words, owner, lengths = lists.sentences.values, lists.sentences.owners(), lists.sentences.lengths
+    list_of, position = lists.owners(), np.arange(len(words))
+    log_precision, ngram = np.zeros(len(lengths)), list_of[owner]
+    for order in range(ORDER):
+        fits = position + order < lists.sentences.offsets[owner + 1]
+        position, owner = position[fits], owner[fits]
+        ngram, _ = intern(ngram[fits].astype(np.int64) << 32 | words[position + order])
+        # An n-gram's second occurrence in a sentence matches only second occurrences, which is BLEU's clipping.
+        occurrence, _ = intern(ngram.astype(np.int64) << 32 | _ranks(owner.astype(np.int64) << 32 | ngram))
+        matches = np.bincount(owner, np.bincount(occurrence, probabilities[owner])[occurrence], len(lengths))
+        log_precision += np.log((matches + 1) / (np.maximum(lengths - order, 0) + 1)) / ORDER
+    expected_length = np.bincount(list_of, probabilities * lengths)[list_of]
+    return np.exp(log_precision + np.minimum(0, 1 - (expected_length + 1) / (lengths + 1)))
+
+
+def _ranks(keys: Longs) -> Longs:
+    """How many times each key has occurred before."""
+    numbers, _ = intern(keys)
+    order = np.argsort(numbers, kind="stable")
+    ranks = np.empty(len(keys), np.int64)
+    ranks[order] = np.arange(len(keys)) - offsets_of(np.bincount(numbers))[numbers[order]]
+    return ranks
