@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from fstmt.cli import align, demo, export, lattice, lm, score, train, translate
+from fstmt.cli import align, demo, explain, export, lattice, lm, score, train, translate
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ app.command()(train.train)
 app.command()(translate.translate)
 app.command()(score.score)
 app.command()(align.align)
+app.command()(explain.explain)
 app.command()(export.export)
 app.add_typer(lm.app, name="lm")
 app.add_typer(lattice.app, name="lattice")

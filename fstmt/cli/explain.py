@@ -1,0 +1,59 @@
+"""`fstmt explain`."""
+
+import sys
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fstmt.cli.options import Encoding, print_lines
+from fstmt.cli.train import _two
+from fstmt.core.errors import FstmtError
+
+_corpus: Any = partial(typer.Option, rich_help_panel="Training data, to find examples in")
+
+
+def explain(
+    model: Annotated[Path, typer.Argument(help="A model folder.")],
+    sentence: Annotated[str, typer.Argument(help="The sentence to translate and explain.")],
+    want: Annotated[str | None, typer.Option(help="A translation that you expected: say why it did not win.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Also write a page, with drawings, to this file.")] = None,
+    source: Annotated[Path | None, _corpus(help="Source text, a sentence on each line.")] = None,
+    target: Annotated[Path | None, _corpus(help="Its translation, line by line.")] = None,
+    pairs: Annotated[Path | None, _corpus(help="Both in one file: TSV, CSV, TMX, XLIFF or PO.")] = None,
+    languages: Annotated[str | None, _corpus(metavar="SOURCE,TARGET", help="Which languages of that file.")] = None,
+    columns: Annotated[str | None, _corpus(metavar="SOURCE,TARGET", help="Which columns, by name or number.")] = None,
+    beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="As for translate.")] = None,
+    expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="As for translate.")] = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Show why a sentence is translated as it is."""
+    from rich.console import Console
+
+    from fstmt.core.lines import read_parallel
+    from fstmt.formats.pairs import read_pairs
+    from fstmt.system.explain import explanation
+    from fstmt.system.explain.evidence import Example
+    from fstmt.system.explain.page import to_html
+    from fstmt.system.explain.terminal import print_explanation
+    from fstmt.system.translator import load
+
+    if (source is None) != (target is None) or (source and pairs):
+        raise FstmtError("give the training data as --source and --target, or else as --pairs")
+    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
+        raise FstmtError(f"{html} exists and is not a page; it will not be overwritten")
+    corpus = None
+    if pairs:
+        read = read_pairs(pairs, encoding, _two(languages, "--languages"), _two(columns, "--columns"))
+        corpus = map(Example, read.lines, read.source, read.target)
+    elif source and target:
+        corpus = map(Example, count(1), *read_parallel([source, target], encoding))
+    found = explanation.explain(load(model).with_search(beam, expansions), sentence, want, corpus)
+    if html:
+        html.write_bytes(to_html(found).encode())
+    console = Console(width=None if sys.stdout.isatty() else 120)
+    with console.capture() as text:
+        print_explanation(found, console)
+    print_lines(line.rstrip(" ") for line in text.get().removesuffix("\n").split("\n"))
