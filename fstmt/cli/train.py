@@ -1,4 +1,4 @@
-"""`fstmt train` and `fstmt tune`."""
+"""`fstmt train`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,7 +29,7 @@ def train(
         list[Path] | None, typer.Option(help="Its translation, line by line. Repeat for several.")
     ] = None,
     dev_source: Annotated[
-        Path | None, typer.Option(help="Text to tune on. By default some pairs are held out.")
+        Path | None, typer.Option(help="Text or lattices to tune on. By default some pairs are held out.")
     ] = None,
     dev_target: Annotated[list[Path] | None, typer.Option(help="Its translation. Repeat for several.")] = None,
     pairs: Annotated[

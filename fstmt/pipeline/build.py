@@ -10,12 +10,14 @@ from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.corpus import Corpus
 from fstmt.pipeline.recipe import NgramFeature, Recipe
+from fstmt.pipeline.spoken import learn_spoken
 from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.search.network import Scorer
 from fstmt.system.memory import MEMORY_WEIGHTS
 from fstmt.system.model import Model
 from fstmt.system.speech import INPUT_WEIGHTS
+from fstmt.system.spoken import Spoken
 from fstmt.system.unknown import UNKNOWN_WEIGHTS
 
 _NGRAM_WEIGHTS = {"words": 0.35, "tuples": 0.25, "word-classes": 0.2, "tuple-classes": 0.1}
@@ -32,6 +34,9 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
     if recipe.source_context:
         letters = corpus.text.letters is not None
         choice = stages.run("Learning word choice", choice_model, source, features, parts.choices, letters)
+    spoken = Spoken(recipe.speech)
+    if corpus.text.letters is None:
+        spoken = stages.run("Modelling the source", learn_spoken, source, corpus.source_vocab, recipe.speech)
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
     target = Ragged.concatenate([corpus.target, corpus.extra_target])
 
@@ -64,6 +69,7 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         units=parts.units,
         scorers=[_scorer(name, each, labels_for(each), target, parts, stages) for name, each in ngrams.items()],
         text=corpus.text,
+        spoken=spoken,
     )
 
 

@@ -21,6 +21,7 @@ from fstmt.ngram.estimate import NgramSettings
 from fstmt.reorder.reorderer import ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
+from fstmt.system.spoken import SpeechSettings
 from fstmt.system.unknown import UnknownSettings
 from fstmt.text.processor import TextSettings
 from fstmt.tune.settings import TuneSettings
@@ -47,6 +48,7 @@ class Recipe:
     units: UnitSettings = field(default_factory=UnitSettings)
     ngrams: dict[str, NgramFeature] = field(default_factory=dict)
     unknown: UnknownSettings = field(default_factory=UnknownSettings)
+    speech: SpeechSettings = field(default_factory=SpeechSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     tune: TuneSettings = field(default_factory=TuneSettings)
     mbr: MbrSettings = field(default_factory=MbrSettings)

@@ -15,13 +15,16 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath, read_lines
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
+from fstmt.formats.drafts import ReadOptions
+from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages, Timing
 from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
 from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out, usable_pairs
 from fstmt.pipeline.mbr import with_tuned_mbr
 from fstmt.pipeline.pairs import PairInputs, PairList, with_references
-from fstmt.pipeline.recipe import Recipe, load_recipe, recipe_from
+from fstmt.pipeline.recipe import Recipe, load_recipe
+from fstmt.pipeline.retuning import with_settings
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.system.inputs import Block, Translatable, blocks_of, tokenise
 from fstmt.system.model import Model
@@ -95,7 +98,7 @@ def retune(
 ) -> System:
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
     dev = dev_set(list(blocks_of(source)), "the source", _several(target), "utf-8")
-    return System(tuned(system.model, recipe_from(system.model.recipe, settings), dev, Stages(), threads)[0])
+    return System(tuned(*with_settings(system.model, settings or {}), dev, Stages(), threads)[0])
 
 
 def read_data(
@@ -119,10 +122,17 @@ def read_data(
         lines, references = with_references(zip(found.source, found.target, strict=True))
         dev = dev_set(list(blocks_of(lines)), "the dev pairs", references, encoding)
     elif dev_source is not None:
-        blocks = list(blocks_of(_lines(dev_source, encoding)))
+        blocks = _dev_blocks(dev_source, source, encoding)
         dev = dev_set(blocks, _name(dev_source, "the dev source"), dev_targets, encoding)
     lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
     return replace(data, dev=dev, lm_text=lm_text, links=links)
+
+
+def _dev_blocks(dev: Text, source: Text | None, encoding: str) -> list[Block]:
+    """Lattices if the file's name says so. A suffix that the training text has too, such as .cn, names a language."""
+    if isinstance(dev, str | Path) and detect_format(dev) not in ("text", detect_format(_name(source or [], "text"))):
+        return list(read_lattices(dev, None, ReadOptions(encoding=encoding)))
+    return list(blocks_of(_lines(dev, encoding)))
 
 
 def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:

@@ -17,6 +17,7 @@ from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Network, Scorer, machine_table
 from fstmt.system.memory import Memory
+from fstmt.system.spoken import Speller, Spoken
 from fstmt.system.unknown import Guesser, Lexicon
 from fstmt.text.processor import TextProcessor
 
@@ -36,6 +37,7 @@ class Model:
     scorers: list[Scorer]
     text: TextProcessor
     mbr: MbrSettings = field(default_factory=MbrSettings)
+    spoken: Spoken = field(default_factory=Spoken)
     memory: Memory | None = None
     lexicon: Lexicon | None = None
     transliterator: "Model | None" = None
@@ -46,6 +48,10 @@ class Model:
     @cached_property
     def guesser(self) -> Guesser | None:
         return Guesser(self.lexicon, self.source_vocab) if self.lexicon else None
+
+    @cached_property
+    def speller(self) -> Speller:
+        return Speller(self.text, self.source_vocab, self.spoken.settings.fillers)
 
     @cached_property
     def network(self) -> Network:

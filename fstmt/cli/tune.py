@@ -1,0 +1,43 @@
+"""`fstmt tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fstmt.cli.lattice_options import AcousticScale, Format, ScoreKind, Scores, Symbols
+from fstmt.cli.options import Encoding, Threads
+
+
+def tune(
+    model: Annotated[Path, typer.Argument(help="A model folder. Its weights are replaced.")],
+    source: Annotated[list[str], typer.Option(help="Text or lattices, in a file or a folder. May be repeated.")],
+    target: Annotated[list[Path], typer.Option(help="Their translations, a line for each. Repeat for several.")],
+    format: Format = None,
+    symbols: Symbols = None,
+    acoustic_scale: AcousticScale = None,
+    scores: Scores = ScoreKind.auto,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A tune, search, speech, mbr or weights key.")
+    ] = None,
+    encoding: Encoding = "utf-8",
+    threads: Threads = None,
+) -> None:
+    """Tune a model's weights again, on text or on a recogniser's lattices."""
+    from fstmt.cli.progress import console, print_tuning, progress_bars
+    from fstmt.cli.translate_files import read_inputs
+    from fstmt.formats.drafts import ReadOptions
+    from fstmt.pipeline.cache import Stages
+    from fstmt.pipeline.recipe import parse_changes
+    from fstmt.pipeline.retuning import with_settings
+    from fstmt.pipeline.training import dev_set, tuned
+    from fstmt.system.translator import System, load
+
+    changed, recipe = with_settings(load(model).model, parse_changes(changes or []))
+    blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
+    dev = dev_set(list(blocks), " + ".join(source), target, encoding)
+    with progress_bars() as progress:
+        changed, dev_scores = tuned(changed, recipe, dev, Stages(progress), threads)
+    System(changed).save(model)
+    print_tuning(dev_scores)
+    console.print(f"The new weights are in {model}.")

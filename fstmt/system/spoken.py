@@ -1,0 +1,92 @@
+"""What a model knows about its source language as a recogniser writes it."""
+
+import html
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Literal
+
+import regex
+from annotated_types import Ge, Le
+
+from fstmt.core.vocab import Vocab
+from fstmt.fst.machine import Fst
+from fstmt.text.processor import TextProcessor
+from fstmt.text.tokens import CACHED_WORDS
+
+_MARKS = '.,;:!?…"“”„«»¿¡()。，、？！؟،।'
+_SPELT_LETTER = regex.compile(r"(?<=^\p{Ll})\.(?=$|')")  # dictionaries write the name of a letter as `b.`
+# The ways in which tokenisers cut a word: don 't, do n't, l' eau, don ' t; and well - known, well known.
+_CUTS = ("(?=')", "(?=n't$)", "(?<=')", "(')", "(-)", "[-_]")
+
+
+@dataclass(frozen=True)
+class SpeechSettings:
+    beam: Annotated[float, Ge(0)] = 6.0  # in nats above the best path, by the recogniser's scores
+    arcs_per_word: Annotated[int, Ge(1)] = 10  # for each word of the best path, and one more
+    confusion_network: bool = False  # turn lattices into networks before decoding
+    # Which lattices the source language model rescores. Those for "auto" have acoustic scores but none from an LM.
+    source_lm: Literal["auto", "always", "never"] = "auto"
+    source_lm_scale: Annotated[float, Ge(0), Le(100)] = 0.5
+    full_stop: bool = True  # close an utterance as the training sentences were closed
+    fillers: tuple[str, ...] = ("uh", "uhm", "um", "umm", "er", "erm", "eh", "ehm", "euh", "äh", "ähm", "hm", "hmm")
+
+
+@dataclass(frozen=True)
+class Spoken:
+    settings: SpeechSettings = SpeechSettings()
+    lm: Fst | None = None  # over the source words, without punctuation
+    full_stop: str = ""  # the mark that ends most training sentences, if one does
+
+
+def is_mark(token: str) -> bool:
+    """Whether this is punctuation, which nobody says."""
+    return not token.strip(_MARKS) or token == "&quot;"
+
+
+class Speller:
+    """Writes a recogniser's words as the model's source tokens."""
+
+    def __init__(self, text: TextProcessor, vocab: Vocab, fillers: tuple[str, ...]) -> None:
+        self.text, self.vocab, self.fillers = text, vocab, fillers
+        self.tokens: Callable[[str], list[str]] = lru_cache(CACHED_WORDS)(self._tokens)
+
+    def _tokens(self, word: str) -> list[str]:
+        if self.text.letters:
+            return [word]
+        word = word if word in self.vocab else _SPELT_LETTER.sub("", word)
+        parts = self._as_in_corpus(word) if self.text.settings.tokenized else [word]
+        tokens = (token for part in parts for token in self.text.spoken_tokens(part))
+        return [
+            token for token in tokens if token in self.vocab or not (is_mark(token) or token.lower() in self.fillers)
+        ]
+
+    def _as_in_corpus(self, word: str) -> list[str]:
+        """How a tokenised corpus was cut and cased is not on record, so its vocabulary has to tell."""
+        if word in self.vocab:
+            return [word]
+        if form := self._forms.get(_plain(word)):
+            return [form]
+        core = word.strip(_MARKS)
+        if core and core != word:
+            before, _, after = word.partition(core)
+            return [token for part in (*before, core, *after) for token in self._as_in_corpus(part)]
+        if _plain(word).isalnum():
+            return [word]
+        for cut in _CUTS:
+            parts = list(filter(None, regex.split(cut, _plain(word), flags=regex.VERSION1)))
+            if parts and all(part in self._forms for part in parts):
+                return [self._forms[part] for part in parts]
+        stem, apostrophe, clitic = word.rpartition("'")
+        form = self._forms.get(apostrophe + clitic.lower()) if stem else None
+        return [stem, form] if form else [word]
+
+    @cached_property
+    def _forms(self) -> dict[str, str]:
+        """The commonest token for each plain spelling."""
+        return {_plain(token): token for token in reversed(self.vocab.words)}
+
+
+def _plain(token: str) -> str:
+    """Without case, and without the Moses tokeniser's escapes."""
+    return "-" if token == "@-@" else html.unescape(token).replace("’", "'").lower()
