@@ -7,13 +7,15 @@ import sys
 
 import typer
 
-from fstmt.cli import align, demo, explain, export, lattice, lm, score, train, translate
+from fstmt.cli import align, combine, demo, explain, export, lattice, lm, score, train, translate, tune
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 app.command()(train.train)
+app.command()(tune.tune)
 app.command()(translate.translate)
+app.command()(combine.combine)
 app.command()(score.score)
 app.command()(align.align)
 app.command()(explain.explain)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles
+from fstmt.core.arrays import Array
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import Tangle, untangle
@@ -19,7 +19,6 @@ from fstmt.rescore.settings import MbrSettings
 # Systems' costs cannot be compared, so they count for little beside the n-grams that the systems agree on.
 MIXTURE = replace(MbrSettings(), model=0.05)
 _CANDIDATES = 30  # from each confusion network
-_SKELETON_BONUS = 0.01
 
 
 def mixture(systems: Sequence[Graph], weights: Array) -> Graph:
@@ -65,9 +64,3 @@ def combine_sentences(systems: Sequence[Ragged], weights: Array) -> Ragged:
     order = np.argsort(owner, kind="stable")
     lists = Lists(offsets_of(np.bincount(owner, minlength=inputs)), sentences.take(order))
     return lists.sentences.take(lists.best(expected_bleu(lists, probabilities[order])))
-
-
-def agreement(systems: Sequence[Ragged]) -> Doubles:
-    """For each two systems, the share of inputs on which they say the same."""
-    rows = [each.to_lists() for each in systems]
-    return np.array([[np.mean([a == b for a, b in zip(one, other, strict=True)]) for other in rows] for one in rows])
