@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Floats
+from fstmt.core.arrays import Floats, single, unsigned
 from fstmt.core.jit import inline
 
 
@@ -13,20 +13,30 @@ def table_size(examples: int, per_example: float, most: int) -> int:
 
 @inline
 def feature_slot(size: int, template: int, first: int, second: int, third: int) -> int:
-    """Where a feature lives in a table of `size` slots, a power of two."""
-    key = template * 0x2545F4914F6CDD1D + first * 0x1B03738712FAD5C9 + second * 0x5851F42D4C957F2D + third
-    return ((key ^ (key >> 29)) * 0x369DEA0F31A53F85 >> 32) & (size - 1)
+    """Where a feature lives in a table of `size` slots, a power of two up to 2^24."""
+    key = template * 0x2545F4914F6CDD1D + first * 0x1B03738712FAD5C9 + second * 0x5851F42D4C957F2D
+    return unsigned((key + third * 0x369DEA0F31A53F85) >> 40 & (size - 1))
 
 
 @inline
-def softmax(scores: Floats, count: int) -> None:
-    """Turn the first `count` scores into probabilities."""
-    highest = scores[0]
+def _exp(power: float) -> float:
+    """e to a power of at most 0, as (1 + x/n)^n: close enough for a softmax, and it vectorises."""
+    result = max(single(1) + power * single(1 / 1024), single(0.97))
+    for _ in range(10):
+        result *= result
+    return result
+
+
+@inline
+def softmax(scores: Floats, count: int, probabilities: Floats) -> float:
+    """Make probabilities of the first `count` scores. Returns the log of the sum of their exponentials."""
+    highest, total = scores[0], single(0)
     for index in range(1, count):
         highest = max(highest, scores[index])
-    total = np.float32(0)
     for index in range(count):
-        scores[index] = np.exp(max(scores[index] - highest, np.float32(-30)))
-        total += scores[index]
+        probabilities[index] = _exp(scores[index] - highest)
+        total += probabilities[index]
+    share = single(1) / total
     for index in range(count):
-        scores[index] /= total
+        probabilities[index] *= share
+    return highest + np.log(total)

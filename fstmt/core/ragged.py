@@ -81,6 +81,14 @@ def spans_of(values: Ints, starts: Array, ends: Array) -> Ragged:
     return Ragged.from_lengths(ends - starts, values[ranges(starts, ends)])
 
 
+def ranks_within(groups: Array, costs: Array) -> Longs:
+    """Each item's rank by cost among those of its group, from 0."""
+    order = np.lexsort((costs, groups))
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
 @viewer
 def row_of(ragged: Ragged, index: int) -> Ints:
     """`Ragged.row` for compiled code."""

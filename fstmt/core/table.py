@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Ints, Longs
+from fstmt.core.arrays import Array, Ints, Longs, long
 from fstmt.core.jit import inline, kernel, routine
 
 VACANT = -1  # the one value that a key cannot have
@@ -12,14 +12,19 @@ _GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
 @inline
 def mix(seed: int, value: int) -> int:
     """Fold `value` into the hash `seed`. The result is never negative, and its low bits are as good as any."""
-    product = (np.int64(seed) * 0x2545F491 + np.int64(value) + 1) * _GOLDEN_RATIO
-    return (product ^ (product >> 32)) & 0x7FFFFFFFFFFFFFFF  # type: ignore[return-value]
+    product = (long(seed) * 0x2545F491 + long(value) + 1) * _GOLDEN_RATIO
+    return (product ^ (product >> 32)) & 0x7FFFFFFFFFFFFFFF
 
 
 @inline
 def pair_key(high: int, low: int) -> int:
     """One key for two non-negative 32-bit numbers."""
-    return np.int64(high) << 32 | np.int64(low)  # type: ignore[return-value]
+    return long(high) << 32 | long(low)
+
+
+def pair_keys(high: Array, low: Array) -> Longs:
+    """`pair_key` for arrays."""
+    return high.astype(np.int64) << 32 | low
 
 
 @routine
@@ -47,7 +52,7 @@ def slot_of(table: Longs, key: int) -> int:
 
 
 @kernel
-def intern(keys: Longs) -> tuple[Ints, Longs]:
+def intern(keys: Longs) -> tuple[Ints, Longs, long]:
     """Number the distinct keys in order of appearance. Returns each key's number and each number's first position."""
     table = new_table(len(keys))
     number_in = np.empty(len(table), np.int32)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints
+from fstmt.core.arrays import Doubles, Floats, Ints
 from fstmt.core.jit import inline, kernel
 from fstmt.core.vocab import END, START, UNKNOWN
 from fstmt.fst.graph import Graph
@@ -36,7 +36,7 @@ def context_of(graph: Graph, costs: Floats, features: WordFeatures) -> Context:
 
 @kernel
 def _gather(
-    graph: Graph, source: Ints, costs: Floats, forward: Floats, backward: Floats, features: WordFeatures
+    graph: Graph, source: Ints, costs: Floats, forward: Doubles, backward: Doubles, features: WordFeatures
 ) -> Context:
     arcs = len(source)
     best_in, best_out = np.full(len(forward), NO_ARC, np.int32), np.full(len(forward), NO_ARC, np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs
 from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern
+from fstmt.core.table import intern, pair_keys
 
 
 class Bitext(NamedTuple):
@@ -74,7 +74,3 @@ def _explain(words: Ints, link_here: Longs, others: Ints, link_there: Longs, cou
     from_nothing = np.bincount(words[unaligned])
     probability[unaligned] = from_nothing[words[unaligned]] / from_nothing.sum()
     return Explained(-np.log(probability), unaligned)
-
-
-def pair_keys(high: Array, low: Array) -> Longs:
-    return high.astype(np.int64) << 32 | low

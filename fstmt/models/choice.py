@@ -8,26 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats, Ints, Longs
-from fstmt.core.jit import inline, kernel
+from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
+from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import feature_slot, softmax, table_size
-from fstmt.core.table import intern
+from fstmt.core.ragged import ranks_within
+from fstmt.core.table import intern, pair_keys
 from fstmt.fst.context import HERE, Context
-from fstmt.models.bitext import pair_keys
-from fstmt.models.tuples import ranks_within
 
 CHOICE_BITS = 4
 CHOICES = 1 << CHOICE_BITS
 _FEATURES = 16
 _STEP = 1 / 32  # stored weights are multiples of this
-import os
-
-_EPOCHS = int(os.environ.get("CE", 2))
-_RATE = float(os.environ.get("CR", 0.1))
+_RATE = 0.2
 
 
 class ChoiceModel(NamedTuple):
-    outcomes: Ints  # how many each word has
     prior: Floats  # log frequencies: words by outcomes
     weights: Array  # int8: feature slots by outcomes
 
@@ -43,19 +38,18 @@ def train_choice_model(context: Context, choices: Ints, vocab_size: int) -> Choi
     """`choices` has the outcome of each arc of `context`."""
     words = context.words[:-1, HERE]
     counts = np.bincount(words * CHOICES + choices, minlength=vocab_size * CHOICES).reshape(vocab_size, CHOICES)
-    outcomes = np.minimum((counts > 0).sum(axis=1) + 1, CHOICES).astype(np.int32)
     prior = np.log(np.maximum(counts - 0.5, 0.25)).astype(np.float32)
-    weights = np.zeros((table_size(len(choices), 1, 1 << 21), CHOICES), np.float32)
-    squares = np.ones(len(weights), np.float32)
-    random = np.random.default_rng(0)
-    for _ in range(_EPOCHS):
-        _train_epoch(context, choices, random.permutation(len(choices)), outcomes, prior, weights, squares, _RATE)
-    return ChoiceModel(outcomes, prior, np.clip(np.rint(weights / _STEP), -127, 127).astype(np.int8))
+    weights = np.zeros((table_size(len(choices), 2, 1 << 21), CHOICES), np.float32)
+    # Every feature involves the word, so taking one word at a time keeps its weights in the processor's cache.
+    shuffled = np.random.default_rng(0).permutation(len(choices))
+    order = shuffled[np.argsort(-words[shuffled], kind="stable")]
+    _train(context.words[order], context.classes[order], choices[order], prior, weights)
+    return ChoiceModel(prior, np.clip(np.rint(weights / _STEP), -127, 127).astype(np.int8))
 
 
 @inline
-def _find_features(context: Context, arc: int, size: int, slots: Longs) -> None:
-    words, classes, word = context.words[arc], context.classes[arc], context.words[arc, HERE]
+def _find_features(words: Ints, classes: Ints, size: int, slots: Longs) -> None:
+    word = words[HERE]
     slots[0] = feature_slot(size, 0, word, words[HERE - 1], 0)
     slots[1] = feature_slot(size, 1, word, words[HERE + 1], 0)
     slots[2] = feature_slot(size, 2, word, words[HERE - 2], 0)
@@ -75,52 +69,47 @@ def _find_features(context: Context, arc: int, size: int, slots: Longs) -> None:
 
 
 @inline
-def _predict(prior: Floats, outcomes: int, weights: Array, scale: float, slots: Longs, probabilities: Floats) -> None:
+def _score(prior: Floats, weights: Array, scale: float, slots: Longs, scores: Floats) -> None:
     for choice in range(CHOICES):
-        probabilities[choice] = prior[choice]
-    for slot in slots:
-        for choice in range(CHOICES):
-            probabilities[choice] += np.float32(scale) * np.float32(weights[slot, choice])
-    softmax(probabilities, outcomes)
-    for choice in range(outcomes, CHOICES):
-        probabilities[choice] = 0
+        total = single(0)
+        for feature in range(_FEATURES):
+            total += single(weights[unsigned(slots[feature]), choice])
+        scores[choice] = prior[choice] + single(scale) * total
 
 
 @kernel
-def _train_epoch(
-    context: Context,
-    choices: Ints,
-    order: Longs,
-    outcomes: Ints,
-    prior: Floats,
-    weights: Floats,
-    squares: Floats,
-    rate: float,
-) -> None:
-    """AdaGrad, with one step size for each feature."""
-    slots, error = np.empty(_FEATURES, np.int64), np.empty(CHOICES, np.float32)
-    for arc in order:
-        word = context.words[arc, HERE]
-        _find_features(context, arc, len(weights), slots)
-        _predict(prior[word], outcomes[word], weights, 1.0, slots, error)
-        error[choices[arc]] -= 1
+def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Floats) -> None:
+    """One pass of AdaGrad, with a step size for each feature."""
+    slots, error, squares = (
+        np.empty(_FEATURES, np.int64),
+        np.empty(CHOICES, np.float32),
+        np.ones(len(weights), np.float32),
+    )
+    for example in range(len(choices)):
+        _find_features(words[example], classes[example], len(weights), slots)
+        _score(prior[words[example, HERE]], weights, 1.0, slots, error)
+        softmax(error, CHOICES, error)
+        error[choices[example]] -= 1
+        square = error[choices[example]] ** 2
         for slot in slots:
-            squares[slot] += error[choices[arc]] ** 2
-            step = np.float32(rate) / np.sqrt(squares[slot])
+            squares[slot] += square
+            step = single(_RATE) / np.sqrt(squares[slot])
             for choice in range(CHOICES):
-                weights[slot, choice] -= step * error[choice]
+                weights[unsigned(slot), choice] -= step * error[choice]
 
 
 @kernel
 def choice_costs(model: ChoiceModel, context: Context) -> Floats:
     """The cost of each outcome of each arc."""
     costs = np.empty((len(context.regret), CHOICES), np.float32)
-    slots = np.empty(_FEATURES, np.int64)
+    slots, unused = np.empty((len(costs), _FEATURES), np.int64), np.empty(CHOICES, np.float32)
     for arc in range(len(costs)):
-        word, row = context.words[arc, HERE], costs[arc]
-        outcomes = model.outcomes[word]
-        _find_features(context, arc, len(model.weights), slots)
-        _predict(model.prior[word], outcomes, model.weights, _STEP, slots, row)
+        _find_features(context.words[arc], context.classes[arc], len(model.weights), slots[arc])
+    for arc in range(len(costs)):
+        for slot in slots[min(arc + 2, len(costs) - 1)]:
+            prefetch(model.weights, slot * CHOICES)
+        _score(model.prior[context.words[arc, HERE]], model.weights, _STEP, slots[arc], costs[arc])
+        normaliser = softmax(costs[arc], CHOICES, unused)
         for choice in range(CHOICES):
-            row[choice] = -np.log(row[choice]) if choice < outcomes else row[outcomes - 1]
+            costs[arc, choice] = normaliser - costs[arc, choice]
     return costs

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Ints, Longs
-from fstmt.core.ragged import Ragged, spans_of
-from fstmt.core.table import intern
+from fstmt.core.arrays import Bools, Ints, Longs
+from fstmt.core.ragged import Ragged, ranks_within, spans_of
+from fstmt.core.table import intern, pair_keys
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import FIRST_WORD
-from fstmt.models.bitext import Bitext, pair_keys
+from fstmt.models.bitext import Bitext
 
 
 class Tuples(NamedTuple):
@@ -21,14 +21,6 @@ class Tuples(NamedTuple):
     @property
     def size(self) -> int:
         return self.source.size
-
-    def classes(self, source_classes: Ints, target_classes: Ints) -> Ints:
-        """An id for each tuple, shared by those that look the same when their words are replaced by classes."""
-        real = np.arange(FIRST_WORD, self.size)
-        _, ids = number_pairs(
-            self.source.take(real).mapped(source_classes), self.target.take(real).mapped(target_classes)
-        )
-        return np.concatenate([np.arange(FIRST_WORD, dtype=np.int32), ids])
 
 
 class Cuts(NamedTuple):
@@ -53,21 +45,29 @@ def cut(bitext: Bitext) -> Cuts:
     """Cut wherever no link is severed or crossed. Every pair must have words on both sides.
 
     An unaligned source word between tuples is a tuple with no target. An unaligned target word has no source word
-    to produce it, so it joins the next tuple that has a target, or the last one at the end of a sentence.
+    to produce it, so it joins the tuple before or after it.
     """
     source, target = bitext.source, bitext.target
-    positions = len(source.values)
-    earliest, latest = _extremes(bitext.link_source, bitext.link_target, positions, len(target.values))
+    earliest, latest = _extremes(bitext)
     covered = np.maximum.accumulate(np.append(0, latest + 1))  # target words used up before each source position
-    needed = np.minimum.accumulate(np.append(earliest, len(target.values))[::-1])[::-1]
-    sentence = np.append(source.owners(), source.size - 1)
-    sentence_start, sentence_end = target.offsets[sentence], target.offsets[sentence + 1]
-    boundary = np.where(
-        (needed >= sentence_end) & (covered > sentence_start), sentence_end, np.maximum(covered, sentence_start)
-    )
-    boundary[-1] = len(target.values)
+    needed = _next_least(np.append(earliest, len(target.values)))
     clean = np.flatnonzero(covered <= needed)
-    return Cuts(clean, boundary[clean])
+    sentence = np.append(source.owners(), source.size - 1)[clean]
+    start, end = target.offsets[sentence], target.offsets[sentence + 1]
+    boundary = np.maximum(_next_unmarked(_leans_left(bitext))[covered[clean]], start)
+    boundary = np.where((needed[clean] >= end) & (boundary > start), end, boundary)
+    boundary[-1] = len(target.values)
+    return Cuts(clean, boundary)
+
+
+def _leans_left(bitext: Bitext) -> Bools:
+    """Which target words are unaligned, and better predicted by the word before them than by the word after."""
+    words = bitext.target.values
+    bigrams, _ = intern(pair_keys(words[:-1], words[1:]))
+    together, alone = np.bincount(bigrams)[bigrams] - 0.7, np.bincount(words)[words] + 1
+    leans = np.append(0, together / alone[:-1]) > np.append(together / alone[1:], 0)
+    leans[bitext.link_target] = leans[bitext.target.offsets[:-1]] = False
+    return leans
 
 
 def tuple_sentences(bitext: Bitext, cuts: Cuts, ids: Ints) -> Ragged:
@@ -86,7 +86,7 @@ def unfolding(bitext: Bitext) -> Longs:
     aligned one, or stays last.
     """
     source, target = bitext.source, bitext.target
-    earliest, latest = _extremes(bitext.link_source, bitext.link_target, len(source.values), len(target.values))
+    earliest, latest = _extremes(bitext)
     aligned = latest >= 0
     depth = np.cumsum(
         np.bincount(earliest[aligned] + 1, minlength=len(target.values) + 1)
@@ -94,10 +94,10 @@ def unfolding(bitext: Bitext) -> Longs:
     )
     group_start = np.maximum.accumulate(np.where(depth == 0, np.arange(len(depth)), 0))
     sentence = source.owners()
-    next_aligned = np.minimum.accumulate(np.where(aligned, np.arange(len(aligned)), len(aligned) - 1)[::-1])[::-1]
+    next_aligned = np.minimum(_next_unmarked(~aligned)[:-1], len(aligned) - 1)
     has_host = aligned[next_aligned] & (sentence[next_aligned] == sentence)
     place = np.where(has_host, group_start[earliest[next_aligned]], target.offsets[sentence + 1])
-    # Within a group's place, unaligned words that precede it come first by position, and sentences stay apart.
+    # Adding the sentence's number keeps its last words ahead of the next sentence's first.
     return np.argsort(place + sentence, kind="stable")
 
 
@@ -113,11 +113,11 @@ def without_stray_links(bitext: Bitext) -> Bitext:
     stretch, firsts = np.cumsum(opens) - 1, np.flatnonzero(opens)
     words = bitext.target.values
     strength = np.bincount(stretch, bitext.link_counts() / np.bincount(words)[words[link_target]])
-    return bitext.with_links(_is_best(strength, link_source[firsts])[stretch])
+    return bitext.with_links(ranks_within(link_source[firsts], -strength)[stretch] == 0)
 
 
 def with_embedded_words(bitext: Bitext, cuts: Cuts) -> tuple[Bitext, Cuts]:
-    """The text with a one-tuple sentence added for each aligned occurrence of a word that never has a tuple to itself."""
+    """The text with a one-tuple sentence added for each aligned use of a word that never has a tuple to itself."""
     source, target = sides_of(bitext, cuts)
     words, linked = bitext.source.values, bitext.linked_targets()
     alone = words[cuts.source[:-1][(source.lengths == 1) & (target.lengths > 0)]]
@@ -134,21 +134,20 @@ def with_embedded_words(bitext: Bitext, cuts: Cuts) -> tuple[Bitext, Cuts]:
     )
 
 
-def _extremes(link_here: Longs, link_there: Longs, positions: int, beyond: int) -> tuple[Longs, Longs]:
-    """The first and last position that each one is linked to; `beyond` and -1 for an unaligned one."""
-    earliest, latest = np.full(positions, beyond), np.full(positions, -1)
-    np.minimum.at(earliest, link_here, link_there)
-    np.maximum.at(latest, link_here, link_there)
+def _extremes(bitext: Bitext) -> tuple[Longs, Longs]:
+    """The first and last target position of each source position. For an unaligned one: past the end, and -1."""
+    positions = len(bitext.source.values)
+    earliest, latest = np.full(positions, len(bitext.target.values)), np.full(positions, -1)
+    np.minimum.at(earliest, bitext.link_source, bitext.link_target)
+    np.maximum.at(latest, bitext.link_source, bitext.link_target)
     return earliest, latest
 
 
-def ranks_within(groups: Array, costs: Array) -> Longs:
-    """Each item's rank by cost among those of its group, from 0."""
-    order = np.lexsort((costs, groups))
-    ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return ranks
+def _next_least(values: Longs) -> Longs:
+    """The least value from each position on."""
+    return np.minimum.accumulate(values[::-1])[::-1]
 
 
-def _is_best(strength: Array, groups: Array) -> Bools:
-    return ranks_within(groups, -strength) == 0
+def _next_unmarked(marked: Bools) -> Longs:
+    """For each position, and the one past the end, the first from there on that is not marked."""
+    return _next_least(np.where(np.append(marked, False), len(marked), np.arange(len(marked) + 1)))

@@ -10,13 +10,13 @@ import numpy as np
 from annotated_types import Ge, Le, MinLen
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of, spans_of
-from fstmt.core.table import intern
+from fstmt.core.ragged import Ragged, offsets_of, ranks_within, spans_of
+from fstmt.core.table import intern, pair_keys
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN
-from fstmt.models.bitext import Bitext, explain_words, pair_keys
+from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.choice import CHOICE_BITS
-from fstmt.models.tuples import Cuts, ranks_within
+from fstmt.models.tuples import Cuts
 
 # Two units stand for no source phrase: one passes given target words through, the other crosses an empty arc.
 COPY, SKIP = range(2)
@@ -24,16 +24,16 @@ LONGEST_SOURCE = 60 // CHOICE_BITS
 
 # Each feature's weight before tuning.
 UNIT_WEIGHTS = {
-    "direct": 0.15,
-    "inverse": 0.15,
+    "direct": 0.07,
+    "inverse": 0.2,
     "lexical-direct": 0.1,
-    "lexical-inverse": 0.15,
-    "rarity": 0.1,
-    "words": -1.0,
+    "lexical-inverse": 0.13,
+    "rarity": 0.3,
+    "words": -1.2,
     "units": 0.0,
     "tuples": 0.0,
-    "deleted": 0.2,
-    "inserted": 0.0,
+    "deleted": 0.5,
+    "inserted": 0.15,
     "copied": 1.0,
 }
 _DISCOUNT = 0.6
@@ -49,7 +49,7 @@ class UnitSettings:
         2,
     )  # for runs of 1, 2, ... tuples
     max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
-    max_translations: Annotated[int, Ge(1)] = 20
+    max_translations: Annotated[int, Ge(1)] = 14
 
 
 class Units(NamedTuple):
@@ -129,7 +129,7 @@ def _features(bitext: Bitext, cuts: Cuts, runs: _Runs, source_counts: Ints, targ
 
     source, target = explain_words(bitext)
     discounted = runs.occurrences - _DISCOUNT
-    columns = {
+    columns: dict[str, Array | int] = {
         "direct": np.log(source_counts / discounted),
         "inverse": np.log(np.maximum(target_counts / discounted, 1)),
         "lexical-direct": total(target.cost, cuts.target),

@@ -1,8 +1,9 @@
 """Running the stages that a recipe asks for, and putting their results together."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.models.units import UNIT_WEIGHTS
@@ -20,7 +21,7 @@ from fstmt.system.speech import INPUT_WEIGHTS
 from fstmt.system.spoken import Spoken
 from fstmt.system.unknown import UNKNOWN_WEIGHTS
 
-_NGRAM_WEIGHTS = {"words": 0.35, "tuples": 0.25, "word-classes": 0.2, "tuple-classes": 0.1}
+_NGRAM_WEIGHTS = {"words": 0.26, "tuples": 0.15, "word-classes": 0.15, "tuple-classes": 0.15}
 
 
 def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
@@ -38,24 +39,6 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
     if corpus.text.letters is None:
         spoken = stages.run("Modelling the source", learn_spoken, source, corpus.source_vocab, recipe.speech)
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
-    target = Ragged.concatenate([corpus.target, corpus.extra_target])
-
-    def labels_for(feature: NgramFeature) -> Ints:
-        if feature.over in ("words", "tuples"):
-            return np.arange(len(corpus.target_vocab) if feature.over == "words" else parts.tuples.size, dtype=np.int32)
-        if feature.over == "tuple-classes" and __import__("os").environ.get("TC"):
-            return stages.run(
-                "Clustering tuples",
-                word_features,
-                parts.sentences,
-                parts.tuples.size,
-                int(__import__("os").environ["TC"]),
-            ).word_class
-        classes = stages.run("Clustering target words", word_features, target, len(corpus.target_vocab), recipe.classes)
-        if feature.over == "word-classes":
-            return classes.word_class
-        return parts.tuples.classes(features.word_class, classes.word_class)
-
     return Model(
         recipe=recipe.as_table(),
         weights=_starting_weights(recipe, ngrams),
@@ -67,22 +50,32 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         choice=choice,
         tuples=parts.tuples,
         units=parts.units,
-        scorers=[_scorer(name, each, labels_for(each), target, parts, stages) for name, each in ngrams.items()],
+        scorers=[_scorer(name, each, recipe, corpus, parts, stages) for name, each in ngrams.items()],
         text=corpus.text,
         spoken=spoken,
     )
 
 
-def _scorer(name: str, feature: NgramFeature, labels: Ints, target: Ragged, parts: Segmented, stages: Stages) -> Scorer:
-    reads_words = feature.over.startswith("word")
-    text, phrases = (target, parts.units.words) if reads_words else (parts.sentences, parts.units.tuples)
-    fst = stages.run(f"Estimating {name}", ngram_machine, text, labels, feature)
+def _scorer(
+    name: str, feature: NgramFeature, recipe: Recipe, corpus: Corpus, parts: Segmented, stages: Stages
+) -> Scorer:
+    if reads_words := feature.over.startswith("word"):
+        text, symbols = Ragged.concatenate([corpus.target, corpus.extra_target]), len(corpus.target_vocab)
+        phrases, classes, title = parts.units.words, recipe.classes, "Clustering target words"
+    else:
+        text, symbols = parts.sentences, parts.tuples.size
+        phrases, classes, title = parts.units.tuples, recipe.tuple_classes, "Clustering tuples"
+    labels = np.arange(symbols, dtype=np.int32)
+    if feature.over.endswith("classes"):
+        labels = stages.run(title, word_features, text, symbols, classes).word_class
+    settings = feature if len(text.values) > feature.cutoffs_above else replace(feature, cutoffs=())
+    fst = stages.run(f"Estimating {name}", ngram_machine, text, labels, settings)
     estimates = sentence_costs(fst, phrases.mapped(labels), start=0, close=False).astype(np.float16)
     return Scorer(name, "words" if reads_words else "tuples", fst, labels, estimates)
 
 
 def _starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[str, float]:
-    weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.3}
+    weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.35}
     weights |= UNKNOWN_WEIGHTS if recipe.text.level == "words" else MEMORY_WEIGHTS
     if clashes := weights.keys() & ngrams.keys():
         raise FstmtError(f"an n-gram model cannot be called {min(clashes)}, as another feature is")

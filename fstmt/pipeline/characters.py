@@ -8,20 +8,15 @@ import numpy as np
 from fstmt.align.monotone import string_links
 from fstmt.core.arrays import Array, Longs
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import intern
+from fstmt.core.table import intern, pair_keys
 from fstmt.core.trie import Trie
-from fstmt.core.vocab import FIRST_WORD, Vocab
-from fstmt.models.bitext import pair_keys
 from fstmt.models.units import UNIT_WEIGHTS
-from fstmt.ngram.estimate import NgramSettings
-from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out
 from fstmt.pipeline.recipe import Recipe, load_recipe
-from fstmt.pipeline.stages import ngram_machine
 from fstmt.pipeline.unknown import learn_lexicon, mine_spellings
-from fstmt.search.network import Scorer
+from fstmt.pipeline.wordlists import WORD_LIST_WEIGHTS, word_list_scorers
 from fstmt.system.inputs import blocks_of
 from fstmt.system.memory import memorise
 from fstmt.system.model import Model
@@ -31,7 +26,6 @@ FEWEST_DEV_WORDS = 600
 _MOST_HELD_OUT = 4000
 # The other features of units say little about a single letter, and tuning them fits only the dev set's noise.
 _LETTER_FEATURES = ("words", "deleted", "copied")
-_WORD_LIST, _WORD_LIST_WEIGHT, _WORD_LIST_ORDER = "word-list", 0.2, 8
 
 log = logging.getLogger(__name__)
 
@@ -77,27 +71,13 @@ def with_memory(model: Model, recipe: Recipe, corpus: Corpus, counts: Array) -> 
 
 
 def _character_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
-    weights = {name: weight for name, weight in recipe.weights.items() if name != _WORD_LIST}
+    own = {name: weight for name, weight in recipe.weights.items() if name not in WORD_LIST_WEIGHTS}
     paired = corpus._replace(extra_target=Ragged.from_rows([]))
-    model = build_model(replace(recipe, weights=weights), paired, links, stages)
-    features = model.units.features * np.isin(list(UNIT_WEIGHTS), _LETTER_FEATURES)
-    model = replace(model, units=model.units._replace(features=features))
-    if not corpus.extra_target.size:
-        return model
-    weights = model.weights | {_WORD_LIST: recipe.weights.get(_WORD_LIST, _WORD_LIST_WEIGHT)}
-    return replace(model, scorers=[*model.scorers, _word_list(model, corpus, stages)], weights=weights)
-
-
-def _word_list(model: Model, corpus: Corpus, stages: Stages) -> Scorer:
-    """A list would swamp the training targets, so it has a model of its own, which like many lists has no case."""
-    symbols = corpus.target_vocab.words
-    if corpus.text.letters and corpus.text.letters.symbols is None:
-        symbols = list(map(str.lower, symbols))
-    labels = np.append(np.arange(FIRST_WORD, dtype=np.int32), Vocab(symbols).lookup(symbols))
-    words = Ragged.concatenate([corpus.target, corpus.extra_target])
-    fst = stages.run(f"Estimating {_WORD_LIST}", ngram_machine, words, labels, NgramSettings(_WORD_LIST_ORDER))
-    estimates = sentence_costs(fst, model.units.words.mapped(labels), start=0, close=False).astype(np.float16)
-    return Scorer(_WORD_LIST, "words", fst, labels, estimates)
+    model = build_model(replace(recipe, weights=own), paired, links, stages)
+    units = model.units._replace(features=model.units.features * np.isin(list(UNIT_WEIGHTS), _LETTER_FEATURES))
+    scorers = word_list_scorers(corpus, units.words, stages)
+    weights = {each.name: recipe.weights.get(each.name, WORD_LIST_WEIGHTS[each.name]) for each in scorers}
+    return replace(model, units=units, scorers=[*model.scorers, *scorers], weights=model.weights | weights)
 
 
 def _transliterator(corpus: Corpus, links: Ragged, stages: Stages) -> Model | None:

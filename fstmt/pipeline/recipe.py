@@ -30,6 +30,7 @@ from fstmt.tune.settings import TuneSettings
 @dataclass(frozen=True)
 class NgramFeature(NgramSettings):
     over: Literal["words", "tuples", "word-classes", "tuple-classes"] = "words"
+    cutoffs_above: Annotated[int, Ge(0)] = 0  # a text of this many symbols or fewer keeps all its n-grams
     enabled: bool = True
 
 
@@ -39,6 +40,7 @@ class Recipe:
     description: str = ""
     max_words: Annotated[int, Ge(1), Le(1000)] = 200
     classes: Annotated[int, Ge(1), Le(2000)] = 100
+    tuple_classes: Annotated[int, Ge(1), Le(2000)] = 400
     source_context: bool = True
     remember: bool = True  # whether a character model repeats the answers of the words that it was trained on
     text: TextSettings = field(default_factory=TextSettings)

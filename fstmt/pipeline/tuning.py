@@ -37,14 +37,6 @@ def tune_weights(
     tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
     vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
     names = sources[0].all_feature_names(model)
-    import os
-
-    wider = replace(
-        model.search,
-        beam=float(os.environ.get("TB", 1.25)) * model.search.beam,
-        expansions=int(float(os.environ.get("TE", 2)) * model.search.expansions),
-    )
-
     rounds = count()
 
     def named(weights: Doubles) -> dict[str, float]:
@@ -55,7 +47,8 @@ def tune_weights(
         candidate = replace(model, weights=named(weights))
 
         def translate(source: Source) -> LatticeBatch:
-            return Results.of(candidate, source, wider.beam, wider).lattices()
+            # A wider search than translation will use gives weights that do worse in the narrow one.
+            return Results.of(candidate, source, model.search.beam).lattices()
 
         graphs = []
         for batch in parallel_map(translate, sources, threads):

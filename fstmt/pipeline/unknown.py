@@ -9,8 +9,9 @@ import numpy as np
 from fstmt.align.monotone import PieceSettings, align_strings
 from fstmt.core.arrays import Bools, Longs
 from fstmt.core.ragged import Ragged
+from fstmt.core.table import pair_keys
 from fstmt.core.vocab import Vocab
-from fstmt.models.bitext import Bitext, pair_keys
+from fstmt.models.bitext import Bitext
 from fstmt.pipeline.corpus import Corpus
 from fstmt.system.unknown import LONGEST_ENDING, LONGEST_WORD, SHORTEST_PART, SHORTEST_STEM, Lexicon, UnknownSettings
 from fstmt.text.letters import letters_of

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Bools, Floats, Longs
+from fstmt.core.arrays import Bools, Floats, Longs, long
 from fstmt.core.jit import inline, kernel
 from fstmt.core.loglinear import feature_slot, softmax, table_size
 from fstmt.core.ragged import Ragged
@@ -14,10 +14,7 @@ MONOTONE, SWAP, FORWARD, BACKWARD = range(4)
 ORIENTATIONS = ("monotone", "swap", "forward", "backward")
 MAX_WINDOW = 32
 FEATURES = 20
-import os
-
-_EPOCHS = int(os.environ.get("JE", 2))
-_RATE = float(os.environ.get("JR", 0.1))
+_RATE = 0.2
 
 
 class Coverage(NamedTuple):
@@ -86,17 +83,13 @@ def train_jump_model(context: Context, sentences: Ragged, order: Longs, window: 
     """The feature weights that predict `order`, the positions of `sentences` in the order of their translation."""
     weights = np.zeros(table_size(len(order), 2, 1 << 21), np.float32)
     squares = np.ones_like(weights)
-    random = np.random.default_rng(0)
-    for _ in range(_EPOCHS):
-        done = np.zeros(len(order) + 1, np.bool_)
-        _train_epoch(
-            context, sentences.offsets, order, random.permutation(sentences.size), window, done, weights, squares, _RATE
-        )
+    done, shuffled = np.zeros(len(order) + 1, np.bool_), np.random.default_rng(0).permutation(sentences.size)
+    _train(context, sentences.offsets, order, shuffled, window, done, weights, squares)
     return weights
 
 
 @kernel
-def _train_epoch(
+def _train(
     context: Context,
     offsets: Longs,
     order: Longs,
@@ -105,7 +98,6 @@ def _train_epoch(
     done: Bools,
     weights: Floats,
     squares: Floats,
-    rate: float,
 ) -> None:
     slots, error = np.empty((window, FEATURES), np.int64), np.empty(window, np.float32)
     for sentence in sentences:
@@ -114,7 +106,7 @@ def _train_epoch(
             if word < first + window:
                 covered = 0
                 for offset in range(min(window, end - first)):
-                    covered |= np.int64(done[first + offset]) << offset
+                    covered |= long(done[first + offset]) << offset
                 at = Coverage(first, covered, last, -1 if last < 0 else last - first)
                 choices = wanted = 0
                 for offset in range(min(window, end - first)):
@@ -123,22 +115,22 @@ def _train_epoch(
                         error[choices] = score_of(weights, slots[choices])
                         wanted += first + offset < word
                         choices += 1
-                softmax(error, choices)
+                softmax(error, choices, error)
                 error[wanted] -= 1
                 for choice in range(choices):
-                    _descend(weights, squares, slots[choice], error[choice], rate)
+                    _descend(weights, squares, slots[choice], error[choice])
             done[word], last = True, word
             while first < end and done[first]:
                 first += 1
 
 
 @inline
-def _descend(weights: Floats, squares: Floats, slots: Longs, error: float, rate: float) -> None:
+def _descend(weights: Floats, squares: Floats, slots: Longs, error: float) -> None:
     """An AdaGrad step, unless it would be too small to matter."""
     if abs(error) > 0.01:
         for slot in slots:
             squares[slot] += error * error
-            weights[slot] -= np.float32(rate) * error / np.sqrt(squares[slot])
+            weights[slot] -= np.float32(_RATE) * error / np.sqrt(squares[slot])
 
 
 def orientation_costs(context: Context, sentences: Ragged, order: Longs, vocab_size: int) -> Floats:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Record, Records
+from fstmt.core.arrays import Floats, Ints, Longs, Record, Records, long
 from fstmt.core.jit import inline, kernel, routine, with_room
 from fstmt.core.loglinear import softmax
 from fstmt.fst.context import NO_ARC, Context
@@ -61,6 +61,7 @@ class _Scratch(NamedTuple):
     ahead: Longs  # the arc at each offset
     offsets: Longs
     costs: Floats
+    probabilities: Floats
     slots: Longs
 
 
@@ -76,6 +77,7 @@ def _permute_all(given: _Input) -> tuple[Longs, Records]:
         np.empty(len(given.level), np.int32),
         np.empty(window + 1, np.int64),
         np.empty(window, np.int64),
+        np.empty(window, np.float32),
         np.empty(window, np.float32),
         np.empty(FEATURES, np.int64),
     )
@@ -148,7 +150,7 @@ def _expand(
 ) -> tuple[int, int]:
     """Add the moves from `state`, with `first` as the first untranslated word, that cost at most `slack` extra."""
     here, context, ahead = states[state], given.context, scratch.ahead
-    at = Coverage(first, here.covered, np.int64(here.last_arc), np.int64(here.last_offset))
+    at = Coverage(first, here.covered, long(here.last_arc), long(here.last_offset))
     choices = _rate_choices(given, scratch, at)
     regret = context.regret[first] if here.first_arc == NO_ARC else 0.0
     cheapest = scratch.costs[0]
@@ -167,7 +169,7 @@ def _expand(
         if given.graph.first_arc[node] == given.graph.first_arc[node + 1]:
             after = Coverage(NO_ARC, 0, NO_ARC, -1)
         elif after.covered == 0 and after.last_offset == -1:
-            after = Coverage(NO_ARC, 0, np.int64(context.best_in[node]), -1)
+            after = Coverage(NO_ARC, 0, long(context.best_in[node]), -1)
         next_level = level + given.level[given.graph.next_state[arc]] - given.level[given.source[arc]]
         move, forward = moves[made], here.forward + regret + cost
         move.target, count = _state_for(states, count, scratch.newest_at, next_level, node, after, forward)
@@ -196,9 +198,9 @@ def _rate_choices(given: _Input, scratch: _Scratch, at: Coverage) -> int:
             choices += 1
         arc = given.context.best_out[given.graph.next_state[arc]]
     if len(given.model):
-        softmax(scratch.costs, choices)
+        normaliser = softmax(scratch.costs, choices, scratch.probabilities)
         for choice in range(choices):
-            scratch.costs[choice] = -np.log(scratch.costs[choice])
+            scratch.costs[choice] = normaliser - scratch.costs[choice]
     return choices
 
 
@@ -210,7 +212,7 @@ def _allows(limits: Limits, at: Coverage, offset: int) -> bool:
             skipped += not at.covered >> before & 1
         return skipped <= limits.max_skipped
     if limits.constraint == ITG:
-        # On the way from the last word to the next, no translated word may follow an untranslated one (Zens et al. 2004).
+        # Between the last word and the next, no translated word may follow an untranslated one (Zens et al. 2004).
         direction, passed_gap = 1 if offset > at.last_offset else -1, False
         for between in range(max(at.last_offset, -1) + direction, offset, direction):
             if passed_gap and at.covered >> between & 1:
@@ -229,7 +231,7 @@ def _state_for(
         state = states[index]
         if state.last_arc == at.last_arc and state.covered == at.covered and _same_place(state, node, at):
             state.forward = min(state.forward, forward)
-            return np.int64(index), count  # type: ignore[return-value]
+            return long(index), count
         index = state.same_level
     state = states[count]
     state.node, state.first_arc, state.covered = node, at.first_arc, at.covered

@@ -14,7 +14,7 @@ from fstmt.reorder.jumps import MAX_WINDOW, ORIENTATIONS, orientation_costs, tra
 from fstmt.reorder.permute import IBM, ITG, WINDOW, Limits, permute
 
 # Each feature's weight before tuning.
-REORDERING_WEIGHTS = {"order": 0.5, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.05)}
+REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 

@@ -20,7 +20,7 @@ from fstmt.search.trellis import Trellis
 @dataclass(frozen=True)
 class SearchSettings:
     beam: Annotated[float, Gt(0)] = 4.0
-    expansions: Annotated[int, Ge(1), Le(1_000_000)] = 20
+    expansions: Annotated[int, Ge(1), Le(1_000_000)] = 16
 
 
 class Derivations(NamedTuple):
@@ -81,4 +81,4 @@ def _decode_all(
         out = Harvest(with_room(out.steps, steps + kept), machine_costs, out.words, out.arcs)
         out = copy_edges(network, given, chart, trellis, edges, out, steps)
         steps += kept
-    return out, steps  # type: ignore[return-value]
+    return out, steps

@@ -8,10 +8,9 @@ import xxhash
 
 from fstmt.core.arrays import Array, Floats, Longs
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import intern
+from fstmt.core.table import intern, pair_keys
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
-from fstmt.models.bitext import pair_keys
 
 MEMORY_WEIGHTS = {"remembered": 1.0}
 _TIE_BREAK = 1e-3  # in favour of the answer that is listed first

@@ -1,0 +1,112 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from fstmt.core.ragged import Ragged
+from fstmt.core.trie import NO_NODE, Trie
+from fstmt.models.bitext import Bitext, explain_words
+from fstmt.models.tuples import cut, unfolding, without_stray_links
+from fstmt.models.units import UNIT_WEIGHTS, UnitSettings
+from fstmt.pipeline.stages import segment
+
+VOCAB = 12
+
+
+def random_corpus(seed, pairs=30):
+    rng = random.Random(seed)
+    source, target, links = [], [], []
+    for _ in range(pairs):
+        source.append([rng.randrange(4, VOCAB) for _ in range(rng.randint(1, 7))])
+        target.append([rng.randrange(4, VOCAB) for _ in range(rng.randint(1, 7))])
+        cells = [(i, j) for i in range(len(source[-1])) for j in range(len(target[-1]))]
+        chosen = sorted(rng.sample(cells, rng.randint(0, min(len(cells), len(source[-1])))))
+        links.append([index for link in chosen for index in link])
+    return tuple(map(Ragged.from_rows, (source, target, links)))
+
+
+def bitext_of(source, target, links):
+    return Bitext.from_links(*(Ragged.from_rows([row]) for row in (source, target, links)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_cuts_are_exactly_the_places_that_no_link_crosses(seed):
+    bitext = Bitext.from_links(*random_corpus(seed))
+    cuts, links = cut(bitext), list(zip(bitext.link_source, bitext.link_target, strict=True))
+
+    def is_clean(i, j):
+        return all((a < i) == (b < j) for a, b in links)
+
+    positions = range(len(bitext.source.values) + 1)
+    assert list(cuts.source) == [i for i in positions if any(is_clean(i, j) for j in range(cuts.target[-1] + 1))]
+    assert all(is_clean(i, j) for i, j in zip(*cuts, strict=True))
+    assert (np.diff(cuts.target) >= 0).all()
+    assert list(cuts.target[np.searchsorted(cuts.source, bitext.source.offsets)]) == list(bitext.target.offsets)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_unfolding_leaves_a_tuple_for_each_group_of_linked_words(seed):
+    bitext = Bitext.from_links(*random_corpus(seed))
+    order = unfolding(bitext)
+    assert sorted(order) == list(range(len(order)))
+    assert (bitext.source.owners()[order] == bitext.source.owners()).all()
+    spans = {}
+    for i, j in zip(bitext.link_source, bitext.link_target, strict=True):
+        spans[i] = spans.get(i, (j, j))[0], j
+    groups, reach = 0, -1
+    for first, last in sorted(spans.values()):
+        groups, reach = groups + (first > reach), max(reach, last)
+    unfolded = bitext.reordered(order)
+    assert len(set(np.searchsorted(cut(unfolded).source, unfolded.link_source, side="right"))) == groups
+
+
+def test_a_swap_is_one_tuple_until_it_is_unfolded():
+    bitext = bitext_of([4, 5, 6], [7, 8, 9], [0, 0, 1, 2, 2, 1])
+    assert list(cut(bitext).source) == [0, 1, 3]
+    assert list(unfolding(bitext)) == [0, 2, 1]
+    assert list(cut(bitext.reordered(unfolding(bitext))).source) == [0, 1, 2, 3]
+
+
+def test_a_stray_link_is_dropped():
+    source, target = Ragged.from_rows([[4, 5, 6], [4]]), Ragged.from_rows([[7, 8, 9, 10], [7]])
+    links = Ragged.from_rows([[0, 0, 0, 3, 1, 1, 2, 2, 2, 3], [0, 0]])
+    kept = without_stray_links(Bitext.from_links(source, target, links))
+    assert list(zip(kept.link_source, kept.link_target, strict=True)) == [(0, 0), (1, 1), (2, 2), (2, 3), (3, 4)]
+
+
+def test_lexical_costs_are_relative_frequencies_of_links():
+    source, target = Ragged.from_rows([[4], [4], [4], [5]]), Ragged.from_rows([[7], [7], [8], [7]])
+    source_side, target_side = explain_words(Bitext.from_links(source, target, Ragged.from_rows([[0, 0]] * 4)))
+    assert np.exp(-target_side.cost) == pytest.approx([2 / 3, 2 / 3, 1 / 3, 1])
+    assert np.exp(-source_side.cost) == pytest.approx([2 / 3, 2 / 3, 1, 1 / 3])
+
+
+@pytest.mark.parametrize("unfold", [False, True])
+@pytest.mark.parametrize("seed", range(10))
+def test_tuples_spell_the_corpus_and_units_spell_their_tuples(seed, unfold):
+    source, target, links = random_corpus(seed)
+    parts = segment(source, target, links, VOCAB, unfold, UnitSettings())
+    assert list(parts.tuples.target.take(parts.sentences.values).values) == list(target.values)
+    assert list(parts.tuples.source.take(parts.sentences.values).values) == list(source.values[parts.order])
+    units = parts.units
+    assert list(parts.tuples.target.take(units.tuples.values).values) == list(units.words.values)
+    assert list(units.features[2:, list(UNIT_WEIGHTS).index("words")]) == list(units.words.lengths[2:])
+    assert np.isfinite(units.features).all()
+
+
+def test_a_word_seen_only_inside_a_longer_tuple_can_be_translated_alone():
+    source, target, links = (Ragged.from_rows([row]) for row in ([4, 5], [7, 8], [0, 1, 1, 0]))
+    units = segment(source, target, links, VOCAB, False, UnitSettings()).units
+    assert sorted(units.words.to_lists()[2:]) == [[7], [7, 8], [8]]
+    assert units.translatable[[4, 5]].all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_trie_counts_equal_brute_force(seed):
+    text, phrases, _ = random_corpus(seed, 200)
+    trie, nodes = Trie.of(phrases)
+    counts = Counter(tuple(row[i:j]) for row in text.to_lists() for j in range(len(row) + 1) for i in range(j))
+    assert NO_NODE not in nodes
+    assert list(trie.occurrences(text)[nodes]) == [counts[tuple(phrase)] for phrase in phrases.to_lists()]
+    assert len(set(nodes)) == len(set(map(tuple, phrases.to_lists())))
