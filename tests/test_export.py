@@ -151,6 +151,20 @@ def test_the_phrase_table_reads_back(odd_system, odd_export):
     assert all(table[word, ODD[place - 1]][2] > 0.8 for place, word in enumerate(ODD))
 
 
+def test_a_letter_model_is_one_transducer(tmp_path):
+    random, sounds = np.random.default_rng(0), {"a": "AA", "ch": "CH", "x": "K S", "t": "T", "o": "OW", "c": "K"}
+    words = [random.choice(list(sounds), random.integers(1, 7)) for _ in range(400)]
+    pairs = [("".join(word), " ".join(map(sounds.get, word))) for word in words]
+    system = fstmt.train("g2p", pairs=pairs, threads=1)
+    write_export(Machines.of(system.model), tmp_path)
+    fst = pynini.Fst.read(str(tmp_path / "model.fst"))
+    word = pynini.accep(" ".join("taxochacot"), token_type=fst.input_symbols())
+    answer = pynini.shortestpath(word @ fst).string(fst.output_symbols())
+    assert answer == system.translate("taxochacot") == "T AA K S OW CH AA K OW T"
+    if shutil.which("fstcompose"):
+        assert set(run_readme(tmp_path, block=1)[0]) <= set(system.model.target_vocab.words)
+
+
 def test_a_folder_in_use_is_refused(cli, demo_model, tmp_path):
     (tmp_path / "README.md").write_text("mine")
     assert "not an empty folder" in cli("export", demo_model, "-o", tmp_path, fails=True).stderr

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from fstmt.core.arrays import Floats
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import Hypothesis, Lattice
@@ -76,11 +77,7 @@ def explain(
     system: "System", sentence: str, want: str | None = None, corpus: Iterable[Example] | None = None
 ) -> Explanation:
     model = system.model
-    for name, text in ("sentence", sentence), ("wanted translation", want or ""):
-        if (length := len(model.text.source_tokens(text))) > MAX_TOKENS:
-            raise FstmtError(f"the {name} has {length:,} tokens; explanations take up to {MAX_TOKENS}")
-    if not model.text.source_tokens(sentence):
-        raise FstmtError("there is nothing to explain: the sentence is blank")
+    _check_lengths(model.text.source_tokens(sentence), model.text.target_tokens(want or ""))
     _, results = system.search([sentence])
     search = SearchSettings(max(model.search.beam, _WIDE.beam), max(model.search.expansions, _WIDE.expansions))
     wide = Results.of(results.model, results.source, search.beam, search)
@@ -107,6 +104,14 @@ def explain(
     return replace(explanation, verdict=judge(results.model, results.source, chosen, want, wanted))
 
 
+def _check_lengths(sentence: list[str], wanted: list[str]) -> None:
+    if not sentence:
+        raise FstmtError("there is nothing to explain: the sentence is blank")
+    for name, tokens in ("sentence", sentence), ("wanted translation", wanted):
+        if len(tokens) > MAX_TOKENS:
+            raise FstmtError(f"the {name} has {len(tokens):,} tokens; explanations take up to {MAX_TOKENS}")
+
+
 def _token_arcs(results: Results) -> list[list[int]]:
     """For each arc of the derivations, the arcs of the source's tokens that it covers."""
     inputs, source = results.derivations.inputs, results.source
@@ -121,7 +126,7 @@ def _tokens_read(results: Results, sentence: str) -> tuple[list[str], dict[int, 
     return words, {arc: position for position, arc in enumerate(arcs)}
 
 
-def _costs(results: Results) -> np.ndarray:
+def _costs(results: Results) -> Floats:
     weights = results.model.weights_of(results.source.all_feature_names(results.model))
     return np.einsum("af,f->a", results.features(), weights)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from fstmt.system.explain.evidence import Example
 from fstmt.system.explain.explanation import Explanation, Piece, Rival
 from fstmt.system.explain.shares import NEGLIGIBLE, Share
 from fstmt.system.explain.wanted import Verdict
@@ -104,6 +105,6 @@ def _difference(share: Share) -> tuple[Cell, ...]:
 def _examples(piece: Piece) -> Iterator[tuple[Cell, ...]]:
     if found := piece.evidence:
         heading = f"{_source(piece)} → {_phrase(piece.target)}", f"{found.with_both:,} of {found.with_source:,}"
-        for line, source, target in found.examples or [("", "", "")]:
-            yield *heading, str(line), source, target
+        for line, source, target in found.examples or [Example(0, "", "")]:
+            yield *heading, str(line or ""), source, target
             heading = "", ""

@@ -58,6 +58,8 @@ def differences(model: Model, values: dict[str, float], baseline: dict[str, floa
 
 
 def _meaning(model: Model, name: str) -> str:
-    if ngram := model.recipe["ngrams"].get(name):
-        return _NGRAMS.get(ngram["over"], name)
-    return _MEANINGS.get(name) or _FAMILIES.get(name.partition("-")[0], name)
+    ngram = model.recipe["ngrams"].get(name)
+    meaning = _NGRAMS.get(ngram["over"]) if ngram else _MEANINGS.get(name) or _FAMILIES.get(name.partition("-")[0])
+    if meaning and model.text.letters:
+        return meaning.replace("wording", "sequence of symbols").replace("word", "letter")
+    return meaning or name

@@ -45,8 +45,8 @@ this is what `fstmt translate --exact` finds, and a large model needs a short se
 _JOINT = """
 ## One transducer
 
-`model.fst` reads letters and writes the answer. It is the joint n-gram model {name} by itself, with back-off as epsilon
-arcs. It lacks the other features and the remembered words, so some of its answers differ from fstmt's.
+`model.fst` reads letters and writes the answer. It is the joint n-gram model {name} by itself, with back-off as
+epsilon arcs. It lacks the other features and the remembered words, so some of its answers differ from fstmt's.
 
 ```sh
 printf '0 1 {letter}\\n1\\n' | fstcompile --acceptor --isymbols=source.syms | fstcompose - model.fst |
