@@ -67,7 +67,8 @@ def build_whole_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Sta
 def with_memory(model: Model, recipe: Recipe, corpus: Corpus, counts: Array) -> Model:
     if corpus.text.letters is None or not recipe.remember:
         return model
-    return replace(model, memory=memorise(corpus.source, corpus.target, counts, corpus.source_vocab))
+    spellings = corpus.text.letters.symbols is None
+    return replace(model, memory=memorise(corpus.source, corpus.target, counts, corpus.source_vocab, spellings))
 
 
 def _character_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:

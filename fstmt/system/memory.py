@@ -13,7 +13,7 @@ from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
 
 MEMORY_WEIGHTS = {"remembered": 1.0}
-_TIE_BREAK = 1e-3  # in favour of the answer that is listed first
+_TIE_BREAK = 1e-3
 
 
 class Memory(NamedTuple):
@@ -29,11 +29,13 @@ class Memory(NamedTuple):
         return np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
 
 
-def memorise(source: Ragged, target: Ragged, counts: Array, source_vocab: Vocab) -> Memory:
-    pairs, firsts = intern(pair_keys(Trie.of(source)[1], Trie.of(target)[1]))
-    keys = _keys_of(source_vocab.decode(source.take(firsts)))
-    order = np.argsort(keys, kind="stable")
-    keys, totals = keys[order], np.bincount(pairs, np.maximum(counts, _TIE_BREAK))[order]
+def memorise(source: Ragged, target: Ragged, counts: Array, source_vocab: Vocab, spellings: bool) -> Memory:
+    """A tie goes to the answer that is listed first or, among `spellings`, to the one that is commoner overall."""
+    answer, counts = Trie.of(target)[1], np.maximum(counts, _TIE_BREAK)
+    pairs, firsts = intern(pair_keys(Trie.of(source)[1], answer))
+    keys, totals = _keys_of(source_vocab.decode(source.take(firsts))), np.bincount(pairs, counts)
+    order = np.lexsort((-np.bincount(answer, counts)[answer[firsts]] * spellings, -totals, keys))
+    keys, totals = keys[order], totals[order]
     word = np.searchsorted(keys, keys)
     costs = np.log(np.bincount(word, totals)[word] / totals) + _TIE_BREAK * (np.arange(len(word)) > word)
     return Memory(keys, target.take(firsts[order]), costs.astype(np.float32))

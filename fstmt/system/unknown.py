@@ -13,12 +13,12 @@ from fstmt.core.vocab import FIRST_WORD, Vocab
 
 # Each feature's weight before tuning. The first four count the arcs of each kind.
 UNKNOWN_WEIGHTS = {
-    "unknown-kept": 3.0,
-    "unknown-parts": 0.5,
-    "unknown-form": 1.0,
-    "unknown-spelling": 0.0,
+    "unknown-kept": 4.0,
+    "unknown-parts": 0.0,
+    "unknown-form": 1.5,
+    "unknown-spelling": 0.5,
     "unknown-edits": 0.7,
-    "unknown-rarity": 0.1,
+    "unknown-rarity": 0.05,
     "unknown-transliteration": 0.5,
 }
 KEPT, PARTS, FORM, SPELLING, EDITS, RARITY, TRANSLITERATION = range(len(UNKNOWN_WEIGHTS))

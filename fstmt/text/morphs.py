@@ -20,9 +20,10 @@ _EPOCHS = 3
 class Morphs:
     costs: dict[str, float]
     whole: list[str]
+    join: str  # JOIN, or nothing on the source side, where a morph shares what is known of the same word
 
     @staticmethod
-    def learn(sentences: Iterable[Sequence[str]]) -> "Morphs":
+    def learn(sentences: Iterable[Sequence[str]], join: str) -> "Morphs":
         import morfessor
 
         counts = Counter(word for word in chain.from_iterable(sentences) if _is_divisible(word))
@@ -39,7 +40,7 @@ class Morphs:
         morphs = dict(model.get_constructions())
         total = sum(morphs.values())
         costs = {morph: log(total / count) for morph, count in morphs.items()}
-        return Morphs(costs, [word for word, count in counts.items() if count >= _WHOLE_FROM])
+        return Morphs(costs, [word for word, count in counts.items() if count >= _WHOLE_FROM], join)
 
     def split(self, tokens: Sequence[str]) -> list[str]:
         return list(chain.from_iterable(map(self._split_word, tokens)))
@@ -62,7 +63,7 @@ class Morphs:
         # What falls into single letters is a name or a foreign word, which must stay whole to be copied.
         if cost == inf or (word not in self.costs and 2 * len(morphs) > len(word)):
             return (word,)
-        return (*(morph + JOIN for morph in morphs[:-1]), morphs[-1])
+        return (*(morph + self.join for morph in morphs[:-1]), morphs[-1])
 
 
 def joined(morphs: Sequence[str]) -> list[str]:

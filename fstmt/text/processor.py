@@ -12,7 +12,7 @@ import regex
 from fstmt.core.lines import split_tokens
 from fstmt.text.language import Language
 from fstmt.text.letters import Letters
-from fstmt.text.morphs import Morphs, joined
+from fstmt.text.morphs import JOIN, Morphs, joined
 from fstmt.text.restore import SourceLine, restore
 from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
 
@@ -49,8 +49,8 @@ class TextProcessor:
         source, source_tokens = _learn_side(source_lines, settings)
         target, target_tokens = _learn_side(target_lines, settings)
         source_tokens = list(map(TextProcessor(settings)._as_heard, source_tokens))
-        source_morphs, source_tokens = _learn_morphs(source_tokens, settings.morphs in ("source", "both"))
-        target_morphs, target_tokens = _learn_morphs(target_tokens, settings.morphs in ("target", "both"))
+        source_morphs, source_tokens = _learn_morphs(source_tokens, settings.morphs in ("source", "both"), "")
+        target_morphs, target_tokens = _learn_morphs(target_tokens, settings.morphs in ("target", "both"), JOIN)
         return TextProcessor(settings, source, target, None, source_morphs, target_morphs), source_tokens, target_tokens
 
     def source_tokens(self, line: str) -> list[str]:
@@ -74,7 +74,7 @@ class TextProcessor:
         """The text for target tokens. Case, and the spacing of whatever was copied, follow the source line."""
         if self.letters:
             return self.letters.restore(tokens)
-        if self.settings.morphs != "none":
+        if self.target_morphs:
             tokens = joined(tokens)
         if self.source is None or self.target is None:
             return " ".join(tokens)
@@ -92,8 +92,8 @@ def _learn_side(lines: Sequence[str], settings: TextSettings) -> tuple[Language 
     return Language.learn(lines)
 
 
-def _learn_morphs(sentences: list[list[str]], wanted: bool) -> tuple[Morphs | None, list[list[str]]]:
-    morphs = Morphs.learn(sentences) if wanted else None
+def _learn_morphs(sentences: list[list[str]], wanted: bool, join: str) -> tuple[Morphs | None, list[list[str]]]:
+    morphs = Morphs.learn(sentences, join) if wanted else None
     return morphs, list(map(morphs.split, sentences)) if morphs else sentences
 
 
