@@ -22,10 +22,10 @@ _OUTSIDE = 0  # the state for a string that no word starts with
 
 
 def word_list_scorers(corpus: Corpus, unit_words: Ragged, stages: Stages) -> list[Scorer]:
-    """A user's list would swamp the training targets, so it has machines of its own. Like many lists, they lack case."""
+    """A user's list would swamp the training targets, so it has machines of its own, which ignore case."""
     symbols, no_estimates = corpus.target_vocab.words, np.zeros(unit_words.size, np.float16)
     scorers = []
-    # Many spellings lead to one word, so it tells that a word has been a target before; of a pronunciation, it does not.
+    # Many spellings lead to one word, so an earlier target is a likely one. Pronunciations are seldom shared.
     if corpus.text.letters and corpus.text.letters.symbols is None:
         as_typed = np.arange(len(corpus.target_vocab), dtype=np.int32)
         scorers.append(Scorer("new-word", "words", membership_machine(corpus.target, as_typed), as_typed, no_estimates))
