@@ -76,8 +76,12 @@ def test_expected_bleu_equals_counting_pair_by_pair():
         words, others, product = rows[index], range(index // 6 * 6, index // 6 * 6 + 6), 1.0
         for n in (1, 2, 3, 4):
             own = Counter(ngrams(words, n))
-            product *= (1 + sum(shares[i] * (own & Counter(ngrams(rows[i], n))).total() for i in others)) / (
-                own.total() + 1
-            )
+            matches = sum(shares[i] * (own & Counter(ngrams(rows[i], n))).total() for i in others)
+            if n > 1:
+                product *= (matches + 1) / (own.total() + 1)
+            else:
+                product *= matches / len(words) if words else sum(shares[i] for i in others if not rows[i])
         length = sum(shares[i] * len(rows[i]) for i in others)
-        assert gain == pytest.approx(product**0.25 * min(1, np.exp(1 - (length + 1) / (len(words) + 1))))
+        assert gain == pytest.approx(
+            product ** (1 / np.clip(len(words), 1, 4)) * min(1, np.exp(1 - (length + 1) / (len(words) + 1)))
+        )

@@ -34,10 +34,14 @@ class Lists(NamedTuple):
 
 
 def expected_bleu(lists: Lists, probabilities: Array) -> Doubles:
-    """Each sentence's BLEU, from 0 to 1, with the expected matches and length over its list. One is added to counts."""
+    """Each sentence's BLEU, from 0 to 1, with the expected matches and length over its list.
+
+    One is added to the counts of all but unigrams. Orders longer than the sentence are left out, and an empty one
+    matches only itself.
+    """
     words, owner, lengths = lists.sentences.values, lists.sentences.owners(), lists.sentences.lengths
     list_of, position = lists.owners(), np.arange(len(words))
-    log_precision, ngram = np.zeros(len(lengths)), list_of[owner]
+    precision, ngram = np.ones(len(lengths)), list_of[owner].astype(np.int32)
     for order in range(ORDER):
         fits = position + order < lists.sentences.offsets[owner + 1]
         position, owner = position[fits], owner[fits]
@@ -45,9 +49,12 @@ def expected_bleu(lists: Lists, probabilities: Array) -> Doubles:
         # An n-gram's second occurrence in a sentence matches only second occurrences, which is BLEU's clipping.
         occurrence, _ = intern(ngram.astype(np.int64) << 32 | _ranks(owner.astype(np.int64) << 32 | ngram))
         matches = np.bincount(owner, np.bincount(occurrence, probabilities[owner])[occurrence], len(lengths))
-        log_precision += np.log((matches + 1) / (np.maximum(lengths - order, 0) + 1)) / ORDER
+        added = 1 if order else (lengths == 0) * np.bincount(list_of, probabilities * (lengths == 0))[list_of]
+        precision *= (matches + added) / np.maximum(lengths - order + (order > 0), 1)
     expected_length = np.bincount(list_of, probabilities * lengths)[list_of]
-    return np.exp(log_precision + np.minimum(0, 1 - (expected_length + 1) / (lengths + 1)))
+    return precision ** (1 / np.clip(lengths, 1, ORDER)) * np.exp(
+        np.minimum(0, 1 - (expected_length + 1) / (lengths + 1))
+    )
 
 
 def _ranks(keys: Longs) -> Longs:

@@ -5,7 +5,7 @@ That is the n-gram's expected count less its expected repetitions, so no determi
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles, Floats, Ints, Longs
+from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
 from fstmt.core.jit import kernel
 from fstmt.core.table import intern
 from fstmt.core.vocab import EPSILON
@@ -40,7 +40,7 @@ def ngram_posteriors(chain: Histories) -> Floats:
     return posteriors
 
 
-def _stretches(graph: Graph) -> Longs:
+def _stretches(graph: Graph) -> Array:
     """For each state, a number that it shares with those of the same stretch of the same lattice."""
     fewest_words = forward_costs(graph, graph.label != EPSILON).astype(np.int64)
     return np.repeat(graph.first_state[:-1], np.diff(graph.first_state)) + fewest_words // STRETCH

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fstmt.core.arrays import Longs
+from fstmt.core.arrays import Ints, Longs
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import open_binary
 from fstmt.core.vocab import EPSILON, RESERVED, UNKNOWN, Vocab
@@ -93,7 +93,7 @@ class AcceptorRescorer:
         label = np.append(graph.label, EPSILON)[origin].astype(np.int32)
         return paired._replace(label=label, features=np.hstack([inherited, paired.features[:, :1]])), origin
 
-    def _composed(self, lattice: Lattice, words: Longs) -> tuple[Graph, Longs]:
+    def _composed(self, lattice: Lattice, words: Ints) -> tuple[Graph, Longs]:
         """The lattice goes in as a transducer from arc numbers to words, so that the result names its arcs."""
         pynini, graph, numbers = import_pynini(), lattice.graph, np.arange(1, len(words) + 1)
         final_cost = np.append(np.full(graph.states - 1, np.inf), 0)

@@ -59,7 +59,7 @@ def _character_places(one: str, other: str) -> list[int]:
     from rapidfuzz.distance import Levenshtein
 
     places = [-1] * len(one)
-    for tag, start, end, other_start, other_end in Levenshtein.opcodes(one, other):
-        if tag in ("equal", "replace"):
-            places[start:end] = range(other_start, other_end)
+    for block in Levenshtein.opcodes(one, other):
+        if block.tag in ("equal", "replace"):
+            places[block.src_start : block.src_end] = range(block.dest_start, block.dest_end)
     return places

@@ -89,7 +89,7 @@ class System:
         return self._for_each(self.best, source, threads)
 
     @overload
-    def nbest(
+    def nbest(  # type: ignore[overload-overlap]
         self,
         source: str | Lattice,
         n: int,
