@@ -15,12 +15,12 @@ from fstmt.system.spoken import is_mark
 
 # Each feature's weight before tuning. A recogniser's score enters already scaled as its format prescribes.
 INPUT_WEIGHTS = {
-    "input-acoustic": 1.0,
-    "input-lm": 1.0,
-    "input-posterior": 1.0,
+    "input-acoustic": 1.5,
+    "input-lm": 1.5,
+    "input-posterior": 1.5,
     "input-source-lm": 1.0,
-    "input-words": 0.0,
-    "input-unknown": 0.0,
+    "input-words": -1.0,
+    "input-unknown": 1.0,
 }
 _ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGHTS))
 _COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM, "source-lm": _SOURCE_LM}  # a word penalty goes with the LM
@@ -31,7 +31,7 @@ _LM_HISTORIES = 8  # for each state
 def heard(model: Model, lattices: LatticeBatch) -> LatticeBatch:
     """The lattices pruned, in the model's own tokens, and with features that it has weights for."""
     settings = model.spoken.settings
-    lattices = _respelled(model, _unshouted(lattices))
+    lattices = _unshouted(lattices).respelled(model.speller.tokens)
     lacks_lm = "acoustic" in lattices.weights and "lm" not in lattices.weights
     if settings.source_lm == "always" or (settings.source_lm == "auto" and lacks_lm):
         lattices = _rescored(model, lattices)
@@ -63,10 +63,6 @@ def _unshouted(lattices: LatticeBatch) -> LatticeBatch:
     return replace(
         lattices, graph=graph._replace(label=np.where(shouted[owner], quiet[graph.label], graph.label)), vocab=vocab
     )
-
-
-def _respelled(model: Model, lattices: LatticeBatch) -> LatticeBatch:
-    return lattices.respelled(model.speller.tokens)
 
 
 def _rescored(model: Model, lattices: LatticeBatch) -> LatticeBatch:

@@ -1,6 +1,5 @@
 """What a model knows about its source language as a recogniser writes it."""
 
-import html
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -23,11 +22,11 @@ _CUTS = ("(?=')", "(?=n't$)", "(?<=')", "(')", "(-)", "[-_]")
 @dataclass(frozen=True)
 class SpeechSettings:
     beam: Annotated[float, Ge(0)] = 6.0  # in nats above the best path, by the recogniser's scores
-    arcs_per_word: Annotated[int, Ge(1)] = 10  # for each word of the best path, and one more
+    arcs_per_word: Annotated[int, Ge(1)] = 4  # for each word of the best path, and one more
     confusion_network: bool = False  # turn lattices into networks before decoding
     # Which lattices the source language model rescores. Those for "auto" have acoustic scores but none from an LM.
     source_lm: Literal["auto", "always", "never"] = "auto"
-    source_lm_scale: Annotated[float, Ge(0), Le(100)] = 0.5
+    source_lm_scale: Annotated[float, Ge(0), Le(100)] = 0.7
     full_stop: bool = True  # close an utterance as the training sentences were closed
     fillers: tuple[str, ...] = ("uh", "uhm", "um", "umm", "er", "erm", "eh", "ehm", "euh", "äh", "ähm", "hm", "hmm")
 
@@ -54,7 +53,8 @@ class Speller:
     def _tokens(self, word: str) -> list[str]:
         if self.text.letters:
             return [word]
-        word = word if word in self.vocab else _SPELT_LETTER.sub("", word)
+        if "." in word and word not in self.vocab:
+            word = _SPELT_LETTER.sub("", word)
         parts = self._as_in_corpus(word) if self.text.settings.tokenized else [word]
         tokens = (token for part in parts for token in self.text.spoken_tokens(part))
         return [
@@ -84,9 +84,10 @@ class Speller:
     @cached_property
     def _forms(self) -> dict[str, str]:
         """The commonest token for each plain spelling."""
-        return {_plain(token): token for token in reversed(self.vocab.words)}
+        tokens = self.vocab.words[::-1]
+        return dict(zip(_plain("\n".join(tokens)).split("\n"), tokens, strict=False))
 
 
-def _plain(token: str) -> str:
+def _plain(text: str) -> str:
     """Without case, and without the Moses tokeniser's escapes."""
-    return "-" if token == "@-@" else html.unescape(token).replace("’", "'").lower()
+    return text.replace("&apos;", "'").replace("’", "'").replace("&quot;", '"').replace("@-@", "-").lower()
