@@ -9,6 +9,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.system.explain.evidence import Example, holds
 from fstmt.system.explain.explanation import explain
 from fstmt.system.explain.page import to_html
+from fstmt.system.explain.sketch import sketch
 
 CORPUS = Path(__file__).parents[1] / "recipes" / "demo" / "en-es.tsv"
 SENTENCE = "The black dog sleeps in the garden."
@@ -101,6 +102,13 @@ def test_blank_and_endless_sentences_are_refused(demo_system):
         explain(demo_system, " ")
     with pytest.raises(FstmtError, match="5,000 tokens"):
         explain(demo_system, "dog " * 5000)
+
+
+def test_the_drawn_lattice_has_the_best_sentences_and_no_others(explanation):
+    expected, drawn = explanation.lattice.nbest(6), sketch(explanation.lattice, 6)
+    costs = {tuple(each.words): each.cost - expected[0].cost for each in expected}
+    assert {tuple(each.words): each.cost for each in drawn.nbest(100)} == pytest.approx(costs, abs=0.11)
+    assert len(drawn.graph.label) < sum(map(len, costs))
 
 
 class Page(HTMLParser):

@@ -8,8 +8,9 @@ from rich.cells import cell_len
 from fstmt.formats.drawing import to_svg
 from fstmt.system.explain.explanation import Explanation
 from fstmt.system.explain.sections import Cell, Section, number, sections, visible
+from fstmt.system.explain.sketch import sketch
 
-LATTICE_BEAM = 6.0
+SENTENCES_DRAWN = 12
 _LETTER, _PADDING, _GAP, _BOX, _BETWEEN = 9.1, 8, 6, 28, 70  # pixels
 _BAR = 120
 _HUES = (212, 28, 145, 285, 55, 345, 180)
@@ -36,7 +37,7 @@ th, td { text-align: start; vertical-align: top; padding: .25rem 1.2rem .25rem 0
 
 
 def to_html(explanation: Explanation) -> str:
-    lattice = explanation.lattice.pruned(LATTICE_BEAM).without_epsilons()
+    lattice = sketch(explanation.lattice, SENTENCES_DRAWN)
     return "\n".join(
         [
             _HEAD,
@@ -48,7 +49,7 @@ def to_html(explanation: Explanation) -> str:
             *map(_section, sections(explanation)),
             "<h2>The paths that came closest</h2>",
             "<p>Each path from left to right is a translation; the best is bold. Numbers are probabilities.</p>",
-            f'<div class="wide">{to_svg(lattice)}</div>',
+            f'<div class="wide">{to_svg(lattice, len(lattice.graph.label))}</div>',
             "</html>\n",
         ]
     )
