@@ -6,51 +6,83 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from fstmt.core.arrays import Floats, Longs
+from fstmt.core.arrays import Floats, Longs, Records
 from fstmt.core.ragged import Ragged
 from fstmt.fst.context import HERE, Context, WordFeatures, context_of
 from fstmt.fst.graph import Graph
+from fstmt.fst.pruning import prune
+from fstmt.reorder.btg import Parser
 from fstmt.reorder.jumps import MAX_WINDOW, ORIENTATIONS, orientation_costs, train_jump_model
+from fstmt.reorder.orders import is_distant, window_for
+from fstmt.reorder.patterns import Patterns
 from fstmt.reorder.permute import IBM, ITG, WINDOW, Limits, permute
+from fstmt.reorder.preorder import preorder
 
 # Each feature's weight before tuning.
-REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
+REORDERING_WEIGHTS = {"order": 0.5, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.05)}
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 
 @dataclass(frozen=True)
 class ReorderSettings:
-    method: Literal["none", "window", "ibm", "itg", "statistical"] = "statistical"
-    window: Annotated[int, Ge(1), Le(MAX_WINDOW)] = 8
+    method: Literal["auto", "none", "window", "ibm", "itg", "patterns", "statistical", "btg"] = "auto"
+    window: Annotated[int, Ge(1), Le(MAX_WINDOW)] | None = None  # by default, what the training text needs
     max_skipped: Annotated[int, Ge(1)] = 2
     beam: Annotated[float, Gt(0)] = 5.0
     states_per_word: Annotated[int, Ge(1)] = 8
+    paths: Annotated[int, Ge(1), Le(1000)] = 4  # how many of an input lattice's sentences "btg" parses
 
 
 @dataclass(frozen=True)
 class Reorderer:
+    """The plain constraints have no model, and each of the other methods has one of the three."""
+
     settings: ReorderSettings
-    jump_model: Floats  # empty for the plain constraints
+    window: int
     orientations: Floats
+    jump_model: Floats  # empty if there is none
+    patterns: Patterns | None
+    parser: Parser | None
 
     @staticmethod
     def train(source: Ragged, order: Longs, features: WordFeatures, settings: ReorderSettings) -> "Reorderer":
         """Learn from `order`, the positions of `source` in the order of their translation."""
         context = context_of(Graph.from_sentences(source), np.zeros(len(order), np.float32), features)
-        learned = settings.method == "statistical"
-        model = train_jump_model(context, source, order, settings.window) if learned else np.zeros(0, np.float32)
-        return Reorderer(settings, model, orientation_costs(context, source, order, int(features.word.max()) + 1))
+        method, window = settings.method, settings.window or window_for(source, order)
+        if method == "auto":
+            method = "btg" if is_distant(source, order) else "statistical"
+        vocab_size, classes = int(features.word.max()) + 1, source.mapped(features.word_class)
+        return Reorderer(
+            settings,
+            window,
+            orientation_costs(context, source, order, vocab_size),
+            train_jump_model(context, source, order, window) if method == "statistical" else np.zeros(0, np.float32),
+            Patterns.train(classes, order, window, settings.beam) if method == "patterns" else None,
+            Parser.train(source.mapped(features.word), classes.values, order, vocab_size) if method == "btg" else None,
+        )
 
     def reorder(self, graph: Graph, context: Context) -> tuple[Graph, Longs]:
         """The graph of orders, with a feature for each of REORDERING_WEIGHTS added, and its arcs' origins."""
         chosen = self.settings
+        if self.patterns:
+            return self._graph_of(*self.patterns.apply(graph, context), graph, context)
+        if self.parser:
+            orders, origin = self._graph_of(*preorder(graph, context, self.parser, chosen.paths), graph, context)
+            costs = orders.features[:, graph.features.shape[1]] + context.regret[origin]
+            orders, kept = prune(orders, costs, chosen.beam)
+            return orders, origin[kept]
         constraint = _CONSTRAINTS.get(chosen.method, WINDOW)
-        limits = Limits(constraint, chosen.window, chosen.max_skipped, float(chosen.beam), chosen.states_per_word)
+        limits = Limits(constraint, self.window, chosen.max_skipped, float(chosen.beam), chosen.states_per_word)
         first_state, moves = permute(graph, context, self.jump_model, limits)
+        if not len(self.jump_model):
+            moves["cost"] = 0  # it only guided the beam
+        return self._graph_of(first_state, moves, graph, context)
+
+    def _graph_of(self, first_state: Longs, moves: Records, graph: Graph, context: Context) -> tuple[Graph, Longs]:
         origin, orientation, inherited = moves["arc"].astype(np.int64), moves["orientation"], graph.features.shape[1]
         features = np.zeros((len(moves), inherited + len(REORDERING_WEIGHTS)), np.float32)
         features[:, :inherited] = graph.features[origin]
-        features[:, inherited] = moves["cost"] if len(self.jump_model) else 0
+        features[:, inherited] = moves["cost"]
         features[:, inherited + 1] = np.abs(moves["jump"] - 1)
         into = self.orientations[context.words[origin, HERE], 0, orientation]
         out_of = self.orientations[context.words[moves["last_arc"], HERE], 1, orientation]

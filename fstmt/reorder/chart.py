@@ -1,0 +1,105 @@
+"""A distribution over the bracketing transduction grammar (BTG) trees of a sentence, given scores for its spans.
+
+A rule splits a span in two, and keeps the halves straight or inverts them. Its score is the sum of what the span and
+its halves score in those roles, and of the scores of all the pairs of words that it swaps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Doubles, Floats, Ints
+from fstmt.core.jit import inline
+from fstmt.core.table import mix
+
+# A span's roles. The first three are for a straight rule, and are followed by their inverted forms. The last one is
+# about two words only: the span's first and last change places.
+WHOLE, LEFT, RIGHT, SWAPPED = 0, 2, 4, 6
+INVERTED = 1
+ROLES = 7
+
+
+class Chart(NamedTuple):
+    """Each array is indexed by a span's start and end."""
+
+    scores: Floats  # then by role
+    swaps: Doubles  # the sum over all the pairs of words within the span
+    inside: Doubles
+    rules: Doubles  # then by 2 * split + inverted: the rule's probability, given the span
+    usage: Doubles  # then by role: its probability
+
+    @staticmethod
+    def with_room_for(words: int) -> "Chart":
+        spans = (words + 1, words + 1)
+        scores = np.zeros((*spans, ROLES), np.float32)
+        return Chart(scores, np.zeros(spans), np.zeros(spans), np.zeros((*spans, 2 * words)), np.zeros(scores.shape))
+
+
+@inline
+def weigh_rules(chart: Chart, length: int) -> None:
+    """The inside algorithm: fill `rules` from `scores`."""
+    scores, swaps, inside, rules = chart.scores, chart.swaps, chart.inside, chart.rules
+    for start in range(length - 2, -1, -1):
+        for end in range(start + 2, length + 1):
+            within = swaps[start + 1, end] + swaps[start, end - 1] - swaps[start + 1, end - 1]
+            swaps[start, end] = within + scores[start, end, SWAPPED]
+            best, total = -np.inf, 0.0
+            for rule in range(2 * start + 2, 2 * end):
+                split, inverted = rule >> 1, rule & 1
+                score = inside[start, split] + inside[split, end] + scores[start, end, WHOLE + inverted]
+                score += scores[start, split, LEFT + inverted] + scores[split, end, RIGHT + inverted]
+                score += inverted * (swaps[start, end] - swaps[start, split] - swaps[split, end])
+                rules[start, end, rule], best = score, max(best, score)
+            for rule in range(2 * start + 2, 2 * end):
+                gap = rules[start, end, rule] - best
+                rules[start, end, rule] = np.exp(gap) if gap > -12 else 0.0
+                total += rules[start, end, rule]
+            for rule in range(2 * start + 2, 2 * end):
+                rules[start, end, rule] /= total
+            inside[start, end] = best + np.log(total)
+
+
+@inline
+def find_usage(chart: Chart, length: int) -> None:
+    """The outside algorithm: fill `usage` from `rules`."""
+    usage = chart.usage
+    for start in range(length):
+        for end in range(start + 1, length + 1):
+            for role in range(ROLES):
+                usage[start, end, role] = 0
+    for start in range(length - 1):
+        for end in range(length, start + 1, -1):
+            here = usage[start, end]
+            as_inverted = here[LEFT + INVERTED] + here[RIGHT + INVERTED]
+            reached = 1.0 if end - start == length else here[LEFT] + here[RIGHT] + as_inverted
+            for rule in range(2 * start + 2, 2 * end if reached > 1e-6 else 0):
+                split, inverted, share = rule >> 1, rule & 1, reached * chart.rules[start, end, rule]
+                here[WHOLE + inverted] += share
+                usage[start, split, LEFT + inverted] += share
+                usage[split, end, RIGHT + inverted] += share
+            # Two words are swapped by the inverted spans that hold both, less those whose half holds both.
+            here[SWAPPED] = here[WHOLE + INVERTED] - as_inverted
+            if start > 0:
+                here[SWAPPED] += usage[start - 1, end, SWAPPED]
+            if end < length:
+                here[SWAPPED] += usage[start, end + 1, SWAPPED]
+            if start > 0 and end < length:
+                here[SWAPPED] -= usage[start - 1, end + 1, SWAPPED]
+
+
+@inline
+def draw_order(chart: Chart, length: int, seed: int, order: Ints, ends: Ints) -> None:
+    """Put the positions in the order of a random tree. A span waits to be split in the place that it will take."""
+    order[0], ends[0] = 0, length
+    for place in range(length):
+        while ends[place] - order[place] > 1:
+            start, end = order[place], ends[place]
+            chance = (mix(mix(seed, start), end) >> 11) / 2.0**52
+            rule = 2 * start + 2
+            while rule < 2 * end - 1 and chance >= chart.rules[start, end, rule]:
+                chance -= chart.rules[start, end, rule]
+                rule += 1
+            split = rule >> 1
+            left, right = (place + end - split, place) if rule & 1 else (place, place + split - start)
+            order[left], ends[left] = start, split
+            order[right], ends[right] = split, end

@@ -1,0 +1,102 @@
+"""Rewrite patterns such as "adjective noun -> noun adjective", learned over word classes (Crego and Mariño 2006)."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
+from fstmt.core.jit import kernel
+from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
+from fstmt.core.trie import NO_NODE, Trie, child_of
+from fstmt.fst.context import HERE, Context
+from fstmt.fst.graph import Graph
+from fstmt.reorder.orders import ends_block, orientations_of
+from fstmt.reorder.permute import MOVE
+
+_MIN_COUNT = 2
+_MAX_MATCHES = 32  # of one length from one state: a dense lattice has exponentially many
+
+
+class Patterns(NamedTuple):
+    trie: Trie  # of sequences of classes
+    first_pattern: Longs  # for each node
+    orders: Ragged  # for each pattern, the offsets of its words in their new order
+    costs: Floats  # -ln of the pattern's odds against none of its sequence's patterns applying
+
+    @staticmethod
+    def train(classes: Ragged, order: Longs, window: int, beam: float) -> "Patterns":
+        """A pattern for each smallest stretch that `order` rearranges within itself, if it is common enough."""
+        cuts = np.append(0, np.flatnonzero(ends_block(order)) + 1)
+        wanted = (np.diff(cuts) > 1) & (np.diff(cuts) <= window)
+        starts, ends = cuts[:-1][wanted], cuts[1:][wanted]
+        orders = Ragged.from_lengths(ends - starts, order[ranges(starts, ends)] - np.repeat(starts, ends - starts))
+        sequences = spans_of(classes.values, starts, ends)
+        keys = Trie.of(sequences)[1].astype(np.int64) << 32 | Trie.of(orders)[1]
+        _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
+        examples, counts = examples[counts >= _MIN_COUNT], counts[counts >= _MIN_COUNT]
+        trie, nodes = Trie.of(sequences.take(examples))
+        otherwise = trie.occurrences(classes) - np.bincount(nodes, counts, trie.nodes) + 1
+        costs = np.log(otherwise[nodes] / counts).astype(np.float32)
+        kept = np.flatnonzero(costs <= beam)
+        kept = kept[np.argsort(nodes[kept], kind="stable")]
+        first_pattern = offsets_of(np.bincount(nodes[kept], minlength=trie.nodes))
+        return Patterns(trie, first_pattern, orders.take(examples[kept]), costs[kept])
+
+    def apply(self, graph: Graph, context: Context) -> tuple[Longs, Records]:
+        """Like `permute`: the lattice as it was, plus a detour for each match of a pattern."""
+        arcs, source = np.arange(len(graph.label)), graph.sources()
+        chains = [_moves(arcs[:, None], np.zeros((len(arcs), 1), np.int32), 0, source, context)]
+        ends = [(source, graph.next_state, np.ones_like(arcs))]
+        for paths, nodes in self._matches(graph, context):
+            low, high = self.first_pattern[nodes], self.first_pattern[nodes + 1]
+            patterns, paths = ranges(low, high), np.repeat(paths, high - low, axis=0)
+            offsets = self.orders.take(patterns).values.reshape(paths.shape)
+            chains.append(_moves(paths, offsets, self.costs[patterns], source, context))
+            ends.append((source[paths[:, 0]], graph.next_state[paths[:, -1]], np.full(len(paths), paths.shape[1])))
+        return _link(graph, np.concatenate(chains), *map(np.concatenate, zip(*ends, strict=True)))
+
+    def _matches(self, graph: Graph, context: Context) -> Iterator[tuple[Longs, Longs]]:
+        """For each length, the paths that spell a node of the trie, as rows of arcs, and their nodes."""
+        paths, source = np.arange(len(graph.label))[:, None], graph.sources()
+        nodes = np.full(len(paths), self.trie.nodes - 1)
+        while len(paths):
+            _descend(self.trie.edges, nodes, context.classes[paths[:, -1], HERE])
+            paths, nodes = paths[nodes != NO_NODE], nodes[nodes != NO_NODE]
+            start = source[paths[:, 0]]
+            ranked = np.lexsort((context.regret[paths].sum(axis=1), start))
+            best = ranked[np.arange(len(start)) - np.searchsorted(start, start) < _MAX_MATCHES]
+            paths, nodes = paths[best], nodes[best]
+            yield paths, nodes
+            reached = graph.next_state[paths[:, -1]]
+            low, high = graph.first_arc[reached], graph.first_arc[reached + 1]
+            paths = np.column_stack([np.repeat(paths, high - low, axis=0), ranges(low, high)])
+            nodes = np.repeat(nodes, high - low)
+
+
+@kernel
+def _descend(edges: Longs, nodes: Longs, labels: Ints) -> None:
+    for index in range(len(nodes)):
+        nodes[index] = child_of(edges, nodes[index], labels[index])
+
+
+def _moves(paths: Longs, offsets: Ints, costs: Floats | float, source: Ints, context: Context) -> Records:
+    """The moves that take each row of `paths` in the order of its row of `offsets`, as yet without states."""
+    moves = np.zeros(paths.shape, MOVE)
+    moves["arc"], moves["jump"] = np.take_along_axis(paths, offsets, axis=1), np.diff(offsets, prepend=-1)
+    moves["last_arc"] = np.column_stack([context.best_in[source[paths[:, 0]]], moves["arc"][:, :-1]])
+    moves["cost"][:, 0], moves["orientation"] = costs, orientations_of(moves["jump"])
+    return moves.ravel()
+
+
+def _link(graph: Graph, moves: Records, starts: Array, ends: Array, lengths: Array) -> tuple[Longs, Records]:
+    """Join runs of `moves` into chains between states of `graph`. A chain's own states follow the one it leaves."""
+    by_start, first_move = np.argsort(starts, kind="stable"), offsets_of(lengths)
+    moves = moves[ranges(first_move[by_start], first_move[by_start + 1])]
+    starts, ends, lengths = starts[by_start], ends[by_start], lengths[by_start]
+    first_move, inner_before, old = offsets_of(lengths), offsets_of(lengths - 1), np.arange(graph.states + 1)
+    number = old + inner_before[np.searchsorted(starts, old)]
+    moves["source"] = ranges(starts + inner_before[:-1], starts + inner_before[:-1] + lengths)
+    moves["target"] = moves["source"] + 1
+    moves["source"][first_move[:-1]], moves["target"][first_move[1:] - 1] = number[starts], number[ends]
+    return number[graph.first_state], moves[np.argsort(moves["source"], kind="stable")]

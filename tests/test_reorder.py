@@ -1,0 +1,113 @@
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+from lattice_samples import all_paths, assert_well_formed, random_graph
+
+from fstmt.core import storage
+from fstmt.core.ragged import Ragged
+from fstmt.fst.context import WordFeatures, context_of
+from fstmt.fst.graph import Graph
+from fstmt.fst.paths import best_paths
+from fstmt.reorder.reorderer import Reorderer, ReorderSettings
+
+FEATURES = WordFeatures(*np.tile(np.arange(20, dtype=np.int32), (2, 1)))
+STOP = 19
+METHODS = ["window", "ibm", "itg", "patterns", "statistical", "btg"]
+
+
+def mirrored(row):
+    return [*range(len(row) - 2, -1, -1), len(row) - 1]
+
+
+def swapping(row):
+    """4 and 5 change places."""
+    moves = [int(row[at : at + 2] == [4, 5]) - int(at > 0 and row[at - 1 : at + 1] == [4, 5]) for at in range(len(row))]
+    return [at + move for at, move in enumerate(moves)]
+
+
+def trained(rule, **settings):
+    rng = np.random.default_rng(0)
+    rows = [[*rng.integers(4, 9, rng.integers(2, 9)).tolist(), STOP] for _ in range(1500)]
+    source = Ragged.from_rows(rows)
+    order = np.concatenate([start + np.array(rule(row)) for start, row in zip(source.offsets, rows, strict=False)])
+    return Reorderer.train(source, order, FEATURES, ReorderSettings(**settings))
+
+
+def reordered(reorderer, graph):
+    return reorderer.reorder(graph, context_of(graph, graph.features.sum(axis=1), FEATURES))
+
+
+def best_order(reorderer, row):
+    graph, origin = reordered(reorderer, Graph.from_sentences(Ragged.from_rows([row])))
+    return origin[best_paths(graph, graph.features[:, 0]).arcs.values].tolist()
+
+
+def orders(length, **settings):
+    reorderer = trained(swapping, beam=1000, states_per_word=10**6, **settings)
+    graph, origin = reordered(reorderer, Graph.from_sentences(Ragged.from_rows([[4] * length])))
+    return sorted(tuple(origin[path].tolist()) for path in all_paths(graph, 0))
+
+
+@pytest.mark.parametrize("window", [1, 2, 3, 6])
+def test_window_is_exact(window):
+    allowed = [p for p in permutations(range(6)) if all(p[at] - min(p[at:]) < window for at in range(6))]
+    assert orders(6, method="window", window=window) == allowed
+
+
+@pytest.mark.parametrize("skipped", [1, 2, 3])
+def test_ibm_is_exact(skipped):
+    allowed = [p for p in permutations(range(6)) if all(sorted(p[at:]).index(p[at]) <= skipped for at in range(6))]
+    assert orders(6, method="ibm", window=6, max_skipped=skipped) == allowed
+
+
+@pytest.mark.parametrize(
+    ("length", "schroeder", "baxter"), [(3, 6, 6), (4, 22, 22), (5, 90, 92), (6, 394, 422), (7, 1806, 2074)]
+)
+def test_itg_has_every_separable_order_and_a_few_more(length, schroeder, baxter):
+    """A test on coverage alone cannot tell the separable permutations from the rest of Baxter's."""
+
+    def separable(order):
+        return not any(c < a < d < b or b < d < a < c for a, b, c, d in combinations(order, 4))
+
+    found = orders(length, method="itg", window=8)
+    assert len(found) == len(set(found)) == baxter
+    assert sum(map(separable, found)) == schroeder
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_paths_permute_input_paths(method, tmp_path):
+    storage.save(trained(mirrored if method == "btg" else swapping, method=method), tmp_path / "model")
+    given = random_graph(0, size=80, epsilons=0, most_states=6)
+    graph, origin = reordered(storage.load(Reorderer, tmp_path / "model"), given)
+    assert_well_formed(graph)
+    assert graph.size == given.size
+    assert (graph.label == given.label[origin]).all()
+    assert (graph.features[:, :2] == given.features[origin]).all()
+    for lattice in range(given.size):
+        found = {tuple(sorted(origin[path])) for path in all_paths(graph, lattice)}
+        paths = list(map(tuple, all_paths(given, lattice)))
+        assert found <= set(paths)
+        assert min(paths, key=lambda path: given.features[list(path)].sum()) in found
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("row", [[], [4], [4, 5, 6] * 1700])
+def test_any_length(method, row):
+    assert sorted(best_order(trained(swapping, method=method), row)) == list(range(len(row)))
+
+
+@pytest.mark.parametrize("method", ["patterns", "statistical", "btg"])
+def test_learns_a_swap(method):
+    row = [6, 4, 5, 7, 5, 4, 4, 5, STOP]
+    assert best_order(trained(swapping, method=method), row) == swapping(row)
+
+
+def test_auto_parses_only_distant_pairs():
+    assert trained(swapping).parser is None
+    assert trained(mirrored).parser is not None
+
+
+def test_long_lines_break_at_punctuation():
+    row = [4, 8, 6, 5, 7, 4, STOP]
+    assert best_order(trained(mirrored), row * 50) == [7 * copy + at for copy in range(50) for at in mirrored(row)]
