@@ -79,7 +79,7 @@ class System:
         return system
 
     @overload
-    def translate(self, source: str | Lattice, threads: int | None = None) -> str: ...
+    def translate(self, source: str | Lattice, threads: int | None = None) -> str: ...  # type: ignore[overload-overlap]
     @overload
     def translate(self, source: Iterable[str | Lattice], threads: int | None = None) -> list[str]: ...
     @overload
@@ -89,7 +89,7 @@ class System:
         return self._for_each(self.best, source, threads)
 
     @overload
-    def nbest(  # type: ignore[overload-overlap]
+    def nbest(
         self,
         source: str | Lattice,
         n: int,
