@@ -44,6 +44,12 @@ def test_runners_up_are_distinct_and_their_margins_are_accounted_for(explanation
         assert sum(share.cost for share in rival.differences) == pytest.approx(rival.margin, abs=0.05)
 
 
+def test_a_step_after_the_search_is_owned_up_to(demo_system, explanation, monkeypatch):
+    assert "later step" not in to_html(explanation)
+    monkeypatch.setattr(demo_system, "translate", lambda sentence: "Otra cosa.")
+    assert "A later step made it: Otra cosa." in to_html(explain(demo_system, SENTENCE))
+
+
 def test_examples_have_both_sides_of_their_piece(demo_system):
     corpus = [Example(1, "A cat.", "Un gato."), Example(2, "A dog barks.", "Un can ladra.")]
     corpus += [Example(3, "My old dog is here.", "Mi perro viejo está aquí."), Example(7, "My dog.", "Mi perro.")]

@@ -65,6 +65,7 @@ class Explanation:
     shares: list[Share]
     rivals: list[Rival]
     lattice: Lattice
+    final: str  # what the system answers, once any steps after the search have had their say
     verdict: Verdict | None = None
 
     @property
@@ -96,8 +97,8 @@ def explain(
         pieces = [p._replace(evidence=each) if p.is_learned else p for p, each in zip(pieces, found, strict=True)]
     sources = enumerate(word_sources(results).to_lists())
     links = sorted((position_of[arc], word) for word, arcs in sources for arc in arcs if arc in position_of)
-    shares = shares_of(model, chosen.features)
-    explanation = Explanation(sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice)
+    shares, final = shares_of(model, chosen.features), system.translate(sentence)
+    explanation = Explanation(sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final)
     if want is None:
         return explanation
     wanted = by_text[want].words if want in by_text else model.text.target_tokens(want)
