@@ -128,7 +128,7 @@ def _draw(weights: Floats, pieces: _Pieces, sentence: Sentence, chart: Chart, dr
             draw_order(chart, length, seed, order, ends)
             covered, last = 0, -1
             for place in range(length):
-                word = np.int64(order[place])
+                word: int = np.int64(order[place])  # type: ignore[assignment]
                 key = covered << 16 | last + 1 << 8 | word
                 slot = slot_of(seen, key)
                 if seen[slot] == VACANT:
