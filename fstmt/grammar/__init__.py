@@ -1,0 +1,1 @@
+"""Users' transducers: compiling them into arrays, and applying them to lattices."""

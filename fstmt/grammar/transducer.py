@@ -1,0 +1,45 @@
+"""A compiled transducer over bytes, characters or words, as a model stores it."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Floats, Ints, Longs
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import END, START, Vocab
+
+Tokens = Literal["byte", "utf8", "word"]
+UNREADABLE = START  # a label that no arc reads
+
+
+class Arcs(NamedTuple):
+    """Sorted by source, then by what they read. A path ends by reading END; no cycle reads only epsilons."""
+
+    start: int
+    first_arc: Longs
+    reads: Ints  # ids in the alphabet; UNKNOWN reads any symbol outside it
+    writes: Ints  # rows of `pieces`; UNKNOWN copies the word that is being read
+    next_state: Ints
+    cost: Floats
+    pieces: Ragged  # UTF-8 bytes, in which a space ends a word
+
+
+class Transducer(NamedTuple):
+    arcs: Arcs
+    tokens: Tokens  # what the input side reads
+    alphabet: Vocab  # a byte is named by the Latin-1 character with its number
+
+    def spellings(self, vocab: Vocab) -> Ragged:
+        """The labels to read for each id of `vocab`. A word with a tab is translated already, and matches nothing."""
+        words = vocab.words
+        if self.tokens == "word":
+            spelled = Ragged.from_lengths(np.ones(len(words), np.int64), self.alphabet.lookup(words))
+        else:
+            texts = [(word + " ").encode().decode("latin-1") if self.tokens == "byte" else word + " " for word in words]
+            spelled = Ragged.from_lengths(list(map(len, texts)), self.alphabet.lookup("".join(texts)))
+        spelled.values[spelled.offsets[[index for index, word in enumerate(words) if "\t" in word]]] = UNREADABLE
+        return Ragged.concatenate([Ragged.from_rows([[], [], [END], []]), spelled])
+
+
+def bytes_as_rows(texts: list[bytes]) -> Ragged:
+    return Ragged.from_lengths(list(map(len, texts)), np.frombuffer(b"".join(texts), np.uint8))
