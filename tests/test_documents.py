@@ -191,6 +191,16 @@ def test_a_real_model(demo_system):
     assert message("  I have %(count)d books.\n", demo_system.translate) == "  Tengo %(count)d libros.\n"
 
 
+def test_the_command(cli, demo_model, tmp_path):
+    (path := tmp_path / "a.po").write_text(original := 'msgid "I have %d books."\nmsgstr ""\n')
+    expected = '#, fuzzy\nmsgid "I have %d books."\nmsgstr "Tengo %d libros."\n'
+    assert cli("translate", demo_model, path).stdout == expected
+    assert cli("translate", demo_model, path, "-o", tmp_path / "b.po").stdout == ""
+    assert (path.read_text(), (tmp_path / "b.po").read_text()) == (original, expected)
+    assert "no output option" in cli("translate", demo_model, path, "--nbest", 2, fails=True).stderr
+    assert "one at a time" in cli("translate", demo_model, path, path, fails=True).stderr
+
+
 @pytest.mark.parametrize(("name", "filled"), [("spec-2.0", 6), ("translate-toolkit-odf", 4), ("okapi-1.2", 0)])
 def test_real_files(shared, name, filled):
     path = shared / "formats" / "xliff" / f"{name}.xlf"

@@ -1,7 +1,10 @@
 import random
+from dataclasses import replace
 
 import pytest
 
+from fstmt.system.translator import System
+from fstmt.text.processor import TextProcessor, TextSettings
 from fstmt.text.sentences import by_sentence, split_sentences
 
 
@@ -45,6 +48,13 @@ def test_lines_are_put_back_together():
         "<>",
         "<Yes>",
     ]
+
+
+def test_only_raw_text_is_split(demo_system):
+    paragraph = "The cat sleeps.  Where is the dog?"
+    assert demo_system.translate(paragraph) == "El gato duerme.  ¿Dónde está el perro?"
+    tokenized = System(replace(demo_system.model, text=TextProcessor(TextSettings(tokenized=True))))
+    assert "  " not in tokenized.translate(paragraph)
 
 
 def test_a_space_is_added_where_the_target_needs_one():

@@ -23,10 +23,13 @@ def translate(
     scores: Scores = ScoreKind.auto,
     beam: Annotated[float | None, _search(min=0.01, max=1e4, help="The search's width, as a cost.")] = None,
     expansions: Annotated[int | None, _search(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
+    exact: Annotated[bool, _search("--exact", help="Compose and search with pynini, with no beam. Slow.")] = False,
+    max_states: Annotated[int | None, _search(min=1, max=10**9, help="Its budget.", show_default="2000000")] = None,
     mbr: Annotated[bool, _search("--mbr", help="Search widely, then choose by minimum Bayes risk.")] = False,
     mbr_nbest: Annotated[int | None, _search(metavar="N", help="Like --mbr, over the N best sentences.")] = None,
     rescore: Annotated[Path | None, _search(help="Rescore with an ARPA model or a binary .fst acceptor.")] = None,
     rescore_weight: Annotated[float | None, _search(help="Its weight.", show_default="to suit the model")] = None,
+    output: Annotated[Path | None, _output("--output", "-o", help="Write a PO or XLIFF file here.")] = None,
     nbest: Annotated[int | None, _output(metavar="N", help="Print N distinct translations, as Moses does.")] = None,
     alignments: Annotated[bool, _output("--alignments", help="Add source-target links between words.")] = False,
     confidences: Annotated[bool, _output("--confidences", help="Add each word's probability.")] = False,
@@ -37,7 +40,8 @@ def translate(
     encoding: Encoding = "utf-8",
     threads: Threads = None,
 ) -> None:
-    """Translate text or lattices. Prints a line for each input, in order."""
+    """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
+    from fstmt.cli.documents import fill_document, has_document
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
     from fstmt.formats.drafts import ReadOptions
     from fstmt.system.outputs import Request
@@ -45,13 +49,26 @@ def translate(
 
     if rescore_weight is not None and rescore is None:
         raise FstmtError("--rescore-weight needs --rescore")
+    if max_states is not None and not exact:
+        raise FstmtError("--max-states needs --exact")
     request = Request(1 if nbest is None else nbest, alignments, confidences)
     layout = Layout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
+    is_document = format is None and has_document(inputs)
+    if is_document and (request, layout) != (Request(), Layout()):
+        raise FstmtError("a PO or XLIFF file takes one translation of each unit, and no output option but -o")
+    if output and not is_document:
+        raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
     system = load(model)
+    if exact:
+        system = system.with_exact_search(max_states)
     if mbr or mbr_nbest is not None:
         system = system.with_mbr(mbr_nbest)
     if rescore is not None:
         system = system.with_rescoring(rescore, rescore_weight, encoding)
+    system = system.with_search(beam, expansions)
+    if inputs and is_document:
+        fill_document(inputs, output, partial(system.translate, threads=threads), encoding)
+        return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
-    for lines in translate_blocks(system.with_search(beam, expansions), blocks, request, layout, threads):
+    for lines in translate_blocks(system, blocks, request, layout, threads):
         print_lines(lines)

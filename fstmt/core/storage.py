@@ -56,7 +56,12 @@ def load(hint: Any, folder: Path) -> Any:
     """The stored value of type `hint`, its arrays memory-mapped. Kernels trust them, so every byte is checked."""
     manifest = _read_manifest(folder / MANIFEST)
     arrays = {name: _map_array(folder / f"{name}.npy") for name in manifest["arrays"]}
-    return unpack(hint, manifest["contents"], arrays)
+    try:
+        return unpack(hint, manifest["contents"], arrays)
+    except (KeyError, TypeError):
+        raise InputError(
+            folder / MANIFEST, None, "this version of fstmt cannot read the model; train it again"
+        ) from None
 
 
 def _manifest_checksum(manifest: dict[str, Any]) -> str:

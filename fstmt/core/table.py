@@ -52,7 +52,7 @@ def slot_of(table: Longs, key: int) -> int:
 
 
 @kernel
-def intern(keys: Longs) -> tuple[Ints, Longs, long]:
+def intern(keys: Longs) -> tuple[Ints, Longs]:
     """Number the distinct keys in order of appearance. Returns each key's number and each number's first position."""
     table = new_table(len(keys))
     number_in = np.empty(len(table), np.int32)

@@ -42,7 +42,7 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
     return Model(
         recipe=recipe.as_table(),
         weights=_starting_weights(recipe, ngrams),
-        search=recipe.search,
+        search=recipe.search.widened(recipe.distant_widening if reorderer and reorderer.parser else 1),
         source_vocab=corpus.source_vocab,
         target_vocab=corpus.target_vocab,
         word_features=features,

@@ -52,6 +52,7 @@ class Recipe:
     unknown: UnknownSettings = field(default_factory=UnknownSettings)
     speech: SpeechSettings = field(default_factory=SpeechSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
+    distant_widening: Annotated[int, Ge(1), Le(1000)] = 8  # times the expansions, where the BTG parser reorders
     tune: TuneSettings = field(default_factory=TuneSettings)
     mbr: MbrSettings = field(default_factory=MbrSettings)
     weights: dict[str, float] = field(default_factory=dict)

@@ -19,7 +19,8 @@ from fstmt.reorder.permute import IBM, ITG, WINDOW, Limits, permute
 from fstmt.reorder.preorder import preorder
 
 # Each feature's weight before tuning.
-REORDERING_WEIGHTS = {"order": 0.5, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.05)}
+REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
+_BEAM, _JUMP_BEAM = 5.0, 3.5
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 
@@ -28,7 +29,7 @@ class ReorderSettings:
     method: Literal["auto", "none", "window", "ibm", "itg", "patterns", "statistical", "btg"] = "auto"
     window: Annotated[int, Ge(1), Le(MAX_WINDOW)] | None = None  # by default, what the training text needs
     max_skipped: Annotated[int, Ge(1)] = 2
-    beam: Annotated[float, Gt(0)] = 5.0
+    beam: Annotated[float, Gt(0)] | None = None  # by default, what suits the method
     states_per_word: Annotated[int, Ge(1)] = 8
     paths: Annotated[int, Ge(1), Le(1000)] = 4  # how many of an input lattice's sentences "btg" parses
 
@@ -39,6 +40,7 @@ class Reorderer:
 
     settings: ReorderSettings
     window: int
+    beam: float
     orientations: Floats
     jump_model: Floats  # empty if there is none
     patterns: Patterns | None
@@ -51,13 +53,15 @@ class Reorderer:
         method, window = settings.method, settings.window or window_for(source, order)
         if method == "auto":
             method = "btg" if is_distant(source, order) else "statistical"
+        beam = float(settings.beam or (_JUMP_BEAM if method == "statistical" else _BEAM))
         vocab_size, classes = int(features.word.max()) + 1, source.mapped(features.word_class)
         return Reorderer(
             settings,
             window,
+            beam,
             orientation_costs(context, source, order, vocab_size),
             train_jump_model(context, source, order, window) if method == "statistical" else np.zeros(0, np.float32),
-            Patterns.train(classes, order, window, settings.beam) if method == "patterns" else None,
+            Patterns.train(classes, order, window, beam) if method == "patterns" else None,
             Parser.train(source.mapped(features.word), classes.values, order, vocab_size) if method == "btg" else None,
         )
 
@@ -69,10 +73,10 @@ class Reorderer:
         if self.parser:
             orders, origin = self._graph_of(*preorder(graph, context, self.parser, chosen.paths), graph, context)
             costs = orders.features[:, graph.features.shape[1]] + context.regret[origin]
-            orders, kept = prune(orders, costs, chosen.beam)
+            orders, kept = prune(orders, costs, self.beam)
             return orders, origin[kept]
         constraint = _CONSTRAINTS.get(chosen.method, WINDOW)
-        limits = Limits(constraint, self.window, chosen.max_skipped, float(chosen.beam), chosen.states_per_word)
+        limits = Limits(constraint, self.window, chosen.max_skipped, self.beam, chosen.states_per_word)
         first_state, moves = permute(graph, context, self.jump_model, limits)
         if not len(self.jump_model):
             moves["cost"] = 0  # it only guided the beam

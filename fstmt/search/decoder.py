@@ -16,11 +16,17 @@ from fstmt.search.harvest import STEP, Harvest, copy_edges, select_edges
 from fstmt.search.network import Input, Network
 from fstmt.search.trellis import Trellis
 
+MAX_EXPANSIONS = 1_000_000
+
 
 @dataclass(frozen=True)
 class SearchSettings:
     beam: Annotated[float, Gt(0)] = 4.0
-    expansions: Annotated[int, Ge(1), Le(1_000_000)] = 16
+    expansions: Annotated[int, Ge(1), Le(MAX_EXPANSIONS)] = 16
+
+    def widened(self, times: int) -> "SearchSettings":
+        """So many times the expansions, with a beam that leaves room for them."""
+        return SearchSettings(self.beam * times**0.25, min(self.expansions * times, MAX_EXPANSIONS))
 
 
 class Derivations(NamedTuple):

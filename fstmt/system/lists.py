@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.candidates import Candidates
-from fstmt.system.outputs import MAX_EXPANSIONS, Answer, Request, SecondPass, Translation
+from fstmt.system.outputs import Answer, Request, SecondPass, Translation
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
 

@@ -1,6 +1,6 @@
 """What can be asked of a system besides its best translation, and the answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from fstmt.core.errors import FstmtError
@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from fstmt.rescore.rescorers import Rescorer
 
 MAX_NBEST = 100_000
-MAX_EXPANSIONS = 1_000_000
-_BEAM_GROWTH = 1 / 3  # hypotheses grow about as the cube of the beam
 
 
 @dataclass(frozen=True)
@@ -62,10 +60,7 @@ class SecondPass(NamedTuple):
 
 def wide_search(model: Model) -> SearchSettings:
     """The search before a second pass, which needs rivals to choose from."""
-    search, times = model.search, model.mbr.widening
-    return replace(
-        search, beam=search.beam * times**_BEAM_GROWTH, expansions=min(search.expansions * times, MAX_EXPANSIONS)
-    )
+    return model.search.widened(model.mbr.widening)
 
 
 def check_list_size(n: int) -> None:

@@ -7,17 +7,22 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import parallel_map
-from fstmt.fst.lattice import Lattice
+from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model
 from fstmt.system.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
+
+if TYPE_CHECKING:
+    from fstmt.system.explain.explanation import Explanation
+    from fstmt.system.export.machines import Backoff, Machines
+from fstmt.text.sentences import by_sentence
 
 Output = TypeVar("Output")
 log = logging.getLogger(__name__)
@@ -34,6 +39,7 @@ class System:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.second_pass = SecondPass()
+        self.exact_states: int | None = None  # the budget, if pynini searches in the decoder's place
         self._warned = False
 
     def save(self, path: str | Path) -> None:
@@ -53,6 +59,14 @@ class System:
         """A system like this one that searches more widely, or more narrowly and faster."""
         old = self.model.search
         return self._but(search=replace(old, beam=beam or old.beam, expansions=expansions or old.expansions))
+
+    def with_exact_search(self, max_states: int | None = None) -> "System":
+        """A system that composes and searches with pynini: no beam, but an error past `max_states`."""
+        from fstmt.system.exact import MAX_STATES
+
+        system = self._but()
+        system.exact_states = max_states or MAX_STATES
+        return system
 
     def with_mbr(self, nbest: int | None = None) -> "System":
         """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""
@@ -123,6 +137,18 @@ class System:
         """All that the search kept, in the model's target tokens, with every feature on each arc."""
         return self._for_each(lambda block: list(self.answer(block, Request()).lattices), source, threads)
 
+    def explain(self, sentence: str, want: str | None = None) -> "Explanation":
+        """Why the sentence is translated as it is, and not as `want`."""
+        from fstmt.system.explain.explanation import explain
+
+        return explain(self, sentence, want)
+
+    def machines(self, sentences: Block = (), backoff: "Backoff" = "auto") -> "Machines":
+        """The model's components, and the sentences' input machines, as pynini FSTs."""
+        from fstmt.system.export.machines import Machines
+
+        return Machines.of(self.model, sentences, backoff)
+
     def answer(self, block: Block, request: Request) -> Answer:
         """Translations in detail, and their lattices, for each line or lattice of a block."""
         from fstmt.system.lists import answer
@@ -131,7 +157,12 @@ class System:
         return answer(results, batch.lines, self.second_pass, request)
 
     def best(self, block: Block) -> list[str]:
-        """The translation of each line or lattice of a block."""
+        """The translation of each line or lattice of a block. Raw text goes a sentence at a time."""
+        if isinstance(block, LatticeBatch) or self.model.text.source is None:
+            return self._best_unsplit(block)
+        return by_sentence(self._best_unsplit, block)
+
+    def _best_unsplit(self, block: Block) -> list[str]:
         if self.second_pass.is_needed:
             from fstmt.system.candidates import Candidates
 
@@ -144,8 +175,16 @@ class System:
     def search(self, block: Block, lattice_beam: float = 0.0) -> tuple[Batch, Results]:
         batch = tokenise(self.model, block)
         source = prepare(self.model, batch.tokens)
-        self._warn_of_unseen_letters(source.new_words)
-        return batch, Results.of(self.model, source, lattice_beam)
+        self._warn_of_unseen_letters(source.copied_words())
+        if self.exact_states is None:
+            return batch, Results.of(self.model, source, lattice_beam)
+        if lattice_beam:
+            raise FstmtError(
+                "exact search gives the best translation alone: no lists, details, lattices or second pass"
+            )
+        from fstmt.system.exact import exact_results
+
+        return batch, exact_results(self.model, source, self.exact_states)
 
     def _for_each(self, work: Callable[[Block], Sequence[Output]], source: Translatable, threads: int | None) -> Any:
         if is_single(source):
