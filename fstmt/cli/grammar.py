@@ -1,0 +1,166 @@
+"""`fstmt grammar`, and `fstmt complete`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fstmt.cli.options import Encoding, print_lines
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.lines import read_blocks, read_lines, split_tokens
+
+app = typer.Typer(no_args_is_help=True, help="Compile, try and test grammars, and add them to models.")
+log = logging.getLogger(__name__)
+
+Spec = Annotated[str, typer.Argument(metavar="GRAMMAR", help="A .py, .tsv, .fst or .far file, or a bundled name.")]
+ModelFolder = Annotated[Path, typer.Argument(help="A model folder.")]
+Input = Annotated[str, typer.Argument(metavar="[INPUT]", show_default="stdin", help="A text file.")]
+Place = Annotated[Literal["source", "units", "target"] | None, typer.Option(help="Where in the cascade it goes.")]
+Tokens = Annotated[Literal["byte", "utf8", "word"] | None, typer.Option(help="What its labels are, if not as guessed.")]
+Phrases = Annotated[bool | None, typer.Option("--phrases/--sentences", help="What it accepts.")]
+Hard = Annotated[bool | None, typer.Option("--hard/--soft", help="A soft grammar may be passed over, at a cost.")]
+Seconds = Annotated[float, typer.Option(min=0.01, help="How long it may take to compile.")]
+
+# For `fstmt translate`.
+Grammars = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--grammar", metavar="[PLACE=]GRAMMAR", help="Add a grammar at source, units or target. May be repeated."
+    ),
+]
+Glossaries = Annotated[list[Path] | None, typer.Option(help="A table of forced and forbidden terms. May be repeated.")]
+Memories = Annotated[list[Path] | None, typer.Option(help="Translations to reuse for equal lines. May be repeated.")]
+
+
+@app.command("compile")
+def compile_(
+    spec: Spec,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    place: Place = None,
+    tokens: Tokens = None,
+    phrases: Phrases = None,
+    hard: Hard = None,
+    seconds: Seconds = 60,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Compile a grammar into a folder, which loads at once and runs no code."""
+    from fstmt.core import storage
+    from fstmt.grammar.compiler import compile_grammar, load_compiled
+
+    if (output / storage.MANIFEST).exists():
+        load_compiled(output)  # so that a model is never replaced
+    storage.check_destination(output)
+    options = {"place": place, "tokens": tokens, "phrases": phrases, "hard": hard, "seconds": seconds}
+    grammar = compile_grammar(spec, None, encoding, **options)
+    storage.save(grammar, output)
+    arcs = grammar.machine.arcs
+    log.info(
+        "%s: %d states and %d arcs over %ss", output, len(arcs.first_arc) - 1, len(arcs.cost), grammar.machine.tokens
+    )
+
+
+@app.command()
+def apply(
+    spec: Spec,
+    text: Input = "-",
+    nbest: Annotated[int | None, typer.Option(min=1, max=10**4, help="Print line, cost and text for so many.")] = None,
+    tokens: Tokens = None,
+    phrases: Phrases = None,
+    seconds: Seconds = 60,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Rewrite each line of tokenised text. A rejected line comes out blank."""
+    from fstmt.grammar.compiler import compile_grammar
+
+    grammar, number = compile_grammar(spec, None, encoding, tokens=tokens, phrases=phrases, seconds=seconds), 0
+    for block in read_blocks(text, encoding):
+        printed = []
+        for outputs in grammar.apply(list(map(split_tokens, block)), nbest or 1):
+            number += 1
+            if not outputs:
+                log.warning("%s", InputError(text, number, f"grammar {grammar.name} rejects this line"))
+            listed = [f"{number}\t{cost:g}\t{output}" for output, cost in outputs]
+            printed += listed if nbest else [outputs[0][0] if outputs else ""]
+        print_lines(printed)
+
+
+@app.command()
+def test(
+    specs: Annotated[list[str] | None, typer.Argument(metavar="[GRAMMAR]...", show_default="all bundled ones")] = None,
+    examples: Annotated[Path | None, typer.Option(show_default="NAME.examples.tsv beside the grammar")] = None,
+    tokens: Tokens = None,
+    phrases: Phrases = None,
+    seconds: Seconds = 60,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Check grammars against their tables of examples."""
+    from fstmt.grammar.compiler import bundled_grammars, compile_variants, locate
+    from fstmt.grammar.examples import examples_file, failures, read_examples
+
+    failed = 0
+    for spec in specs or bundled_grammars():
+        path, variant = locate(spec)
+        table = examples or examples_file(path)
+        rows = [row._replace(variant=row.variant or variant) for row in read_examples(table, encoding)]
+        if not (rows := [row for row in rows if variant in ("", row.variant)]):
+            raise InputError(table, None, f"there are no examples for {spec}")
+        variants, passed = list(dict.fromkeys(row.variant for row in rows)), len(rows)
+        grammars = compile_variants(path, variants, spec, encoding, tokens=tokens, phrases=phrases, seconds=seconds)
+        for each, grammar in zip(variants, grammars, strict=True):
+            for row, outputs in failures(grammar, [row for row in rows if row.variant == each]):
+                gives = " and ".join(map(repr, outputs))
+                print_lines([f"{table}, line {row.line}: {row.given!r} gives {gives}, not {row.expected!r}"])
+                passed -= 1
+        print_lines([f"{spec}: {passed} of {len(rows)} examples pass"])
+        failed += len(rows) - passed
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def add(
+    model: ModelFolder,
+    spec: Spec,
+    place: Place = None,
+    name: Annotated[str | None, typer.Option(help="The name of its feature.", show_default="the file's")] = None,
+    weight: Annotated[float | None, typer.Option(help="The weight of its costs.", show_default="1")] = None,
+    tokens: Tokens = None,
+    phrases: Phrases = None,
+    hard: Hard = None,
+    seconds: Seconds = 60,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Put a grammar into a trained model, after the others at its place, or instead of one with its name."""
+    from fstmt.core import storage
+    from fstmt.grammar.compiler import compile_grammar
+    from fstmt.system.cascade import with_grammar
+    from fstmt.system.model import Model
+
+    loaded = storage.load(Model, model)
+    options = {"place": place, "weight": weight, "tokens": tokens, "phrases": phrases, "hard": hard, "seconds": seconds}
+    storage.save(with_grammar(loaded, compile_grammar(spec, name, encoding, **options)), model)
+
+
+@app.command()
+def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The grammar's name in the model.")]) -> None:
+    """Take a grammar out of a model."""
+    from fstmt.core import storage
+    from fstmt.system.cascade import without_grammar
+    from fstmt.system.model import Model
+
+    loaded = storage.load(Model, model)
+    if name not in (names := [grammar.name for grammar in loaded.grammars]):
+        raise FstmtError(f"{model} has no grammar {name}; it has {', '.join(names) or 'none'}")
+    storage.save(without_grammar(loaded, name), model)
+
+
+def complete(model: ModelFolder, text: Input = "-", glossary: Glossaries = None, encoding: Encoding = "utf-8") -> None:
+    """Finish translations. Each line is a source sentence, a tab, and the beginning of its translation."""
+    from fstmt.system.customise import customised
+    from fstmt.system.translator import load
+
+    system = customised(load(model), [], glossary or [], [], encoding)
+    for line in read_lines(text, encoding):
+        source, _, prefix = line.partition("\t")
+        print_lines([system.complete(source, prefix)])

@@ -1,0 +1,98 @@
+"""A model's own grammars and glossary: adding them, and running those that come before the search."""
+
+import logging
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from textwrap import shorten
+from typing import Any
+
+import numpy as np
+
+from fstmt.core.errors import FstmtError
+from fstmt.core.lines import FilePath
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.grammar.rewriting import Grammar, Place, source_of
+from fstmt.grammar.spans import Span, with_spans, without_epsilons
+from fstmt.system.model import Model
+from fstmt.system.source import literal
+
+log = logging.getLogger(__name__)
+
+
+class NumberedLines(list[str]):
+    """A block of lines that knows where it is from, for messages."""
+
+    file: FilePath | None
+    first: int
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        return next(numbered([super().__getitem__(index)], self.file, self.first + (index.start or 0)))
+
+
+def numbered(blocks: Iterable[Sequence[str]], file: FilePath | None = None, first: int = 1) -> Iterator[NumberedLines]:
+    for block in map(NumberedLines, blocks):
+        block.file, block.first = "standard input" if file == "-" else file, first
+        first += len(block)
+        yield block
+
+
+def warn_about(index: int, lattices: LatticeBatch, lines: Sequence[str | None], problem: str) -> None:
+    place = lattices.names[index] or repr(shorten(lines[index] or "a lattice", 60))
+    if isinstance(lines, NumberedLines):
+        place = f"{lines.file}, " * bool(lines.file) + f"line {lines.first + index}"
+    log.warning("%s: %s", place, problem)
+
+
+def grammars_at(model: Model, place: Place) -> list[Grammar]:
+    return [grammar for grammar in model.grammars if grammar.place == place]
+
+
+def with_grammar(model: Model, grammar: Grammar, first: bool = False) -> Model:
+    """The grammar goes after the others at its place, or `first`, or instead of one with its name."""
+    if grammar.place is None:
+        raise FstmtError(f"say where grammar {grammar.name} goes: its place is source, units or target")
+    names, rest = [each.name for each in model.grammars], without_grammar(model, grammar.name)
+    if clashes := rest.weights.keys() & grammar.weights.keys():
+        raise FstmtError(f"the model has a feature called {min(clashes)}; give the grammar another name")
+    position = names.index(grammar.name) if grammar.name in names else 0 if first else len(names)
+    grammars = [*rest.grammars[:position], grammar, *rest.grammars[position:]]
+    return replace(model, grammars=grammars, weights=rest.weights | grammar.weights)
+
+
+def without_grammar(model: Model, name: str) -> Model:
+    features = {feature for grammar in model.grammars if grammar.name == name for feature in grammar.weights}
+    weights = {feature: weight for feature, weight in model.weights.items() if feature not in features}
+    return replace(model, grammars=[grammar for grammar in model.grammars if grammar.name != name], weights=weights)
+
+
+def memory_key(line: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(line.split()))
+
+
+def with_exact_matches(model: Model, lines: Sequence[str | None], texts: list[str]) -> list[str]:
+    if not model.exact_matches:
+        return texts
+    return [model.exact_matches.get(memory_key(line or ""), text) for line, text in zip(lines, texts, strict=True)]
+
+
+def before_search(model: Model, tokens: LatticeBatch, lines: Sequence[str | None]) -> LatticeBatch:
+    """The lattices after the source grammars, with words that bring the translations of terms and unit grammars."""
+    for grammar in grammars_at(model, "source"):
+        given = tokens.vocab
+        tokens, rejected = grammar.rewrite(tokens, model.weights)
+        for index in np.flatnonzero(rejected).tolist():
+            warn_about(index, tokens, lines, f"grammar {grammar.name} rejects this input, so its translation is blank")
+        if model.text.source and (new := {w for w in tokens.vocab.words if w not in given and not w.isalpha()}):
+            split = {word: model.text.spoken_tokens(word) for word in new if word not in model.source_vocab}
+            tokens = tokens.respelled(lambda word, split=split: split.get(word) or [word])  # type: ignore[misc]
+    if model.terms and model.terms.entries:
+        tokens = without_epsilons(tokens)
+        spans = model.terms.spans(tokens, lines)
+        literals = [Span(span.arcs, [literal(source_of(tokens, span), list(span.words))]) for span in spans]
+        tokens = with_spans(tokens, literals, True, {})
+    for grammar in grammars_at(model, "units"):
+        tokens, _ = grammar.rewrite(tokens, model.weights, literal)
+    return tokens
