@@ -22,7 +22,7 @@ _CUTS = ("(?=')", "(?=n't$)", "(?<=')", "(')", "(-)", "[-_]")
 @dataclass(frozen=True)
 class SpeechSettings:
     beam: Annotated[float, Ge(0)] = 6.0  # in nats above the best path, by the recogniser's scores
-    arcs_per_word: Annotated[int, Ge(1)] = 4  # for each word of the best path, and one more
+    arcs_per_word: Annotated[int, Ge(1)] = 8  # for each word of the best path, and one more
     confusion_network: bool = False  # turn lattices into networks before decoding
     # Which lattices the source language model rescores. Those for "auto" have acoustic scores but none from an LM.
     source_lm: Literal["auto", "always", "never"] = "auto"
