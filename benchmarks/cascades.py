@@ -1,0 +1,79 @@
+"""What grammars and glossaries cost, and whether glossaries are obeyed."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import fstmt
+from benchmarks.measure import DATA, Row
+from fstmt import Grammar, Lattice, System
+from fstmt.core.lines import read_lines
+
+TASK, CORPUS = "multi30k en-fr", DATA / "multi30k"
+ENTRIES, FORBIDDEN = 10_000, 1_000
+
+
+def rows() -> Iterator[Row]:
+    files = {"source": CORPUS / "train.en", "target": CORPUS / "train.fr"}
+    dev = {"dev_source": CORPUS / "dev.en", "dev_target": CORPUS / "dev.fr"}
+    yield from measured(fstmt.train("default", **files, **dev, tokenized=True))  # type: ignore[arg-type]
+
+
+def measured(system: System) -> Iterator[Row]:
+    lines = list(read_lines(CORPUS / "test.en"))
+    terms = {term: f"TERM{n}" for n, term in enumerate(_phrases("train.en", ENTRIES - FORBIDDEN))}
+    forbidden = _phrases("train.fr", FORBIDDEN)
+    cascade = (Grammar.of("fillers:en") @ system @ "elision") | "numbers:en-fr"
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "glossary.tsv")
+        entries = [*terms.items(), *(("", term) for term in forbidden)]
+        path.write_text("".join(f"{source}\t{target}\n" for source, target in entries), encoding="utf-8")
+        guided = system.with_glossary(path)
+        plain, with_cascade, with_terms, loading = _seconds(
+            lambda: system.translate(lines, 1),
+            lambda: cascade.translate(lines, 1),
+            lambda: guided.translate(lines, 1),
+            lambda: system.with_glossary(path).model.terms.censor,  # type: ignore[union-attr]
+        )
+    yield Row(TASK, "three grammars, % of plain speed", 100 * plain / with_cascade)
+    yield Row(TASK, "10,000 terms, % of plain speed", 100 * plain / with_terms)
+    yield Row(TASK, "10,000 terms, loading, in plain sentences", len(lines) * loading / plain)
+    lattices = [Lattice.from_hypotheses([(line, 0.0), (line + " too", -3.0)]) for line in lines[:200]]
+    for kind, inputs in ("text", lines), ("lattices", lattices):
+        outputs = [f" {text} " for text in guided.translate(inputs, 1)]
+        verdicts = [
+            all(f" {terms[term]} " in text for term in _terms_in(line, terms))
+            and not any(f" {term} " in text for term in forbidden)
+            for line, text in zip(lines, outputs, strict=False)
+        ]
+        yield Row(TASK, f"sentences that obey the glossary, {kind}, %", 100 * sum(verdicts) / len(verdicts))
+    yield Row(TASK, "forced terms in a sentence", sum(len(_terms_in(line, terms)) for line in lines) / len(lines))
+
+
+def _phrases(file: str, count: int) -> list[str]:
+    """A sample of the distinct runs of one to three words."""
+    sentences = [line.split() for line in read_lines(CORPUS / file)]
+    runs = {" ".join(words[at : at + n]) for words in sentences for n in (1, 2, 3) for at in range(len(words))}
+    return random.Random(0).sample(sorted(run for run in runs if run.replace(" ", "").isalpha()), count)
+
+
+def _terms_in(line: str, terms: dict[str, str]) -> list[str]:
+    words, found = line.split(), []
+    while words:
+        length = next((n for n in (3, 2, 1) if " ".join(words[:n]) in terms), 0)
+        found += [" ".join(words[:length])] * bool(length)
+        words = words[length or 1 :]
+    return found
+
+
+def _seconds(*jobs: Callable[[], object]) -> list[float]:
+    """Each job's least CPU time. They take turns, so that a busy moment slows them all alike."""
+    least = [float("inf")] * len(jobs)
+    for _ in range(4):
+        for index, job in enumerate(jobs):
+            started = time.process_time()
+            job()
+            least[index] = min(least[index], time.process_time() - started)
+    return least
