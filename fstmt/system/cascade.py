@@ -16,33 +16,43 @@ from fstmt.grammar.rewriting import Grammar, Place, source_of
 from fstmt.grammar.spans import Span, with_spans, without_epsilons
 from fstmt.system.model import Model
 from fstmt.system.source import literal
+from fstmt.text.sentences import split_sentences
 
 log = logging.getLogger(__name__)
 
 
 class NumberedLines(list[str]):
-    """A block of lines that knows where it is from, for messages."""
+    """A block of lines, or of their sentences, that knows where each is from, for messages."""
 
-    file: FilePath | None
-    first: int
+    def __init__(self, texts: Iterable[str], numbers: Sequence[int], file: FilePath | None) -> None:
+        super().__init__(texts)
+        self.numbers, self.file = numbers, file
 
     def __getitem__(self, index: Any) -> Any:
-        if not isinstance(index, slice):
-            return super().__getitem__(index)
-        return next(numbered([super().__getitem__(index)], self.file, self.first + (index.start or 0)))
+        taken = super().__getitem__(index)
+        return NumberedLines(taken, self.numbers[index], self.file) if isinstance(index, slice) else taken
 
 
 def numbered(blocks: Iterable[Sequence[str]], file: FilePath | None = None, first: int = 1) -> Iterator[NumberedLines]:
-    for block in map(NumberedLines, blocks):
-        block.file, block.first = "standard input" if file == "-" else file, first
+    for block in blocks:
+        yield NumberedLines(block, range(first, first + len(block)), "standard input" if file == "-" else file)
         first += len(block)
-        yield block
+
+
+def numbered_like(lines: Sequence[str], sentences: Sequence[str]) -> Sequence[str]:
+    """The sentences of the lines, each with its line's number."""
+    if not isinstance(lines, NumberedLines):
+        return sentences
+    numbers = lines.numbers
+    if len(sentences) != len(lines):
+        numbers = np.repeat(numbers, [len(split_sentences(line)[::2]) for line in lines]).tolist()
+    return NumberedLines(sentences, numbers, lines.file)
 
 
 def warn_about(index: int, lattices: LatticeBatch, lines: Sequence[str | None], problem: str) -> None:
     place = lattices.names[index] or repr(shorten(lines[index] or "a lattice", 60))
     if isinstance(lines, NumberedLines):
-        place = f"{lines.file}, " * bool(lines.file) + f"line {lines.first + index}"
+        place = f"{lines.file}, " * bool(lines.file) + f"line {lines.numbers[index]}"
     log.warning("%s: %s", place, problem)
 
 
