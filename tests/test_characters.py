@@ -177,3 +177,20 @@ def test_sentences_train_from_pairs():
 def test_unclear_data_is_refused(data, message):
     with pytest.raises(fstmt.FstmtError, match=message):
         fstmt.train("g2p", **data)
+
+
+def test_counts_decide_the_usual_answer_and_its_probability(cli, tmp_path):
+    (tmp_path / "names.tsv").write_text("mori\tמ ר י\t1\nmori\tמ ו ר י\t3\nrom\tר ו ם\t2\n")
+    cli("train", "g2p", "--pairs", tmp_path / "names.tsv", "-o", tmp_path / "model")
+    done = cli("translate", tmp_path / "model", "--nbest", 2, stdin="mori\n")
+    lines = [line.split(" ||| ") for line in done.stdout.splitlines()]
+    assert [line[1] for line in lines] == ["מ ו ר י", "מ ר י"]
+    shares = [float(line[-1].removeprefix("probability= ")) for line in lines]
+    assert shares == pytest.approx([0.75, 0.25], abs=1e-3)
+    assert "never seen" not in done.stderr
+
+
+def test_probabilities_fall_and_add_up(g2p):
+    shares = [each.probability for each in g2p.nbest("cecacicemo", 5)]
+    assert shares == sorted(shares, reverse=True)
+    assert 0.9 < sum(shares) <= 1

@@ -53,3 +53,13 @@ def test_joined_lattices_hold_the_same_sentences(seed):
             words = tuple(joined([vocab.spellings[label] for label in bins.values[list(path)] if label]))
             best[words] = min(best.get(words, np.inf), costs[list(path)].sum())
         assert {tuple(each.words): each.cost for each in found} == pytest.approx(best, abs=1e-5)
+
+
+def test_lattices_hold_whole_words():
+    pairs = [pair[::-1] for pair in PAIRS[1:]]
+    system = fstmt.train("monotone", pairs=pairs, tokenized=True, settings={"text.morphs": "target"}, threads=1)
+    lattice = system.lattice("house in")
+    assert lattice.best().words == ["talossa"]
+    assert JOIN not in "".join(lattice.vocab.words)
+    assert system.with_mbr().translate("house in") == "talossa"
+    assert system.nbest("house in", 1, alignments=True, confidences=True)[0].text == "talossa"

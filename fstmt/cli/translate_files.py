@@ -108,6 +108,8 @@ def _line(name: str, translation: Translation, layout: Layout, was_heard: bool) 
         notes[""] = " ".join(f"{source}-{target}" for source, target in translation.links)
     if translation.confidences is not None:
         notes["confidences= "] = " ".join(f"{confidence:.3f}" for confidence in translation.confidences)
+    if translation.probability is not None and layout.style == "moses":
+        notes["probability= "] = f"{translation.probability:g}"
     if translation.source is not None and was_heard:
         notes["source= "] = translation.source
     if layout.style == "plain":

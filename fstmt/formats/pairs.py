@@ -1,5 +1,6 @@
 """Parallel text in one file: a table, a translation memory, or a translated XLIFF or PO file."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from fstmt.formats.columns import Columns, layout_of
 from fstmt.formats.languages import covers, normal_tag
 from fstmt.formats.markup import XmlFile
 from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES
-from fstmt.formats.tables import one_line, read_table
+from fstmt.formats.tables import Row, one_line, read_table
 
 Languages = tuple[str, str]
 
@@ -20,6 +21,7 @@ class Pairs(NamedTuple):
     target: list[str]
     lines: list[int]  # where each pair is in the file
     skipped: dict[str, int]  # how many more there were, by what they came with: "a blank side"
+    counts: list[float] | None = None  # if a table ends in one more column, which holds only numbers
 
 
 class _Entry(NamedTuple):
@@ -39,11 +41,20 @@ def read_pairs(
     suffix = content_suffix(path)
     if suffix not in (".tmx", *DOCUMENT_SUFFIXES):
         _, rows, source, target = layout_of(path, read_table(path, encoding), columns, languages)
-        return _collect(path, (_Entry(row.line, row.cell(source), row.cell(target)) for row in rows))
+        pairs = _collect(path, (_Entry(row.line, row.cell(source), row.cell(target)) for row in rows))
+        return pairs._replace(counts=_counts(rows, pairs.lines, max(source, target) + 1))
     if columns:
         raise InputError(path, None, "this file has no columns; choose its languages with --languages")
     reader = _tmx if suffix == ".tmx" else _po if suffix in PO_SUFFIXES else _xliff
     return _collect(path, reader(path, encoding, languages))
+
+
+def _counts(rows: list[Row], lines: list[int], column: int) -> list[float] | None:
+    cells = {row.line: row.cells[column:] for row in rows if len(row.cells) == column + 1}
+    found = [cells[line][0] for line in lines if line in cells]
+    if len(found) == len(lines) and all(re.fullmatch(r"\d{1,15}(\.\d+)?", cell) for cell in found):
+        return list(map(float, found))
+    return None
 
 
 def _collect(path: FilePath, entries: Iterable[_Entry]) -> Pairs:

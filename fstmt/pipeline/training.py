@@ -138,7 +138,7 @@ def _dev_blocks(dev: Text, source: Text | None, encoding: str) -> list[Block]:
 def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:
     if pairs.train is not None and source is None and not targets:
         found = pairs.read(pairs.train, encoding)
-        return TrainingData(found.source, found.target, skipped=found.skipped)
+        return TrainingData(found.source, found.target, counts=found.counts, skipped=found.skipped)
     if pairs.train is not None or source is None or not targets:
         raise FstmtError("give the training data either as --pairs, or as --source and --target")
     source_lines = _lines(source, encoding)

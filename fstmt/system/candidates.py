@@ -12,12 +12,13 @@ from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import levels_of
-from fstmt.fst.paths import Paths, best_paths, nbest, path_features, path_labels
+from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_features, path_labels
 from fstmt.fst.pruning import posteriors
 from fstmt.rescore.consensus import Lists, expected_bleu
 from fstmt.rescore.mbr import least_risk
 from fstmt.rescore.rescorers import NO_ORIGIN, Limits, rescored
 from fstmt.search.decoder import SearchSettings
+from fstmt.system.joining import with_whole_words
 from fstmt.system.links import local_posteriors, word_sources, words_holding
 from fstmt.system.outputs import Request, SecondPass, Translation
 from fstmt.system.results import Results
@@ -49,6 +50,9 @@ class Candidates:
     ) -> "Candidates":
         lattices, unit, word = results.traced_lattices()
         trace = _Trace(unit, word)
+        if results.model.text.target_morphs:
+            lattices, origin = with_whole_words(lattices)
+            trace = trace.following(origin)
         for name, rescorer, weight, taken_from in second_pass.rescorings:
             if taken_from:
                 lattices = replace(
@@ -86,6 +90,9 @@ class Candidates:
                 if len(lists[owner]) < request.nbest and text not in lists[owner]:
                     named = dict(zip(self.lattices.weights, (0 - features[path]).tolist(), strict=True))
                     translation = Translation(text, float(scores[path]), named)
+                    if self.results.model.text.letters:
+                        share = np.exp(translation.score + self._total_costs[owner])
+                        translation = replace(translation, probability=min(round(float(share), 6), 1.0))
                     lists[owner][text] = self._annotated(translation, paths.arcs.row(path), owner, request)
         return [list(found.values()) for found in lists]
 
@@ -117,6 +124,11 @@ class Candidates:
         tokens = [spellings[label].partition("\t")[0] if label else "" for label in labels]
         text = " ".join(filter(None, tokens)) if line is None else line
         return text, dict(zip(arcs.tolist(), words_holding(tokens, text), strict=True))
+
+    @cached_property
+    def _total_costs(self) -> Doubles:
+        graph = self.lattices.graph
+        return backward_costs(graph, self.lattices.costs(), summed=True)[graph.first_state[:-1]]
 
     @cached_property
     def _sources(self) -> Ragged:

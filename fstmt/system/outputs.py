@@ -24,6 +24,7 @@ class Translation:
     source: str | None = None  # with alignments: the line, or the words of a lattice that were translated
     links: list[tuple[int, int]] | None = None  # a source word and a word of the text
     confidences: list[float] | None = None  # for each word of the text, from 0 to 1
+    probability: float | None = None  # from a character model: its share among all that the search kept
 
 
 @dataclass(frozen=True)
