@@ -1,42 +1,33 @@
 """What minimum Bayes risk decoding and system combination gain over the default recipe's best path."""
 
-import tempfile
+import json
 from collections.abc import Iterator
-from pathlib import Path
-
-import sacrebleu
 
 from benchmarks.measure import DATA, Row, fstmt
-from fstmt.core.lines import read_lines
+from benchmarks.tasks import EN_DE, EN_FR, FISHER, SCRATCH, TANAKA, speed, trained, translated
 
-TASKS = [("multi30k", "en", "fr"), ("multi30k", "en", "de"), ("tanaka", "en", "ja"), ("fisher", "es", "en")]
+COMBINED = {"mbr": ["--mbr"], "default": [], "phrase": [], "hiero": []}
 
 
 def rows() -> Iterator[Row]:
-    for corpus, source, target in TASKS:
-        with tempfile.TemporaryDirectory() as work:
-            yield from _rows(corpus, source, target, Path(work))
+    for task in (EN_FR, EN_DE, TANAKA, FISHER):
+        best = translated(trained(task).model, task.source_file("test"))
+        chosen = translated(trained(task, "mbr").model, task.source_file("test"), "--mbr")
+        yield Row(task.name, "BLEU, mbr recipe with --mbr", task.bleu(chosen.output), "default", task.bleu(best.output))
+    rate = speed(EN_FR, trained(EN_FR, "mbr").model, "--mbr", words=30_000)
+    yield Row(EN_FR.name, "lattice MBR, source words/s", rate, "Moses", 118)
+    yield from _combination()
 
 
-def _rows(corpus: str, source: str, target: str, work: Path) -> Iterator[Row]:
-    data, task = DATA / corpus, f"{corpus} {source}-{target}"
-    references = [list(read_lines(path)) for path in sorted(data.glob(f"test.{target}*"))]
-    options = ["--source", data / f"train.{source}", "--target", data / f"train.{target}", "--tokenized"]
-    options += ["--dev-source", data / f"dev.{source}"]
-    options += [part for path in sorted(data.glob(f"dev.{target}*")) for part in ("--dev-target", path)]
-
-    def bleu(output: str) -> float:
-        return sacrebleu.corpus_bleu(output.split("\n")[:-1], references, tokenize="none", force=True).score
-
-    runs = {}
-    for recipe, flags in [("mbr", ["--mbr"]), ("default", []), ("monotone", [])]:
-        fstmt("train", recipe, "-o", work / recipe, *options)
-        fstmt("translate", work / recipe, data / f"dev.{source}", *flags)  # compiles, so that the next run does not
-        runs[recipe] = fstmt("translate", work / recipe, data / f"test.{source}", "--threads", 1, *flags)
-        (work / f"{recipe}.txt").write_text(runs[recipe].output, "utf-8")
-    yield Row(task, "BLEU, mbr recipe with --mbr", bleu(runs["mbr"].output), "default", bleu(runs["default"].output))
-    words = len((data / f"test.{source}").read_bytes().split())
-    yield Row(task, "lattice MBR, source words/s with start-up", words / runs["mbr"].seconds)
-    outputs = [*(work / f"{recipe}.txt" for recipe in runs), DATA / f"moses-output/{corpus}.test.{target}"]
-    best_single = max(bleu(path.read_text("utf-8")) for path in outputs)
-    yield Row(task, "BLEU, combined with Moses", bleu(fstmt("combine", *outputs).output), "best single", best_single)
+def _combination() -> Iterator[Row]:
+    outputs = [SCRATCH / f"{recipe}.txt" for recipe in COMBINED]
+    for path, (recipe, options) in zip(outputs, COMBINED.items(), strict=True):
+        path.write_text(translated(trained(EN_FR, recipe).model, EN_FR.source_file("test"), *options).output, "utf-8")
+    outputs.append(DATA / "moses-output/multi30k.test.fr")
+    best_score, best = max((EN_FR.bleu(path.read_text("utf-8")), path) for path in outputs)
+    combined = SCRATCH / "combined.txt"
+    combined.write_text(fstmt("combine", *outputs).output, "utf-8")
+    yield Row(EN_FR.name, "BLEU, combined with Moses", EN_FR.bleu(combined.read_text("utf-8")), "best one", best_score)
+    options = "--baseline", best, "--metric", "bleu", "--tokenized", "--json"
+    report = json.loads(fstmt("score", combined, *EN_FR.references("test"), *options).output)
+    yield Row(EN_FR.name, "p-value of that gain", report["bleu"]["p_value"])

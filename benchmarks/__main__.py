@@ -1,0 +1,39 @@
+"""Print the table for the topics named, or for all of them."""
+
+import argparse
+from importlib import import_module
+from pkgutil import iter_modules
+
+import benchmarks
+from benchmarks.measure import DATA, REFERENCE_YARDSTICK, Row, yardstick
+from benchmarks.tasks import forget_stages
+
+TOPICS = sorted({module.name for module in iter_modules(benchmarks.__path__)} - {"__main__", "measure", "tasks"})
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2f}"
+
+
+def line(row: Row) -> str:
+    beside = ["", ""] if not row.theirs else [f"{number(row.theirs)} ({row.peer})", f"{row.ours / row.theirs:.2f}"]
+    return f"| {' | '.join([row.task, row.measure, number(row.ours), *beside])} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bin/python -m benchmarks", description=__doc__)
+    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(TOPICS))
+    topics = parser.parse_args().topics or TOPICS
+    if strangers := set(topics) - set(TOPICS):
+        parser.error(f"there is no topic {min(strangers)}; there are {', '.join(TOPICS)}")
+    if not DATA.is_dir():
+        parser.error(f"the corpora are not in {DATA}; set FSTMT_DATA (see docs/benchmarks.md)")
+    forget_stages()
+    print(f"Yardstick {yardstick():.3f}. CPU times and speeds are scaled to a machine with {REFERENCE_YARDSTICK}.")
+    for topic in topics:
+        print(f"\n## {topic}\n\n| task | measure | fstmt | peer | ratio |\n| --- | --- | ---: | ---: | ---: |")
+        for row in import_module(f"benchmarks.{topic}").rows():
+            print(line(row), flush=True)
+
+
+main()
