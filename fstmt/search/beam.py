@@ -19,13 +19,12 @@ from fstmt.search.network import Input, Network, label_for, words_of
 from fstmt.search.trellis import Trellis, close_level, recombine, with_room_for
 
 _CANDIDATE = np.dtype([("priority", "f8"), ("hypothesis", "i4"), ("match", "i4"), ("unit", "i4"), ("estimate", "f4")])
-# A gap between hypotheses is known, one between units only estimated, so the first counts for more.
-_RUNNER_UP_HANDICAP = 1.7
 
 
 class Beam(NamedTuple):
     width: float  # how much worse than the best of its level a hypothesis may be
     expansions: int  # edges for each level
+    handicap: float
 
 
 @routine
@@ -92,7 +91,7 @@ def _choose_edges(
         if source.runner_up != NONE:
             queue[queued] = first
             following.hypothesis = source.runner_up
-            following.priority += _RUNNER_UP_HANDICAP * (trellis.hypotheses[source.runner_up].cost - source.cost)
+            following.priority += beam.handicap * (trellis.hypotheses[source.runner_up].cost - source.cost)
             queued += 1
         queued, edges = drop_first(queue, queued), edges + 1
         if edge.source == trellis.best_at[source.state]:

@@ -1,6 +1,6 @@
 """The decoder: the shortest paths through input ∘ units ∘ machines, composed on the fly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -23,10 +23,12 @@ MAX_EXPANSIONS = 1_000_000
 class SearchSettings:
     beam: Annotated[float, Gt(0)] = 4.0
     expansions: Annotated[int, Ge(1), Le(MAX_EXPANSIONS)] = 16
+    # A gap between hypotheses is known, and one between units only estimated, so the first may count for more.
+    handicap: Annotated[float, Gt(0), Le(100)] = 1.7
 
     def widened(self, times: int) -> "SearchSettings":
         """So many times the expansions, with a beam that leaves room for them."""
-        return SearchSettings(self.beam * times**0.25, min(self.expansions * times, MAX_EXPANSIONS))
+        return replace(self, beam=self.beam * times**0.25, expansions=min(self.expansions * times, MAX_EXPANSIONS))
 
 
 class Derivations(NamedTuple):
@@ -48,7 +50,10 @@ def decode(network: Network, given: Input, settings: SearchSettings, lattice_bea
     out = Harvest(np.zeros(1, STEP), np.zeros(machines, np.float32), no_ints, no_ints)
     first_state, found = np.zeros(given.graph.size + 1, np.int64), np.zeros(given.graph.size, np.bool_)
     # A width below zero keeps a single path even where several tie.
-    beam, width = Beam(float(settings.beam), settings.expansions), float(lattice_beam or -np.inf)
+    beam, width = (
+        Beam(float(settings.beam), settings.expansions, float(settings.handicap)),
+        float(lattice_beam or -np.inf),
+    )
     out, count = _decode_all(network, given, beam, width, chart, trellis, out, first_state, found)
     steps = out.steps[1:count]
     machine_costs = out.machine_costs[: count * machines].reshape(count, machines)[1:]
