@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-Model = Literal["ibm1", "ibm2", "hmm"]
+Model = Literal["ibm1", "ibm2", "hmm", "ibm3", "ibm4"]
 Heuristic = Literal[
     "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
 ]

@@ -15,7 +15,7 @@ def symmetrise(shard: Shard, forward: Floats, reverse: Floats, method: Symmetris
     """Which cells are links."""
     if method == "posterior":
         return np.sqrt(forward * reverse) > threshold
-    ahead, back = map(_best_links, views(shard), (forward, reverse))
+    ahead, back = map(best_links, views(shard), (forward, reverse))
     return combine(shard, ahead, back, method)
 
 
@@ -29,7 +29,7 @@ def combine(shard: Shard, ahead: Bools, back: Bools, method: Heuristic) -> Bools
 
 
 @kernel
-def _best_links(view: View, posteriors: Floats) -> Bools:
+def best_links(view: View, posteriors: Floats) -> Bools:
     links = np.zeros(len(posteriors), np.bool_)
     for pair in range(len(view.given)):
         for word in range(1, view.emitted[pair] + 1):
