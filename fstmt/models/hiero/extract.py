@@ -1,0 +1,149 @@
+"""Counting and scoring the rules of an aligned text."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Ints, Longs
+from fstmt.core.ragged import Ragged, ranges, ranks_within, spans_of
+from fstmt.core.table import intern
+from fstmt.models.bitext import Bitext, explain_words
+from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
+from fstmt.models.hiero.spans import START, Occurrences, find_occurrences
+
+# Each feature's weight before tuning.
+RULE_WEIGHTS = {
+    "rule-direct": 0.25,
+    "rule-inverse": 0.2,
+    "rule-lexical-direct": 0.1,
+    "rule-lexical-inverse": 0.15,
+    "rule-rarity": 0.3,
+    "rule-count": 0.0,
+    "rule-gaps": 0.0,
+    "rule-swaps": 0.0,
+    "rule-deleted": 0.3,
+    "rule-inserted": 0.1,
+}
+_DISCOUNT = 0.6
+_SHARD_WORDS = 4000
+_BASE = 0x9E3779B97F4A7C15
+
+
+def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rules:
+    """`choices` has each source word's outcome in the choice model."""
+    bitext, choices = _with_embedded_words(bitext, choices)
+    shards = list(_shards(bitext))
+    # Only hashes are kept of all the occurrences. Those that are chosen are found again afterwards.
+    hashes = [_hashes(shard, _occurrences(shard, settings)) for shard, _ in shards]
+    source, target, gapless = map(np.concatenate, zip(*hashes, strict=True))
+    first_of_shard = np.cumsum([0, *(len(each[0]) for each in hashes)])
+    del hashes
+    rules, firsts = intern(_mixed(source, target))
+    counts = np.bincount(rules)
+    (sides, _), (translations, _) = intern(source[firsts]), intern(target[firsts])
+    kept = np.flatnonzero(gapless[firsts] | (counts >= settings.min_count))
+    totals = [np.bincount(numbers, counts)[numbers[kept]] for numbers in (sides, translations)]
+    found = []
+    for (shard, shift), start, (low, high) in zip(
+        shards, first_of_shard, pairwise(np.searchsorted(firsts[kept], first_of_shard)), strict=False
+    ):
+        found.append([spans + shift for spans in _occurrences(shard, settings).take(firsts[kept[low:high]] - start)])
+    examples = Occurrences(*map(np.hstack, zip(*found, strict=True)))
+    features = _features(bitext, examples, counts[kept], *totals)
+    costs = np.einsum("rf,f->r", features, np.array(list(RULE_WEIGHTS.values()), np.float32))
+    best = ranks_within(sides[kept], costs) < settings.max_translations
+    return _rules(bitext, choices, examples.take(best), features[best])
+
+
+def _occurrences(bitext: Bitext, settings: HieroSettings) -> Occurrences:
+    return find_occurrences(bitext, settings.max_span, settings.max_symbols)
+
+
+def _with_embedded_words(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
+    """The text with a one-word sentence added for each aligned use of a word that is never a phrase by itself."""
+    words, linked = bitext.source.values, bitext.linked_targets()
+    alone = find_occurrences(bitext, 1, 1).whole[START]
+    known = has_own_rule(spans_of(words, alone, alone + 1), words.max() + 1)
+    embedded = np.flatnonzero(~known[words] & (linked.lengths > 0))
+    target = linked.take(embedded)
+    longer = Bitext(
+        Ragged.concatenate([bitext.source, spans_of(words, embedded, embedded + 1)]),
+        Ragged.concatenate([bitext.target, target]),
+        np.append(bitext.link_source, len(words) + target.owners()),
+        np.append(bitext.link_target, len(bitext.target.values) + np.arange(len(target.values))),
+    )
+    return longer, np.append(choices, choices[embedded])
+
+
+def _shards(bitext: Bitext) -> Iterator[tuple[Bitext, Longs]]:
+    """Pieces of the text, each with what must be added to its spans to make them the whole text's."""
+    source, target = bitext.source, bitext.target
+    cuts = np.unique([*np.searchsorted(source.offsets, np.arange(0, len(source.values), _SHARD_WORDS)), source.size])
+    for start, stop in pairwise(cuts):
+        links = slice(*np.searchsorted(bitext.link_source, source.offsets[[start, stop]]))
+        here, there = source.offsets[start], target.offsets[start]
+        sides = source.slice(start, stop), target.slice(start, stop)
+        shift = np.array([[here], [here], [there], [there]])
+        yield Bitext(*sides, bitext.link_source[links] - here, bitext.link_target[links] - there), shift
+
+
+def _mixed(seed: Array, value: Array) -> Longs:
+    product = (seed.astype(np.int64) * 0x2545F491 + value + 1) * (_BASE - 2**64)
+    return (product ^ (product >> 32)) & (2**63 - 1)
+
+
+def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs, Array]:
+    """63-bit hashes of each occurrence's source side and target side, and whether it is free of gaps."""
+
+    def side(words: Ints, runs: tuple[Array, Array], seed: Array) -> Longs:
+        # Polynomials modulo 2**64: a difference of two running sums, divided by the power at the start.
+        powers, inverses = (
+            np.cumprod(np.full(len(words) + 1, base, np.uint64)).view(np.int64)
+            for base in (_BASE, pow(_BASE, -1, 2**64))
+        )
+        running = np.append(0, np.cumsum(_mixed(words, words) * powers[:-1]))
+        for start, end in zip(*runs, strict=True):
+            seed = _mixed(seed, (running[end] - running[start]) * inverses[start])
+        return seed
+
+    gaps = found.gaps()
+    target = side(bitext.target.values, found.target_runs(), gaps + found.swapped())
+    return side(bitext.source.values, found.source_runs(), gaps), target, gaps == 0
+
+
+def _features(bitext: Bitext, found: Occurrences, counts: Array, source_totals: Array, target_totals: Array) -> Array:
+    def total(per_word: Array, runs: tuple[Array, Array]) -> Array:
+        running = np.append(0, np.cumsum(per_word))
+        return (running[runs[1]] - running[runs[0]]).sum(0)
+
+    (source, target), source_runs, target_runs = explain_words(bitext), found.source_runs(), found.target_runs()
+    columns = {
+        "rule-direct": np.log(source_totals / (counts - _DISCOUNT)),
+        "rule-inverse": np.log(target_totals / (counts - _DISCOUNT)),
+        "rule-lexical-direct": total(target.cost, target_runs),
+        "rule-lexical-inverse": total(source.cost, source_runs),
+        "rule-rarity": 1 / counts,
+        "rule-count": np.ones(len(counts)),
+        "rule-gaps": found.gaps(),
+        "rule-swaps": found.swapped(),
+        "rule-deleted": total(source.unaligned, source_runs),
+        "rule-inserted": total(target.unaligned, target_runs),
+    }
+    return np.column_stack([columns[name] for name in RULE_WEIGHTS]).astype(np.float32)
+
+
+def _rules(bitext: Bitext, choices: Ints, found: Occurrences, features: Array) -> Rules:
+    size, (starts, ends) = len(features), found.source_runs()
+    ends[0] += found.gaps() > 0  # a gap's first word holds its place
+    ends[1] += found.gaps() > 1
+    lengths, positions = (ends - starts).sum(0), ranges(starts.T.ravel(), ends.T.ravel())
+    rule = np.repeat(np.arange(size), lengths)
+    is_gap = (positions == found.first[START, rule]) | (positions == found.second[START, rule])
+    source = Ragged.from_lengths(lengths, np.where(is_gap, GAP, bitext.source.values[positions]))
+    outcomes = np.zeros((size, lengths.max(initial=0)), np.uint8)
+    outcomes[rule, np.arange(len(rule)) - source.offsets[rule]] = choices[positions]
+    runs = spans_of(bitext.target.values, *(bounds.T.ravel() for bounds in found.target_runs()))
+    return Rules(
+        np.zeros(size, np.int32), source, np.zeros((size, 2), np.int32), runs, found.swapped(), features, outcomes
+    )

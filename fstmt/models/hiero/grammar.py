@@ -1,0 +1,96 @@
+"""Rules with up to two gaps, indexed by their source side."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from annotated_types import Ge, Gt, Le
+
+from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
+from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.table import intern
+from fstmt.core.trie import Trie
+from fstmt.core.vocab import EPSILON, START
+from fstmt.models.plain import plain_units
+from fstmt.models.tuples import Tuples
+from fstmt.models.units import SKIP, Units
+
+GAP = START  # on a source side. No word of a lattice has this label.
+RUNS = 3  # of target words in a rule: before, between and after its gaps
+# Features of a derivation besides its rules' own, with their weights before tuning.
+PARSE_WEIGHTS = {"rule-choice": 0.3, "glue": 0.5}
+
+
+@dataclass(frozen=True)
+class HieroSettings:
+    enabled: bool = False
+    grammar: str = ""  # a file in Joshua's format, to use in place of extracted rules
+    encoding: str = "utf-8"  # of that file
+    max_span: Annotated[int, Ge(1), Le(30)] = 12  # source words under a rule with gaps
+    max_symbols: Annotated[int, Ge(1), Le(10)] = 5  # words and gaps on an extracted rule's source side
+    min_count: Annotated[int, Ge(1)] = 2  # for an extracted rule with gaps
+    max_translations: Annotated[int, Ge(1)] = 20  # extracted rules for one source side
+    beam: Annotated[float, Gt(0)] = 6.0
+    arcs_per_word: Annotated[int, Ge(1), Le(100_000)] = 300
+
+
+class Rules(NamedTuple):
+    """A nonterminal is a number. 0 is X: that of extracted rules, and of unknown words."""
+
+    head: Ints
+    source: Ragged
+    gap_heads: Ints  # the nonterminals that the first and second gap of the source side take
+    runs: Ragged  # RUNS rows for each rule
+    swapped: Bools  # whether the second gap is translated first
+    features: Floats
+    choices: Array  # uint8: each source symbol's outcome in the choice model. No columns if there is no such model.
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """The rules of the source side at trie node n are `first_rule[n]:first_rule[n + 1]`."""
+
+    settings: HieroSettings
+    starting_weights: dict[str, float]  # for each column of `features`
+    sides: Trie
+    first_rule: Longs
+    head: Ints
+    gap_heads: Ints
+    runs: Ints  # for each rule, the label by which the decoder knows each run, or EPSILON
+    swapped: Bools
+    features: Floats
+    choices: Array
+    units: Ints  # the unit of each label; for EPSILON, one that costs nothing
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The features of a derivation, before tuning."""
+        return self.starting_weights | PARSE_WEIGHTS
+
+
+def index_rules(
+    rules: Rules, weights: dict[str, float], vocab_size: int, settings: HieroSettings
+) -> tuple[Grammar, Tuples, Units]:
+    """The grammar, and a unit for each distinct run of target words. Its source phrase is the run's label."""
+    sides, nodes = Trie.of(rules.source)
+    order = np.argsort(nodes, kind="stable")
+    worded = np.flatnonzero(rules.runs.lengths)
+    numbers, firsts = intern(Trie.of(rules.runs)[1][worded].astype(np.int64))
+    labels = np.full(rules.runs.size, EPSILON, np.int32)
+    labels[worded] = numbers + 1
+    first_rule = offsets_of(np.bincount(nodes, minlength=sides.nodes))
+    columns = rules.head, rules.gap_heads, labels.reshape(-1, RUNS), rules.swapped, rules.features, rules.choices
+    words = rules.runs.take(worded[firsts])
+    names = Ragged.from_lengths(np.ones(words.size, np.int64), np.arange(1, words.size + 1))
+    tuples, units = plain_units(names, words, {}, has_own_rule(rules.source, vocab_size))
+    unit_of = np.append(SKIP, units.first_unit[Trie.of(names)[1]]).astype(np.int32)
+    return (
+        Grammar(settings, weights, sides, first_rule, *(column[order] for column in columns), units=unit_of),
+        tuples,
+        units,
+    )
+
+
+def has_own_rule(source: Ragged, vocab_size: int) -> Bools:
+    """For each word, whether it is a whole source side."""
+    return np.bincount(source.take(source.lengths == 1).values, minlength=vocab_size) > 0
