@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fstmt.core.errors import FstmtError
     from fstmt.fst.lattice import Lattice
+    from fstmt.grammar.rewriting import Grammar
     from fstmt.pipeline.training import retune, train
     from fstmt.system.translator import System, load
 
-__all__ = ["FstmtError", "Lattice", "System", "load", "retune", "train"]
+__all__ = ["FstmtError", "Grammar", "Lattice", "System", "load", "retune", "train"]
 
 # Imported on first use, as Numba takes longer to import than `fstmt --help` may take to answer.
 _HOMES = {
     "FstmtError": "core.errors",
+    "Grammar": "grammar.rewriting",
     "Lattice": "fst.lattice",
     "System": "system.translator",
     "load": "system.translator",

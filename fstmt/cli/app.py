@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from fstmt.cli import align, combine, demo, explain, export, lattice, lm, score, train, translate, tune
+from fstmt.cli import align, combine, demo, explain, export, grammar, lattice, lm, score, train, translate, tune
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,6 +20,8 @@ app.command()(score.score)
 app.command()(align.align)
 app.command()(explain.explain)
 app.command()(export.export)
+app.command()(grammar.complete)
+app.add_typer(grammar.app, name="grammar")
 app.add_typer(lm.app, name="lm")
 app.add_typer(lattice.app, name="lattice")
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fstmt.cli.grammar import Glossaries, Grammars, Memories
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
 from fstmt.cli.options import Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError
@@ -36,6 +37,9 @@ def translate(
     json: Annotated[bool, _output("--json", help="Print JSON Lines, with scores and features.")] = False,
     lattices: Annotated[Path | None, _output(metavar="DIR", help="Write each input's lattice here.")] = None,
     lattice_format: Annotated[str, _output(help="openfst, openfst-binary, slf, plf, cn or mesh.")] = "openfst",
+    grammar: Grammars = None,
+    glossary: Glossaries = None,
+    memory: Memories = None,
     ids: Ids = False,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
@@ -59,6 +63,10 @@ def translate(
     if output and not is_document:
         raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
     system = load(model)
+    if grammar or glossary or memory:
+        from fstmt.system.customise import customised
+
+        system = customised(system, grammar or [], glossary or [], memory or [], encoding)
     if exact:
         system = system.with_exact_search(max_states)
     if mbr or mbr_nbest is not None:

@@ -16,6 +16,7 @@ from fstmt.formats.lattice_output import LatticeFolder
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.nbest import moses_line
 from fstmt.fst.lattice import Hypothesis, LatticeBatch
+from fstmt.system.cascade import numbered
 from fstmt.system.inputs import Block
 from fstmt.system.outputs import Request, Translation
 from fstmt.system.translator import System
@@ -41,7 +42,7 @@ def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOpti
         for path in run:
             if format is None and (options.symbols or options.acoustic_scale is not None or Path(path).is_dir()):
                 raise InputError(path, None, "name the lattices' format with --format")
-            yield from read_blocks(path, options.encoding, _BLOCK_BYTES)
+            yield from numbered(read_blocks(path, options.encoding, _BLOCK_BYTES), path)
 
 
 def translate_blocks(

@@ -14,9 +14,9 @@ from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.recipe import Recipe
 from fstmt.rescore.mbr import risk_graph, risk_weights
 from fstmt.rescore.settings import MbrSettings
+from fstmt.system.constrained import constrained_search
 from fstmt.system.model import Model
 from fstmt.system.outputs import wide_search
-from fstmt.system.results import Results
 from fstmt.system.source import prepare
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.tuner import tune
@@ -61,7 +61,7 @@ def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, threads: int 
     search = wide_search(model)
 
     def translate(tokens: LatticeBatch) -> LatticeBatch:
-        return Results.of(model, prepare(model, tokens), search.beam, search).lattices()
+        return constrained_search(model, prepare(model, tokens), search.beam, search).lattices()
 
     graphs = []
     for batch in parallel_map(translate, dev, threads):

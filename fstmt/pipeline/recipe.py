@@ -16,6 +16,8 @@ from fstmt.align.monotone import PieceSettings
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_lines
 from fstmt.core.places import bundled
+from fstmt.grammar.compiler import with_paths_from
+from fstmt.grammar.settings import GrammarSettings
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
 from fstmt.reorder.reorderer import ReorderSettings
@@ -51,6 +53,7 @@ class Recipe:
     ngrams: dict[str, NgramFeature] = field(default_factory=dict)
     unknown: UnknownSettings = field(default_factory=UnknownSettings)
     speech: SpeechSettings = field(default_factory=SpeechSettings)
+    grammars: dict[str, GrammarSettings] = field(default_factory=dict)
     search: SearchSettings = field(default_factory=SearchSettings)
     distant_widening: Annotated[int, Ge(1), Le(1000)] = 8  # times the expansions, where the BTG parser reorders
     tune: TuneSettings = field(default_factory=TuneSettings)
@@ -123,7 +126,10 @@ def _layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> list[
     except tomllib.TOMLDecodeError as error:
         raise InputError(path, None, str(error)) from None
     parent = table.pop("extends", None)
-    return [*(_layers(str(parent), path.parent, (*children, path)) if parent else ()), (path, table)]
+    return [
+        *(_layers(str(parent), path.parent, (*children, path)) if parent else ()),
+        (path, with_paths_from(path.parent, table)),
+    ]
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

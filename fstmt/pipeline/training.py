@@ -21,10 +21,12 @@ from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages, Timing
 from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
 from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out, usable_pairs
+from fstmt.pipeline.grammars import compile_grammars, with_declared
 from fstmt.pipeline.mbr import with_tuned_mbr
 from fstmt.pipeline.pairs import PairInputs, PairList, with_references
 from fstmt.pipeline.recipe import Recipe, load_recipe
 from fstmt.pipeline.retuning import with_settings
+from fstmt.pipeline.spoken import with_word_bonus
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.system.inputs import Block, Translatable, blocks_of, tokenise
 from fstmt.system.model import Model
@@ -147,6 +149,8 @@ def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInp
 
 
 def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: str) -> DevSet:
+    if len({isinstance(block, Sequence) for block in source}) > 1:
+        raise FstmtError(f"there are both lattices and lines of text in {name}; tune on one kind")
     references = _matching(targets, sum(map(len, source)), name, encoding)
     if not any(line.strip() for lines in references for line in lines):
         raise FstmtError(f"there is nothing to tune on in {_name(targets[0], 'the references') if targets else name}")
@@ -156,7 +160,11 @@ def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: s
 def run_recipe(
     recipe: Recipe, data: TrainingData, threads: int | None = None, progress: Progress | None = None
 ) -> tuple[System, Summary]:
-    stages = Stages(progress)
+    stages, grammars = Stages(progress), compile_grammars(recipe.grammars)
+
+    def build(corpus: Corpus, links: Ragged) -> Model:
+        return with_declared(build_whole_model(recipe, corpus, links, stages), grammars, recipe, corpus, stages)
+
     everything = stages.run("Tokenising", encode_corpus, data.source, data.target, data.lm_text, recipe.text)
     usable, dropped = usable_pairs(everything, recipe.max_words)
     corpus = given = everything.take(usable)
@@ -177,11 +185,11 @@ def run_recipe(
         # The weights come from a model that has not seen the held-out pairs; the final model learns from them too.
         held = np.delete(usable, rest).tolist()
         source, references = with_references((data.source[line], data.target[line]) for line in held)
-        trial = build_whole_model(recipe, corpus.take(rest), links.take(rest), stages)
+        trial = build(corpus.take(rest), links.take(rest))
         trial, scores = tuned(trial, recipe, DevSet(list(blocks_of(source)), references), stages, threads)
-        model = replace(build_whole_model(recipe, corpus, links, stages), weights=trial.weights, mbr=trial.mbr)
+        model = replace(build(corpus, links), weights=trial.weights, mbr=trial.mbr)
     else:
-        model = replace(build_whole_model(recipe, corpus, links, stages), mbr=recipe.mbr)
+        model = replace(build(corpus, links), mbr=recipe.mbr)
         if dev is not None:
             model, scores = tuned(model, recipe, dev, stages, threads)
     stages.evict()
@@ -198,6 +206,8 @@ def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages, threads: in
         "Tuning", tune_weights, *inputs, threads=threads, progress=lambda done: stages.progress("Tuning", done)
     )
     model = replace(model, weights=tuning.weights)
+    if recipe.tune.iterations and model.text.letters is None and "input-words" not in recipe.weights:
+        model = with_word_bonus(model, dev.source)
     return with_tuned_mbr(model, source, dev.references, recipe, stages, threads), tuning.scores
 
 

@@ -12,8 +12,8 @@ from fstmt.core.parallel import parallel_map
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.system.constrained import constrained_search, target_features
 from fstmt.system.model import Model
-from fstmt.system.results import Results
 from fstmt.system.source import Source, prepare
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.tuner import tune
@@ -36,7 +36,7 @@ def tune_weights(
     sources = list(parallel_map(lambda batch: prepare(model, batch), dev, threads))
     tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
     vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
-    names = sources[0].all_feature_names(model)
+    names = [*sources[0].all_feature_names(model), *target_features(model)]
     rounds = count()
 
     def named(weights: Doubles) -> dict[str, float]:
@@ -48,7 +48,7 @@ def tune_weights(
 
         def translate(source: Source) -> LatticeBatch:
             # A wider search than translation will use gives weights that do worse in the narrow one.
-            return Results.of(candidate, source, model.search.beam).lattices()
+            return constrained_search(candidate, source, model.search.beam).lattices()
 
         graphs = []
         for batch in parallel_map(translate, sources, threads):

@@ -20,6 +20,7 @@ from fstmt.models.units import COPY, SKIP
 from fstmt.ngram.score import word_costs
 from fstmt.search.decoder import Derivations
 from fstmt.search.network import Scorer
+from fstmt.system.constrained import is_constrained
 from fstmt.system.export.cascade import Cascade, weighted
 from fstmt.system.export.transducers import acceptor, output_side, rewrites, singles, transducer
 from fstmt.system.model import Model
@@ -158,6 +159,8 @@ def _add(table: Longs, key: int) -> bool:
 
 def exact_results(model: Model, source: Source, max_states: int = MAX_STATES) -> Results:
     """The best path of each lattice, in the decoder's form. A BudgetError quotes the input that is too large."""
+    if is_constrained(model):
+        raise FstmtError("exact search does not cover target grammars, categories or forbidden terms")
     search, paths = ExactSearch(model, source, max_states), []
     for index, lattice in enumerate(source.tokens):
         try:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.system.alternatives import with_alternatives
+from fstmt.system.cascade import before_search, numbered
 from fstmt.system.model import Model
 from fstmt.system.recall import recalled
 from fstmt.system.speech import heard
@@ -31,6 +32,13 @@ def is_single(given: Any) -> bool:
 
 
 def blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
+    done = 0
+    for block in _blocks_of(items):
+        yield block if isinstance(block, LatticeBatch) else next(numbered([block], first=done + 1))
+        done += len(block)
+
+
+def _blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
     for is_text, run in groupby(
         [items] if isinstance(items, LatticeBatch) else items, lambda item: isinstance(item, str)
     ):
@@ -50,7 +58,8 @@ def _as_lattices(item: Translatable) -> LatticeBatch:
 
 def tokenise(model: Model, block: Block) -> Batch:
     if isinstance(block, LatticeBatch):
-        return Batch(with_alternatives(model, heard(model, block)), [None] * len(block))
+        lines = [None] * len(block)
+        return Batch(with_alternatives(model, before_search(model, heard(model, block), lines)), lines)
     sentences = list(map(model.text.source_tokens, block))
     tokens = recalled(model, sentences) if model.memory else LatticeBatch.from_sentences(sentences)
-    return Batch(with_alternatives(model, tokens), block)
+    return Batch(with_alternatives(model, before_search(model, tokens, block)), block)

@@ -8,6 +8,7 @@ import numpy as np
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.candidates import Candidates
+from fstmt.system.constrained import constrained_search, refuse_target_grammars
 from fstmt.system.outputs import Answer, Request, SecondPass, Translation
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
@@ -21,6 +22,8 @@ def some_of(batch: LatticeBatch, start: int, stop: int) -> LatticeBatch:
 
 
 def answer(results: Results, lines: Sequence[str | None], second_pass: SecondPass, request: Request) -> Answer:
+    if request.alignments or request.confidences:
+        refuse_target_grammars(results.model, "links and confidences")
     candidates = Candidates.of(results, lines, second_pass, results.model.search)
     lists = candidates.translations(request, request.nbest)
     for index, found in enumerate(lists):
@@ -36,7 +39,7 @@ def _filled(found: list[Translation], first: Candidates, index: int, request: Re
     while True:
         search, tries = replace(search, expansions=min(_GROWTH * search.expansions, MAX_EXPANSIONS)), 2 * tries
         candidates = Candidates.of(
-            Results.of(model, source, _NO_BEAM, search), [first.lines[index]], second_pass, search
+            constrained_search(model, source, _NO_BEAM, search), [first.lines[index]], second_pass, search
         )
         (wider,) = candidates.translations(request, tries)
         # A search that is allowed more and finds no more has seen everything.

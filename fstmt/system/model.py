@@ -9,6 +9,7 @@ import numpy as np
 from fstmt.core.arrays import Array
 from fstmt.core.vocab import Vocab
 from fstmt.fst.context import WordFeatures
+from fstmt.grammar.rewriting import Grammar
 from fstmt.models.choice import ChoiceModel
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import UNIT_WEIGHTS, Units
@@ -16,6 +17,7 @@ from fstmt.reorder.reorderer import Reorderer
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.system.glossary import Glossary, Terms
 from fstmt.system.memory import Memory
 from fstmt.system.spoken import Speller, Spoken
 from fstmt.system.unknown import Guesser, Lexicon
@@ -41,6 +43,9 @@ class Model:
     memory: Memory | None = None
     lexicon: Lexicon | None = None
     transliterator: "Model | None" = None
+    grammars: list[Grammar] = field(default_factory=list)
+    glossary: Glossary | None = None
+    exact_matches: dict[str, str] = field(default_factory=dict)  # a translation memory
 
     def weights_of(self, names: Any) -> Array:
         return np.array([self.weights[name] for name in names], np.float32)
@@ -52,6 +57,10 @@ class Model:
     @cached_property
     def speller(self) -> Speller:
         return Speller(self.text, self.source_vocab, self.spoken.settings.fillers)
+
+    @cached_property
+    def terms(self) -> Terms | None:
+        return Terms(self.glossary, self.text, self.target_vocab) if self.glossary else None
 
     @cached_property
     def network(self) -> Network:

@@ -21,7 +21,7 @@ from fstmt.system.windows import with_windows
 
 def literal(source: str, target_tokens: list[str]) -> str:
     """A word for an input lattice that brings its own translation. No token holds a tab, so none looks like this."""
-    return f"{source}\t{' '.join(target_tokens)}"
+    return source + "\t" + "\t".join(target_tokens)
 
 
 class Source(NamedTuple):
@@ -73,6 +73,6 @@ def _labels(model: Model, tokens: LatticeBatch) -> tuple[Ints, Ragged, list[str]
     def target_id(word: str) -> int:
         return known.ids.get(word) or new_words.setdefault(word, len(known) + len(new_words))
 
-    targets = [tokens.vocab.spellings[word].rpartition("\t")[2].split(" ") for word in untranslatable.tolist()]
-    literals = Ragged.from_rows([[target_id(word) for word in words if word] for words in targets])
+    targets = [tokens.vocab.spellings[word].split("\t") for word in untranslatable.tolist()]
+    literals = Ragged.from_rows([[target_id(word) for word in words[1:] or words if word] for words in targets])
     return labels, literals, list(new_words)

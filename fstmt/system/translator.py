@@ -13,6 +13,9 @@ from fstmt.core import storage
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import parallel_map
 from fstmt.fst.lattice import Lattice, LatticeBatch
+from fstmt.grammar.rewriting import Grammar
+from fstmt.system.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar
+from fstmt.system.constrained import constrained_search, problems_in
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model
 from fstmt.system.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
     from fstmt.system.explain.explanation import Explanation
     from fstmt.system.export.machines import Backoff, Machines
 from fstmt.text.sentences import by_sentence
+
+if TYPE_CHECKING:
+    from fstmt.system.customise import Pairs
 
 Output = TypeVar("Output")
 log = logging.getLogger(__name__)
@@ -81,6 +87,46 @@ class System:
         earlier = self.second_pass.rescorings
         added = rescoring_for(self.model, model, weight, encoding, len(earlier))
         return self._with_second_pass(self.second_pass._replace(rescorings=(*earlier, added)))
+
+    def with_grammar(self, grammar: Any, first: bool = False, **options: Any) -> "System":
+        """A system with a further grammar: a bundled name, a file, a pynini FST or a Grammar. See `Grammar.of`."""
+        model = with_grammar(self.model, Grammar.of(grammar, **options), first)
+        return self._but(grammars=model.grammars, weights=model.weights)
+
+    def __matmul__(self, grammar: Any) -> "System":
+        return self.with_grammar(grammar, place="target")
+
+    def __rmatmul__(self, grammar: Any) -> "System":
+        return self.with_grammar(grammar, first=True, place="source")
+
+    def __or__(self, grammar: Any) -> "System":
+        return self.with_grammar(grammar, place="units")
+
+    def with_glossary(self, terms: "Pairs" = (), forbidden: Iterable[str] = (), encoding: str = "utf-8") -> "System":
+        """A system that must use these translations of terms, and never writes the forbidden ones."""
+        from fstmt.system.customise import glossary_from
+
+        newer, older = glossary_from(terms, forbidden, encoding), self.model.glossary
+        return self._but(glossary=older.updated(newer) if older else newer)
+
+    def with_memory(self, pairs: "Pairs", encoding: str = "utf-8") -> "System":
+        """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""
+        from fstmt.system.customise import pairs_from
+
+        added = {memory_key(source): " ".join(target.splitlines()) for source, target in pairs_from(pairs, encoding)}
+        added.pop("", None)
+        return self._but(exact_matches=self.model.exact_matches | added)
+
+    def complete(self, source: str, prefix: str) -> str:
+        """The best translation that begins with `prefix`, whether or not the model could have written that."""
+        from fstmt.system.completion import BEAM, EXPANSIONS, completed
+
+        if (usual := self.translate(source)).startswith(prefix):
+            return usual
+        batch = tokenise(self.model, [source])
+        wide = replace(self.model.search, beam=BEAM, expansions=EXPANSIONS)
+        (lattice,) = constrained_search(self.model, prepare(self.model, batch.tokens), BEAM, wide).lattices()
+        return completed(self.model.text, lattice, source, prefix)
 
     def _with_second_pass(self, second_pass: SecondPass) -> "System":
         system = self._but(search=self.model.search if self.second_pass.is_needed else wide_search(self.model))
@@ -160,7 +206,8 @@ class System:
         """The translation of each line or lattice of a block. Raw text goes a sentence at a time."""
         if isinstance(block, LatticeBatch) or self.model.text.source is None:
             return self._best_unsplit(block)
-        return by_sentence(self._best_unsplit, block)
+        texts = by_sentence(lambda sentences: self._best_unsplit(numbered_like(block, sentences)), block)
+        return with_exact_matches(self.model, block, texts)
 
     def _best_unsplit(self, block: Block) -> list[str]:
         if self.second_pass.is_needed:
@@ -168,16 +215,20 @@ class System:
 
             batch, results = self.search(block, self.model.search.beam)
             candidates = Candidates.of(results, batch.lines, self.second_pass, self.model.search)
-            return candidates.texts(candidates.chosen())
+            return with_exact_matches(self.model, batch.lines, candidates.texts(candidates.chosen()))
         batch, results = self.search(block)
-        return list(map(self.model.text.restore, results.sentences(), batch.lines))
+        texts = list(map(self.model.text.restore, results.sentences(), batch.lines))
+        return with_exact_matches(self.model, batch.lines, texts)
 
     def search(self, block: Block, lattice_beam: float = 0.0) -> tuple[Batch, Results]:
         batch = tokenise(self.model, block)
         source = prepare(self.model, batch.tokens)
         self._warn_of_unseen_letters(source.copied_words())
         if self.exact_states is None:
-            return batch, Results.of(self.model, source, lattice_beam)
+            results = constrained_search(self.model, source, lattice_beam)
+            for index, problem in problems_in(results).items():
+                warn_about(index, batch.tokens, batch.lines, problem)
+            return batch, results
         if lattice_beam:
             raise FstmtError(
                 "exact search gives the best translation alone: no lists, details, lattices or second pass"

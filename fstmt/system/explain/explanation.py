@@ -14,6 +14,7 @@ from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import regrets
 from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
+from fstmt.system.constrained import constrained_search, refuse_target_grammars
 from fstmt.system.explain.evidence import Evidence, Example, evidence_for
 from fstmt.system.explain.shares import Share, differences, shares_of
 from fstmt.system.explain.wanted import Verdict, judge
@@ -79,9 +80,10 @@ def explain(
 ) -> Explanation:
     model = system.model
     _check_lengths(model.text.source_tokens(sentence), model.text.target_tokens(want or ""))
+    refuse_target_grammars(system.model, "an explanation")
     _, results = system.search([sentence])
     search = SearchSettings(max(model.search.beam, _WIDE.beam), max(model.search.expansions, _WIDE.expansions))
-    wide = Results.of(results.model, results.source, search.beam, search)
+    wide = constrained_search(results.model, results.source, search.beam, search)
     chosen, lattice = results.lattices().best()[0], next(iter(wide.lattices()))
     translation, by_text = model.text.restore(chosen.words, sentence), dict[str, Hypothesis]()
     for each in [chosen, *lattice.nbest(_SENTENCES_READ)]:
