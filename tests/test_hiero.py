@@ -42,6 +42,7 @@ def rules_by_definition(source, target, links, settings):
         return tuple(symbols)
 
     aligned, aligned_targets = {i for i, _ in links}, {j for _, j in links}
+    yield from (((word,), ()) for i, word in enumerate(source) if i not in aligned)
     spans = [span for span in combinations(range(len(source) + 1), 2) if tight_target(*span)]
     for start, end in spans:
         low, high = tight_target(start, end)

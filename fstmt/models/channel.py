@@ -73,7 +73,9 @@ def channel_units(
     }
     words = np.insert(inserted.values, inserted.offsets[1:][fertile], word[fertile])
     phrases = positions.mapped(source.values)
-    translatable = np.bincount(phrases.take((phrases.lengths == 1) & fertile).values, minlength=vocab_size) > 0
+    # A word seen once or twice and never aligned is better copied than dropped.
+    translatable = np.bincount(source.values, minlength=vocab_size) > 2
+    translatable[source.values[bitext.link_source]] = True
     return plain_units(phrases, Ragged.from_lengths(inserted.lengths + fertile, words), features, translatable)
 
 

@@ -10,7 +10,7 @@ from fstmt.core.ragged import Ragged, ranges, ranks_within, spans_of
 from fstmt.core.table import intern
 from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
-from fstmt.models.hiero.spans import START, Occurrences, find_occurrences
+from fstmt.models.hiero.spans import START, TARGET_END, TARGET_START, Occurrences, find_occurrences
 
 # Each feature's weight before tuning.
 RULE_WEIGHTS = {
@@ -36,20 +36,21 @@ def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rul
     shards = list(_shards(bitext))
     # Only hashes are kept of all the occurrences. Those that are chosen are found again afterwards.
     hashes = [_hashes(shard, _occurrences(shard, settings)) for shard, _ in shards]
-    source, target, gapless = map(np.concatenate, zip(*hashes, strict=True))
+    source, target, is_phrase = map(np.concatenate, zip(*hashes, strict=True))
     first_of_shard = np.cumsum([0, *(len(each[0]) for each in hashes)])
     del hashes
     rules, firsts = intern(_mixed(source, target))
     counts = np.bincount(rules)
     (sides, _), (translations, _) = intern(source[firsts]), intern(target[firsts])
-    kept = np.flatnonzero(gapless[firsts] | (counts >= settings.min_count))
+    kept = np.flatnonzero(is_phrase[firsts] | (counts >= settings.min_count))
     totals = [np.bincount(numbers, counts)[numbers[kept]] for numbers in (sides, translations)]
     found = []
     for (shard, shift), start, (low, high) in zip(
         shards, first_of_shard, pairwise(np.searchsorted(firsts[kept], first_of_shard)), strict=False
     ):
-        found.append([spans + shift for spans in _occurrences(shard, settings).take(firsts[kept[low:high]] - start)])
-    examples = Occurrences(*map(np.hstack, zip(*found, strict=True)))
+        chosen = _occurrences(shard, settings).take(firsts[kept[low:high]] - start)
+        found.append(Occurrences(*(spans + shift for spans in chosen)))
+    examples = Occurrences.concatenate(found)
     features = _features(bitext, examples, counts[kept], *totals)
     costs = np.einsum("rf,f->r", features, np.array(list(RULE_WEIGHTS.values()), np.float32))
     best = ranks_within(sides[kept], costs) < settings.max_translations
@@ -57,7 +58,10 @@ def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rul
 
 
 def _occurrences(bitext: Bitext, settings: HieroSettings) -> Occurrences:
-    return find_occurrences(bitext, settings.max_span, settings.max_symbols)
+    """Those of Chiang's rules, and of rules that drop one unaligned word."""
+    word = np.flatnonzero(np.bincount(bitext.link_source, minlength=len(bitext.source.values)) == 0)
+    dropped = Occurrences.without_gaps(np.stack([word, word + 1, 0 * word, 0 * word]).astype(np.int32))
+    return Occurrences.concatenate([find_occurrences(bitext, settings.max_span, settings.max_symbols), dropped])
 
 
 def _with_embedded_words(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
@@ -94,7 +98,7 @@ def _mixed(seed: Array, value: Array) -> Longs:
 
 
 def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs, Array]:
-    """63-bit hashes of each occurrence's source side and target side, and whether it is free of gaps."""
+    """63-bit hashes of each occurrence's source side and target side, and whether it is a plain phrase pair."""
 
     def side(words: Ints, runs: tuple[Array, Array], seed: Array) -> Longs:
         # Polynomials modulo 2**64: a difference of two running sums, divided by the power at the start.
@@ -108,8 +112,9 @@ def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs, Array]:
         return seed
 
     gaps = found.gaps()
+    is_phrase = (gaps == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
     target = side(bitext.target.values, found.target_runs(), gaps + found.swapped())
-    return side(bitext.source.values, found.source_runs(), gaps), target, gaps == 0
+    return side(bitext.source.values, found.source_runs(), gaps), target, is_phrase
 
 
 def _features(bitext: Bitext, found: Occurrences, counts: Array, source_totals: Array, target_totals: Array) -> Array:

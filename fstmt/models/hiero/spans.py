@@ -23,6 +23,14 @@ class Occurrences(NamedTuple):
     first: Array
     second: Array
 
+    @staticmethod
+    def without_gaps(wholes: Array) -> "Occurrences":
+        return Occurrences(wholes, *(wholes[[END, END, TARGET_END, TARGET_END]] for _ in range(2)))
+
+    @staticmethod
+    def concatenate(parts: list["Occurrences"]) -> "Occurrences":
+        return Occurrences(*map(np.hstack, zip(*parts, strict=True)))
+
     def take(self, which: Array) -> "Occurrences":
         return Occurrences(*(spans[:, which] for spans in self))
 
@@ -48,13 +56,13 @@ def find_occurrences(bitext: Bitext, max_span: int, max_symbols: int) -> Occurre
     aligned = np.bincount(bitext.link_source, minlength=len(bitext.source.values)) > 0
     wholes = _phrase_pairs(bitext, max_span)
     holes = wholes[:, aligned[wholes[START]] & aligned[wholes[END] - 1]]
-    bare = Occurrences(wholes, wholes[[END, END, TARGET_END, TARGET_END]], wholes[[END, END, TARGET_END, TARGET_END]])
+    bare = Occurrences.without_gaps(wholes)
     outer, inner = _holes_within(holes, wholes[START], wholes[END])
     one = bare.take(outer)._replace(first=holes[:, inner])
     one = one.take(one.first[START] - one.whole[START] < max_symbols)
     outer, inner = _holes_within(holes, one.first[END] + 1, one.whole[END])
     two = one.take(outer)._replace(second=holes[:, inner])
-    found = Occurrences(*map(np.hstack, zip(bare, one, two, strict=True)))
+    found = Occurrences.concatenate([bare, one, two])
     (starts, ends), aligned_before = found.source_runs(), offsets_of(aligned)
     short = (ends - starts).sum(0) + found.gaps() <= max_symbols
     found = _loosened(bitext, found.take(short & (aligned_before[ends] > aligned_before[starts]).any(0)))
@@ -106,7 +114,7 @@ def _loosened(bitext: Bitext, found: Occurrences) -> Occurrences:
             longer = grown[-1].take(free[grown[-1].whole[edge]])
             longer.whole[edge] += step
             grown.append(longer)
-        found = Occurrences(*map(np.hstack, zip(*grown, strict=True)))
+        found = Occurrences.concatenate(grown)
     for gap in found[1:]:
         gap[TARGET_START:] = np.where(gap[START] == gap[END], found.whole[TARGET_END], gap[TARGET_START:])
     return found
