@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fstmt.cli.options import Encoding, print_lines
-from fstmt.cli.train import _two
+from fstmt.cli.options import Encoding, print_lines, source_and_target
 from fstmt.core.errors import FstmtError
 
 _corpus: Any = partial(typer.Option, rich_help_panel="Training data, to find examples in")
@@ -46,7 +45,9 @@ def explain(
         raise FstmtError(f"{html} exists and is not a page; it will not be overwritten")
     corpus = None
     if pairs:
-        read = read_pairs(pairs, encoding, _two(languages, "--languages"), _two(columns, "--columns"))
+        read = read_pairs(
+            pairs, encoding, source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
+        )
         corpus = map(Example, read.lines, read.source, read.target)
     elif source and target:
         corpus = map(Example, count(1), *read_parallel([source, target], encoding))

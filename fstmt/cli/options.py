@@ -10,6 +10,15 @@ Encoding = Annotated[str, typer.Option(help="The encoding of the input files. Ou
 Threads = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="How many threads to use.")]
 
 
+def source_and_target(names: str | None, option: str) -> tuple[str, str] | None:
+    if names is None:
+        return None
+    parts = [name.strip() for name in names.split(",")]
+    if len(parts) != 2 or not all(parts):
+        raise typer.BadParameter("give the source and the target, with a comma between them", param_hint=option)
+    return parts[0], parts[1]
+
+
 def print_lines(lines: Iterable[str]) -> None:
     """Write results to standard output now, as whoever reads the pipe may be waiting for them."""
     sys.stdout.buffer.write("".join(line + "\n" for line in lines).encode())

@@ -5,20 +5,11 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import Encoding, Threads
+from fstmt.cli.options import Encoding, Threads, source_and_target
 
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in search.beam=3.")
 ]
-
-
-def _two(names: str | None, option: str) -> tuple[str, str] | None:
-    if names is None:
-        return None
-    parts = [name.strip() for name in names.split(",")]
-    if len(parts) != 2 or not all(parts):
-        raise typer.BadParameter("give the source and the target, with a comma between them", param_hint=option)
-    return parts[0], parts[1]
 
 
 def train(
@@ -55,12 +46,15 @@ def train(
     from fstmt.cli.progress import console, print_summary, progress_bars
     from fstmt.core.storage import check_destination
     from fstmt.pipeline.pairs import PairInputs
+    from fstmt.pipeline.reading import read_data
     from fstmt.pipeline.recipe import load_recipe, parse_changes
-    from fstmt.pipeline.training import read_data, run_recipe
+    from fstmt.pipeline.training import run_recipe
 
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))
     check_destination(output)
-    inputs = PairInputs(pairs, dev_pairs, _two(languages, "--languages"), _two(columns, "--columns"))
+    inputs = PairInputs(
+        pairs, dev_pairs, source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
+    )
     data = read_data(source, target or [], dev_source, dev_target or [], lm_text or [], links, encoding, inputs)
     with progress_bars() as progress:
         system, summary = run_recipe(checked, data, threads, progress)

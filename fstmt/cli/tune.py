@@ -28,9 +28,10 @@ def tune(
     from fstmt.cli.translate_files import read_inputs
     from fstmt.formats.drafts import ReadOptions
     from fstmt.pipeline.cache import Stages
+    from fstmt.pipeline.reading import dev_set
     from fstmt.pipeline.recipe import parse_changes
     from fstmt.pipeline.retuning import with_settings
-    from fstmt.pipeline.training import dev_set, tuned
+    from fstmt.pipeline.training import tuned
     from fstmt.system.translator import System, load
 
     changed, recipe = with_settings(load(model).model, parse_changes(changes or []))

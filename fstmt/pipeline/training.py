@@ -1,9 +1,8 @@
 """Training from start to finish."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +10,9 @@ import numpy as np
 
 from fstmt.align.aligner import align
 from fstmt.align.monotone import string_links
-from fstmt.core.errors import FstmtError
-from fstmt.core.lines import FilePath, read_lines
+from fstmt.core.lines import FilePath
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
-from fstmt.formats.drafts import ReadOptions
-from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages, Timing
 from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
@@ -24,27 +20,14 @@ from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out, usabl
 from fstmt.pipeline.grammars import compile_grammars, with_declared
 from fstmt.pipeline.mbr import with_tuned_mbr
 from fstmt.pipeline.pairs import PairInputs, PairList, with_references
+from fstmt.pipeline.reading import Text, TrainingData, dev_set, read_data, several
 from fstmt.pipeline.recipe import Recipe, load_recipe
 from fstmt.pipeline.retuning import with_settings
 from fstmt.pipeline.spoken import with_word_bonus
 from fstmt.pipeline.tuning import Tuning, tune_weights
-from fstmt.system.inputs import Block, Translatable, blocks_of, tokenise
+from fstmt.system.inputs import Translatable, blocks_of, tokenise
 from fstmt.system.model import Model
 from fstmt.system.translator import System
-
-Text = FilePath | Sequence[str]  # a file, or its lines
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    source: list[str]
-    target: list[str]
-    dev: DevSet | None = None
-    lm_text: list[str] = field(default_factory=list)
-    links: FilePath | None = None
-    counts: list[float] | None = None  # how often each pair was seen
-    skipped: dict[str, int] = field(default_factory=dict)  # how many more pairs the file had, by reason
 
 
 class Summary(NamedTuple):
@@ -83,7 +66,7 @@ def train(
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | dict(settings or {}))
     if output is not None:
         check_destination(Path(output))
-    texts = source, [] if target is None else [target], dev_source, _several(dev_target), _several(lm_text)
+    texts = source, [] if target is None else [target], dev_source, several(dev_target), several(lm_text)
     data = read_data(*texts, links, encoding, PairInputs(pairs, dev_pairs, languages, columns))
     system, _ = run_recipe(checked, data, threads)
     if output is not None:
@@ -99,62 +82,8 @@ def retune(
     threads: int | None = None,
 ) -> System:
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
-    dev = dev_set(list(blocks_of(source)), "the source", _several(target), "utf-8")
+    dev = dev_set(list(blocks_of(source)), "the source", several(target), "utf-8")
     return System(tuned(*with_settings(system.model, settings or {}), dev, Stages(), threads)[0])
-
-
-def read_data(
-    source: Text | None,
-    targets: Sequence[Text],
-    dev_source: Text | None,
-    dev_targets: Sequence[Text],
-    lm_texts: Sequence[Text],
-    links: FilePath | None,
-    encoding: str,
-    pairs: PairInputs,
-) -> TrainingData:
-    """Read and check everything before any work is done. Each target is paired with the source in turn."""
-    if (dev_source is None) != (not dev_targets):
-        raise FstmtError("a dev set needs both a source and a target")
-    if dev_source is not None and pairs.dev is not None:
-        raise FstmtError("give the dev set either as pairs, or as a source and a target")
-    data, dev = _training_pairs(source, targets, pairs, encoding), None
-    if pairs.dev is not None:
-        found = pairs.read(pairs.dev, encoding)
-        lines, references = with_references(zip(found.source, found.target, strict=True))
-        dev = dev_set(list(blocks_of(lines)), "the dev pairs", references, encoding)
-    elif dev_source is not None:
-        blocks = _dev_blocks(dev_source, source, encoding)
-        dev = dev_set(blocks, _name(dev_source, "the dev source"), dev_targets, encoding)
-    lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
-    return replace(data, dev=dev, lm_text=lm_text, links=links)
-
-
-def _dev_blocks(dev: Text, source: Text | None, encoding: str) -> list[Block]:
-    """Lattices if the file's name says so. A suffix that the training text has too, such as .cn, names a language."""
-    if isinstance(dev, str | Path) and detect_format(dev) not in ("text", detect_format(_name(source or [], "text"))):
-        return list(read_lattices(dev, None, ReadOptions(encoding=encoding)))
-    return list(blocks_of(_lines(dev, encoding)))
-
-
-def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:
-    if pairs.train is not None and source is None and not targets:
-        found = pairs.read(pairs.train, encoding)
-        return TrainingData(found.source, found.target, counts=found.counts, skipped=found.skipped)
-    if pairs.train is not None or source is None or not targets:
-        raise FstmtError("give the training data either as --pairs, or as --source and --target")
-    source_lines = _lines(source, encoding)
-    target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
-    return TrainingData(source_lines * len(targets), [line for lines in target_lines for line in lines])
-
-
-def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: str) -> DevSet:
-    if len({isinstance(block, Sequence) for block in source}) > 1:
-        raise FstmtError(f"there are both lattices and lines of text in {name}; tune on one kind")
-    references = _matching(targets, sum(map(len, source)), name, encoding)
-    if not any(line.strip() for lines in references for line in lines):
-        raise FstmtError(f"there is nothing to tune on in {_name(targets[0], 'the references') if targets else name}")
-    return DevSet(source, references)
 
 
 def run_recipe(
@@ -216,26 +145,3 @@ def _align(corpus: Corpus, recipe: Recipe, stages: Stages, threads: int | None) 
         return stages.run("Aligning letters", string_links, corpus.source, corpus.target, recipe.pieces)
     vocabs = corpus.source_vocab, corpus.target_vocab
     return stages.run("Aligning words", align, corpus.source, corpus.target, *vocabs, recipe.align, threads=threads)
-
-
-def _several(texts: Any) -> Sequence[Text]:
-    if isinstance(texts, str | Path) or (texts and isinstance(texts[0], str)):
-        return [texts]
-    return texts or []
-
-
-def _lines(text: Text, encoding: str) -> list[str]:
-    return list(read_lines(text, encoding) if isinstance(text, str | Path) else text)
-
-
-def _name(text: Text, otherwise: str) -> str:
-    return str(text) if isinstance(text, str | Path) else otherwise
-
-
-def _matching(targets: Sequence[Text], expected: int, source_name: str, encoding: str) -> list[list[str]]:
-    texts = [_lines(target, encoding) for target in targets]
-    for target, lines in zip(targets, texts, strict=True):
-        if len(lines) != expected:
-            counts = f"{source_name} has {expected:,} lines but {_name(target, 'its target')} has {len(lines):,}"
-            raise FstmtError(f"{counts}; they must match")
-    return texts
