@@ -6,6 +6,7 @@ import pytest
 
 import fstmt
 from fstmt.pipeline.pairs import PairInputs
+from fstmt.pipeline.spoken import with_word_bonus
 from fstmt.pipeline.training import read_data
 
 ANIMALS = {"cat": "gato", "dog": "perro", "horse": "caballo", "bird": "pájaro"}
@@ -77,3 +78,15 @@ def test_the_training_texts_suffix_names_a_language(tmp_path):
     english = [["the cat sleeps"]]
     data = read_data(tmp_path / "train.cn", english, tmp_path / "dev.cn", english, [], None, "utf-8", PairInputs())
     assert data.dev.source == [["猫 睡觉"]]
+
+
+def test_text_and_lattices_together_are_refused(demo_system):
+    with pytest.raises(fstmt.FstmtError, match="tune on one kind"):
+        fstmt.retune(demo_system, ["The cat sleeps.", [("the dog runs", 0.0)]], ["El gato duerme.", "El perro corre."])
+
+
+def test_the_word_bonus_offsets_what_text_cannot_tune(demo_system):
+    """Every source word here is one tuple, so the weight of tuples changes nothing but the cost of a word."""
+    dev, dearer = [["The cat sleeps."]], demo_system.with_weights({"tuples": demo_system.weights["tuples"] + 0.25})
+    before, after = (with_word_bonus(system.model, dev).weights["input-words"] for system in (demo_system, dearer))
+    assert after - before == pytest.approx(-0.25, abs=1e-4)

@@ -81,7 +81,7 @@ def test_capitals_go_only_from_lattices_that_are_all_capitals(demo_system):
 
 
 def test_only_paths_that_end_in_a_word_get_a_full_stop(demo_system):
-    hypotheses = [("the cat", -1), ("the dog?", -2), ("", -3)]
+    hypotheses = [("the cat", -1), ("the dog?", -2), ("", 0)]
     assert set(paths(demo_system.model, hypotheses)) == {"the cat .", "the dog ?", ""}
     assert set(paths(changed(demo_system, full_stop=False), hypotheses)) == {"the cat", "the dog ?", ""}
 
@@ -125,6 +125,21 @@ def test_the_source_lm_stands_in_for_the_recognisers(demo_system, tmp_path):
 def test_the_model_decides_close_calls_and_the_recogniser_clear_ones(demo_system):
     assert demo_system.translate([("the kat sleeps", -0.6), ("the cat sleeps", -0.8)]) == "El gato duerme."
     assert "Zorblax" in demo_system.translate([("the Zorblax sleeps", 0), ("the cat sleeps", -9)])
+
+
+def test_silence_wins_only_if_the_recogniser_likes_it_best(demo_system):
+    assert demo_system.translate([("the horse sings and the bird eats", -1.0), ("", -1.1)])
+    assert not demo_system.translate([("the horse sings and the bird eats", -1.1), ("", -1.0)])
+
+
+def test_each_hypothesis_of_a_list_is_reordered_as_it_would_be_alone(demo_system):
+    def score(hypotheses):
+        return {each.text: each.score for each in demo_system.with_search(50, 2000).nbest(hypotheses, 50)}
+
+    first, second = ("I have a red bicycle", -1.0), ("I have a red car", -1.2)
+    alone = demo_system.nbest([second], 1)[0]
+    assert "roj" in alone.text.split()[-1]
+    assert score([first, second])[alone.text] == pytest.approx(alone.score, abs=0.5)
 
 
 def test_the_budget_bounds_a_dense_lattice(demo_system, tmp_path):

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Floats
+from fstmt.core.arrays import Array, Bools, Floats, Longs
+from fstmt.core.ragged import offsets_of, ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.paths import best_paths
 from fstmt.fst.pruning import Budget
 from fstmt.system.model import Model
 from fstmt.system.spoken import is_mark
@@ -25,6 +27,7 @@ INPUT_WEIGHTS = {
 _ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGHTS))
 _COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM, "source-lm": _SOURCE_LM}  # a word penalty goes with the LM
 _LM_BEAM = 2.0  # times the beam: a path that the recogniser thinks little of may yet be the LM's favourite
+_FORESIGHT = 2  # words
 _LM_HISTORIES = 8  # for each state
 
 
@@ -37,8 +40,10 @@ def heard(model: Model, lattices: LatticeBatch) -> LatticeBatch:
         lattices = _rescored(model, lattices)
     if settings.confusion_network:
         lattices = lattices.confusion_network()
-    lattices = lattices.simplified(Budget(settings.beam, settings.arcs_per_word))
+    lattices = _unless_silent(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
     graph = lattices.graph._replace(features=_features(model, lattices))
+    for _ in range(_FORESIGHT if model.reorderer else 0):
+        graph = _forked_sooner(graph)
     if settings.full_stop and model.spoken.full_stop:
         graph = _closed(graph, lattices.vocab, model.spoken.full_stop)
     return replace(lattices, graph=graph, weights={name: model.weights[name] for name in INPUT_WEIGHTS})
@@ -49,12 +54,17 @@ def _by_label(values: Array | list[bool]) -> Bools:
     return np.concatenate([np.zeros(FIRST_WORD, np.bool_), np.array(values, np.bool_)])
 
 
+def _owners(graph: Graph) -> Longs:
+    """The lattice that each arc is in."""
+    return np.repeat(np.arange(graph.size), np.diff(graph.arc_offsets))
+
+
 def _unshouted(lattices: LatticeBatch) -> LatticeBatch:
     """Those lattices that are in capitals throughout, in lower case."""
     graph, words = lattices.graph, lattices.vocab.words
     if not any(map(str.isupper, words)):
         return lattices
-    owner = np.repeat(np.arange(graph.size), np.diff(graph.arc_offsets))
+    owner = _owners(graph)
     has_lower = _by_label([word != word.upper() for word in words])[graph.label]
     shouted = np.bincount(owner[has_lower], minlength=graph.size) == 0
     lowered = [word.replace("İ", "i").lower() for word in words]
@@ -78,6 +88,34 @@ def _rescored(model: Model, lattices: LatticeBatch) -> LatticeBatch:
     return replace(lattices, graph=graph, weights=lattices.weights | {"source-lm": scale})
 
 
+def _unless_silent(lattices: LatticeBatch) -> LatticeBatch:
+    """The empty sentence stays only if the recogniser likes it best: costing nothing to translate, it would win."""
+    keep = lattices.graph.label != EPSILON
+    if keep.all():
+        return lattices
+    keep[best_paths(lattices.graph, lattices.costs()).arcs.values] = True
+    return replace(lattices, graph=trim(lattices.graph, keep)[0])
+
+
+def _forked_sooner(graph: Graph) -> Graph:
+    """Paths in trees, such as n-best lists make, part a word earlier: reordering sees only one branch of a fork.
+
+    Where paths meet again this multiplies the arcs, and gains nothing.
+    """
+    fan_in, fan_out = np.bincount(graph.next_state, minlength=graph.states), np.diff(graph.first_arc)
+    is_tree = ~np.logical_or.reduceat((fan_in > 1) & (fan_out > 0), graph.first_state[:-1])
+    forks = np.repeat(is_tree, np.diff(graph.first_state)) & (fan_in == 1) & (fan_out > 1)
+    if not forks.any():
+        return graph
+    copies, source = np.where(forks, fan_out, 1), graph.sources()
+    first_copy = offsets_of(copies)
+    new_source = first_copy[source] + forks[source] * (np.arange(len(source)) - graph.first_arc[source])
+    origin = np.repeat(np.arange(len(source)), copies[graph.next_state])
+    next_state = ranges(first_copy[graph.next_state], first_copy[graph.next_state + 1])
+    arcs = new_source[origin], next_state, graph.label[origin], graph.features[origin]
+    return Graph.from_arcs(first_copy[graph.first_state], *arcs)[0]
+
+
 def _features(model: Model, lattices: LatticeBatch) -> Floats:
     graph = lattices.graph
     features = np.zeros((len(graph.label), len(INPUT_WEIGHTS)), np.float32)
@@ -95,15 +133,15 @@ def _closed(graph: Graph, vocab: Vocab, full_stop: str) -> Graph:
     stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
     is_word = _by_label([not is_mark(word) for word in vocab.words])[graph.label]
     # Each lattice gets a new final state, and the old one leads there by the full stop.
-    shift = np.repeat(np.arange(graph.size), np.diff(graph.arc_offsets))
-    is_closed = (graph.next_state == finals[shift]) & ~is_word
+    owner = _owners(graph)
+    is_closed = (graph.next_state == finals[owner]) & ~is_word
     has_arcs = np.diff(graph.arc_offsets) > 0
     added = np.append(0, np.cumsum(has_arcs))
     old_finals = (finals + added[:-1])[has_arcs]
     wider, _ = Graph.from_arcs(
         graph.first_state + added,
-        np.append(graph.sources() + added[shift], old_finals),
-        np.append(graph.next_state + added[shift] + is_closed, old_finals + 1),
+        np.append(graph.sources() + added[owner], old_finals),
+        np.append(graph.next_state + added[owner] + is_closed, old_finals + 1),
         np.append(graph.label, np.full(len(old_finals), stop)),
         np.pad(graph.features, ((0, len(old_finals)), (0, 0))),
     )
