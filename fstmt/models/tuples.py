@@ -116,12 +116,18 @@ def without_stray_links(bitext: Bitext) -> Bitext:
     return bitext.with_links(ranks_within(link_source[firsts], -strength)[stretch] == 0)
 
 
-def with_embedded_words(bitext: Bitext, cuts: Cuts) -> tuple[Bitext, Cuts]:
-    """The text with a one-tuple sentence added for each aligned use of a word that never has a tuple to itself."""
+def with_embedded_words(bitext: Bitext, cuts: Cuts, every: bool) -> tuple[Bitext, Cuts]:
+    """The text with a one-tuple sentence added for each aligned use of a word that never has a tuple to itself.
+
+    With `every`, the same is done for all words inside longer tuples.
+    """
     source, target = sides_of(bitext, cuts)
     words, linked = bitext.source.values, bitext.linked_targets()
-    alone = words[cuts.source[:-1][(source.lengths == 1) & (target.lengths > 0)]]
-    embedded = np.flatnonzero(~np.isin(words, alone, kind="table") & (linked.lengths > 0))
+    if every:
+        wanted = np.repeat(source.lengths > 1, source.lengths)
+    else:
+        wanted = ~np.isin(words, words[cuts.source[:-1][(source.lengths == 1) & (target.lengths > 0)]], kind="table")
+    embedded = np.flatnonzero(wanted & (linked.lengths > 0))
     new_source, new_target = spans_of(words, embedded, embedded + 1), linked.take(embedded)
     longer = Bitext(
         Ragged.concatenate([bitext.source, new_source]),

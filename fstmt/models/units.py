@@ -50,6 +50,7 @@ class UnitSettings:
     )  # for runs of 1, 2, ... tuples
     max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
+    every_embedded_word: bool = False
 
 
 class Units(NamedTuple):

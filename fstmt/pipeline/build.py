@@ -80,6 +80,6 @@ def _starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[s
     if clashes := weights.keys() & ngrams.keys():
         raise FstmtError(f"an n-gram model cannot be called {min(clashes)}, as another feature is")
     weights |= {name: _NGRAM_WEIGHTS[feature.over] for name, feature in ngrams.items()}
-    if strangers := recipe.weights.keys() - weights.keys():
+    if strangers := recipe.weights.keys() - weights.keys() - recipe.ngrams.keys():
         raise FstmtError(f"there is no feature {min(strangers)} to weight; there are {', '.join(weights)}")
     return weights | recipe.weights

@@ -43,7 +43,7 @@ def segment(
     bitext = without_stray_links(Bitext.from_links(source, target, links))
     order = unfolding(bitext) if unfold else np.arange(len(source.values))
     bitext = bitext.reordered(order)
-    bitext, cuts = with_embedded_words(bitext, cut(bitext))
+    bitext, cuts = with_embedded_words(bitext, cut(bitext), settings.every_embedded_word)
     tuples, ids = number_pairs(*sides_of(bitext, cuts))
     sentences = tuple_sentences(bitext, cuts, ids)
     choices = rank_choices(bitext.source.values, np.repeat(ids, np.diff(cuts.source)))
