@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Records, long
+from fstmt.core.arrays import Floats, Ints, Longs, Records, long, single
 from fstmt.core.heap import drop_first, sift_up
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import offsets_of
@@ -18,7 +18,7 @@ from fstmt.fst.build import Tangle, untangle
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import levels_of
 from fstmt.fst.pruning import prune
-from fstmt.models.hiero.grammar import PARSE_WEIGHTS, Grammar
+from fstmt.models.hiero.grammar import PARSE_WEIGHTS, RuleTable
 from fstmt.models.hiero.network import RETURN, Meanings, Transitions, build_network
 from fstmt.models.hiero.parse import NONE, Chart, Prices, parse
 
@@ -35,11 +35,11 @@ class _States(NamedTuple):
     table: Longs
     number_in: Ints  # for each slot of the table
     records: Records
-    count: Longs  # one number
+    size: Longs  # one number
 
 
 def translations(
-    grammar: Grammar, graph: Graph, costs: Floats, choices: Floats, run_costs: Floats, weights: Mapping[str, float]
+    grammar: RuleTable, graph: Graph, costs: Floats, choices: Floats, run_costs: Floats, weights: Mapping[str, float]
 ) -> tuple[Graph, Longs]:
     """The lattices of runs that `graph` may be translated as, and for each arc an input arc that its rule covers.
 
@@ -48,28 +48,29 @@ def translations(
     lengths = levels_of(graph)[graph.first_state[1:] - 1]
     graph, kept = prune(graph, costs, max_arcs=INPUT_ARCS_PER_WORD * lengths)
     rule_weights = np.array([weights[name] for name in grammar.starting_weights], np.float32)
+    choice_weight, glue_weight = (weights[name] for name in PARSE_WEIGHTS)
     parts, origins = [], []
     # A few lattices at a time keep the chart in the processor's cache.
     firsts = np.unique(graph.first_state[:-1] // _STATES_AT_ONCE, return_index=True)[1]
     for some in np.split(np.arange(graph.size), firsts[1:]):
         given, arcs = graph.take(some)
         arcs = kept[arcs]
-        prices = Prices(costs[arcs], choices[arcs], rule_weights, *(weights[name] for name in PARSE_WEIGHTS), run_costs)
+        prices = Prices(costs[arcs], choices[arcs], rule_weights, choice_weight, glue_weight, run_costs)
         part, origin = _translate(grammar, given, prices, lengths[some])
         parts.append(part)
         origins.append(arcs[origin])
     return Graph.concatenate(parts), np.concatenate(origins)
 
 
-def _translate(grammar: Grammar, graph: Graph, prices: Prices, lengths: Ints) -> tuple[Graph, Longs]:
+def _translate(grammar: RuleTable, graph: Graph, prices: Prices, lengths: Ints) -> tuple[Graph, Longs]:
     chart, settings = parse(grammar, graph, prices), grammar.settings
     network, meanings = build_network(chart)
     found, finals, sizes = [], [], []
     for start, end, length in zip(graph.first_state, graph.first_state[1:], lengths.tolist(), strict=False):
         budget = settings.arcs_per_word * length
         arcs = np.empty((budget + _EDGES_PER_ARC * length + 1, 3), np.int32)
-        states, used = _expand(network, start, end - 1, budget, float(settings.beam), arcs)
-        found.append(arcs[:used])
+        states, count = _expand(network, start, end - 1, budget, float(settings.beam), arcs)
+        found.append(arcs[:count])
         finals.append(end - start > 1)
         sizes.append(states)
     first_state = offsets_of(sizes)
@@ -82,7 +83,7 @@ def _translate(grammar: Grammar, graph: Graph, prices: Prices, lengths: Ints) ->
     return expanded._replace(label=meanings.label[expanded.label], features=features[numbers]), origin[numbers]
 
 
-def _describe(grammar: Grammar, graph: Graph, chart: Chart, meanings: Meanings) -> tuple[Floats, Longs]:
+def _describe(grammar: RuleTable, graph: Graph, chart: Chart, meanings: Meanings) -> tuple[Floats, Longs]:
     """Each edge's features and input arc. A rule's features are on its last edge."""
     inherited, last = graph.features.shape[1], np.flatnonzero(meanings.completes)
     features = np.zeros((len(meanings.use), inherited + len(grammar.weights)), np.float32)
@@ -102,10 +103,10 @@ def _state(states: _States, node: int, caller: int) -> int:
     key = pair_key(node, caller)
     slot = slot_of(states.table, key)
     if states.table[slot] == VACANT:
-        new = states.records[states.count[0]]
+        new = states.records[states.size[0]]
         new.node, new.caller, new.reached = node, caller, False
-        states.table[slot], states.number_in[slot] = key, states.count[0]
-        states.count[0] += 1
+        states.table[slot], states.number_in[slot] = key, states.size[0]
+        states.size[0] += 1
     return long(states.number_in[slot])
 
 
@@ -134,7 +135,7 @@ def _expand(network: Transitions, start: int, final: int, budget: int, beam: flo
     states = _States(table, np.empty(len(table), np.int32), np.empty(len(arcs) + 2, _STATE), np.zeros(1, np.int64))
     origin, used = _state(states, start, long(0)), long(0)
     states.records[_state(states, final, origin)].reached = True
-    queued = _offer(network, offers, used, origin, start, network.first_edge[start], np.float32(0))
+    queued = _offer(network, offers, used, origin, start, network.first_edge[start], single(0))
     while queued and used < budget and offers[0].priority <= beam:
         state, edge, base, regret = long(offers[0].state), long(offers[0].edge), offers[0].base, offers[0].priority
         queued = drop_first(offers, queued)
@@ -147,4 +148,4 @@ def _expand(network: Transitions, start: int, final: int, budget: int, beam: flo
                 break
             states.records[target].reached = True
             state, edge, base = target, network.first_edge[states.records[target].node], regret
-    return states.count[0], used
+    return states.size[0], used

@@ -14,16 +14,16 @@ from fstmt.models.hiero.spans import START, TARGET_END, TARGET_START, Occurrence
 
 # Each feature's weight before tuning.
 RULE_WEIGHTS = {
-    "rule-direct": 0.25,
-    "rule-inverse": 0.2,
+    "rule-direct": 0.4,
+    "rule-inverse": 0.3,
     "rule-lexical-direct": 0.1,
-    "rule-lexical-inverse": 0.15,
-    "rule-rarity": 0.3,
+    "rule-lexical-inverse": 0.2,
+    "rule-rarity": 0.1,
     "rule-count": 0.0,
     "rule-gaps": 0.0,
     "rule-swaps": 0.0,
-    "rule-deleted": 0.3,
-    "rule-inserted": 0.1,
+    "rule-deleted": 0.1,
+    "rule-inserted": 0.0,
 }
 _DISCOUNT = 0.6
 _SHARD_WORDS = 4000

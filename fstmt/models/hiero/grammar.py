@@ -47,7 +47,7 @@ class Rules(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grammar:
+class RuleTable:
     """The rules of the source side at trie node n are `first_rule[n]:first_rule[n + 1]`."""
 
     settings: HieroSettings
@@ -70,7 +70,7 @@ class Grammar:
 
 def index_rules(
     rules: Rules, weights: dict[str, float], vocab_size: int, settings: HieroSettings
-) -> tuple[Grammar, Tuples, Units]:
+) -> tuple[RuleTable, Tuples, Units]:
     """The grammar, and a unit for each distinct run of target words. Its source phrase is the run's label."""
     sides, nodes = Trie.of(rules.source)
     order = np.argsort(nodes, kind="stable")
@@ -79,16 +79,24 @@ def index_rules(
     labels = np.full(rules.runs.size, EPSILON, np.int32)
     labels[worded] = numbers + 1
     first_rule = offsets_of(np.bincount(nodes, minlength=sides.nodes))
-    columns = rules.head, rules.gap_heads, labels.reshape(-1, RUNS), rules.swapped, rules.features, rules.choices
     words = rules.runs.take(worded[firsts])
     names = Ragged.from_lengths(np.ones(words.size, np.int64), np.arange(1, words.size + 1))
     tuples, units = plain_units(names, words, {}, has_own_rule(rules.source, vocab_size))
     unit_of = np.append(SKIP, units.first_unit[Trie.of(names)[1]]).astype(np.int32)
-    return (
-        Grammar(settings, weights, sides, first_rule, *(column[order] for column in columns), units=unit_of),
-        tuples,
-        units,
+    grammar = RuleTable(
+        settings=settings,
+        starting_weights=weights,
+        sides=sides,
+        first_rule=first_rule,
+        head=rules.head[order],
+        gap_heads=rules.gap_heads[order],
+        runs=labels.reshape(-1, RUNS)[order],
+        swapped=rules.swapped[order],
+        features=rules.features[order],
+        choices=rules.choices[order],
+        units=unit_of,
     )
+    return grammar, tuples, units
 
 
 def has_own_rule(source: Ragged, vocab_size: int) -> Bools:

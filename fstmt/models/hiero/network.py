@@ -37,7 +37,7 @@ class Meanings(NamedTuple):
 def build_network(chart: Chart) -> tuple[Transitions, Meanings]:
     uses, glue, first_cell = chart.uses, chart.glue, chart.glue.states
     order = np.argsort(uses.cost, kind="stable")
-    runs, children = uses.runs[order], uses.children[order]
+    runs, children = uses.runs.take(order, 0), uses.children.take(order, 0)
     symbols = np.stack([runs[:, 0], children[:, 0], runs[:, 1], children[:, 1], runs[:, 2]])
     present = symbols != np.array([EPSILON, NONE, EPSILON, NONE, EPSILON])[:, None]
     present[0] |= ~present.any(0)

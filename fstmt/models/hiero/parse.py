@@ -13,7 +13,8 @@ from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs
 from fstmt.fst.pruning import regrets
-from fstmt.models.hiero.grammar import GAP, Grammar
+from fstmt.models.choice import CHOICES
+from fstmt.models.hiero.grammar import GAP, RuleTable
 
 NONE = -1
 _ROUNDING = 1e-3
@@ -44,7 +45,7 @@ class Uses(NamedTuple):
     cost: Array
 
     def take(self, which: Array) -> "Uses":
-        return Uses(*(column[which] for column in self))
+        return Uses(*(column.take(which, 0) for column in self))
 
 
 class Chart(NamedTuple):
@@ -65,10 +66,10 @@ class Prices(NamedTuple):
     runs: Floats  # by label
 
 
-def parse(grammar: Grammar, graph: Graph, prices: Prices) -> Chart:
-    matches = _matches(grammar, graph)
-    uses, start, end = _uses(grammar, graph, matches, prices)
-    width = (end - start)[uses.cell]
+def parse(grammar: RuleTable, graph: Graph, prices: Prices) -> Chart:
+    uses, start, end = _uses(grammar, graph, prices)
+    # Narrow cells come first. One that is too wide to fill a gap need only come after them.
+    width = np.minimum(end - start, grammar.settings.max_span + 1).astype(np.uint8)[uses.cell]
     order = np.argsort(width, kind="stable")
     uses, by_width = uses.take(order), np.split(np.arange(len(order)), np.flatnonzero(np.diff(width[order])) + 1)
     inside = np.append(np.full(len(start), np.inf), 0)
@@ -87,7 +88,7 @@ def parse(grammar: Grammar, graph: Graph, prices: Prices) -> Chart:
         for children in uses.children[group].T:
             np.minimum.at(regret, children, own)
     rest = backward_costs(glue, costs)
-    return Chart(uses.take(keep), inside, glue, costs + rest[glue.next_state] - rest[glue.sources()])
+    return Chart(uses.take(np.flatnonzero(keep)), inside, glue, costs + rest[glue.next_state] - rest[glue.sources()])
 
 
 @kernel
@@ -98,7 +99,7 @@ def _children(edges: Longs, nodes: Ints, labels: Ints) -> Ints:
     return children
 
 
-def _matches(grammar: Grammar, graph: Graph) -> Matches:
+def _matches(grammar: RuleTable, graph: Graph) -> Matches:
     """Breadth first: all matches grow by a word or a gap together."""
     states, edges, span = np.arange(graph.states), grammar.sides.edges, grammar.settings.max_span
     limit = np.minimum(states + span, np.repeat(graph.first_state[1:] - 1, np.diff(graph.first_state)))
@@ -136,50 +137,50 @@ def _with_gap(edges: Longs, old: Matches, limit: Longs) -> Matches:
     return new._replace(node=node[match], end=end, arcs=np.c_[new.arcs, np.full(len(end), NONE)])
 
 
-def _uses(grammar: Grammar, graph: Graph, matches: Matches, prices: Prices) -> tuple[Uses, Array, Array]:
+def _uses(grammar: RuleTable, graph: Graph, prices: Prices) -> tuple[Uses, Array, Array]:
     """All uses, with just their own costs, and each cell's start and end."""
+    matches = _matches(grammar, graph)
     match, rule = _each(grammar.first_rule[matches.node], grammar.first_rule[matches.node + 1])
-    arcs, runs = matches.arcs[match], grammar.runs[rule]
-    choices, choice_cost = (
-        np.vstack([prices.choices, np.zeros(prices.choices.shape[1], np.float32)]),
-        np.zeros(len(rule)),
-    )
-    for column, outcomes in zip(arcs.T, grammar.choices[rule].T, strict=False):
-        choice_cost += choices[column, outcomes]
+    arcs, runs = matches.arcs.take(match, 0), grammar.runs.take(rule, 0)
+    choices, choice_cost = np.append(prices.choices, np.zeros(CHOICES, np.float32)), np.zeros(len(rule))
+    for column, outcomes in zip(arcs.T, grammar.choices.take(rule, 0).T, strict=False):
+        choice_cost += choices.take(column * CHOICES + outcomes)
     cost = np.append(prices.arcs, 0)[matches.arcs].sum(1)[match] + prices.choice_weight * choice_cost
-    cost += np.einsum("rf,f->r", grammar.features[rule], prices.rule_weights) + np.einsum("rk->r", prices.runs[runs])
-
+    cost += np.einsum("rf,f->r", grammar.features.take(rule, 0), prices.rule_weights)
+    cost += np.einsum("rk->r", prices.runs.take(runs))
     # Empty arcs, and those that bring their own translation, are cells of their own.
     passed = np.flatnonzero(graph.label <= EPSILON)
-    bounds = np.concatenate([np.c_[matches.start, matches.end], np.c_[graph.sources(), graph.next_state][passed]])
-    bounds = np.concatenate([bounds, *matches.gaps.transpose(1, 0, 2), [[NONE, NONE]]])
-    spans, span_firsts = intern(pair_keys(*(bounds + 1).T))
-    whole, own, first, second, absent = np.split(
-        spans, np.cumsum([len(matches.end), len(passed), *[len(matches.end)] * 2])
-    )
-    keys = [
-        pair_keys(whole[match], grammar.head[rule]),
-        pair_keys(own, np.zeros_like(own)),
-        *(pair_keys(gap[match], heads) for gap, heads in zip((first, second), grammar.gap_heads[rule].T, strict=True)),
-    ]
-    cells, firsts = intern(np.concatenate(keys))
-    span_of = np.concatenate(keys)[firsts] >> 32
-    cells = np.where(span_of == absent, NONE, np.arange(len(firsts)))[cells]
-    cell, children = cells[: len(rule) + len(passed)], cells[len(rule) + len(passed) :].reshape(2, -1).T
-    children = np.where(grammar.swapped[rule, None], children[:, ::-1], children)
-
-    def with_passed(rows: Array, first_column: Array | int, others: int) -> Array:
-        added = np.full((len(passed), rows.shape[1]), others, rows.dtype)
-        added[:, 0] = first_column
-        return np.concatenate([rows, added])
-
+    cell, children, start, end = _cells(grammar, graph, matches, match, rule, passed)
     uses = Uses(
         cell,
-        with_passed(children, NONE, NONE),
-        with_passed(runs, graph.label[passed], EPSILON),
+        _extended(children, np.full(len(passed), NONE), NONE),
+        _extended(runs, graph.label[passed], EPSILON),
         np.append(rule, np.full(len(passed), NONE)),
-        with_passed(arcs, passed, NONE),
+        _extended(arcs, passed, NONE),
         np.append(choice_cost, np.zeros(len(passed))),
         np.append(cost, prices.arcs[passed]),
     )
-    return uses, *bounds[span_firsts[span_of]].T
+    return uses, start, end
+
+
+def _extended(rows: Array, first_column: Array, filler: int) -> Array:
+    added = np.full((len(first_column), rows.shape[1]), filler, rows.dtype)
+    added[:, 0] = first_column
+    return np.concatenate([rows, added])
+
+
+def _cells(
+    grammar: RuleTable, graph: Graph, matches: Matches, match: Longs, rule: Longs, passed: Longs
+) -> tuple[Array, Array, Array, Array]:
+    """The cell of each rule at its match and of each passed arc; the rules' children; each cell's start and end."""
+    parts = [np.c_[matches.start, matches.end], *matches.gaps.transpose(1, 0, 2)]
+    bounds = np.concatenate([*parts, np.c_[graph.sources(), graph.next_state][passed]])
+    spans, examples = intern(pair_keys(*(bounds - NONE).T))
+    whole, first, second, own = np.split(spans, len(matches.node) * np.arange(1, 4))
+    heads = np.append(grammar.head[rule], np.zeros_like(own)), *grammar.gap_heads.take(rule, 0).T
+    keys = np.concatenate(list(map(pair_keys, (np.append(whole[match], own), first[match], second[match]), heads)))
+    cells, firsts = intern(keys)
+    start, end = bounds[examples[keys[firsts] >> 32]].T
+    cell, children = np.split(np.where(start == NONE, NONE, np.arange(len(start)))[cells], [len(rule) + len(passed)])
+    children = children.reshape(2, -1)
+    return cell, np.where(grammar.swapped[rule], children[::-1], children).T, start, end
