@@ -4,11 +4,13 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from benchmarks.measure import DATA, Row, fstmt, run
 from fstmt.align.grids import Shard, links_in
+from fstmt.align.settings import AlignSettings, Model
 from fstmt.align.symmetrise import combine
 from fstmt.core.arrays import Bools
 from fstmt.core.lines import read_lines, split_tokens
@@ -29,6 +31,7 @@ def rows() -> Iterator[Row]:
         yield _xl_wa(folder, "hu")
         yield _hansards(folder)
         yield _speed(folder)
+        yield from _other_models(folder)
 
 
 def _xl_wa(folder: Path, language: str) -> Row:
@@ -55,6 +58,16 @@ def _speed(folder: Path) -> Row:
     if EFLOMAL:
         return Row(task, "alignment, CPU s", ours, "eflomal", _eflomal(folder, source, target))
     return Row(task, "alignment, CPU s", ours, "eflomal, recorded", RECORDED[task])
+
+
+def _other_models(folder: Path) -> Iterator[Row]:
+    tiny, data = _write(folder / "tiny", ["a b"]), DATA / "multi30k"
+    for model in get_args(Model):
+        if model != AlignSettings.model:
+            options = "--model", model, "--threads", 1
+            fstmt("align", "--source", tiny, "--target", tiny, *options)  # compiles the model's kernels
+            seconds = fstmt("align", "--source", data / "train.en", "--target", data / "train.fr", *options).seconds
+            yield Row("multi30k en-fr", f"alignment with {model}, CPU s", seconds)
 
 
 def _error_rate(task: str, folder: Path, pairs: list[list[str]], gold: Gold, run_peer: bool) -> Row:

@@ -45,7 +45,7 @@ def estimate(given: Ragged, emitted: Ragged, places: Ints, relative: bool) -> Pa
     if relative:
         jump, is_later = _relative_jumps(position, word, pair)
     else:
-        jump, is_later = position - _diagonal(places[linked], given.lengths[pair], emitted.lengths[pair]), 0 * pair
+        jump, is_later = position - _diagonal(places[linked], given.lengths[pair], emitted.lengths[pair]), 0 * position
     jumps = np.full((2, 2 * FARTHEST + 1), 0.5)
     np.add.at(jumps, (is_later, np.clip(jump, -FARTHEST, FARTHEST) + FARTHEST), 1)
     unlinked = len(places) - len(linked) + 1
