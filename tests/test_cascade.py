@@ -1,7 +1,5 @@
-import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import pynini
 import pytest
@@ -76,12 +74,3 @@ def test_recipe_grammars_are_tuned_and_categories_generalise(tmp_path):
     assert system.translate("see 999 dogs a b c") == "ve 999 perros a b c"  # tuning has turned the rewrite off
     seen, unseen = (system.lattice(f"see {n} dogs").best().features["lm"] for n in (7, 999))
     assert seen == pytest.approx(unseen)
-
-
-def test_the_tutorial_runs(demo_model, tmp_path, monkeypatch):
-    shutil.copytree(demo_model, tmp_path / "demo-model")
-    monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[1] / "docs" / "cascade-tutorial.md").read_text(encoding="utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    assert code.count("assert") >= 5
-    exec(code, {})

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Ints, Longs
+from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, row_of
 from fstmt.core.table import VACANT, new_table, pair_key, slot_of
@@ -28,6 +28,14 @@ class Trie(NamedTuple):
     @property
     def nodes(self) -> int:
         return len(self.edges) + 1
+
+    @property
+    def root(self) -> int:
+        return len(self.edges)
+
+    def children(self, nodes: Array, labels: Array) -> Longs:
+        """Where each label leads from its node, or NO_NODE."""
+        return _children(self.edges, nodes.astype(np.int64), labels.astype(np.int32))
 
     def occurrences(self, corpus: Ragged) -> Ints:
         """How often each node's phrase occurs in the rows of `corpus`. The empty phrase occurs once a row."""
@@ -62,6 +70,13 @@ def _insert(phrases: Ragged, capacity: int) -> tuple[Longs, Ints, bool]:
                 room -= 1
         nodes[phrase] = node
     return edges, nodes, True
+
+
+@kernel
+def _children(edges: Longs, nodes: Longs, labels: Ints) -> Longs:
+    for index in range(len(nodes)):
+        nodes[index] = child_of(edges, nodes[index], labels[index])
+    return nodes
 
 
 @kernel

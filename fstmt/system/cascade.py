@@ -12,7 +12,7 @@ import numpy as np
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.grammar.rewriting import Grammar, Place, source_of
+from fstmt.grammar.rewriting import Grammar, Place
 from fstmt.grammar.spans import Span, with_spans, without_epsilons
 from fstmt.system.model import Model
 from fstmt.system.source import literal
@@ -100,8 +100,11 @@ def before_search(model: Model, tokens: LatticeBatch, lines: Sequence[str | None
             tokens = tokens.respelled(lambda word, split=split: split.get(word) or [word])  # type: ignore[misc]
     if model.terms and model.terms.entries:
         tokens = without_epsilons(tokens)
-        spans = model.terms.spans(tokens, lines)
-        literals = [Span(span.arcs, [literal(source_of(tokens, span), list(span.words))]) for span in spans]
+        words = list(map(tokens.vocab.spellings.__getitem__, tokens.graph.label.tolist()))
+        literals = [
+            Span(arcs, [literal(" ".join(map(words.__getitem__, arcs)), target)])
+            for arcs, target in model.terms.matches(tokens, lines)
+        ]
         tokens = with_spans(tokens, literals, True, {})
     for grammar in grammars_at(model, "units"):
         tokens, _ = grammar.rewrite(tokens, model.weights, literal)

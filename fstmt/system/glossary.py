@@ -8,10 +8,12 @@ import numpy as np
 
 from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import ranges
+from fstmt.core.trie import NO_NODE, Trie
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import NO_STATE, Arcs, Fst
-from fstmt.grammar.spans import Path, Span
+from fstmt.grammar.spans import Path
 from fstmt.text.processor import TextProcessor
 from fstmt.text.tokens import WORD_KINDS, kind_of
 
@@ -42,16 +44,15 @@ class Terms:
         self.entries: dict[Key, list[str]] = {}
         for source in glossary.forced:
             self.entries.setdefault(_key(text.source_tokens(source)), []).append(source)
-        # For each beginning of a term, the words that may follow it.
-        self.onward: dict[Key, set[Key]] = {key: set() for key in self.entries if key}
-        for key in self.entries:
-            for end in range(1, len(key)):
-                self.onward.setdefault(key[:end], set()).add(key[end : end + 1])
+        self.source_alphabet = Vocab(word for key in self.entries for word in key)
+        self.trie, nodes = Trie.of(self.source_alphabet.encode(list(self.entries)))
+        self.term_at = dict(zip(nodes.tolist(), self.entries, strict=True))
+        self._ends_term = np.bincount(nodes, minlength=self.trie.nodes) > 0
         self.forbidden = {_key(text.target_tokens(term)): term for term in glossary.forbidden}
         self.forbidden.pop((), None)
         self._tokens: dict[str, list[str]] = {}
 
-    def spans(self, batch: LatticeBatch, lines: Sequence[str | None]) -> Iterator[Span]:
+    def matches(self, batch: LatticeBatch, lines: Sequence[str | None]) -> Iterator[tuple[Path, list[str]]]:
         """Each path that spells a source term, with each translation's tokens. `lines` is the text as typed."""
         offsets = batch.graph.arc_offsets
         for key, arcs in self._occurrences(batch):
@@ -62,21 +63,24 @@ class Terms:
                 sources = self._in_this_case(sources, lines[lattice], place)
             for source in sources:
                 for target in self.glossary.forced[source]:
-                    yield Span(arcs, self._target_tokens(target))
+                    yield arcs, self._target_tokens(target)
 
     def _occurrences(self, batch: LatticeBatch) -> Iterator[tuple[Key, Path]]:
-        graph, words = batch.graph, [(), (), (), (), *((word.lower(),) for word in batch.vocab.words)]
-        begins = np.fromiter(map(self.onward.__contains__, words), np.bool_)
-        first_arc, next_state, label = graph.first_arc.tolist(), graph.next_state.tolist(), graph.label.tolist()
-        paths: list[tuple[Key, Path]] = [(words[label[a]], (a,)) for a in np.flatnonzero(begins[graph.label]).tolist()]
-        for key, arcs in paths:
-            if key in self.entries:
-                yield key, arcs
-            if followers := self.onward[key]:
-                state = next_state[arcs[-1]]
-                for arc in range(first_arc[state], first_arc[state + 1]):
-                    if words[label[arc]] in followers:
-                        paths.append((key + words[label[arc]], (*arcs, arc)))
+        """Each path that spells a source term. All paths grow together, an arc at a time."""
+        graph, words = batch.graph, self.source_alphabet.lookup(map(str.lower, batch.vocab.words))
+        labels = np.append(np.full(FIRST_WORD, UNKNOWN, np.int32), words)[graph.label]
+        paths = np.flatnonzero(labels != UNKNOWN)[:, None]
+        nodes = np.full(len(paths), self.trie.root)
+        while len(paths):
+            nodes = self.trie.children(nodes, labels[paths[:, -1]])
+            paths, nodes = paths[nodes != NO_NODE], nodes[nodes != NO_NODE]
+            ends = self._ends_term[nodes]
+            yield from zip(
+                map(self.term_at.__getitem__, nodes[ends].tolist()), map(tuple, paths[ends].tolist()), strict=True
+            )
+            first, end = (graph.first_arc[graph.next_state[paths[:, -1]] + side] for side in (0, 1))
+            paths = np.column_stack([np.repeat(paths, end - first, axis=0), ranges(first, end)])
+            nodes = np.repeat(nodes, end - first)
 
     def _in_this_case(self, sources: list[str], line: str | None, place: slice) -> list[str]:
         """The entries that apply. One in lower case fits any text; a capital in one must be a capital in the text."""
