@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Bools, Floats, Longs, long
+from fstmt.core.arrays import Array, Bools, Floats, Longs, long
 from fstmt.core.jit import inline, kernel
 from fstmt.core.loglinear import feature_slot, softmax, table_size
 from fstmt.core.ragged import Ragged
@@ -31,6 +31,10 @@ def orientation_of(jump: int) -> int:
     if jump > 0:
         return MONOTONE if jump == 1 else FORWARD
     return SWAP if jump == -1 else BACKWARD
+
+
+def orientations_of(jumps: Array) -> Longs:
+    return np.select([jumps == 1, jumps == -1, jumps > 0], [MONOTONE, SWAP, FORWARD], BACKWARD)
 
 
 @inline
@@ -72,11 +76,6 @@ def score_of(weights: Floats, slots: Longs) -> np.float32:
     for feature in range(FEATURES):
         score += weights[np.uint64(slots[feature])]
     return score
-
-
-def skips(sentences: Ragged, order: Longs) -> Longs:
-    """For each step of `order`, how far its word is beyond the first untranslated one."""
-    return order - np.minimum.accumulate(order[::-1])[::-1]
 
 
 def train_jump_model(context: Context, sentences: Ragged, order: Longs, window: int) -> Floats:
@@ -139,7 +138,7 @@ def orientation_costs(context: Context, sentences: Ragged, order: Longs, vocab_s
     last = np.append(-1, order[:-1])
     jump = order - last
     jump[opens], last[opens] = order[opens] - opens + 1, -1
-    orientation = np.select([jump == 1, jump == -1, jump > 0], [MONOTONE, SWAP, FORWARD], BACKWARD)
+    orientation = orientations_of(jump)
     overall = (np.bincount(orientation, minlength=4) + 1) / (len(order) + 4)
     sides = [
         np.bincount(context.words[arcs, HERE] * 4 + orientation, minlength=4 * vocab_size) for arcs in (order, last)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Longs
+from fstmt.core.arrays import Bools, Longs
 from fstmt.core.ragged import Ragged
-from fstmt.reorder.jumps import BACKWARD, FORWARD, MONOTONE, SWAP, skips
 
 _DISTANCES = (3, 4, 5, 6)  # beyond swaps of neighbours, yet common in short sentences
 _DISTANT = 0.15
@@ -23,15 +22,12 @@ def is_distant(sentences: Ragged, order: Longs) -> bool:
     return bool(swapped > _DISTANT * pairs)
 
 
-def window_for(sentences: Ragged, order: Longs) -> int:
+def window_for(order: Longs) -> int:
     """The narrowest window that reaches nearly every step, within the range that pays."""
-    return int(np.clip(np.quantile(skips(sentences, order), 1 - _OUT_OF_REACH) + 1, *_WINDOWS))
+    beyond_first_untranslated = order - np.minimum.accumulate(order[::-1])[::-1]
+    return int(np.clip(np.quantile(beyond_first_untranslated, 1 - _OUT_OF_REACH) + 1, *_WINDOWS))
 
 
 def ends_block(order: Longs) -> Bools:
     """For each position, whether no word moves across the gap after it."""
     return np.maximum.accumulate(order) == np.arange(len(order))
-
-
-def orientations_of(jumps: Array) -> Longs:
-    return np.select([jumps == 1, jumps == -1, jumps > 0], [MONOTONE, SWAP, FORWARD], BACKWARD)

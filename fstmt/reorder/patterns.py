@@ -11,7 +11,8 @@ from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
 from fstmt.core.trie import NO_NODE, Trie, child_of
 from fstmt.fst.context import HERE, Context
 from fstmt.fst.graph import Graph
-from fstmt.reorder.orders import ends_block, orientations_of
+from fstmt.reorder.jumps import orientations_of
+from fstmt.reorder.orders import ends_block
 from fstmt.reorder.permute import MOVE
 
 _MIN_COUNT = 2

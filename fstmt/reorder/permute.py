@@ -32,16 +32,28 @@ class Limits(NamedTuple):
 # With nothing skipped, a state stands at an input state, its `node`, and any arc from there can be the first word.
 _STATE = np.dtype(
     [
-        *[("covered", "i8"), ("forward", "f8"), ("backward", "f8")],
-        *[("node", "i4"), ("first_arc", "i4"), ("last_arc", "i4"), ("last_offset", "i4"), ("same_level", "i4")],
+        ("covered", "i8"),
+        ("forward", "f8"),
+        ("backward", "f8"),
+        ("node", "i4"),
+        ("first_arc", "i4"),
+        ("last_arc", "i4"),
+        ("last_offset", "i4"),
+        ("same_level", "i4"),
         ("number", "i4"),
     ],
     align=True,
 )
 MOVE = np.dtype(
     [
-        *[("source", "i4"), ("target", "i4"), ("arc", "i4"), ("last_arc", "i4"), ("jump", "i4"), ("orientation", "i4")],
-        *[("cost", "f4"), ("in_order", "?")],
+        ("source", "i4"),
+        ("target", "i4"),
+        ("arc", "i4"),
+        ("last_arc", "i4"),
+        ("jump", "i4"),
+        ("orientation", "i4"),
+        ("cost", "f4"),
+        ("in_order", "?"),
     ],
     align=True,
 )
@@ -110,10 +122,8 @@ def _grow(
                 for arc in range(first_arc[node], first_arc[node + 1]):
                     if first in (NO_ARC, arc):
                         if count + limits.window > len(states) or made + limits.window > len(moves):
-                            states, moves = (
-                                with_room(states, count + limits.window),
-                                with_room(moves, made + limits.window),
-                            )
+                            states = with_room(states, count + limits.window)
+                            moves = with_room(moves, made + limits.window)
                         count, made = _expand(given, scratch, states, count, moves, made, state, arc, level, slack)
             state = states[state].same_level
     return states, moves, made

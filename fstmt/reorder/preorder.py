@@ -8,7 +8,7 @@ from fstmt.fst.context import HERE, NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import nbest
 from fstmt.reorder.btg import Parser
-from fstmt.reorder.orders import orientations_of
+from fstmt.reorder.jumps import orientations_of
 from fstmt.reorder.permute import MOVE
 
 _DRAWS = 100

@@ -50,7 +50,7 @@ class Reorderer:
     def train(source: Ragged, order: Longs, features: WordFeatures, settings: ReorderSettings) -> "Reorderer":
         """Learn from `order`, the positions of `source` in the order of their translation."""
         context = context_of(Graph.from_sentences(source), np.zeros(len(order), np.float32), features)
-        method, window = settings.method, settings.window or window_for(source, order)
+        method, window = settings.method, settings.window or window_for(order)
         if method == "auto":
             method = "btg" if is_distant(source, order) else "statistical"
         beam = float(settings.beam or (_JUMP_BEAM if method == "statistical" else _BEAM))

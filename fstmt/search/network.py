@@ -37,8 +37,12 @@ class Scorer:
 # Scorers differ in number from system to system, so kernels reach their arrays by address.
 _MACHINE = np.dtype(
     [
-        *[("rows", "i8"), ("labels", "i8"), ("label_count", "i8")],
-        *[("start", "i4"), ("weight", "f4"), ("reads_words", "?")],
+        ("rows", "i8"),
+        ("labels", "i8"),
+        ("label_count", "i8"),
+        ("start", "i4"),
+        ("weight", "f4"),
+        ("reads_words", "?"),
     ],
     align=True,
 )
