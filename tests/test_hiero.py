@@ -18,7 +18,7 @@ from fstmt.fst.lattice import Lattice
 from fstmt.fst.paths import nbest, path_labels
 from fstmt.models.bitext import Bitext
 from fstmt.models.choice import CHOICES
-from fstmt.models.hiero import extract
+from fstmt.models.hiero import extract, pieces
 from fstmt.models.hiero.expand import translations
 from fstmt.models.hiero.grammar import GAP, HieroSettings, index_rules
 from fstmt.models.hiero.imported import encode_rules
@@ -191,6 +191,24 @@ def test_a_long_line_keeps_to_the_budget_even_when_all_derivations_tie():
     rules = [rule._replace(features={"0": 0}) for rule in random_grammar(Random(1))]
     lattices, _ = expand(rules, [Random(0).choices("ab", k=3000)], HieroSettings(arcs_per_word=20))
     assert 20 * 3000 <= len(lattices.label) < 21 * 3000
+
+
+def test_long_lines_are_parsed_in_pieces(monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_STATES", 2)
+    rules, sentences = random_grammar(Random(5)), ["abbab", "", "ab", "baab"]
+    for ours, words in zip(expand(rules, sentences, EXHAUSTIVE, 20_000)[1], sentences, strict=True):
+        parts = [derive_all(rules, words[start : start + 2], 4).items() for start in range(0, len(words), 2)]
+        options = [(sum(cost for _, cost in each), "".join(text for text, _ in each)) for each in product(*parts)]
+        assert ours == pytest.approx({text: cost for cost, text in sorted(options, reverse=True)}, abs=1e-4)
+
+
+def test_a_lattice_is_cut_only_where_all_its_paths_meet(monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_STATES", 2)
+    source, target = np.array([[0, 1, 1, 2, 3, 4], [1, 2, 3, 3, 4, 5]])
+    graph, _ = Graph.from_arcs(np.array([0, 6]), source, target, source, np.zeros((6, 0)))
+    cut, unfinished = pieces.cut_up(graph)
+    assert cut.arc_offsets.tolist() == [0, 4, 5, 6]
+    assert all(map(np.array_equal, pieces.joined(cut, unfinished), graph))
 
 
 def test_rules_are_read_however_they_were_saved(tmp_path):

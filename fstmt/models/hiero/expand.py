@@ -21,6 +21,7 @@ from fstmt.fst.pruning import prune
 from fstmt.models.hiero.grammar import PARSE_WEIGHTS, RuleTable
 from fstmt.models.hiero.network import RETURN, Meanings, Transitions, build_network
 from fstmt.models.hiero.parse import NONE, Chart, Prices, parse
+from fstmt.models.hiero.pieces import cut_up, joined
 
 INPUT_ARCS_PER_WORD = 3
 # A derivation has at most two rules of five edges, and one glue edge, for each input arc.
@@ -45,8 +46,8 @@ def translations(
 
     The features are those of `graph`, then `grammar.weights`. `costs` and `choices` are those of its arcs.
     """
-    lengths = levels_of(graph)[graph.first_state[1:] - 1]
-    graph, kept = prune(graph, costs, max_arcs=INPUT_ARCS_PER_WORD * lengths)
+    graph, kept = prune(graph, costs, max_arcs=INPUT_ARCS_PER_WORD * _lengths(graph))
+    graph, unfinished = cut_up(graph)
     rule_weights = np.array([weights[name] for name in grammar.starting_weights], np.float32)
     choice_weight, glue_weight = (weights[name] for name in PARSE_WEIGHTS)
     parts, origins = [], []
@@ -56,17 +57,21 @@ def translations(
         given, arcs = graph.take(some)
         arcs = kept[arcs]
         prices = Prices(costs[arcs], choices[arcs], rule_weights, choice_weight, glue_weight, run_costs)
-        part, origin = _translate(grammar, given, prices, lengths[some])
+        part, origin = _translate(grammar, given, prices)
         parts.append(part)
         origins.append(arcs[origin])
-    return Graph.concatenate(parts), np.concatenate(origins)
+    return joined(Graph.concatenate(parts), unfinished), np.concatenate(origins)
 
 
-def _translate(grammar: RuleTable, graph: Graph, prices: Prices, lengths: Ints) -> tuple[Graph, Longs]:
+def _lengths(graph: Graph) -> Ints:
+    return levels_of(graph)[graph.first_state[1:] - 1]
+
+
+def _translate(grammar: RuleTable, graph: Graph, prices: Prices) -> tuple[Graph, Longs]:
     chart, settings = parse(grammar, graph, prices), grammar.settings
     network, meanings = build_network(chart)
     found, finals, sizes = [], [], []
-    for start, end, length in zip(graph.first_state, graph.first_state[1:], lengths.tolist(), strict=False):
+    for start, end, length in zip(graph.first_state, graph.first_state[1:], _lengths(graph).tolist(), strict=False):
         budget = settings.arcs_per_word * length
         arcs = np.empty((budget + _EDGES_PER_ARC * length + 1, 3), np.int32)
         states, count = _expand(network, start, end - 1, budget, float(settings.beam), arcs)
