@@ -7,7 +7,23 @@ import sys
 
 import typer
 
-from fstmt.cli import align, combine, demo, explain, export, grammar, lattice, lm, score, train, translate, tune
+from fstmt.cli import (
+    align,
+    cache,
+    combine,
+    compare,
+    demo,
+    explain,
+    export,
+    grammar,
+    lattice,
+    lm,
+    recipe,
+    score,
+    train,
+    translate,
+    tune,
+)
 from fstmt.core.errors import FstmtError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,6 +33,7 @@ app.command()(tune.tune)
 app.command()(translate.translate)
 app.command()(combine.combine)
 app.command()(score.score)
+app.command()(compare.compare)
 app.command()(align.align)
 app.command()(explain.explain)
 app.command()(export.export)
@@ -24,6 +41,8 @@ app.command()(grammar.complete)
 app.add_typer(grammar.app, name="grammar")
 app.add_typer(lm.app, name="lm")
 app.add_typer(lattice.app, name="lattice")
+app.add_typer(recipe.app, name="recipe")
+app.add_typer(cache.app, name="cache")
 
 
 @app.callback()

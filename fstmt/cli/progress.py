@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 if TYPE_CHECKING:
-    from fstmt.pipeline.training import Summary
+    from fstmt.pipeline.report import Report
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -35,13 +35,28 @@ def print_tuning(scores: list[float]) -> None:
     console.print(f"Tuning took the dev score from {scores[0]:.2f} to {max(scores):.2f}.")
 
 
-def print_summary(summary: "Summary") -> None:
-    console.print(f"Trained on {summary.pairs:,} pairs in {sum(timing.seconds for timing in summary.timings):.1f} s.")
+def print_report(report: "Report") -> None:
+    summary = report.training
+    console.print(f"\n{'':32} {'seconds':>8} {'peak MB':>8}")
+    for timing in summary.timings:
+        cached = "  cached" * timing.cached
+        console.print(f"{timing.stage:32} {timing.seconds:8.1f} {timing.peak_megabytes or '':8}{cached}")
+    console.print(f"\nTrained on {summary.pairs:,} pairs in {report.seconds:.1f} s.")
     for reason, count in summary.dropped.items():
         console.print(f"Skipped {count:,} with {reason}.")
     if summary.held_out:
         console.print(f"With no dev set given, {summary.held_out:,} of the pairs were held out while tuning.")
-    if summary.dev_scores:
+    if summary.dev_coverage:
+        console.print(f"{summary.dev_coverage.percent:.2f}% of the dev set's source tokens are unknown.")
+    if not report.recipe["tune"]["iterations"]:
+        console.print("The weights are the recipe's own, as tune.iterations is 0.")
+    elif summary.dev_scores:
         print_tuning(summary.dev_scores)
     else:
         console.print("The weights are the recipe's own; a dev set would let them be tuned.")
+    for name, test in report.tests.items():
+        console.print(
+            f"{name}: {len(test.translations):,} lines, {test.coverage.percent:.2f}% of source tokens unknown"
+        )
+        for score in test.scores.values():
+            console.print(f"  {score.name:8} {score.score:6.2f}  {score.signature}")

@@ -23,12 +23,15 @@ def train(
         Path | None, typer.Option(help="Text or lattices to tune on. By default some pairs are held out.")
     ] = None,
     dev_target: Annotated[list[Path] | None, typer.Option(help="Its translation. Repeat for several.")] = None,
+    test_source: Annotated[Path | None, typer.Option(help="Text or lattices to score for the report.")] = None,
+    test_target: Annotated[list[Path] | None, typer.Option(help="Its translation. Repeat for several.")] = None,
     pairs: Annotated[
         Path | None, typer.Option(help="Source and target in one file: TSV, CSV, TMX, XLIFF or PO.")
     ] = None,
     dev_pairs: Annotated[
         Path | None, typer.Option(help="Such a file to tune on. A source may have several rows.")
     ] = None,
+    test_pairs: Annotated[Path | None, typer.Option(help="Such a file to score for the report.")] = None,
     languages: Annotated[
         str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of such files to use.")
     ] = None,
@@ -38,26 +41,32 @@ def train(
     tokenized: Annotated[bool, typer.Option("--tokenized", help="Split on white space, and change nothing.")] = False,
     lm_text: Annotated[list[Path] | None, typer.Option(help="More target-language text. May be repeated.")] = None,
     links: Annotated[Path | None, typer.Option(help="Word links to use instead of aligning: 0-0 1-2 ...")] = None,
+    folder: Annotated[
+        Path | None, typer.Option("--data", help="A local folder to use in place of the recipe's data.folder.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(show_default="beside the model", help="Where to write the report's .json and .html.")
+    ] = None,
     changes: Changes = None,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
 ) -> None:
-    """Train a translation system on parallel text."""
-    from fstmt.cli.progress import console, print_summary, progress_bars
-    from fstmt.core.storage import check_destination
+    """Train a translation system on parallel text. Data that is not given here comes from the recipe."""
+    from fstmt.cli.progress import console, print_report, progress_bars
     from fstmt.pipeline.pairs import PairInputs
     from fstmt.pipeline.reading import read_data
     from fstmt.pipeline.recipe import load_recipe, parse_changes
-    from fstmt.pipeline.training import run_recipe
+    from fstmt.pipeline.report import ReportFiles
+    from fstmt.pipeline.training import check_places, run_experiment
 
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))
-    check_destination(output)
-    inputs = PairInputs(
-        pairs, dev_pairs, source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
-    )
-    data = read_data(source, target or [], dev_source, dev_target or [], lm_text or [], links, encoding, inputs)
+    files = ReportFiles.at(report) if report else ReportFiles.beside(output)
+    check_places(output, files)
+    declared = checked.data.in_folder(folder).with_test(test_source, test_target or [], test_pairs, encoding)
+    choice = source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
+    texts = source, target or [], dev_source, dev_target or [], lm_text or []
+    data = read_data(*texts, links, encoding, PairInputs(pairs, dev_pairs, *choice), declared)
     with progress_bars() as progress:
-        system, summary = run_recipe(checked, data, threads, progress)
-    system.save(output)
-    print_summary(summary)
-    console.print(f"The model is in {output}.")
+        _, outcome = run_experiment(checked, data, output, files, threads, progress)
+    print_report(outcome)
+    console.print(f"The model is in {output}. The report is {files.html}, and {files.json.name} beside it.")

@@ -3,11 +3,13 @@
 import logging
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+from typing import Any, TypeVar, get_type_hints
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.packing import fingerprint
@@ -17,15 +19,16 @@ from fstmt.core.storage import load, save
 
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # is told a stage's title, and the fraction of it that is done
-MAX_BYTES = 10 << 30
 
 log = logging.getLogger(__name__)
 
 
-class Timing(NamedTuple):
+@dataclass(frozen=True)
+class Timing:
     stage: str
     seconds: float
     cached: bool
+    peak_megabytes: int | None  # the most memory that the process had held by the stage's end
 
 
 class Stages:
@@ -44,22 +47,34 @@ class Stages:
         key = fingerprint([code_fingerprint(function.__module__), function.__qualname__, inputs])
         entry = self.folder / f"{function.__name__}-{key}"
         if key not in self._results:
-            with self.timed(title, cached=entry.exists()):
-                try:
-                    self._results[key] = load(get_type_hints(function)["return"], entry)
-                    os.utime(entry)
-                except (FstmtError, OSError):
-                    self._results[key] = function(*inputs, **immaterial)
-                    self._keep(self._results[key], entry)
+            started, existed = self._begin(title), entry.exists()
+            try:
+                self._results[key], cached = load(get_type_hints(function)["return"], entry), True
+                os.utime(entry)
+            except (FstmtError, OSError):
+                cached = False
+            if not cached:
+                if existed:  # it is damaged, perhaps so badly that `save` would not know it for its own
+                    shutil.rmtree(entry, ignore_errors=True)
+                self._results[key] = function(*inputs, **immaterial)
+                self._keep(self._results[key], entry)
+            self._end(title, started, cached)
         return self._results[key]
 
     @contextmanager
-    def timed(self, title: str, cached: bool = False) -> Iterator[None]:
-        started = time.perf_counter()
-        self.progress(title, 0)
+    def timed(self, title: str) -> Iterator[None]:
+        """Record work that is not cached."""
+        started = self._begin(title)
         yield
+        self._end(title, started, cached=False)
+
+    def _begin(self, title: str) -> float:
+        self.progress(title, 0)
+        return time.perf_counter()
+
+    def _end(self, title: str, started: float, cached: bool) -> None:
         self.progress(title, 1)
-        self.timings.append(Timing(title, time.perf_counter() - started, cached))
+        self.timings.append(Timing(title, time.perf_counter() - started, cached, _peak_megabytes()))
 
     def _keep(self, result: Any, entry: Path) -> None:
         try:
@@ -67,11 +82,10 @@ class Stages:
         except (FstmtError, OSError) as error:
             log.warning("%s; training goes on, but a rerun will have to repeat this stage", error)
 
-    def evict(self) -> None:
-        """Delete the stages that have gone unused for longest, down to MAX_BYTES."""
-        total = 0
-        with suppress(FileNotFoundError):  # another run is evicting
-            for entry in sorted(self.folder.iterdir(), key=lambda path: -path.stat().st_mtime):
-                total += sum(file.stat().st_size for file in entry.iterdir())
-                if total > MAX_BYTES:
-                    shutil.rmtree(entry, ignore_errors=True)
+
+def _peak_megabytes() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) // 10**6

@@ -1,16 +1,22 @@
 """Reading and checking the data that training is given."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath, read_lines
 from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.corpus import DevSet
-from fstmt.pipeline.pairs import PairInputs, with_references
+from fstmt.pipeline.datasets import DataSettings, Parallel, Unseen
+from fstmt.pipeline.downloads import local_file
+from fstmt.pipeline.pairs import PairInputs, PairList, with_references
 from fstmt.system.inputs import Block, blocks_of
 
 Text = FilePath | Sequence[str]  # a file, or its lines
@@ -25,6 +31,7 @@ class TrainingData:
     links: FilePath | None = None
     counts: list[float] | None = None  # how often each pair was seen
     skipped: dict[str, int] = field(default_factory=dict)  # how many more pairs the file had, by reason
+    tests: dict[str, DevSet] = field(default_factory=dict)
 
 
 def read_data(
@@ -36,29 +43,120 @@ def read_data(
     links: FilePath | None,
     encoding: str,
     pairs: PairInputs,
+    declared: DataSettings = DataSettings(),  # noqa: B008
 ) -> TrainingData:
-    """Read and check everything before any work is done. Each target is paired with the source in turn."""
+    """Read and check everything before any work is done. Each target is paired with the source in turn.
+
+    Whatever is given takes the place of its kind in `declared`, the recipe's own data.
+    """
     if (dev_source is None) != (not dev_targets):
         raise FstmtError("a dev set needs both a source and a target")
     if dev_source is not None and pairs.dev is not None:
         raise FstmtError("give the dev set either as pairs, or as a source and a target")
-    data, dev = _training_pairs(source, targets, pairs, encoding), None
+    own = _Declared(declared, declared.encoding or encoding, pairs, source)
+    if declared.train and source is None and not targets and pairs.train is None:
+        own = replace(own, training_source=declared.train[0].source)
+        data = _joined(list(map(own.training, declared.train)))
+        links = links or (own.file(declared.links) if declared.links else None)
+    else:
+        data = _training_pairs(source, targets, pairs, encoding)
+    dev = None
     if pairs.dev is not None:
-        found = pairs.read(pairs.dev, encoding)
-        lines, references = with_references(zip(found.source, found.target, strict=True))
-        dev = dev_set(list(blocks_of(lines)), "the dev pairs", references, encoding)
+        dev = _dev_pairs(pairs.dev, pairs, encoding)
     elif dev_source is not None:
-        blocks = _dev_blocks(dev_source, source, encoding)
+        blocks = _dev_blocks(dev_source, own.training_source, ReadOptions(encoding=encoding))
         dev = dev_set(blocks, _name(dev_source, "the dev source"), dev_targets, encoding)
+    elif declared.dev and declared.dev.enabled:
+        dev = own.unseen(declared.dev)
+    if not lm_texts:
+        lm_texts, encoding = list(map(own.file, declared.lm_text)), own.encoding
     lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
-    return replace(data, dev=dev, lm_text=lm_text, links=links)
+    tests = {name: own.unseen(test, is_test=True) for name, test in declared.tests.items() if test.enabled}
+    return replace(data, dev=dev, lm_text=lm_text, links=links, tests=tests)
 
 
-def _dev_blocks(dev: Text, source: Text | None, encoding: str) -> list[Block]:
+@dataclass(frozen=True)
+class _Declared:
+    """Reads the sets that a recipe declares."""
+
+    settings: DataSettings
+    encoding: str
+    given: PairInputs  # its languages and columns serve where a set has none
+    training_source: Text | None
+
+    def file(self, name: str) -> Path:
+        return local_file(name, self.settings)
+
+    def training(self, part: Parallel) -> TrainingData:
+        source, targets, pairs = self._files(part)
+        data = _training_pairs(source, targets, pairs, part.encoding or self.encoding)
+        if part.first is None:
+            return data
+        each = len(data.source) // max(len(targets), 1)
+        kept = [line for line in range(len(data.source)) if line % each < part.first]
+        sides = [data.source[line] for line in kept], [data.target[line] for line in kept]
+        return TrainingData(*sides, counts=data.counts and data.counts[: part.first], skipped=data.skipped)
+
+    def unseen(self, part: Unseen, is_test: bool = False) -> DevSet:
+        source, targets, pairs = self._files(part)
+        encoding = part.encoding or self.encoding
+        if source is None:
+            dev = _dev_pairs(pairs.train or [], pairs, encoding)
+            dev = _filled(dev) if is_test else dev
+        else:
+            symbols = self.file(part.symbols) if part.symbols else None
+            options = ReadOptions(symbols, part.acoustic_scale, encoding, part.scores)
+            blocks = _dev_blocks(source, self.training_source, options, part.format)
+            dev = dev_set(blocks, str(source), targets, encoding)
+        return dev if part.first is None else _beginning(dev, part.first)
+
+    def _files(self, part: Parallel) -> tuple[Path | None, list[Path], PairInputs]:
+        source, pairs = (None if name is None else self.file(name) for name in (part.source, part.pairs))
+        inputs = PairInputs(pairs, None, part.languages or self.given.languages, part.columns or self.given.columns)
+        return source, list(map(self.file, part.target)), inputs
+
+
+def _joined(parts: list[TrainingData]) -> TrainingData:
+    source, target = [line for part in parts for line in part.source], [line for part in parts for line in part.target]
+    counts = [count for part in parts for count in part.counts or [1.0] * len(part.source)]
+    skipped = sum((Counter(part.skipped) for part in parts), Counter[str]())
+    return TrainingData(source, target, counts=counts, skipped=dict(skipped))
+
+
+def _beginning(dev: DevSet, lines: int) -> DevSet:
+    blocks: list[Block] = []
+    wanted = lines
+    for block in dev.source:
+        if 0 < wanted < len(block) and isinstance(block, LatticeBatch):
+            blocks.append(replace(block, graph=block.graph.take(np.arange(wanted))[0], names=block.names[:wanted]))
+        elif wanted > 0:
+            blocks.append(block if isinstance(block, LatticeBatch) else block[:wanted])
+        wanted -= len(block)
+    return DevSet(blocks, [references[:lines] for references in dev.references])
+
+
+def _filled(dev: DevSet) -> DevSet:
+    """A source with fewer references repeats its first, as sacrebleu would take a blank for one of no words."""
+    firsts = dev.references[0]
+    filled = [[line or first for line, first in zip(lines, firsts, strict=True)] for lines in dev.references]
+    return dev._replace(references=filled)
+
+
+def _dev_pairs(given: PairList, pairs: PairInputs, encoding: str) -> DevSet:
+    found = pairs.read(given, encoding)
+    lines, references = with_references(zip(found.source, found.target, strict=True))
+    return dev_set(list(blocks_of(lines)), "the dev pairs", references, encoding)
+
+
+def _dev_blocks(dev: Text, source: Text | None, options: ReadOptions, format: str | None = None) -> list[Block]:
     """Lattices if the file's name says so. A suffix that the training text has too, such as .cn, names a language."""
-    if isinstance(dev, str | Path) and detect_format(dev) not in ("text", detect_format(_name(source or [], "text"))):
-        return list(read_lattices(dev, None, ReadOptions(encoding=encoding)))
-    return list(blocks_of(_lines(dev, encoding)))
+    if isinstance(dev, str | Path) and format != "text":
+        is_text = detect_format(dev) in ("text", detect_format(_name(source or [], "text")))
+        if format or not is_text:
+            return list(read_lattices(dev, format, options))
+        if options.symbols or options.acoustic_scale is not None:
+            raise FstmtError(f"the name of {dev} tells no lattice format; give its format in the recipe")
+    return list(blocks_of(_lines(dev, options.encoding)))
 
 
 def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:
@@ -66,7 +164,7 @@ def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInp
         found = pairs.read(pairs.train, encoding)
         return TrainingData(found.source, found.target, counts=found.counts, skipped=found.skipped)
     if pairs.train is not None or source is None or not targets:
-        raise FstmtError("give the training data either as --pairs, or as --source and --target")
+        raise FstmtError("give the training data either as --pairs, or as --source and --target, or in the recipe")
     source_lines = _lines(source, encoding)
     target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
     return TrainingData(source_lines * len(targets), [line for lines in target_lines for line in lines])

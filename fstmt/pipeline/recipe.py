@@ -1,12 +1,12 @@
 """Recipes: TOML files that say how to train, checked against the settings of each part."""
 
-import difflib
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_type_hints
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
@@ -20,6 +20,9 @@ from fstmt.grammar.compiler import with_paths_from
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
+from fstmt.pipeline.cleaning import CleanSettings
+from fstmt.pipeline.datasets import DataSettings, ScoreSettings, with_data_from
+from fstmt.pipeline.mistakes import described, dotted, line_of, misplaced_booleans
 from fstmt.reorder.reorderer import ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
@@ -40,6 +43,9 @@ class NgramFeature(NgramSettings):
 @dataclass(frozen=True)
 class Recipe:
     description: str = ""
+    data: DataSettings = field(default_factory=DataSettings)
+    clean: CleanSettings = field(default_factory=CleanSettings)
+    score: ScoreSettings = field(default_factory=ScoreSettings)
     max_words: Annotated[int, Ge(1), Le(1000)] = 200
     classes: Annotated[int, Ge(1), Le(2000)] = 100
     tuple_classes: Annotated[int, Ge(1), Le(2000)] = 400
@@ -61,7 +67,23 @@ class Recipe:
     weights: dict[str, float] = field(default_factory=dict)
 
     def as_table(self) -> dict[str, Any]:
-        return TypeAdapter(Recipe).dump_python(self, mode="json")
+        """What a model records: nothing about where files were, which may be private, and differs among machines."""
+        table = _adapter().dump_python(self, mode="json", exclude={"data", "score"})
+        for grammar in table["grammars"].values():
+            grammar["file"] = Path(grammar["file"]).name
+        return table
+
+
+@cache
+def _adapter() -> TypeAdapter[Recipe]:
+    return TypeAdapter(Recipe)
+
+
+def without_blanks(value: Any) -> Any:
+    """A table as TOML can hold it: that has no null."""
+    if isinstance(value, dict):
+        return {key: without_blanks(item) for key, item in value.items() if item is not None}
+    return list(map(without_blanks, value)) if isinstance(value, list | tuple) else value
 
 
 def bundled_recipes() -> dict[str, Path]:
@@ -83,21 +105,16 @@ def recipe_from(table: dict[str, Any], changes: Mapping[str, Any] | None, files:
             value = {part: value}
         table = _merged(table, value)
     try:
-        return TypeAdapter(Recipe).validate_python(table)
+        recipe = _adapter().validate_python(table)
+        if (mistake := next(misplaced_booleans(table, recipe), None)) is None:
+            return recipe
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-    keys = [str(key) for key in error["loc"] if isinstance(key, str) and not re.search(r"[\[(]", key)]
-    name = ".".join(keys)
-    if error["type"] == "unexpected_keyword_argument":
-        nearest = difflib.get_close_matches(keys[-1], _valid_keys(keys[:-1]), n=1, cutoff=0)[0]
-        problem = f"there is no setting {name}; the nearest is {'.'.join([*keys[:-1], nearest])}"
-    else:
-        problem = f"{name} cannot be {error['input']!r}: {error['msg'][0].lower()}{error['msg'][1:]}"
-    if not any(f"{key}.".startswith(f"{name}.") for key in changes or ()):
+        mistake = described(invalid.errors(), table, Recipe)
+    if not any(f"{key}.".startswith(f"{dotted(mistake.keys)}.") for key in changes or ()):
         for path in files:
-            if line := _line_of(path, keys):
-                raise InputError(path, line, problem)
-    raise FstmtError(problem)
+            if line := line_of(path, mistake.keys):
+                raise InputError(path, line, mistake.problem)
+    raise FstmtError(mistake.problem)
 
 
 def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
@@ -118,40 +135,30 @@ def _layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> list[
     """The recipe's table, after those of the recipes that it extends."""
     path = bundled_recipes().get(str(name), folder / name).resolve()
     if not path.is_file():
-        raise FstmtError(f"{name} is neither a file nor one of the bundled recipes: {', '.join(bundled_recipes())}")
+        problem = f"{name} is neither a file nor one of the bundled recipes: {', '.join(bundled_recipes())}"
+        raise _in_extends(children[-1], problem) if children else FstmtError(problem)
     if path in children:
-        raise InputError(path, _line_of(path, ["extends"]), "the recipe extends itself")
+        raise _in_extends(path, "the recipe extends itself")
     try:
         table = tomllib.loads("\n".join(read_lines(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(path, None, str(error)) from None
-    parent = table.pop("extends", None)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(path, None, f"this is not valid TOML: {error}") from None
+    except InputError as error:
+        raise FstmtError(
+            re.sub("; name the file's encoding.*", "; a recipe must be saved as UTF-8", str(error))
+        ) from None
+    if not isinstance(parent := table.pop("extends", ""), str):
+        raise _in_extends(path, "extends must be the name of one recipe, in quotes")
     return [
-        *(_layers(str(parent), path.parent, (*children, path)) if parent else ()),
-        (path, with_paths_from(path.parent, table)),
+        *(_layers(parent, path.parent, (*children, path)) if parent else ()),
+        (path, with_data_from(path.parent, with_paths_from(path.parent, table))),
     ]
+
+
+def _in_extends(path: Path, problem: str) -> InputError:
+    return InputError(path, line_of(path, ("extends",)), problem)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     nested = {key for key, value in changes.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
     return base | changes | {key: _merged(base[key], changes[key]) for key in nested}
-
-
-def _valid_keys(section: Sequence[str]) -> list[str]:
-    hint: Any = Recipe
-    for key in section:
-        hint = get_type_hints(hint)[key] if is_dataclass(hint) else get_args(hint)[1]
-    return [each.name for each in fields(hint)] + ["extends"] * (not section)
-
-
-def _line_of(path: Path, keys: Sequence[str]) -> int | None:
-    """The line that sets a key. tomllib keeps no positions, so this follows the section headers."""
-    section: list[str] = []
-    for number, line in enumerate(read_lines(path), 1):
-        if found := re.match(r"\s*(\[*)([\w.\"' -]+?)\s*[\]=]", line):
-            parts = [part.strip("\"' ") for part in found[2].split(".")]
-            section, here = (parts, parts) if found[1] else (section, section + parts)
-            shared = min(len(here), len(keys)) if not found[1] else len(keys)
-            if here[:shared] == list(keys[:shared]):
-                return number
-    return None

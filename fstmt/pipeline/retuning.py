@@ -8,13 +8,16 @@ from fstmt.core.errors import FstmtError
 from fstmt.pipeline.recipe import Recipe, recipe_from
 from fstmt.system.model import Model
 from fstmt.system.translator import System
+from fstmt.tune.settings import TuneSettings
 
 _CHANGEABLE = ("tune", "search", "speech", "mbr", "weights")
 
 
 def with_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Recipe]:
     """The model with changes such as {"speech.beam": 8}, and the recipe to tune it by. Those to `tune` do not last."""
-    recipe = recipe_from(model.recipe, changes)
+    # A model that was trained without tuning is tuned now, unless `changes` say otherwise.
+    rounds = {"tune.iterations": model.recipe["tune"]["iterations"] or TuneSettings.iterations}
+    recipe = recipe_from(model.recipe, rounds | dict(changes))
     sections = {key.partition(".")[0] for key in changes}
     if fixed := sections.difference(_CHANGEABLE):
         raise FstmtError(f"{min(fixed)} is fixed in training; tuning can change {', '.join(_CHANGEABLE)}")

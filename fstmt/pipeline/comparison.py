@@ -1,0 +1,57 @@
+"""How two runs differ: in their settings, and on the test sets that they share."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from fstmt.core.errors import FstmtError
+from fstmt.metrics.scorers import in_one_form, scorers_for
+from fstmt.metrics.significance import paired_bootstrap
+from fstmt.pipeline.evaluation import Tested
+from fstmt.pipeline.report import Report
+
+
+class Difference(NamedTuple):
+    test: str
+    metric: str
+    first: float
+    second: float
+    difference: float  # the second less the first
+    interval: tuple[float, float]
+    p_value: float
+    signature: str
+
+
+def changed_settings(first: Report, second: Report) -> dict[str, tuple[Any, Any]]:
+    one, other = (dict(_flattened(run.recipe)) | {"pairs kept": run.training.pairs} for run in (first, second))
+    changed = (key for key in one | other if one.get(key) != other.get(key) and key != "description")
+    return {key: (one.get(key), other.get(key)) for key in changed}
+
+
+def differences(first: Report, second: Report, resamples: int) -> list[Difference]:
+    """Test sets are matched by their references, whatever their names. If several match, the name decides."""
+    found: list[Difference] = []
+    for name, test in first.tests.items():
+        same = {key: other for key, other in second.tests.items() if other.references == test.references}
+        if name in same or len(same) == 1:
+            found += _compared(name, test, same.get(name) or next(iter(same.values())), resamples)
+    if not found:
+        have = "; ".join(f"{run.model} has {', '.join(run.tests) or 'none'}" for run in (first, second))
+        raise FstmtError(f"the runs have no test set with the same references ({have})")
+    return found
+
+
+def _compared(name: str, first: Tested, second: Tested, resamples: int) -> Iterator[Difference]:
+    """Both are scored afresh, as the first run was, by the metrics of either."""
+    one, other, *references = in_one_form([first.translations, second.translations, *first.references])
+    if not one or any(len(lines) != len(one) for lines in [other, *references]) or not references:
+        raise FstmtError(f"a report is damaged: the translations and references of {name} differ in number")
+    for metric in dict.fromkeys([*(first.scoring.metrics or ()), *(second.scoring.metrics or ())]):
+        for scorer, statistics in scorers_for(metric, references, first.scoring.tokenize, first.scoring.lowercase):
+            result = paired_bootstrap(scorer.value, statistics(other), statistics(one), resamples)
+            scores = result.baseline, result.baseline + result.difference
+            yield Difference(name, scorer.title, *scores, *result[1:], scorer.signature)
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]

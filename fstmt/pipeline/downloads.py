@@ -1,0 +1,62 @@
+"""The files that a recipe names, downloaded if need be and checked against their checksums."""
+
+import hashlib
+import logging
+import re
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, urlsplit
+
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.pipeline.datasets import DataSettings, is_url
+from fstmt.pipeline.upkeep import download_folder
+
+_PATIENCE_SECONDS = 30
+
+
+def local_file(name: str, data: DataSettings) -> Path:
+    checksum = data.checksums.get(name, "").removeprefix("sha256:").lower()
+    if is_url(name):
+        return _download(name, checksum)
+    if data.folder and is_url(data.folder) and not Path(name).is_absolute():
+        return _download(f"{data.folder.rstrip('/')}/{quote(name)}", checksum)
+    path = Path(data.folder or "", name)
+    if checksum and path.is_file():
+        with path.open("rb") as file:
+            if (found := hashlib.file_digest(file, "sha256").hexdigest()) != checksum:
+                raise InputError(path, None, f"its SHA-256 is {found}, but the recipe's data.checksums has {checksum}")
+    return path
+
+
+def _without_secrets(url: str) -> str:
+    """The URL without its user, password and query."""
+    return re.split("[?#]", re.sub("(?<=://)[^/]*@", "", url, count=1))[0]
+
+
+def _download(url: str, checksum: str) -> Path:
+    import pooch
+    from requests import HTTPError, RequestException  # type: ignore[import-untyped, unused-ignore]
+
+    shown = _without_secrets(url)
+    if not url.startswith(("http://", "https://")):
+        raise FstmtError(f"cannot download {shown}: a URL must begin with https:// or http://")
+    if not checksum:
+        raise FstmtError(f"{shown} needs its SHA-256 in data.checksums, under the name that the recipe gives it")
+
+    def downloader(*arguments: object) -> None:
+        logging.getLogger(__name__).info("Downloading %s", shown)
+        pooch.HTTPDownloader(timeout=_PATIENCE_SECONDS)(*arguments)
+
+    # Pooch's messages, and those of Requests, quote the URL with its secrets.
+    pooch.get_logger().setLevel(logging.WARNING)
+    try:
+        # The suffixes tell the format.
+        name = re.sub(r"[^\w.-]", "_", PurePosixPath(urlsplit(url).path).name)[-100:]
+        download_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        return Path(pooch.retrieve(url, checksum, f"{checksum[:32]}-{name}", download_folder(), downloader=downloader))
+    except HTTPError as error:
+        problem = f"the server answered {error.response.status_code}"
+    except RequestException as error:
+        problem = f"there was no complete answer ({type(error).__name__})"
+    except ValueError:
+        problem = f"what came does not have the recipe's SHA-256, {checksum}"
+    raise FstmtError(f"could not download {shown}: {problem}. --data FOLDER uses a local copy of data.folder")

@@ -1,0 +1,85 @@
+"""Measuring a model on dev and test sets."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from fstmt.core.parallel import parallel_map
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.pipeline.corpus import DevSet
+from fstmt.pipeline.datasets import MetricName, ScoreSettings
+from fstmt.system.inputs import Block
+from fstmt.system.model import Model
+from fstmt.system.translator import System
+
+_UNKNOWN_EXAMPLES = 20
+_LONGEST_FOR_TER = 500
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many source tokens the model has no translation of. A lattice counts as its best path."""
+
+    tokens: int
+    unknown: int
+    commonest: dict[str, int]
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.unknown / max(self.tokens, 1)
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    score: float
+    signature: str
+
+
+@dataclass(frozen=True)
+class Tested:
+    scores: dict[str, Score]
+    coverage: Coverage
+    scoring: ScoreSettings
+    translations: list[str]
+    references: list[list[str]]
+
+
+def coverage_of(model: Model, blocks: Sequence[Block]) -> Coverage:
+    counts = Counter(token for block in blocks for token in _tokens(model, block))
+    known = model.units.translatable[model.source_vocab.lookup(counts)]
+    unknown = Counter({token: counts[token] for token, is_known in zip(counts, known, strict=True) if not is_known})
+    return Coverage(counts.total(), unknown.total(), dict(unknown.most_common(_UNKNOWN_EXAMPLES)))
+
+
+def _tokens(model: Model, block: Block) -> Iterator[str]:
+    if isinstance(block, LatticeBatch):
+        return chain.from_iterable(model.text.spoken_tokens(word) for best in block.best() for word in best.words)
+    return chain.from_iterable(map(model.text.source_tokens, block))
+
+
+def tested(system: System, test: DevSet, settings: ScoreSettings, threads: int | None) -> Tested:
+    from fstmt.metrics.scorers import in_one_form, scorers_for
+
+    translations = list(chain.from_iterable(parallel_map(system.best, test.source, threads)))
+    output, *references = in_one_form([translations, *test.references])
+    metrics = settings.metrics or _usual_metrics(system.model)
+    if "ter" in metrics and any(len(line.split()) > _LONGEST_FOR_TER for line in chain(output, *references)):
+        logging.getLogger(__name__).warning("a line has more than %d words, so TER is left out", _LONGEST_FOR_TER)
+        metrics = tuple(name for name in metrics if name != "ter") or _usual_metrics(system.model)
+    tokenize = settings.tokenize or ("none" if system.model.text.settings.tokenized else None)
+    scores = {
+        scorer.key: Score(scorer.title, scorer.value(statistics(output).sum(axis=0)), scorer.signature)
+        for name in metrics
+        for scorer, statistics in scorers_for(name, references, tokenize, settings.lowercase)
+    }
+    scoring = ScoreSettings(metrics, tokenize, settings.lowercase)
+    return Tested(scores, coverage_of(system.model, test.source), scoring, translations, test.references)
+
+
+def _usual_metrics(model: Model) -> tuple[MetricName, ...]:
+    if model.text.letters is None:
+        return "bleu", "chrf"
+    return ("accuracy",) if model.text.letters.symbols is None else ("ser", "wer")
