@@ -14,10 +14,13 @@ from fstmt.core.lines import read_blocks, split_tokens
 
 if TYPE_CHECKING:
     from fstmt.core.ragged import Ragged
+    from fstmt.core.vocab import Vocab
+    from fstmt.ngram.model import NgramModel
 
-app = typer.Typer(no_args_is_help=True, help="Train and score n-gram language models.")
+app = typer.Typer(no_args_is_help=True, help="Train, score and mix n-gram language models.")
 
 Text = Annotated[str, typer.Argument(help="Tokenised text, a sentence on each line; - is standard input.")]
+ModelEncoding = Annotated[str, typer.Option(help="The encoding of ARPA files being read.")]
 
 
 @app.command()
@@ -53,19 +56,15 @@ def score(
     text: Text = "-",
     by_line: Annotated[bool, typer.Option("--by-line", help="Print each line's log10 probability instead.")] = False,
     encoding: Encoding = "utf-8",
-    model_encoding: Annotated[str, typer.Option(help="The encoding of the ARPA file.")] = "utf-8",
+    model_encoding: ModelEncoding = "utf-8",
 ) -> None:
     """Print a model's perplexity on text."""
     from fstmt.core.vocab import UNKNOWN
-    from fstmt.ngram.arpa import LN_10, read_arpa
+    from fstmt.ngram.arpa import LN_10
     from fstmt.ngram.compile import compile_model
     from fstmt.ngram.score import perplexity, sentence_costs
 
-    try:
-        ngrams, vocab = read_arpa(model, model_encoding)
-    except InputError as error:
-        # The two files need not share an encoding: a model that fstmt wrote is UTF-8, whatever its text was.
-        raise FstmtError(str(error).replace("with --encoding", "with --model-encoding")) from None
+    ngrams, vocab = _read_model(model, model_encoding)
     sentences = _read_sentences(text, encoding, lambda word: vocab.ids.get(word, UNKNOWN))
     fst = compile_model(ngrams)
     if by_line:
@@ -82,10 +81,59 @@ def score(
     )
 
 
+@app.command()
+def mix(
+    models: Annotated[list[str], typer.Argument(help="ARPA files.")],
+    output: Annotated[Path, typer.Option("--output", "-o", readable=False, help="The ARPA file to write.")],
+    dev: Annotated[str | None, typer.Option(help="Tokenised text to fit the weights on.")] = None,
+    weight: Annotated[list[float] | None, typer.Option(help="A weight to use instead. Repeat for each model.")] = None,
+    encoding: Encoding = "utf-8",
+    model_encoding: ModelEncoding = "utf-8",
+) -> None:
+    """Interpolate models into one. Prints each one's weight, and its dev perplexity over their common vocabulary."""
+    import numpy as np
+
+    from fstmt.core.vocab import UNKNOWN, Vocab
+    from fstmt.ngram import mix as mixing
+    from fstmt.ngram.arpa import write_arpa
+
+    if not weight and dev is None:
+        raise FstmtError("give --dev to fit the weights on, or a --weight for each model")
+    if weight and (len(weight) != len(models) or not all(1e-9 <= each <= 1e9 for each in weight)):
+        raise FstmtError(f"give a --weight above 0 for each of the {len(models)} models")
+    for path in models if dev is None else [*models, dev]:
+        _check_destination(output, path)
+    read = [_read_model(path, model_encoding) for path in models]
+    vocab = Vocab(word for _, own in read for word in own.words)
+    parts, rows = [mixing.Part(model, own.ids_in(vocab)) for model, own in read], []
+    if dev is not None:
+        sentences = _read_sentences(dev, encoding, lambda word: vocab.ids.get(word, UNKNOWN))
+        rows = list(mixing.part_probabilities(parts, sentences, len(vocab)))
+    weights = np.array(weight) / sum(weight) if weight else mixing.fit_weights(np.array(rows))
+    mixture = mixing.mix(parts, weights, len(vocab))
+    write_arpa(output, mixture, vocab)
+    lines = [f"{name}\t{share:.4f}" for name, share in zip([*models, output], [*weights, 1], strict=True)]
+    if dev is not None:
+        rows.append(mixing.word_probabilities(mixture, sentences))
+        lines = [f"{line}\t{np.exp(-np.log(row).mean()):.6g}" for line, row in zip(lines, rows, strict=True)]
+    if str(output) != "-":
+        print_lines(["model\tweight" + "\tperplexity" * bool(rows), *lines])
+
+
+def _read_model(path: str, encoding: str) -> tuple["NgramModel", "Vocab"]:
+    from fstmt.ngram.arpa import read_arpa
+
+    try:
+        return read_arpa(path, encoding)
+    except InputError as error:
+        # A model and a text need not share an encoding: a model that fstmt wrote is UTF-8, whatever its text was.
+        raise FstmtError(str(error).replace("with --encoding", "with --model-encoding")) from None
+
+
 def _check_destination(output: Path, text: str) -> None:
     source = Path("/dev/stdin" if text == "-" else text)
     if output.is_file() and source.exists() and output.samefile(source):
-        raise FstmtError(f"{output} is the training text; name another file for the model")
+        raise FstmtError(f"{output} is one of the inputs; name another file for the model")
     if output.is_dir() or not output.parent.is_dir():
         raise FstmtError(f"cannot write {output}: name a file in a folder that exists")
 
