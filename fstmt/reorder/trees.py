@@ -1,0 +1,221 @@
+"""Word orders from a dependency tree: each head and its dependents are rearranged among themselves.
+
+A head and its dependents are a family. The model is the probability that two members of one change places.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Doubles, Longs
+from fstmt.core.ragged import offsets_of, ranges
+from fstmt.fst.graph import Graph
+from fstmt.text.factors import Factors
+
+_REACH = 6  # members further apart than this keep their order
+_LONGEST_DETOUR = 24  # words
+_PRIOR_COUNT = 4
+_TEMPLATES = 4
+
+
+class Detour(NamedTuple):
+    """Another order for the stretch of the best one that begins at `start`."""
+
+    start: int
+    words: list[int]
+    cost: float
+
+
+class _Families(NamedTuple):
+    """The members of all families, family by family and in the order of the text."""
+
+    head: Longs
+    member: Longs
+    first: Longs  # the pairs of members, as indices of these
+    second: Longs
+    keys: Longs  # what the model sees of each pair, a row for each template, from coarse to fine
+
+    @staticmethod
+    def of(sentences: Sequence[Factors]) -> "_Families":
+        words, tags, relations = (_hashed(sentences, name) for name in ("word", "tag", "relation"))
+        above = _heads(sentences)
+        everyone, dependents = np.arange(len(above)), np.flatnonzero(above >= 0)
+        head, member = np.append(everyone, above[dependents]), np.append(everyone, dependents)
+        order = np.lexsort((member, head))
+        head, member = head[order], member[order]
+        following = np.arange(len(head)) + 1
+        beyond = np.minimum(np.searchsorted(head, head, "right"), following + _REACH)
+        first, second = np.repeat(following - 1, beyond - following), ranges(following, beyond)
+        role = np.where(head == member, 0, relations[member])
+        roles = _joined(role[first], role[second], head[first] < member[first], head[first] < member[second])
+        tagged = _joined(roles, tags[head[first]], tags[member[first]], tags[member[second]])
+        keys = np.array(
+            [roles, tagged, _joined(roles, words[member[first]], 1), _joined(roles, words[member[second]], 2)]
+        )
+        return _Families(head, member, first, second, keys)
+
+
+def _hashed(sentences: Sequence[Factors], name: str) -> Longs:
+    values = (value for factors in sentences for value in factors.get(name, ["_"] * len(factors["word"])))
+    return np.fromiter((crc32(value.encode(errors="replace")) for value in values), np.int64)
+
+
+def _joined(key: Longs, *others: Array | int) -> Longs:
+    for other in others:
+        key = key * 0x2545F4914F6CDD1D + other
+    return key
+
+
+def _heads(sentences: Sequence[Factors]) -> Longs:
+    """Each word's head as a position in the whole text, or -1. Without a tree, every word is a root."""
+    lengths = [len(factors["word"]) for factors in sentences]
+    heads = np.array([int(head) for each in sentences for head in each.get("head", "0" * len(each["word"]))], np.int64)
+    return np.where(heads > 0, np.repeat(offsets_of(lengths)[:-1], lengths) + heads - 1, -1)
+
+
+class TreeOrders(NamedTuple):
+    keys: Longs  # sorted
+    counts: Array  # for each key and then for any other: how often it was seen, and how often its pair was swapped
+
+    @staticmethod
+    def train(sentences: Sequence[Factors], order: Longs) -> "TreeOrders":
+        """Learn from `order`, the text's positions in the order of their translation."""
+        families = _Families.of(sentences)
+        rank = np.argsort(order)[families.member]
+        swapped = np.tile(rank[families.first] > rank[families.second], _TEMPLATES)
+        keys, index = np.unique(families.keys.ravel(), return_inverse=True)
+        counts = [np.bincount(index, weights, len(keys) + 1) for weights in (None, swapped)]
+        return TreeOrders(keys, np.array(counts, np.float32))
+
+    def _swap_costs(self, keys: Longs) -> Doubles:
+        """-ln of the odds of a swap. The estimates from either word lean on that from tags, and that on roles."""
+        index = np.searchsorted(self.keys, keys)
+        seen, swapped = self.counts[:, np.where(np.append(self.keys, 0)[index] == keys, index, -1)].astype(np.float64)
+
+        def estimate(template: int, prior: Doubles | float) -> Doubles:
+            return (swapped[template] + _PRIOR_COUNT * prior) / (seen[template] + _PRIOR_COUNT)
+
+        by_tags = estimate(1, estimate(0, 0.1))
+        first, second, neither = (
+            np.log(1 / each - 1) for each in (estimate(2, by_tags), estimate(3, by_tags), by_tags)
+        )
+        return first + second - neither
+
+    def orders(self, sentences: Sequence[Factors], beam: float) -> tuple[list[int], list[Detour]]:
+        """The best order of all the text's positions, and the detours that move one member of one family."""
+        families = _Families.of(sentences)
+        costs, above = self._swap_costs(families.keys), _heads(sentences)
+        bounds = np.searchsorted(families.head, np.arange(len(above) + 1))
+        members = [each.tolist() for each in np.split(families.member, bounds[1:-1])] if len(above) else []
+        pairs = zip(families.member[families.first].tolist(), families.member[families.second].tolist(), strict=True)
+        swaps = dict(zip(pairs, costs.tolist(), strict=True))
+        unsettled = np.unique(families.head[families.first[costs < beam]]).tolist()
+        for head in unsettled:
+            _improve(members[head], swaps)
+        best, extent = _flattened(members, np.flatnonzero(above < 0).tolist())
+        detours = []
+        for head in unsettled:
+            sizes = [1 if member == head else len(extent[member]) for member in members[head]]
+            starts = list(accumulate(sizes, initial=extent[head].start))
+            for cost, low, middle, high in _moves(members[head], swaps):
+                start, turn, end = starts[low], starts[middle], starts[high]
+                if cost < beam and end - start <= _LONGEST_DETOUR:
+                    detours.append(Detour(start, best[turn:end] + best[start:turn], cost))
+        return best, detours
+
+
+def _moves(members: list[int], swaps: dict[tuple[int, int], float]) -> Iterator[tuple[float, int, int, int]]:
+    """The cost of exchanging `members[low:middle]` and `members[middle:high]`, where one is a single member."""
+
+    def cost(left: int, right: int) -> float:
+        return swaps.get((left, right), np.inf) if left < right else -swaps[right, left]
+
+    for place, member in enumerate(members):
+        later = members[place + 1 : place + 1 + _REACH]
+        for steps, total in enumerate(accumulate(cost(member, other) for other in later), 1):
+            yield total, place, place + 1, place + 1 + steps
+        earlier = members[max(place - _REACH, 0) : place][::-1]
+        for steps, total in enumerate(accumulate(cost(other, member) for other in earlier), 1):
+            if steps > 1:
+                yield total, place - steps, place, place + 1
+
+
+def _improve(members: list[int], swaps: dict[tuple[int, int], float]) -> None:
+    for _ in range(_REACH):
+        cost, low, middle, high = min(_moves(members, swaps))
+        if cost >= 0:
+            return
+        members[low:high] = members[middle:high] + members[low:middle]
+
+
+def _flattened(members: list[list[int]], roots: list[int]) -> tuple[list[int], dict[int, range]]:
+    """The words in the order that the families give, and the stretch of that order under each head."""
+    order, extent = list[int](), dict[int, range]()
+    stack = [(-1, 0, iter(roots))]
+    while stack:
+        head, start, rest = stack[-1]
+        if (member := next(rest, None)) is None:
+            extent[stack.pop()[0]] = range(start, len(order))
+        elif member == head:
+            order.append(head)
+        else:
+            stack.append((member, len(order), iter(members[member])))
+    return order, extent
+
+
+def tree_graph(graph: Graph, sentences: Sequence[Factors], model: TreeOrders, beam: float) -> tuple[Graph, Longs]:
+    """The graph of orders, with their cost as a further feature, and its arcs' origins.
+
+    What moves is a piece: all that lies between two states that no path avoids, such as a word and its alternatives.
+    A lattice without a piece for each word of its sentence keeps its order.
+    """
+    source = graph.sources()
+    reached = np.maximum.accumulate(np.append(0, graph.next_state))[graph.first_arc[:-1]]
+    joints = np.flatnonzero(reached <= np.arange(graph.states))
+    opens = np.flatnonzero(~np.isin(joints, graph.first_state[1:] - 1))
+    low, high = joints[opens], joints[opens + 1]
+    first_piece = np.searchsorted(low, graph.first_state)
+    sentences = [
+        factors if len(factors["word"]) == end - start else {"word": [""] * (end - start)}
+        for factors, (start, end) in zip(sentences, pairwise(first_piece.tolist()), strict=True)
+    ]
+    layout = _layout(first_piece, *model.orders(sentences, beam))
+    # Each arc of the layout becomes a copy of its piece, whose inner states follow the state that the arc leaves.
+    piece, before = layout.label, layout.sources()
+    inner = offsets_of(high[piece] - low[piece] - 1)
+    number = np.arange(layout.states + 1) + inner[layout.first_arc]
+    starts, ends = graph.first_arc[low[piece]], graph.first_arc[high[piece]]
+    origin, copy = ranges(starts, ends), np.repeat(np.arange(len(piece)), ends - starts)
+    shift, enters = (before + inner[:-1] - low[piece])[copy], source[origin] == low[piece[copy]]
+    leaves = graph.next_state[origin] == high[piece[copy]]
+    orders, kept = Graph.from_arcs(
+        number[layout.first_state],
+        np.where(enters, number[before[copy]], source[origin] + shift),
+        np.where(leaves, number[layout.next_state[copy]], graph.next_state[origin] + shift),
+        graph.label[origin],
+        np.column_stack([graph.features[origin], layout.features[copy, 0] * enters]),
+    )
+    return orders, origin[kept]
+
+
+def _layout(first_piece: Longs, best: list[int], detours: list[Detour]) -> Graph:
+    """The best order and its detours as lattices of pieces. A detour's own states follow the one that it leaves."""
+    chains = sorted([*(Detour(start, [piece], 0.0) for start, piece in enumerate(best)), *detours])
+    starts, lengths = np.array([(each.start, len(each.words)) for each in chains], np.int64).reshape(-1, 2).T
+    starts = starts + np.searchsorted(first_piece, starts, "right") - 1  # each lattice has a final state too
+    first_state, first_link, inner = (
+        first_piece + np.arange(len(first_piece)),
+        offsets_of(lengths),
+        offsets_of(lengths - 1),
+    )
+    old = np.arange(first_state[-1] + 1)
+    number = old + inner[np.searchsorted(starts, old)]
+    source = ranges(starts + inner[:-1], starts + inner[:-1] + lengths)
+    target, costs = source + 1, np.zeros((len(source), 1))
+    source[first_link[:-1]], target[first_link[1:] - 1] = number[starts], number[starts + lengths]
+    costs[first_link[:-1], 0] = [each.cost for each in chains]
+    pieces = np.array([piece for each in chains for piece in each.words], np.int32)
+    return Graph.from_arcs(number[first_state], source, target, pieces, costs)[0]
