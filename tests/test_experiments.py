@@ -59,7 +59,7 @@ def server(tmp_path, monkeypatch):
 def test_downloads_a_local_folder_and_options_give_one_model_that_tells_no_place(cli, server, tmp_path, caplog):
     files = {"s.gz": gzip.compress("\n".join(SOURCE).encode()), "t t": "\n".join(TARGET).encode()}
     server.files = {f"/corpus/{name.replace(' ', '%20')}": content for name, content in files.items()}
-    data = [f"data.folder = '{server.url}/corpus'", "data.train = { source = 's.gz', target = 't t' }"]
+    data = [f"data.folder = '{server.url}/corpus?key=secret'", "data.train = { source = 's.gz', target = 't t' }"]
     checksums = [f"data.checksums.'{name}' = '{sha(content)}'" for name, content in files.items()]
     recipe = write(tmp_path / "my.toml", QUICK + data + checksums)
     with caplog.at_level(logging.INFO):

@@ -64,6 +64,11 @@ def test_a_recipe_saved_on_windows_is_the_same_or_names_the_cause(tmp_path):
         load_recipe(path)
 
 
+def test_a_recipe_with_no_parent_and_no_ngrams_extends_the_default(tmp_path):
+    assert load_recipe(write(tmp_path / "a.toml", ["classes = 5"])) == load_recipe("default", {"classes": 5})
+    assert list(load_recipe(write(tmp_path / "b.toml", ["ngrams.own.order = 2"])).ngrams) == ["own"]
+
+
 def test_paths_are_relative_to_the_file_that_gives_them(tmp_path):
     (tmp_path / "up").mkdir()
     write(tmp_path / "up/parent.toml", ["[data.train]", PART, "[data.dev]", PART, "format = 'plf'", "first = 5"])

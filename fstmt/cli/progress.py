@@ -52,6 +52,7 @@ def print_report(report: "Report") -> None:
         console.print("The weights are the recipe's own, as tune.iterations is 0.")
     elif summary.dev_scores:
         print_tuning(summary.dev_scores)
+        console.print("By round:", *(f"{score:.2f}" for score in summary.dev_scores))
     else:
         console.print("The weights are the recipe's own; a dev set would let them be tuned.")
     for name, test in report.tests.items():

@@ -47,9 +47,12 @@ def _compared(name: str, first: Tested, second: Tested, resamples: int) -> Itera
         raise FstmtError(f"a report is damaged: the translations and references of {name} differ in number")
     for metric in dict.fromkeys([*(first.scoring.metrics or ()), *(second.scoring.metrics or ())]):
         for scorer, statistics in scorers_for(metric, references, first.scoring.tokenize, first.scoring.lowercase):
-            result = paired_bootstrap(scorer.value, statistics(other), statistics(one), resamples)
-            scores = result.baseline, result.baseline + result.difference
-            yield Difference(name, scorer.title, *scores, *result[1:], scorer.signature)
+            baseline, change, interval, p_value = paired_bootstrap(
+                scorer.value, statistics(other), statistics(one), resamples
+            )
+            yield Difference(
+                name, scorer.title, baseline, baseline + change, change, interval, p_value, scorer.signature
+            )
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

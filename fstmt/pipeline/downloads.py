@@ -18,7 +18,8 @@ def local_file(name: str, data: DataSettings) -> Path:
     if is_url(name):
         return _download(name, checksum)
     if data.folder and is_url(data.folder) and not Path(name).is_absolute():
-        return _download(f"{data.folder.rstrip('/')}/{quote(name)}", checksum)
+        folder, mark, query = data.folder.partition("?")
+        return _download(f"{folder.rstrip('/')}/{quote(name)}{mark}{query}", checksum)
     path = Path(data.folder or "", name)
     if checksum and path.is_file():
         with path.open("rb") as file:
@@ -34,7 +35,7 @@ def _without_secrets(url: str) -> str:
 
 def _download(url: str, checksum: str) -> Path:
     import pooch
-    from requests import HTTPError, RequestException  # type: ignore[import-untyped, unused-ignore]
+    from requests import HTTPError, RequestException
 
     shown = _without_secrets(url)
     if not url.startswith(("http://", "https://")):
@@ -54,7 +55,7 @@ def _download(url: str, checksum: str) -> Path:
         download_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         return Path(pooch.retrieve(url, checksum, f"{checksum[:32]}-{name}", download_folder(), downloader=downloader))
     except HTTPError as error:
-        problem = f"the server answered {error.response.status_code}"
+        problem = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
     except RequestException as error:
         problem = f"there was no complete answer ({type(error).__name__})"
     except ValueError:

@@ -175,7 +175,9 @@ def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: s
         raise FstmtError(f"there are both lattices and lines of text in {name}; tune on one kind")
     references = _matching(targets, sum(map(len, source)), name, encoding)
     if not any(line.strip() for lines in references for line in lines):
-        raise FstmtError(f"there is nothing to tune on in {_name(targets[0], 'the references') if targets else name}")
+        raise FstmtError(
+            f"there is nothing to tune or test on in {_name(targets[0], 'the references') if targets else name}"
+        )
     return DevSet(source, references)
 
 

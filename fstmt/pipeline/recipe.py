@@ -147,7 +147,8 @@ def _layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> list[
         raise FstmtError(
             re.sub("; name the file's encoding.*", "; a recipe must be saved as UTF-8", str(error))
         ) from None
-    if not isinstance(parent := table.pop("extends", ""), str):
+    # With no n-gram models at all, a recipe would train a poor system without a word of complaint.
+    if not isinstance(parent := table.pop("extends", "" if "ngrams" in table else "default"), str):
         raise _in_extends(path, "extends must be the name of one recipe, in quotes")
     return [
         *(_layers(parent, path.parent, (*children, path)) if parent else ()),

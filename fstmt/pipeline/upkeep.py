@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     used: float  # when, in seconds since the epoch
 
     def size(self) -> int:
-        with suppress(FileNotFoundError):  # another run has deleted it
+        with suppress(OSError):  # another run may have deleted it
             return sum(file.stat().st_size for file in [self.path, *self.path.rglob("*")] if file.is_file())
         return 0
 
