@@ -26,35 +26,37 @@ RULE_WEIGHTS = {
     "rule-inserted": 0.0,
 }
 _DISCOUNT = 0.6
-_SHARD_WORDS = 4000
+_SHARD_WORDS = 500  # so that a shard's occurrences stay in the processor's cache
 _BASE = 0x9E3779B97F4A7C15
 
 
 def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rules:
     """`choices` has each source word's outcome in the choice model."""
     bitext, choices = _with_embedded_words(bitext, choices)
-    shards = list(_shards(bitext))
-    # Only hashes are kept of all the occurrences. Those that are chosen are found again afterwards.
-    hashes = [_hashes(shard, _occurrences(shard, settings)) for shard, _ in shards]
-    source, target, is_phrase = map(np.concatenate, zip(*hashes, strict=True))
-    first_of_shard = np.cumsum([0, *(len(each[0]) for each in hashes)])
-    del hashes
+    tallies = (_tally(shard, shift, settings) for shard, shift in _shards(bitext))
+    source, target, counts, is_phrase, places, spans = (np.concatenate(each, -1) for each in zip(*tallies, strict=True))
     rules, firsts = intern(_mixed(source, target))
-    counts = np.bincount(rules)
+    counts = np.bincount(rules, counts)
     (sides, _), (translations, _) = intern(source[firsts]), intern(target[firsts])
     kept = np.flatnonzero(is_phrase[firsts] | (counts >= settings.min_count))
     totals = [np.bincount(numbers, counts)[numbers[kept]] for numbers in (sides, translations)]
-    found = []
-    for (shard, shift), start, (low, high) in zip(
-        shards, first_of_shard, pairwise(np.searchsorted(firsts[kept], first_of_shard)), strict=False
-    ):
-        chosen = _occurrences(shard, settings).take(firsts[kept[low:high]] - start)
-        found.append(Occurrences(*(spans + shift for spans in chosen)))
-    examples = Occurrences.concatenate(found)
+    examples = Occurrences(*spans[:, :, firsts[kept]] + places[:, firsts[kept]].repeat(2, 0))
     features = _features(bitext, examples, counts[kept], *totals)
     costs = np.einsum("rf,f->r", features, np.array(list(RULE_WEIGHTS.values()), np.float32))
-    best = ranks_within(sides[kept], costs) < settings.max_translations
+    best = np.flatnonzero(ranks_within(sides[kept], costs) < settings.max_translations)
     return _rules(bitext, choices, examples.take(best), features[best])
+
+
+def _tally(shard: Bitext, shift: Ints, settings: HieroSettings) -> tuple[Array, ...]:
+    """For each distinct rule: its hashes and count, whether it is a plain phrase pair, and where one example is."""
+    found = _occurrences(shard, settings)
+    source, target = _hashes(shard, found)
+    rules, firsts = intern(_mixed(source, target))
+    found, counts = found.take(firsts), np.bincount(rules).astype(np.int32)
+    is_phrase = (found.gaps() == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
+    spans = np.array(found)
+    spans = spans.astype(np.min_scalar_type(spans.max(initial=0)))
+    return source[firsts], target[firsts], counts, is_phrase, shift.repeat(len(firsts), 1), spans
 
 
 def _occurrences(bitext: Bitext, settings: HieroSettings) -> Occurrences:
@@ -80,15 +82,15 @@ def _with_embedded_words(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
     return longer, np.append(choices, choices[embedded])
 
 
-def _shards(bitext: Bitext) -> Iterator[tuple[Bitext, Longs]]:
-    """Pieces of the text, each with what must be added to its spans to make them the whole text's."""
+def _shards(bitext: Bitext) -> Iterator[tuple[Bitext, Ints]]:
+    """Pieces of the text, each with where it starts on either side."""
     source, target = bitext.source, bitext.target
     cuts = np.unique([*np.searchsorted(source.offsets, np.arange(0, len(source.values), _SHARD_WORDS)), source.size])
     for start, stop in pairwise(cuts):
         links = slice(*np.searchsorted(bitext.link_source, source.offsets[[start, stop]]))
         here, there = source.offsets[start], target.offsets[start]
         sides = source.slice(start, stop), target.slice(start, stop)
-        shift = np.array([[here], [here], [there], [there]])
+        shift = np.array([[here], [there]], np.int32)
         yield Bitext(*sides, bitext.link_source[links] - here, bitext.link_target[links] - there), shift
 
 
@@ -97,8 +99,8 @@ def _mixed(seed: Array, value: Array) -> Longs:
     return (product ^ (product >> 32)) & (2**63 - 1)
 
 
-def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs, Array]:
-    """63-bit hashes of each occurrence's source side and target side, and whether it is a plain phrase pair."""
+def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs]:
+    """63-bit hashes of each occurrence's source side and target side."""
 
     def side(words: Ints, runs: tuple[Array, Array], seed: Array) -> Longs:
         # Polynomials modulo 2**64: a difference of two running sums, divided by the power at the start.
@@ -112,9 +114,8 @@ def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs, Array]:
         return seed
 
     gaps = found.gaps()
-    is_phrase = (gaps == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
     target = side(bitext.target.values, found.target_runs(), gaps + found.swapped())
-    return side(bitext.source.values, found.source_runs(), gaps), target, is_phrase
+    return side(bitext.source.values, found.source_runs(), gaps), target
 
 
 def _features(bitext: Bitext, found: Occurrences, counts: Array, source_totals: Array, target_totals: Array) -> Array:

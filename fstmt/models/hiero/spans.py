@@ -32,7 +32,7 @@ class Occurrences(NamedTuple):
         return Occurrences(*map(np.hstack, zip(*parts, strict=True)))
 
     def take(self, which: Array) -> "Occurrences":
-        return Occurrences(*(spans[:, which] for spans in self))
+        return Occurrences(*(spans.take(which, 1) for spans in self))
 
     def gaps(self) -> Array:
         return (self.first[END] > self.first[START]).astype(np.int32) + (self.second[END] > self.second[START])
@@ -57,17 +57,19 @@ def find_occurrences(bitext: Bitext, max_span: int, max_symbols: int) -> Occurre
     wholes = _phrase_pairs(bitext, max_span)
     holes = wholes[:, aligned[wholes[START]] & aligned[wholes[END] - 1]]
     bare = Occurrences.without_gaps(wholes)
-    outer, inner = _holes_within(holes, wholes[START], wholes[END])
-    one = bare.take(outer)._replace(first=holes[:, inner])
-    one = one.take(one.first[START] - one.whole[START] < max_symbols)
-    outer, inner = _holes_within(holes, one.first[END] + 1, one.whole[END])
-    two = one.take(outer)._replace(second=holes[:, inner])
-    found = Occurrences.concatenate([bare, one, two])
+    outer, inner = _holes_within(holes, wholes[START], wholes[START] + max_symbols, wholes[END])
+    one = bare.take(outer)._replace(first=holes.take(inner, 1))
+    # With a second gap, there is `room` for this many words after the first.
+    room, after = max_symbols - 2 - (one.first[START] - one.whole[START]), one.first[END]
+    outer, inner = _holes_within(holes, after + 1, after + 1 + room, one.whole[END])
+    fits = (one.whole[END] - after - room)[outer] <= (holes[END] - holes[START])[inner]
+    two = one.take(outer[fits])._replace(second=holes.take(inner[fits], 1))
+    one = one.take(np.flatnonzero(one.whole[END] - after <= room + 1))
+    found = Occurrences.concatenate([bare.take(np.flatnonzero(wholes[END] - wholes[START] <= max_symbols)), one, two])
     (starts, ends), aligned_before = found.source_runs(), offsets_of(aligned)
-    short = (ends - starts).sum(0) + found.gaps() <= max_symbols
-    found = _loosened(bitext, found.take(short & (aligned_before[ends] > aligned_before[starts]).any(0)))
+    found = _loosened(bitext, found.take(np.flatnonzero((aligned_before[ends] > aligned_before[starts]).any(0))))
     starts, ends = found.target_runs()
-    return found.take((ends - starts).sum(0) <= MAX_TARGET_WORDS)
+    return found.take(np.flatnonzero((ends - starts).sum(0) <= MAX_TARGET_WORDS))
 
 
 def _phrase_pairs(bitext: Bitext, max_span: int) -> Array:
@@ -94,9 +96,11 @@ def _phrase_pairs(bitext: Bitext, max_span: int) -> Array:
     return spans[:, np.argsort(spans[START], kind="stable")]
 
 
-def _holes_within(holes: Array, starts: Array, ends: Array) -> tuple[Longs, Longs]:
-    """Each pair of a stretch and a hole inside it."""
-    low, high = np.searchsorted(holes[START], np.minimum(starts, ends)), np.searchsorted(holes[START], ends)
+def _holes_within(holes: Array, starts: Array, too_late: Array, ends: Array) -> tuple[Longs, Longs]:
+    """Each pair of a stretch and a hole inside it that starts before it is `too_late`."""
+    first_hole = offsets_of(np.bincount(holes[START], minlength=ends.max(initial=0)))
+    too_late = np.clip(too_late, 0, ends)
+    low, high = first_hole[np.minimum(starts, too_late)], first_hole[too_late]
     stretch, hole = np.repeat(np.arange(len(low)), high - low), ranges(low, high)
     inside = holes[END, hole] <= ends[stretch]
     return stretch[inside], hole[inside]
@@ -111,7 +115,7 @@ def _loosened(bitext: Bitext, found: Occurrences) -> Occurrences:
     for edge, step in ((TARGET_START, -1), (TARGET_END, 1)):
         grown, free = [found], inside & (unaligned if step > 0 else np.roll(unaligned, 1))
         for _ in range(LOOSE_WORDS):
-            longer = grown[-1].take(free[grown[-1].whole[edge]])
+            longer = grown[-1].take(np.flatnonzero(free[grown[-1].whole[edge]]))
             longer.whole[edge] += step
             grown.append(longer)
         found = Occurrences.concatenate(grown)
