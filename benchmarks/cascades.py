@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 
 import fstmt
 from benchmarks.measure import DATA, Row
-from fstmt import Grammar, Lattice, System
+from benchmarks.tasks import EN_FR, trained
+from fstmt import Grammar, Lattice
 from fstmt.core.lines import read_lines
 
 TASK, CORPUS = "multi30k en-fr", DATA / "multi30k"
@@ -16,12 +17,7 @@ ENTRIES, FORBIDDEN = 10_000, 1_000
 
 
 def rows() -> Iterator[Row]:
-    files = {"source": CORPUS / "train.en", "target": CORPUS / "train.fr"}
-    dev = {"dev_source": CORPUS / "dev.en", "dev_target": CORPUS / "dev.fr"}
-    yield from measured(fstmt.train("default", **files, **dev, tokenized=True))  # type: ignore[arg-type]
-
-
-def measured(system: System) -> Iterator[Row]:
+    system = fstmt.load(trained(EN_FR).model)
     lines = list(read_lines(CORPUS / "test.en"))
     terms = {term: f"TERM{n}" for n, term in enumerate(_phrases("train.en", ENTRIES - FORBIDDEN))}
     forbidden = _phrases("train.fr", FORBIDDEN)

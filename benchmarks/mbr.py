@@ -28,6 +28,6 @@ def _combination() -> Iterator[Row]:
     combined = SCRATCH / "combined.txt"
     combined.write_text(fstmt("combine", *outputs).output, "utf-8")
     yield Row(EN_FR.name, "BLEU, combined with Moses", EN_FR.bleu(combined.read_text("utf-8")), "best one", best_score)
-    options = "--baseline", best, "--metric", "bleu", "--tokenized", "--json"
-    report = json.loads(fstmt("score", combined, *EN_FR.references("test"), *options).output)
+    against = "--baseline", best, "--metric", "bleu", "--tokenized", "--json"
+    report = json.loads(fstmt("score", combined, *EN_FR.references("test"), *against).output)
     yield Row(EN_FR.name, "p-value of that gain", report["bleu"]["p_value"])

@@ -25,7 +25,7 @@ def with_typos(lines: list[str], rate: float) -> list[str]:
         word = words[at]
         while words[at] == word:
             cut, letter = chance.randrange(len(word) - 1), chance.choice(ascii_lowercase)
-            first, second = word[cut : cut + 2]
+            first, second = word[cut], word[cut + 1]
             slip = chance.choice([second, letter + first + second, letter + second, second + first])
             words[at] = word[:cut] + slip + word[cut + 2 :]
     return list(map(" ".join, sentences))

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     Measured = list[tuple[Scorer, list[Doubles]]]  # each scorer, with its statistics for each output
 
 METRICS = ("bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy", "errors", "aer")
-MAX_TER_WORDS = 500  # sacrebleu's search for shifts takes minutes on longer lines
 
 
 class Tokenizer(StrEnum):
@@ -93,6 +92,8 @@ def _measure_text(
 
 
 def _too_long_for_ter(paths: list[str], texts: list[tuple[str, ...]]) -> InputError | None:
+    from fstmt.metrics.scorers import MAX_TER_WORDS
+
     for path, lines in zip(paths, texts, strict=True):
         for number, line in enumerate(lines, 1):
             if len(line.split()) > MAX_TER_WORDS:

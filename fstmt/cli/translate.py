@@ -75,7 +75,7 @@ def translate(
         system = system.with_rescoring(rescore, rescore_weight, encoding)
     system = system.with_search(beam, expansions)
     if inputs and is_document:
-        fill_document(inputs, output, partial(system.translate, threads=threads), encoding)
+        fill_document(inputs, output, lambda lines: system.translate(lines, threads), encoding)
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     for lines in translate_blocks(system, blocks, request, layout, threads):

@@ -11,6 +11,8 @@ import sacrebleu
 
 from fstmt.core.arrays import Doubles
 
+MAX_TER_WORDS = 500  # sacrebleu's search for shifts takes minutes on longer lines
+
 Lines = tuple[str, ...]
 Statistics = Callable[[Lines], Doubles]  # gives a row for each line
 

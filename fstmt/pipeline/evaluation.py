@@ -15,7 +15,6 @@ from fstmt.system.model import Model
 from fstmt.system.translator import System
 
 _UNKNOWN_EXAMPLES = 20
-_LONGEST_FOR_TER = 500
 
 
 @dataclass(frozen=True)
@@ -61,13 +60,13 @@ def _tokens(model: Model, block: Block) -> Iterator[str]:
 
 
 def tested(system: System, test: DevSet, settings: ScoreSettings, threads: int | None) -> Tested:
-    from fstmt.metrics.scorers import in_one_form, scorers_for
+    from fstmt.metrics.scorers import MAX_TER_WORDS, in_one_form, scorers_for
 
     translations = list(chain.from_iterable(parallel_map(system.best, test.source, threads)))
     output, *references = in_one_form([translations, *test.references])
     metrics = settings.metrics or _usual_metrics(system.model)
-    if "ter" in metrics and any(len(line.split()) > _LONGEST_FOR_TER for line in chain(output, *references)):
-        logging.getLogger(__name__).warning("a line has more than %d words, so TER is left out", _LONGEST_FOR_TER)
+    if "ter" in metrics and any(len(line.split()) > MAX_TER_WORDS for line in chain(output, *references)):
+        logging.getLogger(__name__).warning("a line has more than %d words, so TER is left out", MAX_TER_WORDS)
         metrics = tuple(name for name in metrics if name != "ter") or _usual_metrics(system.model)
     tokenize = settings.tokenize or ("none" if system.model.text.settings.tokenized else None)
     scores = {
