@@ -77,7 +77,7 @@ def test_extracted_rules_and_their_frequencies_match_the_definition(seed, monkey
         before, between, after = runs[3 * index : 3 * index + 3]
         marks = [-2, -1] if rules.swapped[index] else [-1, -2][: left.count(GAP)]
         found[tuple(left), (*before, *marks[:1], *between, *marks[1:], *after)] = rules.features[index, :2].tolist()
-    counts = Counter(rule for pair in pairs for rule in rules_by_definition(*pair, settings))
+    counts = Counter(rule for pair in pairs for rule in set(rules_by_definition(*pair, settings)))
     totals = [Counter(rule[side] for rule in counts.elements()) for side in (0, 1)]
     assert len(found) == len(rules.head)
     assert found.keys() == counts.keys()

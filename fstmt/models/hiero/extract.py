@@ -7,7 +7,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.ragged import Ragged, ranges, ranks_within, spans_of
-from fstmt.core.table import intern
+from fstmt.core.table import intern, pair_keys
 from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
 from fstmt.models.hiero.spans import START, TARGET_END, TARGET_START, Occurrences, find_occurrences
@@ -52,7 +52,9 @@ def _tally(shard: Bitext, shift: Ints, settings: HieroSettings) -> tuple[Array, 
     found = _occurrences(shard, settings)
     source, target = _hashes(shard, found)
     rules, firsts = intern(_mixed(source, target))
-    found, counts = found.take(firsts), np.bincount(rules).astype(np.int32)
+    # A rule counts once in a sentence, however many ways its gaps can be filled there.
+    _, sightings = intern(pair_keys(rules, shard.source.owners()[found.whole[START]]))
+    found, counts = found.take(firsts), np.bincount(rules[sightings]).astype(np.int32)
     is_phrase = (found.gaps() == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
     spans = np.array(found)
     spans = spans.astype(np.min_scalar_type(spans.max(initial=0)))

@@ -28,7 +28,7 @@ class HieroSettings:
     encoding: str = "utf-8"  # of that file
     max_span: Annotated[int, Ge(1), Le(30)] = 12  # source words under a rule with gaps
     max_symbols: Annotated[int, Ge(1), Le(10)] = 5  # words and gaps on an extracted rule's source side
-    min_count: Annotated[int, Ge(1)] = 2  # for an extracted rule that has gaps or drops a word
+    min_count: Annotated[int, Ge(1)] = 2  # sentences, for an extracted rule that has gaps or drops a word
     max_translations: Annotated[int, Ge(1)] = 20  # extracted rules for one source side
     beam: Annotated[float, Gt(0)] = 6.0
     arcs_per_word: Annotated[int, Ge(1), Le(100_000)] = 300
