@@ -16,6 +16,7 @@ from fstmt.cli import (
     explain,
     export,
     grammar,
+    importing,
     lattice,
     lm,
     recipe,
@@ -37,6 +38,7 @@ app.command()(compare.compare)
 app.command()(align.align)
 app.command()(explain.explain)
 app.command()(export.export)
+app.command("import")(importing.import_moses)
 app.command()(grammar.complete)
 app.add_typer(grammar.app, name="grammar")
 app.add_typer(lm.app, name="lm")

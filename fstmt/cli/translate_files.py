@@ -9,8 +9,9 @@ from typing import Literal
 
 from fstmt.cli.lattice_options import utterance_ids
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import FilePath, read_blocks
+from fstmt.core.lines import FilePath
 from fstmt.core.parallel import parallel_map
+from fstmt.formats.conllu import read_sentence_blocks
 from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattice_output import LatticeFolder
 from fstmt.formats.lattices import detect_format, read_lattices
@@ -42,7 +43,7 @@ def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOpti
         for path in run:
             if format is None and (options.symbols or options.acoustic_scale is not None or Path(path).is_dir()):
                 raise InputError(path, None, "name the lattices' format with --format")
-            yield from numbered(read_blocks(path, options.encoding, _BLOCK_BYTES), path)
+            yield from numbered(read_sentence_blocks(path, options.encoding, _BLOCK_BYTES), path)
 
 
 def translate_blocks(

@@ -120,6 +120,7 @@ class LatticeBatch(_Weighted):
     """Lattices with the same vocabulary and features, held in one graph."""
 
     names: Sequence[str] = field(default_factory=list)
+    factors: Sequence[dict[str, list[str]]] = ()  # of the sentence that each was made from, if a model reads them
 
     @staticmethod
     def from_sentences(sentences: Sequence[Sequence[str]]) -> "LatticeBatch":

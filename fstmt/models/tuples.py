@@ -48,7 +48,7 @@ def cut(bitext: Bitext) -> Cuts:
     to produce it, so it joins the tuple before or after it.
     """
     source, target = bitext.source, bitext.target
-    earliest, latest = _extremes(bitext)
+    earliest, latest = link_extremes(bitext)
     covered = np.maximum.accumulate(np.append(0, latest + 1))  # target words used up before each source position
     needed = _next_least(np.append(earliest, len(target.values)))
     clean = np.flatnonzero(covered <= needed)
@@ -86,7 +86,7 @@ def unfolding(bitext: Bitext) -> Longs:
     aligned one, or stays last.
     """
     source, target = bitext.source, bitext.target
-    earliest, latest = _extremes(bitext)
+    earliest, latest = link_extremes(bitext)
     aligned = latest >= 0
     depth = np.cumsum(
         np.bincount(earliest[aligned] + 1, minlength=len(target.values) + 1)
@@ -140,7 +140,7 @@ def with_embedded_words(bitext: Bitext, cuts: Cuts, every: bool) -> tuple[Bitext
     )
 
 
-def _extremes(bitext: Bitext) -> tuple[Longs, Longs]:
+def link_extremes(bitext: Bitext) -> tuple[Longs, Longs]:
     """The first and last target position of each source position. For an unaligned one: past the end, and -1."""
     positions = len(bitext.source.values)
     earliest, latest = np.full(positions, len(bitext.target.values)), np.full(positions, -1)

@@ -3,6 +3,7 @@
 The decoder moves by whole units, while the tuple n-gram model scores the minimal tuples inside them.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -65,6 +66,32 @@ class Units(NamedTuple):
     translatable: Bools  # for each source word, whether it has a unit to itself
 
 
+class Spans(NamedTuple):
+    """Phrase pairs as positions in a bitext."""
+
+    source_start: Longs
+    source_end: Longs
+    target_start: Longs
+    target_end: Longs
+
+    def take(self, which: Array) -> "Spans":
+        return Spans(*(column[which] for column in self))
+
+    def words(self, bitext: Bitext) -> tuple[Ragged, Ragged]:
+        return spans_of(bitext.source.values, *self[:2]), spans_of(bitext.target.values, *self[2:])
+
+    def over_source(self, per_word: Array) -> Array:
+        return _totals(per_word, self.source_start, self.source_end)
+
+    def over_target(self, per_word: Array) -> Array:
+        return _totals(per_word, self.target_start, self.target_end)
+
+
+def _totals(per_word: Array, starts: Longs, ends: Longs) -> Array:
+    running = np.append(0, np.cumsum(per_word))
+    return running[ends] - running[starts]
+
+
 class _Runs(NamedTuple):
     """One occurrence of each distinct run, as a span of the text's tuples."""
 
@@ -84,12 +111,15 @@ def extract_units(
     source, source_counts = _phrases(bitext.source, cuts.source, runs)
     target, target_counts = _phrases(bitext.target, cuts.target, runs)
     runs, kept = _merge_segmentations(runs, pair_keys(source, target))
-    features = _features(bitext, cuts, runs, source_counts[kept], target_counts[kept])
-    costs = np.einsum("uf,f->u", features, np.array(list(UNIT_WEIGHTS.values()), np.float32))
-    # Without a language model's cost, the bonus for words would favour long translations.
-    costs -= UNIT_WEIGHTS["words"] * (cuts.target[runs.end] - cuts.target[runs.start])
-    best = np.flatnonzero(ranks_within(source[kept], costs) < settings.max_translations)
-    return _index(bitext, cuts, sentences, choices, runs.take(best), features[best], vocab_size)
+    spans = Spans(cuts.source[runs.start], cuts.source[runs.end], cuts.target[runs.start], cuts.target[runs.end])
+    discounted = runs.occurrences - _DISCOUNT
+    direct, inverse = np.log(source_counts[kept] / discounted), np.log(np.maximum(target_counts[kept] / discounted, 1))
+    own = {"direct": direct, "inverse": inverse, "tuples": runs.end - runs.start}
+    features = unit_features(bitext, spans, runs.occurrences, own)
+    best = best_translations(source[kept], features, settings.max_translations)
+    runs, spans = runs.take(best), spans.take(best)
+    tuples, chosen = spans_of(sentences.values, runs.start, runs.end), spans_of(choices, *spans[:2])
+    return index_units(*spans.words(bitext), tuples, chosen, features[best], runs.occurrences, vocab_size)
 
 
 def _frequent_runs(sentences: Ragged, cuts: Cuts, settings: UnitSettings) -> _Runs:
@@ -123,57 +153,55 @@ def _merge_segmentations(runs: _Runs, phrase_pairs: Longs) -> tuple[_Runs, Longs
     return runs.take(kept)._replace(occurrences=np.bincount(pairs, runs.occurrences[by_count])), kept
 
 
-def _features(bitext: Bitext, cuts: Cuts, runs: _Runs, source_counts: Ints, target_counts: Ints) -> Array:
-    def total(per_word: Array, side: Longs) -> Array:
-        running = np.append(0, np.cumsum(per_word))
-        return running[side[runs.end]] - running[side[runs.start]]
-
+def unit_features(bitext: Bitext, spans: Spans, occurrences: Array, own: Mapping[str, Array | int]) -> Array:
+    """The features that follow from the links, with those that depend on how the pairs were found."""
     source, target = explain_words(bitext)
-    discounted = runs.occurrences - _DISCOUNT
-    columns: dict[str, Array | int] = {
-        "direct": np.log(source_counts / discounted),
-        "inverse": np.log(np.maximum(target_counts / discounted, 1)),
-        "lexical-direct": total(target.cost, cuts.target),
-        "lexical-inverse": total(source.cost, cuts.source),
-        "rarity": 1 / runs.occurrences,
-        "words": cuts.target[runs.end] - cuts.target[runs.start],
-        "units": 1,
-        "tuples": runs.end - runs.start,
-        "deleted": total(source.unaligned, cuts.source),
-        "inserted": total(target.unaligned, cuts.target),
-        "copied": 0,
+    columns = {
+        "lexical-direct": spans.over_target(target.cost),
+        "lexical-inverse": spans.over_source(source.cost),
+        "rarity": 1 / occurrences,
+        "words": spans.target_end - spans.target_start,
+        "deleted": spans.over_source(source.unaligned),
+        "inserted": spans.over_target(target.unaligned),
     }
-    features = np.empty((len(runs.start), len(UNIT_WEIGHTS)), np.float32)
+    return feature_table({**columns, **own}, len(occurrences))
+
+
+def feature_table(columns: Mapping[str, Array | int], units: int) -> Array:
+    """A column for each of UNIT_WEIGHTS. Each unit counts as one, and the other columns not given are 0."""
+    features = np.empty((units, len(UNIT_WEIGHTS)), np.float32)
     for column, name in enumerate(UNIT_WEIGHTS):
-        features[:, column] = columns[name]
+        features[:, column] = columns.get(name, name == "units")
     return features
 
 
-def _index(
-    bitext: Bitext, cuts: Cuts, sentences: Ragged, choices: Ints, runs: _Runs, features: Array, vocab_size: int
+def best_translations(sources: Array, features: Array, most: int) -> Longs:
+    """The rows to keep, given a number for each one's source phrase."""
+    # Without a language model's cost, the bonus for words would favour long translations.
+    weights = np.array(list((UNIT_WEIGHTS | {"words": 0}).values()), np.float32)
+    return np.flatnonzero(ranks_within(sources, np.einsum("uf,f->u", features, weights)) < most)
+
+
+def index_units(
+    source: Ragged, words: Ragged, tuples: Ragged, choices: Ragged, features: Array, occurrences: Array, vocab_size: int
 ) -> Units:
-    """Arrange the units by source phrase, after the two special ones."""
-    trie, nodes = Trie.of(spans_of(bitext.source.values, cuts.source[runs.start], cuts.source[runs.end]))
-    order = np.argsort(nodes, kind="stable")
-    runs = runs.take(order)
-    starts, lengths = cuts.source[runs.start], cuts.source[runs.end] - cuts.source[runs.start]
-    words = spans_of(bitext.target.values, cuts.target[runs.start], cuts.target[runs.end])
+    """Arrange the units by source phrase, after the two special ones. Each argument has a row for each unit."""
+    trie, nodes = Trie.of(source)
+    order, starts, lengths = np.argsort(nodes, kind="stable"), source.offsets[:-1], source.lengths
     packed = np.zeros(len(order), np.int64)
     for position in range(lengths.max(initial=0)):
         longer = lengths > position
-        packed[longer] = packed[longer] << CHOICE_BITS | choices[starts[longer] + position]
+        packed[longer] = packed[longer] << CHOICE_BITS | choices.values[starts[longer] + position]
     # A word seen once or twice and never aligned is better copied than dropped.
-    trusted = (lengths == 1) & ((words.lengths > 0) | (runs.occurrences > 2))
+    trusted = (lengths == 1) & ((words.lengths > 0) | (occurrences > 2))
     special = np.zeros((2, len(UNIT_WEIGHTS)))
     special[COPY] = [name in ("words", "units", "tuples", "copied") for name in UNIT_WEIGHTS]
     return Units(
         phrases=trie,
         first_unit=(2 + offsets_of(np.bincount(nodes, minlength=trie.nodes))).astype(np.int32),
-        tuples=Ragged.concatenate(
-            [Ragged.from_rows([[UNKNOWN], []]), spans_of(sentences.values, runs.start, runs.end)]
-        ),
-        words=Ragged.concatenate([Ragged.from_rows([[], []]), words]),
-        choices=np.append([0, 0], packed),
+        tuples=Ragged.concatenate([Ragged.from_rows([[UNKNOWN], []]), tuples.take(order)]),
+        words=Ragged.concatenate([Ragged.from_rows([[], []]), words.take(order)]),
+        choices=np.append([0, 0], packed[order]),
         features=np.concatenate([special, features[order]], dtype=np.float16),
-        translatable=np.bincount(bitext.source.values[starts[trusted]], minlength=vocab_size) > 0,
+        translatable=np.bincount(source.values[starts[trusted]], minlength=vocab_size) > 0,
     )

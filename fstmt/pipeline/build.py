@@ -1,15 +1,27 @@
 """Running the stages that a recipe asks for, and putting their results together."""
 
-from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
+from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
-from fstmt.models.units import UNIT_WEIGHTS
+from fstmt.fst.machine import Fst
+from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.domains import adapted_machine
+from fstmt.pipeline.factored import (
+    factor_labels,
+    has_factor,
+    learn_lemmas,
+    learn_tagging,
+    learn_trees,
+    with_generated_forms,
+)
+from fstmt.pipeline.phrases import phrase_parts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 from fstmt.pipeline.spoken import learn_spoken
 from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
@@ -22,16 +34,21 @@ from fstmt.system.spoken import Spoken
 from fstmt.system.unknown import UNKNOWN_WEIGHTS
 
 _NGRAM_WEIGHTS = {"words": 0.26, "tuples": 0.15, "word-classes": 0.15, "tuple-classes": 0.15}
+_FACTOR_WEIGHT = 0.07
 
 
 def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
     """A model with its starting weights."""
     source, vocab_size, reorders = corpus.source, len(corpus.source_vocab), recipe.reorder.method != "none"
-    parts = stages.run("Extracting tuples", segment, source, corpus.target, links, vocab_size, reorders, recipe.units)
+    extract = phrase_parts if recipe.model == "phrases" else _tuple_parts
+    parts = extract(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages).only_of(source)
     features = stages.run("Clustering source words", word_features, source, vocab_size, recipe.classes)
-    reorderer = choice = None
-    if reorders:
-        reorderer = stages.run("Learning word order", Reorderer.train, source, parts.order, features, recipe.reorder)
+    reorderer = choice = tagging = trees = None
+    if reorders and recipe.factors.tree:
+        trees = learn_trees(corpus, parts.order, recipe.reorder.beam)
+    elif reorders:
+        tagging, text, seen = learn_tagging(corpus, recipe.factors.reorder_by, features)
+        reorderer = stages.run("Learning word order", Reorderer.train, text, parts.order, seen, recipe.reorder)
     if recipe.source_context:
         letters = corpus.text.letters is not None
         choice = stages.run("Learning word choice", choice_model, source, features, parts.choices, letters)
@@ -41,7 +58,7 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
     return Model(
         recipe=recipe.as_table(),
-        weights=_starting_weights(recipe, ngrams),
+        weights=starting_weights(recipe, ngrams),
         search=recipe.search.widened(recipe.distant_widening if reorderer and reorderer.parser else 1),
         source_vocab=corpus.source_vocab,
         target_vocab=corpus.target_vocab,
@@ -50,10 +67,22 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         choice=choice,
         tuples=parts.tuples,
         units=parts.units,
-        scorers=[_scorer(name, each, recipe, corpus, parts, stages) for name, each in ngrams.items()],
+        scorers=[
+            _scorer(name, each, recipe, corpus, parts, stages)
+            for name, each in ngrams.items()
+            if has_factor(corpus, each)
+        ],
         text=corpus.text,
         spoken=spoken,
+        tagging=tagging,
+        trees=trees,
+        lemmas=learn_lemmas(corpus, parts.units.translatable),
     )
+
+
+def _tuple_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Segmented:
+    inputs = corpus.source, corpus.target, links, len(corpus.source_vocab), recipe.reorder.method != "none"
+    return stages.run("Extracting tuples", segment, *inputs, recipe.units)
 
 
 def _scorer(
@@ -61,25 +90,33 @@ def _scorer(
 ) -> Scorer:
     if reads_words := feature.over.startswith("word"):
         text, symbols = Ragged.concatenate([corpus.target, corpus.extra_target]), len(corpus.target_vocab)
-        phrases, classes, title = parts.units.words, recipe.classes, "Clustering target words"
+        classes, title = recipe.classes, "Clustering target words"
     else:
         text, symbols = parts.sentences, parts.tuples.size
-        phrases, classes, title = parts.units.tuples, recipe.tuple_classes, "Clustering tuples"
+        classes, title = recipe.tuple_classes, "Clustering tuples"
     labels = np.arange(symbols, dtype=np.int32)
     if feature.over.endswith("classes"):
         labels = stages.run(title, word_features, text, symbols, classes).word_class
-    settings = feature if len(text.values) > feature.cutoffs_above else replace(feature, cutoffs=())
-    fst = stages.run(f"Estimating {name}", ngram_machine, text, labels, settings)
-    estimates = sentence_costs(fst, phrases.mapped(labels), start=0, close=False).astype(np.float16)
-    return Scorer(name, "words" if reads_words else "tuples", fst, labels, estimates)
+    elif feature.factor and corpus.factors:
+        labels = factor_labels(corpus.factors, feature, parts.tuples)
+    if feature.arpa or feature.domains:
+        fst, labels = adapted_machine(name, feature, corpus, text, labels, stages)
+    else:
+        fst = stages.run(f"Estimating {name}", ngram_machine, text, labels, feature.for_text(text))
+    return ngram_scorer(name, "words" if reads_words else "tuples", fst, labels, parts.units)
 
 
-def _starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[str, float]:
+def ngram_scorer(name: str, reads: Literal["words", "tuples"], fst: Fst, labels: Ints, units: Units) -> Scorer:
+    estimates = sentence_costs(fst, getattr(units, reads).mapped(labels), start=0, close=False)
+    return Scorer(name, reads, fst, labels, estimates.astype(np.float16))
+
+
+def starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[str, float]:
     weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.35}
     weights |= UNKNOWN_WEIGHTS if recipe.text.level == "words" else MEMORY_WEIGHTS
     if clashes := weights.keys() & ngrams.keys():
         raise FstmtError(f"an n-gram model cannot be called {min(clashes)}, as another feature is")
-    weights |= {name: _NGRAM_WEIGHTS[feature.over] for name, feature in ngrams.items()}
+    weights |= {name: _FACTOR_WEIGHT if each.factor else _NGRAM_WEIGHTS[each.over] for name, each in ngrams.items()}
     if strangers := recipe.weights.keys() - weights.keys() - recipe.ngrams.keys():
         raise FstmtError(f"there is no feature {min(strangers)} to weight; there are {', '.join(weights)}")
     return weights | recipe.weights

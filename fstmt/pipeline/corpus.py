@@ -12,6 +12,7 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.pipeline.annotations import CorpusFactors, Domains
 from fstmt.text.processor import TextProcessor, TextSettings
 
 # Fewer pairs than this cannot spare a dev set that would tune better than the starting weights.
@@ -32,9 +33,12 @@ class Corpus(NamedTuple):
     source: Ragged
     target: Ragged
     extra_target: Ragged  # monolingual text
+    factors: CorpusFactors | None = None
+    domains: Domains | None = None
 
     def take(self, pairs: Longs) -> "Corpus":
-        return self._replace(source=self.source.take(pairs), target=self.target.take(pairs))
+        parts = {name: getattr(self, name) for name in ("source", "target", "factors", "domains")}
+        return self._replace(**{name: part.take(pairs) for name, part in parts.items() if part is not None})
 
 
 def encode_corpus(

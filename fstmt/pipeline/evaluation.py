@@ -13,6 +13,7 @@ from fstmt.pipeline.datasets import MetricName, ScoreSettings
 from fstmt.system.inputs import Block
 from fstmt.system.model import Model
 from fstmt.system.translator import System
+from fstmt.text.factors import analysed
 
 _UNKNOWN_EXAMPLES = 20
 
@@ -63,6 +64,8 @@ def tested(system: System, test: DevSet, settings: ScoreSettings, threads: int |
     from fstmt.metrics.scorers import MAX_TER_WORDS, in_one_form, scorers_for
 
     translations = list(chain.from_iterable(parallel_map(system.best, test.source, threads)))
+    if names := system.model.text.settings.factors:
+        test = test._replace(references=[[str(analysed(line, names)) for line in lines] for lines in test.references])
     output, *references = in_one_form([translations, *test.references])
     metrics = settings.metrics or _usual_metrics(system.model)
     if "ter" in metrics and any(len(line.split()) > MAX_TER_WORDS for line in chain(output, *references)):

@@ -11,7 +11,7 @@ from fstmt.core.vocab import FIRST_WORD
 from fstmt.grammar.compiler import compile_grammar
 from fstmt.grammar.rewriting import Grammar
 from fstmt.grammar.settings import GrammarSettings
-from fstmt.ngram.score import sentence_costs
+from fstmt.pipeline.build import ngram_scorer
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.corpus import Corpus
 from fstmt.pipeline.recipe import Recipe
@@ -43,11 +43,11 @@ def with_declared(model: Model, grammars: Sequence[Grammar], recipe: Recipe, cor
     text = Ragged.concatenate([corpus.target, corpus.extra_target])
 
     def generalised(scorer: Scorer) -> Scorer:
-        if scorer.reads != "words" or scorer.name not in recipe.ngrams:
+        feature = recipe.ngrams.get(scorer.name)
+        if scorer.reads != "words" or feature is None or feature.arpa or feature.domains:
             return scorer
         labels = scorer.labels[stand_ins]
-        fst = stages.run(f"Estimating {scorer.name}", ngram_machine, text, labels, recipe.ngrams[scorer.name])
-        estimates = sentence_costs(fst, model.units.words.mapped(labels), start=0, close=False).astype(np.float16)
-        return replace(scorer, fst=fst, labels=labels, estimates=estimates)
+        fst = stages.run(f"Estimating {scorer.name}", ngram_machine, text, labels, feature.for_text(text))
+        return ngram_scorer(scorer.name, "words", fst, labels, model.units)
 
     return replace(model, scorers=list(map(generalised, model.scorers)))

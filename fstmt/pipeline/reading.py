@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fstmt.core.errors import FstmtError
-from fstmt.core.lines import FilePath, read_lines
+from fstmt.core.lines import FilePath
+from fstmt.formats.conllu import read_sentences
 from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.fst.lattice import LatticeBatch
@@ -188,7 +189,7 @@ def several(texts: Any) -> Sequence[Text]:
 
 
 def _lines(text: Text, encoding: str) -> list[str]:
-    return list(read_lines(text, encoding) if isinstance(text, str | Path) else text)
+    return list(read_sentences(text, encoding) if isinstance(text, str | Path) else text)
 
 
 def _name(text: Text, otherwise: str) -> str:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,16 +16,20 @@ from fstmt.align.monotone import PieceSettings
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_lines
 from fstmt.core.places import bundled
+from fstmt.core.ragged import Ragged
 from fstmt.grammar.compiler import with_paths_from
 from fstmt.grammar.settings import GrammarSettings
+from fstmt.models.phrases import PhraseSettings
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
+from fstmt.pipeline.annotations import DomainSettings, with_files_from
 from fstmt.pipeline.cleaning import CleanSettings
 from fstmt.pipeline.datasets import DataSettings, ScoreSettings, with_data_from
 from fstmt.pipeline.mistakes import described, dotted, line_of, misplaced_booleans
 from fstmt.reorder.reorderer import ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
+from fstmt.system.factored import FactorSettings
 from fstmt.system.spoken import SpeechSettings
 from fstmt.system.unknown import UnknownSettings
 from fstmt.text.processor import TextSettings
@@ -37,12 +41,20 @@ class NgramFeature(NgramSettings):
     over: Literal["words", "tuples", "word-classes", "tuple-classes"] = "words"
     cutoffs_above: Annotated[int, Ge(0)] = 0  # a text of this many symbols or fewer keeps all its n-grams
     enabled: bool = True
+    factor: str = ""  # such as "tag", to read in the place of the words
+    domains: tuple[str, ...] = ()  # a model for each, interpolated; by default, one model of all the text
+    arpa: str = ""  # a ready-made model, alone or interpolated with those of `domains`
+    encoding: str = "utf-8"  # of that file
+
+    def for_text(self, text: Ragged) -> "NgramFeature":
+        return self if len(text.values) > self.cutoffs_above else replace(self, cutoffs=())
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 @dataclass(frozen=True)
 class Recipe:
     description: str = ""
+    model: Literal["tuples", "phrases"] = "tuples"
     data: DataSettings = field(default_factory=DataSettings)
     clean: CleanSettings = field(default_factory=CleanSettings)
     score: ScoreSettings = field(default_factory=ScoreSettings)
@@ -56,7 +68,10 @@ class Recipe:
     pieces: PieceSettings = field(default_factory=PieceSettings)  # how a character model aligns
     reorder: ReorderSettings = field(default_factory=ReorderSettings)
     units: UnitSettings = field(default_factory=UnitSettings)
+    phrases: PhraseSettings = field(default_factory=PhraseSettings)
     ngrams: dict[str, NgramFeature] = field(default_factory=dict)
+    factors: FactorSettings = field(default_factory=FactorSettings)
+    domains: dict[str, DomainSettings] = field(default_factory=dict)
     unknown: UnknownSettings = field(default_factory=UnknownSettings)
     speech: SpeechSettings = field(default_factory=SpeechSettings)
     grammars: dict[str, GrammarSettings] = field(default_factory=dict)
@@ -152,7 +167,7 @@ def _layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> list[
         raise _in_extends(path, "extends must be the name of one recipe, in quotes")
     return [
         *(_layers(parent, path.parent, (*children, path)) if parent else ()),
-        (path, with_data_from(path.parent, with_paths_from(path.parent, table))),
+        (path, with_data_from(path.parent, with_paths_from(path.parent, with_files_from(path.parent, table)))),
     ]
 
 

@@ -36,6 +36,11 @@ class Segmented(NamedTuple):
     choices: Ints  # each source word's outcome in the choice model
     units: Units
 
+    def only_of(self, source: Ragged) -> "Segmented":
+        """Without the pairs that followed these in the text. Their units stay."""
+        order, choices = self.order[: len(source.values)], self.choices[: len(source.values)]
+        return self._replace(order=order, sentences=self.sentences.slice(0, source.size), choices=choices)
+
 
 def segment(
     source: Ragged, target: Ragged, links: Ragged, vocab_size: int, unfold: bool, settings: UnitSettings

@@ -18,8 +18,10 @@ from fstmt.core.storage import check_destination
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages
 from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
-from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out, usable_pairs
+from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, usable_pairs
+from fstmt.pipeline.domains import DomainTexts, hold_out_main, with_domains
 from fstmt.pipeline.evaluation import coverage_of, tested
+from fstmt.pipeline.factored import analysed_texts, with_factors
 from fstmt.pipeline.grammars import compile_grammars, with_declared
 from fstmt.pipeline.mbr import with_tuned_mbr
 from fstmt.pipeline.pairs import PairInputs, PairList, with_references
@@ -129,11 +131,13 @@ def run_recipe(
     if data.links and recipe.clean.unpunctuate_target:
         raise FstmtError("given links cannot be used with clean.unpunctuate_target, which moves the words")
     data = replace(data, target=recipe.clean.targets(data.target), lm_text=recipe.clean.targets(data.lm_text))
-    everything = stages.run("Tokenising", encode_corpus, data.source, data.target, data.lm_text, recipe.text)
+    texts = analysed_texts(DomainTexts.read(recipe, data.source, data.target, data.lm_text), recipe)
+    everything = with_factors(stages.run("Tokenising", encode_corpus, *texts[:3], recipe.text), recipe, texts)
+    everything = with_domains(everything, recipe, texts, data.dev.references if data.dev else [])
     usable, dropped = usable_pairs(everything, recipe.max_words)
-    usable, unwanted = recipe.clean.wanted(data.source, data.target, usable)
+    usable, unwanted = recipe.clean.wanted(texts.source, texts.target, usable)
     corpus = given = everything.take(usable)
-    counts = np.array(data.counts)[usable] if data.counts else np.ones(len(usable))
+    counts = np.array(data.counts)[usable] if data.counts and corpus.text.letters else np.ones(len(usable))
     if corpus.text.letters:
         usable = usable[distinct_pairs(corpus)]
         corpus = everything.take(usable)
@@ -144,7 +148,7 @@ def run_recipe(
     dev = new_words(data.dev, corpus) if data.dev and corpus.text.letters else data.dev
     rest, held_out = usable, usable[:0]
     if dev is None and recipe.tune.iterations:
-        rest, held_out = (hold_out_words if corpus.text.letters else hold_out)(corpus.source)
+        rest, held_out = hold_out_words(corpus.source) if corpus.text.letters else hold_out_main(corpus)
     scores: list[float] = []
     coverage = None
     if len(held_out):

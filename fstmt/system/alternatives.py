@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import regex
 
-from fstmt.core.arrays import Floats
+from fstmt.core.arrays import Floats, Ints
 from fstmt.core.ragged import Ragged, offsets_of, ranges
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.build import substitute
@@ -37,7 +37,7 @@ def with_alternatives(model: Model, tokens: LatticeBatch) -> LatticeBatch:
         if readings:
             found.setdefault(word, []).extend(map(_alternative, readings))
     weights = tokens.weights | {name: model.weights[name] for name in UNKNOWN_WEIGHTS}
-    return replace(tokens, graph=_branched(tokens, found), weights=weights)
+    return replace(tokens, graph=_branched(tokens, *_by_arc(model, tokens, found, common)), weights=weights)
 
 
 def _alternative(reading: Reading) -> Alternative:
@@ -67,20 +67,31 @@ def _transliterations(model: Model, words: list[str]) -> dict[str, list[Alternat
     return found
 
 
-def _branched(tokens: LatticeBatch, found: dict[str, list[Alternative]]) -> Graph:
+def _by_arc(
+    model: Model, tokens: LatticeBatch, found: dict[str, list[Alternative]], unknown: list[str]
+) -> tuple[Ints, list[list[Alternative]]]:
+    """For each arc, the index of a list of alternatives. A known lemma takes the place of all guesses."""
+    lists, list_of = [[], *found.values()], np.zeros(len(tokens.vocab), np.int32)
+    list_of[tokens.vocab.lookup(found)] = np.arange(1, len(lists))
+    keys = list_of[tokens.graph.label]
+    for arc, readings in model.lemmas.readings(tokens, set(unknown), model.source_vocab) if model.lemmas else ():
+        keys[arc] = len(lists)
+        lists.append(list(map(_alternative, readings)))
+    return keys, lists
+
+
+def _branched(tokens: LatticeBatch, keys: Ints, found: list[list[Alternative]]) -> Graph:
     graph, vocab = tokens.graph, tokens.vocab
     features: Floats = np.pad(graph.features, ((0, 0), (0, len(UNKNOWN_WEIGHTS))))
-    if not found:
+    if not any(found):
         return graph._replace(features=features)
-    found = dict(sorted(found.items(), key=lambda item: vocab.ids[item[0]]))
-    counts = np.zeros(len(vocab), np.int64)
-    counts[vocab.lookup(found)] = list(map(len, found.values()))
-    paths, their_features = zip(*(each for alternatives in found.values() for each in alternatives), strict=True)
+    counts = np.array(list(map(len, found)))
+    paths, their_features = zip(*(each for alternatives in found for each in alternatives), strict=True)
     rows = Ragged.from_rows([list(map(vocab.add, path)) for path in paths])
     # Each alternative is first a single arc with a label of its own, and then spelt out.
-    arcs, first = np.flatnonzero(counts[graph.label]), offsets_of(counts)
-    chosen = ranges(first[graph.label[arcs]], first[graph.label[arcs] + 1])
-    parent = np.concatenate([np.arange(len(graph.label)), np.repeat(arcs, counts[graph.label[arcs]])])
+    arcs, first = np.flatnonzero(counts[keys]), offsets_of(counts)
+    chosen = ranges(first[keys[arcs]], first[keys[arcs] + 1])
+    parent = np.concatenate([np.arange(len(graph.label)), np.repeat(arcs, counts[keys[arcs]])])
     features, own = features[parent], graph.features.shape[1]
     features[arcs, own + KEPT] = 1
     features[len(graph.label) :, own:] = np.array(their_features, np.float32)[chosen]

@@ -1,15 +1,17 @@
 """Whatever a user translates, as batches of lattices of the model's source tokens."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.system.alternatives import with_alternatives
-from fstmt.system.cascade import before_search, numbered
+from fstmt.system.cascade import NumberedLines, before_search, numbered
 from fstmt.system.model import Model
 from fstmt.system.recall import recalled
 from fstmt.system.speech import heard
+from fstmt.text.factors import Factors, analysed, analysed_lines
 
 # A line of text, a Lattice, a pynini FST, or a recogniser's hypotheses as pairs of text and log probability.
 Translatable = Any
@@ -60,6 +62,16 @@ def tokenise(model: Model, block: Block) -> Batch:
     if isinstance(block, LatticeBatch):
         lines = [None] * len(block)
         return Batch(with_alternatives(model, before_search(model, heard(model, block), lines)), lines)
+    block, factors = _analysed(block, model.text.settings.factors)
     sentences = list(map(model.text.source_tokens, block))
     tokens = recalled(model, sentences) if model.memory else LatticeBatch.from_sentences(sentences)
-    return Batch(with_alternatives(model, before_search(model, tokens, block)), block)
+    return Batch(with_alternatives(model, replace(before_search(model, tokens, block), factors=factors)), block)
+
+
+def _analysed(lines: Sequence[str], names: Sequence[str]) -> tuple[Sequence[str], list[Factors]]:
+    """The lines as plain words, and their factors."""
+    if not names:
+        return lines, []
+    where = lines if isinstance(lines, NumberedLines) else next(numbered([lines]))
+    plain = analysed_lines(zip(where.numbers, lines, strict=True), names, str(where.file or "the input"))
+    return NumberedLines(plain, where.numbers, where.file), [analysed(line, names).factors for line in plain]

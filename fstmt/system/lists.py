@@ -18,7 +18,8 @@ _GROWTH = 4
 
 
 def some_of(batch: LatticeBatch, start: int, stop: int) -> LatticeBatch:
-    return replace(batch, graph=batch.graph.take(np.arange(start, stop))[0], names=batch.names[start:stop])
+    graph, _ = batch.graph.take(np.arange(start, stop))
+    return replace(batch, graph=graph, names=batch.names[start:stop], factors=batch.factors[start:stop])
 
 
 def answer(results: Results, lines: Sequence[str | None], second_pass: SecondPass, request: Request) -> Answer:

@@ -17,6 +17,7 @@ from fstmt.reorder.reorderer import Reorderer
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.system.factored import Lemmas, Tagging, Trees
 from fstmt.system.glossary import Glossary, Terms
 from fstmt.system.memory import Memory
 from fstmt.system.spoken import Speller, Spoken
@@ -46,6 +47,9 @@ class Model:
     grammars: list[Grammar] = field(default_factory=list)
     glossary: Glossary | None = None
     exact_matches: dict[str, str] = field(default_factory=dict)  # a translation memory
+    tagging: Tagging | None = None
+    trees: Trees | None = None  # in the place of a reorderer
+    lemmas: Lemmas | None = None
 
     def weights_of(self, names: Any) -> Array:
         return np.array([self.weights[name] for name in names], np.float32)

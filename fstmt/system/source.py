@@ -56,6 +56,11 @@ def prepare(model: Model, tokens: LatticeBatch) -> Source:
     context = context_of(graph, graph.costs(model.weights_of(names)), model.word_features)
     seen = with_windows(context) if model.text.letters else context
     choices = choice_costs(model.choice, seen) if model.choice else np.zeros((len(origin), CHOICES), np.float32)
+    if model.tagging:
+        context = model.tagging.context(graph, graph.costs(model.weights_of(names)), tokens, model.word_features)
+    if model.trees:
+        graph, origin = model.trees.reorder(graph, tokens)
+        names += REORDERING_WEIGHTS
     if model.reorderer:
         graph, origin = model.reorderer.reorder(graph, context)
         names += REORDERING_WEIGHTS

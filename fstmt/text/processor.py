@@ -9,7 +9,9 @@ from typing import Literal
 
 import regex
 
+from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
+from fstmt.text.factors import analysed
 from fstmt.text.language import Language
 from fstmt.text.letters import Letters
 from fstmt.text.morphs import JOIN, Morphs, joined
@@ -26,6 +28,13 @@ class TextSettings:
     speech: bool = False  # the source side loses its case and punctuation, as a recogniser's output does
     level: Literal["words", "characters", "phones"] = "words"  # phones: characters in, spaced symbols out
     morphs: Literal["none", "source", "target", "both"] = "none"  # the sides whose rare words are cut up
+    factors: tuple[str, ...] = ()  # what the parts of a token such as dogs|dog|NOUN are
+
+    def __post_init__(self) -> None:
+        if self.factors and ("word" not in self.factors or len(set(self.factors)) < len(self.factors)):
+            raise FstmtError("text.factors must be distinct names, and one of them must be word")
+        if self.factors and (not self.tokenized or self.speech or self.level != "words" or self.morphs != "none"):
+            raise FstmtError("text with factors must be tokenized words, without text.speech or text.morphs")
 
 
 @dataclass(frozen=True)
@@ -56,12 +65,12 @@ class TextProcessor:
     def source_tokens(self, line: str) -> list[str]:
         if self.letters:
             return self.letters.source_tokens(line)
-        return self._as_heard(self.source.tokens(line) if self.source else split_tokens(line))
+        return self._as_heard(self.source.tokens(line) if self.source else self._split(line))
 
     def target_tokens(self, line: str) -> list[str]:
         if self.letters:
             return self.letters.target_tokens(line)
-        tokens = self.target.tokens(line) if self.target else split_tokens(line)
+        tokens = self.target.tokens(line) if self.target else self._split(line)
         return self.target_morphs.split(tokens) if self.target_morphs else tokens
 
     def spoken_tokens(self, word: str) -> list[str]:
@@ -80,6 +89,9 @@ class TextProcessor:
             return " ".join(tokens)
         follow = source_line is not None and not self.settings.speech
         return restore(tokens, self.target, SourceLine(self.source, (follow and source_line) or ""))
+
+    def _split(self, line: str) -> list[str]:
+        return split_tokens(analysed(line, self.settings.factors) if self.settings.factors else line)
 
     def _as_heard(self, tokens: list[str]) -> list[str]:
         tokens = list(chain.from_iterable(map(_heard, tokens))) if self.settings.speech else tokens

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fstmt.core.errors import FstmtError
-from fstmt.formats.phrase_table import PhrasePair, write_phrase_table
+from fstmt.formats.phrase_table import SCORES, PhrasePair, write_phrase_table
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.ngram.arpa import write_arpa
 from fstmt.ngram.compile import decompile_model
@@ -17,8 +17,6 @@ from fstmt.system.export.joint import joint_scorer, joint_transducer
 from fstmt.system.export.machines import Machines
 from fstmt.system.export.readme import file_name, readme
 from fstmt.system.model import Model
-
-MOSES_SCORES = ("inverse", "lexical-inverse", "direct", "lexical-direct")
 
 
 def check_empty(folder: Path) -> None:
@@ -71,6 +69,6 @@ def _write_symbols(table: Any, path: Path) -> None:
 def _phrase_pairs(model: Model) -> Iterator[PhrasePair]:
     sources = model.source_vocab.decode(source_phrases(model.units))
     targets = model.target_vocab.decode(model.units.words)
-    costs = model.units.features[:, [list(UNIT_WEIGHTS).index(name) for name in MOSES_SCORES]]
+    costs = model.units.features[:, [list(UNIT_WEIGHTS).index(name) for name in SCORES]]
     scores = np.exp(-costs.astype(np.float64)).tolist()
     return (pair for pair in map(PhrasePair, sources, targets, scores) if pair.source)

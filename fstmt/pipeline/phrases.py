@@ -1,0 +1,48 @@
+"""The stage that takes the place of tuple extraction in a phrase-based recipe."""
+
+import numpy as np
+
+from fstmt.core.arrays import Ints
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import Ragged
+from fstmt.core.trie import Trie
+from fstmt.models.bitext import Bitext
+from fstmt.models.choice import rank_choices
+from fstmt.models.phrases import PhraseSettings, extract_phrases
+from fstmt.models.tuples import cut, unfolding, with_embedded_words, without_stray_links
+from fstmt.pipeline.cache import Stages
+from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.recipe import Recipe
+from fstmt.pipeline.stages import Segmented, word_features
+
+
+def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Segmented:
+    for name, feature in recipe.ngrams.items():
+        if feature.enabled and feature.over.startswith("tuple"):
+            raise FstmtError(f"a phrase model has no text of tuples; set ngrams.{name}.enabled to false")
+    bitext, classes = Bitext.from_links(corpus.source, corpus.target, links), []
+    if recipe.phrases.templates:
+        all_target = Ragged.concatenate([corpus.target, corpus.extra_target])
+        for side, text, vocab in (
+            ("source", corpus.source, corpus.source_vocab),
+            ("target", all_target, corpus.target_vocab),
+        ):
+            found = stages.run(f"Clustering {side} words", word_features, text, len(vocab), recipe.classes)
+            classes.append(found.word_class)
+    limits = len(corpus.source_vocab), recipe.reorder.method != "none", recipe.units.max_translations
+    return stages.run("Extracting phrases", _extract, bitext, classes, *limits, recipe.phrases)
+
+
+def _extract(
+    bitext: Bitext, classes: list[Ints], vocab_size: int, reorders: bool, translations: int, settings: PhraseSettings
+) -> Segmented:
+    bitext, words = without_stray_links(bitext), len(bitext.source.values)
+    order = unfolding(bitext) if reorders else np.arange(words)
+    bitext, _ = with_embedded_words(bitext, cut(bitext), every=False)
+    # A word's outcome is the words that it is linked to, whichever phrase holds them.
+    choices = rank_choices(bitext.source.values, Trie.of(bitext.linked_targets())[1])
+    as_classes = None
+    if classes:
+        as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))
+    tuples, units = extract_phrases(bitext, as_classes, choices, vocab_size, settings.max_words, translations)
+    return Segmented(order, tuples, Ragged.from_rows([]), choices[:words], units)
