@@ -25,7 +25,6 @@ _FERTILITY_PRIOR = 2.0  # how many occurrences the fertilities of all words toge
 
 @dataclass(frozen=True)
 class ChannelSettings:
-    enabled: bool = False
     max_fertility: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 3
     max_translations: Annotated[int, Ge(1)] = 10  # target words for each group of source words
     max_infertile: Annotated[int, Ge(0), Le(10)] = 2  # words of fertility 0 in a row

@@ -23,7 +23,6 @@ PARSE_WEIGHTS = {"rule-choice": 0.3, "glue": 0.5}
 
 @dataclass(frozen=True)
 class HieroSettings:
-    enabled: bool = False
     grammar: str = ""  # a file in Joshua's format, to use in place of extracted rules
     encoding: str = "utf-8"  # of that file
     max_span: Annotated[int, Ge(1), Le(30)] = 12  # source words under a rule with gaps
