@@ -36,11 +36,13 @@ class DomainSettings:
 
 
 def with_files_from(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
-    """A recipe's table, with its corpora and ARPA files sought from the recipe's own folder."""
+    """A recipe's table, with its corpora, ARPA files and rules sought from the recipe's own folder."""
     for section, key in ("domains", "source"), ("domains", "target"), ("ngrams", "arpa"):
         for settings in table[section].values() if isinstance(table.get(section), dict) else ():
             if isinstance(settings, dict) and isinstance(settings.get(key), str) and settings[key]:
                 settings[key] = str(folder / settings[key])
+    if isinstance(hiero := table.get("hiero"), dict) and isinstance(hiero.get("grammar"), str) and hiero["grammar"]:
+        hiero["grammar"] = str(folder / hiero["grammar"])
     return table
 
 

@@ -11,6 +11,7 @@ from fstmt.fst.machine import Fst
 from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
+from fstmt.pipeline.classic import with_classic_units, with_imported_rules
 from fstmt.pipeline.corpus import Corpus
 from fstmt.pipeline.domains import adapted_machine
 from fstmt.pipeline.factored import (
@@ -39,9 +40,11 @@ _FACTOR_WEIGHT = 0.07
 
 def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
     """A model with its starting weights."""
+    corpus, imported = with_imported_rules(corpus, recipe.hiero, stages)
     source, vocab_size, reorders = corpus.source, len(corpus.source_vocab), recipe.reorder.method != "none"
     extract = phrase_parts if recipe.model == "phrases" else _tuple_parts
     parts = extract(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages).only_of(source)
+    parts, hiero = with_classic_units(recipe, corpus, links, parts, imported, stages)
     features = stages.run("Clustering source words", word_features, source, vocab_size, recipe.classes)
     reorderer = choice = tagging = trees = None
     if reorders and recipe.factors.tree:
@@ -58,7 +61,7 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
     return Model(
         recipe=recipe.as_table(),
-        weights=starting_weights(recipe, ngrams),
+        weights=starting_weights(recipe, ngrams, hiero.weights if hiero else None),
         search=recipe.search.widened(recipe.distant_widening if reorderer and reorderer.parser else 1),
         source_vocab=corpus.source_vocab,
         target_vocab=corpus.target_vocab,
@@ -74,6 +77,7 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         ],
         text=corpus.text,
         spoken=spoken,
+        hiero=hiero,
         tagging=tagging,
         trees=trees,
         lemmas=learn_lemmas(corpus, parts.units.translatable),
@@ -111,8 +115,10 @@ def ngram_scorer(name: str, reads: Literal["words", "tuples"], fst: Fst, labels:
     return Scorer(name, reads, fst, labels, estimates.astype(np.float16))
 
 
-def starting_weights(recipe: Recipe, ngrams: dict[str, NgramFeature]) -> dict[str, float]:
-    weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.35}
+def starting_weights(
+    recipe: Recipe, ngrams: dict[str, NgramFeature], rules: dict[str, float] | None = None
+) -> dict[str, float]:
+    weights = UNIT_WEIGHTS | REORDERING_WEIGHTS | INPUT_WEIGHTS | {"choice": 0.35} | (rules or {})
     weights |= UNKNOWN_WEIGHTS if recipe.text.level == "words" else MEMORY_WEIGHTS
     if clashes := weights.keys() & ngrams.keys():
         raise FstmtError(f"an n-gram model cannot be called {min(clashes)}, as another feature is")

@@ -59,7 +59,7 @@ def build_whole_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Sta
     model, settings = build_model(recipe, corpus, links, stages), recipe.unknown
     if not (settings.compounds or settings.forms or settings.spelling or settings.transliteration):
         return model
-    inputs = corpus.source, corpus.source_vocab, model.units.translatable, settings
+    inputs = corpus.source, model.source_vocab, model.units.translatable, settings
     model = replace(model, lexicon=stages.run("Learning word forms", learn_lexicon, *inputs))
     return replace(model, transliterator=_transliterator(corpus, links, stages)) if settings.transliteration else model
 

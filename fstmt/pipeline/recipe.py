@@ -19,6 +19,8 @@ from fstmt.core.places import bundled
 from fstmt.core.ragged import Ragged
 from fstmt.grammar.compiler import with_paths_from
 from fstmt.grammar.settings import GrammarSettings
+from fstmt.models.channel import ChannelSettings
+from fstmt.models.hiero.grammar import HieroSettings
 from fstmt.models.phrases import PhraseSettings
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
@@ -54,7 +56,7 @@ class NgramFeature(NgramSettings):
 @dataclass(frozen=True)
 class Recipe:
     description: str = ""
-    model: Literal["tuples", "phrases"] = "tuples"
+    model: Literal["tuples", "phrases", "hiero", "channel"] = "tuples"
     data: DataSettings = field(default_factory=DataSettings)
     clean: CleanSettings = field(default_factory=CleanSettings)
     score: ScoreSettings = field(default_factory=ScoreSettings)
@@ -69,6 +71,8 @@ class Recipe:
     reorder: ReorderSettings = field(default_factory=ReorderSettings)
     units: UnitSettings = field(default_factory=UnitSettings)
     phrases: PhraseSettings = field(default_factory=PhraseSettings)
+    hiero: HieroSettings = field(default_factory=HieroSettings)
+    channel: ChannelSettings = field(default_factory=ChannelSettings)
     ngrams: dict[str, NgramFeature] = field(default_factory=dict)
     factors: FactorSettings = field(default_factory=FactorSettings)
     domains: dict[str, DomainSettings] = field(default_factory=dict)
@@ -86,6 +90,7 @@ class Recipe:
         table = _adapter().dump_python(self, mode="json", exclude={"data", "score"})
         for grammar in table["grammars"].values():
             grammar["file"] = Path(grammar["file"]).name
+        table["hiero"]["grammar"] = Path(self.hiero.grammar).name
         return table
 
 

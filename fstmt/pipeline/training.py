@@ -18,6 +18,7 @@ from fstmt.core.storage import check_destination
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages
 from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
+from fstmt.pipeline.classic import check_classic
 from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, usable_pairs
 from fstmt.pipeline.domains import DomainTexts, hold_out_main, with_domains
 from fstmt.pipeline.evaluation import coverage_of, tested
@@ -123,6 +124,7 @@ def run_experiment(
 def run_recipe(
     recipe: Recipe, data: TrainingData, threads: int | None = None, progress: Progress | None = None
 ) -> tuple[System, Summary]:
+    check_classic(recipe)
     stages, grammars = Stages(progress), compile_grammars(recipe.grammars)
 
     def build(corpus: Corpus, links: Ragged) -> Model:

@@ -47,6 +47,8 @@ def tune_weights(
         candidate = replace(model, weights=named(weights))
 
         def translate(source: Source) -> LatticeBatch:
+            if model.hiero:  # its lattices are pruned under the weights
+                source = prepare(candidate, source.tokens)
             # A wider search than translation will use gives weights that do worse in the narrow one.
             return constrained_search(candidate, source, model.search.beam).lattices()
 

@@ -11,6 +11,7 @@ from fstmt.core.vocab import Vocab
 from fstmt.fst.context import WordFeatures
 from fstmt.grammar.rewriting import Grammar
 from fstmt.models.choice import ChoiceModel
+from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.reorder.reorderer import Reorderer
@@ -44,6 +45,7 @@ class Model:
     memory: Memory | None = None
     lexicon: Lexicon | None = None
     transliterator: "Model | None" = None
+    hiero: RuleTable | None = None
     grammars: list[Grammar] = field(default_factory=list)
     glossary: Glossary | None = None
     exact_matches: dict[str, str] = field(default_factory=dict)  # a translation memory

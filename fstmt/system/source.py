@@ -64,6 +64,10 @@ def prepare(model: Model, tokens: LatticeBatch) -> Source:
     if model.reorderer:
         graph, origin = model.reorderer.reorder(graph, context)
         names += REORDERING_WEIGHTS
+    if model.hiero:
+        from fstmt.system.hiero import with_rules
+
+        graph, origin, names, choices = with_rules(model, graph, names, choices)
     return Source(tokens, graph, origin, names, levels_of(graph), literals, new_words, choices)
 
 

@@ -79,6 +79,8 @@ def explain(
     system: "System", sentence: str, want: str | None = None, corpus: Iterable[Example] | None = None
 ) -> Explanation:
     model = system.model
+    if model.hiero:
+        raise FstmtError("a hiero model cannot be explained piece by piece; translate --nbest shows its features")
     _check_lengths(model.text.source_tokens(sentence), model.text.target_tokens(want or ""))
     refuse_target_grammars(system.model, "an explanation")
     _, results = system.search([sentence])

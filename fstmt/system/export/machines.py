@@ -28,6 +28,8 @@ class Machines:
     def __init__(self, model: Model, source: Source | None = None, backoff: Backoff = "auto") -> None:
         if backoff not in get_args(Backoff):
             raise FstmtError(f"back-off cannot be {backoff!r}; it is one of {', '.join(get_args(Backoff))}")
+        if model.hiero:
+            raise FstmtError("a hiero model cannot be exported: its rules are not a finite-state machine")
         self.pynini, self.model, self.cascade = import_pynini(), model, Cascade(model, source)
         self.symbols = Symbols(self.cascade)
         if backoff == "auto":
