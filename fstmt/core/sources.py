@@ -7,7 +7,7 @@ import xxhash
 
 from fstmt.core.places import PACKAGE
 
-_IMPORT = re.compile(rb"^from fstmt\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(rb"^ *from fstmt\.([\w.]+) import", re.MULTILINE)
 
 
 @cache
@@ -17,12 +17,14 @@ def _source(module: str) -> bytes:
 
 
 @cache
-def _with_imports(module: str) -> frozenset[str]:
-    return frozenset([module]).union(*(_with_imports(name.decode()) for name in _IMPORT.findall(_source(module))))
+def _imports(module: str) -> list[str]:
+    return [name.decode() for name in _IMPORT.findall(_source(module))]
 
 
 @cache
 def code_fingerprint(module: str) -> str:
     """A hash of a module and of all that it imports, at any depth, with `from fstmt.a.b import c`."""
-    modules = sorted(_with_imports(module.removeprefix("fstmt.")))
+    modules = [module.removeprefix("fstmt.")]
+    for each in modules:
+        modules += [name for name in dict.fromkeys(_imports(each)) if name not in modules]
     return xxhash.xxh3_64_hexdigest(b"".join(map(_source, modules)))

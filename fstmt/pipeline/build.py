@@ -1,17 +1,20 @@
 """Running the stages that a recipe asks for, and putting their results together."""
 
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Ints
+from fstmt.core.arrays import Ints, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
+from fstmt.fst.context import WordFeatures
 from fstmt.fst.machine import Fst
+from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.classic import with_classic_units, with_imported_rules
+from fstmt.pipeline.classic import Compiled, with_classic_units, with_imported_rules
 from fstmt.pipeline.corpus import Corpus
 from fstmt.pipeline.domains import adapted_machine
 from fstmt.pipeline.factored import (
@@ -28,6 +31,7 @@ from fstmt.pipeline.spoken import learn_spoken
 from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.search.network import Scorer
+from fstmt.system.factored import Tagging, Trees
 from fstmt.system.memory import MEMORY_WEIGHTS
 from fstmt.system.model import Model
 from fstmt.system.speech import INPUT_WEIGHTS
@@ -38,50 +42,69 @@ _NGRAM_WEIGHTS = {"words": 0.26, "tuples": 0.15, "word-classes": 0.15, "tuple-cl
 _FACTOR_WEIGHT = 0.07
 
 
+class _Machine(NamedTuple):
+    fst: Fst
+    labels: Ints
+
+
+class _Ordering(NamedTuple):
+    reorderer: Reorderer | None = None
+    tagging: Tagging | None = None
+    trees: Trees | None = None
+
+
 def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
-    """A model with its starting weights."""
+    """A model with its starting weights. Stages that do not need each other run side by side, the longest first."""
     corpus, imported = with_imported_rules(corpus, recipe.hiero, stages)
-    source, vocab_size, reorders = corpus.source, len(corpus.source_vocab), recipe.reorder.method != "none"
-    extract = phrase_parts if recipe.model == "phrases" else _tuple_parts
-    parts = extract(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages).only_of(source)
-    parts, hiero = with_classic_units(recipe, corpus, links, parts, imported, stages)
-    features = stages.run("Clustering source words", word_features, source, vocab_size, recipe.classes)
-    reorderer = choice = tagging = trees = None
-    if reorders and recipe.factors.tree:
-        trees = learn_trees(corpus, parts.order, recipe.reorder.beam)
-    elif reorders:
-        tagging, text, seen = learn_tagging(corpus, recipe.factors.reorder_by, features)
-        reorderer = stages.run("Learning word order", Reorderer.train, text, parts.order, seen, recipe.reorder)
-    if recipe.source_context:
-        letters = corpus.text.letters is not None
-        choice = stages.run("Learning word choice", choice_model, source, features, parts.choices, letters)
-    spoken = Spoken(recipe.speech)
-    if corpus.text.letters is None:
-        spoken = stages.run("Modelling the source", learn_spoken, source, corpus.source_vocab, recipe.speech)
+    source, is_letters = corpus.source, corpus.text.letters is not None
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
+    usable = {name: feature for name, feature in ngrams.items() if has_factor(corpus, feature)}
+    over_words = [name for name, feature in usable.items() if feature.over.startswith("word")]
+    over_tuples = sorted(usable.keys() - set(over_words), key=lambda name: (usable[name].over, name))
+
+    (parts, hiero), features, spoken, *word_machines = stages.together(
+        lambda: _parts(recipe, corpus, links, imported, stages),
+        lambda: stages.run("Clustering source words", word_features, source, len(corpus.source_vocab), recipe.classes),
+        lambda: _spoken(recipe, corpus, stages),
+        *(partial(_machine, name, recipe, corpus, None, stages) for name in over_words),
+    )
+    learn_choice = partial(
+        stages.run, "Learning word choice", choice_model, source, features, parts.choices, is_letters
+    )
+    *tuple_machines, ordering, choice = stages.together(
+        *(partial(_machine, name, recipe, corpus, parts, stages) for name in over_tuples),
+        lambda: _ordering(recipe, corpus, parts.order, features, stages),
+        lambda: learn_choice() if recipe.source_context else None,
+    )
+    machines = dict(zip(over_words + over_tuples, word_machines + tuple_machines, strict=True))
     return Model(
         recipe=recipe.as_table(),
         weights=starting_weights(recipe, ngrams, hiero.weights if hiero else None),
-        search=recipe.search.widened(recipe.distant_widening if reorderer and reorderer.parser else 1),
+        search=recipe.search_with(ordering.reorderer),
         source_vocab=corpus.source_vocab,
         target_vocab=corpus.target_vocab,
         word_features=features,
-        reorderer=reorderer,
         choice=choice,
         tuples=parts.tuples,
         units=parts.units,
         scorers=[
-            _scorer(name, each, recipe, corpus, parts, stages)
-            for name, each in ngrams.items()
-            if has_factor(corpus, each)
+            ngram_scorer(name, "words" if name in over_words else "tuples", *machines[name], parts.units)
+            for name in usable
         ],
         text=corpus.text,
         spoken=spoken,
         hiero=hiero,
-        tagging=tagging,
-        trees=trees,
         lemmas=learn_lemmas(corpus, parts.units.translatable),
+        **ordering._asdict(),
     )
+
+
+def _parts(
+    recipe: Recipe, corpus: Corpus, links: Ragged, imported: Compiled | None, stages: Stages
+) -> tuple[Segmented, RuleTable | None]:
+    extract = phrase_parts if recipe.model == "phrases" else _tuple_parts
+    parts = extract(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages)
+    return with_classic_units(recipe, corpus, links, parts.only_of(corpus.source), imported, stages)
 
 
 def _tuple_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Segmented:
@@ -89,25 +112,37 @@ def _tuple_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) 
     return stages.run("Extracting tuples", segment, *inputs, recipe.units)
 
 
-def _scorer(
-    name: str, feature: NgramFeature, recipe: Recipe, corpus: Corpus, parts: Segmented, stages: Stages
-) -> Scorer:
-    if reads_words := feature.over.startswith("word"):
+def _spoken(recipe: Recipe, corpus: Corpus, stages: Stages) -> Spoken:
+    if corpus.text.letters:
+        return Spoken(recipe.speech)
+    return stages.run("Modelling the source", learn_spoken, corpus.source, corpus.source_vocab, recipe.speech)
+
+
+def _ordering(recipe: Recipe, corpus: Corpus, order: Longs, features: WordFeatures, stages: Stages) -> _Ordering:
+    if recipe.reorder.method == "none":
+        return _Ordering()
+    if recipe.factors.tree:
+        return _Ordering(trees=learn_trees(corpus, order, recipe.reorder.beam))
+    tagging, text, seen = learn_tagging(corpus, recipe.factors.reorder_by, features)
+    return _Ordering(stages.run("Learning word order", Reorderer.train, text, order, seen, recipe.reorder), tagging)
+
+
+def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Segmented | None, stages: Stages) -> _Machine:
+    """The named n-gram model: over the tuples of `parts` or, without them, over target words."""
+    if parts is None:
         text, symbols = Ragged.concatenate([corpus.target, corpus.extra_target]), len(corpus.target_vocab)
         classes, title = recipe.classes, "Clustering target words"
     else:
         text, symbols = parts.sentences, parts.tuples.size
         classes, title = recipe.tuple_classes, "Clustering tuples"
-    labels = np.arange(symbols, dtype=np.int32)
+    feature, labels = recipe.ngrams[name], np.arange(symbols, dtype=np.int32)
     if feature.over.endswith("classes"):
         labels = stages.run(title, word_features, text, symbols, classes).word_class
     elif feature.factor and corpus.factors:
-        labels = factor_labels(corpus.factors, feature, parts.tuples)
+        labels = factor_labels(corpus.factors, feature, parts.tuples if parts else None)
     if feature.arpa or feature.domains:
-        fst, labels = adapted_machine(name, feature, corpus, text, labels, stages)
-    else:
-        fst = stages.run(f"Estimating {name}", ngram_machine, text, labels, feature.for_text(text))
-    return ngram_scorer(name, "words" if reads_words else "tuples", fst, labels, parts.units)
+        return _Machine(*adapted_machine(name, feature, corpus, text, labels, stages))
+    return _Machine(stages.run(f"Estimating {name}", ngram_machine, text, labels, feature.for_text(text)), labels)
 
 
 def ngram_scorer(name: str, reads: Literal["words", "tuples"], fst: Fst, labels: Ints, units: Units) -> Scorer:

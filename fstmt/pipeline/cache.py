@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import call
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.packing import fingerprint
+from fstmt.core.parallel import parallel_map
 from fstmt.core.places import stage_folder
 from fstmt.core.sources import code_fingerprint
 from fstmt.core.storage import load, save
@@ -34,7 +36,8 @@ class Timing:
 class Stages:
     """Runs stages, and keeps a record of them."""
 
-    def __init__(self, progress: Progress | None = None) -> None:
+    def __init__(self, progress: Progress | None = None, threads: int | None = 1) -> None:
+        self.threads = threads
         self.progress = progress or (lambda title, done: None)
         self.folder = stage_folder()
         # Stages hold the user's text, so only the user may read them.
@@ -60,6 +63,10 @@ class Stages:
                 self._keep(self._results[key], entry)
             self._end(title, started, cached)
         return self._results[key]
+
+    def together(self, *jobs: Callable[[], Any]) -> list[Any]:
+        """The results of jobs that do not need each other, shared among the threads."""
+        return list(parallel_map(call, jobs, self.threads))
 
     @contextmanager
     def timed(self, title: str) -> Iterator[None]:

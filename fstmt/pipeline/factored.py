@@ -93,9 +93,9 @@ def has_factor(corpus: Corpus, feature: NgramFeature) -> bool:
     return feature.factor in factors.target or (feature.over == "tuples" and feature.factor in factors.source)
 
 
-def factor_labels(factors: CorpusFactors, feature: NgramFeature, tuples: Tuples) -> Ints:
-    """The label of each target word or tuple. Of a side that lacks the factor, a tuple shows only the length."""
-    if feature.over == "words":
+def factor_labels(factors: CorpusFactors, feature: NgramFeature, tuples: Tuples | None) -> Ints:
+    """The label of each tuple, or else each target word. Of a side that lacks the factor, a tuple shows only the length."""
+    if tuples is None:
         return factors.target[feature.factor].of_word
     sides = (
         side.mapped(usual[feature.factor].of_word) if feature.factor in usual else side._replace(values=0 * side.values)

@@ -28,7 +28,7 @@ from fstmt.pipeline.annotations import DomainSettings, with_files_from
 from fstmt.pipeline.cleaning import CleanSettings
 from fstmt.pipeline.datasets import DataSettings, ScoreSettings, with_data_from
 from fstmt.pipeline.mistakes import described, dotted, line_of, misplaced_booleans
-from fstmt.reorder.reorderer import ReorderSettings
+from fstmt.reorder.reorderer import Reorderer, ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.system.factored import FactorSettings
@@ -36,6 +36,9 @@ from fstmt.system.spoken import SpeechSettings
 from fstmt.system.unknown import UnknownSettings
 from fstmt.text.processor import TextSettings
 from fstmt.tune.settings import TuneSettings
+
+_NAMED_TABLES = ("grammars", "ngrams", "domains")
+_PATHS = ("file", "grammar", "arpa", "source", "target")
 
 
 @dataclass(frozen=True)
@@ -85,12 +88,14 @@ class Recipe:
     mbr: MbrSettings = field(default_factory=MbrSettings)
     weights: dict[str, float] = field(default_factory=dict)
 
+    def search_with(self, reorderer: Reorderer | None) -> SearchSettings:
+        return self.search.widened(self.distant_widening if reorderer and reorderer.parser else 1)
+
     def as_table(self) -> dict[str, Any]:
         """What a model records: nothing about where files were, which may be private, and differs among machines."""
         table = _adapter().dump_python(self, mode="json", exclude={"data", "score"})
-        for grammar in table["grammars"].values():
-            grammar["file"] = Path(grammar["file"]).name
-        table["hiero"]["grammar"] = Path(self.hiero.grammar).name
+        for section in (table["hiero"], *(each for key in _NAMED_TABLES for each in table[key].values())):
+            section |= {key: Path(section[key]).name for key in _PATHS if section.get(key)}
         return table
 
 

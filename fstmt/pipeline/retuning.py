@@ -26,7 +26,7 @@ def with_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Reci
     changed = replace(
         System(model).with_weights(weights).model,
         recipe=model.recipe | lasting,
-        search=recipe.search if "search" in sections else model.search,
+        search=recipe.search_with(model.reorderer) if "search" in sections else model.search,
         spoken=replace(model.spoken, settings=recipe.speech),
     )
     return changed, recipe

@@ -125,7 +125,7 @@ def run_recipe(
     recipe: Recipe, data: TrainingData, threads: int | None = None, progress: Progress | None = None
 ) -> tuple[System, Summary]:
     check_classic(recipe)
-    stages, grammars = Stages(progress), compile_grammars(recipe.grammars)
+    stages, grammars = Stages(progress, threads), compile_grammars(recipe.grammars)
 
     def build(corpus: Corpus, links: Ragged) -> Model:
         return with_declared(build_whole_model(recipe, corpus, links, stages), grammars, recipe, corpus, stages)
