@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -65,3 +66,40 @@ def test_a_space_is_added_where_the_target_needs_one():
 @pytest.mark.parametrize(("piece", "parts"), [("It rains. ", 99_999), ("....", 1), ("A. ", 1), (" ", 1), ("!)", 1)])
 def test_long_lines(piece, parts):
     assert len(split_sentences(piece * 50_000 + ". a")) == parts
+
+
+PARAGRAPH = ["The cat sleeps.", "Where is the dog?", "My sister reads a book."]
+
+
+def test_every_kind_of_output_splits_a_paragraph(demo_system):
+    lines = ["", "  ".join(PARAGRAPH), "A dog"]
+    for system in demo_system, demo_system.with_mbr():
+        assert [found[0].text for found in system.nbest(lines, 1)] == system.translate(lines)
+    assert demo_system.lattice(lines)[1].best().words == [
+        word for lattice in demo_system.lattice(PARAGRAPH) for word in lattice.best().words
+    ]
+
+
+def test_a_paragraphs_list_holds_the_best_combinations(demo_system):
+    combinations = product(*demo_system.nbest(PARAGRAPH, 12))
+    scores = {" ".join(each.text for each in row): sum(each.score for each in row) for row in combinations}
+    found = demo_system.nbest(" ".join(PARAGRAPH), 12)
+    assert [each.score for each in found] == pytest.approx(sorted(scores.values(), reverse=True)[:12])
+    assert [each.score for each in found] == pytest.approx([scores[each.text] for each in found])
+
+
+def test_links_count_words_from_the_start_of_the_paragraph(demo_system):
+    (found,) = demo_system.nbest(" ".join(PARAGRAPH), 1, alignments=True, confidences=True)
+    source, target = found.source.split(), found.text.split()
+    assert {("cat", "gato"), ("dog?", "perro?"), ("sister", "hermana")} <= {
+        (source[i], target[j]) for i, j in found.links
+    }
+    assert len(found.confidences) == len(target)
+
+
+def test_lists_consult_the_memory(demo_system):
+    system = demo_system.with_memory({PARAGRAPH[0]: "Duerme el minino.", "Go. Come.": "Vete y ven."})
+    lines = [PARAGRAPH[0], " ".join(PARAGRAPH), "Go. Come."]
+    lists = system.nbest(lines, 2, alignments=True, confidences=True)
+    assert [found[0].text for found in lists] == system.translate(lines)
+    assert list(map(len, lists)) == [1, 2, 1]

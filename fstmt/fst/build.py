@@ -105,6 +105,18 @@ def trim(graph: Graph, keep: Bools) -> tuple[Graph, Longs]:
     return Graph(number[graph.first_state], first_arc, next_state, graph.label[origin], graph.features[origin]), origin
 
 
+def in_series(graph: Graph, first_lattice: Longs) -> Graph:
+    """Lattice i is the lattices `first_lattice[i]:first_lattice[i + 1]`, one or more, joined by epsilons."""
+    starts = np.delete(graph.first_state, first_lattice)
+    return Graph.from_arcs(
+        graph.first_state[first_lattice],
+        np.append(graph.sources(), starts - 1),
+        np.append(graph.next_state, starts),
+        np.append(graph.label, np.full(len(starts), EPSILON)),
+        np.pad(graph.features, ((0, len(starts)), (0, 0))),
+    )[0]
+
+
 def substitute(graph: Graph, replacements: Ragged) -> tuple[Graph, Longs]:
     """Replace label i by row i of `replacements`: an epsilon if that is empty, else a chain of arcs.
 

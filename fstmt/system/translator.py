@@ -198,9 +198,13 @@ class System:
     def answer(self, block: Block, request: Request) -> Answer:
         """Translations in detail, and their lattices, for each line or lattice of a block."""
         from fstmt.system.lists import answer
+        from fstmt.system.paragraphs import answer_lines
 
-        batch, results = self.search(block, self.model.search.beam)
-        return answer(results, batch.lines, self.second_pass, request)
+        def unsplit(inputs: Block) -> Answer:
+            batch, results = self.search(inputs, self.model.search.beam)
+            return answer(results, batch.lines, self.second_pass, request)
+
+        return unsplit(block) if isinstance(block, LatticeBatch) else answer_lines(self.model, unsplit, block, request)
 
     def best(self, block: Block) -> list[str]:
         """The translation of each line or lattice of a block. Raw text goes a sentence at a time."""

@@ -60,12 +60,13 @@ def by_sentence(translate: Translate, lines: Sequence[str]) -> list[str]:
     if len(translations) == len(lines):
         return translations
     unused = iter(translations)
-    return [_joined(list(islice(unused, len(parts) // 2 + 1)), parts[1::2]) for parts in split]
+    return ["".join(with_gaps(list(islice(unused, len(parts) // 2 + 1)), parts[1::2])) for parts in split]
 
 
-def _joined(sentences: list[str], gaps: list[str]) -> str:
+def with_gaps(sentences: list[str], gaps: list[str]) -> list[str]:
+    """Translated sentences at the even positions, and what goes between them at the odd ones."""
     pairs = zip(sentences, gaps, strict=False)
-    return "".join(sentence + (gap or _gap_after(sentence)) for sentence, gap in pairs) + sentences[-1]
+    return [*(part for sentence, gap in pairs for part in (sentence, gap or _gap_after(sentence))), sentences[-1]]
 
 
 def _gap_after(sentence: str) -> str:
