@@ -29,3 +29,8 @@ def test_counts_and_weights_must_match(files):
         combine_files(files("a\nb\n", "a\n"))
     with pytest.raises(FstmtError, match="each of the 2 systems"):
         combine_files(files("a\n", "a\n"), [1, float("nan")])
+
+
+def test_a_sentence_that_most_systems_give_is_kept_whole(files):
+    agreed = "a b c d e f g h i j k l m"
+    assert combine_files(files("x y z w", agreed, agreed)) == [agreed]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstmt.core.arrays import Array
+from fstmt.core.arrays import Array, Bools
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import Tangle, untangle
@@ -63,4 +63,13 @@ def combine_sentences(systems: Sequence[Ragged], weights: Array) -> Ragged:
     probabilities = np.append(np.repeat(weights[heaviest], inputs), np.zeros(len(voted.costs)))
     order = np.argsort(owner, kind="stable")
     lists = Lists(offsets_of(np.bincount(owner, minlength=inputs)), sentences.take(order))
-    return lists.sentences.take(lists.best(expected_bleu(lists, probabilities[order])))
+    # Smoothed BLEU may prefer a clipped copy of what most systems say, if the others are shorter.
+    gains = expected_bleu(lists, probabilities[order]) + _has_majority(lists, probabilities[order])
+    return lists.sentences.take(lists.best(gains))
+
+
+def _has_majority(lists: Lists, probabilities: Array) -> Bools:
+    numbers: dict[tuple[int, ...], int] = {}
+    keys = zip(lists.owners().tolist(), lists.sentences.to_lists(), strict=True)
+    alike = np.array([numbers.setdefault((owner, *words), len(numbers)) for owner, words in keys])
+    return np.bincount(alike, probabilities).round(9)[alike] > 0.5
