@@ -32,6 +32,7 @@ from fstmt.reorder.reorderer import Reorderer, ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.system.factored import FactorSettings
+from fstmt.system.model import MAX_WEIGHT
 from fstmt.system.spoken import SpeechSettings
 from fstmt.system.unknown import UnknownSettings
 from fstmt.text.processor import TextSettings
@@ -86,7 +87,7 @@ class Recipe:
     distant_widening: Annotated[int, Ge(1), Le(1000)] = 8  # times the expansions, where the BTG parser reorders
     tune: TuneSettings = field(default_factory=TuneSettings)
     mbr: MbrSettings = field(default_factory=MbrSettings)
-    weights: dict[str, float] = field(default_factory=dict)
+    weights: dict[str, Annotated[float, Ge(-MAX_WEIGHT), Le(MAX_WEIGHT)]] = field(default_factory=dict)
 
     def search_with(self, reorderer: Reorderer | None) -> SearchSettings:
         return self.search.widened(self.distant_widening if reorderer and reorderer.parser else 1)

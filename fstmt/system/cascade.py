@@ -14,7 +14,7 @@ from fstmt.core.lines import FilePath
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.rewriting import Grammar, Place
 from fstmt.grammar.spans import Span, with_spans, without_epsilons
-from fstmt.system.model import Model
+from fstmt.system.model import Model, check_weight
 from fstmt.system.source import literal
 from fstmt.text.sentences import split_sentences
 
@@ -64,6 +64,7 @@ def with_grammar(model: Model, grammar: Grammar, first: bool = False) -> Model:
     """The grammar goes after the others at its place, or `first`, or instead of one with its name."""
     if grammar.place is None:
         raise FstmtError(f"say where grammar {grammar.name} goes: its place is source, units or target")
+    check_weight(grammar.weight, f"the weight of grammar {grammar.name}")
     names, rest = [each.name for each in model.grammars], without_grammar(model, grammar.name)
     if clashes := rest.weights.keys() & grammar.weights.keys():
         raise FstmtError(f"the model has a feature called {min(clashes)}; give the grammar another name")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fstmt.core.arrays import Array
+from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import Vocab
 from fstmt.fst.context import WordFeatures
 from fstmt.grammar.rewriting import Grammar
@@ -24,6 +25,13 @@ from fstmt.system.memory import Memory
 from fstmt.system.spoken import Speller, Spoken
 from fstmt.system.unknown import Guesser, Lexicon
 from fstmt.text.processor import TextProcessor
+
+MAX_WEIGHT = 1e6  # costs are summed in single precision
+
+
+def check_weight(weight: float, what: str) -> None:
+    if not abs(weight) <= MAX_WEIGHT:
+        raise FstmtError(f"{what} must be a number between -{MAX_WEIGHT:,.0f} and {MAX_WEIGHT:,.0f}")
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats
-from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.machine import Fst
 from fstmt.ngram.score import sentence_costs
 from fstmt.rescore.rescorers import NgramRescorer, read_rescorer
-from fstmt.system.model import Model
+from fstmt.system.model import Model, check_weight
 from fstmt.system.outputs import Rescoring
 
-MAX_WEIGHT = 1e6
 _OWN = "lm"
 _USUAL_WEIGHT = 0.25  # of a language model, for a system that has none
 _POOR_FIT = 0.25
@@ -27,8 +25,8 @@ def rescoring_for(model: Model, source: Any, weight: float | None, encoding: str
 
     Weight added on top would shorten translations. How much it takes over depends on how alike the two are.
     """
-    if weight is not None and not abs(weight) <= MAX_WEIGHT:
-        raise FstmtError(f"a rescoring weight must be a number between -{MAX_WEIGHT:,.0f} and {MAX_WEIGHT:,.0f}")
+    if weight is not None:
+        check_weight(weight, "a rescoring weight")
     rescorer, name = read_rescorer(source, encoding), f"rescore-{earlier + 1}" if earlier else "rescore"
     if weight is not None or not isinstance(rescorer, NgramRescorer):
         return Rescoring(name, rescorer, 1.0 if weight is None else weight)

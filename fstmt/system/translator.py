@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -14,10 +15,11 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import parallel_map
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.rewriting import Grammar
+from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar
 from fstmt.system.constrained import constrained_search, problems_in
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
-from fstmt.system.model import Model
+from fstmt.system.model import Model, check_weight
 from fstmt.system.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
@@ -59,10 +61,16 @@ class System:
         """A system like this one, with some of its weights changed."""
         if strangers := weights.keys() - self.model.weights.keys():
             raise FstmtError(f"there is no feature {min(strangers)}; there are {', '.join(self.model.weights)}")
+        for name, weight in weights.items():
+            check_weight(weight, f"the weight of {name}")
         return self._but(weights=self.model.weights | dict(weights))
 
     def with_search(self, beam: float | None = None, expansions: int | None = None) -> "System":
         """A system like this one that searches more widely, or more narrowly and faster."""
+        if beam is not None and not beam > 0:
+            raise FstmtError(f"the beam must be above 0, not {beam}")
+        if expansions is not None and not (isinstance(expansions, Integral) and 1 <= expansions <= MAX_EXPANSIONS):
+            raise FstmtError(f"expansions must be a whole number from 1 to {MAX_EXPANSIONS:,}, not {expansions}")
         old = self.model.search
         return self._but(search=replace(old, beam=beam or old.beam, expansions=expansions or old.expansions))
 
