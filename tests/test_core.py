@@ -46,6 +46,12 @@ def test_another_encoding_is_named_not_guessed(tmp_path):
     assert list(read_lines(tmp_path / "old", "latin-1"))[2] == "café"
 
 
+@pytest.mark.parametrize("name", ["utf-9", "hex", "rot13"])
+def test_a_name_that_is_no_text_encoding_is_refused(name):
+    with pytest.raises(FstmtError, match="no encoding called"):
+        list(read_lines(__file__, name))
+
+
 def test_a_truncated_archive_and_an_endless_line_are_refused(tmp_path, monkeypatch):
     (tmp_path / "cut.gz").write_bytes(gzip.compress(CLEAN)[:-9])
     with pytest.raises(FstmtError, match=r"cut\.gz"):

@@ -59,6 +59,7 @@ def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 <<
 
 def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]:
     try:
+        "".encode(encoding)  # refuses codecs that are not for text, such as hex
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
     except LookupError:
         raise FstmtError(f"there is no encoding called {encoding!r}") from None
