@@ -194,3 +194,9 @@ def test_probabilities_fall_and_add_up(g2p):
     shares = [each.probability for each in g2p.nbest("cecacicemo", 5)]
     assert shares == sorted(shares, reverse=True)
     assert 0.9 < sum(shares) <= 1
+
+
+def test_a_lattice_must_have_letters_on_its_arcs(g2p):
+    assert g2p.translate([("B O D I", 0.0)]) == pronounce("bodi")
+    with pytest.raises(fstmt.FstmtError, match=r"reads letters.*'bodi'"):
+        g2p.translate([("bodi", 0.0)])

@@ -34,7 +34,10 @@ _LM_HISTORIES = 8  # for each state
 def heard(model: Model, lattices: LatticeBatch) -> LatticeBatch:
     """The lattices pruned, in the model's own tokens, and with features that it has weights for."""
     settings = model.spoken.settings
-    lattices = _unshouted(lattices).respelled(model.speller.tokens)
+    letters = model.text.letters
+    lattices = (
+        lattices.respelled(letters.arc_tokens) if letters else _unshouted(lattices).respelled(model.speller.tokens)
+    )
     lacks_lm = "acoustic" in lattices.weights and "lm" not in lattices.weights
     if settings.source_lm == "always" or (settings.source_lm == "auto" and lacks_lm):
         lattices = _rescored(model, lattices)

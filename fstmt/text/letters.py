@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from fstmt.core.errors import FstmtError
+
 SPACE = "\xa0"  # the token for a space: all white space is read as one kind, so no other token holds this
 _MOST = 0.9
 
@@ -52,6 +54,15 @@ class Letters:
         if changed := sorted(letter for letter, reading in readings.items() if reading != letter):
             self._warn(changed)
         return list("".join(map(readings.__getitem__, letters)))
+
+    def arc_tokens(self, label: str) -> list[str]:
+        """The source tokens for an arc of a lattice."""
+        if len(_composed(label)) > 1 and any(not unicodedata.combining(letter) for letter in label[1:]):
+            raise FstmtError(
+                f"this model reads letters, but a lattice has the word {label!r}; give it a letter on each arc, "
+                "or the text from `fstmt lattice best`"
+            )
+        return [SPACE] if label.isspace() else self.source_tokens(label)
 
     def target_tokens(self, line: str) -> list[str]:
         if self.symbols is None:
