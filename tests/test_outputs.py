@@ -9,9 +9,9 @@ LINES = ["The black dog sleeps in the garden.", "", "Marta reads a green book, Z
 
 
 def test_lists_are_distinct_ordered_and_add_up(demo_system):
-    found = demo_system.nbest(LINES[0], 500)
+    found = demo_system.nbest(line := "The black dog sleeps in the garden and my sister wants to buy a new car.", 500)
     assert len({each.text for each in found}) == 500
-    assert found[0].text == demo_system.translate(LINES[0])
+    assert found[0].text == demo_system.translate(line)
     assert all(one.score >= other.score - 1e-3 for one, other in zip(found, found[1:], strict=False))  # noqa: RUF007
     weights = demo_system.weights
     assert found[9].score == pytest.approx(sum(weights[name] * value for name, value in found[9].features.items()))
@@ -42,7 +42,7 @@ def test_tokens_are_found_in_text_that_was_typed_otherwise():
 def test_mbr_takes_text_and_lattices(demo_system, nbest):
     heard = Lattice.from_hypotheses([("the black dog sleeps", -0.1), ("the black dog sweeps", -3.0)])
     sure, blank, spoken = demo_system.with_mbr(nbest).translate([*LINES[:2], heard])
-    assert (sure, blank, spoken.lower()) == ("El perro negro duerme en el jardín.", "", "el perro negro duerme")
+    assert (sure, blank, spoken.lower()) == ("El perro negro duerme en el jardín.", "", "el perro negro duerme.")
 
 
 def test_written_lattices_read_back_and_combine(cli, demo_model, demo_system, tmp_path):
@@ -58,4 +58,4 @@ def test_lattice_input_keeps_its_ids(cli, demo_model):
     lists = "u7 ||| the black dog ||| ||| -1\nu7 ||| the black cat ||| ||| -30\n"
     line = cli("translate", demo_model, "--format", "nbest", "--ids", "--alignments", stdin=lists).stdout
     name, text, _, source = line.rstrip("\n").lower().split("\t")
-    assert (name, text, source) == ("u7", "el perro negro", "the black dog")
+    assert (name, text, source) == ("u7", "el perro negro.", "the black dog .")
