@@ -8,8 +8,8 @@ from test_training import toy_corpus
 from fstmt.cli.cache import clear, show
 from fstmt.core.sources import code_fingerprint
 from fstmt.pipeline import cache, upkeep
-from fstmt.pipeline.corpus import DevSet
-from fstmt.pipeline.reading import TrainingData
+from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.training import run_recipe
 

@@ -11,7 +11,7 @@ import fstmt
 from fstmt.align.monotone import PieceSettings, align_strings
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
-from fstmt.pipeline.pairs import with_references
+from fstmt.pipeline.data.pairs import with_references
 from fstmt.text.letters import Letters
 
 

@@ -12,13 +12,13 @@ from test_training import contents, toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError
-from fstmt.pipeline.cleaning import CleanSettings
-from fstmt.pipeline.datasets import DataSettings
-from fstmt.pipeline.downloads import local_file
-from fstmt.pipeline.pairs import PairInputs
-from fstmt.pipeline.reading import read_data
+from fstmt.pipeline.data.cleaning import CleanSettings
+from fstmt.pipeline.data.datasets import DataSettings
+from fstmt.pipeline.data.downloads import local_file
+from fstmt.pipeline.data.pairs import PairInputs
+from fstmt.pipeline.data.reading import read_data
 from fstmt.pipeline.recipe import load_recipe
-from fstmt.pipeline.report import read_report
+from fstmt.pipeline.reports.report import read_report
 
 QUICK = ['extends = "monotone"', "text.tokenized = true", "tune.iterations = 0"]
 SOURCE, TARGET = toy_corpus(60)

@@ -9,9 +9,9 @@ from fstmt.core.vocab import Vocab
 from fstmt.formats.conllu import read_conllu
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.pipeline import evaluation
-from fstmt.pipeline.corpus import DevSet
-from fstmt.pipeline.datasets import ScoreSettings
+from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.datasets import ScoreSettings
+from fstmt.pipeline.reports import evaluation
 from fstmt.reorder.trees import TreeOrders, tree_graph
 from fstmt.text.factors import analysed
 

@@ -9,7 +9,7 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.system.joining import with_whole_words
+from fstmt.system.answers.joining import with_whole_words
 from fstmt.text.morphs import JOIN, Morphs, joined
 
 CHANCE = random.Random(0)

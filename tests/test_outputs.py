@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fstmt import Lattice
-from fstmt.system.links import words_holding
+from fstmt.system.answers.links import words_holding
 
 LINES = ["The black dog sleeps in the garden.", "", "Marta reads a green book, Zorg!"]
 

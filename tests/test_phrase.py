@@ -12,7 +12,7 @@ from fstmt.formats.phrase_table import read_phrase_table
 from fstmt.models.bitext import Bitext
 from fstmt.models.phrases import consistent_spans, extract_phrases
 from fstmt.models.units import UNIT_WEIGHTS
-from fstmt.pipeline.importing import import_moses
+from fstmt.pipeline.families.importing import import_moses
 
 LM = r"""\data\
 ngram 1=7

@@ -10,8 +10,8 @@ from test_training import toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError
-from fstmt.pipeline.comparison import differences
-from fstmt.pipeline.report import ReportFiles, read_report
+from fstmt.pipeline.reports.comparison import differences
+from fstmt.pipeline.reports.report import ReportFiles, read_report
 
 MARKUP = "<script>alert(1)</script>"
 TEST = toy_corpus(60, seed=2)

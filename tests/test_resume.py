@@ -13,10 +13,10 @@ from test_training import contents, toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError
-from fstmt.pipeline.corpus import DevSet
-from fstmt.pipeline.reading import TrainingData
+from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
-from fstmt.pipeline.report import read_report
+from fstmt.pipeline.reports.report import read_report
 from fstmt.pipeline.training import run_experiment
 
 TRAIN, DEV = toy_corpus(40), toy_corpus(8, seed=1)

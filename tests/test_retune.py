@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import fstmt
-from fstmt.pipeline.pairs import PairInputs
+from fstmt.pipeline.data.pairs import PairInputs
 from fstmt.pipeline.spoken import with_word_bonus
 from fstmt.pipeline.training import read_data
 

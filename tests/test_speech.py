@@ -13,8 +13,8 @@ from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.retuning import with_settings
 from fstmt.pipeline.spoken import learn_spoken
-from fstmt.system.speech import heard
-from fstmt.system.spoken import SpeechSettings, Speller
+from fstmt.system.speech.heard import heard
+from fstmt.system.speech.spoken import SpeechSettings, Speller
 from fstmt.text.processor import TextProcessor, TextSettings
 
 ANIMALS = {"cat": "gato", "dog": "perro", "horse": "caballo"}

@@ -18,8 +18,8 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Compare two training runs on their test sets, by paired bootstrap."""
-    from fstmt.pipeline.comparison import changed_settings, differences
-    from fstmt.pipeline.report import read_report
+    from fstmt.pipeline.reports.comparison import changed_settings, differences
+    from fstmt.pipeline.reports.report import read_report
 
     runs = read_report(first), read_report(second)
     settings, rows = changed_settings(*runs), differences(*runs, resamples)

@@ -30,7 +30,7 @@ def demo(
     from fstmt.core.places import bundled
     from fstmt.core.storage import check_destination
     from fstmt.formats.pairs import read_pairs
-    from fstmt.pipeline.reading import TrainingData
+    from fstmt.pipeline.data.reading import TrainingData
     from fstmt.pipeline.recipe import load_recipe
     from fstmt.pipeline.training import run_recipe
 

@@ -134,7 +134,7 @@ def add(
     """Put a grammar into a trained model, after the others at its place, or instead of one with its name."""
     from fstmt.core import storage
     from fstmt.grammar.compiler import compile_grammar
-    from fstmt.system.cascade import with_grammar
+    from fstmt.system.custom.cascade import with_grammar
     from fstmt.system.model import Model
 
     loaded = storage.load(Model, model)
@@ -146,7 +146,7 @@ def add(
 def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The grammar's name in the model.")]) -> None:
     """Take a grammar out of a model."""
     from fstmt.core import storage
-    from fstmt.system.cascade import without_grammar
+    from fstmt.system.custom.cascade import without_grammar
     from fstmt.system.model import Model
 
     loaded = storage.load(Model, model)
@@ -157,7 +157,7 @@ def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The gra
 
 def complete(model: ModelFolder, text: Input = "-", glossary: Glossaries = None, encoding: Encoding = "utf-8") -> None:
     """Finish translations. Each line is a source sentence, a tab, and the beginning of its translation."""
-    from fstmt.system.customise import customised
+    from fstmt.system.custom.customise import customised
     from fstmt.system.translator import load
 
     system = customised(load(model), [], glossary or [], [], encoding)

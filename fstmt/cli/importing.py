@@ -19,7 +19,7 @@ def import_moses(
     """Make a model of a Moses phrase table and language models."""
     from fstmt.cli.progress import console
     from fstmt.core.storage import check_destination
-    from fstmt.pipeline import importing
+    from fstmt.pipeline.families import importing
     from fstmt.pipeline.recipe import parse_changes
 
     check_destination(output)

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 if TYPE_CHECKING:
-    from fstmt.pipeline.report import Report
+    from fstmt.pipeline.reports.report import Report
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 

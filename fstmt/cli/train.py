@@ -53,10 +53,10 @@ def train(
 ) -> None:
     """Train a translation system on parallel text. Data that is not given here comes from the recipe."""
     from fstmt.cli.progress import console, print_report, progress_bars
-    from fstmt.pipeline.pairs import PairInputs
-    from fstmt.pipeline.reading import read_data
+    from fstmt.pipeline.data.pairs import PairInputs
+    from fstmt.pipeline.data.reading import read_data
     from fstmt.pipeline.recipe import load_recipe, parse_changes
-    from fstmt.pipeline.report import ReportFiles
+    from fstmt.pipeline.reports.report import ReportFiles
     from fstmt.pipeline.training import check_places, run_experiment
 
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))

@@ -48,7 +48,7 @@ def translate(
     from fstmt.cli.documents import fill_document, has_document
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
     from fstmt.formats.drafts import ReadOptions
-    from fstmt.system.outputs import Request
+    from fstmt.system.answers.outputs import Request
     from fstmt.system.translator import load
 
     if rescore_weight is not None and rescore is None:
@@ -64,7 +64,7 @@ def translate(
         raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
     system = load(model)
     if grammar or glossary or memory:
-        from fstmt.system.customise import customised
+        from fstmt.system.custom.customise import customised
 
         system = customised(system, grammar or [], glossary or [], memory or [], encoding)
     if exact:

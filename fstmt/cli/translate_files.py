@@ -17,9 +17,9 @@ from fstmt.formats.lattice_output import LatticeFolder
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.nbest import moses_line
 from fstmt.fst.lattice import Hypothesis, LatticeBatch
-from fstmt.system.cascade import numbered
+from fstmt.system.answers.outputs import Request, Translation
+from fstmt.system.custom.cascade import numbered
 from fstmt.system.inputs import Block
-from fstmt.system.outputs import Request, Translation
 from fstmt.system.translator import System
 
 _BLOCK_BYTES = 1 << 14
@@ -93,7 +93,7 @@ def _named(blocks: Iterable[Block], most: int, ids: bool) -> Iterator[tuple[Bloc
 
 
 def _slice(block: Block, start: int, stop: int) -> Block:
-    from fstmt.system.lists import some_of
+    from fstmt.system.answers.lists import some_of
 
     return some_of(block, start, stop) if isinstance(block, LatticeBatch) else block[start:stop]
 

@@ -28,7 +28,7 @@ def tune(
     from fstmt.cli.translate_files import read_inputs
     from fstmt.formats.drafts import ReadOptions
     from fstmt.pipeline.cache import Stages
-    from fstmt.pipeline.reading import dev_set
+    from fstmt.pipeline.data.reading import dev_set
     from fstmt.pipeline.recipe import parse_changes
     from fstmt.pipeline.retuning import with_settings
     from fstmt.pipeline.training import tuned

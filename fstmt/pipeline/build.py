@@ -14,10 +14,10 @@ from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.classic import Compiled, with_classic_units, with_imported_rules
-from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.domains import adapted_machine
-from fstmt.pipeline.factored import (
+from fstmt.pipeline.families.classic import Compiled, with_classic_units, with_imported_rules
+from fstmt.pipeline.families.factored import (
     factor_labels,
     has_factor,
     learn_lemmas,
@@ -25,18 +25,18 @@ from fstmt.pipeline.factored import (
     learn_trees,
     with_generated_forms,
 )
-from fstmt.pipeline.phrases import phrase_parts
+from fstmt.pipeline.families.phrases import phrase_parts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 from fstmt.pipeline.spoken import learn_spoken
 from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.search.network import Scorer
 from fstmt.system.factored import Tagging, Trees
-from fstmt.system.memory import MEMORY_WEIGHTS
+from fstmt.system.letters.memory import MEMORY_WEIGHTS
 from fstmt.system.model import Model
-from fstmt.system.speech import INPUT_WEIGHTS
-from fstmt.system.spoken import Spoken
-from fstmt.system.unknown import UNKNOWN_WEIGHTS
+from fstmt.system.speech.heard import INPUT_WEIGHTS
+from fstmt.system.speech.spoken import Spoken
+from fstmt.system.unknown.guesser import UNKNOWN_WEIGHTS
 
 _NGRAM_WEIGHTS = {"words": 0.26, "tuples": 0.15, "word-classes": 0.15, "tuple-classes": 0.15}
 _FACTOR_WEIGHT = 0.07

@@ -20,9 +20,9 @@ from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.mix import Part, fit_weights, mix, part_probabilities, within
 from fstmt.ngram.model import NgramModel
-from fstmt.pipeline.annotations import MAIN, Domains
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus, hold_out
+from fstmt.pipeline.data.annotations import MAIN, Domains
+from fstmt.pipeline.data.corpus import Corpus, hold_out
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 
 _MOST_HELD_OUT = 1000

@@ -13,11 +13,11 @@ from fstmt.grammar.rewriting import Grammar
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.pipeline.build import ngram_scorer
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.recipe import Recipe
 from fstmt.pipeline.stages import ngram_machine
 from fstmt.search.network import Scorer
-from fstmt.system.cascade import with_grammar
+from fstmt.system.custom.cascade import with_grammar
 from fstmt.system.model import Model
 
 

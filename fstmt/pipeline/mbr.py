@@ -14,9 +14,9 @@ from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.recipe import Recipe
 from fstmt.rescore.mbr import risk_graph, risk_weights
 from fstmt.rescore.settings import MbrSettings
-from fstmt.system.constrained import constrained_search
+from fstmt.system.answers.outputs import wide_search
+from fstmt.system.custom.constrained import constrained_search
 from fstmt.system.model import Model
-from fstmt.system.outputs import wide_search
 from fstmt.system.source import prepare
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.tuner import tune

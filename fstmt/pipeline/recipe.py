@@ -24,17 +24,17 @@ from fstmt.models.hiero.grammar import HieroSettings
 from fstmt.models.phrases import PhraseSettings
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
-from fstmt.pipeline.annotations import DomainSettings, with_files_from
-from fstmt.pipeline.cleaning import CleanSettings
-from fstmt.pipeline.datasets import DataSettings, ScoreSettings, with_data_from
+from fstmt.pipeline.data.annotations import DomainSettings, with_files_from
+from fstmt.pipeline.data.cleaning import CleanSettings
+from fstmt.pipeline.data.datasets import DataSettings, ScoreSettings, with_data_from
 from fstmt.pipeline.mistakes import described, dotted, line_of, misplaced_booleans
 from fstmt.reorder.reorderer import Reorderer, ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.system.factored import FactorSettings
 from fstmt.system.model import MAX_WEIGHT
-from fstmt.system.spoken import SpeechSettings
-from fstmt.system.unknown import UnknownSettings
+from fstmt.system.speech.spoken import SpeechSettings
+from fstmt.system.unknown.guesser import UnknownSettings
 from fstmt.text.processor import TextSettings
 from fstmt.tune.settings import TuneSettings
 

@@ -13,7 +13,7 @@ from fstmt.system.inputs import Block, tokenise
 from fstmt.system.model import Model
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
-from fstmt.system.spoken import SpeechSettings, Spoken, is_mark
+from fstmt.system.speech.spoken import SpeechSettings, Spoken, is_mark
 
 # Every translation loads this model and few use it, so it is kept small.
 _LM = NgramSettings(order=3, cutoffs=(0, 0, 1))

@@ -26,7 +26,7 @@ from fstmt.models.tuples import (
 from fstmt.models.units import Units, UnitSettings, extract_units
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.system.windows import with_windows
+from fstmt.system.letters.windows import with_windows
 
 
 class Segmented(NamedTuple):

@@ -17,18 +17,18 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Progress, Stages
-from fstmt.pipeline.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
-from fstmt.pipeline.classic import check_classic
-from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, usable_pairs
+from fstmt.pipeline.data.corpus import Corpus, DevSet, encode_corpus, usable_pairs
+from fstmt.pipeline.data.pairs import PairInputs, PairList, with_references
+from fstmt.pipeline.data.reading import Text, TrainingData, dev_set, read_data, several
 from fstmt.pipeline.domains import DomainTexts, hold_out_main, with_domains
-from fstmt.pipeline.evaluation import coverage_of, tested
-from fstmt.pipeline.factored import analysed_texts, with_factors
+from fstmt.pipeline.families.characters import build_whole_model, distinct_pairs, hold_out_words, new_words, with_memory
+from fstmt.pipeline.families.classic import check_classic
+from fstmt.pipeline.families.factored import analysed_texts, with_factors
 from fstmt.pipeline.grammars import compile_grammars, with_declared
 from fstmt.pipeline.mbr import with_tuned_mbr
-from fstmt.pipeline.pairs import PairInputs, PairList, with_references
-from fstmt.pipeline.reading import Text, TrainingData, dev_set, read_data, several
 from fstmt.pipeline.recipe import Recipe, load_recipe
-from fstmt.pipeline.report import Report, ReportFiles, Summary, model_fingerprint
+from fstmt.pipeline.reports.evaluation import coverage_of, tested
+from fstmt.pipeline.reports.report import Report, ReportFiles, Summary, model_fingerprint
 from fstmt.pipeline.retuning import with_settings
 from fstmt.pipeline.spoken import with_word_bonus
 from fstmt.pipeline.tuning import Tuning, tune_weights

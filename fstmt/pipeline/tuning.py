@@ -12,7 +12,7 @@ from fstmt.core.parallel import parallel_map
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.system.constrained import constrained_search, target_features
+from fstmt.system.custom.constrained import constrained_search, target_features
 from fstmt.system.model import Model
 from fstmt.system.source import Source, prepare
 from fstmt.tune.settings import TuneSettings

@@ -12,8 +12,15 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.table import pair_keys
 from fstmt.core.vocab import Vocab
 from fstmt.models.bitext import Bitext
-from fstmt.pipeline.corpus import Corpus
-from fstmt.system.unknown import LONGEST_ENDING, LONGEST_WORD, SHORTEST_PART, SHORTEST_STEM, Lexicon, UnknownSettings
+from fstmt.pipeline.data.corpus import Corpus
+from fstmt.system.unknown.guesser import (
+    LONGEST_ENDING,
+    LONGEST_WORD,
+    SHORTEST_PART,
+    SHORTEST_STEM,
+    Lexicon,
+    UnknownSettings,
+)
 from fstmt.text.letters import letters_of
 
 _SAMPLE = 10_000  # words

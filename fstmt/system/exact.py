@@ -20,7 +20,7 @@ from fstmt.models.units import COPY, SKIP
 from fstmt.ngram.score import word_costs
 from fstmt.search.decoder import Derivations
 from fstmt.search.network import Scorer
-from fstmt.system.constrained import is_constrained
+from fstmt.system.custom.constrained import is_constrained
 from fstmt.system.export.cascade import Cascade, weighted
 from fstmt.system.export.transducers import acceptor, output_side, rewrites, singles, transducer
 from fstmt.system.model import Model

@@ -17,7 +17,7 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
 from fstmt.reorder.trees import TreeOrders, tree_graph
-from fstmt.system.unknown import FORM, Reading
+from fstmt.system.unknown.guesser import FORM, Reading
 
 _FORMS = 3  # to read in the place of an unknown word
 

@@ -6,11 +6,11 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.system.alternatives import with_alternatives
-from fstmt.system.cascade import NumberedLines, before_search, numbered
+from fstmt.system.custom.cascade import NumberedLines, before_search, numbered
+from fstmt.system.letters.recall import recalled
 from fstmt.system.model import Model
-from fstmt.system.recall import recalled
-from fstmt.system.speech import heard
+from fstmt.system.speech.heard import heard
+from fstmt.system.unknown.alternatives import with_alternatives
 from fstmt.text.factors import Factors, analysed, analysed_lines
 
 # A line of text, a Lattice, a pynini FST, or a recogniser's hypotheses as pairs of text and log probability.

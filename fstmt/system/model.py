@@ -19,11 +19,11 @@ from fstmt.reorder.reorderer import Reorderer
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.system.custom.glossary import Glossary, Terms
 from fstmt.system.factored import Lemmas, Tagging, Trees
-from fstmt.system.glossary import Glossary, Terms
-from fstmt.system.memory import Memory
-from fstmt.system.spoken import Speller, Spoken
-from fstmt.system.unknown import Guesser, Lexicon
+from fstmt.system.letters.memory import Memory
+from fstmt.system.speech.spoken import Speller, Spoken
+from fstmt.system.unknown.guesser import Guesser, Lexicon
 from fstmt.text.processor import TextProcessor
 
 MAX_WEIGHT = 1e6  # costs are summed in single precision

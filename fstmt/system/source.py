@@ -15,8 +15,8 @@ from fstmt.models.choice import CHOICES, choice_costs
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
 from fstmt.search.network import Input
+from fstmt.system.letters.windows import with_windows
 from fstmt.system.model import Model
-from fstmt.system.windows import with_windows
 
 
 def literal(source: str, target_tokens: list[str]) -> str:

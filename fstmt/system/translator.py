@@ -16,11 +16,11 @@ from fstmt.core.parallel import parallel_map
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.rewriting import Grammar
 from fstmt.search.decoder import MAX_EXPANSIONS
-from fstmt.system.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar
-from fstmt.system.constrained import constrained_search, problems_in
+from fstmt.system.answers.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
+from fstmt.system.custom.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar
+from fstmt.system.custom.constrained import constrained_search, problems_in
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model, check_weight
-from fstmt.system.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 from fstmt.text.sentences import by_sentence
 
 if TYPE_CHECKING:
-    from fstmt.system.customise import Pairs
+    from fstmt.system.custom.customise import Pairs
 
 Output = TypeVar("Output")
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ class System:
 
     def with_rescoring(self, model: Any, weight: float | None = None, encoding: str = "utf-8") -> "System":
         """A system that searches widely, then rescores with an ARPA file, a binary OpenFst file or a pynini FST."""
-        from fstmt.system.rescoring import rescoring_for
+        from fstmt.system.answers.rescoring import rescoring_for
 
         earlier = self.second_pass.rescorings
         added = rescoring_for(self.model, model, weight, encoding, len(earlier))
@@ -112,14 +112,14 @@ class System:
 
     def with_glossary(self, terms: "Pairs" = (), forbidden: Iterable[str] = (), encoding: str = "utf-8") -> "System":
         """A system that must use these translations of terms, and never writes the forbidden ones."""
-        from fstmt.system.customise import glossary_from
+        from fstmt.system.custom.customise import glossary_from
 
         newer, older = glossary_from(terms, forbidden, encoding), self.model.glossary
         return self._but(glossary=older.updated(newer) if older else newer)
 
     def with_memory(self, pairs: "Pairs", encoding: str = "utf-8") -> "System":
         """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""
-        from fstmt.system.customise import pairs_from
+        from fstmt.system.custom.customise import pairs_from
 
         added = {memory_key(source): " ".join(target.splitlines()) for source, target in pairs_from(pairs, encoding)}
         added.pop("", None)
@@ -127,7 +127,7 @@ class System:
 
     def complete(self, source: str, prefix: str) -> str:
         """The best translation that begins with `prefix`, whether or not the model could have written that."""
-        from fstmt.system.completion import BEAM, EXPANSIONS, completed
+        from fstmt.system.custom.completion import BEAM, EXPANSIONS, completed
 
         if (usual := self.translate(source)).startswith(prefix):
             return usual
@@ -205,8 +205,8 @@ class System:
 
     def answer(self, block: Block, request: Request) -> Answer:
         """Translations in detail, and their lattices, for each line or lattice of a block."""
-        from fstmt.system.lists import answer
-        from fstmt.system.paragraphs import answer_lines
+        from fstmt.system.answers.lists import answer
+        from fstmt.system.answers.paragraphs import answer_lines
 
         def unsplit(inputs: Block) -> Answer:
             batch, results = self.search(inputs, self.model.search.beam)
@@ -223,7 +223,7 @@ class System:
 
     def _best_unsplit(self, block: Block) -> list[str]:
         if self.second_pass.is_needed:
-            from fstmt.system.candidates import Candidates
+            from fstmt.system.answers.candidates import Candidates
 
             batch, results = self.search(block, self.model.search.beam)
             candidates = Candidates.of(results, batch.lines, self.second_pass, self.model.search)

@@ -14,11 +14,11 @@ from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import regrets
 from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
-from fstmt.system.constrained import constrained_search, refuse_target_grammars
+from fstmt.system.answers.links import word_sources
+from fstmt.system.custom.constrained import constrained_search, refuse_target_grammars
 from fstmt.system.explain.evidence import Evidence, Example, evidence_for
 from fstmt.system.explain.shares import Share, differences, shares_of
 from fstmt.system.explain.wanted import Verdict, judge
-from fstmt.system.links import word_sources
 from fstmt.system.results import Results
 
 if TYPE_CHECKING:

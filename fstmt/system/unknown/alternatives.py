@@ -14,7 +14,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.system.model import Model
 from fstmt.system.results import Results
 from fstmt.system.source import literal, prepare
-from fstmt.system.unknown import EDITS, KEPT, LONGEST_WORD, RARITY, TRANSLITERATION, UNKNOWN_WEIGHTS, Reading
+from fstmt.system.unknown.guesser import EDITS, KEPT, LONGEST_WORD, RARITY, TRANSLITERATION, UNKNOWN_WEIGHTS, Reading
 
 # No digits, dots or other signs: numbers, addresses and the like are always copied.
 _PLAIN_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:-[\p{L}\p{M}]++)*+")

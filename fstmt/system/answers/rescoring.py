@@ -11,8 +11,8 @@ from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.machine import Fst
 from fstmt.ngram.score import sentence_costs
 from fstmt.rescore.rescorers import NgramRescorer, read_rescorer
+from fstmt.system.answers.outputs import Rescoring
 from fstmt.system.model import Model, check_weight
-from fstmt.system.outputs import Rescoring
 
 _OWN = "lm"
 _USUAL_WEIGHT = 0.25  # of a language model, for a system that has none

@@ -11,7 +11,7 @@ from fstmt.models.choice import rank_choices
 from fstmt.models.phrases import PhraseSettings, extract_phrases
 from fstmt.models.tuples import cut, unfolding, with_embedded_words, without_stray_links
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.recipe import Recipe
 from fstmt.pipeline.stages import Segmented, word_features
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.pipeline.datasets import DataSettings, is_url
+from fstmt.pipeline.data.datasets import DataSettings, is_url
 from fstmt.pipeline.upkeep import download_folder
 
 _PATIENCE_SECONDS = 30

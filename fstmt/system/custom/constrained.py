@@ -15,7 +15,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import levels_of
 from fstmt.search.decoder import Derivations, SearchSettings, decode
 from fstmt.search.network import Scorer, machine_table
-from fstmt.system.cascade import grammars_at
+from fstmt.system.custom.cascade import grammars_at
 from fstmt.system.model import Model
 from fstmt.system.results import Results
 from fstmt.system.source import Source

@@ -14,10 +14,10 @@ from fstmt.formats.conllu import read_sentences
 from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.corpus import DevSet
-from fstmt.pipeline.datasets import DataSettings, Parallel, Unseen
-from fstmt.pipeline.downloads import local_file
-from fstmt.pipeline.pairs import PairInputs, PairList, with_references
+from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.datasets import DataSettings, Parallel, Unseen
+from fstmt.pipeline.data.downloads import local_file
+from fstmt.pipeline.data.pairs import PairInputs, PairList, with_references
 from fstmt.system.inputs import Block, blocks_of
 
 Text = FilePath | Sequence[str]  # a file, or its lines

@@ -13,7 +13,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import best_paths
 from fstmt.fst.pruning import Budget
 from fstmt.system.model import Model
-from fstmt.system.spoken import is_mark
+from fstmt.system.speech.spoken import is_mark
 
 # Each feature's weight before tuning. A recogniser's score enters already scaled as its format prescribes.
 INPUT_WEIGHTS = {

@@ -7,9 +7,9 @@ import numpy as np
 
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.search.decoder import MAX_EXPANSIONS
-from fstmt.system.candidates import Candidates
-from fstmt.system.constrained import constrained_search, refuse_target_grammars
-from fstmt.system.outputs import Answer, Request, SecondPass, Translation
+from fstmt.system.answers.candidates import Candidates
+from fstmt.system.answers.outputs import Answer, Request, SecondPass, Translation
+from fstmt.system.custom.constrained import constrained_search, refuse_target_grammars
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
 

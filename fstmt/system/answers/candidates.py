@@ -18,9 +18,9 @@ from fstmt.rescore.consensus import Lists, expected_bleu
 from fstmt.rescore.mbr import least_risk
 from fstmt.rescore.rescorers import NO_ORIGIN, Limits, rescored
 from fstmt.search.decoder import SearchSettings
-from fstmt.system.joining import with_whole_words
-from fstmt.system.links import local_posteriors, word_sources, words_holding
-from fstmt.system.outputs import Request, SecondPass, Translation
+from fstmt.system.answers.joining import with_whole_words
+from fstmt.system.answers.links import local_posteriors, word_sources, words_holding
+from fstmt.system.answers.outputs import Request, SecondPass, Translation
 from fstmt.system.results import Results
 
 CONFIDENCE_SCALE = 1.0

@@ -13,12 +13,12 @@ from fstmt.core.trie import Trie
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus, DevSet, encode_corpus, hold_out
+from fstmt.pipeline.data.corpus import Corpus, DevSet, encode_corpus, hold_out
+from fstmt.pipeline.families.wordlists import WORD_LIST_WEIGHTS, word_list_scorers
 from fstmt.pipeline.recipe import Recipe, load_recipe
 from fstmt.pipeline.unknown import learn_lexicon, mine_spellings
-from fstmt.pipeline.wordlists import WORD_LIST_WEIGHTS, word_list_scorers
 from fstmt.system.inputs import blocks_of
-from fstmt.system.memory import memorise
+from fstmt.system.letters.memory import memorise
 from fstmt.system.model import Model
 
 # A word is far less evidence than a sentence: tuning on fewer than this does worse than the recipe's own weights.

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.storage import MANIFEST
 from fstmt.pipeline.cache import Timing
-from fstmt.pipeline.evaluation import Coverage, Tested
+from fstmt.pipeline.reports.evaluation import Coverage, Tested
 
 _MARK = b'"fstmt report"'  # near the start of both files
 
@@ -65,7 +65,7 @@ class ReportFiles(NamedTuple):
                 raise FstmtError(f"the report cannot go in {folder}, which is not a folder")
 
     def write(self, report: Report) -> None:
-        from fstmt.pipeline.report_page import page
+        from fstmt.pipeline.reports.page import page
 
         self.check()
         self.json.parent.mkdir(parents=True, exist_ok=True)

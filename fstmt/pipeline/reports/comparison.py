@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from fstmt.core.errors import FstmtError
 from fstmt.metrics.scorers import in_one_form, scorers_for
 from fstmt.metrics.significance import paired_bootstrap
-from fstmt.pipeline.evaluation import Tested
-from fstmt.pipeline.report import Report
+from fstmt.pipeline.reports.evaluation import Tested
+from fstmt.pipeline.reports.report import Report
 
 
 class Difference(NamedTuple):

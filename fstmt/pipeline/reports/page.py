@@ -7,7 +7,7 @@ import jinja2
 import tomli_w
 
 from fstmt.pipeline.recipe import without_blanks
-from fstmt.pipeline.report import Report
+from fstmt.pipeline.reports.report import Report
 
 
 class _Point(NamedTuple):

@@ -11,7 +11,7 @@ from fstmt.formats.pairs import read_pairs
 from fstmt.formats.tables import Row
 from fstmt.grammar.rewriting import Place
 from fstmt.grammar.tables import read_commented
-from fstmt.system.glossary import Glossary, glossary_of
+from fstmt.system.custom.glossary import Glossary, glossary_of
 
 if TYPE_CHECKING:
     from fstmt.system.translator import System

@@ -8,8 +8,8 @@ from itertools import chain
 
 from fstmt.core.parallel import parallel_map
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.corpus import DevSet
-from fstmt.pipeline.datasets import MetricName, ScoreSettings
+from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.datasets import MetricName, ScoreSettings
 from fstmt.system.inputs import Block
 from fstmt.system.model import Model
 from fstmt.system.translator import System

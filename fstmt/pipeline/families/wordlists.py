@@ -11,7 +11,7 @@ from fstmt.fst.machine import NO_STATE, Arcs, Fst
 from fstmt.ngram.estimate import NgramSettings
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.stages import ngram_machine
 from fstmt.search.network import Scorer
 

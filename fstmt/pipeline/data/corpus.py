@@ -12,7 +12,7 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.annotations import CorpusFactors, Domains
+from fstmt.pipeline.data.annotations import CorpusFactors, Domains
 from fstmt.text.processor import TextProcessor, TextSettings
 
 # Fewer pairs than this cannot spare a dev set that would tune better than the starting weights.

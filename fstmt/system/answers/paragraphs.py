@@ -11,9 +11,9 @@ import numpy as np
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import offsets_of, ranges
 from fstmt.fst.build import in_series
-from fstmt.system.cascade import memory_key, numbered_like
+from fstmt.system.answers.outputs import Answer, Request, Translation
+from fstmt.system.custom.cascade import memory_key, numbered_like
 from fstmt.system.model import Model
-from fstmt.system.outputs import Answer, Request, Translation
 from fstmt.text.sentences import split_sentences, with_gaps
 
 _WORD = re.compile(r"\S+", re.ASCII)

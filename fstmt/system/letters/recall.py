@@ -8,7 +8,7 @@ from fstmt.core.ragged import Ragged, ranges
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.system.memory import MEMORY_WEIGHTS
+from fstmt.system.letters.memory import MEMORY_WEIGHTS
 from fstmt.system.model import Model
 from fstmt.system.source import literal
 from fstmt.text.letters import SPACE

@@ -14,8 +14,8 @@ from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.context import WordFeatures
 from fstmt.models.bitext import Bitext
 from fstmt.models.tuples import Tuples, number_pairs
-from fstmt.pipeline.annotations import CorpusFactors, Usual
-from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.data.annotations import CorpusFactors, Usual
+from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.domains import DomainTexts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 from fstmt.reorder.trees import TreeOrders
@@ -94,7 +94,7 @@ def has_factor(corpus: Corpus, feature: NgramFeature) -> bool:
 
 
 def factor_labels(factors: CorpusFactors, feature: NgramFeature, tuples: Tuples | None) -> Ints:
-    """The label of each tuple, or else each target word. Of a side that lacks the factor, a tuple shows only the length."""
+    """The label of each tuple, or else each target word. Of a side without the factor, a tuple shows the length."""
     if tuples is None:
         return factors.target[feature.factor].of_word
     sides = (

@@ -15,7 +15,7 @@ from fstmt.models.hiero.imported import encode_rules
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.corpus import Corpus
+from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.recipe import Recipe
 from fstmt.pipeline.stages import Segmented
 

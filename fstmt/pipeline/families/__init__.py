@@ -1,0 +1,1 @@
+"""Training for the models other than tuples of words."""

@@ -1,0 +1,1 @@
+"""Answers beyond the best translation: lists, lattices, links, second passes and combination."""

@@ -1,0 +1,1 @@
+"""What users add to a system: grammars, glossaries, memories and prefixes."""

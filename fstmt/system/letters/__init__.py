@@ -1,0 +1,1 @@
+"""What only character models need."""

@@ -1,0 +1,1 @@
+"""Translating what a recogniser writes."""

@@ -1,0 +1,1 @@
+"""Words that the model has no translation of."""
