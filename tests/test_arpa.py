@@ -202,7 +202,7 @@ def test_commands_refuse_clearly_and_lose_nothing(cli, tmp_path):
     text.write_bytes(TEXT.encode("cp1252"))
     model.write_bytes(SMALL.encode("cp1252"))
     link.symlink_to(text)
-    assert "is the training text" in cli("lm", "train", text, "-o", link, fails=True).stderr
+    assert "is one of the inputs" in cli("lm", "train", text, "-o", link, fails=True).stderr
     assert "folder" in cli("lm", "train", text, "-o", tmp_path, fails=True).stderr
     assert re.search("line 2: .* --encoding", cli("lm", "train", text, "-o", model, fails=True).stderr)
     assert "no words" in cli("lm", "train", "-", "-o", model, stdin="\n", fails=True).stderr

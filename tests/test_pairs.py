@@ -89,7 +89,7 @@ def test_data_that_looks_like_a_header_or_like_quoting(read, rows):
 
 def test_counts_ragged_rows_and_blank_cells(tmp_path):
     (path := tmp_path / "words.tsv").write_text("it\tes\t3\nb\tB\t1\n\nc\t\t1\n\tD\t2\ne\tE\nf\n")
-    assert read_pairs(path) == (["it", "b", "e"], ["es", "B", "E"], [1, 2, 6], {"a blank side": 3})
+    assert read_pairs(path) == (["it", "b", "e"], ["es", "B", "E"], [1, 2, 6], {"a blank side": 3}, None)
 
 
 THREE = "en,de,French\nthe cat,die Katze,le chat\na dog,ein Hund,un chien\n"

@@ -15,7 +15,7 @@ def plain_units(
     tuples, ids = number_pairs(source, target)
     alone = Ragged.from_lengths(np.ones(source.size, np.int64), ids)
     no_choices = Ragged(source.offsets, np.zeros_like(source.values))
-    table = feature_table({"units": 0, "words": target.lengths} | features, source.size)
+    table = feature_table({"units": 0, "words": target.lengths, **features}, source.size)
     units = index_units(source, target, alone, no_choices, table, np.zeros(source.size), len(translatable))
     units.features[COPY] = [name in ("words", "copied") for name in UNIT_WEIGHTS]
     return tuples, units._replace(translatable=translatable)

@@ -76,7 +76,8 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         lambda: _ordering(recipe, corpus, parts.order, features, stages),
         lambda: learn_choice() if recipe.source_context else None,
     )
-    machines = dict(zip(over_words + over_tuples, word_machines + tuple_machines, strict=True))
+    found = dict(zip(over_words + over_tuples, word_machines + tuple_machines, strict=True))
+    machines = {name: found[name] for name in usable}
     return Model(
         recipe=recipe.as_table(),
         weights=starting_weights(recipe, ngrams, hiero.weights if hiero else None),
@@ -88,8 +89,8 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         tuples=parts.tuples,
         units=parts.units,
         scorers=[
-            ngram_scorer(name, "words" if name in over_words else "tuples", *machines[name], parts.units)
-            for name in usable
+            ngram_scorer(name, "words" if name in over_words else "tuples", fst, labels, parts.units)
+            for name, (fst, labels) in machines.items()
         ],
         text=corpus.text,
         spoken=spoken,
