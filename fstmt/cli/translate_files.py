@@ -22,7 +22,7 @@ from fstmt.system.custom.cascade import numbered
 from fstmt.system.inputs import Block
 from fstmt.system.translator import System
 
-_BLOCK_BYTES = 1 << 14
+_BLOCK_BYTES = 1 << 16
 _WORK_AT_ONCE = 30_000  # inputs times their expansions or translations; this bounds the memory that lattices take
 
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, single, unsigned
+from fstmt.core.arrays import Array, Floats, single, unsigned
 from fstmt.core.jit import inline
+
+STEP = 1 / 32
 
 
 def table_size(examples: int, per_example: float, most: int) -> int:
@@ -40,3 +42,8 @@ def softmax(scores: Floats, count: int, probabilities: Floats) -> float:
     for index in range(count):
         probabilities[index] *= share
     return highest + np.log(total)
+
+
+def quantised(weights: Floats) -> Array:
+    """Weights as multiples of STEP in a byte each, so that more of them stay in the processor's cache."""
+    return np.clip(np.rint(weights / STEP), -127, 127).astype(np.int8)

@@ -17,6 +17,11 @@ FIRST_WORD = len(RESERVED)
 _LOOKS_RESERVED = re.compile(rf"\\*(?:{'|'.join(RESERVED)})")
 
 
+def spelled(sentences: Ragged, spellings: Sequence[str]) -> list[list[str]]:
+    words = list(map(spellings.__getitem__, sentences.values.tolist()))
+    return [words[start:end] for start, end in pairwise(sentences.offsets.tolist())]
+
+
 class Vocab:
     """Ids below FIRST_WORD are reserved and no spelling leads to them: `<s>` in a text is an ordinary word."""
 
@@ -57,8 +62,7 @@ class Vocab:
         return Ragged.from_lengths(list(map(len, sentences)), self.lookup(chain.from_iterable(sentences)))
 
     def decode(self, sentences: Ragged) -> list[list[str]]:
-        words = list(map(self.spellings.__getitem__, sentences.values.tolist()))
-        return [words[start:end] for start, end in pairwise(sentences.offsets.tolist())]
+        return spelled(sentences, self.spellings)
 
     def ids_in(self, other: "Vocab") -> Ints:
         """For each id here, the same word's id in `other`, or UNKNOWN."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -124,7 +124,7 @@ class LatticeBatch(_Weighted):
 
     @staticmethod
     def from_sentences(sentences: Sequence[Sequence[str]]) -> "LatticeBatch":
-        vocab = Vocab(word for sentence in sentences for word in sentence)
+        vocab = Vocab(chain.from_iterable(sentences))
         return LatticeBatch(Graph.from_sentences(vocab.encode(sentences)), vocab, {}, [""] * len(sentences))
 
     def __len__(self) -> int:

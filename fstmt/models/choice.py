@@ -10,7 +10,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
 from fstmt.core.jit import inline, kernel, prefetch
-from fstmt.core.loglinear import feature_slot, softmax, table_size
+from fstmt.core.loglinear import STEP, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import ranks_within
 from fstmt.core.table import intern, pair_keys
 from fstmt.fst.context import HERE, Context
@@ -18,13 +18,12 @@ from fstmt.fst.context import HERE, Context
 CHOICE_BITS = 4
 CHOICES = 1 << CHOICE_BITS
 _FEATURES = 16
-_STEP = 1 / 32  # stored weights are multiples of this
 _RATE = 0.2
 
 
 class ChoiceModel(NamedTuple):
     prior: Floats  # log frequencies: words by outcomes
-    weights: Array  # int8: feature slots by outcomes
+    weights: Array  # quantised: feature slots by outcomes
 
 
 def rank_choices(words: Ints, tuples: Ints) -> Ints:
@@ -44,7 +43,7 @@ def train_choice_model(context: Context, choices: Ints, vocab_size: int) -> Choi
     shuffled = np.random.default_rng(0).permutation(len(choices))
     order = shuffled[np.argsort(-words[shuffled], kind="stable")]
     _train(context.words[order], context.classes[order], choices[order], prior, weights)
-    return ChoiceModel(prior, np.clip(np.rint(weights / _STEP), -127, 127).astype(np.int8))
+    return ChoiceModel(prior, quantised(weights))
 
 
 @inline
@@ -108,7 +107,7 @@ def choice_costs(model: ChoiceModel, context: Context) -> Floats:
     for arc in range(len(costs)):
         for slot in slots[min(arc + 2, len(costs) - 1)]:
             prefetch(model.weights, slot * CHOICES)
-        _score(model.prior[context.words[arc, HERE]], model.weights, _STEP, slots[arc], costs[arc])
+        _score(model.prior[context.words[arc, HERE]], model.weights, STEP, slots[arc], costs[arc])
         normaliser = softmax(costs[arc], CHOICES, unused)
         for choice in range(CHOICES):
             costs[arc, choice] = normaliser - costs[arc, choice]

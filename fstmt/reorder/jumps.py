@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Floats, Longs, long
+from fstmt.core.arrays import Array, Bools, Floats, Longs, long, single, unsigned
 from fstmt.core.jit import inline, kernel
-from fstmt.core.loglinear import feature_slot, softmax, table_size
+from fstmt.core.loglinear import feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import Ragged
 from fstmt.fst.context import HERE, Context
 
@@ -71,20 +71,20 @@ def find_features(context: Context, at: Coverage, arc: int, offset: int, size: i
 
 
 @inline
-def score_of(weights: Floats, slots: Longs) -> np.float32:
-    score = np.float32(0)
-    for feature in range(FEATURES):
-        score += weights[np.uint64(slots[feature])]
-    return score
+def score_of(weights: Array, slots: Longs) -> float:
+    score = weights[unsigned(slots[0])]
+    for feature in range(1, FEATURES):
+        score += weights[unsigned(slots[feature])]
+    return single(score)
 
 
-def train_jump_model(context: Context, sentences: Ragged, order: Longs, window: int) -> Floats:
-    """The feature weights that predict `order`, the positions of `sentences` in the order of their translation."""
+def train_jump_model(context: Context, sentences: Ragged, order: Longs, window: int) -> Array:
+    """The quantised weights that predict `order`, the positions of `sentences` in the order of their translation."""
     weights = np.zeros(table_size(len(order), 2, 1 << 21), np.float32)
     squares = np.ones_like(weights)
     done, shuffled = np.zeros(len(order) + 1, np.bool_), np.random.default_rng(0).permutation(sentences.size)
     _train(context, sentences.offsets, order, shuffled, window, done, weights, squares)
-    return weights
+    return quantised(weights)
 
 
 @kernel

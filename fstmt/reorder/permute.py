@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Record, Records, long
-from fstmt.core.jit import inline, kernel, routine, with_room
-from fstmt.core.loglinear import softmax
+from fstmt.core.arrays import Array, Floats, Ints, Longs, Record, Records, long
+from fstmt.core.jit import inline, kernel, with_room
+from fstmt.core.loglinear import STEP, softmax
 from fstmt.fst.context import NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import levels_of
 from fstmt.reorder.jumps import FEATURES, Coverage, find_features, orientation_of, score_of
 
 WINDOW, IBM, ITG = range(3)
-_NONE = -1
+_NONE = _NO_ROOM = -1
 _COST_PER_JUMPED_WORD = 0.5  # guides the beam where there is no model
 
 
@@ -64,7 +64,7 @@ class _Input(NamedTuple):
     source: Ints
     level: Ints
     context: Context
-    model: Floats  # empty where there is none
+    model: Array  # empty where there is none
     limits: Limits
 
 
@@ -77,7 +77,7 @@ class _Scratch(NamedTuple):
     slots: Longs
 
 
-def permute(graph: Graph, context: Context, model: Floats, limits: Limits) -> tuple[Longs, Records]:
+def permute(graph: Graph, context: Context, model: Array, limits: Limits) -> tuple[Longs, Records]:
     """The new graph's `first_state`, and a MOVE for each of its arcs, sorted by source."""
     return _permute_all(_Input(graph, graph.sources(), levels_of(graph), context, model, limits))
 
@@ -94,39 +94,40 @@ def _permute_all(given: _Input) -> tuple[Longs, Records]:
         np.empty(FEATURES, np.int64),
     )
     first_state = np.zeros(len(graph.first_state), np.int64)
-    states, moves, kept = np.empty(1, _STATE), np.empty(4 * len(graph.label), MOVE), 0
-    for lattice in range(len(first_state) - 1):
-        start, final = graph.first_state[lattice], graph.first_state[lattice + 1] - 1
-        states, moves, made = _grow(given, scratch, start, final, states, moves, kept)
-        first_state[lattice + 1], kept = _prune(given, states, moves, kept, made, first_state[lattice])
+    states, moves, kept = np.empty(4096, _STATE), np.empty(4096 + 4 * len(graph.label), MOVE), long(0)
+    lattice = long(0)
+    while lattice < len(first_state) - 1:
+        made = _grow(given, scratch, lattice, states, moves, kept)
+        if made == _NO_ROOM:
+            states, moves = with_room(states, len(states) + 1), with_room(moves, len(moves) + 1)
+        else:
+            first_state[lattice + 1], kept = _prune(given, states, moves, kept, made, first_state[lattice])
+            lattice += 1
     return first_state, moves[:kept]
 
 
-@routine
-def _grow(
-    given: _Input, scratch: _Scratch, start: int, final: int, states: Records, moves: Records, made: int
-) -> tuple[Records, Records, int]:
-    """Append one lattice's moves, level by level. Its start is state 0."""
+@inline
+def _grow(given: _Input, scratch: _Scratch, lattice: int, states: Records, moves: Records, made: int) -> int:
+    """Append a lattice's moves, level by level. Returns their new end, or _NO_ROOM. The start is state 0."""
     first_arc, limits, newest_at = given.graph.first_arc, given.limits, scratch.newest_at
+    start, final = given.graph.first_state[lattice], given.graph.first_state[lattice + 1] - 1
     for level in range(given.level[final] + 1):
         newest_at[level] = _NONE
-    _, count = _state_for(states, 0, newest_at, 0, start, Coverage(NO_ARC, 0, NO_ARC, -1), 0.0)
+    _, count = _state_for(states, long(0), newest_at, long(0), start, Coverage(NO_ARC, 0, NO_ARC, -1), 0.0)
     for level in range(given.level[final]):
         best, cutoff = _cutoff(states, newest_at[level], limits)
         state = newest_at[level]
         while state != _NONE:
             node, first = states[state].node, states[state].first_arc
             survives = states[state].forward <= cutoff
-            if survives or first == NO_ARC:
-                slack = best + limits.beam - states[state].forward if survives else -np.inf
-                for arc in range(first_arc[node], first_arc[node + 1]):
-                    if first in (NO_ARC, arc):
-                        if count + limits.window > len(states) or made + limits.window > len(moves):
-                            states = with_room(states, count + limits.window)
-                            moves = with_room(moves, made + limits.window)
-                        count, made = _expand(given, scratch, states, count, moves, made, state, arc, level, slack)
+            slack = best + limits.beam - states[state].forward if survives else -np.inf
+            for arc in range(first_arc[node], first_arc[node + 1]):
+                if first == NO_ARC or (first == arc and survives):
+                    if count + limits.window > len(states) or made + limits.window > len(moves):
+                        return _NO_ROOM
+                    count, made = _expand(given, scratch, states, count, moves, made, state, arc, level, slack)
             state = states[state].same_level
-    return states, moves, made
+    return made
 
 
 @inline
@@ -202,7 +203,7 @@ def _rate_choices(given: _Input, scratch: _Scratch, at: Coverage) -> int:
             scratch.offsets[choices] = offset
             if len(given.model):
                 find_features(given.context, at, arc, offset, len(given.model), scratch.slots)
-                scratch.costs[choices] = score_of(given.model, scratch.slots)
+                scratch.costs[choices] = STEP * score_of(given.model, scratch.slots)
             else:
                 scratch.costs[choices] = _COST_PER_JUMPED_WORD * abs(offset - at.last_offset - 1)
             choices += 1

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from fstmt.core.arrays import Floats, Longs, Records
+from fstmt.core.arrays import Array, Floats, Longs, Records
 from fstmt.core.ragged import Ragged
 from fstmt.fst.context import HERE, Context, WordFeatures, context_of
 from fstmt.fst.graph import Graph
@@ -42,7 +42,7 @@ class Reorderer:
     window: int
     beam: float
     orientations: Floats
-    jump_model: Floats  # empty if there is none
+    jump_model: Array  # empty if there is none
     patterns: Patterns | None
     parser: Parser | None
 
@@ -60,7 +60,7 @@ class Reorderer:
             window,
             beam,
             orientation_costs(context, source, order, vocab_size),
-            train_jump_model(context, source, order, window) if method == "statistical" else np.zeros(0, np.float32),
+            train_jump_model(context, source, order, window) if method == "statistical" else np.zeros(0, np.int8),
             Patterns.train(classes, order, window, beam) if method == "patterns" else None,
             Parser.train(source.mapped(features.word), classes.values, order, vocab_size) if method == "btg" else None,
         )

@@ -10,10 +10,11 @@ import numpy as np
 
 from fstmt.core.arrays import Ints, Records, long, unsigned
 from fstmt.core.heap import drop_first, sift_up
-from fstmt.core.jit import inline, prefetch, routine, with_room
+from fstmt.core.jit import inline, prefetch, routine
 from fstmt.core.ragged import row_of
 from fstmt.core.vocab import END
 from fstmt.fst.walks import WALK, finish_walks
+from fstmt.models.units import COPY
 from fstmt.search.chart import NONE, Chart, best_estimate
 from fstmt.search.network import Input, Network, label_for, words_of
 from fstmt.search.trellis import Trellis, close_level, recombine, with_room_for
@@ -27,29 +28,54 @@ class Beam(NamedTuple):
     handicap: float
 
 
+class _Scratch(NamedTuple):
+    queue: Records
+    walks: Records
+    labels: Ints
+
+
 @routine
 def search(
     network: Network, given: Input, chart: Chart, trellis: Trellis, start: int, final: int, beam: Beam
 ) -> tuple[Trellis, int]:
     """The trellis of one lattice, in the old one's arrays, and its number of edges. `best_at[final]` is its goal."""
-    machines, hypotheses, edges = len(network.machines), long(1), long(1)
+    machines, level, hypotheses, edges = len(network.machines), long(1), long(1), long(1)
     _begin(network, trellis, start, final)
-    queue, labels = np.empty(4 * beam.expansions, _CANDIDATE), np.empty(16 * beam.expansions, np.int32)
-    walks = np.empty(beam.expansions * machines, WALK)
-    for level in range(1, given.level[final] + 1):
-        needed = _count_matches(chart, level) + beam.expansions + 2
-        if needed > len(queue):
-            queue = with_room(queue, needed)
-        if edges + beam.expansions > len(trellis.edges):
-            trellis = with_room_for(trellis, edges + beam.expansions, machines)
-        end = _choose_edges(network, chart, trellis, level, queue, edges, beam)
-        needed = machines * _count_labels(network, given, chart, trellis, edges, end)
-        if needed > len(labels):
-            labels = with_room(labels, needed)
-        started = _start_walks(network, given, chart, trellis, edges, end, final, walks, labels)
-        finish_walks(walks, started, labels, trellis.machine_states, trellis.machine_costs)
-        hypotheses, edges = _connect(network, chart, trellis, edges, end, hypotheses, final, beam), end
+    most_matches, most_labels = _largest_level(network, given, chart, final)
+    scratch = _Scratch(
+        np.empty(most_matches + beam.expansions + 2, _CANDIDATE),
+        np.empty(beam.expansions * machines, WALK),
+        np.empty(beam.expansions * machines * most_labels, np.int32),
+    )
+    while level <= given.level[final]:
+        trellis = with_room_for(trellis, edges + beam.expansions, machines)
+        level, hypotheses, edges = _advance(
+            network, given, chart, trellis, scratch, level, hypotheses, edges, final, beam
+        )
     return trellis, edges
+
+
+@inline
+def _advance(
+    network: Network,
+    given: Input,
+    chart: Chart,
+    trellis: Trellis,
+    scratch: _Scratch,
+    level: int,
+    hypotheses: int,
+    edges: int,
+    final: int,
+    beam: Beam,
+) -> tuple[int, int, int]:
+    """Fill levels while the trellis has room. Returns the next level, and the numbers of hypotheses and edges."""
+    while level <= given.level[final] and edges + beam.expansions <= len(trellis.edges):
+        end = _choose_edges(network, chart, trellis, level, scratch.queue, edges, beam)
+        started = _start_walks(network, given, chart, trellis, edges, end, final, scratch.walks, scratch.labels)
+        finish_walks(scratch.walks, started, scratch.labels, trellis.machine_states, trellis.machine_costs)
+        hypotheses = _connect(network, chart, trellis, edges, end, hypotheses, final, beam)
+        level, edges = level + 1, end
+    return level, hypotheses, edges
 
 
 @inline
@@ -63,11 +89,18 @@ def _begin(network: Network, trellis: Trellis, start: int, final: int) -> None:
 
 
 @inline
-def _count_matches(chart: Chart, level: int) -> int:
-    match, count = chart.newest_at[level], 0
-    while match != NONE:
-        match, count = chart.matches[match].same_level, count + 1
-    return count
+def _largest_level(network: Network, given: Input, chart: Chart, final: int) -> tuple[int, int]:
+    """The most matches that end at one level, and the most labels that a machine reads along one edge."""
+    most_matches, longest = 0, network.longest_unit
+    for level in range(1, given.level[final] + 1):
+        index, count = chart.newest_at[level], 0
+        while index != NONE:
+            match = chart.matches[index]
+            if match.first_unit == COPY:
+                longest = max(longest, len(words_of(network, given, COPY, match.arc)))
+            index, count = match.same_level, count + 1
+        most_matches = max(most_matches, count)
+    return most_matches, longest + 1
 
 
 @inline
@@ -117,16 +150,6 @@ def _queue_next_unit(
     prefetch(network.words.offsets, new.unit)
     prefetch(network.tuples.offsets, new.unit)
     return sift_up(queue, queued)
-
-
-@inline
-def _count_labels(network: Network, given: Input, chart: Chart, trellis: Trellis, first: int, end: int) -> int:
-    """The most labels that one machine reads on these edges."""
-    count = 0
-    for edge in trellis.edges[first:end]:
-        words = words_of(network, given, edge.unit, chart.matches[edge.match].arc)
-        count += max(len(words), len(row_of(network.tuples, edge.unit))) + 1
-    return count
 
 
 @inline

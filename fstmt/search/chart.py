@@ -51,29 +51,42 @@ class Chart(NamedTuple):
 @routine
 def fill_chart(network: Network, given: Input, old: Chart, start: int, final: int) -> Chart:
     """The chart of the lattice with the states from `start` to `final`. The old chart's arrays are reused."""
-    first_arc, matches, found, units = given.graph.first_arc, old.matches, 0, 0
-    matches = with_room(matches, first_arc[final] - first_arc[start])
-    for state in range(start, final):
-        for arc in range(first_arc[state], first_arc[state + 1]):
-            _propose(network, given, matches[found], state, arc, NONE, root_of(network.edges), single(0))
-            found += 1
-    # Breadth first, so that the trie's entry for a match has been fetched by the time that its turn comes.
-    index = 0
-    while index < found:
-        units += _look_up(network, given, matches[index])
-        if matches[index].node != NO_NODE:
-            arcs = range(first_arc[matches[index].target], first_arc[matches[index].target + 1])
-            if found + len(arcs) > len(matches):
-                matches = with_room(matches, found + len(arcs))
-            prefix = matches[index]
-            for arc in arcs:
-                _propose(network, given, matches[found], prefix.source, arc, index, prefix.node, prefix.cost)
-                found += 1
-        index += 1
+    matches = old.matches
+    found, units = _match(network, given, matches, start, final)
+    while found == NONE:
+        matches = with_room(matches, len(matches) + 256)
+        found, units = _match(network, given, matches, start, final)
     chart = Chart(matches, with_room(old.estimates, units), old.newest_at, old.future)
     _estimate_units(network, given, chart, found, final)
     _estimate_future(given, chart, start, final)
     return chart
+
+
+@inline
+def _match(network: Network, given: Input, matches: Records, start: int, final: int) -> tuple[int, int]:
+    """Fill in `matches`. Returns how many there are, or NONE if they do not fit, and how many units they have."""
+    first_arc, found, units = given.graph.first_arc, long(0), long(0)
+    if first_arc[final] - first_arc[start] > len(matches):
+        return NONE, units
+    for state in range(start, final):
+        for arc in range(first_arc[state], first_arc[state + 1]):
+            _propose(network, given, matches[found], state, arc, long(NONE), root_of(network.edges), single(0))
+            found += 1
+    # Breadth first, so that the trie's entry for a match has been fetched by the time that its turn comes.
+    index = long(0)
+    while index < found:
+        prefix = matches[index]
+        units += _look_up(network, given, prefix)
+        if prefix.node != NO_NODE:
+            if found + first_arc[prefix.target + 1] - first_arc[prefix.target] > len(matches):
+                return NONE, units
+            for arc in range(first_arc[prefix.target], first_arc[prefix.target + 1]):
+                _propose(
+                    network, given, matches[found], long(prefix.source), arc, index, long(prefix.node), prefix.cost
+                )
+                found += 1
+        index += 1
+    return found, units
 
 
 @inline

@@ -73,6 +73,7 @@ class Network(NamedTuple):
     tuples: Ragged
     words: Ragged
     choices: Longs
+    longest_unit: int  # in words or in tuples
     unit_costs: Floats  # for each unit: its own cost, and that plus a context-free estimate of the machines' costs
     choice_weight: float
     machines: Records
@@ -80,9 +81,9 @@ class Network(NamedTuple):
     @staticmethod
     def of(units: Units, unit_costs: Floats, choice_weight: float, machines: Records) -> "Network":
         sides = units.tuples, units.words
-        return Network(
-            units.phrases.edges, units.first_unit, *sides, units.choices, unit_costs, choice_weight, machines
-        )
+        longest = max(int(side.lengths.max()) for side in sides)
+        arrays = units.phrases.edges, units.first_unit, *sides, units.choices
+        return Network(*arrays, longest, unit_costs, choice_weight, machines)
 
 
 class Input(NamedTuple):

@@ -43,6 +43,8 @@ class Trellis(NamedTuple):
 
 @routine
 def with_room_for(old: Trellis, edges: int, machines: int) -> Trellis:
+    if edges <= len(old.edges):
+        return old
     longer = with_room(old.edges, edges)
     return Trellis(
         with_room(old.hypotheses, len(longer)),

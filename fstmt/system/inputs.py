@@ -17,7 +17,7 @@ from fstmt.text.factors import Factors, analysed, analysed_lines
 Translatable = Any
 Block = Sequence[str] | LatticeBatch
 
-BLOCK_SIZE = 200
+BLOCK_SIZE = 500
 
 
 class Batch(NamedTuple):

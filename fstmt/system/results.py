@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Longs
 from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import EPSILON, Vocab
+from fstmt.core.vocab import EPSILON, Vocab, spelled
 from fstmt.fst.build import substitute
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths, path_features
@@ -35,8 +35,8 @@ class Results:
 
     def sentences(self) -> list[list[str]]:
         """The translations, if only the best paths were kept."""
-        words, vocab = self.words()
-        return vocab.decode(Ragged(words.offsets[self.derivations.graph.arc_offsets], words.values))
+        words, spellings = self.derivations.words, self.model.target_vocab.spellings + self.source.new_words
+        return spelled(Ragged(words.offsets[self.derivations.graph.arc_offsets], words.values), spellings)
 
     def features(self) -> Floats:
         """Every feature of each arc."""

@@ -93,11 +93,10 @@ class Guesser:
         for stem_length in range(max(SHORTEST_STEM, len(word) - LONGEST_ENDING), len(word) + 1):
             if word[stem_length:] in endings:
                 stem = word[:stem_length]
-                for ending in endings:
-                    if (stem + ending in self.vocab.ids or not stem.islower()) and (
-                        form := self.known_case(stem + ending)
-                    ):
-                        yield Reading((form,), FORM, len(word) - stem_length + len(ending), self.rarity(form))
+                forms = map(stem.__add__, endings)
+                for guess in filter(self.vocab.ids.__contains__, forms) if stem.islower() else forms:
+                    if form := self.known_case(guess):
+                        yield Reading((form,), FORM, len(word) + len(guess) - 2 * stem_length, self.rarity(form))
 
     def splits(self, word: str, parts: int = 3) -> Iterator[Reading]:
         """Ways to read the word as two or more known ones (Koehn and Knight 2003)."""
