@@ -12,6 +12,7 @@ from fstmt.core import lines, storage
 from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import read_blocks, read_lines, split_tokens
+from fstmt.core.loglinear import STEP, bounded, quantised
 from fstmt.core.parallel import parallel_map
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, Vocab
@@ -142,3 +143,8 @@ def test_a_save_that_fails_part_way_leaves_the_old_model(tmp_path, monkeypatch, 
     with pytest.raises((FstmtError, OSError), match="No space left"):
         storage.save(stored(4), tmp_path / "m")
     assert storage.load(Stored, tmp_path / "m").parts[0].rows.to_lists()[0] == [1, 3]
+
+
+def test_any_bounded_weight_survives_quantising():
+    weights = np.array([bounded.py_func(weight) for weight in np.linspace(-50, 50, 999)], np.float32)
+    assert np.abs(quantised(weights) * STEP - weights).max() <= STEP / 2

@@ -44,6 +44,12 @@ def softmax(scores: Floats, count: int, probabilities: Floats) -> float:
     return highest + np.log(total)
 
 
+@inline
+def bounded(weight: float) -> float:
+    """The nearest weight that can be quantised. Bounding them in training lets the other features make up for it."""
+    return min(max(weight, single(-127 * STEP)), single(127 * STEP))
+
+
 def quantised(weights: Floats) -> Array:
-    """Weights as multiples of STEP in a byte each, so that more of them stay in the processor's cache."""
-    return np.clip(np.rint(weights / STEP), -127, 127).astype(np.int8)
+    """Bounded weights as multiples of STEP in a byte each, so that more of them stay in the processor's cache."""
+    return np.rint(weights / STEP).astype(np.int8)

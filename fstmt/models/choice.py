@@ -10,7 +10,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
 from fstmt.core.jit import inline, kernel, prefetch
-from fstmt.core.loglinear import STEP, feature_slot, quantised, softmax, table_size
+from fstmt.core.loglinear import STEP, bounded, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import ranks_within
 from fstmt.core.table import intern, pair_keys
 from fstmt.fst.context import HERE, Context
@@ -92,9 +92,9 @@ def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Fl
         square = error[choices[example]] ** 2
         for slot in slots:
             squares[slot] += square
-            step = single(_RATE) / np.sqrt(squares[slot])
+            row, step = weights[unsigned(slot)], single(_RATE) / np.sqrt(squares[slot])
             for choice in range(CHOICES):
-                weights[unsigned(slot), choice] -= step * error[choice]
+                row[choice] = bounded(row[choice] - step * error[choice])
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats, Longs, long, single, unsigned
 from fstmt.core.jit import inline, kernel
-from fstmt.core.loglinear import feature_slot, quantised, softmax, table_size
+from fstmt.core.loglinear import bounded, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import Ragged
 from fstmt.fst.context import HERE, Context
 
@@ -129,7 +129,7 @@ def _descend(weights: Floats, squares: Floats, slots: Longs, error: float) -> No
     if abs(error) > 0.01:
         for slot in slots:
             squares[slot] += error * error
-            weights[slot] -= np.float32(_RATE) * error / np.sqrt(squares[slot])
+            weights[slot] = bounded(weights[slot] - single(_RATE) * error / np.sqrt(squares[slot]))
 
 
 def orientation_costs(context: Context, sentences: Ragged, order: Longs, vocab_size: int) -> Floats:
