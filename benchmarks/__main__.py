@@ -29,9 +29,11 @@ def main() -> None:
     if not DATA.is_dir():
         parser.error(f"the corpora are not in {DATA}; set FSTMT_DATA (see docs/benchmarks.md)")
     forget_stages()
-    print(f"Yardstick {yardstick():.3f}. CPU times and speeds are scaled to a machine with {REFERENCE_YARDSTICK}.")
+    print(f"CPU times and speeds are scaled to a machine whose yardstick is {REFERENCE_YARDSTICK}.")
     for topic in topics:
-        print(f"\n## {topic}\n\n| task | measure | fstmt | peer | ratio |\n| --- | --- | ---: | ---: | ---: |")
+        yardstick.cache_clear()  # a shared machine's speed drifts
+        print(f"\n## {topic} (yardstick {yardstick():.2f})\n")
+        print("| task | measure | fstmt | peer | ratio |\n| --- | --- | ---: | ---: | ---: |")
         for row in import_module(f"benchmarks.{topic}").rows():
             print(line(row), flush=True)
 

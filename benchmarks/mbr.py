@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from benchmarks.measure import DATA, Row, fstmt
 from benchmarks.tasks import EN_DE, EN_FR, FISHER, SCRATCH, TANAKA, speed, trained, translated
 
-COMBINED = {"mbr": ["--mbr"], "default": [], "phrase": [], "hiero": []}
-
 
 def rows() -> Iterator[Row]:
     for task in (EN_FR, EN_DE, TANAKA, FISHER):
@@ -20,13 +18,17 @@ def rows() -> Iterator[Row]:
 
 
 def _combination() -> Iterator[Row]:
-    outputs = [SCRATCH / f"{recipe}.txt" for recipe in COMBINED]
-    for path, (recipe, options) in zip(outputs, COMBINED.items(), strict=True):
-        path.write_text(translated(trained(EN_FR, recipe).model, EN_FR.source_file("test"), *options).output, "utf-8")
-    outputs.append(DATA / "moses-output/multi30k.test.fr")
+    """Two recipes' lattices and Moses's sentences, against the best that any of the three does alone."""
+    moses, test = DATA / "moses-output/multi30k.test.fr", EN_FR.source_file("test")
+    outputs, lattices = [moses], []
+    for recipe in ("phrase", "mbr"):
+        lattices.append(SCRATCH / f"{recipe}-lattices")
+        for options in ([], ["--mbr", "--lattices", str(lattices[-1])]):
+            outputs.append(SCRATCH / f"output-{len(outputs)}.txt")
+            outputs[-1].write_text(translated(trained(EN_FR, recipe).model, test, *options).output, "utf-8")
     best_score, best = max((EN_FR.bleu(path.read_text("utf-8")), path) for path in outputs)
     combined = SCRATCH / "combined.txt"
-    combined.write_text(fstmt("combine", *outputs).output, "utf-8")
+    combined.write_text(fstmt("combine", *lattices, moses).output, "utf-8")
     yield Row(EN_FR.name, "BLEU, combined with Moses", EN_FR.bleu(combined.read_text("utf-8")), "best one", best_score)
     against = "--baseline", best, "--metric", "bleu", "--tokenized", "--json"
     report = json.loads(fstmt("score", combined, *EN_FR.references("test"), *against).output)

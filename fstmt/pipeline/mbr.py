@@ -23,6 +23,7 @@ from fstmt.tune.tuner import tune
 
 _SCALE_FACTORS = (1, 0.5, 2)
 _ROUNDS = 3
+_NOISE = 0.3  # in a dev score
 
 
 def with_tuned_mbr(
@@ -53,7 +54,15 @@ def tune_mbr(
     targets, settings = list(map(vocab.encode, tokens)), replace(settings, iterations=_ROUNDS)
     starts = (replace(model.mbr, scale=model.mbr.scale * factor) for factor in _SCALE_FACTORS)
     trials = [_tuned(start, lattices, targets, vocab, settings, threads) for start in starts]
-    return max(trials, key=lambda trial: trial[0])[1]
+    return _blended(*zip(*trials, strict=True))
+
+
+def _blended(scores: Sequence[float], trials: Sequence[MbrSettings]) -> MbrSettings:
+    """The trials' mean, by their dev scores. These differ by little more than noise, so the best alone would overfit."""
+    shares = np.exp((np.array(scores) - max(scores)) / _NOISE)
+    points = [[np.log(trial.scale), *risk_weights(trial)] for trial in trials]
+    log_scale, *ngrams, length, model = np.average(points, axis=0, weights=shares).tolist()
+    return replace(trials[0], scale=float(np.exp(log_scale)), ngrams=tuple(ngrams), length=length, model=model)
 
 
 def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, threads: int | None) -> Graph:

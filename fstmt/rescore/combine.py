@@ -17,7 +17,7 @@ from fstmt.rescore.mbr import least_risk
 from fstmt.rescore.settings import MbrSettings
 
 # Systems' costs cannot be compared, so they count for little beside the n-grams that the systems agree on.
-MIXTURE = replace(MbrSettings(), model=0.05)
+MIXTURE = MbrSettings(length=0.3, model=0.05)
 _CANDIDATES = 30  # from each confusion network
 
 

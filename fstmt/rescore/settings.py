@@ -12,8 +12,8 @@ class MbrSettings:
     `model` times its cost. A path's probability is in proportion to exp(-scale * cost)."""
 
     tune: bool = False
-    scale: Annotated[float, Gt(0), Le(1000)] = 1.5
+    scale: Annotated[float, Gt(0), Le(1000)] = 3.0
     ngrams: tuple[float, float, float, float] = (0.1, 0.3, 0.3, 0.3)
-    length: float = 0.3
+    length: float = 0.4
     model: float = 0.7
     widening: Annotated[int, Ge(1), Le(1000)] = 5  # times as many expansions as the first-best search has

@@ -17,6 +17,7 @@ from fstmt.rescore.combine import combine_lattices, combine_sentences
 from fstmt.text.processor import TextProcessor, TextSettings
 
 _AT_ONCE = 200
+_PLAIN_SHARE = 0.25  # a sentence puts all its weight on one path, where a lattice spreads it
 
 
 def combine_files(
@@ -26,11 +27,11 @@ def combine_files(
     encoding: str = "utf-8",
 ) -> list[str]:
     """A line for each input: by lattice MBR if any system has lattices, else by consensus. `text` handles raw text."""
-    shares = np.ones(len(paths)) if weights is None else np.array(weights, np.float64)
+    plain = [detect_format(path) == "text" and not Path(path).is_dir() for path in paths]
+    shares = np.where(plain, _PLAIN_SHARE, 1.0) if weights is None else np.array(weights, np.float64)
     if len(shares) != len(paths) or not ((shares > 0) & (shares < 1e9)).all():
         raise FstmtError(f"give a weight above 0 for each of the {len(paths)} systems, or none at all")
     text, vocab = text or TextProcessor(TextSettings(tokenized=True)), _Spellings()
-    plain = [detect_format(path) == "text" and not Path(path).is_dir() for path in paths]
     outputs = [_read(path, is_plain, text, encoding) for path, is_plain in zip(paths, plain, strict=True)]
     _check_alike(paths, [[name for batch in output for name in batch.names] for output in outputs])
     if not any(map(len, outputs[0])):
