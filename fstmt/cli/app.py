@@ -27,7 +27,8 @@ from fstmt.cli import (
 )
 from fstmt.core.errors import FstmtError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Plain help, as importing Rich would double the time that it takes.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(tune.tune)

@@ -1,17 +1,14 @@
 """`fstmt explain`."""
 
 import sys
-from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from fstmt.cli.options import Encoding, print_lines, source_and_target
 from fstmt.core.errors import FstmtError
-
-_corpus: Any = partial(typer.Option, rich_help_panel="Training data, to find examples in")
 
 
 def explain(
@@ -19,11 +16,15 @@ def explain(
     sentence: Annotated[str, typer.Argument(help="The sentence to translate and explain.")],
     want: Annotated[str | None, typer.Option(help="A translation that you expected: say why it did not win.")] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page, with drawings, to this file.")] = None,
-    source: Annotated[Path | None, _corpus(help="Source text, a sentence on each line.")] = None,
-    target: Annotated[Path | None, _corpus(help="Its translation, line by line.")] = None,
-    pairs: Annotated[Path | None, _corpus(help="Both in one file: TSV, CSV, TMX, XLIFF or PO.")] = None,
-    languages: Annotated[str | None, _corpus(metavar="SOURCE,TARGET", help="Which languages of that file.")] = None,
-    columns: Annotated[str | None, _corpus(metavar="SOURCE,TARGET", help="Which columns, by name or number.")] = None,
+    source: Annotated[Path | None, typer.Option(help="Source text, a sentence on each line.")] = None,
+    target: Annotated[Path | None, typer.Option(help="Its translation, line by line.")] = None,
+    pairs: Annotated[Path | None, typer.Option(help="Both in one file: TSV, CSV, TMX, XLIFF or PO.")] = None,
+    languages: Annotated[
+        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of that file.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")
+    ] = None,
     beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="As for translate.")] = None,
     expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="As for translate.")] = None,
     encoding: Encoding = "utf-8",

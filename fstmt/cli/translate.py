@@ -1,8 +1,7 @@
 """`fstmt translate`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,9 +9,6 @@ from fstmt.cli.grammar import Glossaries, Grammars, Memories
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
 from fstmt.cli.options import Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError
-
-_search: Any = partial(typer.Option, rich_help_panel="Search")
-_output: Any = partial(typer.Option, rich_help_panel="Output")
 
 
 def translate(
@@ -22,21 +18,25 @@ def translate(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
-    beam: Annotated[float | None, _search(min=0.01, max=1e4, help="The search's width, as a cost.")] = None,
-    expansions: Annotated[int | None, _search(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
-    exact: Annotated[bool, _search("--exact", help="Compose and search with pynini, with no beam. Slow.")] = False,
-    max_states: Annotated[int | None, _search(min=1, max=10**9, help="Its budget.", show_default="2000000")] = None,
-    mbr: Annotated[bool, _search("--mbr", help="Search widely, then choose by minimum Bayes risk.")] = False,
-    mbr_nbest: Annotated[int | None, _search(metavar="N", help="Like --mbr, over the N best sentences.")] = None,
-    rescore: Annotated[Path | None, _search(help="Rescore with an ARPA model or a binary .fst acceptor.")] = None,
-    rescore_weight: Annotated[float | None, _search(help="Its weight.", show_default="to suit the model")] = None,
-    output: Annotated[Path | None, _output("--output", "-o", help="Write a PO or XLIFF file here.")] = None,
-    nbest: Annotated[int | None, _output(metavar="N", help="Print N distinct translations, as Moses does.")] = None,
-    alignments: Annotated[bool, _output("--alignments", help="Add source-target links between words.")] = False,
-    confidences: Annotated[bool, _output("--confidences", help="Add each word's probability.")] = False,
-    json: Annotated[bool, _output("--json", help="Print JSON Lines, with scores and features.")] = False,
-    lattices: Annotated[Path | None, _output(metavar="DIR", help="Write each input's lattice here.")] = None,
-    lattice_format: Annotated[str, _output(help="openfst, openfst-binary, slf, plf, cn or mesh.")] = "openfst",
+    beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="The search's width, as a cost.")] = None,
+    expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Compose and search with pynini, with no beam. Slow.")] = False,
+    max_states: Annotated[
+        int | None, typer.Option(min=1, max=10**9, help="Its budget.", show_default="2000000")
+    ] = None,
+    mbr: Annotated[bool, typer.Option("--mbr", help="Search widely, then choose by minimum Bayes risk.")] = False,
+    mbr_nbest: Annotated[int | None, typer.Option(metavar="N", help="Like --mbr, over the N best sentences.")] = None,
+    rescore: Annotated[Path | None, typer.Option(help="Rescore with an ARPA model or a binary .fst acceptor.")] = None,
+    rescore_weight: Annotated[float | None, typer.Option(help="Its weight.", show_default="to suit the model")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a PO or XLIFF file here.")] = None,
+    nbest: Annotated[
+        int | None, typer.Option(metavar="N", help="Print N distinct translations, as Moses does.")
+    ] = None,
+    alignments: Annotated[bool, typer.Option("--alignments", help="Add source-target links between words.")] = False,
+    confidences: Annotated[bool, typer.Option("--confidences", help="Add each word's probability.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, with scores and features.")] = False,
+    lattices: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each input's lattice here.")] = None,
+    lattice_format: Annotated[str, typer.Option(help="openfst, openfst-binary, slf, plf, cn or mesh.")] = "openfst",
     grammar: Grammars = None,
     glossary: Glossaries = None,
     memory: Memories = None,

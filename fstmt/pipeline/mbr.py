@@ -58,7 +58,7 @@ def tune_mbr(
 
 
 def _blended(scores: Sequence[float], trials: Sequence[MbrSettings]) -> MbrSettings:
-    """The trials' mean, by their dev scores. These differ by little more than noise, so the best alone would overfit."""
+    """The trials' mean, by their dev scores. These differ by little more than noise, so the best would overfit."""
     shares = np.exp((np.array(scores) - max(scores)) / _NOISE)
     points = [[np.log(trial.scale), *risk_weights(trial)] for trial in trials]
     log_scale, *ngrams, length, model = np.average(points, axis=0, weights=shares).tolist()
