@@ -7,7 +7,7 @@ import numpy as np
 from fstmt.align.grids import Shard
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import kernel
-from fstmt.core.table import VACANT, pair_key, slot_of
+from fstmt.core.table import VACANT, pair_key, pair_keys, slot_of
 
 
 class WordPairs(NamedTuple):
@@ -21,7 +21,7 @@ class WordPairs(NamedTuple):
     def merged(self, source: Ints, target: Ints) -> "WordPairs":
         """The totals, in order of key, when each word is replaced by its entry in these tables."""
         first, second = self.words
-        keys, numbers = np.unique(source[first].astype(np.int64) << 32 | target[second], return_inverse=True)
+        keys, numbers = np.unique(pair_keys(source[first], target[second]), return_inverse=True)
         return WordPairs(keys, np.bincount(numbers, self.counts).astype(np.float32))
 
     def above(self, count: float) -> "WordPairs":

@@ -12,6 +12,7 @@ from fstmt.classes.merge import merge_classes, n_log_n
 from fstmt.core.arrays import Doubles, Ints, Longs
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.table import pair_keys
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN
 
 _TABULATED = 1 << 20
@@ -71,7 +72,7 @@ def _search(text: _Text, wanted: int) -> Ints:
 
 def _read_bigrams(tokens: Ints, words: int) -> _Text:
     def neighbours(word: Ints, other: Ints) -> _Neighbours:
-        keys, count = np.unique((word.astype(np.int64) << 32 | other)[word != other], return_counts=True)
+        keys, count = np.unique(pair_keys(word, other)[word != other], return_counts=True)
         offsets = offsets_of(np.bincount(keys >> 32, minlength=words))
         return _Neighbours(offsets, keys.astype(np.int32), count.astype(np.int32))
 

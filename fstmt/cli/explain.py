@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import Encoding, print_lines, source_and_target
+from fstmt.cli.options import Columns, Encoding, Languages, print_lines, source_and_target
 from fstmt.core.errors import FstmtError
 
 
@@ -19,12 +19,8 @@ def explain(
     source: Annotated[Path | None, typer.Option(help="Source text, a sentence on each line.")] = None,
     target: Annotated[Path | None, typer.Option(help="Its translation, line by line.")] = None,
     pairs: Annotated[Path | None, typer.Option(help="Both in one file: TSV, CSV, TMX, XLIFF or PO.")] = None,
-    languages: Annotated[
-        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of that file.")
-    ] = None,
-    columns: Annotated[
-        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")
-    ] = None,
+    languages: Languages = None,
+    columns: Columns = None,
     beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="As for translate.")] = None,
     expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="As for translate.")] = None,
     encoding: Encoding = "utf-8",

@@ -8,6 +8,8 @@ import typer
 
 Encoding = Annotated[str, typer.Option(help="The encoding of the input files. Output is always UTF-8.")]
 Threads = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="How many threads to use.")]
+Languages = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of a file of pairs.")]
+Columns = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")]
 
 
 def source_and_target(names: str | None, option: str) -> tuple[str, str] | None:

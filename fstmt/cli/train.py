@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import Encoding, Threads, source_and_target
+from fstmt.cli.options import Columns, Encoding, Languages, Threads, source_and_target
 
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in search.beam=3.")
@@ -32,12 +32,8 @@ def train(
         Path | None, typer.Option(help="Such a file to tune on. A source may have several rows.")
     ] = None,
     test_pairs: Annotated[Path | None, typer.Option(help="Such a file to score for the report.")] = None,
-    languages: Annotated[
-        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of such files to use.")
-    ] = None,
-    columns: Annotated[
-        str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")
-    ] = None,
+    languages: Languages = None,
+    columns: Columns = None,
     tokenized: Annotated[bool, typer.Option("--tokenized", help="Split on white space, and change nothing.")] = False,
     lm_text: Annotated[list[Path] | None, typer.Option(help="More target-language text. May be repeated.")] = None,
     links: Annotated[Path | None, typer.Option(help="Word links to use instead of aligning: 0-0 1-2 ...")] = None,

@@ -51,6 +51,15 @@ def slot_of(table: Longs, key: int) -> int:
     return slot
 
 
+@inline
+def add_key(table: Longs, key: int) -> bool:
+    """Put `key` in the table. Returns whether it is new."""
+    slot = slot_of(table, key)
+    is_new = table[slot] == VACANT
+    table[slot] = key
+    return is_new
+
+
 @kernel
 def intern(keys: Longs) -> tuple[Ints, Longs]:
     """Number the distinct keys in order of appearance. Returns each key's number and each number's first position."""

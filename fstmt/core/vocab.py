@@ -54,6 +54,10 @@ class Vocab:
             self.spellings.append(word)
         return self.ids[word]
 
+    def add_all(self, other: "Vocab") -> Ints:
+        """For each id of `other`, the same word's id here, a new one if need be."""
+        return np.array([*range(FIRST_WORD), *map(self.add, other.words)], np.int32)
+
     def lookup(self, words: Iterable[str]) -> Ints:
         """Each word's id, or UNKNOWN."""
         return np.fromiter(map(self.ids.get, words, repeat(UNKNOWN)), np.int32)

@@ -10,6 +10,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records
 from fstmt.core.jit import inline, kernel, with_room
 from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.table import pair_keys
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
@@ -77,7 +78,7 @@ def _with_empty_slots(sentences: Ragged) -> Ragged:
 def _count(votes: Records, slots: int, min_posterior: float) -> tuple[Ragged, Doubles]:
     """Each slot's labels, best first, and their posteriors. What no word claims goes to the epsilon."""
     unclaimed = 1 - np.bincount(votes["slot"], votes["mass"], slots)
-    keys = np.append(votes["slot"].astype(np.int64) << 32 | votes["label"], np.arange(slots) << 32 | EPSILON)
+    keys = np.append(pair_keys(votes["slot"], votes["label"]), np.arange(slots) << 32 | EPSILON)
     keys, key_of = np.unique(keys, return_inverse=True)
     mass = np.bincount(key_of, np.append(votes["mass"], unclaimed))
     order = np.lexsort((-mass, keys >> 32))

@@ -79,6 +79,10 @@ class Graph(NamedTuple):
         """The state that each arc leaves."""
         return np.repeat(np.arange(self.states, dtype=np.int32), np.diff(self.first_arc))
 
+    def owners(self) -> Longs:
+        """The lattice that each arc is in."""
+        return np.repeat(np.arange(self.size), np.diff(self.arc_offsets))
+
     def costs(self, weights: Array) -> Floats:
         # einsum stays off BLAS, whose sums depend on its number of threads.
         return np.einsum("af,f->a", self.features, np.asarray(weights, np.float32))

@@ -8,7 +8,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Doubles, Floats, Longs, Record, Records
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import VACANT, mix, slot_of
+from fstmt.core.table import VACANT, add_key, mix
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 
@@ -206,20 +206,12 @@ def _find_runner_up(graph: Graph, costs: Floats, search: _Search, start: int, us
         if not new.cost < np.inf:
             suffixes[progress.newest].runner_up = _NONE
             depth -= 1
-        elif new.words != suffixes[state].words and _is_new(search.seen, mix(new.words, -state)):
+        elif new.words != suffixes[state].words and add_key(search.seen, mix(new.words, -state)):
             suffixes[progress.newest].runner_up = used
             progress.newest = used
             used += 1
             depth -= 1
     return used
-
-
-@inline
-def _is_new(seen: Longs, key: int) -> bool:
-    slot = slot_of(seen, key)
-    was_vacant = seen[slot] == VACANT
-    seen[slot] = key
-    return was_vacant
 
 
 @inline

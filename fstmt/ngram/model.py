@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
+from fstmt.core.table import pair_keys
 
 MAX_ORDER = 32
 
@@ -76,7 +77,7 @@ class NgramModel(NamedTuple):
 
 def ngram_keys(context: Array, word: Array) -> Longs:
     """One number for each n-gram, which sorts as they do."""
-    return context.astype(np.int64) << 32 | word
+    return pair_keys(context, word)
 
 
 def cost_of(probability: Array) -> Floats:

@@ -74,7 +74,7 @@ def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, threads: int 
 
     graphs = []
     for batch in parallel_map(translate, dev, threads):
-        ids = np.array([vocab.add_symbol(symbol) for symbol in batch.vocab.symbols()], np.int32)
+        ids = vocab.add_all(batch.vocab)
         graphs.append(batch.graph._replace(label=ids[batch.graph.label], features=batch.costs()[:, None]))
     return Graph.concatenate(graphs)
 

@@ -54,7 +54,7 @@ def tune_weights(
 
         graphs = []
         for batch in parallel_map(translate, sources, threads):
-            ids = np.array([vocab.add_symbol(symbol) for symbol in batch.vocab.symbols()], np.int32)
+            ids = vocab.add_all(batch.vocab)
             graphs.append(batch.graph._replace(label=ids[batch.graph.label]))
         return Graph.concatenate(graphs)
 

@@ -8,6 +8,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
 from fstmt.core.jit import kernel
 from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
+from fstmt.core.table import pair_keys
 from fstmt.core.trie import NO_NODE, Trie, child_of
 from fstmt.fst.context import HERE, Context
 from fstmt.fst.graph import Graph
@@ -33,7 +34,7 @@ class Patterns(NamedTuple):
         starts, ends = cuts[:-1][wanted], cuts[1:][wanted]
         orders = Ragged.from_lengths(ends - starts, order[ranges(starts, ends)] - np.repeat(starts, ends - starts))
         sequences = spans_of(classes.values, starts, ends)
-        keys = Trie.of(sequences)[1].astype(np.int64) << 32 | Trie.of(orders)[1]
+        keys = pair_keys(Trie.of(sequences)[1], Trie.of(orders)[1])
         _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
         examples, counts = examples[counts >= _MIN_COUNT], counts[counts >= _MIN_COUNT]
         trie, nodes = Trie.of(sequences.take(examples))

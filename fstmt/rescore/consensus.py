@@ -9,7 +9,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern
+from fstmt.core.table import intern, pair_keys
 from fstmt.rescore.posteriors import ORDER
 
 
@@ -45,9 +45,9 @@ def expected_bleu(lists: Lists, probabilities: Array) -> Doubles:
     for order in range(ORDER):
         fits = position + order < lists.sentences.offsets[owner + 1]
         position, owner = position[fits], owner[fits]
-        ngram, _ = intern(ngram[fits].astype(np.int64) << 32 | words[position + order])
+        ngram, _ = intern(pair_keys(ngram[fits], words[position + order]))
         # An n-gram's second occurrence in a sentence matches only second occurrences, which is BLEU's clipping.
-        occurrence, _ = intern(ngram.astype(np.int64) << 32 | _ranks(owner.astype(np.int64) << 32 | ngram))
+        occurrence, _ = intern(pair_keys(ngram, _ranks(pair_keys(owner, ngram))))
         matches = np.bincount(owner, np.bincount(occurrence, probabilities[owner])[occurrence], len(lengths))
         added = 1 if order else (lengths == 0) * np.bincount(list_of, probabilities * (lengths == 0))[list_of]
         precision *= (matches + added) / np.maximum(lengths - order + (order > 0), 1)

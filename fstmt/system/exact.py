@@ -8,9 +8,9 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
 from fstmt.core.errors import FstmtError
-from fstmt.core.jit import inline, kernel
+from fstmt.core.jit import kernel
 from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import VACANT, intern, new_table, pair_key, slot_of
+from fstmt.core.table import add_key, intern, new_table, pair_key
 from fstmt.core.vocab import END, EPSILON, UNKNOWN
 from fstmt.fst.graph import Graph
 from fstmt.fst.machine import step
@@ -142,19 +142,11 @@ def _explore(
             move.state, move.symbol, move.next_state, move.cost = state, END if is_end else symbols[arc], state, 0
             if move.symbol != EPSILON:
                 move.next_state, move.cost = step(rows, state, END if is_end else labels[move.symbol])
-                count += _add(made, pair_key(state, move.symbol))
+                count += add_key(made, pair_key(state, move.symbol))
             if not is_end and move.cost < np.inf:
                 queue[pairs] = pair_key(next_state[arc], move.next_state)
-                pairs += _add(visited, queue[pairs])
+                pairs += add_key(visited, queue[pairs])
     return pairs, count
-
-
-@inline
-def _add(table: Longs, key: int) -> bool:
-    slot = slot_of(table, key)
-    is_new = table[slot] == VACANT
-    table[slot] = key
-    return is_new
 
 
 def exact_results(model: Model, source: Source, max_states: int = MAX_STATES) -> Results:

@@ -23,14 +23,12 @@ from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single
 from fstmt.system.model import Model, check_weight
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
-
-if TYPE_CHECKING:
-    from fstmt.system.explain.explanation import Explanation
-    from fstmt.system.export.machines import Backoff, Machines
 from fstmt.text.sentences import by_sentence
 
 if TYPE_CHECKING:
     from fstmt.system.custom.customise import Pairs
+    from fstmt.system.explain.explanation import Explanation
+    from fstmt.system.export.machines import Backoff, Machines
 
 Output = TypeVar("Output")
 log = logging.getLogger(__name__)

@@ -32,7 +32,7 @@ def word_sources(results: Results) -> Ragged:
 
 def local_posteriors(graph: Graph, posteriors: Doubles, places: Array) -> Doubles:
     """For each arc, the probability of its word at or near its place in the source."""
-    owner = np.repeat(np.arange(graph.size), np.diff(graph.arc_offsets))
+    owner = graph.owners()
     words: Longs = np.unique(owner << 32 | graph.label, return_inverse=True)[1]
     keys = words << 32 | (places + NEARBY)
     order = np.argsort(keys, kind="stable")

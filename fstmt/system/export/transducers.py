@@ -7,7 +7,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array
 from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern
+from fstmt.core.table import intern, pair_keys
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.binary import Acceptor, decode, encode
 from fstmt.fst.openfst import import_pynini
@@ -22,7 +22,7 @@ def acceptor(final_cost: Array, source: Array, next_state: Array, label: Array, 
 
 
 def transducer(final_cost: Array, source: Array, next_state: Array, reads: Array, writes: Array, cost: Array) -> Any:
-    codes, firsts = intern(reads.astype(np.int64) << 32 | writes)
+    codes, firsts = intern(pair_keys(reads, writes))
     fst = acceptor(final_cost, source, next_state, codes + 1, cost)
     if len(firsts):
         ipairs, opairs = (list(enumerate(side[firsts].tolist(), 1)) for side in (reads, writes))

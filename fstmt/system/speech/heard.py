@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Floats, Longs
+from fstmt.core.arrays import Array, Bools, Floats
 from fstmt.core.ragged import offsets_of, ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import trim
@@ -57,17 +57,12 @@ def _by_label(values: Array | list[bool]) -> Bools:
     return np.concatenate([np.zeros(FIRST_WORD, np.bool_), np.array(values, np.bool_)])
 
 
-def _owners(graph: Graph) -> Longs:
-    """The lattice that each arc is in."""
-    return np.repeat(np.arange(graph.size), np.diff(graph.arc_offsets))
-
-
 def _unshouted(lattices: LatticeBatch) -> LatticeBatch:
     """Those lattices that are in capitals throughout, in lower case."""
     graph, words = lattices.graph, lattices.vocab.words
     if not any(map(str.isupper, words)):
         return lattices
-    owner = _owners(graph)
+    owner = graph.owners()
     has_lower = _by_label([word != word.upper() for word in words])[graph.label]
     shouted = np.bincount(owner[has_lower], minlength=graph.size) == 0
     lowered = [word.replace("İ", "i").lower() for word in words]
@@ -136,7 +131,7 @@ def _closed(graph: Graph, vocab: Vocab, full_stop: str) -> Graph:
     stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
     is_word = _by_label([not is_mark(word) for word in vocab.words])[graph.label]
     # Each lattice gets a new final state, and the old one leads there by the full stop.
-    owner = _owners(graph)
+    owner = graph.owners()
     is_closed = (graph.next_state == finals[owner]) & ~is_word
     has_arcs = np.diff(graph.arc_offsets) > 0
     added = np.append(0, np.cumsum(has_arcs))
