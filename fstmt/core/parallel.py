@@ -1,47 +1,125 @@
-"""Running kernels on several threads. Work is cut up without regard to the thread count, so results never vary."""
+"""Sharing work among threads or a cluster. Work is cut up without regard to either, so results never vary."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from operator import call
 from queue import SimpleQueue
 from threading import Semaphore, Thread
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from fstmt.core.cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Awaited = Callable[[], Result]  # waits for a result
 
 
 def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
-    """`map` on `threads` threads (None: all cores), in order, and never far ahead of its consumer."""
-    threads = threads or available_threads()
-    if threads == 1:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(threads)
-    pending: SimpleQueue[Future[Result] | BaseException | None] = SimpleQueue()
-    room = Semaphore(2 * threads)
+class Workers:
+    """So many threads (None: all cores), and perhaps a cluster.
 
-    # Items are fetched on a thread of their own, so that a result is not held back by input that has yet to arrive.
-    def submit_all() -> None:
+    Calls may nest: a thread that waits for others lends them its core, so `threads` are at work and no more.
+    """
+
+    def __init__(self, threads: int | None = None, cluster: "Cluster | None" = None) -> None:
+        self.threads, self.cluster = threads or available_threads(), cluster
+        self._cores = Semaphore(self.threads - 1)  # the caller has the other
+        self._failure: BaseException | None = None  # once set, every map stops at its next item
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map`, on the cluster if there is one. The function and the items must be picklable, and stay unchanged."""
+        if self.cluster is None:
+            return self.map_here(function, items)
+        return self._in_order(self.cluster.submitter(function), items, 2 * self.cluster.threads)
+
+    def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map` on this machine's threads, never far ahead of its consumer."""
+        return self._on_threads(function, items, 2 * self.threads)
+
+    def together(self, *jobs: Callable[[], Any]) -> list[Any]:
+        """The results of jobs that do not need each other. They begin in the order given."""
+        return list(self._on_threads(call, jobs, len(jobs)))
+
+    def _on_threads(self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+        if self.threads == 1:
+            yield from map(function, items)
+            return
+
+        def work(item: Item) -> Result:
+            with self._cores:
+                return function(item)
+
+        pool = ThreadPoolExecutor(self.threads)
         try:
-            for item in items:
-                room.acquire()
-                pending.put(pool.submit(function, item))
-            pending.put(None)
-        except BaseException as error:
-            pending.put(error)
+            yield from self._in_order(lambda item: pool.submit(work, item).result, items, ahead)
+        finally:
+            with self._idle():
+                pool.shutdown(cancel_futures=True)
 
-    Thread(target=submit_all, daemon=True).start()
-    try:
-        while (outcome := pending.get()) is not None:
-            if isinstance(outcome, BaseException):
-                raise outcome
-            yield outcome.result()
+    def _in_order(self, submit: Callable[[Item], Awaited], items: Iterable[Item], ahead: int) -> Iterator[Any]:
+        pending: SimpleQueue[Awaited | BaseException | None] = SimpleQueue()
+        room, finished = Semaphore(max(ahead, 1)), False
+
+        # Items are fetched on a thread of their own, so that no result is held back by input that has yet to arrive.
+        def submit_all() -> None:
+            try:
+                for item in items:
+                    room.acquire()
+                    if finished:
+                        return
+                    pending.put(submit(item))
+                pending.put(None)
+            except BaseException as error:
+                pending.put(error)
+
+        Thread(target=submit_all, daemon=True).start()
+        try:
+            while not self._failure:
+                with self._idle():
+                    if (outcome := pending.get()) is None:
+                        return
+                    if isinstance(outcome, BaseException):
+                        raise outcome
+                    result = outcome()
+                room.release()
+                yield result
+            raise self._failure
+        except (Exception, KeyboardInterrupt) as error:
+            self._failure = self._failure or error
+            raise
+        finally:
+            finished = True
             room.release()
-    finally:
-        pool.shutdown(cancel_futures=True)
-        room.release()
+
+    @contextmanager
+    def _idle(self) -> Iterator[None]:
+        self._cores.release()
+        try:
+            yield
+        finally:
+            self._cores.acquire()
+
+
+ONE_THREAD = Workers(1)
+
+
+@contextmanager
+def working(threads: int | None, cluster: str | None = None) -> Iterator[Workers]:
+    """Workers for the length of a `with` block. `cluster` is the address of a Dask scheduler."""
+    if cluster is None:
+        yield Workers(threads)
+        return
+    from fstmt.core.cluster import connected
+
+    with connected(cluster) as connection:
+        yield Workers(threads, connection)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
+    return Workers(threads).map_here(function, items)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
-from fstmt.core.jit import viewer
+from fstmt.core.jit import kernel, viewer
+from fstmt.core.table import intern, intern_rows, pair_keys
 
 
 class Ragged(NamedTuple):
@@ -60,6 +61,21 @@ class Ragged(NamedTuple):
     def mapped(self, table: Ints) -> "Ragged":
         return Ragged(self.offsets, table[self.values])
 
+    def expanded(self, table: "Ragged") -> "Ragged":
+        """The same rows, with each value replaced by all of that row of `table`."""
+        pieces = table.take(self.values)
+        return Ragged(pieces.offsets[self.offsets], pieces.values)
+
+    def framed(self, before: Sequence[int], after: Sequence[int]) -> "Ragged":
+        """The same rows, each with these values added at its two ends."""
+        offsets = self.offsets + (len(before) + len(after)) * np.arange(self.size + 1)
+        values, is_own = np.empty(offsets[-1], np.int32), np.ones(offsets[-1], np.bool_)
+        for edges, added, first in (offsets[:-1], before, 0), (offsets[1:], after, -len(after)):
+            for distance, value in enumerate(added, first):
+                values[edges + distance], is_own[edges + distance] = value, False
+        values[is_own] = self.values
+        return Ragged(offsets, values)
+
     def filtered(self, keep: Array) -> "Ragged":
         """The same rows with only the values marked in `keep`."""
         return Ragged(offsets_of(keep)[self.offsets], self.values[keep])
@@ -78,7 +94,34 @@ def ranges(starts: Array, ends: Array) -> Longs:
 
 
 def spans_of(values: Ints, starts: Array, ends: Array) -> Ragged:
-    return Ragged.from_lengths(ends - starts, values[ranges(starts, ends)])
+    offsets = offsets_of(ends - starts)
+    return Ragged(offsets, _copy_spans(np.require(values, np.int32, "CW"), np.require(starts, np.int64, "CW"), offsets))
+
+
+@kernel
+def _copy_spans(values: Ints, starts: Longs, offsets: Longs) -> Ints:
+    copied = np.empty(offsets[-1], np.int32)
+    for span in range(len(starts)):
+        for place in range(offsets[span], offsets[span + 1]):
+            copied[place] = values[starts[span] + place - offsets[span]]
+    return copied
+
+
+def order_by(ids: Array) -> Longs:
+    """A stable `argsort` of non-negative 32-bit numbers. Sorting them with their places attached is far quicker."""
+    keys = ids.astype(np.int64) << 32
+    keys |= np.arange(len(ids), dtype=np.uint32)
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
+
+
+def distinct_rows(*sides: Ragged) -> tuple[Ints, Longs]:
+    """A number for each row, shared by the rows that are equal on every side; and each number's first row."""
+    numbers, firsts = intern_rows(*sides[0])
+    for side in sides[1:]:
+        numbers, firsts = intern(pair_keys(numbers, intern_rows(*side)[0]))
+    return numbers, firsts
 
 
 def ranks_within(groups: Array, costs: Array) -> Longs:

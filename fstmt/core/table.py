@@ -6,6 +6,7 @@ from fstmt.core.arrays import Array, Ints, Longs, long
 from fstmt.core.jit import inline, kernel, routine
 
 VACANT = -1  # the one value that a key cannot have
+_LOW_HALF = 0xFFFFFFFF
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
 
 
@@ -58,6 +59,37 @@ def add_key(table: Longs, key: int) -> bool:
     is_new = table[slot] == VACANT
     table[slot] = key
     return is_new
+
+
+@kernel
+def intern_rows(offsets: Longs, values: Ints) -> tuple[Ints, Longs]:
+    """Like `intern`, for the rows of a Ragged."""
+    rows, distinct = len(offsets) - 1, 0
+    table, numbers, firsts = new_table(rows), np.empty(rows, np.int32), np.empty(rows, np.int64)
+    for row in range(rows):
+        start, end, key = offsets[row], offsets[row + 1], long(0)
+        for place in range(start, end):
+            key = mix(key, values[place])
+        # A slot holds the top of a row's hash, and its number.
+        slot, stamp = key & (len(table) - 1), key >> 32
+        while table[slot] != VACANT:
+            other = firsts[table[slot] & _LOW_HALF]
+            if table[slot] >> 32 == stamp and _equal(values, start, end, offsets[other], offsets[other + 1]):
+                break
+            slot = (slot + 1) & (len(table) - 1)
+        if table[slot] == VACANT:
+            table[slot], firsts[distinct] = pair_key(stamp, distinct), row
+            distinct += 1
+        numbers[row] = table[slot] & _LOW_HALF
+    return numbers, firsts[:distinct]
+
+
+@inline
+def _equal(values: Ints, start: int, end: int, other_start: int, other_end: int) -> bool:
+    same = end - start == other_end - other_start
+    for place in range(end - start if same else 0):
+        same &= values[start + place] == values[other_start + place]
+    return same
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Ints, Longs
+from fstmt.core.arrays import Array, Ints, Longs, unsigned
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, row_of
 from fstmt.core.table import VACANT, new_table, pair_key, slot_of
@@ -37,9 +37,9 @@ class Trie(NamedTuple):
         """Where each label leads from its node, or NO_NODE."""
         return _children(self.edges, nodes.astype(np.int64), labels.astype(np.int32))
 
-    def occurrences(self, corpus: Ragged) -> Ints:
-        """How often each node's phrase occurs in the rows of `corpus`. The empty phrase occurs once a row."""
-        return _count(self.edges, corpus)
+    def occurrences(self, corpus: Ragged, first_words: range) -> Ints:
+        """How often each phrase that begins with one of `first_words` occurs. The empty phrase occurs once a row."""
+        return _count(self.edges, corpus, first_words.start, first_words.stop)
 
 
 @inline
@@ -80,11 +80,13 @@ def _children(edges: Longs, nodes: Longs, labels: Ints) -> Longs:
 
 
 @kernel
-def _count(edges: Longs, corpus: Ragged) -> Ints:
+def _count(edges: Longs, corpus: Ragged, low: int, high: int) -> Ints:
     counts = np.zeros(len(edges) + 1, np.int32)
     for row in range(len(corpus.offsets) - 1):
         counts[root_of(edges)] += 1
         for start in range(corpus.offsets[row], corpus.offsets[row + 1]):
+            if unsigned(corpus.values[start] - low) >= unsigned(high - low):
+                continue
             node = root_of(edges)
             for position in range(start, corpus.offsets[row + 1]):
                 node = child_of(edges, node, corpus.values[position])

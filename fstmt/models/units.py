@@ -142,7 +142,7 @@ def _frequent_runs(sentences: Ragged, cuts: Cuts, settings: UnitSettings) -> _Ru
 def _phrases(text: Ragged, cuts: Longs, runs: _Runs) -> tuple[Ints, Ints]:
     """For one side of each run: a number that equal phrases share, and how often the phrase occurs anywhere."""
     trie, nodes = Trie.of(spans_of(text.values, cuts[runs.start], cuts[runs.end]))
-    return nodes, trie.occurrences(text)[nodes]
+    return nodes, trie.occurrences(text, range(2**31))[nodes]
 
 
 def _merge_segmentations(runs: _Runs, phrase_pairs: Longs) -> tuple[_Runs, Longs]:

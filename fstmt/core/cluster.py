@@ -1,0 +1,156 @@
+"""Running shards on a Dask cluster. Nothing is read from a shared disk, and lost workers' shards are run again."""
+
+import io
+import logging
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from functools import cache, cached_property
+from threading import get_ident
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import xxhash
+
+from fstmt.core.errors import FstmtError
+from fstmt.core.places import PACKAGE
+
+_CONNECT_SECONDS = 10
+_ADDRESS_FORM = "an address looks like tcp://HOST:8786"
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def connected(address: str) -> Iterator["Cluster"]:
+    try:
+        import dask
+        from distributed import Client
+    except ImportError:
+        raise FstmtError("a cluster needs Dask; install fstmt with its extra, as fstmt[cluster]") from None
+    # Shared data goes through the scheduler on purpose: from there it can reach a worker that replaces a lost one.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
+        if not address.strip():  # Dask would start a cluster of its own
+            raise FstmtError(f"the cluster's address is blank; {_ADDRESS_FORM}")
+        try:
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise FstmtError(f"no Dask scheduler answers at {address} ({error}); {_ADDRESS_FORM}") from None
+        try:
+            with _explained(address):
+                if not client.nthreads():
+                    log.info("Waiting for a worker to join the cluster at %s.", address)
+                    client.wait_for_workers(1)
+            yield Cluster(client, address)
+        finally:
+            client.close()
+
+
+class Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self.client, self.address = client, address
+        self._sent: WeakKeyDictionary[Callable[..., Any], Any] = WeakKeyDictionary()
+
+    @property
+    def threads(self) -> int:
+        with _explained(self.address):
+            return sum(self.client.nthreads().values()) or 1
+
+    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Callable[[], Any]]:
+        """What starts `function` on an item. The function, with all that it holds, is sent once for as long as it lives."""
+        if function not in self._sent:
+            self._sent[function] = self._submit(Parcel, *Parcel.of(function).parts)
+
+        def submit(item: Any) -> Callable[[], Any]:
+            future = self._submit(_run, _version(), self._sent[function], Parcel.of(item))
+            return lambda: self._result(future)
+
+        return submit
+
+    def _submit(self, *call: Any) -> Any:
+        with _explained(self.address):
+            return self.client.submit(*call, pure=False)
+
+    def _result(self, future: Any) -> Any:
+        with _explained(self.address):
+            result, messages = future.result().contents
+        for logger, level, message in messages:
+            logging.getLogger(logger).log(level, "%s", message)
+        return result
+
+
+@contextmanager
+def _explained(address: str) -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+
+    try:
+        yield
+    except KilledWorker:
+        raise FstmtError(f"a shard killed several workers at {address}; they may need more memory") from None
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise FstmtError(f"the cluster at {address} was lost ({error})") from None
+
+
+class Parcel:
+    """A pickled value, opened once in each process. Dask only ever moves the closed form."""
+
+    def __init__(self, pickled: bytes, buffers: Any) -> None:
+        self.parts = pickled, buffers
+
+    @staticmethod
+    def of(value: Any) -> "Parcel":
+        stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+        _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
+        return Parcel(stream.getvalue(), tuple(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers))
+
+    @cached_property
+    def contents(self) -> Any:
+        pickled, buffers = self.parts
+        # Kernels are compiled for aligned, writable arrays, and what comes off the network may be neither.
+        self.parts = pickled, tuple(buffer.copy() for buffer in buffers)
+        return pickle.loads(pickled, buffers=self.parts[1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, self.parts
+
+    def __sizeof__(self) -> int:
+        return len(self.parts[0]) + sum(map(len, self.parts[1]))
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Leave out what a dataclass has cached, such as the addresses of its arrays in this process."""
+        if is_dataclass(value) and not isinstance(value, type):
+            return object.__new__, (type(value),), {field.name: getattr(value, field.name) for field in fields(value)}
+        return NotImplemented
+
+
+@cache
+def _version() -> str:
+    return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))))
+
+
+def _run(version: str, function: Parcel, item: Parcel) -> Parcel:
+    """On a worker: the result, and the warnings that the user would have seen."""
+    if version != _version():
+        raise FstmtError("a worker has another version of fstmt; install the same one on every machine")
+    logger, listener = logging.getLogger("fstmt"), _Listener()
+    logger.addHandler(listener)
+    try:
+        return Parcel.of((function.contents(item.contents), listener.messages))
+    finally:
+        logger.removeHandler(listener)
+
+
+class _Listener(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.thread, self.messages = get_ident(), list[tuple[str, int, str]]()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self.thread:
+            self.messages.append((record.name, record.levelno, record.getMessage()))
