@@ -17,6 +17,13 @@ def private_stages(tmp_path_factory):
         yield
 
 
+@pytest.fixture(params=["whole", "sharded"])
+def shard_size(request, monkeypatch):
+    """Runs a test twice: the second time, even a tiny text is cut into many shards."""
+    if request.param == "sharded":
+        monkeypatch.setattr("fstmt.core.shards.SMALLEST", 10)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public corpora. Tests that use it skip where it is absent."""

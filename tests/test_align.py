@@ -8,6 +8,7 @@ import pytest
 from fstmt.align import aligner, grids
 from fstmt.align.aligner import MAX_WORDS, AlignSettings, align
 from fstmt.core.lines import read_lines
+from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.formats.links import read_gold
@@ -16,7 +17,9 @@ from fstmt.metrics.alignment import alignment_error_rate
 
 def aligned(sources, targets, threads=1, **settings):
     vocabs = Vocab.by_frequency(sources), Vocab.by_frequency(targets)
-    return align(vocabs[0].encode(sources), vocabs[1].encode(targets), *vocabs, AlignSettings(**settings), threads)
+    return align(
+        vocabs[0].encode(sources), vocabs[1].encode(targets), *vocabs, AlignSettings(**settings), Workers(threads)
+    )
 
 
 def cipher(pairs, reorder, length=8, words=60):

@@ -6,13 +6,14 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from fstmt.align.counts import PairTable, WordPairs
 from fstmt.align.grids import Shard, links_in, views
 from fstmt.align.lexicon import LEVELS, Language, Lexicon
 from fstmt.align.positions import NEAR, REACH, first_jumps, hmm_posteriors, ibm_posteriors
 from fstmt.align.spelling import signatures, stem_ids
 from fstmt.align.symmetrise import combine, symmetrise
+from fstmt.core.parallel import ONE_THREAD
 from fstmt.core.ragged import Ragged
+from fstmt.core.tally import PairCounts, Tally
 from fstmt.core.vocab import Vocab
 
 SHAPES = [(1, 1), (1, 4), (4, 4), (3, 2), (6, 3), (7, 2), (10, 3), (18, 2)]
@@ -86,9 +87,9 @@ def test_lexical_scores_back_off_to_stems_and_leave_own_links_out():
     source_vocab, target_vocab = Vocab(["housed", "Houses", "cat"]), Vocab(["z", "q"])
     source = source_vocab.encode([["housed"], ["Houses"], ["cat"], ["cat"]])
     target = target_vocab.encode([["z"], ["z"], ["q"], ["q"]])
-    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab))
-    links = WordPairs(source.values.astype(np.int64) << 32 | target.values, np.ones(4, np.float32))
-    lexicon.estimate(links, source.values, target.values)
+    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab), [])
+    links = PairCounts(source.values.astype(np.int64) << 32 | target.values, np.ones(4, np.float32))
+    lexicon = lexicon.estimated(links, [lexicon.source.frequencies, lexicon.target.frequencies], ONE_THREAD)
     scores = lexicon.scores(Shard.of(source.slice(0, 1), target.slice(0, 1)), np.ones(4, np.float32))
     # "hou" and "house" each have one other link, to "z", which is half of its text; "housed" has none.
     expected = 1
@@ -107,12 +108,13 @@ def test_stems_ignore_case_and_how_accents_are_encoded():
 
 
 def test_pair_table_keeps_its_totals_as_it_grows():
-    random, table, expected = np.random.default_rng(4), PairTable(), Counter()
+    random, table, expected = np.random.default_rng(4), Tally(), Counter()
     for size in (0, 1, 5, 300, 2, 4000):
         keys = random.integers(0, 2000, size)
-        table.add(WordPairs(keys, np.ones(size, np.float32)))
+        table.add(PairCounts(keys, np.ones(size, np.float32)))
         expected.update(keys.tolist())
     assert dict(zip(*table.totals(), strict=True)) == expected
+    assert table.counts_of(np.arange(3000)).tolist() == [expected[key] for key in range(3000)]
 
 
 # b is in both directions, f in the forward one only, r in the reverse one only.

@@ -6,12 +6,13 @@ import pytest
 from test_training import toy_corpus
 
 from fstmt.cli.cache import clear, show
+from fstmt.core.parallel import ONE_THREAD
 from fstmt.core.sources import code_fingerprint
 from fstmt.pipeline import cache, upkeep
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
-from fstmt.pipeline.training import run_recipe
+from fstmt.pipeline.training import run_experiment
 
 DEV = toy_corpus(8, seed=1)
 
@@ -20,7 +21,11 @@ def rerun(changes=None, dev=DEV, lm_text=()):
     """The stages that had to run."""
     recipe = load_recipe("default", {"text.tokenized": True, "tune.iterations": 1} | (changes or {}))
     data = TrainingData(*toy_corpus(40), DevSet([dev[0]], [dev[1]]), list(lm_text))
-    return {timing.stage for timing in run_recipe(recipe, data, 1)[1].timings if not timing.cached}
+    return {
+        timing.stage
+        for timing in run_experiment(recipe, lambda: data, None, None, ONE_THREAD)[1].training.timings
+        if not timing.cached
+    }
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import threading
+import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import read_blocks, read_lines, split_tokens
 from fstmt.core.loglinear import STEP, bounded, quantised
-from fstmt.core.parallel import parallel_map
-from fstmt.core.ragged import Ragged
+from fstmt.core.parallel import Workers
+from fstmt.core.ragged import Ragged, distinct_rows, order_by
+from fstmt.core.shards import shards_of
 from fstmt.core.vocab import FIRST_WORD, Vocab
 
 LINES = ["a\rb", "c\u2028d\x85e\vf\fg", "", "é 猫"]
@@ -75,23 +77,53 @@ def test_words_that_look_reserved_are_ordinary_and_read_back():
     assert again == vocab
 
 
-def test_parallel_map_keeps_order_and_passes_errors_on():
-    assert list(parallel_map(abs, range(0, -50, -1), 3)) == list(range(50))
+def test_map_keeps_order_and_passes_errors_on():
+    assert list(Workers(3).map(abs, range(0, -50, -1))) == list(range(50))
     with pytest.raises(ZeroDivisionError):
-        list(parallel_map(abs, (1 / number for number in (1, 0)), 3))
+        list(Workers(3).map(abs, (1 / number for number in (1, 0))))
 
 
-def test_parallel_map_answers_before_more_input_arrives():
+def test_map_answers_before_more_input_arrives():
     answered = threading.Event()
 
     def conversation():
         yield 1
         yield answered.wait(20)
 
-    results = parallel_map(int, conversation(), 2)
+    results = Workers(2).map(int, conversation())
     assert next(results) == 1
     answered.set()
     assert list(results) == [1]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_nested_work_never_uses_more_than_its_threads(threads):
+    workers, busy, most = Workers(threads), [], []
+
+    def shard(item):
+        busy.append(item)
+        most.append(len(busy))
+        time.sleep(0.002)
+        return busy.pop() * 0 + item
+
+    def stage():
+        return sum(shard(item) for item in workers.map(shard, range(10)))
+
+    assert workers.together(*[stage] * 5) == [45] * 5
+    assert max(most) == threads
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ragged_operations_equal_those_on_lists(seed):
+    random = np.random.default_rng(seed)
+    rows, others = ([random.integers(0, 3, random.integers(4)).tolist() for _ in range(60)] for _ in range(2))
+    ragged, pairs = Ragged.from_rows(rows), list(zip(map(tuple, rows), map(tuple, others), strict=True))
+    assert ragged.framed([7, 8], [9]).to_lists() == [[7, 8, *row, 9] for row in rows]
+    assert ragged.expanded(ragged).to_lists() == [[word for index in row for word in rows[index]] for row in rows]
+    assert order_by(ragged.values).tolist() == sorted(range(len(ragged.values)), key=ragged.values.__getitem__)
+    numbers, firsts = distinct_rows(ragged, Ragged.from_rows(others))
+    assert firsts[numbers].tolist() == list(map(pairs.index, pairs))
+    assert [row for shard in shards_of(ragged.offsets, seed + 1) for row in shard] == list(range(60))
 
 
 class Inner(NamedTuple):

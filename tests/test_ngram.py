@@ -13,7 +13,7 @@ from fstmt.core.lines import read_lines, split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, FIRST_WORD, START, UNKNOWN, Vocab
 from fstmt.ngram.compile import compile_model, decompile_model
-from fstmt.ngram.count import count_ngrams
+from fstmt.ngram.count import Counting, count_ngrams
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.score import perplexity, sentence_costs, word_costs
 
@@ -92,17 +92,18 @@ def distribution(fst, context):
 
 
 @pytest.mark.parametrize(("size", "words"), [(0, 1), (1, 1), (50, 2), (200, 30)])
+@pytest.mark.usefixtures("shard_size")
 def test_counts_are_those_of_a_counter(size, words):
     sentences, spelled = corpus(size, size, words), [()]
     found = {}
-    for ngrams, count in count_ngrams(Ragged.from_rows(sentences), VOCAB_SIZE, 12):
-        lower, spelled = spelled, [(*spelled[c], w) for c, w in zip(ngrams.context, ngrams.word, strict=True)]
+    for ngrams in count_ngrams(Ragged.from_rows(sentences), VOCAB_SIZE, Counting(np.zeros(13, int), True)).orders:
+        spelled = [(*spelled[context], word) for context, word in ngrams[["context", "word"]].tolist()]
         assert spelled == sorted(set(spelled))
-        assert [lower[suffix] for suffix in ngrams.suffix] == [ngram[1:] for ngram in spelled]
-        found |= {ngram: times for ngram, times in zip(spelled, count, strict=True) if times}
+        found |= {ngram: times for ngram, times in zip(spelled, ngrams["count"], strict=True) if times}
     assert found == plain_counts(sentences, 12)
 
 
+@pytest.mark.usefixtures("shard_size")
 @pytest.mark.parametrize("smoothing", ["kneser-ney", "witten-bell"])
 @pytest.mark.parametrize("cutoffs", [(), (0, 0, 1), (1, 2)])
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from test_training import contents, toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError
+from fstmt.core.parallel import ONE_THREAD
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
@@ -25,7 +26,7 @@ TRAIN, DEV = toy_corpus(40), toy_corpus(8, seed=1)
 def train(output, progress=None):
     recipe = load_recipe("default", {"text.tokenized": True, "tune.iterations": 1})
     data = TrainingData(*TRAIN, DevSet([DEV[0]], [DEV[1]]))
-    return run_experiment(recipe, data, output, None, 1, progress)[1].training.timings
+    return run_experiment(recipe, lambda: data, output, None, ONE_THREAD, progress)[1].training.timings
 
 
 @pytest.fixture(scope="module")

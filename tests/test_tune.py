@@ -3,6 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.graph import Graph
@@ -35,7 +36,7 @@ def task(seed, sentences=150, slots=8, choices=4):
 
 
 def tuned(graph, references, start=START, threads=1, **settings):
-    return tune(lambda weights: graph, references, VOCAB, start, TuneSettings(**settings), threads)
+    return tune(lambda weights: graph, references, VOCAB, start, TuneSettings(**settings), Workers(threads))
 
 
 def bleu(graph, references, weights):

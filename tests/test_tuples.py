@@ -6,12 +6,17 @@ import pytest
 
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import NO_NODE, Trie
-from fstmt.models.bitext import Bitext, explain_words
+from fstmt.models.bitext import Bitext, WordCounts, explain_words
+from fstmt.models.cutting import cut_corpus
+from fstmt.models.runs import extract_units
 from fstmt.models.tuples import cut, unfolding, without_stray_links
 from fstmt.models.units import UNIT_WEIGHTS, UnitSettings
-from fstmt.pipeline.stages import segment
 
 VOCAB = 12
+
+
+def cuts_of(bitext):
+    return cut(bitext, WordCounts.within(bitext))
 
 
 def random_corpus(seed, pairs=30):
@@ -33,7 +38,7 @@ def bitext_of(source, target, links):
 @pytest.mark.parametrize("seed", range(20))
 def test_cuts_are_exactly_the_places_that_no_link_crosses(seed):
     bitext = Bitext.from_links(*random_corpus(seed))
-    cuts, links = cut(bitext), list(zip(bitext.link_source, bitext.link_target, strict=True))
+    cuts, links = cuts_of(bitext), list(zip(bitext.link_source, bitext.link_target, strict=True))
 
     def is_clean(i, j):
         return all((a < i) == (b < j) for a, b in links)
@@ -58,20 +63,21 @@ def test_unfolding_leaves_a_tuple_for_each_group_of_linked_words(seed):
     for first, last in sorted(spans.values()):
         groups, reach = groups + (first > reach), max(reach, last)
     unfolded = bitext.reordered(order)
-    assert len(set(np.searchsorted(cut(unfolded).source, unfolded.link_source, side="right"))) == groups
+    assert len(set(np.searchsorted(cuts_of(unfolded).source, unfolded.link_source, side="right"))) == groups
 
 
 def test_a_swap_is_one_tuple_until_it_is_unfolded():
     bitext = bitext_of([4, 5, 6], [7, 8, 9], [0, 0, 1, 2, 2, 1])
-    assert list(cut(bitext).source) == [0, 1, 3]
+    assert list(cuts_of(bitext).source) == [0, 1, 3]
     assert list(unfolding(bitext)) == [0, 2, 1]
-    assert list(cut(bitext.reordered(unfolding(bitext))).source) == [0, 1, 2, 3]
+    assert list(cuts_of(bitext.reordered(unfolding(bitext))).source) == [0, 1, 2, 3]
 
 
 def test_a_stray_link_is_dropped():
     source, target = Ragged.from_rows([[4, 5, 6], [4]]), Ragged.from_rows([[7, 8, 9, 10], [7]])
     links = Ragged.from_rows([[0, 0, 0, 3, 1, 1, 2, 2, 2, 3], [0, 0]])
-    kept = without_stray_links(Bitext.from_links(source, target, links))
+    bitext = Bitext.from_links(source, target, links)
+    kept = without_stray_links(bitext, WordCounts.within(bitext))
     assert list(zip(kept.link_source, kept.link_target, strict=True)) == [(0, 0), (1, 1), (2, 2), (2, 3), (3, 4)]
 
 
@@ -84,20 +90,57 @@ def test_lexical_costs_are_relative_frequencies_of_links():
 
 @pytest.mark.parametrize("unfold", [False, True])
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.usefixtures("shard_size")
 def test_tuples_spell_the_corpus_and_units_spell_their_tuples(seed, unfold):
     source, target, links = random_corpus(seed)
-    parts = segment(source, target, links, VOCAB, unfold, UnitSettings())
-    assert list(parts.tuples.target.take(parts.sentences.values).values) == list(target.values)
-    assert list(parts.tuples.source.take(parts.sentences.values).values) == list(source.values[parts.order])
-    units = parts.units
-    assert list(parts.tuples.target.take(units.tuples.values).values) == list(units.words.values)
+    order, text, _ = cut_corpus(source, target, links, unfold, False)
+    sentences, units = text.sentences.slice(0, source.size), extract_units(text, VOCAB, UnitSettings())
+    assert sentences.expanded(text.tuples.target).to_lists() == target.to_lists()
+    assert list(sentences.expanded(text.tuples.source).values) == list(source.values[order])
+    assert list(text.tuples.target.take(units.tuples.values).values) == list(units.words.values)
     assert list(units.features[2:, list(UNIT_WEIGHTS).index("words")]) == list(units.words.lengths[2:])
     assert np.isfinite(units.features).all()
 
 
+@pytest.mark.usefixtures("shard_size")
+@pytest.mark.parametrize("repeated_above", [0, 10_000])
+@pytest.mark.parametrize("seed", range(4))
+def test_units_and_their_probabilities_equal_brute_force(seed, repeated_above):
+    text = cut_corpus(*random_corpus(seed, 400), True, False).text
+    settings = UnitSettings((1, 1, 2), repeated_above, max_source_words=4, max_translations=10_000)
+    sides = [side.to_lists() for side in text.tuples]
+
+    def spans(rows):
+        return Counter(tuple(row[i:j]) for row in rows for j in range(len(row) + 1) for i in range(j))
+
+    def spelled(run):
+        return tuple(tuple(word for each in run for word in side[each]) for side in sides)
+
+    pairs, least = Counter(), {1: 1, 2: 1 if repeated_above else 2, 3: 2}
+    for run, count in spans(text.sentences.to_lists()).items():
+        if count >= least.get(len(run), np.inf) and len(spelled(run)[0]) <= 4:
+            pairs[spelled(run)] += count
+    sources, targets = map(spans, zip(*map(spelled, text.sentences.to_lists()), strict=True))
+    targets[()] = text.sentences.size
+    units = extract_units(text, VOCAB, settings)
+    found = list(map(spelled, units.tuples.to_lists()[2:]))
+    assert sorted(found) == sorted(pairs)
+    direct = [np.log(sources[pair[0]] / (pairs[pair] - 0.6)) for pair in found]
+    inverse = [np.log(max(targets[pair[1]] / (pairs[pair] - 0.6), 1)) for pair in found]
+    assert pytest.approx(np.array([direct, inverse]), rel=2e-3, abs=1e-3) == units.features[2:, :2].T
+
+
+def test_repeated_pairs_may_be_given_as_weights():
+    sides, uses = random_corpus(0), np.random.default_rng(0).integers(1, 4, 30)
+    rows = np.append(np.arange(30), np.repeat(np.arange(30), uses - 1))
+    repeated = explain_words(Bitext.from_links(*(side.take(rows) for side in sides)))
+    for weighted, plain in zip(explain_words(Bitext.from_links(*sides), uses), repeated, strict=True):
+        assert weighted.cost == pytest.approx(plain.cost[: len(weighted.cost)])
+
+
 def test_a_word_seen_only_inside_a_longer_tuple_can_be_translated_alone():
     source, target, links = (Ragged.from_rows([row]) for row in ([4, 5], [7, 8], [0, 1, 1, 0]))
-    units = segment(source, target, links, VOCAB, False, UnitSettings()).units
+    units = extract_units(cut_corpus(source, target, links, False, False).text, VOCAB, UnitSettings())
     assert sorted(units.words.to_lists()[2:]) == [[7], [7, 8], [8]]
     assert units.translatable[[4, 5]].all()
 

@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.align.counts import PairTable, WordPairs, collect
 from fstmt.align.fertility import Parameters, best_places, estimate, fertility_posteriors
 from fstmt.align.grids import Shard, cut_into_shards, links_in, views
 from fstmt.align.lexicon import Language, Lexicon
+from fstmt.align.own import NO_LINKS, OwnLinks
 from fstmt.align.positions import NEAR, first_jumps, hmm_posteriors, ibm_posteriors, jump_weights
 from fstmt.align.settings import AlignSettings, Model
 from fstmt.align.symmetrise import symmetrise
 from fstmt.core.arrays import Bools, Floats, Ints
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
+from fstmt.core.shards import frequencies
+from fstmt.core.tally import PairCounts, Tally
 from fstmt.core.vocab import Vocab
 
 MAX_WORDS = 1000
@@ -38,23 +40,25 @@ def align(
     source_vocab: Vocab,
     target_vocab: Vocab,
     settings: AlignSettings,
-    threads: int | None,
+    workers: Workers = ONE_THREAD,
 ) -> Ragged:
     """Each pair's links as a sorted row i0, j0, i1, j1, ... The row is empty if the pair is not `alignable`."""
     usable = alignable(source, target)
     lengths = np.zeros(len(usable), np.int64)
     if not usable.any():
         return Ragged.from_lengths(lengths, np.zeros(0))
-    source, target = source.take(usable), target.take(usable)
-    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab))
+    if not usable.all():
+        source, target = source.take(usable), target.take(usable)
+    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab), [])
     sample = np.arange(0, source.size, Shard.of(source, target).cells // WARM_UP_CELLS + 1)
-    warm_up = _Trainer(source.take(sample), target.take(sample), lexicon, threads)
+    learned = _Learned(lexicon, [first_jumps(), first_jumps()], [])
+    warm_up = _Trainer(source.take(sample), target.take(sample), learned, workers)
     for _ in range(WARM_UP_ROUNDS):
         warm_up.train("ibm1", warming_up=True)
-    trainer = _Trainer(source, target, lexicon, threads)
+    trainer = _Trainer(source, target, warm_up.learned, workers)
     for model in _schedule(settings):
         trainer.train(model, warming_up=False)
-    links = Ragged.concatenate(parallel_map(partial(trainer.links, settings), range(len(trainer.shards)), threads))
+    links = Ragged.concatenate(workers.map(partial(_links, trainer.learned, settings), trainer.shards))
     lengths[usable] = links.lengths
     return Ragged.from_lengths(lengths, links.values)
 
@@ -67,65 +71,70 @@ def _schedule(settings: AlignSettings) -> list[Model]:
     return [settings.model] * (settings.iterations - 1)
 
 
-class _Posteriors(NamedTuple):
-    forward: Floats
-    reverse: Floats
-    jump_counts: Floats  # a row for each direction
+class _Learned(NamedTuple):
+    """All that one round hands to the next, apart from each shard's own links."""
+
+    lexicon: Lexicon
+    jumps: list[Floats]  # for each direction
+    fertility: list[Parameters]  # likewise, once there is any
 
 
 class _Trainer:
-    def __init__(self, source: Ragged, target: Ragged, lexicon: Lexicon, threads: int | None) -> None:
-        self.texts, self.shards = (source, target), cut_into_shards(source, target)
-        self.lexicon, self.threads = lexicon, threads
-        self.jumps = [first_jumps(), first_jumps()]
-        self.fertility: list[Parameters] = []  # for each direction
-        self.counted: dict[int, tuple[Ints, Floats]] = {}  # the cells and weights that each shard last contributed
+    def __init__(self, source: Ragged, target: Ragged, learned: _Learned, workers: Workers) -> None:
+        self.texts, self.learned, self.workers = (source, target), learned, workers
+        self.shards = [(shard, NO_LINKS) for shard in cut_into_shards(source, target)]
+        sizes = len(learned.lexicon.source.frequencies), len(learned.lexicon.target.frequencies)
+        self.seen = list(map(frequencies, (source.values, target.values), sizes))
 
     def train(self, model: Model, warming_up: bool) -> None:
         """One round of EM."""
-        table, jump_counts, alignments = PairTable(), np.zeros((2, NEAR + 1)), []
-        for pairs, jumps, places in parallel_map(
-            partial(self._expect, model, warming_up), range(len(self.shards)), self.threads
-        ):
-            table.add(pairs)
-            jump_counts += jumps
-            alignments.append(places)
-        self.lexicon.estimate(table.totals(), *(text.values for text in self.texts))
+        tally, jump_counts, alignments = Tally(), np.zeros((2, NEAR + 1)), []
+        expect = partial(_expect, self.learned, model, warming_up)
+        for index, found in enumerate(self.workers.map(expect, self.shards)):
+            tally.add(found.pairs)
+            jump_counts += found.jump_counts
+            alignments.append(found.places)
+            self.shards[index] = self.shards[index][0], found.own
+        lexicon, jumps, fertility = self.learned
+        lexicon = lexicon.estimated(tally.totals(), self.seen, self.workers)
         if model not in TENSION:
-            self.jumps = list(map(jump_weights, jump_counts))
+            jumps = list(map(jump_weights, jump_counts))
         if model in FERTILE:
-            found = map(np.concatenate, zip(*alignments, strict=True))
-            self.fertility = list(map(estimate, self.texts, self.texts[::-1], found, [model == "ibm4"] * 2))
+            places = map(np.concatenate, zip(*alignments, strict=True))
+            fertility = list(map(estimate, self.texts, self.texts[::-1], places, [model == "ibm4"] * 2))
+        self.learned = _Learned(lexicon, jumps, fertility)
 
-    def links(self, settings: AlignSettings, index: int) -> Ragged:
-        forward, reverse, _ = self._posteriors(settings.model, index)
-        shard = self.shards[index]
-        return links_in(shard, symmetrise(shard, forward, reverse, settings.symmetrisation, settings.threshold))
 
-    def _posteriors(self, model: Model, index: int) -> _Posteriors:
-        shard = self.shards[index]
-        own = np.zeros(shard.cells, np.float32)
-        if index in self.counted:
-            np.put(own, *self.counted.pop(index))
-        scores = self.lexicon.scores(shard, own)
-        if model not in TENSION:
-            (forward, ahead), (reverse, back) = map(hmm_posteriors, views(shard), scores, self.jumps)
-            if self.fertility:
-                given, guides = (shard.source, shard.target), (forward, reverse)
-                forward, reverse = map(fertility_posteriors, views(shard), given, scores, guides, self.fertility)
-            return _Posteriors(forward, reverse, np.stack([ahead, back]))
+class _Expected(NamedTuple):
+    pairs: PairCounts
+    own: OwnLinks
+    jump_counts: Floats  # a row for each direction
+    places: list[Ints]  # each direction's best alignment, for the fertility models
+
+
+def _expect(learned: _Learned, model: Model, warming_up: bool, item: tuple[Shard, OwnLinks]) -> _Expected:
+    """A link counts as far as both directions believe in it."""
+    shard, (forward, reverse, jump_counts) = item[0], _posteriors(learned, model, *item)
+    # While posteriors are flat, their product would be too light to outweigh any prior.
+    weights = np.sqrt(forward * reverse) if warming_up else forward * reverse
+    own = OwnLinks.above(WARM_UP_FLOOR if warming_up else FLOOR, weights)
+    places = list(map(best_places, views(shard), (forward, reverse))) if model in FERTILE else []
+    return _Expected(own.word_pairs(shard), NO_LINKS if warming_up else own, jump_counts, places)
+
+
+def _links(learned: _Learned, settings: AlignSettings, item: tuple[Shard, OwnLinks]) -> Ragged:
+    shard, (forward, reverse, _) = item[0], _posteriors(learned, settings.model, *item)
+    return links_in(shard, symmetrise(shard, forward, reverse, settings.symmetrisation, settings.threshold))
+
+
+def _posteriors(learned: _Learned, model: Model, shard: Shard, own: OwnLinks) -> tuple[Floats, Floats, Floats]:
+    """Those of the two directions, and the expected jumps."""
+    scores = learned.lexicon.scores(shard, own.grids(shard))
+    if model in TENSION:
         forward, reverse = map(ibm_posteriors, views(shard), scores, [TENSION[model]] * 2)
-        return _Posteriors(forward, reverse, np.zeros((2, NEAR + 1), np.float32))
-
-    def _expect(self, model: Model, warming_up: bool, index: int) -> tuple[WordPairs, Floats, list[Ints]]:
-        """A link counts as far as both directions believe in it."""
-        forward, reverse, jump_counts = self._posteriors(model, index)
-        # While posteriors are flat, their product would be too light to outweigh any prior.
-        weights = np.sqrt(forward * reverse) if warming_up else forward * reverse
-        cells = np.flatnonzero(weights > (WARM_UP_FLOOR if warming_up else FLOOR))
-        keys, grids = collect(self.shards[index], weights, cells)
-        if not warming_up:
-            kept = np.flatnonzero(grids > 0).astype(np.int32)
-            self.counted[index] = kept, grids[kept]
-        places = list(map(best_places, views(self.shards[index]), (forward, reverse))) if model in FERTILE else []
-        return WordPairs(keys, weights[cells]), jump_counts, places
+        return forward, reverse, np.zeros((2, NEAR + 1), np.float32)
+    (forward, ahead), (reverse, back) = map(hmm_posteriors, views(shard), scores, learned.jumps)
+    if learned.fertility:
+        given, guides = (shard.source, shard.target), (forward, reverse)
+        forward, reverse = map(fertility_posteriors, views(shard), given, scores, guides, learned.fertility)
+    return forward, reverse, np.stack([ahead, back])

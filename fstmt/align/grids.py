@@ -4,7 +4,6 @@ Cell (i, j) of a grid stands for a link from source word i to target word j, cou
 for no word at all.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from fstmt.core.arrays import Bools, Longs
 from fstmt.core.jit import inline
 from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.shards import shards_of
 
 # A shard's grids should stay in the processor's cache. But each shard reads through much of the lexicon, so shards
 # must grow with the corpus.
@@ -52,10 +52,8 @@ def views(shard: Shard) -> tuple[View, View]:
 
 
 def cut_into_shards(source: Ragged, target: Ragged) -> list[Shard]:
-    starts = Shard.of(source, target).starts
-    cells = max(SHARD_CELLS, starts[-1] // MOST_SHARDS)
-    cuts = np.unique([*np.searchsorted(starts, np.arange(0, starts[-1], cells)), source.size])
-    return [Shard.of(source.slice(*span), target.slice(*span)) for span in pairwise(cuts)]
+    shards = shards_of(Shard.of(source, target).starts, SHARD_CELLS, MOST_SHARDS)
+    return [Shard.of(source.slice(rows.start, rows.stop), target.slice(rows.start, rows.stop)) for rows in shards]
 
 
 @inline

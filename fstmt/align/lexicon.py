@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.align.counts import WordPairs
 from fstmt.align.grids import ONE, ZERO, Shard
 from fstmt.align.spelling import signatures, spelling_scores, stem_ids
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged
+from fstmt.core.parallel import Workers
+from fstmt.core.ragged import Ragged, order_by
+from fstmt.core.shards import frequencies
+from fstmt.core.tally import PairCounts
 from fstmt.core.vocab import Vocab
 
 # Each level's stem length, and how many links the level before it is worth.
@@ -33,7 +35,7 @@ class Language(NamedTuple):
     @staticmethod
     def of(text: Ragged, vocab: Vocab) -> "Language":
         stems = [stem_ids(vocab.spellings, length) for length, _ in LEVELS]
-        return Language(np.bincount(text.values, minlength=len(vocab)), signatures(vocab.spellings), stems)
+        return Language(frequencies(text.values, len(vocab)), signatures(vocab.spellings), stems)
 
 
 class Side(NamedTuple):
@@ -58,10 +60,10 @@ class Scores(NamedTuple):
     reverse: Floats
 
 
-class Lexicon:
-    def __init__(self, source: Language, target: Language) -> None:
-        self.source, self.target = source, target
-        self.levels: list[Level] = []
+class Lexicon(NamedTuple):
+    source: Language
+    target: Language
+    levels: list[Level]
 
     def scores(self, shard: Shard, own: Floats) -> Scores:
         """Each cell's score, leaving out `own`, the weights that this very shard added to the counts.
@@ -73,27 +75,29 @@ class Lexicon:
         scores = Scores(spelling, spelling.copy())
         owners = shard.source.owners()
         for level in self.levels:
-            _refine(shard, owners, np.argsort(level.source.stem[shard.source.values]), level, own, scores)
+            _refine(shard, owners, order_by(level.source.stem[shard.source.values]), level, own, scores)
         return scores
 
-    def estimate(self, links: WordPairs, source_text: Ints, target_text: Ints) -> None:
-        """Start afresh from the links that were found in some text."""
-        self.levels = []
-        source_sides = _sides(self.source, source_text, links.words[0], links.counts)
-        target_sides = _sides(self.target, target_text, links.words[1], links.counts)
-        for source, target, (_, prior) in zip(source_sides, target_sides, LEVELS, strict=True):
-            pairs = links.merged(source.stem, target.stem).above(LEAST_COUNT)
-            partners = Ragged.from_lengths(np.bincount(pairs.words[0], minlength=len(source.seen)), pairs.words[1])
-            self.levels.append(Level(source, target, partners, pairs.counts, np.float32(prior)))
+    def estimated(self, links: PairCounts, seen: list[Longs], workers: Workers) -> "Lexicon":
+        """Start afresh from the links of some text, whose two sides have `seen` each word so many times."""
+        sides = map(_sides, (self.source, self.target), seen, links.sides, [links.counts] * 2)
+
+        def level(job: tuple[Side, Side, float]) -> Level:
+            source, target, prior = job
+            pairs = links.merged(source.stem, target.stem, LEAST_COUNT)
+            partners = Ragged.from_lengths(np.bincount(pairs.sides[0], minlength=len(source.seen)), pairs.sides[1])
+            return Level(source, target, partners, pairs.counts, np.float32(prior))
+
+        jobs = list(zip(*sides, (prior for _, prior in LEVELS), strict=True))
+        return self._replace(levels=list(workers.map_here(level, jobs[::-1]))[::-1])  # the largest first
 
 
-def _sides(language: Language, text: Ints, linked_words: Longs, weights: Floats) -> list[Side]:
-    size = len(language.frequencies)
-    by_word = language.frequencies, np.bincount(text, minlength=size), np.bincount(linked_words, weights, size)
+def _sides(language: Language, seen: Longs, linked_words: Longs, weights: Floats) -> list[Side]:
+    by_word = language.frequencies, seen, np.bincount(linked_words, weights, len(seen))
     sides = []
     for stem in language.stems:
-        occurrences, seen, linked = (np.bincount(stem, counts).astype(np.float32) for counts in by_word)
-        sides.append(Side(stem, occurrences.sum() / np.maximum(occurrences, 1), seen, linked))
+        occurrences, *counted = (np.bincount(stem, counts).astype(np.float32) for counts in by_word)
+        sides.append(Side(stem, occurrences.sum() / np.maximum(occurrences, 1), *counted))
     return sides
 
 

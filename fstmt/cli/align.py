@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fstmt.align.settings import AlignSettings, Model, Symmetrisation
-from fstmt.cli.options import Encoding, Threads, print_lines
+from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.lines import read_parallel, split_tokens
 
 if TYPE_CHECKING:
@@ -32,10 +32,12 @@ def align(
     ] = AlignSettings.threshold,
     iterations: Annotated[int, typer.Option(min=1, help="Passes over the whole text.")] = AlignSettings.iterations,
     threads: Threads = None,
+    cluster: ClusterAddress = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Align the words of parallel text, printing a line of source-target links such as 0-0 1-2 for each pair."""
     from fstmt.align import aligner
+    from fstmt.core.parallel import working
     from fstmt.core.vocab import Vocab
     from fstmt.formats.links import format_links
 
@@ -50,7 +52,9 @@ def align(
             f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
         )
     settings = AlignSettings(model, symmetrisation, iterations, threshold)
-    print_lines(format_links(aligner.align(sources, targets, source_vocab, target_vocab, settings, threads)))
+    with working(threads, cluster) as workers:
+        links = aligner.align(sources, targets, source_vocab, target_vocab, settings, workers)
+    print_lines(format_links(links))
 
 
 def _encode(lines: list[str], vocab: "Vocab") -> "Ragged":

@@ -27,12 +27,13 @@ def demo(
     from tempfile import TemporaryDirectory
 
     from fstmt.cli.progress import console, progress_bars
+    from fstmt.core.parallel import Workers
     from fstmt.core.places import bundled
     from fstmt.core.storage import check_destination
     from fstmt.formats.pairs import read_pairs
     from fstmt.pipeline.data.reading import TrainingData
     from fstmt.pipeline.recipe import load_recipe
-    from fstmt.pipeline.training import run_recipe
+    from fstmt.pipeline.training import run_experiment
 
     if output:
         check_destination(output)
@@ -41,7 +42,8 @@ def demo(
     console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
     with TemporaryDirectory() as stages, progress_bars() as progress:
         os.environ["FSTMT_STAGES"] = stages
-        system, _ = run_recipe(load_recipe("default"), TrainingData(source, target), threads, progress)
+        data = TrainingData(source, target)
+        system, _ = run_experiment(load_recipe("default"), lambda: data, None, None, Workers(threads), progress)
         translations = system.translate(EXAMPLES, threads)
         if output:
             system.save(output)

@@ -8,6 +8,9 @@ import typer
 
 Encoding = Annotated[str, typer.Option(help="The encoding of the input files. Output is always UTF-8.")]
 Threads = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="How many threads to use.")]
+ClusterAddress = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="Share the work among a Dask scheduler's workers.")
+]
 Languages = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of a file of pairs.")]
 Columns = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")]
 

@@ -1,11 +1,12 @@
 """`fstmt train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import Columns, Encoding, Languages, Threads, source_and_target
+from fstmt.cli.options import ClusterAddress, Columns, Encoding, Languages, Threads, source_and_target
 
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in search.beam=3.")
@@ -46,9 +47,11 @@ def train(
     changes: Changes = None,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Train a translation system on parallel text. Data that is not given here comes from the recipe."""
     from fstmt.cli.progress import console, print_report, progress_bars
+    from fstmt.core.parallel import working
     from fstmt.pipeline.data.pairs import PairInputs
     from fstmt.pipeline.data.reading import read_data
     from fstmt.pipeline.recipe import load_recipe, parse_changes
@@ -61,8 +64,8 @@ def train(
     declared = checked.data.in_folder(folder).with_test(test_source, test_target or [], test_pairs, encoding)
     choice = source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
     texts = source, target or [], dev_source, dev_target or [], lm_text or []
-    data = read_data(*texts, links, encoding, PairInputs(pairs, dev_pairs, *choice), declared)
-    with progress_bars() as progress:
-        _, outcome = run_experiment(checked, data, output, files, threads, progress)
+    read = partial(read_data, *texts, links, encoding, PairInputs(pairs, dev_pairs, *choice), declared)
+    with working(threads, cluster) as workers, progress_bars() as progress:
+        _, outcome = run_experiment(checked, read, output, files, workers, progress)
     print_report(outcome)
     console.print(f"The model is in {output}. The report is {files.html}, and {files.json.name} beside it.")

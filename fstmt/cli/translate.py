@@ -7,7 +7,7 @@ import typer
 
 from fstmt.cli.grammar import Glossaries, Grammars, Memories
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
-from fstmt.cli.options import Encoding, Threads, print_lines
+from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError
 
 
@@ -43,10 +43,12 @@ def translate(
     ids: Ids = False,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
     from fstmt.cli.documents import fill_document, has_document
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
+    from fstmt.core.parallel import working
     from fstmt.formats.drafts import ReadOptions
     from fstmt.system.answers.outputs import Request
     from fstmt.system.translator import load
@@ -75,8 +77,9 @@ def translate(
         system = system.with_rescoring(rescore, rescore_weight, encoding)
     system = system.with_search(beam, expansions)
     if inputs and is_document:
-        fill_document(inputs, output, lambda lines: system.translate(lines, threads), encoding)
+        fill_document(inputs, output, lambda lines: system.translate(lines, threads, cluster), encoding)
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
-    for lines in translate_blocks(system, blocks, request, layout, threads):
-        print_lines(lines)
+    with working(threads, cluster) as workers:
+        for lines in translate_blocks(system, blocks, request, layout, workers):
+            print_lines(lines)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
@@ -10,7 +11,7 @@ from typing import Literal
 from fstmt.cli.lattice_options import utterance_ids
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import Workers
 from fstmt.formats.conllu import read_sentence_blocks
 from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattice_output import LatticeFolder
@@ -47,31 +48,33 @@ def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOpti
 
 
 def translate_blocks(
-    system: System, blocks: Iterable[Block], request: Request, layout: Layout, threads: int | None
+    system: System, blocks: Iterable[Block], request: Request, layout: Layout, workers: Workers
 ) -> Iterator[list[str]]:
     """The lines to print for each block. Lattices are written on the way."""
     folder = _lattice_folder(layout.folder, layout.lattice_format) if layout.folder else None
-    is_bare = request == Request() and layout.style == "plain" and folder is None
-
-    def work(item: tuple[Block, list[str]]) -> tuple[list[str], LatticeBatch | None]:
-        block, names = item
-        if is_bare:
-            texts = system.best(block)
-            return list(map("\t".join, zip(names, texts, strict=True))) if layout.ids else texts, None
-        lists, lattices = system.answer(block, request)
-        lines = [
-            _line(name, each, layout, isinstance(block, LatticeBatch))
-            for name, found in zip(names, lists, strict=True)
-            for each in found
-        ]
-        return lines, replace(lattices, names=names if layout.ids else [""] * len(names))
-
     effort = max(request.nbest, system.second_pass.mbr_nbest or 1, system.model.search.expansions)
     pieces = _named(blocks, max(_WORK_AT_ONCE // effort, 1), layout.ids)
-    for lines, lattices in parallel_map(work, pieces, threads):
+    for lines, lattices in workers.map(partial(_translate, system, request, layout), pieces):
         if folder and lattices:
             folder.write(lattices)
         yield lines
+
+
+def _translate(
+    system: System, request: Request, layout: Layout, item: tuple[Block, list[str]]
+) -> tuple[list[str], LatticeBatch | None]:
+    """The lines to print, and any lattices to write."""
+    block, names = item
+    if request == Request() and layout.style == "plain" and layout.folder is None:
+        texts = system.best(block)
+        return list(map("\t".join, zip(names, texts, strict=True))) if layout.ids else texts, None
+    lists, lattices = system.answer(block, request)
+    lines = [
+        _line(name, each, layout, isinstance(block, LatticeBatch))
+        for name, found in zip(names, lists, strict=True)
+        for each in found
+    ]
+    return lines, replace(lattices, names=names if layout.ids else [""] * len(names)) if layout.folder else None
 
 
 def _lattice_folder(path: Path, format: str) -> LatticeFolder:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fstmt.cli.lattice_options import AcousticScale, Format, ScoreKind, Scores, Symbols
-from fstmt.cli.options import Encoding, Threads
+from fstmt.cli.options import ClusterAddress, Encoding, Threads
 
 
 def tune(
@@ -22,10 +22,12 @@ def tune(
     ] = None,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Tune a model's weights again, on text or on a recogniser's lattices."""
     from fstmt.cli.progress import console, print_tuning, progress_bars
     from fstmt.cli.translate_files import read_inputs
+    from fstmt.core.parallel import working
     from fstmt.formats.drafts import ReadOptions
     from fstmt.pipeline.cache import Stages
     from fstmt.pipeline.data.reading import dev_set
@@ -37,8 +39,8 @@ def tune(
     changed, recipe = with_settings(load(model).model, parse_changes(changes or []))
     blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     dev = dev_set(list(blocks), " + ".join(source), target, encoding)
-    with progress_bars() as progress:
-        changed, dev_scores = tuned(changed, recipe, dev, Stages(progress), threads)
+    with working(threads, cluster) as workers, progress_bars() as progress:
+        changed, dev_scores = tuned(changed, recipe, dev, Stages(progress, workers))
     System(changed).save(model)
     print_tuning(dev_scores)
     console.print(f"The new weights are in {model}.")

@@ -60,7 +60,7 @@ class Cluster:
             return sum(self.client.nthreads().values()) or 1
 
     def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Callable[[], Any]]:
-        """What starts `function` on an item. The function, with all that it holds, is sent once for as long as it lives."""
+        """What starts `function` on an item. A function, with all that it holds, is sent only once."""
         if function not in self._sent:
             self._sent[function] = self._submit(Parcel, *Parcel.of(function).parts)
 

@@ -119,7 +119,3 @@ def working(threads: int | None, cluster: str | None = None) -> Iterator[Workers
 
     with connected(cluster) as connection:
         yield Workers(threads, connection)
-
-
-def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], threads: int | None) -> Iterator[Result]:
-    return Workers(threads).map_here(function, items)

@@ -95,7 +95,10 @@ def ranges(starts: Array, ends: Array) -> Longs:
 
 def spans_of(values: Ints, starts: Array, ends: Array) -> Ragged:
     offsets = offsets_of(ends - starts)
-    return Ragged(offsets, _copy_spans(np.require(values, np.int32, "CW"), np.require(starts, np.int64, "CW"), offsets))
+    return Ragged(
+        offsets,
+        _copy_spans(np.require(values, np.int32, ("C", "W")), np.require(starts, np.int64, ("C", "W")), offsets),
+    )
 
 
 @kernel

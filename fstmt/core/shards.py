@@ -7,14 +7,14 @@ import numpy as np
 from fstmt.core.arrays import Ints, Longs
 from fstmt.core.ragged import offsets_of
 
-_SMALLEST = 1 << 16  # tokens
+SMALLEST = 1 << 16  # tokens
 _MOST = 64
 _AT_ONCE = 1 << 20
 
 
-def shards_of(offsets: Longs, smallest: int = _SMALLEST, most: int = _MOST) -> list[range]:
+def shards_of(offsets: Longs, smallest: int | None = None, most: int = _MOST) -> list[range]:
     """Ranges of rows of about equal size: at least one, and together all the rows."""
-    rows, size = len(offsets) - 1, max(smallest, offsets[-1] // most + 1)
+    rows, size = len(offsets) - 1, max(smallest or SMALLEST, offsets[-1] // most + 1)
     cuts = np.unique(np.searchsorted(offsets, np.arange(size, offsets[-1], size)))
     return [range(*ends) for ends in pairwise([0, *cuts[cuts < rows].tolist(), rows])]
 

@@ -26,10 +26,10 @@ class PairCounts(NamedTuple):
     def sides(self) -> tuple[Longs, Longs]:
         return self.keys >> 32, self.keys & 0xFFFFFFFF
 
-    def merged(self, first: Ints, second: Ints) -> "PairCounts":
-        """The totals, in order of key, when each id is replaced by its entry in these tables."""
+    def merged(self, first: Ints, second: Ints, above: float) -> "PairCounts":
+        """The totals `above` some count, in order of key, when each id is replaced by its entry in these tables."""
         ids = self.sides
-        keys, counts = PairCounts.of(pair_keys(first[ids[0]], second[ids[1]]), self.counts)
+        keys, counts = PairCounts.of(pair_keys(first[ids[0]], second[ids[1]]), self.counts).above(above)
         order = np.argsort(keys)
         return PairCounts(keys[order], counts[order])
 

@@ -37,7 +37,7 @@ class Trie(NamedTuple):
         """Where each label leads from its node, or NO_NODE."""
         return _children(self.edges, nodes.astype(np.int64), labels.astype(np.int32))
 
-    def occurrences(self, corpus: Ragged, first_words: range) -> Ints:
+    def occurrences(self, corpus: Ragged, first_words: range = range(2**31)) -> Ints:
         """How often each phrase that begins with one of `first_words` occurs. The empty phrase occurs once a row."""
         return _count(self.edges, corpus, first_words.start, first_words.stop)
 

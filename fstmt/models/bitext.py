@@ -1,12 +1,15 @@
 """Word-aligned parallel text."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.ragged import Ragged, offsets_of, order_by, spans_of
+from fstmt.core.shards import frequencies
 from fstmt.core.table import intern, pair_keys
+from fstmt.core.tally import PairCounts, Tally
 
 
 class Bitext(NamedTuple):
@@ -25,6 +28,22 @@ class Bitext(NamedTuple):
             source, target, source.offsets[pair] + links.values[::2], target.offsets[pair] + links.values[1::2]
         )
 
+    def links(self) -> Ragged:
+        """The inverse of `from_links`."""
+        pair = self.source.owners()[self.link_source]
+        places = self.link_source - self.source.offsets[pair], self.link_target - self.target.offsets[pair]
+        return Ragged.from_lengths(2 * np.bincount(pair, minlength=self.source.size), np.column_stack(places).ravel())
+
+    def with_words(self, positions: Longs) -> "Bitext":
+        """With a pair added for each of these source positions: its word alone, and the words that it is linked to."""
+        source, target = spans_of(self.source.values, positions, positions + 1), self.linked_targets().take(positions)
+        return Bitext(
+            Ragged.concatenate([self.source, source]),
+            Ragged.concatenate([self.target, target]),
+            np.append(self.link_source, len(self.source.values) + target.owners()),
+            np.append(self.link_target, len(self.target.values) + np.arange(len(target.values))),
+        )
+
     def with_links(self, keep: Array) -> "Bitext":
         return self._replace(link_source=self.link_source[keep], link_target=self.link_target[keep])
 
@@ -33,7 +52,7 @@ class Bitext(NamedTuple):
         new_position = np.empty_like(order)
         new_position[order] = np.arange(len(order))
         link_source = new_position[self.link_source]
-        by_source = np.argsort(link_source, kind="stable")
+        by_source = order_by(link_source)
         source = Ragged(self.source.offsets, self.source.values[order])
         return Bitext(source, self.target, link_source[by_source], self.link_target[by_source])
 
@@ -42,10 +61,42 @@ class Bitext(NamedTuple):
         fertility = np.bincount(self.link_source, minlength=len(self.source.values))
         return Ragged(offsets_of(fertility), self.target.values[self.link_target])
 
-    def link_counts(self) -> Longs:
-        """For each link, how often its two words are linked in the whole text."""
-        pairs, _ = intern(pair_keys(self.source.values[self.link_source], self.target.values[self.link_target]))
-        return np.bincount(pairs)[pairs]
+    def linked_words(self) -> Longs:
+        """For each link, the key of its two words."""
+        return pair_keys(self.source.values[self.link_source], self.target.values[self.link_target])
+
+    def link_counts(self, weights: Array | None = None) -> Array:
+        """For each link, how often its two words are linked in the whole text. Each link may have a weight."""
+        pairs, _ = intern(self.linked_words())
+        return np.bincount(pairs, weights)[pairs]
+
+    def target_bigrams(self) -> Longs:
+        return pair_keys(self.target.values[:-1], self.target.values[1:])
+
+
+class WordCounts(NamedTuple):
+    """What a shard must know of the whole text to be cut into tuples."""
+
+    links: Tally
+    bigrams: Tally  # of the target
+    words: Longs  # likewise
+
+    @staticmethod
+    def of(target: Ints, shards: Iterable[tuple[PairCounts, PairCounts]]) -> "WordCounts":
+        """From the whole target text, and what `count_pairs` finds in its shards."""
+        counts = WordCounts(Tally(), Tally(), frequencies(target, int(target.max()) + 1))
+        for links, bigrams in shards:
+            counts.links.add(links)
+            counts.bigrams.add(bigrams)
+        return counts
+
+    @staticmethod
+    def within(bitext: Bitext) -> "WordCounts":
+        return WordCounts.of(bitext.target.values, [count_pairs(bitext)])
+
+
+def count_pairs(bitext: Bitext) -> tuple[PairCounts, PairCounts]:
+    return PairCounts.of(bitext.linked_words()), PairCounts.of(bitext.target_bigrams())
 
 
 class Explained(NamedTuple):
@@ -55,22 +106,26 @@ class Explained(NamedTuple):
     unaligned: Array
 
 
-def explain_words(bitext: Bitext) -> tuple[Explained, Explained]:
-    """The source side given the target, and the target side given the source."""
-    source, target, link_source, link_target = bitext.source.values, bitext.target.values, *bitext[2:]
-    counts = bitext.link_counts()
-    return (
-        _explain(source, link_source, target, link_target, counts),
-        _explain(target, link_target, source, link_source, counts),
-    )
+class _Side(NamedTuple):
+    words: Ints
+    weights: Doubles  # how many times each position counts
+    linked: Longs  # each link's position
 
 
-def _explain(words: Ints, link_here: Longs, others: Ints, link_there: Longs, counts: Longs) -> Explained:
-    links_here = np.bincount(link_here, minlength=len(words))
-    links_there = np.bincount(link_there, minlength=len(others))
-    given = np.bincount(others, np.maximum(links_there, 1))[others[link_there]]
-    probability = np.bincount(link_here, counts / given, len(words)) / np.maximum(links_here, 1)
+def explain_words(bitext: Bitext, uses: Array | None = None) -> tuple[Explained, Explained]:
+    """The source side given the target, and the target side given the source. A pair may stand for many `uses`."""
+    uses = np.ones(bitext.source.size) if uses is None else uses
+    source = _Side(bitext.source.values, np.repeat(uses, bitext.source.lengths), bitext.link_source)
+    target = _Side(bitext.target.values, np.repeat(uses, bitext.target.lengths), bitext.link_target)
+    counts = bitext.link_counts(source.weights[source.linked])
+    return _explain(source, target, counts), _explain(target, source, counts)
+
+
+def _explain(here: _Side, there: _Side, counts: Array) -> Explained:
+    links_here, links_there = (np.bincount(side.linked, minlength=len(side.words)) for side in (here, there))
+    given = np.bincount(there.words, there.weights * np.maximum(links_there, 1))[there.words[there.linked]]
+    probability = np.bincount(here.linked, counts / given, len(here.words)) / np.maximum(links_here, 1)
     unaligned = links_here == 0
-    from_nothing = np.bincount(words[unaligned])
-    probability[unaligned] = from_nothing[words[unaligned]] / from_nothing.sum()
+    from_nothing = np.bincount(here.words[unaligned], here.weights[unaligned])
+    probability[unaligned] = from_nothing[here.words[unaligned]] / from_nothing.sum()
     return Explained(-np.log(probability), unaligned)

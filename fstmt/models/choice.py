@@ -4,16 +4,20 @@ Each word has up to CHOICES outcomes: its most frequent tuples, and "any other".
 outcome in one row, so a single look-up scores them all.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
 from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import STEP, bounded, feature_slot, quantised, softmax, table_size
-from fstmt.core.ragged import ranks_within
+from fstmt.core.ragged import Ragged, order_by, ranks_within
+from fstmt.core.shards import positions_of, word_shards
 from fstmt.core.table import intern, pair_keys
-from fstmt.fst.context import HERE, Context
+from fstmt.core.vocab import END, START
+from fstmt.fst.context import HERE, REACH, Context, WordFeatures
 
 CHOICE_BITS = 4
 CHOICES = 1 << CHOICE_BITS
@@ -26,23 +30,37 @@ class ChoiceModel(NamedTuple):
     weights: Array  # quantised: feature slots by outcomes
 
 
-def rank_choices(words: Ints, tuples: Ints) -> Ints:
-    """For each occurrence of a word in a tuple, which of the word's outcomes that is."""
+def rank_choices(words: Ints, tuples: Ints, uses: Array | None = None) -> Ints:
+    """For each occurrence of a word in a tuple, which of the word's outcomes that is. One may stand for many `uses`."""
     pairs, firsts = intern(pair_keys(words, tuples))
-    ranks = ranks_within(words[firsts], -np.bincount(pairs))
+    ranks = ranks_within(words[firsts], -np.bincount(pairs, uses))
     return np.minimum(ranks, CHOICES - 1).astype(np.int32)[pairs]
 
 
-def train_choice_model(context: Context, choices: Ints, vocab_size: int) -> ChoiceModel:
-    """`choices` has the outcome of each arc of `context`."""
-    words = context.words[:-1, HERE]
-    counts = np.bincount(words * CHOICES + choices, minlength=vocab_size * CHOICES).reshape(vocab_size, CHOICES)
-    prior = np.log(np.maximum(counts - 0.5, 0.25)).astype(np.float32)
-    weights = np.zeros((table_size(len(choices), 2, 1 << 21), CHOICES), np.float32)
+def train_choice_model(
+    source: Ragged, choices: Ints, features: WordFeatures, view: Callable[[Context], Context]
+) -> ChoiceModel:
+    """`choices` has the outcome of each word of `source`, and `view` gives what the model sees of a context."""
+    vocab_size, margins = int(features.word.max()) + 1, ([START] * REACH, [END] * REACH)
+    windows = sliding_window_view(source.framed(*margins).values, 2 * REACH + 1)
+    words, random = features.word[source.values], np.random.default_rng(0)
+    prior = np.zeros((vocab_size, CHOICES), np.float32)
+    slots = max(table_size(len(choices), 2, 1 << 21), table_size(len(choices), 1 / 8, 1 << 23))
+    weights, squares = np.zeros((slots, CHOICES), np.float32), np.ones(slots, np.float32)
+    no_arcs: Array = np.zeros(0)
     # Every feature involves the word, so taking one word at a time keeps its weights in the processor's cache.
-    shuffled = np.random.default_rng(0).permutation(len(choices))
-    order = shuffled[np.argsort(-words[shuffled], kind="stable")]
-    _train(context.words[order], context.classes[order], choices[order], prior, weights)
+    for shard in reversed(word_shards(words, vocab_size)):
+        positions = positions_of(words, shard)
+        word, choice = words[positions] - shard.start, choices[positions]
+        counts = np.bincount(word * CHOICES + choice, minlength=len(shard) * CHOICES).reshape(-1, CHOICES)
+        prior[shard.start : shard.stop] = np.log(np.maximum(counts - 0.5, 0.25))
+        shuffled = random.permutation(len(positions))
+        order = shuffled[order_by(len(shard) - word[shuffled])]
+        around = windows[positions + 2 * REACH * (np.searchsorted(source.offsets, positions, "right") - 1)].take(
+            order, 0
+        )
+        seen = view(Context(features.word[around], features.word_class[around], no_arcs, no_arcs, no_arcs))
+        _train(seen.words, seen.classes, choice[order], prior, weights, squares)
     return ChoiceModel(prior, quantised(weights))
 
 
@@ -77,15 +95,18 @@ def _score(prior: Floats, weights: Array, scale: float, slots: Longs, scores: Fl
 
 
 @kernel
-def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Floats) -> None:
+def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Floats, squares: Floats) -> None:
     """One pass of AdaGrad, with a step size for each feature."""
-    slots, error, squares = (
-        np.empty(_FEATURES, np.int64),
-        np.empty(CHOICES, np.float32),
-        np.ones(len(weights), np.float32),
-    )
-    for example in range(len(choices)):
-        _find_features(words[example], classes[example], len(weights), slots)
+    ahead, error = np.empty((2, _FEATURES), np.int64), np.empty(CHOICES, np.float32)
+    for example in range(-1, len(choices)):
+        slots, coming, following = ahead[example & 1], ahead[~example & 1], example + 1
+        if following < len(choices):
+            _find_features(words[following], classes[following], len(weights), coming)
+            for slot in coming:
+                prefetch(weights, slot * CHOICES)
+                prefetch(squares, slot)
+        if example < 0:
+            continue
         _score(prior[words[example, HERE]], weights, 1.0, slots, error)
         softmax(error, CHOICES, error)
         error[choices[example]] -= 1

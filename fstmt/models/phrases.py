@@ -15,7 +15,15 @@ from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.tuples import Tuples, link_extremes, number_pairs
-from fstmt.models.units import LONGEST_SOURCE, Spans, Units, best_translations, index_units, unit_features
+from fstmt.models.units import (
+    LONGEST_SOURCE,
+    Spans,
+    Units,
+    best_translations,
+    feature_table,
+    index_units,
+    link_features,
+)
 
 _DISCOUNT = 0.75
 
@@ -37,7 +45,8 @@ def extract_phrases(
     if classes:
         forward, backward = _template_probabilities(bitext, classes, found, pairs.first, longest)
     direct, inverse = _smoothed(pairs.sides[0], counts, forward), _smoothed(pairs.sides[1], counts, backward)
-    features = unit_features(bitext, spans, counts, {"direct": direct, "inverse": inverse, "tuples": 1})
+    own: dict[str, Array | int] = {"direct": direct, "inverse": inverse, "tuples": 1, "rarity": 1 / counts}
+    features = feature_table(own | link_features(bitext, spans), len(counts))
     best = best_translations(pairs.sides[0], features, max_translations)
     spans = spans.take(best)
     source, target = spans.words(bitext)

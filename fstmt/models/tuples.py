@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Bools, Ints, Longs
-from fstmt.core.ragged import Ragged, ranks_within, spans_of
-from fstmt.core.table import intern, pair_keys
-from fstmt.core.trie import Trie
+from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.ragged import Ragged, distinct_rows, order_by, ranks_within
 from fstmt.core.vocab import FIRST_WORD
-from fstmt.models.bitext import Bitext
+from fstmt.models.bitext import Bitext, WordCounts
 
 
 class Tuples(NamedTuple):
@@ -30,10 +28,11 @@ class Cuts(NamedTuple):
     target: Longs
 
 
-def number_pairs(source: Ragged, target: Ragged) -> tuple[Tuples, Ints]:
-    """The distinct pairs of rows, most frequent first, and the id of each pair given."""
-    numbers, firsts = intern(pair_keys(Trie.of(source)[1], Trie.of(target)[1]))
-    by_frequency = np.argsort(-np.bincount(numbers), kind="stable")
+def number_pairs(source: Ragged, target: Ragged, uses: Array | None = None) -> tuple[Tuples, Ints]:
+    """The distinct pairs of rows, commonest first, and the id of each pair given. One may stand for many `uses`."""
+    numbers, firsts = distinct_rows(source, target)
+    counts = np.bincount(numbers, uses)
+    by_frequency = order_by(counts.max(initial=0) - counts)
     ids = np.empty(len(firsts), np.int32)
     ids[by_frequency] = np.arange(FIRST_WORD, FIRST_WORD + len(firsts))
     reserved = Ragged.from_rows([[]] * FIRST_WORD)
@@ -41,7 +40,7 @@ def number_pairs(source: Ragged, target: Ragged) -> tuple[Tuples, Ints]:
     return Tuples(*sides), ids[numbers]
 
 
-def cut(bitext: Bitext) -> Cuts:
+def cut(bitext: Bitext, counts: WordCounts) -> Cuts:
     """Cut wherever no link is severed or crossed. Every pair must have words on both sides.
 
     An unaligned source word between tuples is a tuple with no target. An unaligned target word has no source word
@@ -54,25 +53,18 @@ def cut(bitext: Bitext) -> Cuts:
     clean = np.flatnonzero(covered <= needed)
     sentence = np.append(source.owners(), source.size - 1)[clean]
     start, end = target.offsets[sentence], target.offsets[sentence + 1]
-    boundary = np.maximum(_next_unmarked(_leans_left(bitext))[covered[clean]], start)
+    boundary = np.maximum(_next_unmarked(_leans_left(bitext, counts))[covered[clean]], start)
     boundary = np.where((needed[clean] >= end) & (boundary > start), end, boundary)
     boundary[-1] = len(target.values)
     return Cuts(clean, boundary)
 
 
-def _leans_left(bitext: Bitext) -> Bools:
+def _leans_left(bitext: Bitext, counts: WordCounts) -> Bools:
     """Which target words are unaligned, and better predicted by the word before them than by the word after."""
-    words = bitext.target.values
-    bigrams, _ = intern(pair_keys(words[:-1], words[1:]))
-    together, alone = np.bincount(bigrams)[bigrams] - 0.7, np.bincount(words)[words] + 1
+    together, alone = counts.bigrams.counts_of(bitext.target_bigrams()) - 0.7, counts.words[bitext.target.values] + 1
     leans = np.append(0, together / alone[:-1]) > np.append(together / alone[1:], 0)
     leans[bitext.link_target] = leans[bitext.target.offsets[:-1]] = False
     return leans
-
-
-def tuple_sentences(bitext: Bitext, cuts: Cuts, ids: Ints) -> Ragged:
-    """The text as sentences of tuples."""
-    return Ragged(np.searchsorted(cuts.source, bitext.source.offsets), ids)
 
 
 def sides_of(bitext: Bitext, cuts: Cuts) -> tuple[Ragged, Ragged]:
@@ -98,10 +90,10 @@ def unfolding(bitext: Bitext) -> Longs:
     has_host = aligned[next_aligned] & (sentence[next_aligned] == sentence)
     place = np.where(has_host, group_start[earliest[next_aligned]], target.offsets[sentence + 1])
     # Adding the sentence's number keeps its last words ahead of the next sentence's first.
-    return np.argsort(place + sentence, kind="stable")
+    return order_by(place + sentence)
 
 
-def without_stray_links(bitext: Bitext) -> Bitext:
+def without_stray_links(bitext: Bitext, counts: WordCounts) -> Bitext:
     """Where a source word's targets lie around another word's, keep only its best-attested stretch of them.
 
     Otherwise one stray link would weld everything that it spans into a single, useless tuple.
@@ -110,34 +102,21 @@ def without_stray_links(bitext: Bitext) -> Bitext:
     aligned_before = np.cumsum(np.bincount(link_target, minlength=len(bitext.target.values)) > 0)[link_target]
     opens = np.ones(len(link_source), np.bool_)
     opens[1:] = (np.diff(link_source) != 0) | (np.diff(aligned_before) > 1)
-    stretch, firsts = np.cumsum(opens) - 1, np.flatnonzero(opens)
-    words = bitext.target.values
-    strength = np.bincount(stretch, bitext.link_counts() / np.bincount(words)[words[link_target]])
-    return bitext.with_links(ranks_within(link_source[firsts], -strength)[stretch] == 0)
+    stretch, owner = np.cumsum(opens) - 1, link_source[opens]
+    shares = counts.links.counts_of(bitext.linked_words()) / counts.words[bitext.target.values[link_target]]
+    is_best, rivals = np.ones(len(owner), np.bool_), np.flatnonzero(np.bincount(owner)[owner] > 1)
+    is_best[rivals] = ranks_within(owner[rivals], -np.bincount(stretch, shares)[rivals]) == 0
+    return bitext.with_links(is_best[stretch])
 
 
-def with_embedded_words(bitext: Bitext, cuts: Cuts, every: bool) -> tuple[Bitext, Cuts]:
-    """The text with a one-tuple sentence added for each aligned use of a word that never has a tuple to itself.
-
-    With `every`, the same is done for all words inside longer tuples.
-    """
-    source, target = sides_of(bitext, cuts)
-    words, linked = bitext.source.values, bitext.linked_targets()
+def embedded_words(bitext: Bitext, cuts: Cuts, every: bool) -> Longs:
+    """The aligned uses of the words that never have a tuple to themselves or, with `every`, of all in longer tuples."""
+    (source, target), words = sides_of(bitext, cuts), bitext.source.values
     if every:
         wanted = np.repeat(source.lengths > 1, source.lengths)
     else:
         wanted = ~np.isin(words, words[cuts.source[:-1][(source.lengths == 1) & (target.lengths > 0)]], kind="table")
-    embedded = np.flatnonzero(wanted & (linked.lengths > 0))
-    new_source, new_target = spans_of(words, embedded, embedded + 1), linked.take(embedded)
-    longer = Bitext(
-        Ragged.concatenate([bitext.source, new_source]),
-        Ragged.concatenate([bitext.target, new_target]),
-        np.append(bitext.link_source, len(words) + new_target.owners()),
-        np.append(bitext.link_target, len(bitext.target.values) + np.arange(len(new_target.values))),
-    )
-    return longer, Cuts(
-        Ragged.concatenate([source, new_source]).offsets, Ragged.concatenate([target, new_target]).offsets
-    )
+    return np.flatnonzero(wanted & (np.bincount(bitext.link_source, minlength=len(words)) > 0))
 
 
 def link_extremes(bitext: Bitext) -> tuple[Longs, Longs]:

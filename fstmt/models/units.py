@@ -4,20 +4,19 @@ The decoder moves by whole units, while the tuple n-gram model scores the minima
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Le, MinLen
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of, ranks_within, spans_of
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.ragged import Ragged, offsets_of, order_by, ranks_within, spans_of
+from fstmt.core.shards import frequencies
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN
 from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.choice import CHOICE_BITS
-from fstmt.models.tuples import Cuts
 
 # Two units stand for no source phrase: one passes given target words through, the other crosses an empty arc.
 COPY, SKIP = range(2)
@@ -37,21 +36,21 @@ UNIT_WEIGHTS = {
     "inserted": 0.15,
     "copied": 1.0,
 }
-_DISCOUNT = 0.6
+LINK_FEATURES = ("lexical-direct", "lexical-inverse", "deleted", "inserted", "words")
 
 
 @dataclass(frozen=True)
 class UnitSettings:
-    min_counts: Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)] = (
-        1,
-        1,
-        2,
-        2,
-        2,
-    )  # for runs of 1, 2, ... tuples
+    # For runs of 1, 2, ... tuples.
+    min_counts: Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)] = (1, 1, 2, 2, 2)
+    repeated_above: Annotated[int, Ge(0)] = 1_000_000  # in a text of more words, a run of several must occur twice
     max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False
+
+    def for_text(self, words: int) -> "UnitSettings":
+        single, *longer = self.min_counts
+        return replace(self, min_counts=(single, *(max(count, 1 + (words > self.repeated_above)) for count in longer)))
 
 
 class Units(NamedTuple):
@@ -92,79 +91,12 @@ def _totals(per_word: Array, starts: Longs, ends: Longs) -> Array:
     return running[ends] - running[starts]
 
 
-class _Runs(NamedTuple):
-    """One occurrence of each distinct run, as a span of the text's tuples."""
-
-    start: Longs
-    end: Longs
-    occurrences: Array
-
-    def take(self, which: Array) -> "_Runs":
-        return _Runs(*(column[which] for column in self))
-
-
-def extract_units(
-    bitext: Bitext, cuts: Cuts, sentences: Ragged, choices: Ints, vocab_size: int, settings: UnitSettings
-) -> Units:
-    """`sentences` is the text as tuples, and `choices` has an outcome for each of its source words."""
-    runs = _frequent_runs(sentences, cuts, settings)
-    source, source_counts = _phrases(bitext.source, cuts.source, runs)
-    target, target_counts = _phrases(bitext.target, cuts.target, runs)
-    runs, kept = _merge_segmentations(runs, pair_keys(source, target))
-    spans = Spans(cuts.source[runs.start], cuts.source[runs.end], cuts.target[runs.start], cuts.target[runs.end])
-    discounted = runs.occurrences - _DISCOUNT
-    direct, inverse = np.log(source_counts[kept] / discounted), np.log(np.maximum(target_counts[kept] / discounted, 1))
-    own = {"direct": direct, "inverse": inverse, "tuples": runs.end - runs.start}
-    features = unit_features(bitext, spans, runs.occurrences, own)
-    best = best_translations(source[kept], features, settings.max_translations)
-    runs, spans = runs.take(best), spans.take(best)
-    tuples, chosen = spans_of(sentences.values, runs.start, runs.end), spans_of(choices, *spans[:2])
-    return index_units(*spans.words(bitext), tuples, chosen, features[best], runs.occurrences, vocab_size)
-
-
-def _frequent_runs(sentences: Ragged, cuts: Cuts, settings: UnitSettings) -> _Runs:
-    sentence_end = np.repeat(sentences.offsets[1:], sentences.lengths)
-    starts = np.arange(len(sentences.values))
-    prefixes = np.zeros(len(starts), np.int32)
-    found = []
-    for length, min_count in enumerate(settings.min_counts, 1):
-        ends = np.minimum(starts + length, sentence_end[starts])
-        fits = (ends - starts == length) & (cuts.source[ends] - cuts.source[starts] <= settings.max_source_words)
-        starts = starts[fits]
-        prefixes, firsts = intern(pair_keys(prefixes[fits], sentences.values[starts + length - 1]))
-        counts = np.bincount(prefixes)
-        found.append(_Runs(starts[firsts], starts[firsts] + length, counts).take(counts >= min_count))
-        extended = counts[prefixes] >= min(settings.min_counts[length:], default=0)
-        starts, prefixes = starts[extended], prefixes[extended]
-    return _Runs(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def _phrases(text: Ragged, cuts: Longs, runs: _Runs) -> tuple[Ints, Ints]:
-    """For one side of each run: a number that equal phrases share, and how often the phrase occurs anywhere."""
-    trie, nodes = Trie.of(spans_of(text.values, cuts[runs.start], cuts[runs.end]))
-    return nodes, trie.occurrences(text, range(2**31))[nodes]
-
-
-def _merge_segmentations(runs: _Runs, phrase_pairs: Longs) -> tuple[_Runs, Longs]:
-    """Runs with the same words pool their counts, and the most frequent stands for them all."""
-    by_count = np.argsort(-runs.occurrences, kind="stable")
-    pairs, firsts = intern(phrase_pairs[by_count])
-    kept = by_count[firsts]
-    return runs.take(kept)._replace(occurrences=np.bincount(pairs, runs.occurrences[by_count])), kept
-
-
-def unit_features(bitext: Bitext, spans: Spans, occurrences: Array, own: Mapping[str, Array | int]) -> Array:
-    """The features that follow from the links, with those that depend on how the pairs were found."""
-    source, target = explain_words(bitext)
-    columns = {
-        "lexical-direct": spans.over_target(target.cost),
-        "lexical-inverse": spans.over_source(source.cost),
-        "rarity": 1 / occurrences,
-        "words": spans.target_end - spans.target_start,
-        "deleted": spans.over_source(source.unaligned),
-        "inserted": spans.over_target(target.unaligned),
-    }
-    return feature_table({**columns, **own}, len(occurrences))
+def link_features(bitext: Bitext, spans: Spans, uses: Array | None = None) -> dict[str, Array]:
+    """The features that follow from the links. Those of a run are the sums of its tuples'."""
+    source, target = explain_words(bitext, uses)
+    lexical = spans.over_target(target.cost), spans.over_source(source.cost)
+    unaligned = spans.over_source(source.unaligned), spans.over_target(target.unaligned)
+    return dict(zip(LINK_FEATURES, (*lexical, *unaligned, spans.target_end - spans.target_start), strict=True))
 
 
 def feature_table(columns: Mapping[str, Array | int], units: int) -> Array:
@@ -187,10 +119,11 @@ def index_units(
 ) -> Units:
     """Arrange the units by source phrase, after the two special ones. Each argument has a row for each unit."""
     trie, nodes = Trie.of(source)
-    order, starts, lengths = np.argsort(nodes, kind="stable"), source.offsets[:-1], source.lengths
+    order, starts, lengths = order_by(nodes), source.offsets[:-1], source.lengths
     packed = np.zeros(len(order), np.int64)
+    longer = np.arange(len(order))
     for position in range(lengths.max(initial=0)):
-        longer = lengths > position
+        longer = longer[lengths[longer] > position]
         packed[longer] = packed[longer] << CHOICE_BITS | choices.values[starts[longer] + position]
     # A word seen once or twice and never aligned is better copied than dropped.
     trusted = (lengths == 1) & ((words.lengths > 0) | (occurrences > 2))
@@ -198,7 +131,7 @@ def index_units(
     special[COPY] = [name in ("words", "units", "tuples", "copied") for name in UNIT_WEIGHTS]
     return Units(
         phrases=trie,
-        first_unit=(2 + offsets_of(np.bincount(nodes, minlength=trie.nodes))).astype(np.int32),
+        first_unit=(2 + offsets_of(frequencies(nodes, trie.nodes))).astype(np.int32),
         tuples=Ragged.concatenate([Ragged.from_rows([[UNKNOWN], []]), tuples.take(order)]),
         words=Ragged.concatenate([Ragged.from_rows([[], []]), words.take(order)]),
         choices=np.append([0, 0], packed[order]),

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
+from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs, unsigned
+from fstmt.core.jit import kernel, prefetch
+from fstmt.core.ragged import offsets_of
+from fstmt.core.shards import frequencies
 from fstmt.core.table import pair_keys
 
 MAX_ORDER = 32
+_LOOK_AHEAD = 8
 
 
 class Ngrams(NamedTuple):
@@ -29,11 +33,28 @@ class Ngrams(NamedTuple):
 
     def find(self, context: Array, word: Array) -> Ints:
         """The indices of n-grams that are known to be here."""
-        return np.searchsorted(ngram_keys(self.context, self.word), ngram_keys(context, word)).astype(np.int32)
+        first = offsets_of(frequencies(self.context, int(max(self.context.max(initial=0), context.max(initial=0))) + 1))
+        return _find(first, *(np.require(ids, np.int32, ("C", "W")) for ids in (self.word, context, word)))
 
     def extended(self, context: Ints, word: Ints) -> "Ngrams":
         """The order above this one, given its sorted contexts and words."""
         return Ngrams(context, word, self.find(self.suffix[context], word))
+
+
+@kernel
+def _find(first: Longs, words: Ints, context: Ints, word: Ints) -> Ints:
+    """A binary search for each word among those of its context."""
+    found, last = np.empty(len(word), np.int32), len(word) - 1
+    for index in range(len(word)):
+        prefetch(first, context[min(index + 2 * _LOOK_AHEAD, last)])
+        prefetch(words, first[context[min(index + _LOOK_AHEAD, last)]])
+        low, size = first[context[index]], first[context[index] + 1] - first[context[index]]
+        while size > 1:
+            half = size >> 1
+            low += half * (words[unsigned(low + half)] <= word[index])
+            size -= half
+        found[index] = low
+    return found
 
 
 class Level(NamedTuple):

@@ -1,6 +1,6 @@
 """Running the stages that a recipe asks for, and putting their results together."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.fst.context import WordFeatures
 from fstmt.fst.machine import Fst
-from fstmt.models.hiero.grammar import RuleTable
+from fstmt.models.cutting import cut_corpus
+from fstmt.models.runs import extract_units
 from fstmt.models.units import UNIT_WEIGHTS, Units
 from fstmt.ngram.score import sentence_costs
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.domains import adapted_machine
-from fstmt.pipeline.families.classic import Compiled, with_classic_units, with_imported_rules
+from fstmt.pipeline.families.classic import Compiled, classic_inventory, with_imported_rules
 from fstmt.pipeline.families.factored import (
     factor_labels,
     has_factor,
@@ -28,7 +29,7 @@ from fstmt.pipeline.families.factored import (
 from fstmt.pipeline.families.phrases import phrase_parts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 from fstmt.pipeline.spoken import learn_spoken
-from fstmt.pipeline.stages import Segmented, choice_model, ngram_machine, segment, word_features
+from fstmt.pipeline.stages import Inventory, Parts, choice_model, ngram_machine, word_features
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.search.network import Scorer
 from fstmt.system.factored import Tagging, Trees
@@ -54,63 +55,78 @@ class _Ordering(NamedTuple):
 
 
 def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
-    """A model with its starting weights. Stages that do not need each other run side by side, the longest first."""
+    """A model with its starting weights. Stages that do not need each other run side by side."""
     corpus, imported = with_imported_rules(corpus, recipe.hiero, stages)
     source, is_letters = corpus.source, corpus.text.letters is not None
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
     usable = {name: feature for name, feature in ngrams.items() if has_factor(corpus, feature)}
-    over_words = [name for name, feature in usable.items() if feature.over.startswith("word")]
-    over_tuples = sorted(usable.keys() - set(over_words), key=lambda name: (usable[name].over, name))
 
-    (parts, hiero), features, spoken, *word_machines = stages.together(
+    parts, features = stages.together(
         lambda: _parts(recipe, corpus, links, imported, stages),
         lambda: stages.run("Clustering source words", word_features, source, len(corpus.source_vocab), recipe.classes),
-        lambda: _spoken(recipe, corpus, stages),
-        *(partial(_machine, name, recipe, corpus, None, stages) for name in over_words),
     )
-    learn_choice = partial(
-        stages.run, "Learning word choice", choice_model, source, features, parts.choices, is_letters
+    choice_inputs = source, features, parts.choices, is_letters
+    choice = cache(
+        lambda: stages.run("Learning word choice", choice_model, *choice_inputs) if recipe.source_context else None
     )
-    *tuple_machines, ordering, choice = stages.together(
-        *(partial(_machine, name, recipe, corpus, parts, stages) for name in over_tuples),
-        lambda: _ordering(recipe, corpus, parts.order, features, stages),
-        lambda: learn_choice() if recipe.source_context else None,
+    ordering = cache(lambda: _ordering(recipe, corpus, parts.order, features, stages))
+    spoken, inventory = cache(lambda: _spoken(recipe, corpus, stages)), cache(parts.inventory)
+    machines = {name: cache(partial(_machine, name, recipe, corpus, parts, stages)) for name in usable}
+    # What cannot be sharded begins first.
+    clustered = {each.over: machines[name] for name, each in usable.items() if each.over.endswith("classes")}
+    first = [clustered[over] for over in sorted(clustered)]
+    stages.together(
+        *first, ordering, choice, inventory, spoken, *(job for job in machines.values() if job not in first)
     )
-    found = dict(zip(over_words + over_tuples, word_machines + tuple_machines, strict=True))
-    machines = {name: found[name] for name in usable}
+    tuples, units, hiero = inventory()
+
+    def scorer(name: str) -> Scorer:
+        fst, labels = machines[name]()
+        return ngram_scorer(name, _reads(usable[name]), fst, labels, units)
+
     return Model(
         recipe=recipe.as_table(),
         weights=starting_weights(recipe, ngrams, hiero.weights if hiero else None),
-        search=recipe.search_with(ordering.reorderer),
+        search=recipe.search_with(ordering().reorderer),
         source_vocab=corpus.source_vocab,
         target_vocab=corpus.target_vocab,
         word_features=features,
-        choice=choice,
-        tuples=parts.tuples,
-        units=parts.units,
-        scorers=[
-            ngram_scorer(name, "words" if name in over_words else "tuples", fst, labels, parts.units)
-            for name, (fst, labels) in machines.items()
-        ],
+        choice=choice(),
+        tuples=tuples,
+        units=units,
+        scorers=list(stages.workers.map_here(scorer, usable)),
         text=corpus.text,
-        spoken=spoken,
+        spoken=spoken(),
         hiero=hiero,
-        lemmas=learn_lemmas(corpus, parts.units.translatable),
-        **ordering._asdict(),
+        lemmas=learn_lemmas(corpus, units.translatable),
+        **ordering()._asdict(),
     )
 
 
-def _parts(
-    recipe: Recipe, corpus: Corpus, links: Ragged, imported: Compiled | None, stages: Stages
-) -> tuple[Segmented, RuleTable | None]:
-    extract = phrase_parts if recipe.model == "phrases" else _tuple_parts
-    parts = extract(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages)
-    return with_classic_units(recipe, corpus, links, parts.only_of(corpus.source), imported, stages)
+def _reads(feature: NgramFeature) -> Literal["words", "tuples"]:
+    return "words" if feature.over.startswith("word") else "tuples"
 
 
-def _tuple_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Segmented:
-    inputs = corpus.source, corpus.target, links, len(corpus.source_vocab), recipe.reorder.method != "none"
-    return stages.run("Extracting tuples", segment, *inputs, recipe.units)
+def _parts(recipe: Recipe, corpus: Corpus, links: Ragged, imported: Compiled | None, stages: Stages) -> Parts:
+    divide = phrase_parts if recipe.model == "phrases" else _tuple_parts
+    parts = divide(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages)
+    parts = parts.only_of(corpus.source)
+    if recipe.model in ("hiero", "channel"):
+        return parts._replace(
+            inventory=partial(classic_inventory, recipe, corpus, links, parts.choices, imported, stages)
+        )
+    return parts
+
+
+def _tuple_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Parts:
+    inputs = corpus.source, corpus.target, links, recipe.reorder.method != "none", recipe.units.every_embedded_word
+    order, text, choices = stages.share("Cutting tuples", cut_corpus, *inputs)
+
+    def inventory() -> Inventory:
+        units = stages.share("Extracting units", extract_units, text, len(corpus.source_vocab), recipe.units)
+        return Inventory(text.tuples, units)
+
+    return Parts(order, text.tuples, text.sentences, choices, inventory)
 
 
 def _spoken(recipe: Recipe, corpus: Corpus, stages: Stages) -> Spoken:
@@ -128,22 +144,23 @@ def _ordering(recipe: Recipe, corpus: Corpus, order: Longs, features: WordFeatur
     return _Ordering(stages.run("Learning word order", Reorderer.train, text, order, seen, recipe.reorder), tagging)
 
 
-def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Segmented | None, stages: Stages) -> _Machine:
-    """The named n-gram model: over the tuples of `parts` or, without them, over target words."""
-    if parts is None:
+def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Parts, stages: Stages) -> _Machine:
+    """The named n-gram model: over target words, or over the tuples of `parts`."""
+    feature = recipe.ngrams[name]
+    if over_words := _reads(feature) == "words":
         text, symbols = Ragged.concatenate([corpus.target, corpus.extra_target]), len(corpus.target_vocab)
         classes, title = recipe.classes, "Clustering target words"
     else:
         text, symbols = parts.sentences, parts.tuples.size
         classes, title = recipe.tuple_classes, "Clustering tuples"
-    feature, labels = recipe.ngrams[name], np.arange(symbols, dtype=np.int32)
+    labels = np.arange(symbols, dtype=np.int32)
     if feature.over.endswith("classes"):
         labels = stages.run(title, word_features, text, symbols, classes).word_class
     elif feature.factor and corpus.factors:
-        labels = factor_labels(corpus.factors, feature, parts.tuples if parts else None)
+        labels = factor_labels(corpus.factors, feature, None if over_words else parts.tuples)
     if feature.arpa or feature.domains:
         return _Machine(*adapted_machine(name, feature, corpus, text, labels, stages))
-    return _Machine(stages.run(f"Estimating {name}", ngram_machine, text, labels, feature.for_text(text)), labels)
+    return _Machine(stages.share(f"Estimating {name}", ngram_machine, text, labels, feature.for_text(text)), labels)
 
 
 def ngram_scorer(name: str, reads: Literal["words", "tuples"], fst: Fst, labels: Ints, units: Units) -> Scorer:

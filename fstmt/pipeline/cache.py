@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from operator import call
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.packing import fingerprint
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.places import stage_folder
 from fstmt.core.sources import code_fingerprint
 from fstmt.core.storage import load, save
@@ -36,8 +35,8 @@ class Timing:
 class Stages:
     """Runs stages, and keeps a record of them."""
 
-    def __init__(self, progress: Progress | None = None, threads: int | None = 1) -> None:
-        self.threads = threads
+    def __init__(self, progress: Progress | None = None, workers: Workers = ONE_THREAD) -> None:
+        self.workers, self.together = workers, workers.together
         self.progress = progress or (lambda title, done: None)
         self.folder = stage_folder()
         # Stages hold the user's text, so only the user may read them.
@@ -46,7 +45,7 @@ class Stages:
         self._results: dict[str, Any] = {}
 
     def run(self, title: str, function: Callable[..., Result], *inputs: Any, **immaterial: Any) -> Result:
-        """`function(*inputs, **immaterial)`. The keyword arguments, such as threads, must not affect its result."""
+        """`function(*inputs, **immaterial)`. The keyword arguments, such as workers, must not affect its result."""
         key = fingerprint([code_fingerprint(function.__module__), function.__qualname__, inputs])
         entry = self.folder / f"{function.__name__}-{key}"
         if key not in self._results:
@@ -64,9 +63,13 @@ class Stages:
             self._end(title, started, cached)
         return self._results[key]
 
-    def together(self, *jobs: Callable[[], Any]) -> list[Any]:
-        """The results of jobs that do not need each other, shared among the threads."""
-        return list(parallel_map(call, jobs, self.threads))
+    def share(self, title: str, function: Callable[..., Result], *inputs: Any, **immaterial: Any) -> Result:
+        """`run`, for a function that shares its work among the workers."""
+        return self.run(title, function, *inputs, workers=self.workers, **immaterial)
+
+    def forget(self) -> None:
+        """Free the memory of the results so far. They are still on disk."""
+        self._results.clear()
 
     @contextmanager
     def timed(self, title: str) -> Iterator[None]:

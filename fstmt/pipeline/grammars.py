@@ -47,7 +47,7 @@ def with_declared(model: Model, grammars: Sequence[Grammar], recipe: Recipe, cor
         if scorer.reads != "words" or feature is None or feature.arpa or feature.domains:
             return scorer
         labels = scorer.labels[stand_ins]
-        fst = stages.run(f"Estimating {scorer.name}", ngram_machine, text, labels, feature.for_text(text))
+        fst = stages.share(f"Estimating {scorer.name}", ngram_machine, text, labels, feature.for_text(text))
         return ngram_scorer(scorer.name, "words", fst, labels, model.units)
 
     return replace(model, scorers=list(map(generalised, model.scorers)))

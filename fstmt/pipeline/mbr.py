@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
@@ -27,17 +28,12 @@ _NOISE = 0.3  # in a dev score
 
 
 def with_tuned_mbr(
-    model: Model,
-    dev: list[LatticeBatch],
-    references: Sequence[Sequence[str]],
-    recipe: Recipe,
-    stages: Stages,
-    threads: int | None,
+    model: Model, dev: list[LatticeBatch], references: Sequence[Sequence[str]], recipe: Recipe, stages: Stages
 ) -> Model:
     model = replace(model, mbr=recipe.mbr)
     if not (recipe.mbr.tune and recipe.tune.iterations):
         return model
-    return replace(model, mbr=stages.run("Tuning MBR", tune_mbr, model, dev, references, recipe.tune, threads=threads))
+    return replace(model, mbr=stages.share("Tuning MBR", tune_mbr, model, dev, references, recipe.tune))
 
 
 def tune_mbr(
@@ -45,15 +41,15 @@ def tune_mbr(
     dev: list[LatticeBatch],
     references: Sequence[Sequence[str]],
     settings: TuneSettings,
-    threads: int | None,
+    workers: Workers,
 ) -> MbrSettings:
     """At a given scale the gain is linear in the other parameters, so the usual optimiser serves."""
     tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
     vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
-    lattices = _lattices(model, dev, vocab, threads)
+    lattices = _lattices(model, dev, vocab, workers)
     targets, settings = list(map(vocab.encode, tokens)), replace(settings, iterations=_ROUNDS)
     starts = (replace(model.mbr, scale=model.mbr.scale * factor) for factor in _SCALE_FACTORS)
-    trials = [_tuned(start, lattices, targets, vocab, settings, threads) for start in starts]
+    trials = [_tuned(start, lattices, targets, vocab, settings, workers) for start in starts]
     return _blended(*zip(*trials, strict=True))
 
 
@@ -65,18 +61,18 @@ def _blended(scores: Sequence[float], trials: Sequence[MbrSettings]) -> MbrSetti
     return replace(trials[0], scale=float(np.exp(log_scale)), ngrams=tuple(ngrams), length=length, model=model)
 
 
-def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, threads: int | None) -> Graph:
+def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, workers: Workers) -> Graph:
     """The dev set's lattices in the ids of `vocab`, with the total cost as their one feature."""
-    search = wide_search(model)
-
-    def translate(tokens: LatticeBatch) -> LatticeBatch:
-        return constrained_search(model, prepare(model, tokens), search.beam, search).lattices()
-
     graphs = []
-    for batch in parallel_map(translate, dev, threads):
+    for batch in workers.map(partial(_wide_lattices, model), dev):
         ids = vocab.add_all(batch.vocab)
         graphs.append(batch.graph._replace(label=ids[batch.graph.label], features=batch.costs()[:, None]))
     return Graph.concatenate(graphs)
+
+
+def _wide_lattices(model: Model, tokens: LatticeBatch) -> LatticeBatch:
+    search = wide_search(model)
+    return constrained_search(model, prepare(model, tokens), search.beam, search).lattices()
 
 
 def _tuned(
@@ -85,9 +81,9 @@ def _tuned(
     targets: list[Ragged],
     vocab: Vocab,
     settings: TuneSettings,
-    threads: int | None,
+    workers: Workers,
 ) -> tuple[float, MbrSettings]:
     risks, _ = risk_graph(lattices, lattices.features[:, 0], start.scale)
-    tuned = tune(lambda weights: risks, targets, vocab, risk_weights(start), settings, threads)
+    tuned = tune(lambda weights: risks, targets, vocab, risk_weights(start), settings, workers)
     *ngrams, length, model = tuned.weights.tolist()
     return max(tuned.scores), replace(start, ngrams=tuple(ngrams), length=length, model=model)

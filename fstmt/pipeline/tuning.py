@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import count
+from functools import partial
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.core.arrays import Doubles
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import Workers
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -24,40 +25,48 @@ class Tuning(NamedTuple):
     scores: list[float]  # on the dev set, before tuning and after each round
 
 
+class _Decoder:
+    """Translates under each round's weights, so that a cluster need be sent the model only once."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def __call__(self, item: tuple[dict[str, float], Source]) -> LatticeBatch:
+        (weights, source), model = item, self.model
+        if weights != model.weights:
+            model = self.model = replace(model, weights=weights)
+        if model.hiero:  # its lattices are pruned under the weights
+            source = prepare(model, source.tokens)
+        # A wider search than translation will use gives weights that do worse in the narrow one.
+        return constrained_search(model, source, model.search.beam).lattices()
+
+
 def tune_weights(
     model: Model,
     dev: list[LatticeBatch],
     references: Sequence[Sequence[str]],
     settings: TuneSettings,
-    threads: int | None,
+    workers: Workers,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Tuning:
     """`dev` holds the source as the model's tokens, and `references` a list of lines for each reference set."""
-    sources = list(parallel_map(lambda batch: prepare(model, batch), dev, threads))
+    sources = list(workers.map_here(partial(prepare, model), dev))
     tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
     vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
     names = [*sources[0].all_feature_names(model), *target_features(model)]
-    rounds = count()
+    rounds, translate = count(), _Decoder(model)
 
     def named(weights: Doubles) -> dict[str, float]:
         return model.weights | dict(zip(names, weights.tolist(), strict=True))
 
     def decode(weights: Doubles) -> Graph:
         progress(next(rounds) / (settings.iterations + 1))
-        candidate = replace(model, weights=named(weights))
-
-        def translate(source: Source) -> LatticeBatch:
-            if model.hiero:  # its lattices are pruned under the weights
-                source = prepare(candidate, source.tokens)
-            # A wider search than translation will use gives weights that do worse in the narrow one.
-            return constrained_search(candidate, source, model.search.beam).lattices()
-
         graphs = []
-        for batch in parallel_map(translate, sources, threads):
+        for batch in workers.map(translate, zip(repeat(named(weights)), sources)):
             ids = vocab.add_all(batch.vocab)
             graphs.append(batch.graph._replace(label=ids[batch.graph.label]))
         return Graph.concatenate(graphs)
 
     start = model.weights_of(names).astype(np.float64)
-    tuned = tune(decode, list(map(vocab.encode, tokens)), vocab, start, settings, threads)
+    tuned = tune(decode, list(map(vocab.encode, tokens)), vocab, start, settings, workers)
     return Tuning(named(tuned.weights), tuned.scores)

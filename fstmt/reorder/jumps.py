@@ -8,13 +8,17 @@ from fstmt.core.arrays import Array, Bools, Floats, Longs, long, single, unsigne
 from fstmt.core.jit import inline, kernel
 from fstmt.core.loglinear import bounded, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import Ragged
-from fstmt.fst.context import HERE, Context
+from fstmt.core.vocab import START
+from fstmt.fst.context import HERE, Context, WordFeatures, context_of
+from fstmt.fst.graph import Graph
+from fstmt.reorder.orders import sentences_in_order
 
 MONOTONE, SWAP, FORWARD, BACKWARD = range(4)
 ORIENTATIONS = ("monotone", "swap", "forward", "backward")
 MAX_WINDOW = 32
 FEATURES = 20
 _RATE = 0.2
+_BATCH_WORDS = 50_000
 
 
 class Coverage(NamedTuple):
@@ -78,28 +82,23 @@ def score_of(weights: Array, slots: Longs) -> float:
     return single(score)
 
 
-def train_jump_model(context: Context, sentences: Ragged, order: Longs, window: int) -> Array:
+def train_jump_model(sentences: Ragged, order: Longs, features: WordFeatures, window: int) -> Array:
     """The quantised weights that predict `order`, the positions of `sentences` in the order of their translation."""
     weights = np.zeros(table_size(len(order), 2, 1 << 21), np.float32)
-    squares = np.ones_like(weights)
-    done, shuffled = np.zeros(len(order) + 1, np.bool_), np.random.default_rng(0).permutation(sentences.size)
-    _train(context, sentences.offsets, order, shuffled, window, done, weights, squares)
+    squares, shuffled = np.ones_like(weights), np.random.default_rng(0).permutation(sentences.size)
+    for rows in np.array_split(shuffled, len(order) // _BATCH_WORDS + 1):
+        batch, its_order = sentences_in_order(sentences, order, rows)
+        context = context_of(Graph.from_sentences(batch), np.zeros(len(its_order), np.float32), features)
+        _train(context, batch.offsets, its_order, window, np.zeros(len(its_order) + 1, np.bool_), weights, squares)
     return quantised(weights)
 
 
 @kernel
 def _train(
-    context: Context,
-    offsets: Longs,
-    order: Longs,
-    sentences: Longs,
-    window: int,
-    done: Bools,
-    weights: Floats,
-    squares: Floats,
+    context: Context, offsets: Longs, order: Longs, window: int, done: Bools, weights: Floats, squares: Floats
 ) -> None:
     slots, error = np.empty((window, FEATURES), np.int64), np.empty(window, np.float32)
-    for sentence in sentences:
+    for sentence in range(len(offsets) - 1):
         first, end, last = offsets[sentence], offsets[sentence + 1], -1
         for word in order[first:end]:
             if word < first + window:
@@ -132,16 +131,14 @@ def _descend(weights: Floats, squares: Floats, slots: Longs, error: float) -> No
             weights[slot] = bounded(weights[slot] - single(_RATE) * error / np.sqrt(squares[slot]))
 
 
-def orientation_costs(context: Context, sentences: Ragged, order: Longs, vocab_size: int) -> Floats:
+def orientation_costs(sentences: Ragged, order: Longs, vocab_size: int) -> Floats:
     """-ln p(orientation | word): by word, then into or out of it, then by orientation."""
-    opens = sentences.offsets[:-1]
+    opens, words = sentences.offsets[:-1], np.append(sentences.values, np.int32(START))
     last = np.append(-1, order[:-1])
     jump = order - last
     jump[opens], last[opens] = order[opens] - opens + 1, -1
     orientation = orientations_of(jump)
     overall = (np.bincount(orientation, minlength=4) + 1) / (len(order) + 4)
-    sides = [
-        np.bincount(context.words[arcs, HERE] * 4 + orientation, minlength=4 * vocab_size) for arcs in (order, last)
-    ]
+    sides = [np.bincount(words[arcs] * 4 + orientation, minlength=4 * vocab_size) for arcs in (order, last)]
     counts = np.stack([side.reshape(-1, 4) for side in sides], axis=1) + 2 * overall
     return -np.log(counts / counts.sum(axis=2, keepdims=True)).astype(np.float32)

@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Bools, Longs
-from fstmt.core.ragged import Ragged
+from fstmt.core.arrays import Array, Bools, Longs
+from fstmt.core.ragged import Ragged, ranges
 
 _DISTANCES = (3, 4, 5, 6)  # beyond swaps of neighbours, yet common in short sentences
 _DISTANT = 0.15
 _OUT_OF_REACH = 0.002
 _WINDOWS = (4, 8)
+
+
+def sentences_in_order(sentences: Ragged, order: Longs, rows: Array) -> tuple[Ragged, Longs]:
+    """Some of the sentences, and the order of their words."""
+    positions = ranges(sentences.offsets[rows], sentences.offsets[rows + 1])
+    return sentences.take(rows), order[positions] - positions + np.arange(len(positions))
 
 
 def is_distant(sentences: Ragged, order: Longs) -> bool:

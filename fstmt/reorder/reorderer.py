@@ -8,12 +8,12 @@ from annotated_types import Ge, Gt, Le
 
 from fstmt.core.arrays import Array, Floats, Longs, Records
 from fstmt.core.ragged import Ragged
-from fstmt.fst.context import HERE, Context, WordFeatures, context_of
+from fstmt.fst.context import HERE, Context, WordFeatures
 from fstmt.fst.graph import Graph
 from fstmt.fst.pruning import prune
 from fstmt.reorder.btg import Parser
 from fstmt.reorder.jumps import MAX_WINDOW, ORIENTATIONS, orientation_costs, train_jump_model
-from fstmt.reorder.orders import is_distant, window_for
+from fstmt.reorder.orders import is_distant, sentences_in_order, window_for
 from fstmt.reorder.patterns import Patterns
 from fstmt.reorder.permute import IBM, ITG, WINDOW, Limits, permute
 from fstmt.reorder.preorder import preorder
@@ -21,6 +21,7 @@ from fstmt.reorder.preorder import preorder
 # Each feature's weight before tuning.
 REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
 _BEAM, _JUMP_BEAM = 5.0, 3.5
+_MOST_WORDS = 10_000_000  # to learn from: more than fills the models' tables
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 
@@ -49,20 +50,23 @@ class Reorderer:
     @staticmethod
     def train(source: Ragged, order: Longs, features: WordFeatures, settings: ReorderSettings) -> "Reorderer":
         """Learn from `order`, the positions of `source` in the order of their translation."""
-        context = context_of(Graph.from_sentences(source), np.zeros(len(order), np.float32), features)
+        if len(order) > _MOST_WORDS:
+            rows = np.linspace(0, source.size - 1, source.size * _MOST_WORDS // len(order), dtype=np.int64)
+            source, order = sentences_in_order(source, order, rows)
         method, window = settings.method, settings.window or window_for(order)
         if method == "auto":
             method = "btg" if is_distant(source, order) else "statistical"
         beam = float(settings.beam or (_JUMP_BEAM if method == "statistical" else _BEAM))
         vocab_size, classes = int(features.word.max()) + 1, source.mapped(features.word_class)
+        words = source.mapped(features.word)
         return Reorderer(
             settings,
             window,
             beam,
-            orientation_costs(context, source, order, vocab_size),
-            train_jump_model(context, source, order, window) if method == "statistical" else np.zeros(0, np.int8),
+            orientation_costs(words, order, vocab_size),
+            train_jump_model(source, order, features, window) if method == "statistical" else np.zeros(0, np.int8),
             Patterns.train(classes, order, window, beam) if method == "patterns" else None,
-            Parser.train(source.mapped(features.word), classes.values, order, vocab_size) if method == "btg" else None,
+            Parser.train(words, classes.values, order, vocab_size) if method == "btg" else None,
         )
 
     def reorder(self, graph: Graph, context: Context) -> tuple[Graph, Longs]:

@@ -1,18 +1,18 @@
 """A trained system: load, save, translate."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import working
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.rewriting import Grammar
 from fstmt.search.decoder import MAX_EXPANSIONS
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from fstmt.system.explain.explanation import Explanation
     from fstmt.system.export.machines import Backoff, Machines
 
-Output = TypeVar("Output")
 log = logging.getLogger(__name__)
 
 
@@ -145,14 +144,16 @@ class System:
         return system
 
     @overload
-    def translate(self, source: str | Lattice, threads: int | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, source: str | Lattice, threads: int | None = None, cluster: str | None = None) -> str: ...  # type: ignore[overload-overlap]
     @overload
-    def translate(self, source: Iterable[str | Lattice], threads: int | None = None) -> list[str]: ...
+    def translate(
+        self, source: Iterable[str | Lattice], threads: int | None = None, cluster: str | None = None
+    ) -> list[str]: ...
     @overload
-    def translate(self, source: Any, threads: int | None = None) -> Any: ...
-    def translate(self, source: Any, threads: int | None = None) -> Any:
+    def translate(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any: ...
+    def translate(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any:
         """Translate a sentence, a Lattice, a pynini FST or a list of (text, log probability); or many of them."""
-        return self._for_each(self.best, source, threads)
+        return self._for_each(self.best, source, threads, cluster)
 
     @overload
     def nbest(
@@ -163,6 +164,7 @@ class System:
         alignments: bool = ...,
         confidences: bool = ...,
         threads: int | None = ...,
+        cluster: str | None = ...,
     ) -> list[Translation]: ...
     @overload
     def nbest(
@@ -173,21 +175,31 @@ class System:
         alignments: bool = ...,
         confidences: bool = ...,
         threads: int | None = ...,
+        cluster: str | None = ...,
     ) -> list[list[Translation]]: ...
     def nbest(
-        self, source: Any, n: int, *, alignments: bool = False, confidences: bool = False, threads: int | None = None
+        self,
+        source: Any,
+        n: int,
+        *,
+        alignments: bool = False,
+        confidences: bool = False,
+        threads: int | None = None,
+        cluster: str | None = None,
     ) -> Any:
         """The `n` best distinct translations, or all if the model has fewer. The search widens until it has them."""
         request = Request(n, alignments, confidences)
-        return self._for_each(lambda block: self.answer(block, request).translations, source, threads)
+        return self._for_each(partial(self._lists, request), source, threads, cluster)
 
     @overload
-    def lattice(self, source: str | Lattice, threads: int | None = None) -> Lattice: ...
+    def lattice(self, source: str | Lattice, threads: int | None = None, cluster: str | None = None) -> Lattice: ...
     @overload
-    def lattice(self, source: Iterable[Any], threads: int | None = None) -> list[Lattice]: ...
-    def lattice(self, source: Any, threads: int | None = None) -> Any:
+    def lattice(
+        self, source: Iterable[Any], threads: int | None = None, cluster: str | None = None
+    ) -> list[Lattice]: ...
+    def lattice(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any:
         """All that the search kept, in the model's target tokens, with every feature on each arc."""
-        return self._for_each(lambda block: list(self.answer(block, Request()).lattices), source, threads)
+        return self._for_each(self._lattices, source, threads, cluster)
 
     def explain(self, sentence: str, want: str | None = None) -> "Explanation":
         """Why the sentence is translated as it is, and not as `want`."""
@@ -247,11 +259,19 @@ class System:
 
         return batch, exact_results(self.model, source, self.exact_states)
 
-    def _for_each(self, work: Callable[[Block], Sequence[Output]], source: Translatable, threads: int | None) -> Any:
+    def _lists(self, request: Request, block: Block) -> list[list[Translation]]:
+        return self.answer(block, request).translations
+
+    def _lattices(self, block: Block) -> list[Lattice]:
+        return list(self.answer(block, Request()).lattices)
+
+    def _for_each(
+        self, work: Callable[[Block], Sequence[Any]], source: Translatable, threads: int | None, cluster: str | None
+    ) -> Any:
         if is_single(source):
             return work(next(blocks_of([source])))[0]
-        outputs: Iterator[Sequence[Output]] = parallel_map(work, blocks_of(source), threads)
-        return list(chain.from_iterable(outputs))
+        with working(threads, cluster) as workers:
+            return list(chain.from_iterable(workers.map(work, blocks_of(source))))
 
     @cached_property
     def _alphabet(self) -> set[str]:

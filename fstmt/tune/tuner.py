@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Doubles
+from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
@@ -49,7 +50,7 @@ def tune(
     vocab: Vocab,
     weights: Doubles,
     settings: TuneSettings,
-    threads: int | None = None,
+    workers: Workers = ONE_THREAD,
 ) -> Tuned:
     """Find the weights under which `decode`, which gives a lattice for each dev sentence, scores best.
 

@@ -74,14 +74,7 @@ def _with_embedded_words(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
     alone = find_occurrences(bitext, 1, 1).whole[START]
     known = has_own_rule(spans_of(words, alone, alone + 1), words.max() + 1)
     embedded = np.flatnonzero(~known[words] & (linked.lengths > 0))
-    target = linked.take(embedded)
-    longer = Bitext(
-        Ragged.concatenate([bitext.source, spans_of(words, embedded, embedded + 1)]),
-        Ragged.concatenate([bitext.target, target]),
-        np.append(bitext.link_source, len(words) + target.owners()),
-        np.append(bitext.link_target, len(bitext.target.values) + np.arange(len(target.values))),
-    )
-    return longer, np.append(choices, choices[embedded])
+    return bitext.with_words(embedded), np.append(choices, choices[embedded])
 
 
 def _shards(bitext: Bitext) -> Iterator[tuple[Bitext, Ints]]:

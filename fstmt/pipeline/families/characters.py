@@ -7,9 +7,7 @@ import numpy as np
 
 from fstmt.align.monotone import string_links
 from fstmt.core.arrays import Array, Longs
-from fstmt.core.ragged import Ragged
-from fstmt.core.table import intern, pair_keys
-from fstmt.core.trie import Trie
+from fstmt.core.ragged import Ragged, distinct_rows
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Stages
@@ -32,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def distinct_pairs(corpus: Corpus) -> Longs:
     """Each pair's first row. New words resemble rare ones, so a character model counts every pair once."""
-    return intern(pair_keys(Trie.of(corpus.source)[1], Trie.of(corpus.target)[1]))[1]
+    return distinct_rows(corpus.source, corpus.target)[1]
 
 
 def new_words(dev: DevSet, corpus: Corpus) -> DevSet | None:

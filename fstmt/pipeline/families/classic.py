@@ -17,7 +17,7 @@ from fstmt.models.units import Units
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.recipe import Recipe
-from fstmt.pipeline.stages import Segmented
+from fstmt.pipeline.stages import Inventory
 
 Compiled = tuple[RuleTable, Tuples, Units]
 
@@ -54,18 +54,14 @@ def with_imported_rules(corpus: Corpus, settings: HieroSettings, stages: Stages)
     return corpus._replace(source_vocab=source_vocab, target_vocab=target_vocab), compiled
 
 
-def with_classic_units(
-    recipe: Recipe, corpus: Corpus, links: Ragged, parts: Segmented, imported: Compiled | None, stages: Stages
-) -> tuple[Segmented, RuleTable | None]:
+def classic_inventory(
+    recipe: Recipe, corpus: Corpus, links: Ragged, choices: Ints, imported: Compiled | None, stages: Stages
+) -> Inventory:
     text = corpus.source, corpus.target, links, len(corpus.source_vocab)
-    grammar, tuples, units = None, parts.tuples, parts.units
     if recipe.model == "channel":
-        tuples, units = stages.run("Estimating the channel", channel_units, *text, recipe.channel)
-    if recipe.model == "hiero":
-        grammar, tuples, units = imported or stages.run(
-            "Extracting rules", _extracted, *text, parts.choices, recipe.hiero
-        )
-    return parts._replace(tuples=tuples, units=units), grammar
+        return Inventory(*stages.run("Estimating the channel", channel_units, *text, recipe.channel))
+    rules, tuples, units = imported or stages.run("Extracting rules", _extracted, *text, choices, recipe.hiero)
+    return Inventory(tuples, units, rules)
 
 
 def _extracted(

@@ -97,11 +97,11 @@ def factor_labels(factors: CorpusFactors, feature: NgramFeature, tuples: Tuples 
     """The label of each tuple, or else each target word. Of a side without the factor, a tuple shows the length."""
     if tuples is None:
         return factors.target[feature.factor].of_word
-    sides = (
+    source, target = (
         side.mapped(usual[feature.factor].of_word) if feature.factor in usual else side._replace(values=0 * side.values)
         for side, usual in zip(tuples, (factors.source, factors.target), strict=True)
     )
-    _, labels = number_pairs(*(side.slice(FIRST_WORD, side.size) for side in sides))
+    _, labels = number_pairs(source.slice(FIRST_WORD, source.size), target.slice(FIRST_WORD, target.size))
     return np.append(np.arange(FIRST_WORD, dtype=np.int32), labels)
 
 

@@ -1,22 +1,29 @@
 """The stage that takes the place of tuple extraction in a phrase-based recipe."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fstmt.core.arrays import Ints
+from fstmt.core.arrays import Ints, Longs
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import Ragged
-from fstmt.core.trie import Trie
-from fstmt.models.bitext import Bitext
+from fstmt.core.ragged import Ragged, distinct_rows
+from fstmt.models.bitext import Bitext, WordCounts
 from fstmt.models.choice import rank_choices
 from fstmt.models.phrases import PhraseSettings, extract_phrases
-from fstmt.models.tuples import cut, unfolding, with_embedded_words, without_stray_links
+from fstmt.models.tuples import cut, embedded_words, unfolding, without_stray_links
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.recipe import Recipe
-from fstmt.pipeline.stages import Segmented, word_features
+from fstmt.pipeline.stages import Inventory, Parts, word_features
 
 
-def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Segmented:
+class _Extracted(NamedTuple):
+    order: Longs
+    choices: Ints
+    inventory: Inventory
+
+
+def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Parts:
     for name, feature in recipe.ngrams.items():
         if feature.enabled and feature.over.startswith("tuple"):
             raise FstmtError(f"a phrase model has no text of tuples; set ngrams.{name}.enabled to false")
@@ -30,19 +37,21 @@ def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) 
             found = stages.run(f"Clustering {side} words", word_features, text, len(vocab), recipe.classes)
             classes.append(found.word_class)
     limits = len(corpus.source_vocab), recipe.reorder.method != "none", recipe.units.max_translations
-    return stages.run("Extracting phrases", _extract, bitext, classes, *limits, recipe.phrases)
+    order, choices, inventory = stages.run("Extracting phrases", _extract, bitext, classes, *limits, recipe.phrases)
+    return Parts(order, inventory.tuples, Ragged.from_rows([]), choices, lambda: inventory)
 
 
 def _extract(
     bitext: Bitext, classes: list[Ints], vocab_size: int, reorders: bool, translations: int, settings: PhraseSettings
-) -> Segmented:
-    bitext, words = without_stray_links(bitext), len(bitext.source.values)
+) -> _Extracted:
+    counts = WordCounts.within(bitext)
+    bitext, words = without_stray_links(bitext, counts), len(bitext.source.values)
     order = unfolding(bitext) if reorders else np.arange(words)
-    bitext, _ = with_embedded_words(bitext, cut(bitext), every=False)
+    bitext = bitext.with_words(embedded_words(bitext, cut(bitext, counts), every=False))
     # A word's outcome is the words that it is linked to, whichever phrase holds them.
-    choices = rank_choices(bitext.source.values, Trie.of(bitext.linked_targets())[1])
+    choices = rank_choices(bitext.source.values, distinct_rows(bitext.linked_targets())[0])
     as_classes = None
     if classes:
         as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))
     tuples, units = extract_phrases(bitext, as_classes, choices, vocab_size, settings.max_words, translations)
-    return Segmented(order, tuples, Ragged.from_rows([]), choices[:words], units)
+    return _Extracted(order, choices[:words], Inventory(tuples, units))

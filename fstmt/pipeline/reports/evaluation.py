@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-from fstmt.core.parallel import parallel_map
+from fstmt.core.parallel import Workers
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import MetricName, ScoreSettings
@@ -60,10 +60,10 @@ def _tokens(model: Model, block: Block) -> Iterator[str]:
     return chain.from_iterable(map(model.text.source_tokens, block))
 
 
-def tested(system: System, test: DevSet, settings: ScoreSettings, threads: int | None) -> Tested:
+def tested(system: System, test: DevSet, settings: ScoreSettings, workers: Workers) -> Tested:
     from fstmt.metrics.scorers import MAX_TER_WORDS, in_one_form, scorers_for
 
-    translations = list(chain.from_iterable(parallel_map(system.best, test.source, threads)))
+    translations = list(chain.from_iterable(workers.map(system.best, test.source)))
     if names := system.model.text.settings.factors:
         test = test._replace(references=[[str(analysed(line, names)) for line in lines] for lines in test.references])
     output, *references = in_one_form([translations, *test.references])

@@ -1,0 +1,127 @@
+"""Finding the runs of tuples that are worth a unit.
+
+Shards are by first word: by that of the source for all that compares a phrase's translations, and by that of the target
+for counting target phrases.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Ints
+from fstmt.core.parallel import ONE_THREAD, Workers
+from fstmt.core.ragged import Ragged, distinct_rows, offsets_of, order_by, spans_of
+from fstmt.core.shards import positions_of, shards_of, word_shards
+from fstmt.core.table import intern, pair_keys
+from fstmt.core.trie import Trie
+from fstmt.core.vocab import EPSILON
+from fstmt.models.cutting import TupleText
+from fstmt.models.tuples import Tuples
+from fstmt.models.units import LINK_FEATURES, Units, UnitSettings, best_translations, feature_table, index_units
+
+_DISCOUNT = 0.6
+
+
+class _Candidates(NamedTuple):
+    runs: Ragged
+    words: Ragged
+    occurrences: Array
+    phrase: Ints  # a number that equal source phrases share
+    phrase_count: Ints  # how often the source phrase occurs, as a run or not
+
+
+def extract_units(text: TupleText, vocab_size: int, settings: UnitSettings, workers: Workers = ONE_THREAD) -> Units:
+    source = _spelled(text.sentences, text.tuples.source)
+    find = partial(_candidates, text.sentences, source, text.tuples, settings.for_text(len(source.values)))
+    shards = list(workers.map(find, word_shards(source.values, vocab_size)))
+    del source, find
+    target = _spelled(text.sentences, text.tuples.target)
+    counts = _phrase_counts(Ragged.concatenate(shard.words for shard in shards), target, workers)
+    del target
+    by_shard = np.split(counts, offsets_of([shard.runs.size for shard in shards])[1:-1])
+    choose = partial(_best, text, settings.max_translations)
+    best = list(workers.map_here(choose, zip(shards, by_shard, strict=True)))
+    shards.clear()
+    columns = list(zip(*best, strict=True))
+    source, words, runs, choices = map(Ragged.concatenate, columns[:4])
+    features, occurrences = map(np.concatenate, columns[4:])
+    del best, columns
+    return index_units(source, words, runs, choices, features, occurrences, vocab_size)
+
+
+def _spelled(sentences: Ragged, side: Ragged) -> Ragged:
+    return Ragged.concatenate(
+        sentences.slice(rows.start, rows.stop).expanded(side) for rows in shards_of(sentences.offsets)
+    )
+
+
+def _candidates(sentences: Ragged, source: Ragged, tuples: Tuples, settings: UnitSettings, words: range) -> _Candidates:
+    """The runs whose source begins with one of `words`."""
+    wanted = np.zeros(tuples.size, np.bool_)
+    wanted[positions_of(_first_words(tuples.source), words)] = True
+    runs, occurrences = _frequent_runs(sentences, np.flatnonzero(wanted[sentences.values]), tuples.source, settings)
+    (trie, phrase), target = Trie.of(runs.expanded(tuples.source)), runs.expanded(tuples.target)
+    # Runs with the same words pool their counts, and the most frequent stands for them all.
+    by_count = order_by(occurrences.max(initial=0) - occurrences)
+    pairs, firsts = intern(pair_keys(phrase, distinct_rows(target)[0])[by_count])
+    kept, pooled = by_count[firsts], np.bincount(pairs, occurrences[by_count]).astype(np.int32)
+    counts = trie.occurrences(source, words)
+    return _Candidates(runs.take(kept), target.take(kept), pooled, phrase[kept], counts[phrase[kept]])
+
+
+def _first_words(phrases: Ragged) -> Ints:
+    return np.where(phrases.lengths > 0, np.append(phrases.values, np.int32(0))[phrases.offsets[:-1]], EPSILON)
+
+
+def _frequent_runs(sentences: Ragged, starts: Array, source: Ragged, settings: UnitSettings) -> tuple[Ragged, Array]:
+    """The distinct runs that begin at `starts` and occur often enough, and how often."""
+    room = sentences.offsets[np.searchsorted(sentences.offsets, starts, "right")] - starts
+    prefixes, width, widths = np.zeros(len(starts), np.int32), np.zeros(len(starts), np.int64), source.lengths
+    runs, occurrences = [], []
+    for length, min_count in enumerate(settings.min_counts, 1):
+        last = sentences.values[starts + length - 1]
+        width += widths[last]
+        prefixes, firsts = intern(pair_keys(prefixes, last))
+        counts, fits = np.bincount(prefixes), width[firsts] <= settings.max_source_words
+        kept = fits & (counts >= min_count)
+        runs.append(spans_of(sentences.values, starts[firsts[kept]], starts[firsts[kept]] + length))
+        occurrences.append(counts[kept])
+        promising = fits & (counts >= min(settings.min_counts[length:], default=0))
+        extended = np.flatnonzero(promising[prefixes] & (room > length))
+        starts, room, prefixes, width = starts[extended], room[extended], prefixes[extended], width[extended]
+    return Ragged.concatenate(runs), np.concatenate(occurrences)
+
+
+def _phrase_counts(phrases: Ragged, text: Ragged, workers: Workers) -> Ints:
+    first_words, counts = _first_words(phrases), np.empty(phrases.size, np.int32)
+    shards = word_shards(text.values, int(text.values.max()) + 1)
+    rows = [positions_of(first_words, words) for words in shards]
+    items = zip(shards, map(phrases.take, rows), strict=True)
+    for some, found in zip(rows, workers.map(partial(_occurrences, text), items), strict=True):
+        counts[some] = found
+    return counts
+
+
+def _occurrences(text: Ragged, item: tuple[range, Ragged]) -> Ints:
+    trie, nodes = Trie.of(item[1])
+    return trie.occurrences(text, item[0])[nodes]
+
+
+def _best(text: TupleText, most: int, item: tuple[_Candidates, Ints]) -> tuple[Any, ...]:
+    """The arguments of `index_units`, for the best few translations of each phrase."""
+    (runs, words, occurrences, phrase, phrase_count), target_count = item
+    discounted = occurrences - _DISCOUNT
+    summed = np.add.reduceat(text.features[runs.values], runs.offsets[:-1]) if runs.size else text.features[:0]
+    columns = {
+        "direct": np.log(phrase_count / discounted),
+        "inverse": np.log(np.maximum(target_count / discounted, 1)),
+        "rarity": 1 / occurrences,
+        "tuples": runs.lengths,
+        **dict(zip(LINK_FEATURES, summed.T, strict=True)),
+    }
+    features = feature_table(columns, runs.size)
+    best = best_translations(phrase, features, most)
+    runs = runs.take(best)
+    sides = runs.expanded(text.tuples.source), words.take(best), runs, runs.expanded(text.choices)
+    return *sides, features[best].astype(np.float16), occurrences[best]
