@@ -10,6 +10,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 from threading import get_ident
 from typing import Any
+from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -61,18 +62,20 @@ class Cluster:
 
     def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Callable[[], Any]]:
         """What starts `function` on an item. A function, with all that it holds, is sent only once."""
+        plain = getattr(function, "func", function)
+        name = getattr(plain, "__name__", type(plain).__name__).strip("_").lower()  # for Dask's dashboard
         if function not in self._sent:
-            self._sent[function] = self._submit(Parcel, *Parcel.of(function).parts)
+            self._sent[function] = self._submit("shared", Parcel, *Parcel.of(function).parts)
 
         def submit(item: Any) -> Callable[[], Any]:
-            future = self._submit(_run, _version(), self._sent[function], Parcel.of(item))
+            future = self._submit(name, _run, _version(), self._sent[function], Parcel.of(item))
             return lambda: self._result(future)
 
         return submit
 
-    def _submit(self, *call: Any) -> Any:
+    def _submit(self, name: str, *call: Any) -> Any:
         with _explained(self.address):
-            return self.client.submit(*call, pure=False)
+            return self.client.submit(*call, key=f"{name}-{uuid4().hex}")
 
     def _result(self, future: Any) -> Any:
         with _explained(self.address):
