@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from fstmt.classes.exchange import cluster
-from fstmt.classes.merge import merge_gains
+from fstmt.classes.merge import Merger
+from fstmt.classes.neighbours import AFTER, BEFORE, find_neighbours
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
 
@@ -49,11 +50,22 @@ def test_planted_classes_are_found(seed):
 def test_gains_of_merging_are_the_changes_in_likelihood():
     generator, ids = random.Random(0), list(range(12))
     sentences = [generator.choices(ids[UNKNOWN:], k=generator.randrange(8)) for _ in range(40)]
-    pairs = np.zeros((12, 12), np.int64)
+    pairs = np.zeros((12, 12), np.int32)
     for left, right in (pair for sentence in sentences for pair in pairwise([END, *sentence, END])):
         pairs[left, right] += 1
     merged = [log_likelihood(sentences, [*ids[:9], other, *ids[10:]]) for other in range(9)]
-    assert merge_gains(pairs, 9, np.arange(9)) == pytest.approx(np.array(merged) - log_likelihood(sentences, ids))
+    assert Merger(pairs).gains(9, 9) == pytest.approx(np.array(merged) - log_likelihood(sentences, ids))
+
+
+def test_neighbours_are_the_bigrams_from_both_sides():
+    generator, boundary = random.Random(0), 40
+    sentences = [generator.choices(range(boundary), k=generator.randrange(4)) for _ in range(10_000)]
+    expected = Counter()
+    for left, right in (pair for sentence in sentences for pair in pairwise([boundary, *sentence, boundary])):
+        expected.update([(right, 2 * left + BEFORE), (left, 2 * right + AFTER)])
+    found = find_neighbours(Ragged.from_rows(sentences), np.arange(boundary, dtype=np.int32), boundary)
+    words = Ragged(found.offsets, found.context).owners()
+    assert sorted(zip(zip(words, found.context, strict=True), found.frequency, strict=True)) == sorted(expected.items())
 
 
 def test_reserved_ids_stay_and_unseen_words_are_unknown():
