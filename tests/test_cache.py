@@ -40,7 +40,7 @@ def test_a_change_reruns_only_what_depends_on_it(monkeypatch):
     assert rerun() == rerun({"description": "another", "mbr.scale": 2, "score.lowercase": True}) == set()
     assert rerun({"tune.seed": 1}) == rerun({"search.beam": 3}) == rerun(dev=toy_corpus(8, seed=2)) == {"Tuning"}
     assert rerun({"ngrams.lm.order": 2}) == {"Estimating lm", "Tuning"}
-    assert rerun({"units.max_translations": 3}) <= {"Extracting tuples", "Learning word forms", "Tuning"}
+    assert rerun({"units.max_translations": 3}) <= {"Extracting units", "Learning word forms", "Tuning"}
     monkeypatch.setattr(
         cache, "code_fingerprint", lambda module: code_fingerprint(module) + "new" * ("align" in module)
     )

@@ -36,7 +36,7 @@ def task(seed, sentences=150, slots=8, choices=4):
 
 
 def tuned(graph, references, start=START, threads=1, **settings):
-    return tune(lambda weights: graph, references, VOCAB, start, TuneSettings(**settings), Workers(threads))
+    return tune(lambda weights: [graph], references, VOCAB, start, TuneSettings(**settings), Workers(threads))
 
 
 def bleu(graph, references, weights):

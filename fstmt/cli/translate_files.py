@@ -21,6 +21,7 @@ from fstmt.fst.lattice import Hypothesis, LatticeBatch
 from fstmt.system.answers.outputs import Request, Translation
 from fstmt.system.custom.cascade import numbered
 from fstmt.system.inputs import Block
+from fstmt.system.pieces import in_pieces
 from fstmt.system.translator import System
 
 _BLOCK_BYTES = 1 << 16
@@ -87,18 +88,10 @@ def _lattice_folder(path: Path, format: str) -> LatticeFolder:
 def _named(blocks: Iterable[Block], most: int, ids: bool) -> Iterator[tuple[Block, list[str]]]:
     """Blocks of at most `most` inputs, with a name for each: its id if wanted and known, else its position."""
     done = 0
-    for block in blocks:
-        for start in range(0, len(block), most):
-            piece = block if len(block) <= most else _slice(block, start, min(start + most, len(block)))
-            given = piece.names if ids and isinstance(piece, LatticeBatch) else [""] * len(piece)
-            yield piece, utterance_ids(given, done)
-            done += len(piece)
-
-
-def _slice(block: Block, start: int, stop: int) -> Block:
-    from fstmt.system.answers.lists import some_of
-
-    return some_of(block, start, stop) if isinstance(block, LatticeBatch) else block[start:stop]
+    for piece in in_pieces(blocks, most):
+        given = piece.names if ids and isinstance(piece, LatticeBatch) else [""] * len(piece)
+        yield piece, utterance_ids(given, done)
+        done += len(piece)
 
 
 def _line(name: str, translation: Translation, layout: Layout, was_heard: bool) -> str:

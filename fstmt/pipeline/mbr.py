@@ -13,6 +13,7 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.recipe import Recipe
+from fstmt.pipeline.tuning import in_ids_of
 from fstmt.rescore.mbr import risk_graph, risk_weights
 from fstmt.rescore.settings import MbrSettings
 from fstmt.system.answers.outputs import wide_search
@@ -49,7 +50,9 @@ def tune_mbr(
     lattices = _lattices(model, dev, vocab, workers)
     targets, settings = list(map(vocab.encode, tokens)), replace(settings, iterations=_ROUNDS)
     starts = (replace(model.mbr, scale=model.mbr.scale * factor) for factor in _SCALE_FACTORS)
-    trials = [_tuned(start, lattices, targets, vocab, settings, workers) for start in starts]
+    trials = workers.together(
+        *(partial(_tuned, start, lattices, targets, vocab, settings, workers) for start in starts)
+    )
     return _blended(*zip(*trials, strict=True))
 
 
@@ -63,11 +66,8 @@ def _blended(scores: Sequence[float], trials: Sequence[MbrSettings]) -> MbrSetti
 
 def _lattices(model: Model, dev: list[LatticeBatch], vocab: Vocab, workers: Workers) -> Graph:
     """The dev set's lattices in the ids of `vocab`, with the total cost as their one feature."""
-    graphs = []
-    for batch in workers.map(partial(_wide_lattices, model), dev):
-        ids = vocab.add_all(batch.vocab)
-        graphs.append(batch.graph._replace(label=ids[batch.graph.label], features=batch.costs()[:, None]))
-    return Graph.concatenate(graphs)
+    batches = workers.map(partial(_wide_lattices, model), dev)
+    return Graph.concatenate([in_ids_of(vocab, batch)._replace(features=batch.costs()[:, None]) for batch in batches])
 
 
 def _wide_lattices(model: Model, tokens: LatticeBatch) -> LatticeBatch:
@@ -84,6 +84,6 @@ def _tuned(
     workers: Workers,
 ) -> tuple[float, MbrSettings]:
     risks, _ = risk_graph(lattices, lattices.features[:, 0], start.scale)
-    tuned = tune(lambda weights: risks, targets, vocab, risk_weights(start), settings, workers)
+    tuned = tune(lambda weights: [risks], targets, vocab, risk_weights(start), settings, workers)
     *ngrams, length, model = tuned.weights.tolist()
     return max(tuned.scores), replace(start, ngrams=tuple(ngrams), length=length, model=model)

@@ -33,7 +33,10 @@ from fstmt.pipeline.upkeep import evict
 from fstmt.rescore.settings import MbrSettings
 from fstmt.system.inputs import Translatable, blocks_of, tokenise
 from fstmt.system.model import Model
+from fstmt.system.pieces import in_pieces
 from fstmt.system.translator import System
+
+_DEV_BATCH = 128  # sentences
 
 
 def train(
@@ -150,7 +153,8 @@ def _learn(recipe: Recipe, material: Material, grammars: list[Grammar], stages: 
 
 def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages) -> tuple[Model, list[float]]:
     """The model with tuned weights, and its dev score before tuning and after each round."""
-    source = [tokenise(replace(model, memory=None), block).tokens for block in dev.source]
+    forgetful = replace(model, memory=None)
+    source = [tokenise(forgetful, block).tokens for block in in_pieces(dev.source, _DEV_BATCH)]
     dev = dev._replace(references=list(map(recipe.clean.targets, dev.references)))
     # Tuning reads neither of these, so a change in them need not repeat it.
     inputs = replace(model, recipe={}, mbr=MbrSettings()), source, dev.references, recipe.tune

@@ -41,6 +41,11 @@ class _Decoder:
         return constrained_search(model, source, model.search.beam).lattices()
 
 
+def in_ids_of(vocab: Vocab, batch: LatticeBatch) -> Graph:
+    """The batch's lattices. Their new words are added to `vocab`."""
+    return batch.graph._replace(label=vocab.add_all(batch.vocab)[batch.graph.label])
+
+
 def tune_weights(
     model: Model,
     dev: list[LatticeBatch],
@@ -59,13 +64,9 @@ def tune_weights(
     def named(weights: Doubles) -> dict[str, float]:
         return model.weights | dict(zip(names, weights.tolist(), strict=True))
 
-    def decode(weights: Doubles) -> Graph:
+    def decode(weights: Doubles) -> list[Graph]:
         progress(next(rounds) / (settings.iterations + 1))
-        graphs = []
-        for batch in workers.map(translate, zip(repeat(named(weights)), sources)):
-            ids = vocab.add_all(batch.vocab)
-            graphs.append(batch.graph._replace(label=ids[batch.graph.label]))
-        return Graph.concatenate(graphs)
+        return [in_ids_of(vocab, batch) for batch in workers.map(translate, zip(repeat(named(weights)), sources))]
 
     start = model.weights_of(names).astype(np.float64)
     tuned = tune(decode, list(map(vocab.encode, tokens)), vocab, start, settings, workers)

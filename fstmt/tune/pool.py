@@ -1,14 +1,40 @@
 """The candidate translations seen so far, on which optimisers try weights without decoding."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import offsets_of, order_by
+from fstmt.core.table import intern
 from fstmt.fst.graph import Graph
-from fstmt.fst.paths import Paths, path_features, path_labels
+from fstmt.fst.paths import nbest, path_features, path_labels
 from fstmt.metrics.metric import Metric
 
 _ROUNDING = 1e-5  # of a feature's size: the same costs, summed in another order, can differ by this much
+
+
+class Candidates(NamedTuple):
+    """Translations in order of sentence, and each sentence's by cost."""
+
+    sentences: Ints
+    features: Floats
+    statistics: Doubles
+    keys: Longs  # equal for those that no optimiser could tell apart
+
+    @staticmethod
+    def best_of(lattices: Graph, first_sentence: int, weights: Doubles, n: int, metric: Metric) -> "Candidates":
+        paths = nbest(lattices, lattices.costs(weights), n)
+        sentences = np.repeat(first_sentence + np.arange(lattices.size), np.diff(paths.first_path)).astype(np.int32)
+        described = (
+            sentences,
+            path_features(lattices, paths),
+            metric.statistics(path_labels(lattices, paths), sentences),
+        )
+        return Candidates(*described, _fingerprints(*described))
+
+    def firsts(self) -> Longs:
+        return np.flatnonzero(np.diff(self.sentences, prepend=-1))
 
 
 class Pool:
@@ -18,37 +44,28 @@ class Pool:
     seen for the sentence. That leaves every comparison as it is, and makes single precision enough.
     """
 
-    def __init__(self, metric: Metric, lattices: Graph, paths: Paths) -> None:
-        self.metric = metric
-        sentences, features, statistics = self._describe(lattices, paths)
-        self.base_features, self.base_statistics = features[paths.first_path[:-1]], statistics[paths.first_path[:-1]]
+    def __init__(self, metric: Metric, candidates: Candidates) -> None:
+        self.metric, (_, features, statistics, _) = metric, candidates
+        self.base_features, self.base_statistics = features[candidates.firsts()], statistics[candidates.firsts()]
         self.features: Floats = np.zeros((features.shape[1], 0), np.float32)
         self.statistics: Floats = np.zeros((statistics.shape[1], 0), np.float32)
-        self.sentences, self._keys = np.zeros(0, np.int32), np.zeros(0, np.uint64)
-        self._merge(sentences, features, statistics)
+        self.sentences, self._keys = np.zeros(0, np.int32), np.zeros(0, np.int64)
+        self.add(candidates)
 
     @property
     def size(self) -> int:
         return len(self.sentences)
 
-    def add(self, lattices: Graph, paths: Paths) -> None:
-        self._merge(*self._describe(lattices, paths))
-
-    def _describe(self, lattices: Graph, paths: Paths) -> tuple[Ints, Floats, Doubles]:
-        sentences = np.repeat(np.arange(lattices.size, dtype=np.int32), np.diff(paths.first_path))
-        statistics = self.metric.statistics(path_labels(lattices, paths), sentences)
-        return sentences, path_features(lattices, paths), statistics
-
-    def _merge(self, sentences: Ints, features: Floats, statistics: Doubles) -> None:
-        keys = np.concatenate([self._keys, _fingerprints(sentences, features, statistics)])
-        new = np.sort(np.unique(keys, return_index=True)[1])[self.size :] - self.size
+    def add(self, candidates: Candidates) -> None:
+        (sentences, features, statistics, _), keys = candidates, np.concatenate([self._keys, candidates.keys])
+        new = intern(keys)[1][self.size :] - self.size
         self._keys = np.concatenate([self._keys, keys[self.size + new]])
         sentences, base = sentences[new], self.base_features[sentences[new]]
         features = features[new] - base
         features[np.abs(features) <= _ROUNDING * np.abs(base)] = 0
         statistics = statistics[new] - self.base_statistics[sentences]
         self.sentences = np.concatenate([self.sentences, sentences])
-        order = np.argsort(self.sentences, kind="stable")
+        order = order_by(self.sentences)
         self.sentences = self.sentences[order]
         self.features = np.hstack([self.features, features.T]).take(order, axis=1)
         self.statistics = np.hstack([self.statistics, statistics.T], dtype=np.float32).take(order, axis=1)
@@ -86,8 +103,8 @@ class Pool:
         return np.sqrt(variances.sum(axis=1) / np.maximum(np.count_nonzero(variances, axis=1), 1))
 
 
-def _fingerprints(sentences: Ints, features: Floats, statistics: Doubles) -> Array:
+def _fingerprints(sentences: Ints, features: Floats, statistics: Doubles) -> Longs:
     """A hash of all that an optimiser sees of each candidate, but for the last few bits of each number."""
     leading_bits = (np.hstack([features, statistics], dtype=np.float32).view(np.uint32) + 0x80) >> 8
     factors = np.random.default_rng(0).integers(2**64, size=leading_bits.shape[1], dtype=np.uint64)
-    return np.einsum("cf,f->c", leading_bits, factors) + sentences.astype(np.uint64)
+    return (np.einsum("cf,f->c", leading_bits, factors).view(np.int64) + sentences) & (2**63 - 1)

@@ -1,8 +1,13 @@
 """One round of optimising, put in terms that depend on neither the features' scales nor the metric's."""
 
+from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
+
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats
+from fstmt.core.parallel import Workers
 from fstmt.fst.graph import Graph
 from fstmt.tune.numerics import dot, norm, unit_vector
 from fstmt.tune.pool import Pool
@@ -21,14 +26,16 @@ class Problem:
     its standard deviation among a sentence's candidates.
     """
 
-    def __init__(self, pool: Pool, lattices: Graph, tried: list[Doubles], random: np.random.Generator) -> None:
-        self.pool, self.lattices, self.random = pool, lattices, random
+    def __init__(
+        self, pool: Pool, batches: Sequence[Graph], tried: list[Doubles], random: np.random.Generator, workers: Workers
+    ) -> None:
+        self.pool, self._batches, self.random, self.workers = pool, batches, random, workers
         weights, units = tried[-1], pool.units()
         self.varying = units > 0
         self.units = units[self.varying]
         self.start = unit_vector(weights[self.varying] * self.units)
         original = unit_vector(tried[0][self.varying] * self.units)
-        self.pull = INERTIA * self.start + PRIOR / lattices.size * original
+        self.pull = INERTIA * self.start + PRIOR / len(pool.base_statistics) * original
         self.fixed_weights = weights * ~self.varying / (norm(weights * units) or 1)
         chosen = pool.chosen_statistics(weights)
         self.totals = chosen.sum(axis=0)
@@ -39,6 +46,16 @@ class Problem:
         spread = float(np.sqrt(pool.variances(self.gains(self.totals)).mean()))
         self._score_unit = spread or 1.0
         self.hopeless = not (spread and self.varying.any())  # no weights could change the score
+
+    @cached_property
+    def lattices(self) -> Graph:
+        return Graph.concatenate(self._batches)
+
+    def twin(self) -> "Problem":
+        """The same problem with random numbers of its own, for another thread."""
+        twin = copy(self)
+        (twin.random,) = self.random.spawn(1)
+        return twin
 
     def weights(self, point: Doubles) -> Doubles:
         weights = np.zeros(len(self.varying))

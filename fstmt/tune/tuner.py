@@ -1,23 +1,22 @@
 """Tuning feature weights: decode, add the n-best lists to a pool, optimise on the pool, and go round again."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged
+from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
-from fstmt.fst.paths import nbest, path_labels
-from fstmt.metrics.metric import corpus_score
 from fstmt.tune.expected import optimise_expected
 from fstmt.tune.goal import Goal
 from fstmt.tune.mert import optimise_lattice_mert, optimise_mert
 from fstmt.tune.mira import optimise_mira
 from fstmt.tune.numerics import norm, unit_vector
-from fstmt.tune.pool import Pool
+from fstmt.tune.pool import Candidates, Pool
 from fstmt.tune.problem import Problem
 from fstmt.tune.settings import Optimiser, TuneSettings
 from fstmt.tune.simplex import optimise_simplex
@@ -25,7 +24,10 @@ from fstmt.tune.simplex import optimise_simplex
 
 def optimise_blend(problem: Problem) -> Doubles:
     """Expected score goes further where the dev set is large and MIRA errs less where it is small: take the middle."""
-    return unit_vector(optimise_expected(problem)) + unit_vector(optimise_mira(problem))
+    expected, mira = problem.workers.together(
+        partial(optimise_expected, problem), partial(optimise_mira, problem.twin())
+    )
+    return unit_vector(expected) + unit_vector(mira)
 
 
 OPTIMISERS: dict[Optimiser, Callable[[Problem], Doubles]] = {
@@ -45,14 +47,14 @@ class Tuned(NamedTuple):
 
 
 def tune(
-    decode: Callable[[Doubles], Graph],
+    decode: Callable[[Doubles], Sequence[Graph]],
     references: Sequence[Ragged],
     vocab: Vocab,
     weights: Doubles,
     settings: TuneSettings,
     workers: Workers = ONE_THREAD,
 ) -> Tuned:
-    """Find the weights under which `decode`, which gives a lattice for each dev sentence, scores best.
+    """Find the weights under which `decode`, which gives the dev sentences' lattices in batches, scores best.
 
     `vocab` spells the lattices' labels and the references' words, and may grow as `decode` copies unknown words.
     """
@@ -61,17 +63,17 @@ def tune(
     tried, scores = [np.asarray(weights, np.float64)], []
     pool, settled = None, False
     while True:
-        lattices = decode(tried[-1])
+        batches = decode(tried[-1])
         last = settled or len(tried) > settings.iterations
-        paths = nbest(lattices, lattices.costs(tried[-1]), 1 if last else settings.nbest)
-        scores.append(corpus_score(metric, path_labels(lattices, paths).take(paths.first_path[:-1])))
-        if last or not lattices.size:
+        found = _candidates(batches, tried[-1], 1 if last else settings.nbest, metric, workers)
+        scores.append(float(metric.score(found.statistics[found.firsts()].sum(axis=0))))
+        if last or not len(found.sentences):
             break
         if pool is None:
-            pool = Pool(metric, lattices, paths)
+            pool = Pool(metric, found)
         else:
-            pool.add(lattices, paths)
-        problem = Problem(pool, lattices, tried, random)
+            pool.add(found)
+        problem = Problem(pool, batches, tried, random, workers)
         if problem.hopeless:
             break
         point = unit_vector(OPTIMISERS[settings.optimiser](problem))
@@ -80,6 +82,12 @@ def tune(
         settled = norm(point - problem.start) < _SETTLED
         tried.append(_at_scale_of(tried[0], problem, point))
     return Tuned(tried[len(scores) - 1 - int(np.argmax(scores[::-1]))], scores)
+
+
+def _candidates(batches: Sequence[Graph], weights: Doubles, n: int, metric: Goal, workers: Workers) -> Candidates:
+    numbered = zip(batches, offsets_of([batch.size for batch in batches]).tolist(), strict=False)
+    parts = workers.map_here(lambda item: Candidates.best_of(item[0], item[1], weights, n, metric), numbered)
+    return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _at_scale_of(original: Doubles, problem: Problem, point: Doubles) -> Doubles:
