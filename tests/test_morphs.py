@@ -1,5 +1,6 @@
 import itertools
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -22,14 +23,14 @@ PAIRS += STEMS.items()
 def test_segmentation_is_repeatable_and_undone():
     words = [word for word, _ in PAIRS]
     state = random.getstate()
-    morphs = Morphs.learn([words[1:]], JOIN)
+    morphs = Morphs.learn(Counter(words[1:]), JOIN)
     assert random.getstate() == state
     random.random()
-    assert Morphs.learn([words[1:]], JOIN) == morphs
+    assert Morphs.learn(Counter(words[1:]), JOIN) == morphs
     assert morphs.split(["talossa"]) == ["talo" + JOIN, "ssa"]
     tokens = [*words, "Zorblax", "3,5", "@@", "a\u3000b", "talo" * 100]
     assert joined(morphs.split(tokens)) == tokens
-    assert Morphs.learn([["12"]], JOIN).split(["talo"]) == ["talo"]
+    assert Morphs.learn({"12": 1}, JOIN).split(["talo"]) == ["talo"]
 
 
 @pytest.mark.parametrize("side", ["source", "target"])

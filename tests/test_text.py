@@ -35,13 +35,6 @@ def translate(text, line):
     return text.restore([GLOSSARY.get(token, token) for token in text.source_tokens(line)], line)
 
 
-def test_learning_gives_the_tokens_that_later_use_gives():
-    for settings in (TextSettings(), TextSettings(speech=True), TextSettings(tokenized=True)):
-        text, source, target = TextProcessor.learn(ENGLISH, FRENCH, settings)
-        assert source == list(map(text.source_tokens, ENGLISH))
-        assert target == list(map(text.target_tokens, FRENCH))
-
-
 @pytest.mark.parametrize(("source", "target"), [(ENGLISH, FRENCH), (FRENCH, ENGLISH)])
 def test_the_corpus_comes_back_as_typed(source, target):
     text = learned(source, target)

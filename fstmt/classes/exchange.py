@@ -14,6 +14,7 @@ from fstmt.classes.neighbours import AFTER, BEFORE, Neighbours, find_neighbours
 from fstmt.core.arrays import Doubles, Floats, Ints, Longs, long, single, unsigned
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged
+from fstmt.core.shards import frequencies
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN
 
 # The passes with spare classes, with fewer, and with none. Each visits the commonest one in so many words.
@@ -49,7 +50,7 @@ def cluster(sentences: Ragged, vocab_size: int, classes: int) -> Ints:
     """Each id's class, from FIRST_WORD up. Reserved ids are their own classes; unseen words get UNKNOWN."""
     if classes < 1:
         raise ValueError("there must be at least one class")
-    frequency = np.bincount(sentences.values, minlength=vocab_size)
+    frequency = frequencies(sentences.values, vocab_size)
     frequency[:FIRST_WORD] = 0
     words = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
     # From here on a word is its rank. Unknown words and sentence boundaries follow, each in a class that is fixed.

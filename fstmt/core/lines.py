@@ -17,7 +17,6 @@ FilePath = str | Path  # "-" is standard input
 
 MAX_LINE_LENGTH = 20_000_000
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 # Only ASCII white space separates tokens: U+3000 and no-break spaces belong to theirs.
 split_tokens: Callable[[str], list[str]] = re.compile(r"\S+", re.ASCII).findall
@@ -43,18 +42,29 @@ def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 <<
     """
     done, unfinished = 0, ""
     for text in _read_text(path, encoding, block_bytes):
-        if undecoded := _UNDECODED.search(text):
-            line = done + text.count("\n", 0, undecoded.start()) + 1
+        if (decoded := _decoded_length(text)) < len(text):
+            line = done + text.count("\n", 0, decoded) + 1
             raise InputError(path, line, f"this is not {encoding} text; name the file's encoding with --encoding")
         unfinished += text
         if len(unfinished) > MAX_LINE_LENGTH:
             raise InputError(path, done + 1, f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
         if "\n" in text:
+            is_plain = "\r" not in unfinished and "\ufeff" not in unfinished
             *lines, unfinished = unfinished.split("\n")
             done += len(lines)
-            yield [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
+            yield lines if is_plain else [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
     if last := unfinished.removeprefix("\ufeff"):
         yield [last.removesuffix("\r")]
+
+
+def _decoded_length(text: str) -> int:
+    """How much comes before the first NUL, or the first surrogate, which stands for a byte that made no sense."""
+    before_nul = text.partition("\0")[0]
+    try:
+        before_nul.encode("utf-32")  # many times quicker than a search
+    except UnicodeEncodeError as error:
+        return error.start
+    return len(before_nul)
 
 
 def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]:

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, pairwise
+from math import inf
 
 from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
 
-_SENTENCE_ENDS = frozenset([*".!?。！？؟।։።", "!!", "!!!", "??", "???"])
+SENTENCE_ENDS = frozenset([*".!?。！？؟।։።", "!!", "!!!", "??", "???"])
 _MINOR_WORD = 3  # Title Case may leave words of up to this many letters in lower case
 
 
@@ -17,28 +17,6 @@ class Casing:
     forms: list[str]  # the corpus's truecased tokens; of those that differ only in case, the usual one comes first
     abbreviations: list[str]  # a full stop after one of these ends no sentence
     capital_share: float  # of the lines that begin with a cased letter
-
-    @staticmethod
-    def learn(sentences: Sequence[list[str]]) -> "Casing":
-        abbreviations = _learn_abbreviations(sentences)
-        # A capital at the start of a sentence, or in a headline, says little about the word.
-        ordinary, initial, headline = [], Counter[str](), Counter[str]()
-        for tokens in sentences:
-            if _looks_like_headline(tokens):
-                headline.update(tokens)
-            else:
-                ordinary.append(tokens)
-        starts = (tokens[start] for tokens in ordinary for start in sentence_starts(tokens, abbreviations))
-        initial.update(token for token in starts if token[0].isupper())
-        inner = Counter(chain.from_iterable(ordinary)) - initial
-        ranked = sorted(
-            {**inner, **initial, **headline},
-            key=lambda form: (-inner[form], not form.islower(), -initial[form], form.isupper(), -headline[form], form),
-        )
-        usual = _usual_forms(ranked)
-        forms = [form for form in ranked if inner[form] or usual[_folded(form)] == form]
-        capitals = Counter(is_capitalised(tokens[0]) for tokens in sentences if tokens)
-        return Casing(forms, sorted(abbreviations), capitals[True] / max(capitals[True] + capitals[False], 1))
 
     @cached_property
     def known(self) -> frozenset[str]:
@@ -57,13 +35,19 @@ class Casing:
     def starts(self, tokens: Sequence[str]) -> list[int]:
         return sentence_starts(tokens, self._abbreviations)
 
+    def inner(self, token: str) -> str:
+        """A token's form inside an ordinary sentence."""
+        return token if token in self.known else self.usual(token)
+
+    def truecased(self, tokens: list[str]) -> list[str]:
+        return self.truecase(tokens, self.starts(tokens))
+
     def truecase(self, tokens: list[str], starts: list[int]) -> list[str]:
         if _looks_like_headline(tokens) and self._mostly_raised(tokens):
             return list(map(self.usual, tokens))
-        known, usual = self.known, self.usual
-        cased = tokens.copy() if known.issuperset(tokens) else [t if t in known else usual(t) for t in tokens]
+        cased = tokens.copy() if self.known.issuperset(tokens) else list(map(self.inner, tokens))
         for start in starts:
-            cased[start] = usual(tokens[start])
+            cased[start] = self.usual(tokens[start])
         return cased
 
     def _mostly_raised(self, tokens: list[str]) -> bool:
@@ -74,14 +58,14 @@ class Casing:
 
 def sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> list[int]:
     """The position of each sentence's first word."""
-    if tokens and tokens[0].isalpha() and _SENTENCE_ENDS.isdisjoint(tokens[:-1]):
+    if tokens and tokens[0].isalpha() and SENTENCE_ENDS.isdisjoint(tokens[:-1]):
         return [0]
     starts, waiting = [], True
     for position, token in enumerate(tokens):
-        if waiting and _is_wordlike(token):
+        if waiting and is_wordlike(token):
             starts.append(position)
             waiting = False
-        elif token in _SENTENCE_ENDS and not waiting:
+        elif token in SENTENCE_ENDS and not waiting:
             before = tokens[position - 1]
             waiting = token != "." or not (before.lower() in abbreviations or _has_initials(before))
         elif token == ",":
@@ -89,7 +73,7 @@ def sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> li
     return starts
 
 
-def _is_wordlike(token: str) -> bool:
+def is_wordlike(token: str) -> bool:
     """Placeholders stand for words; tags do not."""
     return any(map(str.isalnum, token)) and token[0] not in "<&"
 
@@ -118,19 +102,25 @@ def _usual_forms(ranked: list[str]) -> dict[str, str]:
     return {_folded(form): form for form in reversed(ranked)}
 
 
+def truecased_forms(inner: Counter[str], initial: Counter[str], headline: Counter[str]) -> list[str]:
+    """`Casing.forms`, from how often each form is inside a sentence, a capital that begins one, or in a headline."""
+    ranked = sorted(
+        {**inner, **initial, **headline},
+        key=lambda form: (-inner[form], not form.islower(), -initial[form], form.isupper(), -headline[form], form),
+    )
+    usual = _usual_forms(ranked)
+    return [form for form in ranked if inner[form] or usual[_folded(form)] == form]
+
+
+def lower_case_evidence(token: str) -> float:
+    """A line looks like a headline unless this adds up to more than zero."""
+    return inf if len(token) > _MINOR_WORD and token.islower() else token.islower() - token[0].isupper()
+
+
 def _looks_like_headline(tokens: list[str]) -> bool:
+    evidence = 0.0
     for token in tokens:
-        if len(token) > _MINOR_WORD and token.islower():
-            return False
-    return sum(map(str.islower, tokens)) <= sum(token[0].isupper() for token in tokens)
-
-
-def _learn_abbreviations(sentences: Sequence[list[str]]) -> set[str]:
-    """The words whose full stop, inside a line, is more often than not followed by lower case."""
-    votes = Counter[str]()
-    for tokens in sentences:
-        if "." in tokens[1:-1]:
-            for (word, stop), following in zip(pairwise(tokens), tokens[2:], strict=False):
-                if stop == ".":
-                    votes[word.lower()] += following[0].islower() - following[0].isupper()
-    return set(+votes)
+        evidence += lower_case_evidence(token)
+        if evidence == inf:
+            break
+    return evidence <= 0

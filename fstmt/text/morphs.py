@@ -1,8 +1,7 @@
 """Cutting words into morphs, with a lexicon that Morfessor Baseline learns (Creutz and Lagus 2002)."""
 
 import random
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -23,10 +22,10 @@ class Morphs:
     join: str  # JOIN, or nothing on the source side, where a morph shares what is known of the same word
 
     @staticmethod
-    def learn(sentences: Iterable[Sequence[str]], join: str) -> "Morphs":
+    def learn(frequencies: Mapping[str, int], join: str) -> "Morphs":
         import morfessor
 
-        counts = Counter(word for word in chain.from_iterable(sentences) if _is_divisible(word))
+        counts = {word: count for word, count in frequencies.items() if _is_divisible(word)}
         model = morfessor.BaselineModel()
         model.load_data((1, word) for word in counts)
         # Morfessor shuffles with the global generator, and draws its progress unless told not to.
@@ -43,10 +42,10 @@ class Morphs:
         return Morphs(costs, [word for word, count in counts.items() if count >= _WHOLE_FROM], join)
 
     def split(self, tokens: Sequence[str]) -> list[str]:
-        return list(chain.from_iterable(map(self._split_word, tokens)))
+        return list(chain.from_iterable(map(self.split_word, tokens)))
 
     @cached_property
-    def _split_word(self) -> Callable[[str], tuple[str, ...]]:
+    def split_word(self) -> Callable[[str], tuple[str, ...]]:
         whole = frozenset(self.whole)
         return lru_cache(CACHED_WORDS)(lambda word: (word,) if word in whole else self._cheapest(word))
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Literal
 
@@ -11,11 +11,14 @@ import regex
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
+from fstmt.core.parallel import ONE_THREAD, Workers
+from fstmt.text.encoded import Encoded
 from fstmt.text.factors import analysed
 from fstmt.text.language import Language
 from fstmt.text.letters import Letters
 from fstmt.text.morphs import JOIN, Morphs, joined
 from fstmt.text.restore import SourceLine, restore
+from fstmt.text.splitting import split_lines
 from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
 
 _UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
@@ -48,19 +51,29 @@ class TextProcessor:
 
     @staticmethod
     def learn(
-        source_lines: Sequence[str], target_lines: Sequence[str], settings: TextSettings
-    ) -> tuple["TextProcessor", list[list[str]], list[list[str]]]:
+        source_lines: Sequence[str], target_lines: Sequence[str], settings: TextSettings, workers: Workers = ONE_THREAD
+    ) -> tuple["TextProcessor", Encoded, Encoded]:
         """A processor for this corpus, and the tokens of its source and target lines."""
         if settings.level != "words":
             letters = Letters.learn(source_lines, target_lines, spaced=settings.level == "phones")
-            sides = [*map(letters.source_tokens, source_lines)], [*map(letters.target_tokens, target_lines)]
-            return TextProcessor(settings, letters=letters), *sides
-        source, source_tokens = _learn_side(source_lines, settings)
-        target, target_tokens = _learn_side(target_lines, settings)
-        source_tokens = list(map(TextProcessor(settings)._as_heard, source_tokens))
-        source_morphs, source_tokens = _learn_morphs(source_tokens, settings.morphs in ("source", "both"), "")
-        target_morphs, target_tokens = _learn_morphs(target_tokens, settings.morphs in ("target", "both"), JOIN)
-        return TextProcessor(settings, source, target, None, source_morphs, target_morphs), source_tokens, target_tokens
+            text = TextProcessor(settings, letters=letters)
+            return text, Encoded.of([*map(text.source_tokens, source_lines)]), text.encode_target(target_lines, workers)
+        (source, source_text), (target, target_text) = workers.together(
+            *(partial(_learn_side, lines, settings, workers) for lines in (source_lines, target_lines))
+        )
+        if settings.speech:
+            source_text = source_text.expanded(source_text.pieces(_heard), workers)
+        source_morphs = _learn_morphs(source_text, "") if settings.morphs in ("source", "both") else None
+        target_morphs = _learn_morphs(target_text, JOIN) if settings.morphs in ("target", "both") else None
+        text = TextProcessor(settings, source, target, None, source_morphs, target_morphs)
+        return text, _in_morphs(source_text, source_morphs, workers), _in_morphs(target_text, target_morphs, workers)
+
+    def encode_target(self, lines: Sequence[str], workers: Workers = ONE_THREAD) -> Encoded:
+        """`target_tokens` for a whole text."""
+        if self.letters or self.settings.factors:
+            return Encoded.of([*map(self.target_tokens, lines)])
+        text = self.target.encode(lines, workers) if self.target else split_lines(lines, workers, ascii_only=True)
+        return _in_morphs(text, self.target_morphs, workers)
 
     def source_tokens(self, line: str) -> list[str]:
         if self.letters:
@@ -98,15 +111,18 @@ class TextProcessor:
         return self.source_morphs.split(tokens) if self.source_morphs else tokens
 
 
-def _learn_side(lines: Sequence[str], settings: TextSettings) -> tuple[Language | None, list[list[str]]]:
+def _learn_side(lines: Sequence[str], settings: TextSettings, workers: Workers) -> tuple[Language | None, Encoded]:
     if settings.tokenized:
-        return None, [list(map(sys.intern, split_tokens(line))) for line in lines]
-    return Language.learn(lines)
+        return None, split_lines(lines, workers, ascii_only=True)
+    return Language.learn(lines, workers)
 
 
-def _learn_morphs(sentences: list[list[str]], wanted: bool, join: str) -> tuple[Morphs | None, list[list[str]]]:
-    morphs = Morphs.learn(sentences, join) if wanted else None
-    return morphs, list(map(morphs.split, sentences)) if morphs else sentences
+def _learn_morphs(text: Encoded, join: str) -> Morphs:
+    return Morphs.learn(text.counted(text.sentences.values), join)
+
+
+def _in_morphs(text: Encoded, morphs: Morphs | None, workers: Workers) -> Encoded:
+    return text.expanded(text.pieces(morphs.split_word), workers) if morphs else text
 
 
 @lru_cache(CACHED_WORDS)

@@ -2,10 +2,15 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from fstmt.core.arrays import Bools
+from fstmt.core.table import pair_keys
+from fstmt.text.encoded import Encoded
 from fstmt.text.tokens import ENCLITIC, PROCLITIC, WORD, WORD_KINDS, kind_of
 
 _STRAIGHT_QUOTES = frozenset("\"'")
@@ -30,12 +35,13 @@ class Spacing:
     touching: dict[str, bool]  # for each pair of kinds in the corpus, as "left right": whether they mostly touch
 
     @staticmethod
-    def learn(sentences: Iterable[tuple[list[str], list[bool]]]) -> "Spacing":
-        """Each sentence is its tokens and, for each token, whether it touches the one before."""
+    def learn(text: Encoded, attachments: Bools) -> "Spacing":
+        """`attachments` says for each token whether it touches the one before."""
+        vocab, kinds = text.respelled(kind_of, text.lines_with(_STRAIGHT_QUOTES.__contains__), kinds_of)
+        pairs = pair_keys(kinds.values[:-1], kinds.values[1:]) << 1 | attachments[1:]
         counts = Counter[tuple[str, str, bool]]()
-        for tokens, attachments in sentences:
-            kinds = kinds_of(tokens)
-            counts.update(zip(kinds, kinds[1:], attachments[1:], strict=False))
+        for key, count in zip(*np.unique(pairs[np.diff(kinds.owners()) == 0], return_counts=True), strict=True):
+            counts[vocab.spellings[key >> 33], vocab.spellings[key >> 1 & 0xFFFFFFFF], bool(key & 1)] = int(count)
         return Spacing({f"{a} {b}": counts[a, b, True] > counts[a, b, False] for a, b, _ in sorted(counts)})
 
     def seen(self, left: str, right: str) -> bool | None:

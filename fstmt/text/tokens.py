@@ -1,5 +1,6 @@
 """Cutting raw text into tokens. What differs between languages is learned from the corpus."""
 
+import re
 import sys
 import unicodedata
 from collections import Counter
@@ -11,6 +12,7 @@ from itertools import chain
 import regex
 
 CACHED_WORDS = 1 << 18
+OPENING_QUOTE = "‘"
 
 # A token's kind is one of these or, for punctuation, symbols and placeholders, the token itself.
 WORD, NUMBER, UNSPACED, PROCLITIC, ENCLITIC, ADDRESS = "a", "0", "字", "a'", "'a", "a@a"
@@ -33,7 +35,10 @@ _PLACEHOLDER = r"""
 """
 _WORD = rf"{_LETTERS} (?: (?: [-‐‑.'’·] | (?<=\d)[,:/](?=\d) ) {_LETTERS} )*+ (?: (?: \+\+ | \# ) (?!\w) )?"
 _SYMBOL = r"(?P<mark> [-.!?*+=#|/~^] ) (?P=mark)++ (?!\p{M}) | \X"
+# Most chunks are a word with at most a mark on each side, which is far quicker to tell than the full rule.
+_SIMPLE_CHUNK = re.compile(r"([(\"]?)([A-Za-zÀ-ÖØ-öø-ſ]+)([,.;:!?)\"]?)").fullmatch
 _INVISIBLE = regex.compile(r"[\p{Cc}\xad\u200b\u2060\ufeff]")
+_SCRIPT_SAMPLE = 1_000_000  # characters
 _SPACED_SHARE = 0.2  # with more spaces than this between such characters, someone has marked the words already
 
 
@@ -55,10 +60,14 @@ def kind_of(token: str) -> str:
     return ENCLITIC if token[:1] == "'" and token[1:2].isalpha() else token
 
 
+def straight(text: str) -> str:
+    return text.replace("’", "'")
+
+
 def straightened(tokens: list[str]) -> list[str]:
     """The tokens with straight apostrophes. A ’ that closes a quotation is no apostrophe."""
-    quoting = "‘" in tokens
-    return [token if quoting and token == "’" else sys.intern(token.replace("’", "'")) for token in tokens]
+    quoting = OPENING_QUOTE in tokens
+    return [token if quoting and token == "’" else straight(token) for token in tokens]
 
 
 @dataclass(frozen=True)
@@ -67,28 +76,31 @@ class Tokenizer:
     by_character: bool  # whether scripts without spaces are cut into characters
 
     @staticmethod
-    def learn(lines: Iterable[str]) -> "Tokenizer":
-        text = "\n".join(lines)
-        joined = len(_pattern(f"{_UNSPACED}{_UNSPACED}").findall(text, overlapped=True, endpos=1_000_000))
-        spaced = len(_pattern(rf"{_UNSPACED}\ {_UNSPACED}").findall(text, overlapped=True, endpos=1_000_000))
-        return Tokenizer(_learn_clitics(text), spaced < _SPACED_SHARE * (joined + spaced))
+    def learn(lines: Iterable[str], chunks: Iterable[str]) -> "Tokenizer":
+        """`chunks` are the distinct strings between the lines' spaces."""
+        text = _beginning(lines)
+        joined = len(_pattern(f"{_UNSPACED}{_UNSPACED}").findall(text, overlapped=True))
+        spaced = len(_pattern(rf"{_UNSPACED}\ {_UNSPACED}").findall(text, overlapped=True))
+        return Tokenizer(_learn_clitics(chunks), spaced < _SPACED_SHARE * (joined + spaced))
 
     def split(self, line: str) -> list[str]:
-        return list(chain.from_iterable(map(self._split_chunk, line.split())))
+        return list(chain.from_iterable(map(self.split_chunk, line.split())))
 
     def attachments(self, line: str) -> list[bool]:
         """For each token, whether it follows the one before without a space."""
-        return [index > 0 for chunk in line.split() for index in range(len(self._split_chunk(chunk)))]
+        return [index > 0 for chunk in line.split() for index in range(len(self.split_chunk(chunk)))]
 
     @cached_property
-    def _split_chunk(self) -> Callable[[str], tuple[str, ...]]:
+    def split_chunk(self) -> Callable[[str], tuple[str, ...]]:
         clitics = frozenset(self.clitics)
         unspaced = rf"(?={_UNSPACED})\X" if self.by_character else f"{_UNSPACED}++"
         token = "|".join([_ADDRESS, _PLACEHOLDER, _WORD, unspaced, _SYMBOL])
 
         @lru_cache(CACHED_WORDS)
         def split(chunk: str) -> tuple[str, ...]:
-            if (chunk.isascii() and chunk.isalpha()) or _plain(chunk) in clitics:
+            if simple := _SIMPLE_CHUNK(chunk):
+                return tuple(map(sys.intern, filter(None, simple.groups())))
+            if _plain(chunk) in clitics:
                 return (sys.intern(chunk),)
             tokens = [match[0] for match in _pattern(token).finditer(_cleaned(chunk))]
             return tuple(sys.intern(part) for token in tokens for part in _without_clitics(token, clitics))
@@ -96,27 +108,37 @@ class Tokenizer:
         return split
 
 
+def _beginning(lines: Iterable[str]) -> str:
+    taken, length = [], 0
+    for line in lines:
+        taken.append(line)
+        length += len(line) + 1
+        if length > _SCRIPT_SAMPLE:
+            break
+    return "\n".join(taken)[:_SCRIPT_SAMPLE]
+
+
 def _cleaned(chunk: str) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", chunk))
 
 
 def _plain(text: str) -> str:
-    return text.lower().replace("’", "'")
+    return straight(text.lower())
 
 
 def _without_clitics(token: str, clitics: frozenset[str]) -> list[str]:
-    straight = token.replace("’", "'")
-    if "'" in straight and kind_of(straight) == WORD:
-        for cut in (straight.index("'") + 1, straight.rindex("'")):
+    word = straight(token)
+    if "'" in word and kind_of(word) == WORD:
+        for cut in (word.index("'") + 1, word.rindex("'")):
             if _plain(token[:cut]) in clitics or _plain(token[cut:]) in clitics:
                 return [token[:cut], token[cut:]]
     return [token]
 
 
-def _learn_clitics(text: str) -> list[str]:
+def _learn_clitics(chunks: Iterable[str]) -> list[str]:
     """Clitics are on the side of the apostrophe that has fewer different words, and each leans on several hosts."""
-    chunks = {_plain(_cleaned(chunk)) for chunk in set(text.split()) if "'" in chunk or "’" in chunk}
+    plain = {_plain(_cleaned(chunk)) for chunk in chunks if "'" in chunk or "’" in chunk}
     around = _pattern(r"(?<!\w)(\w++)'(\p{L}\w*+)")
-    pairs = {pair for chunk in chunks for pair in around.findall(chunk)}
+    pairs = {pair for chunk in plain for pair in around.findall(chunk)}
     before, after = Counter(f"{left}'" for left, _ in pairs), Counter(f"'{right}" for _, right in pairs)
     return sorted(clitic for clitic, hosts in min(before, after, key=len).items() if hosts > 1)

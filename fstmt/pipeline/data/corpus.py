@@ -1,13 +1,13 @@
 """From lines of parallel text to the ids that training works on."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.core.arrays import Longs
 from fstmt.core.errors import FstmtError
+from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
@@ -42,13 +42,22 @@ class Corpus(NamedTuple):
 
 
 def encode_corpus(
-    source_lines: Sequence[str], target_lines: Sequence[str], extra_lines: Sequence[str], settings: TextSettings
+    source_lines: Sequence[str],
+    target_lines: Sequence[str],
+    extra_lines: Sequence[str],
+    settings: TextSettings,
+    workers: Workers = ONE_THREAD,
 ) -> Corpus:
-    text, source, target = TextProcessor.learn(source_lines, target_lines, settings)
-    extra = list(filter(None, map(text.target_tokens, extra_lines)))
-    source_vocab, target_vocab = Vocab.by_frequency(source), Vocab.by_frequency(chain(target, extra))
-    sides = source_vocab.encode(source), target_vocab.encode(target), target_vocab.encode(extra)
-    return Corpus(text, source_vocab, target_vocab, *sides)
+    text, source, target = TextProcessor.learn(source_lines, target_lines, settings, workers)
+    if extra_lines:
+        extra = text.encode_target(extra_lines, workers)
+        target = target.followed_by(extra.take(np.flatnonzero(extra.sentences.lengths)))
+    source, target = workers.together(source.by_frequency, target.by_frequency)
+    parts = (
+        target.sentences.slice(0, len(target_lines)),
+        target.sentences.slice(len(target_lines), target.sentences.size),
+    )
+    return Corpus(text, source.vocab, target.vocab, source.sentences, *parts)
 
 
 def usable_pairs(corpus: Corpus, max_words: int) -> tuple[Longs, dict[str, int]]:
