@@ -1,17 +1,13 @@
 """`fstmt align`: word links for parallel text."""
 
 import logging
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fstmt.align.settings import AlignSettings, Model, Symmetrisation
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
-from fstmt.core.lines import read_parallel, split_tokens
-
-if TYPE_CHECKING:
-    from fstmt.core.ragged import Ragged
-    from fstmt.core.vocab import Vocab
+from fstmt.core.lines import read_parallel
 
 
 def _probability(value: float) -> float:
@@ -38,28 +34,19 @@ def align(
     """Align the words of parallel text, printing a line of source-target links such as 0-0 1-2 for each pair."""
     from fstmt.align import aligner
     from fstmt.core.parallel import working
-    from fstmt.core.vocab import Vocab
+    from fstmt.core.shards import shards_of
     from fstmt.formats.links import format_links
+    from fstmt.text.splitting import encode_lines
 
-    texts = read_parallel([source, target], encoding)
-    source_vocab, target_vocab = vocabs = [Vocab.by_frequency(map(split_tokens, lines)) for lines in texts]
-    sources, targets = map(_encode, texts, vocabs)
-    del texts
-    skipped = (~aligner.alignable(sources, targets)).nonzero()[0]
-    if len(skipped):
-        logging.getLogger(__name__).warning(
-            f"no links for {len(skipped):,} of {sources.size:,} pairs, which have a blank side or more than "
-            f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
-        )
     settings = AlignSettings(model, symmetrisation, iterations, threshold)
     with working(threads, cluster) as workers:
+        sides = [encode_lines(lines, workers) for lines in read_parallel([source, target], encoding)]
+        (source_vocab, sources), (target_vocab, targets) = sides
+        if len(skipped := (~aligner.alignable(sources, targets)).nonzero()[0]):
+            logging.getLogger(__name__).warning(
+                f"no links for {len(skipped):,} of {sources.size:,} pairs, which have a blank side or more than "
+                f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
+            )
         links = aligner.align(sources, targets, source_vocab, target_vocab, settings, workers)
-    print_lines(format_links(links))
-
-
-def _encode(lines: list[str], vocab: "Vocab") -> "Ragged":
-    """Split a block at a time: a whole corpus as separate strings would take many times its size."""
-    from fstmt.core.ragged import Ragged
-
-    blocks = (lines[start : start + 10_000] for start in range(0, len(lines), 10_000))
-    return Ragged.concatenate(vocab.encode(list(map(split_tokens, block))) for block in blocks)
+    for rows in shards_of(links.offsets):
+        print_lines(format_links(links.slice(rows.start, rows.stop)))

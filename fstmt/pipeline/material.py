@@ -37,7 +37,7 @@ def prepare_material(recipe: Recipe, data: TrainingData, stages: Stages) -> Mate
         raise FstmtError("given links cannot be used with clean.unpunctuate_target, which moves the words")
     target, lm_text = recipe.clean.targets(data.target), recipe.clean.targets(data.lm_text)
     texts = analysed_texts(DomainTexts.read(recipe, data.source, target, lm_text), recipe)
-    everything = with_factors(stages.run("Tokenising", encode_corpus, *texts[:3], recipe.text), recipe, texts)
+    everything = with_factors(stages.share("Tokenising", encode_corpus, *texts[:3], recipe.text), recipe, texts)
     everything = with_domains(everything, recipe, texts, data.dev.references if data.dev else [])
     usable, faulty = usable_pairs(everything, recipe.max_words)
     usable, unwanted = recipe.clean.wanted(texts.source, texts.target, usable)
