@@ -6,6 +6,7 @@ import unicodedata
 import pytest
 
 from fstmt.core.lines import read_lines
+from fstmt.text import memo
 from fstmt.text.processor import TextProcessor, TextSettings
 
 PAIRS = [
@@ -190,3 +191,17 @@ def test_real_text_round_trips(shared):
     pairs = list(zip(dev_english, dev_french, strict=True))
     same = sum(text.restore(text.target_tokens(line), source).split() == line.split() for source, line in pairs)
     assert same > 0.99 * len(pairs)
+
+
+def test_a_line_reads_the_same_however_often_and_however_long(text):
+    text.source_tokens("The dog runs!").clear()
+    for times in 1, 1, 500:
+        assert translate(text, " ".join(["The dog runs!"] * times)) == " ".join(["Le chien court !"] * times)
+
+
+def test_remembered_words_are_forgotten_when_there_are_too_many(monkeypatch):
+    monkeypatch.setattr(memo, "CACHED_WORDS", 3)
+    asked = []
+    upper = memo.memoised(lambda word: asked.append(word) or word.upper())
+    assert "".join(map(upper, "abcabcda")) == "ABCABCDA"
+    assert "".join(asked) == "abcda"

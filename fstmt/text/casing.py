@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import inf
 
-from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
+from fstmt.text.memo import memoised
+from fstmt.text.tokens import CASED_KINDS, kind_of
 
 SENTENCE_ENDS = frozenset([*".!?。！？؟।։።", "!!", "!!!", "??", "???"])
 _MINOR_WORD = 3  # Title Case may leave words of up to this many letters in lower case
@@ -26,7 +27,7 @@ class Casing:
     def usual(self) -> Callable[[str], str]:
         """A token's usual form. An unknown one keeps its own."""
         forms = _usual_forms(self.forms)
-        return lru_cache(CACHED_WORDS)(lambda token: forms.get(_folded(token)) or token)
+        return memoised(lambda token: forms.get(_folded(token)) or token)
 
     @cached_property
     def _abbreviations(self) -> frozenset[str]:
@@ -58,7 +59,7 @@ class Casing:
 
 def sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> list[int]:
     """The position of each sentence's first word."""
-    if tokens and tokens[0].isalpha() and SENTENCE_ENDS.isdisjoint(tokens[:-1]):
+    if tokens and is_wordlike(tokens[0]) and SENTENCE_ENDS.isdisjoint(tokens[:-1]):
         return [0]
     starts, waiting = [], True
     for position, token in enumerate(tokens):
@@ -73,6 +74,7 @@ def sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> li
     return starts
 
 
+@memoised
 def is_wordlike(token: str) -> bool:
     """Placeholders stand for words; tags do not."""
     return any(map(str.isalnum, token)) and token[0] not in "<&"
@@ -82,11 +84,13 @@ def _has_initials(token: str) -> bool:
     return token[1:2] == "." and token[0].isalpha()
 
 
+@memoised
 def is_capitalised(token: str) -> bool | None:
     """None if the token begins with no cased letter, or keeps its case wherever it stands, as `iPhone` does."""
     return True if token[0].isupper() else False if capitalised(token) != token else None
 
 
+@memoised
 def capitalised(token: str) -> str:
     """The token as the first word of a sentence. `iPhone` and addresses stay as they are."""
     return token[0].title() + token[1:] if token.islower() and kind_of(token) in CASED_KINDS else token
@@ -112,15 +116,11 @@ def truecased_forms(inner: Counter[str], initial: Counter[str], headline: Counte
     return [form for form in ranked if inner[form] or usual[_folded(form)] == form]
 
 
+@memoised
 def lower_case_evidence(token: str) -> float:
     """A line looks like a headline unless this adds up to more than zero."""
     return inf if len(token) > _MINOR_WORD and token.islower() else token.islower() - token[0].isupper()
 
 
 def _looks_like_headline(tokens: list[str]) -> bool:
-    evidence = 0.0
-    for token in tokens:
-        evidence += lower_case_evidence(token)
-        if evidence == inf:
-            break
-    return evidence <= 0
+    return inf not in map(lower_case_evidence, tokens) and sum(map(lower_case_evidence, tokens)) <= 0

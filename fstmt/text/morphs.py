@@ -3,11 +3,11 @@
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from math import inf, log
 
-from fstmt.text.tokens import CACHED_WORDS
+from fstmt.text.memo import memoised
 
 JOIN = "\x0b"  # ends a morph that its word goes on after; it is white space, so no token of a text holds it
 _LONGEST_WORD = 60
@@ -47,7 +47,7 @@ class Morphs:
     @cached_property
     def split_word(self) -> Callable[[str], tuple[str, ...]]:
         whole = frozenset(self.whole)
-        return lru_cache(CACHED_WORDS)(lambda word: (word,) if word in whole else self._cheapest(word))
+        return memoised(lambda word: (word,) if word in whole else self._cheapest(word))
 
     def _cheapest(self, word: str) -> tuple[str, ...]:
         """The likeliest morphs that spell the word, or else the word itself."""

@@ -1,9 +1,9 @@
 """Text on its way into and out of a model, handled the same way in training and translating."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import Literal
 
@@ -16,11 +16,13 @@ from fstmt.text.encoded import Encoded
 from fstmt.text.factors import analysed
 from fstmt.text.language import Language
 from fstmt.text.letters import Letters
+from fstmt.text.memo import memoised
 from fstmt.text.morphs import JOIN, Morphs, joined
 from fstmt.text.restore import SourceLine, restore
 from fstmt.text.splitting import split_lines
-from fstmt.text.tokens import CACHED_WORDS, CASED_KINDS, kind_of
+from fstmt.text.tokens import CASED_KINDS, kind_of
 
+_RECALLED_LINES, _LONGEST_RECALLED = 1 << 12, 1000
 _UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
 _HYPHEN = regex.compile("[-‐‑]")
 
@@ -78,7 +80,7 @@ class TextProcessor:
     def source_tokens(self, line: str) -> list[str]:
         if self.letters:
             return self.letters.source_tokens(line)
-        return self._as_heard(self.source.tokens(line) if self.source else self._split(line))
+        return self._as_heard(self._read(line).truecased.copy() if self.source else self._split(line))
 
     def target_tokens(self, line: str) -> list[str]:
         if self.letters:
@@ -101,7 +103,15 @@ class TextProcessor:
         if self.source is None or self.target is None:
             return " ".join(tokens)
         follow = source_line is not None and not self.settings.speech
-        return restore(tokens, self.target, SourceLine(self.source, (follow and source_line) or ""))
+        return restore(tokens, self.target, self._read((follow and source_line) or ""))
+
+    @cached_property
+    def _read(self) -> Callable[[str], SourceLine]:
+        """A line is read before it is translated, and is wanted again a block later."""
+        assert self.source
+        read = partial(SourceLine, self.source)
+        recall = lru_cache(_RECALLED_LINES)(read)
+        return lambda line: recall(line) if len(line) <= _LONGEST_RECALLED else read(line)
 
     def _split(self, line: str) -> list[str]:
         return split_tokens(analysed(line, self.settings.factors) if self.settings.factors else line)
@@ -125,7 +135,7 @@ def _in_morphs(text: Encoded, morphs: Morphs | None, workers: Workers) -> Encode
     return text.expanded(text.pieces(morphs.split_word), workers) if morphs else text
 
 
-@lru_cache(CACHED_WORDS)
+@memoised
 def _heard(token: str) -> tuple[str, ...]:
     if _UNSPOKEN.fullmatch(token):
         return ()

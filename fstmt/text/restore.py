@@ -1,10 +1,10 @@
 """Turning a translation's tokens into text: as the target corpus is written, but with copied text as it was typed."""
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise, repeat
-from typing import Generic, TypeVar
+from itertools import pairwise
+from typing import TypeVar
 
 from fstmt.text.casing import capitalised, is_capitalised
 from fstmt.text.language import Language, curly_apostrophes
@@ -12,7 +12,6 @@ from fstmt.text.spacing import Habits, Spacing, kinds_of
 from fstmt.text.tokens import CASED_KINDS, WORD, WORD_KINDS
 
 _USES_CAPITALS = 0.05  # a corpus with fewer lines that begin with one is taken to be lower-cased
-_UNSEEN = "?"
 Key = TypeVar("Key")
 
 
@@ -56,17 +55,15 @@ class SourceLine:
         return habits | {(WORD, WORD): False}
 
 
-class _Occurrences(Generic[Key]):
-    """Hands out the positions of each key in order, and then its last one again."""
-
-    def __init__(self, keys: Sequence[Key]) -> None:
-        self.positions: defaultdict[Key, deque[int]] = defaultdict(deque)
-        for position, key in enumerate(keys):
-            self.positions[key].append(position)
-
-    def take(self, key: Key) -> int | None:
-        positions = self.positions.get(key)
-        return None if not positions else positions.popleft() if len(positions) > 1 else positions[0]
+def _origins(copies: Iterable[Key], originals: Iterable[Key], shared: set[Key]) -> Iterator[tuple[int, int]]:
+    """The position of each copy of a shared key, and of its original: those in order, and then the last one again."""
+    places: dict[Key, deque[int]] = {key: deque() for key in shared}
+    for origin, key in enumerate(originals):
+        if key in shared:
+            places[key].append(origin)
+    for position, key in enumerate(copies):
+        if key in shared:
+            yield position, places[key].popleft() if len(places[key]) > 1 else places[key][0]
 
 
 def restore(tokens: Sequence[str], target: Language, source: SourceLine) -> str:
@@ -104,10 +101,10 @@ def _curled(words: list[str], kinds: list[str]) -> list[str]:
 
 def _retype_copies(words: list[str], tokens: Sequence[str], target: Language, source: SourceLine) -> None:
     """A token of the source line that the target corpus lacks was copied through."""
-    occurrences, typed = _Occurrences(source.truecased), source.language.tokenizer.split(source.line)
-    for position, token in enumerate(tokens):
-        if token not in target.casing.known and (origin := occurrences.take(token)) is not None:
-            words[position] = typed[origin]
+    copied = set(source.truecased).intersection(tokens) - target.casing.known
+    typed = source.language.tokenizer.split(source.line) if "’" in source.line else source.tokens
+    for position, origin in _origins(tokens, source.truecased, copied):
+        words[position] = typed[origin]
 
 
 def _gaps(tokens: Sequence[str], kinds: list[str], spacing: Spacing, source: SourceLine) -> list[str]:
@@ -116,20 +113,19 @@ def _gaps(tokens: Sequence[str], kinds: list[str], spacing: Spacing, source: Sou
     Two tokens that are neighbours in the source line too keep their spacing, unless it is just the source language's
     custom and the target language has its own: `f(x)` stays, while `Zorg!` may become `Zorg !`.
     """
-    gaps = list(map(spacing.gaps.get, pairwise(kinds), repeat(_UNSEEN)))
-    if _UNSEEN in gaps:
+    try:
+        seen = spacing.gaps
+        gaps = [seen[left][right] for left, right in pairwise(kinds)]
+    except KeyError:
         gaps = [" " * (not spacing.touches(left, right, source.habits)) for left, right in pairwise(kinds)]
-    if set(pairwise(source.truecased)).isdisjoint(pairwise(tokens)):
-        return gaps
-    occurrences = _Occurrences(list(pairwise(source.truecased)))
-    for position, pair in enumerate(pairwise(tokens)):
-        if (origin := occurrences.take(pair)) is not None:
-            touched = source.attachments[origin + 1]
-            customary = source.language.spacing.seen(source.kinds[origin], source.kinds[origin + 1]) == touched
-            if not customary or spacing.seen(kinds[position], kinds[position + 1]) is None:
-                gaps[position] = " " * (not touched)
-            if touched and not customary:
-                _keep_apart(gaps, kinds, position, source, origin)
+    shared = set(pairwise(source.truecased)).intersection(pairwise(tokens))
+    for position, origin in _origins(pairwise(tokens), pairwise(source.truecased), shared) if shared else ():
+        touched = source.attachments[origin + 1]
+        customary = source.language.spacing.seen(source.kinds[origin], source.kinds[origin + 1]) == touched
+        if not customary or spacing.seen(kinds[position], kinds[position + 1]) is None:
+            gaps[position] = " " * (not touched)
+        if touched and not customary:
+            _keep_apart(gaps, kinds, position, source, origin)
     return gaps
 
 

@@ -60,9 +60,13 @@ class Spacing:
         )
 
     @cached_property
-    def gaps(self) -> dict[tuple[str, ...], str]:
-        """What the corpus puts between the kinds that meet there."""
-        return {tuple(pair.split(" ")): " " * (not touches) for pair, touches in self.touching.items()}
+    def gaps(self) -> dict[str, dict[str, str]]:
+        """What the corpus puts between a left and a right kind that meet there."""
+        gaps: dict[str, dict[str, str]] = {}
+        for pair, touches in self.touching.items():
+            left, _, right = pair.partition(" ")
+            gaps.setdefault(left, {})[right] = " " * (not touches)
+        return gaps
 
 
 def _conventional(left: str, right: str) -> bool:

@@ -6,12 +6,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import chain
+from functools import cached_property, lru_cache, reduce
+from operator import iadd
 
 import regex
 
-CACHED_WORDS = 1 << 18
+from fstmt.text.memo import memoised
+
 OPENING_QUOTE = "‘"
 
 # A token's kind is one of these or, for punctuation, symbols and placeholders, the token itself.
@@ -47,7 +48,7 @@ def _pattern(text: str) -> regex.Pattern[str]:
     return regex.compile(text, regex.VERBOSE | regex.VERSION1)
 
 
-@lru_cache(CACHED_WORDS)
+@memoised
 def kind_of(token: str) -> str:
     if token.isascii() and token.isalpha():
         return WORD
@@ -84,11 +85,15 @@ class Tokenizer:
         return Tokenizer(_learn_clitics(chunks), spaced < _SPACED_SHARE * (joined + spaced))
 
     def split(self, line: str) -> list[str]:
-        return list(chain.from_iterable(map(self.split_chunk, line.split())))
+        return reduce(iadd, map(self.split_chunk, line.split()), [])
 
     def attachments(self, line: str) -> list[bool]:
         """For each token, whether it follows the one before without a space."""
-        return [index > 0 for chunk in line.split() for index in range(len(self.split_chunk(chunk)))]
+        return reduce(iadd, map(self._attachments_in, line.split()), [])
+
+    @cached_property
+    def _attachments_in(self) -> Callable[[str], tuple[bool, ...]]:
+        return memoised(lambda chunk: tuple(index > 0 for index in range(len(self.split_chunk(chunk)))))
 
     @cached_property
     def split_chunk(self) -> Callable[[str], tuple[str, ...]]:
@@ -96,7 +101,7 @@ class Tokenizer:
         unspaced = rf"(?={_UNSPACED})\X" if self.by_character else f"{_UNSPACED}++"
         token = "|".join([_ADDRESS, _PLACEHOLDER, _WORD, unspaced, _SYMBOL])
 
-        @lru_cache(CACHED_WORDS)
+        @memoised
         def split(chunk: str) -> tuple[str, ...]:
             if simple := _SIMPLE_CHUNK(chunk):
                 return tuple(map(sys.intern, filter(None, simple.groups())))

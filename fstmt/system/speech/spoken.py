@@ -10,8 +10,8 @@ from annotated_types import Ge, Le
 
 from fstmt.core.vocab import Vocab
 from fstmt.fst.machine import Fst
+from fstmt.text.memo import CACHED_WORDS
 from fstmt.text.processor import TextProcessor
-from fstmt.text.tokens import CACHED_WORDS
 
 _MARKS = '.,;:!?…"“”„«»¿¡()。，、？！؟،।'
 _SPELT_LETTER = regex.compile(r"(?<=^\p{Ll})\.(?=$|')")  # dictionaries write the name of a letter as `b.`
