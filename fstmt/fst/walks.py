@@ -1,7 +1,8 @@
 """Many walks through machines at once.
 
 One walk spends most of its time waiting for memory, as each row says which row is needed next. Advancing all the
-walks by one state at a time lets those waits overlap.
+walks by one state at a time lets those waits overlap. A mispredicted branch would undo that, so the loops have
+almost none, and where they write never depends on a row that may not have arrived.
 """
 
 import numpy as np
@@ -22,6 +23,7 @@ WALK = np.dtype(
         ("cost", "f4"),
     ]
 )
+_BLIND_PROBES = 2  # few scans go further
 
 
 @viewer
@@ -37,20 +39,34 @@ def finish_walks(walks: Records, count: int, labels: Ints, states: Ints, costs: 
             walk = walks[unsigned(index)]
             walk.row = first_candidate(_rows(walk), walk.state, labels[walk.position])
             prefetch(_rows(walk), long(walk.row))
-        unfinished = unsigned(0)
+            prefetch(_rows(walk), long(walk.row) + _BLIND_PROBES)
         for index in range(count):
-            walk = walks[unsigned(index)]
-            rows, label = _rows(walk), labels[walk.position]
-            row = scan(rows, walk.row, label)
-            found = rows[row].label == label
-            taken = rows[row if found else unsigned(walk.state)]  # a header doubles as the failure arc
-            state, position = taken.next_state, walk.position + unsigned(found)
-            cost = single(np.inf) if state == NO_STATE else walk.cost + taken.cost
-            prefetch(rows, state)
-            states[walk.result], costs[walk.result] = state, cost
-            # Written whether or not it goes on, as a branch here would be mispredicted half of the time.
-            goes_on, after = (position < walk.end) & (state != NO_STATE), walks[unfinished]
-            after.address, after.end, after.result = walk.address, walk.end, walk.result
-            after.state, after.position, after.cost = state, position, cost
-            unfinished += unsigned(goes_on)
-        count = long(unfinished)
+            _step(walks[unsigned(index)], labels)
+        count = _report(walks, count, states, costs)
+
+
+@inline
+def _step(walk: Record, labels: Ints) -> None:
+    """Take the arc for the next label, or else the failure arc, which is the state's header."""
+    rows, label, row, header = _rows(walk), labels[walk.position], unsigned(walk.row), unsigned(walk.state)
+    for _ in range(_BLIND_PROBES):
+        row += unsigned(rows[row].label < label)
+    row = scan(rows, row, label)
+    found = unsigned(rows[row].label == label)
+    taken = rows[header + found * (row - header)]
+    walk.state, walk.position, walk.cost = taken.next_state, walk.position + found, walk.cost + taken.cost
+    prefetch(rows, walk.state)
+
+
+@inline
+def _report(walks: Records, count: int, states: Ints, costs: Floats) -> int:
+    """Write down how far each walk has come. Move the unfinished ones to the front, and return their number."""
+    unfinished = unsigned(0)
+    for index in range(count):
+        walk = walks[unsigned(index)]
+        rejected = walk.state == NO_STATE
+        states[walk.result], costs[walk.result] = walk.state, single(np.inf) if rejected else walk.cost
+        goes_on = (walk.position < walk.end) & (not rejected)
+        walks[unfinished] = walk
+        unfinished += unsigned(goes_on)
+    return long(unfinished)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Record, Records, long
-from fstmt.core.jit import inline, kernel, with_room
+from fstmt.core.jit import inline, kernel, prefetch, with_room
 from fstmt.core.loglinear import STEP, softmax
 from fstmt.fst.context import NO_ARC, Context
 from fstmt.fst.graph import Graph
@@ -91,7 +91,7 @@ def _permute_all(given: _Input) -> tuple[Longs, Records]:
         np.empty(window, np.int64),
         np.empty(window, np.float32),
         np.empty(window, np.float32),
-        np.empty(FEATURES, np.int64),
+        np.empty((window, FEATURES), np.int64),
     )
     first_state = np.zeros(len(graph.first_state), np.int64)
     states, moves, kept = np.empty(4096, _STATE), np.empty(4096 + 4 * len(graph.label), MOVE), long(0)
@@ -202,13 +202,16 @@ def _rate_choices(given: _Input, scratch: _Scratch, at: Coverage) -> int:
         if not at.covered >> offset & 1 and _allows(limits, at, offset):
             scratch.offsets[choices] = offset
             if len(given.model):
-                find_features(given.context, at, arc, offset, len(given.model), scratch.slots)
-                scratch.costs[choices] = STEP * score_of(given.model, scratch.slots)
+                find_features(given.context, at, arc, offset, len(given.model), scratch.slots[choices])
+                for feature in range(FEATURES):
+                    prefetch(given.model, scratch.slots[choices, feature])
             else:
                 scratch.costs[choices] = _COST_PER_JUMPED_WORD * abs(offset - at.last_offset - 1)
             choices += 1
         arc = given.context.best_out[given.graph.next_state[arc]]
     if len(given.model):
+        for choice in range(choices):
+            scratch.costs[choice] = STEP * score_of(given.model, scratch.slots[choice])
         normaliser = softmax(scratch.costs, choices, scratch.probabilities)
         for choice in range(choices):
             scratch.costs[choice] = normaliser - scratch.costs[choice]

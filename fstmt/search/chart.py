@@ -20,22 +20,23 @@ from fstmt.core.trie import NO_NODE, child_of, root_of
 from fstmt.core.vocab import EPSILON
 from fstmt.models.choice import CHOICE_BITS, CHOICES
 from fstmt.models.units import COPY, SKIP
-from fstmt.search.network import Input, Network
+from fstmt.search.network import Input, Network, is_final
 
 NONE = -1
 
 # A path from `source` to `target` that spells a source phrase: `arc` after the path of the match `prefix`.
 MATCH = np.dtype(
     [
-        ("source", "i4"),
-        ("target", "i4"),
-        ("arc", "i4"),
+        ("source", "u4"),
+        ("target", "u4"),
+        ("arc", "u4"),
         ("prefix", "i4"),
         ("node", "i4"),
         ("cost", "f4"),
         ("first_unit", "u4"),
         ("units", "u4"),
         ("first_estimate", "u4"),
+        ("best", "u4"),  # of the units yet to be tried, counting from the first
         ("same_level", "i4"),
     ]
 )
@@ -50,14 +51,14 @@ class Chart(NamedTuple):
 
 @routine
 def fill_chart(network: Network, given: Input, old: Chart, start: int, final: int) -> Chart:
-    """The chart of the lattice with the states from `start` to `final`. The old chart's arrays are reused."""
+    """The chart of the lattices with the states from `start` to `final`. The old chart's arrays are reused."""
     matches = old.matches
     found, units = _match(network, given, matches, start, final)
     while found == NONE:
         matches = with_room(matches, len(matches) + 256)
         found, units = _match(network, given, matches, start, final)
     chart = Chart(matches, with_room(old.estimates, units), old.newest_at, old.future)
-    _estimate_units(network, given, chart, found, final)
+    _estimate_units(network, given, chart, found, start, final)
     _estimate_future(given, chart, start, final)
     return chart
 
@@ -111,15 +112,16 @@ def _look_up(network: Network, given: Input, match: Record) -> int:
     else:
         match.first_unit = network.first_unit[match.node]
         match.units = network.first_unit[match.node + 1] - match.first_unit
-        prefetch(network.unit_costs, 2 * long(match.first_unit))
-        prefetch(network.choices, long(match.first_unit))
+        for unit in (long(match.first_unit), long(match.first_unit) + long(match.units) - 1):
+            prefetch(network.unit_costs, 2 * unit)
+            prefetch(network.choices, unit)
     return long(match.units)
 
 
 @inline
-def _estimate_units(network: Network, given: Input, chart: Chart, found: int, final: int) -> None:
+def _estimate_units(network: Network, given: Input, chart: Chart, found: int, start: int, final: int) -> None:
     """Fill in the estimates, and list the matches that have units by the level where they end."""
-    for level in range(given.level[final] + 1):
+    for level in range(start, final + 1):
         chart.newest_at[level] = NONE
     used, weight = 0, single(network.choice_weight)
     for index in range(found):
@@ -130,9 +132,12 @@ def _estimate_units(network: Network, given: Input, chart: Chart, found: int, fi
         match.same_level, chart.newest_at[level] = chart.newest_at[level], index
         match.first_estimate, used = used, used + match.units
         estimates, first_unit = chart.estimates[match.first_estimate : used], unsigned(match.first_unit)
+        best, lowest = unsigned(0), single(np.inf)
         for unit in range(unsigned(match.units)):
             choice = choice_cost(network, given, chart.matches, index, first_unit + unit)
-            estimates[unit] = match.cost + network.unit_costs[first_unit + unit, 1] + weight * choice
+            estimates[unit] = estimate = match.cost + network.unit_costs[first_unit + unit, 1] + weight * choice
+            best, lowest = unit if estimate < lowest else best, min(lowest, estimate)
+        match.best = best
 
 
 @inline
@@ -148,23 +153,22 @@ def choice_cost(network: Network, given: Input, matches: Records, match: int, un
 
 @inline
 def _estimate_future(given: Input, chart: Chart, start: int, final: int) -> None:
-    for state in range(start, final):
-        chart.future[state] = np.inf
-    chart.future[final] = 0
-    for level in range(given.level[final], 0, -1):
+    for state in range(start, final + 1):
+        chart.future[state] = 0 if is_final(given, state) else np.inf
+    for level in range(final, start, -1):
         index = chart.newest_at[level]
         while index != NONE:
             match = chart.matches[index]
-            through = chart.estimates[best_estimate(chart, match)] + chart.future[match.target]
+            through = chart.estimates[match.first_estimate + match.best] + chart.future[match.target]
             chart.future[match.source], index = min(chart.future[match.source], through), match.same_level
 
 
 @inline
-def best_estimate(chart: Chart, match: Record) -> int:
-    """Where the match's lowest estimate is."""
-    best = first = unsigned(match.first_estimate)
-    lowest = chart.estimates[best]
-    for index in range(first + unsigned(1), first + match.units):
-        better = chart.estimates[index] < lowest
-        best, lowest = index if better else best, min(lowest, chart.estimates[index])
-    return long(best)
+def strike_best(chart: Chart, match: Record) -> None:
+    """Note that the match's best unit has been tried, and find the next best."""
+    first, best, lowest = unsigned(match.first_estimate), unsigned(0), single(np.inf)
+    chart.estimates[first + match.best] = np.inf
+    for unit in range(unsigned(match.units)):
+        estimate = chart.estimates[first + unit]
+        best, lowest = unit if estimate < lowest else best, min(lowest, estimate)
+    match.best = best

@@ -8,15 +8,17 @@ from annotated_types import Ge, Gt, Le
 
 from fstmt.core.arrays import Bools, Floats, Ints, Longs, long
 from fstmt.core.jit import kernel, with_room
-from fstmt.core.ragged import Ragged
+from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.fst.graph import Graph
 from fstmt.search.beam import Beam, search
-from fstmt.search.chart import MATCH, NONE, Chart, fill_chart
+from fstmt.search.chart import MATCH, Chart, fill_chart
 from fstmt.search.harvest import STEP, Harvest, copy_edges, select_edges
 from fstmt.search.network import Input, Network
 from fstmt.search.trellis import Trellis
 
 MAX_EXPANSIONS = 1_000_000
+# Lattices are searched side by side until they have this many edges at a depth, or this many states.
+_EDGES_AT_ONCE, _STATES_AT_ONCE = 128, 2000
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,27 @@ def decode(network: Network, given: Input, settings: SearchSettings, lattice_bea
     chart = Chart(np.empty(0, MATCH), no_floats, np.empty(states, np.int32), np.empty(states))
     trellis = Trellis.empty(states, machines, settings.expansions)
     out = Harvest(np.zeros(1, STEP), np.zeros(machines, np.float32), no_ints, no_ints)
-    first_state, found = np.zeros(given.graph.size + 1, np.int64), np.zeros(given.graph.size, np.bool_)
+    sizes, starts = np.zeros(given.graph.size, np.int64), given.graph.first_state
+    # Each lattice's levels are numbered from its first state, so that no two lattices share one.
+    given = given._replace(level=given.level + np.repeat(starts[:-1].astype(np.int32), np.diff(starts)))
     # A width below zero keeps a single path even where several tie.
     beam, width = (
         Beam(float(settings.beam), settings.expansions, float(settings.handicap)),
         float(lattice_beam or -np.inf),
     )
-    out, count = _decode_all(network, given, beam, width, chart, trellis, out, first_state, found)
-    steps = out.steps[1:count]
+    out, count = _decode_all(network, given, beam, width, chart, trellis, out, sizes)
+    steps, first_state = out.steps[1:count], offsets_of(np.maximum(sizes, 1))
+    shift = first_state[steps["lattice"]]
     machine_costs = out.machine_costs[: count * machines].reshape(count, machines)[1:]
     features: Floats = np.column_stack([steps["choice_cost"], machine_costs])
-    graph, origin = Graph.from_arcs(first_state, steps["source"], steps["target"], steps["unit"], features)
+    graph, origin = Graph.from_arcs(
+        first_state, shift + steps["source"], shift + steps["target"], steps["unit"], features
+    )
     words = Ragged(out.steps["words_end"][:count], out.words).take(origin)
     inputs = Ragged(out.steps["arcs_end"][:count], out.arcs).take(origin)
-    return Derivations(graph._replace(label=np.arange(count - 1, dtype=np.int32)), graph.label, words, inputs, found)
+    return Derivations(
+        graph._replace(label=np.arange(count - 1, dtype=np.int32)), graph.label, words, inputs, sizes > 0
+    )
 
 
 @kernel
@@ -73,23 +82,18 @@ def _decode_all(
     chart: Chart,
     trellis: Trellis,
     out: Harvest,
-    first_state: Longs,
-    found: Bools,
+    sizes: Longs,
 ) -> tuple[Harvest, int]:
-    steps = long(1)
-    for lattice in range(len(found)):
-        start, final = given.graph.first_state[lattice], given.graph.first_state[lattice + 1] - 1
-        chart = fill_chart(network, given, chart, start, final)
-        trellis, edges = search(network, given, chart, trellis, start, final, beam)
-        found[lattice] = trellis.best_at[final] != NONE
-        if not found[lattice]:
-            first_state[lattice + 1] = first_state[lattice] + 1
-            continue
-        first_state[lattice + 1], kept = select_edges(
-            trellis, edges, trellis.best_at[final], width, first_state[lattice]
-        )
+    starts, steps, first = given.graph.first_state, long(1), long(0)
+    while first < len(sizes):
+        end, most = first + 1, min(len(sizes), first + _EDGES_AT_ONCE // beam.expansions)
+        while end < most and starts[end + 1] - starts[first] <= _STATES_AT_ONCE:
+            end += 1
+        chart = fill_chart(network, given, chart, starts[first], starts[end] - 1)
+        trellis, hypotheses, edges = search(network, given, chart, trellis, first, end, beam)
+        kept = select_edges(given, trellis, hypotheses, edges, width, sizes)
         machine_costs = with_room(out.machine_costs, (steps + kept) * len(network.machines))
         out = Harvest(with_room(out.steps, steps + kept), machine_costs, out.words, out.arcs)
         out = copy_edges(network, given, chart, trellis, edges, out, steps)
-        steps += kept
+        steps, first = steps + kept, end
     return out, steps

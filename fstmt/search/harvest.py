@@ -4,15 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Records
+from fstmt.core.arrays import Floats, Ints, Longs, Records
 from fstmt.core.jit import inline, routine, with_room
 from fstmt.search.chart import NONE, Chart, choice_cost
-from fstmt.search.network import Input, Network, words_of
+from fstmt.search.network import Input, Network, is_final, words_of
 from fstmt.search.trellis import Trellis
 
-# One unit of output. Its words and input arcs end at the given places, and start where the step before ends.
+# One unit of output, between two of its lattice's own states. Its words and input arcs end at the given places, and
+# start where the step before ends.
 STEP = np.dtype(
-    [("source", "i4"), ("target", "i4"), ("unit", "i4"), ("choice_cost", "f4"), ("words_end", "i8"), ("arcs_end", "i8")]
+    [
+        ("lattice", "i8"),
+        ("source", "i4"),
+        ("target", "i4"),
+        ("unit", "i4"),
+        ("choice_cost", "f4"),
+        ("words_end", "i8"),
+        ("arcs_end", "i8"),
+    ]
 )
 
 
@@ -24,31 +33,32 @@ class Harvest(NamedTuple):
 
 
 @inline
-def select_edges(trellis: Trellis, edges: int, goal: int, width: float, number: int) -> tuple[int, int]:
-    """Drop the edges on no path within `width` of the best, and number the remaining hypotheses from `number`.
+def select_edges(given: Input, trellis: Trellis, count: int, edges: int, width: float, sizes: Longs) -> int:
+    """Drop the edges on no path within `width` of their lattice's best. Returns how many remain.
 
-    Returns the next free number, and how many edges remain.
+    Of the `count` hypotheses, those that remain are numbered within their lattices, and counted in `sizes`.
     """
     hypotheses, kept = trellis.hypotheses, 0
-    for index in range(goal + 1):
-        hypotheses[index].rest, hypotheses[index].number = np.inf, NONE
-    hypotheses[goal].rest = 0
+    for index in range(count):
+        # Less the best path's cost, so that `cost + rest` says how much worse a path is.
+        hypotheses[index].rest = -hypotheses[index].cost if is_final(given, hypotheses[index].state) else np.inf
     for index in range(edges - 1, 0, -1):
         edge = trellis.edges[index]
         if edge.target == NONE:
             continue
         source, target = hypotheses[edge.source], hypotheses[edge.target]
         rest = edge.cost + target.rest
-        if rest < np.inf and (index == target.best_edge or source.cost + rest < hypotheses[goal].cost + width):
+        if rest < np.inf and (index == target.best_edge or source.cost + rest < width):
             source.rest = min(source.rest, rest)
             kept += 1
         else:
             edge.target = NONE
-    for index in range(goal + 1):
-        if hypotheses[index].rest < np.inf:
-            hypotheses[index].number = number
-            number += 1
-    return number, kept
+    for index in range(count):
+        hypothesis = hypotheses[index]
+        if hypothesis.rest < np.inf:
+            hypothesis.number = sizes[hypothesis.lattice]
+            sizes[hypothesis.lattice] += 1
+    return kept
 
 
 @routine
@@ -63,7 +73,8 @@ def copy_edges(
             continue
         step, before = out.steps[steps], out.steps[steps - 1]
         unit_words = words_of(network, given, edge.unit, chart.matches[edge.match].arc)
-        step.source, step.target = trellis.hypotheses[edge.source].number, trellis.hypotheses[edge.target].number
+        source, target = trellis.hypotheses[edge.source], trellis.hypotheses[edge.target]
+        step.lattice, step.source, step.target = source.lattice, source.number, target.number
         step.unit, step.choice_cost = edge.unit, choice_cost(network, given, chart.matches, edge.match, edge.unit)
         step.words_end = before.words_end + len(unit_words)
         step.arcs_end = before.arcs_end + _length(chart.matches, edge.match)

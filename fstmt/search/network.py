@@ -97,6 +97,11 @@ class Input(NamedTuple):
     choice_costs: Floats
 
 
+@inline
+def is_final(given: Input, state: int) -> bool:
+    return given.graph.first_arc[unsigned(state)] == given.graph.first_arc[unsigned(state + 1)]
+
+
 @viewer
 def words_of(network: Network, given: Input, unit: int, arc: int) -> Ints:
     """The target words of a unit that ends with `arc`."""

@@ -4,20 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Records, long
+from fstmt.core.arrays import Floats, Ints, Longs, Records, long, unsigned
 from fstmt.core.jit import inline, routine, with_room
-from fstmt.core.table import VACANT, mix, slot_of
+from fstmt.core.table import VACANT, slot_of
 from fstmt.search.chart import NONE
 
 # An input state with a state for each machine: those that its best edge, like any edge into it, ends in.
 HYPOTHESIS = np.dtype(
-    [("cost", "f8"), ("rest", "f8"), ("state", "i4"), ("best_edge", "i4"), ("runner_up", "i4"), ("number", "i4")]
+    [
+        ("cost", "f8"),
+        ("rest", "f8"),
+        ("state", "u4"),
+        ("best_edge", "u4"),
+        ("runner_up", "i4"),
+        ("number", "i4"),
+        ("lattice", "i4"),
+        ("lead", "f4"),  # over the runner-up
+    ]
 )
-EDGE = np.dtype([("source", "i4"), ("target", "i4"), ("match", "i4"), ("unit", "i4"), ("cost", "f4")])
+EDGE = np.dtype([("source", "u4"), ("target", "i4"), ("match", "u4"), ("unit", "u4"), ("cost", "f4")])
+_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 class Trellis(NamedTuple):
-    """Hypotheses and edges are numbered level by level. Edge 0 comes from nowhere, into the start."""
+    """Hypotheses and edges are numbered depth by depth. The first edges come from nowhere, into the starts."""
 
     hypotheses: Records
     edges: Records
@@ -61,19 +71,17 @@ def with_room_for(old: Trellis, edges: int, machines: int) -> Trellis:
 def recombine(trellis: Trellis, edge: int, machines: int, state: int, is_final: bool, hypotheses: int) -> int:
     """Lead the edge into the hypothesis with its states, a new one if need be. Returns the number of hypotheses."""
     signature = long(state)
-    for index in range(edge * machines, edge * machines if is_final else (edge + 1) * machines):
-        signature = mix(signature, trellis.machine_states[index])
-    slot = slot_of(trellis.signatures, signature)
-    if trellis.signatures[slot] == VACANT:
-        trellis.signatures[slot], trellis.hypothesis_in[slot] = signature, hypotheses
-        trellis.hypotheses[hypotheses].cost, trellis.hypotheses[hypotheses].state = np.inf, state
-        hypotheses += 1
-    trellis.edges[edge].target = trellis.hypothesis_in[slot]
-    target = trellis.hypotheses[trellis.hypothesis_in[slot]]
-    cost = trellis.hypotheses[trellis.edges[edge].source].cost + trellis.edges[edge].cost
-    if cost < target.cost:
-        target.cost, target.best_edge = cost, edge
-    return hypotheses
+    for machine in range(unsigned(0) if is_final else machines):
+        signature = signature * _MULTIPLIER + trellis.machine_states[edge * machines + machine]
+    signature &= 0x7FFFFFFFFFFFFFFF
+    slot, source = unsigned(slot_of(trellis.signatures, signature)), trellis.hypotheses[trellis.edges[edge].source]
+    is_new, cost = trellis.signatures[slot] == VACANT, source.cost + trellis.edges[edge].cost
+    index = hypotheses if is_new else trellis.hypothesis_in[slot]
+    trellis.signatures[slot], trellis.hypothesis_in[slot], trellis.edges[edge].target = signature, index, index
+    target = trellis.hypotheses[unsigned(index)]
+    if is_new | (cost < target.cost):
+        target.cost, target.best_edge, target.state, target.lattice = cost, edge, state, source.lattice
+    return hypotheses + is_new
 
 
 @inline
@@ -81,13 +89,15 @@ def close_level(trellis: Trellis, first: int, end: int) -> None:
     """List the level's hypotheses under their states, for later levels to build on."""
     hypotheses = trellis.hypotheses
     for index in range(first, end):
-        new = hypotheses[index]
-        better, new.runner_up = NONE, trellis.best_at[new.state]
-        while new.runner_up != NONE and hypotheses[new.runner_up].cost <= new.cost:
-            better, new.runner_up = new.runner_up, hypotheses[new.runner_up].runner_up
+        new = hypotheses[unsigned(index)]
+        better, worse = NONE, trellis.best_at[new.state]
+        while worse != NONE and hypotheses[unsigned(worse)].cost <= new.cost:
+            better, worse = worse, hypotheses[unsigned(worse)].runner_up
+        new.runner_up, new.lead = worse, np.inf if worse == NONE else hypotheses[unsigned(worse)].cost - new.cost
         if better == NONE:
             trellis.best_at[new.state] = index
         else:
-            hypotheses[better].runner_up = index
+            ahead = hypotheses[unsigned(better)]
+            ahead.runner_up, ahead.lead = index, new.cost - ahead.cost
     for slot in range(len(trellis.signatures)):
         trellis.signatures[slot] = VACANT
