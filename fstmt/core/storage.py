@@ -15,6 +15,7 @@ import xxhash
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.packing import checksum, pack, unpack
+from fstmt.core.pages import page_out
 from fstmt.core.places import cache_folder
 
 FORMAT = 1
@@ -93,6 +94,7 @@ def _map_array(path: Path) -> Array:
         raise _damaged(path) from None
     if not array.flags.c_contiguous or not path.stem.endswith(checksum(array)):
         raise _damaged(path)
+    page_out(array)  # checking it is no reason to keep it in memory
     return array
 
 

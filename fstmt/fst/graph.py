@@ -35,7 +35,7 @@ class Graph(NamedTuple):
             offsets_of(np.bincount(source, minlength=first_state[-1])),
             next_state[origin].astype(np.int32, copy=False),
             label[origin].astype(np.int32, copy=False),
-            np.ascontiguousarray(features[origin], np.float32),
+            np.ascontiguousarray(features.take(origin, 0), np.float32),
         )
         return graph, origin
 
@@ -99,4 +99,4 @@ class Graph(NamedTuple):
         origin = ranges(self.first_arc[starts], self.first_arc[ends])
         shift = np.repeat(first_state[:-1] - starts, np.diff(first_arc[first_state]))
         next_state = (self.next_state[origin] + shift).astype(np.int32)
-        return Graph(first_state, first_arc, next_state, self.label[origin], self.features[origin]), origin
+        return Graph(first_state, first_arc, next_state, self.label[origin], self.features.take(origin, 0)), origin

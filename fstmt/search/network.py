@@ -13,14 +13,18 @@ from fstmt.core.arrays import (
     Longs,
     Record,
     Records,
+    single,
     unsigned,
 )
-from fstmt.core.jit import array_at, inline, viewer
+from fstmt.core.jit import array_at, inline, kernel, viewer
+from fstmt.core.pages import page_in, page_out
 from fstmt.core.ragged import Ragged, row_of
 from fstmt.core.vocab import UNKNOWN
 from fstmt.fst.graph import Graph
 from fstmt.fst.machine import Fst
-from fstmt.models.units import COPY, Units
+from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
+
+_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,46 @@ class Network(NamedTuple):
     machines: Records
 
     @staticmethod
-    def of(units: Units, unit_costs: Floats, choice_weight: float, machines: Records) -> "Network":
-        sides = units.tuples, units.words
-        longest = max(int(side.lengths.max()) for side in sides)
+    def of(units: Units, scorers: Sequence[Scorer], weights: dict[str, float]) -> "Network":
+        costs, sides = _unit_costs(units, scorers, weights), (units.tuples, units.words)
+        page_in(units.phrases.edges, units.first_unit, *units.tuples, *units.words, units.choices)
+        page_in(*(scorer.fst.rows for scorer in scorers), *(scorer.labels for scorer in scorers))
         arrays = units.phrases.edges, units.first_unit, *sides, units.choices
-        return Network(*arrays, longest, unit_costs, choice_weight, machines)
+        longest = max(map(_longest_row, sides))
+        return Network(*arrays, longest, costs, float(weights["choice"]), machine_table(scorers, weights))
+
+
+def _longest_row(rows: Ragged) -> int:
+    starts = range(0, rows.size, _ROWS_AT_ONCE)
+    return max(int(np.diff(rows.offsets[start : start + _ROWS_AT_ONCE + 1]).max()) for start in starts)
+
+
+def _unit_costs(units: Units, scorers: Sequence[Scorer], weights: dict[str, float]) -> Floats:
+    costs = np.zeros((len(units.features), 2), np.float32)
+    # Numba has no half precision, and NumPy is slow to widen it.
+    value_of = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+    def add(halves: Array, names: Sequence[str], is_own: bool) -> None:
+        bits = np.ascontiguousarray(halves, np.float16).view(np.uint16).reshape(len(costs), len(names))
+        _add_weighted(bits, value_of, np.array([weights[name] for name in names], np.float32), is_own, costs)
+        page_out(halves)
+
+    add(units.features, list(UNIT_WEIGHTS), is_own=True)
+    for scorer in scorers:
+        if scorer.estimates is not None:
+            add(scorer.estimates, [scorer.name], is_own=False)
+    return costs
+
+
+@kernel
+def _add_weighted(bits: Array, value_of: Floats, weights: Floats, is_own: bool, costs: Floats) -> None:
+    for unit in range(len(costs)):
+        total = single(0)
+        for column in range(len(weights)):
+            total += weights[column] * value_of[bits[unit, column]]
+        costs[unit, 1] += total
+        if is_own:
+            costs[unit, 0] += total
 
 
 class Input(NamedTuple):

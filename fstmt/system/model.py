@@ -8,17 +8,18 @@ import numpy as np
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
+from fstmt.core.pages import page_in, reuse_freed_memory
 from fstmt.core.vocab import Vocab
 from fstmt.fst.context import WordFeatures
 from fstmt.grammar.rewriting import Grammar
 from fstmt.models.choice import ChoiceModel
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.tuples import Tuples
-from fstmt.models.units import UNIT_WEIGHTS, Units
+from fstmt.models.units import Units
 from fstmt.reorder.reorderer import Reorderer
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
-from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.search.network import Network, Scorer
 from fstmt.system.custom.glossary import Glossary, Terms
 from fstmt.system.factored import Lemmas, Tagging, Trees
 from fstmt.system.letters.memory import Memory
@@ -78,9 +79,7 @@ class Model:
 
     @cached_property
     def network(self) -> Network:
-        costs = np.empty((len(self.units.features), 2), np.float32)
-        costs[:, 0] = costs[:, 1] = np.einsum("uf,f->u", self.units.features, self.weights_of(UNIT_WEIGHTS))
-        for scorer in self.scorers:
-            if scorer.estimates is not None:
-                costs[:, 1] += np.float32(self.weights[scorer.name]) * scorer.estimates
-        return Network.of(self.units, costs, float(self.weights["choice"]), machine_table(self.scorers, self.weights))
+        network = Network.of(self.units, self.scorers, self.weights)
+        page_in(*self.choice or ())
+        reuse_freed_memory()
+        return network

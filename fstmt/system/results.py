@@ -1,12 +1,13 @@
 """What the decoder found for a batch, as tokens or as lattices."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Longs
+from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import EPSILON, Vocab, spelled
+from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.fst.build import substitute
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths, path_features
@@ -27,16 +28,24 @@ class Results:
 
     def words(self) -> tuple[Ragged, Vocab]:
         """Each arc's target words, in a vocabulary of just these."""
-        words, known, new = self.derivations.words, self.model.target_vocab.spellings, self.source.new_words
+        words = self.derivations.words
         used = np.unique(words.values)
-        vocab = Vocab(known[word] if word < len(known) else new[word - len(known)] for word in used.tolist())
+        vocab = Vocab(self._spellings(used))
         ids = np.searchsorted(used, words.values) + len(vocab) - len(used)
         return Ragged(words.offsets, ids.astype(np.int32)), vocab
 
     def sentences(self) -> list[list[str]]:
         """The translations, if only the best paths were kept."""
-        words, spellings = self.derivations.words, self.model.target_vocab.spellings + self.source.new_words
-        return spelled(Ragged(words.offsets[self.derivations.graph.arc_offsets], words.values), spellings)
+        words = self.derivations.words
+        tokens, offsets = self._spellings(words.values), words.offsets[self.derivations.graph.arc_offsets]
+        return [tokens[start:end] for start, end in pairwise(offsets.tolist())]
+
+    def _spellings(self, words: Ints) -> list[str]:
+        known = self.model.target_vocab.spellings
+        spellings = list(map(known.__getitem__, np.minimum(words, len(known) - 1).tolist()))
+        for place in np.flatnonzero(words >= len(known)).tolist():
+            spellings[place] = self.source.new_words[words[place] - len(known)]
+        return spellings
 
     def features(self) -> Floats:
         """Every feature of each arc."""

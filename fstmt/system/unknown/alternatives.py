@@ -92,7 +92,7 @@ def _branched(tokens: LatticeBatch, keys: Ints, found: list[list[Alternative]]) 
     arcs, first = np.flatnonzero(counts[keys]), offsets_of(counts)
     chosen = ranges(first[keys[arcs]], first[keys[arcs] + 1])
     parent = np.concatenate([np.arange(len(graph.label)), np.repeat(arcs, counts[keys[arcs]])])
-    features, own = features[parent], graph.features.shape[1]
+    features, own = features.take(parent, 0), graph.features.shape[1]
     features[arcs, own + KEPT] = 1
     features[len(graph.label) :, own:] = np.array(their_features, np.float32)[chosen]
     label = np.concatenate([graph.label, len(vocab) + chosen])

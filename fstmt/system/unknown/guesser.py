@@ -78,7 +78,9 @@ class Guesser:
         return found
 
     def best(self, readings: Iterator[Reading]) -> list[Reading]:
-        ranked = sorted(readings, key=lambda reading: (len(reading.words), 2 * reading.edits + reading.rarity))
+        ranked = list(readings)
+        if len(ranked) > 1:
+            ranked.sort(key=lambda reading: (len(reading.words), 2 * reading.edits + reading.rarity))
         return ranked[: self.most]
 
     def known_case(self, word: str) -> str | None:
@@ -89,19 +91,20 @@ class Guesser:
 
     def forms(self, word: str) -> Iterator[Reading]:
         """Known words with the same stem and another ending."""
-        endings = self.lexicon.endings
+        endings, ids = self.lexicon.endings, self.vocab.ids
         for stem_length in range(max(SHORTEST_STEM, len(word) - LONGEST_ENDING), len(word) + 1):
             if word[stem_length:] in endings:
                 stem = word[:stem_length]
-                forms = map(stem.__add__, endings)
-                for guess in filter(self.vocab.ids.__contains__, forms) if stem.islower() else forms:
-                    if form := self.known_case(guess):
+                is_plain = stem.islower()
+                for ending in endings:
+                    if ((guess := stem + ending) in ids or not is_plain) and (form := self.known_case(guess)):
                         yield Reading((form,), FORM, len(word) + len(guess) - 2 * stem_length, self.rarity(form))
 
     def splits(self, word: str, parts: int = 3) -> Iterator[Reading]:
         """Ways to read the word as two or more known ones (Koehn and Knight 2003)."""
+        ids, any_case = self.vocab.ids, self.lexicon.settings.capitalised
         for cut in range(SHORTEST_PART, len(word) - SHORTEST_PART + 1):
-            if head := self.known_case(word[:cut]):
+            if (any_case or word[:cut] in ids) and (head := self.known_case(word[:cut])):
                 for joint in self.lexicon.joints:
                     if word.startswith(joint, cut) and len(rest := word[cut + len(joint) :]) >= SHORTEST_PART:
                         for tail in self._tails(rest, parts - 1):
