@@ -74,7 +74,7 @@ class _Scratch(NamedTuple):
     offsets: Longs
     costs: Floats
     probabilities: Floats
-    slots: Longs
+    slots: Longs  # a row for each choice
 
 
 def permute(graph: Graph, context: Context, model: Array, limits: Limits) -> tuple[Longs, Records]:

@@ -11,15 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Doubles, Longs, Record, Records, long, unsigned
-from fstmt.core.jit import inline, prefetch, routine
-from fstmt.models.units import COPY
+from fstmt.core.jit import inline, prefetch
 from fstmt.search.chart import NONE, Chart, strike_best
-from fstmt.search.network import Input, Network, is_final, words_of
-from fstmt.search.scoring import Readings, new_readings, score_edges
-from fstmt.search.tournament import ABSENT, clear, enter, lowest, new_tournament, winner
-from fstmt.search.trellis import Trellis, close_level, recombine, with_room_for
+from fstmt.search.network import Input, Network, is_final
+from fstmt.search.scoring import Readings, score_edges
+from fstmt.search.tournament import ABSENT, clear, enter, lowest, size_for, winner
+from fstmt.search.trellis import Trellis, close_level, recombine
 
-_CANDIDATE = np.dtype([("priority", "f8"), ("hypothesis", "i4"), ("match", "i4"), ("unit", "u4"), ("estimate", "f4")])
+CANDIDATE = np.dtype([("priority", "f8"), ("hypothesis", "i4"), ("match", "i4"), ("unit", "u4"), ("estimate", "f4")])
 
 
 class Beam(NamedTuple):
@@ -28,52 +27,56 @@ class Beam(NamedTuple):
     handicap: float
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     candidates: Records
     queue: Doubles  # a tournament of the candidates
     first_edge: Longs  # of each lattice, at the depth being filled
     readings: Readings
 
 
-class _Progress(NamedTuple):
+class Progress(NamedTuple):
     depth: int
     deepest: int
     hypotheses: int
     edges: int
 
 
-@routine
-def search(
-    network: Network, given: Input, chart: Chart, trellis: Trellis, first: int, end: int, beam: Beam
-) -> tuple[Trellis, int, int]:
-    """The trellis of the lattices from `first` to `end`, in the old one's arrays; how many hypotheses and edges."""
-    machines, starts, at_once = len(network.machines), given.graph.first_state[first : end + 1], end - first
-    most_matches, most_symbols = _largest_level(network, given, chart, starts[0], starts[-1])
-    scratch = _Scratch(
-        np.empty(most_matches + beam.expansions, _CANDIDATE),
-        new_tournament(most_matches + beam.expansions),
-        np.empty(at_once + 1, np.int64),
-        new_readings(at_once * beam.expansions, most_symbols, machines),
-    )
-    trellis = with_room_for(trellis, at_once, machines)
-    done = _begin(network, given, trellis, starts, first)
-    while done.depth < done.deepest:
-        trellis = with_room_for(trellis, done.edges + at_once * beam.expansions, machines)
-        done = _advance(network, given, chart, trellis, scratch, starts, done, beam)
-    return trellis, done.hypotheses, done.edges
+@inline
+def begin(network: Network, given: Input, trellis: Trellis, starts: Longs, first: int) -> Progress:
+    """Give a first hypothesis to each lattice from `first` on. `starts` has their first states, and the next one."""
+    for state in range(starts[0], starts[-1]):
+        trellis.best_at[state] = NONE
+    for machine in range(len(network.machines)):
+        trellis.machine_states[machine] = network.machines[machine].start
+    deepest = long(0)
+    for index in range(len(starts) - 1):
+        origin, start = trellis.hypotheses[index], starts[index]
+        origin.cost, origin.state, origin.best_edge, origin.lattice = 0, start, 0, first + index
+        origin.runner_up, origin.lead = NONE, np.inf
+        trellis.best_at[start], trellis.edges[index].target = index, NONE
+        deepest = max(deepest, given.level[starts[index + 1] - 1] - start)
+    return Progress(long(0), deepest, len(starts) - 1, len(starts) - 1)
 
 
 @inline
-def _advance(
+def most_candidates(chart: Chart, starts: Longs, beam: Beam) -> int:
+    matches = long(0)
+    for level in range(starts[0], starts[-1]):
+        matches = max(matches, long(chart.count_at[level]))
+    return matches + beam.expansions
+
+
+@inline
+def advance(
     network: Network,
     given: Input,
     chart: Chart,
     trellis: Trellis,
-    scratch: _Scratch,
+    scratch: Scratch,
     starts: Longs,
-    done: _Progress,
+    done: Progress,
     beam: Beam,
-) -> _Progress:
+) -> Progress:
     """Fill the next level of each lattice that has one, again and again while the trellis has room."""
     (depth, deepest, hypotheses, edges), first_edge, at_once = done, scratch.first_edge, len(starts) - 1
     while depth < deepest and edges + at_once * beam.expansions <= len(trellis.edges):
@@ -87,57 +90,28 @@ def _advance(
             first, end = first_edge[lattice], first_edge[lattice + 1]
             if first < end:
                 hypotheses = _connect(network, given, chart, trellis, first, end, hypotheses, beam)
-    return _Progress(depth, deepest, hypotheses, edges)
-
-
-@inline
-def _begin(network: Network, given: Input, trellis: Trellis, starts: Longs, first: int) -> _Progress:
-    """Give each lattice its first hypothesis."""
-    for state in range(starts[0], starts[-1]):
-        trellis.best_at[state] = NONE
-    for machine in range(len(network.machines)):
-        trellis.machine_states[machine] = network.machines[machine].start
-    deepest = long(0)
-    for index in range(len(starts) - 1):
-        origin, start = trellis.hypotheses[index], starts[index]
-        origin.cost, origin.state, origin.best_edge, origin.lattice = 0, start, 0, first + index
-        origin.runner_up, origin.lead = NONE, np.inf
-        trellis.best_at[start], trellis.edges[index].target = index, NONE
-        deepest = max(deepest, given.level[starts[index + 1] - 1] - start)
-    return _Progress(long(0), deepest, len(starts) - 1, len(starts) - 1)
-
-
-@inline
-def _largest_level(network: Network, given: Input, chart: Chart, first: int, end: int) -> tuple[int, int]:
-    """The most matches that end at one level, and the most labels that a machine reads along one edge."""
-    most_matches, longest = 0, network.longest_unit
-    for level in range(first, end):
-        index, count = chart.newest_at[level], 0
-        while index != NONE:
-            match = chart.matches[index]
-            if match.first_unit == COPY:
-                longest = max(longest, len(words_of(network, given, COPY, match.arc)))
-            index, count = match.same_level, count + 1
-        most_matches = max(most_matches, count)
-    return most_matches, longest + 1
+    return Progress(depth, deepest, hypotheses, edges)
 
 
 @inline
 def _choose_edges(
-    network: Network, chart: Chart, trellis: Trellis, level: int, scratch: _Scratch, edges: int, beam: Beam
+    network: Network, chart: Chart, trellis: Trellis, level: int, scratch: Scratch, edges: int, beam: Beam
 ) -> int:
     """Append the level's edges, with their costs short of the machines'. Returns the new number of edges."""
-    match, queue, places = chart.newest_at[level], scratch.queue, long(0)
+    if chart.count_at[level] == 0:
+        return edges
+    match, places, candidates = chart.newest_at[level], long(0), scratch.candidates
+    queue = scratch.queue[: size_for(chart.count_at[level] + beam.expansions)]
     clear(queue)
     while match != NONE:
-        if trellis.best_at[unsigned(chart.matches[unsigned(match)].source)] != NONE:
-            enter(queue, places, _propose_best_unit(chart, trellis, match, scratch.candidates[unsigned(places)]))
+        if trellis.best_at[chart.matches[unsigned(match)].source] != NONE:
+            enter(queue, places, _propose(chart, trellis, unsigned(match), candidates[unsigned(places)]))
             places += 1
         match = chart.matches[unsigned(match)].same_level
     end, worst = edges + beam.expansions, min(lowest(queue) + beam.width, ABSENT / 2)
     while edges < end and lowest(queue) <= worst:
         place = winner(queue)
-        edge, best = trellis.edges[unsigned(edges)], scratch.candidates[unsigned(place)]
+        edge, best = trellis.edges[unsigned(edges)], candidates[unsigned(place)]
         edge.source, edge.match, edge.unit, edges = best.hypothesis, best.match, best.unit, edges + 1
         edge.cost = best.estimate - network.unit_costs[best.unit, 1] + network.unit_costs[best.unit, 0]
         prefetch(network.words.offsets, long(best.unit))
@@ -146,22 +120,20 @@ def _choose_edges(
         source = trellis.hypotheses[unsigned(best.hypothesis)]
         best.hypothesis, best.priority = source.runner_up, best.priority + beam.handicap * source.lead
         enter(queue, place, best.priority)
-        if edge.source == trellis.best_at[unsigned(source.state)]:
+        if edge.source == trellis.best_at[source.state]:
             strike_best(chart, chart.matches[unsigned(edge.match)])
-            enter(queue, places, _propose_best_unit(chart, trellis, edge.match, scratch.candidates[unsigned(places)]))
+            enter(queue, places, _propose(chart, trellis, unsigned(edge.match), candidates[unsigned(places)]))
             places += 1
     return edges
 
 
 @inline
-def _propose_best_unit(chart: Chart, trellis: Trellis, index: int, new: Record) -> float:
+def _propose(chart: Chart, trellis: Trellis, index: int, new: Record) -> float:
     """Make `new` the match's best untried unit after its best hypothesis. Returns its priority."""
-    match = chart.matches[unsigned(index)]
-    new.hypothesis, new.match = trellis.best_at[unsigned(match.source)], index
+    match = chart.matches[index]
+    new.hypothesis, new.match = trellis.best_at[match.source], index
     new.unit, new.estimate = match.first_unit + match.best, chart.estimates[match.first_estimate + match.best]
-    new.priority = (
-        trellis.hypotheses[unsigned(new.hypothesis)].cost + new.estimate + chart.future[unsigned(match.target)]
-    )
+    new.priority = trellis.hypotheses[unsigned(new.hypothesis)].cost + new.estimate + chart.future[match.target]
     return new.priority
 
 

@@ -46,18 +46,24 @@ class Chart(NamedTuple):
     matches: Records
     estimates: Floats  # for each unit of each match: its whole cost, with a guess at what the machines will add
     newest_at: Ints  # for each level, the head of the list of matches that end there
+    count_at: Ints  # and its length
     future: Doubles  # for each state of the batch, the estimated cost from there to the end
+
+    @staticmethod
+    def empty(states: int) -> "Chart":
+        newest_at, count_at = np.empty((2, states), np.int32)
+        return Chart(np.empty(0, MATCH), np.empty(0, np.float32), newest_at, count_at, np.empty(states))
 
 
 @routine
 def fill_chart(network: Network, given: Input, old: Chart, start: int, final: int) -> Chart:
-    """The chart of the lattices with the states from `start` to `final`. The old chart's arrays are reused."""
+    """The chart of the lattices whose states and levels are `start` to `final`, in the old chart's arrays."""
     matches = old.matches
     found, units = _match(network, given, matches, start, final)
     while found == NONE:
         matches = with_room(matches, len(matches) + 256)
         found, units = _match(network, given, matches, start, final)
-    chart = Chart(matches, with_room(old.estimates, units), old.newest_at, old.future)
+    chart = Chart(matches, with_room(old.estimates, units), old.newest_at, old.count_at, old.future)
     _estimate_units(network, given, chart, found, start, final)
     _estimate_future(given, chart, start, final)
     return chart
@@ -122,7 +128,7 @@ def _look_up(network: Network, given: Input, match: Record) -> int:
 def _estimate_units(network: Network, given: Input, chart: Chart, found: int, start: int, final: int) -> None:
     """Fill in the estimates, and list the matches that have units by the level where they end."""
     for level in range(start, final + 1):
-        chart.newest_at[level] = NONE
+        chart.newest_at[level], chart.count_at[level] = NONE, 0
     used, weight = 0, single(network.choice_weight)
     for index in range(found):
         match = chart.matches[index]
@@ -130,11 +136,16 @@ def _estimate_units(network: Network, given: Input, chart: Chart, found: int, st
             continue
         level = given.level[match.target]
         match.same_level, chart.newest_at[level] = chart.newest_at[level], index
+        chart.count_at[level] += 1
         match.first_estimate, used = used, used + match.units
         estimates, first_unit = chart.estimates[match.first_estimate : used], unsigned(match.first_unit)
-        best, lowest = unsigned(0), single(np.inf)
+        best, lowest, is_word = unsigned(0), single(np.inf), match.prefix == NONE and first_unit > SKIP
+        own = given.choice_costs[unsigned(given.choice_row[match.arc])]
         for unit in range(unsigned(match.units)):
-            choice = choice_cost(network, given, chart.matches, index, first_unit + unit)
+            if is_word:  # most are, and need no walk back through prefixes
+                choice = own[network.choices[first_unit + unit] & (CHOICES - 1)]
+            else:
+                choice = choice_cost(network, given, chart.matches, index, first_unit + unit)
             estimates[unit] = estimate = match.cost + network.unit_costs[first_unit + unit, 1] + weight * choice
             best, lowest = unit if estimate < lowest else best, min(lowest, estimate)
         match.best = best

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Records
-from fstmt.core.jit import inline, routine, with_room
+from fstmt.core.arrays import Floats, Ints, Longs, Records, long, unsigned
+from fstmt.core.jit import inline
 from fstmt.search.chart import NONE, Chart, choice_cost
 from fstmt.search.network import Input, Network, is_final, words_of
 from fstmt.search.trellis import Trellis
@@ -14,7 +14,8 @@ from fstmt.search.trellis import Trellis
 # start where the step before ends.
 STEP = np.dtype(
     [
-        ("lattice", "i8"),
+        ("lattice", "i4"),
+        ("match", "i4"),
         ("source", "i4"),
         ("target", "i4"),
         ("unit", "i4"),
@@ -30,6 +31,10 @@ class Harvest(NamedTuple):
     machine_costs: Floats  # for each step, one for each machine
     words: Ints
     arcs: Ints
+
+    @staticmethod
+    def empty(machines: int) -> "Harvest":
+        return Harvest(np.zeros(1, STEP), np.zeros(machines, np.float32), np.empty(0, np.int32), np.empty(0, np.int32))
 
 
 @inline
@@ -61,34 +66,39 @@ def select_edges(given: Input, trellis: Trellis, count: int, edges: int, width: 
     return kept
 
 
-@routine
-def copy_edges(
+@inline
+def add_steps(
     network: Network, given: Input, chart: Chart, trellis: Trellis, edges: int, out: Harvest, steps: int
-) -> Harvest:
+) -> None:
     """Append the selected edges to the `steps` in `out`, which has room for them but perhaps not for their words."""
-    machines, words, arcs = len(network.machines), out.words, out.arcs
+    machines = len(network.machines)
     for index in range(1, edges):
         edge = trellis.edges[index]
         if edge.target == NONE:
             continue
         step, before = out.steps[steps], out.steps[steps - 1]
-        unit_words = words_of(network, given, edge.unit, chart.matches[edge.match].arc)
         source, target = trellis.hypotheses[edge.source], trellis.hypotheses[edge.target]
         step.lattice, step.source, step.target = source.lattice, source.number, target.number
-        step.unit, step.choice_cost = edge.unit, choice_cost(network, given, chart.matches, edge.match, edge.unit)
-        step.words_end = before.words_end + len(unit_words)
-        step.arcs_end = before.arcs_end + _length(chart.matches, edge.match)
-        if step.words_end > len(words) or step.arcs_end > len(arcs):
-            words, arcs = with_room(words, step.words_end), with_room(arcs, step.arcs_end)
-        for position in range(len(unit_words)):
-            words[before.words_end + position] = unit_words[position]
-        match = edge.match
-        for position in range(step.arcs_end - 1, before.arcs_end - 1, -1):
-            arcs[position], match = chart.matches[match].arc, chart.matches[match].prefix
+        step.match, step.unit, match = edge.match, edge.unit, long(edge.match)
+        step.choice_cost = choice_cost(network, given, chart.matches, match, unsigned(edge.unit))
+        step.words_end = before.words_end + len(words_of(network, given, edge.unit, chart.matches[match].arc))
+        step.arcs_end = before.arcs_end + _length(chart.matches, match)
         for machine in range(machines):
             out.machine_costs[steps * machines + machine] = trellis.machine_costs[index * machines + machine]
         steps += 1
-    return Harvest(out.steps, out.machine_costs, words, arcs)
+
+
+@inline
+def spell_steps(network: Network, given: Input, chart: Chart, out: Harvest, first: int, end: int) -> None:
+    """Fill in the words and input arcs of the steps."""
+    for index in range(first, end):
+        step, before = out.steps[index], out.steps[index - 1]
+        match = step.match
+        words = words_of(network, given, step.unit, chart.matches[match].arc)
+        for position in range(len(words)):
+            out.words[before.words_end + position] = words[position]
+        for position in range(step.arcs_end - 1, before.arcs_end - 1, -1):
+            out.arcs[position], match = chart.matches[match].arc, chart.matches[match].prefix
 
 
 @inline

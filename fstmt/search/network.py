@@ -19,7 +19,7 @@ from fstmt.core.arrays import (
 from fstmt.core.jit import array_at, inline, kernel, viewer
 from fstmt.core.pages import page_in, page_out
 from fstmt.core.ragged import Ragged, row_of
-from fstmt.core.vocab import UNKNOWN
+from fstmt.core.vocab import END, UNKNOWN
 from fstmt.fst.graph import Graph
 from fstmt.fst.machine import Fst
 from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
@@ -64,9 +64,15 @@ def machine_table(scorers: Sequence[Scorer], weights: dict[str, float]) -> Recor
 
 
 @inline
-def label_for(machine: Record, symbol: int) -> int:
-    labels = array_at(machine.labels, machine.label_count, np.int32)
-    return labels[unsigned(symbol if symbol < machine.label_count else UNKNOWN)]
+def label_symbols(machine: Record, symbols: Ints, labels: Ints) -> None:
+    """Write the machine's label for each symbol. A negative one is the end of a sentence."""
+    known = array_at(machine.labels, machine.label_count, np.int32)
+    for position in range(unsigned(len(symbols))):
+        symbol = unsigned(symbols[position])
+        if symbol < unsigned(len(known)):
+            labels[position] = known[symbol]
+        else:
+            labels[position] = END if symbols[position] < 0 else known[UNKNOWN]
 
 
 class Network(NamedTuple):
@@ -130,7 +136,7 @@ class Input(NamedTuple):
 
     graph: Graph
     costs: Floats
-    level: Ints
+    level: Ints  # for each state, the length of the longest path to it; in kernels, plus its lattice's first state
     literals: Ragged
     choice_row: Longs  # for each arc, its row in `choice_costs`
     choice_costs: Floats

@@ -7,35 +7,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Ints, Records, long, unsigned
-from fstmt.core.jit import inline, prefetch, routine
+from fstmt.core.arrays import Array, Ints, Records, long, unsigned
+from fstmt.core.jit import inline, prefetch
 from fstmt.core.ragged import row_of
-from fstmt.core.vocab import END
 from fstmt.fst.walks import WALK, finish_walks
 from fstmt.search.chart import NONE, Chart
-from fstmt.search.network import Input, Network, is_final, label_for, words_of
+from fstmt.search.network import Input, Network, is_final, label_symbols, words_of
 from fstmt.search.trellis import Trellis
 
 _TUPLES, _WORDS = range(2)
+_SHORT = 4  # symbols
 
 
 class Readings(NamedTuple):
     """What the machines read along the edges."""
 
     symbols: Ints  # a row of tuples and a row of words; NONE is the end of a sentence
-    offsets: Ints  # for each of those rows, where each edge's symbols start
+    offsets: Array  # for each of those rows, where each edge's symbols start
     labels: Ints  # each machine's labels for its row, one machine after another
     walks: Records
 
-
-@routine
-def new_readings(edges: int, most_symbols: int, machines: int) -> Readings:
-    return Readings(
-        np.empty((2, edges * most_symbols), np.int32),
-        np.zeros((2, edges + 1), np.int32),
-        np.empty(machines * edges * most_symbols, np.int32),
-        np.empty(machines * edges, WALK),
-    )
+    @staticmethod
+    def empty(edges: int, most_symbols: int, machines: int) -> "Readings":
+        return Readings(
+            np.empty((2, edges * most_symbols + _SHORT), np.int32),
+            np.zeros((2, edges + 1), np.uint32),
+            np.empty(machines * edges * most_symbols, np.int32),
+            np.empty(machines * edges, WALK),
+        )
 
 
 @inline
@@ -56,22 +55,29 @@ def score_edges(
 def _list_symbols(
     network: Network, given: Input, chart: Chart, trellis: Trellis, first: int, end: int, readings: Readings
 ) -> None:
+    tuples, words, offsets = readings.symbols[_TUPLES], readings.symbols[_WORDS], readings.offsets
+    tuples_end = words_end = unsigned(0)
     for index in range(unsigned(end - first)):
         edge = trellis.edges[unsigned(first) + index]
-        match = chart.matches[unsigned(edge.match)]
+        match = chart.matches[edge.match]
         ends_sentence = is_final(given, match.target)
-        _append(readings, _TUPLES, index, row_of(network.tuples, edge.unit), ends_sentence)
-        _append(readings, _WORDS, index, words_of(network, given, edge.unit, match.arc), ends_sentence)
+        tuples_end = _append(tuples, tuples_end, row_of(network.tuples, edge.unit), ends_sentence)
+        words_end = _append(words, words_end, words_of(network, given, edge.unit, match.arc), ends_sentence)
+        offsets[_TUPLES, index + unsigned(1)], offsets[_WORDS, index + unsigned(1)] = tuples_end, words_end
 
 
 @inline
-def _append(readings: Readings, side: int, index: int, symbols: Ints, ends_sentence: bool) -> None:
-    used, position = unsigned(readings.offsets[side, index]), unsigned(0)
-    while position < len(symbols):
-        readings.symbols[side, used] = symbols[position]
-        used, position = used + unsigned(1), position + unsigned(1)
-    readings.symbols[side, used] = NONE
-    readings.offsets[side, index + unsigned(1)] = used + unsigned(ends_sentence)
+def _append(row: Ints, used: int, symbols: Ints, ends_sentence: bool) -> int:
+    """Returns the new end of the row. Most units are short, and are copied with no branch on their length."""
+    length, one = unsigned(len(symbols)), unsigned(1)
+    if length:
+        for position in range(_SHORT):
+            row[used + unsigned(position)] = symbols[min(unsigned(position), length - one)]
+    position = unsigned(_SHORT)
+    while position < length:
+        row[used + position], position = symbols[position], position + one
+    row[used + length] = NONE
+    return used + length + unsigned(ends_sentence)
 
 
 @inline
@@ -80,19 +86,16 @@ def _start_walks(network: Network, trellis: Trellis, first: int, edges: int, rea
     machines, started, used = unsigned(len(network.machines)), unsigned(0), unsigned(0)
     for number in range(machines):
         machine = network.machines[number]
-        side = _WORDS if machine.reads_words else _TUPLES
+        side, address = _WORDS if machine.reads_words else _TUPLES, machine.rows
         symbols, offsets = readings.symbols[side], readings.offsets[side]
-        for position in range(unsigned(offsets[edges])):
-            readings.labels[used + position] = (
-                END if symbols[position] == NONE else label_for(machine, symbols[position])
-            )
+        label_symbols(machine, symbols[: offsets[edges]], readings.labels[used:])
         for index in range(edges):
-            source, walk = trellis.hypotheses[unsigned(trellis.edges[first + index].source)], readings.walks[started]
-            state = trellis.machine_states[unsigned(source.best_edge) * machines + number]
+            source, walk = trellis.hypotheses[trellis.edges[first + index].source], readings.walks[started]
+            state = trellis.machine_states[source.best_edge * machines + number]
             start, end, result = offsets[index], offsets[index + unsigned(1)], (first + index) * machines + number
-            walk.address, walk.state, walk.result, walk.cost = machine.rows, state, result, 0
-            walk.position, walk.end = used + unsigned(start), used + unsigned(end)
+            walk.address, walk.state, walk.result, walk.cost = address, state, result, 0
+            walk.position, walk.end = used + start, used + end
             trellis.machine_states[result], trellis.machine_costs[result] = state, 0
             started += unsigned(start < end)
-        used += unsigned(offsets[edges])
+        used += offsets[edges]
     return long(started)

@@ -6,20 +6,20 @@ a priority whose last bits are its place.
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles, unsigned
-from fstmt.core.jit import inline, routine
+from fstmt.core.arrays import Doubles, long, unsigned
+from fstmt.core.jit import inline
 
 ABSENT = 1e300  # the priority of an empty place; infinity has no bits to spare
 _PLACE_BITS = (1 << 24) - 1  # at least, so that near ties go the same way whatever the size
 
 
-@routine
-def new_tournament(places: int) -> Doubles:
+@inline
+def size_for(places: int) -> int:
     """Node 1 is the winner, node n is the better of 2n and 2n + 1, and the second half holds the places."""
     size = 2
     while size < 2 * places:
         size *= 2
-    return np.empty(size, np.float64)
+    return size
 
 
 @inline
@@ -31,7 +31,7 @@ def clear(tournament: Doubles) -> None:
 @inline
 def enter(tournament: Doubles, place: int, priority: float) -> None:
     """Give the place a new priority."""
-    bits = np.float64(min(priority, ABSENT)).view(np.int64) & ~_place_bits(tournament) | place
+    bits = np.float64(priority if priority < ABSENT else ABSENT).view(np.int64) & ~_place_bits(tournament) | place
     entry, node, one = np.int64(bits).view(np.float64), unsigned(len(tournament) // 2 + place), unsigned(1)
     while node > one:
         tournament[node], rival = entry, tournament[node ^ one]
@@ -47,7 +47,7 @@ def lowest(tournament: Doubles) -> float:
 
 @inline
 def winner(tournament: Doubles) -> int:
-    return np.float64(tournament[1]).view(np.int64) & _place_bits(tournament)
+    return long(np.float64(tournament[1]).view(np.int64)) & _place_bits(tournament)
 
 
 @inline
