@@ -15,6 +15,9 @@ class Moses(NamedTuple):
     megabytes_resident: float | None = None
 
 
+# Meant to keep Moses's best BLEU, on every task, at twice moses2's speed or more.
+NARROW = ("--beam", "3", "--expansions", "6")
+
 RUNS = [
     (EN_FR, "default", Moses(59.0, 8_200, 213, 87)),
     (EN_FR, "monotone", Moses(56.3, 50_000)),
@@ -53,3 +56,6 @@ def _rows(task: Task, recipe: str, moses: Moses) -> Iterator[Row]:
     yield Row(name, "training, MB resident", training.megabytes)
     yield Row(name, "model, MB on disk", size, "Moses", moses.megabytes_on_disk)
     yield Row(name, "translating, MB resident", test.megabytes, "moses2", moses.megabytes_resident)
+    name = f"{name}, {' '.join(NARROW)}"
+    yield Row(name, "BLEU", task.bleu(translated(model, task.source_file("test"), *NARROW).output), "Moses", moses.bleu)
+    yield Row(name, "source words/s", speed(task, model, *NARROW, words=words), "moses2", moses.words_per_second)
