@@ -1,4 +1,4 @@
-"""Which of a process's memory is resident. Nothing here changes a result."""
+"""Which of a process's memory is resident."""
 
 import mmap
 
@@ -10,13 +10,12 @@ _REUSED_BYTES = 16 << 20
 
 
 def page_out(*arrays: Array) -> None:
-    """Give back the memory of those arrays that are mapped from files, and have not been written to."""
+    """Give back the memory of those arrays that were mapped from files. What was written to them since is lost."""
     for array in arrays:
-        owner: object = array
-        while isinstance(owner, np.ndarray):
-            owner = owner.base
-        if isinstance(owner, mmap.mmap) and hasattr(owner, "madvise"):
-            owner.madvise(mmap.MADV_DONTNEED)
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        if isinstance(array, np.memmap) and (advise := getattr(array.base, "madvise", None)):  # Windows has none
+            advise(mmap.MADV_DONTNEED)
 
 
 def page_in(*arrays: Array) -> None:
