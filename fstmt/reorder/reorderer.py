@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from fstmt.core.arrays import Array, Floats, Longs, Records
-from fstmt.core.ragged import Ragged
+from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.fst.context import HERE, Context, WordFeatures
 from fstmt.fst.graph import Graph
 from fstmt.fst.pruning import prune
@@ -88,12 +88,14 @@ class Reorderer:
 
     def _graph_of(self, first_state: Longs, moves: Records, graph: Graph, context: Context) -> tuple[Graph, Longs]:
         origin, orientation, inherited = moves["arc"].astype(np.int64), moves["orientation"], graph.features.shape[1]
-        features = np.zeros((len(moves), inherited + len(REORDERING_WEIGHTS)), np.float32)
-        features[:, :inherited] = graph.features[origin]
+        # Whole rows and flat indices, which NumPy takes several times as fast as it does pairs of indices.
+        features = np.pad(graph.features, ((0, 0), (0, len(REORDERING_WEIGHTS)))).take(origin, 0)
         features[:, inherited] = moves["cost"]
         features[:, inherited + 1] = np.abs(moves["jump"] - 1)
-        into = self.orientations[context.words[origin, HERE], 0, orientation]
-        out_of = self.orientations[context.words[moves["last_arc"], HERE], 1, orientation]
-        features[np.arange(len(moves)), inherited + 2 + orientation] = into + out_of
-        first_arc = np.searchsorted(moves["source"], np.arange(first_state[-1] + 1))
+        kinds = len(ORIENTATIONS)
+        rows = context.words[:, HERE] * (2 * kinds)
+        into = self.orientations.take(rows.take(origin) + orientation)
+        out_of = self.orientations.take(rows.take(moves["last_arc"]) + kinds + orientation)
+        features.put(np.arange(inherited + 2, features.size, features.shape[1]) + orientation, into + out_of)
+        first_arc = offsets_of(np.bincount(moves["source"], minlength=first_state[-1]))
         return Graph(first_state, first_arc, moves["target"].copy(), graph.label[origin], features), origin
