@@ -2,8 +2,9 @@
 
 import os
 
+import numpy as np
 import pytest
-from test_training import toy_corpus
+from test_training import contents, toy_corpus, train_toy
 
 from fstmt.cli.cache import clear, show
 from fstmt.core.parallel import ONE_THREAD
@@ -32,6 +33,15 @@ def rerun(changes=None, dev=DEV, lm_text=()):
 def stages(tmp_path, monkeypatch):
     monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / "stages"))
     return tmp_path / "stages"
+
+
+def test_stages_mapped_from_their_files_give_the_same_model(tmp_path, monkeypatch):
+    train_toy(output=tmp_path / "in-memory")
+    monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / "others"))
+    monkeypatch.setattr("fstmt.pipeline.cache._LARGE_BYTES", 0)
+    system = train_toy(output=tmp_path / "mapped")
+    assert contents(tmp_path / "mapped") == contents(tmp_path / "in-memory")
+    assert isinstance(system.model.choice.weights.base, np.memmap)
 
 
 def test_a_change_reruns_only_what_depends_on_it(monkeypatch):

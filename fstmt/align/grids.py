@@ -16,7 +16,7 @@ from fstmt.core.shards import shards_of
 # A shard's grids should stay in the processor's cache. But each shard reads through much of the lexicon, so shards
 # must grow with the corpus.
 SHARD_CELLS = 1 << 18
-MOST_SHARDS = 512
+MOST_SHARDS = 4096
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would turn a kernel's arithmetic into float64
 
 

@@ -60,15 +60,15 @@ class Cluster:
         with _explained(self.address):
             return sum(self.client.nthreads().values()) or 1
 
-    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Callable[[], Any]]:
-        """What starts `function` on an item. A function, with all that it holds, is sent only once."""
+    def submitter(self, function: Callable[[Any], Any]) -> Callable[[list[Any]], Callable[[], list[Any]]]:
+        """What starts `function` on some items. A function, with all that it holds, is sent only once."""
         plain = getattr(function, "func", function)
         name = getattr(plain, "__name__", type(plain).__name__).strip("_").lower()  # for Dask's dashboard
         if function not in self._sent:
             self._sent[function] = self._submit("shared", Parcel, *Parcel.of(function).parts)
 
-        def submit(item: Any) -> Callable[[], Any]:
-            future = self._submit(name, _run, _version(), self._sent[function], Parcel.of(item))
+        def submit(items: list[Any]) -> Callable[[], list[Any]]:
+            future = self._submit(name, _run, _version(), self._sent[function], Parcel.of(items))
             return lambda: self._result(future)
 
         return submit
@@ -137,14 +137,14 @@ def _version() -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))))
 
 
-def _run(version: str, function: Parcel, item: Parcel) -> Parcel:
-    """On a worker: the result, and the warnings that the user would have seen."""
+def _run(version: str, function: Parcel, items: Parcel) -> Parcel:
+    """On a worker: the results, and the warnings that the user would have seen."""
     if version != _version():
         raise FstmtError("a worker has another version of fstmt; install the same one on every machine")
     logger, listener = logging.getLogger("fstmt"), _Listener()
     logger.addHandler(listener)
     try:
-        return Parcel.of((function.contents(item.contents), listener.messages))
+        return Parcel.of((list(map(function.contents, items.contents)), listener.messages))
     finally:
         logger.removeHandler(listener)
 

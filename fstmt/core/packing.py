@@ -1,6 +1,7 @@
 """Nested records as JSON plus arrays, and back. Type hints say what to rebuild, so stored data never names code."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -31,6 +32,17 @@ def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
     if isinstance(value, list | tuple):
         return [item if type(item) is str else pack(item, arrays, name) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def arrays_in(value: Any) -> Iterator[Array]:
+    """The arrays in nested records and tuples."""
+    if isinstance(value, np.ndarray):
+        yield value
+    elif is_dataclass(value):
+        yield from arrays_in(tuple(getattr(value, field.name) for field in fields(value)))
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from arrays_in(item)
 
 
 def unpack(hint: Any, packed: Any, arrays: dict[str, Array]) -> Any:

@@ -1,9 +1,10 @@
 """Sharing work among threads or a cluster. Work is cut up without regard to either, so results never vary."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, islice
 from operator import call
 from queue import SimpleQueue
 from threading import Semaphore, Thread
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Awaited = Callable[[], Result]  # waits for a result
+
+_TASKS_PER_THREAD = 16
 
 
 def available_threads() -> int:
@@ -36,7 +39,11 @@ class Workers:
         """`map`, on the cluster if there is one. The function and the items must be picklable, and stay unchanged."""
         if self.cluster is None:
             return self.map_here(function, items)
-        return self._in_order(self.cluster.submitter(function), items, 2 * self.cluster.threads)
+        threads, remaining = self.cluster.threads, iter(items)
+        # A task has a price, so many small shards travel together.
+        size = len(items) // (_TASKS_PER_THREAD * threads) + 1 if isinstance(items, Sized) else 1
+        batches = iter(lambda: list(islice(remaining, size)), [])
+        return chain.from_iterable(self._in_order(self.cluster.submitter(function), batches, 2 * threads))
 
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map` on this machine's threads, never far ahead of its consumer."""

@@ -148,7 +148,7 @@ def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Parts, stages: St
     """The named n-gram model: over target words, or over the tuples of `parts`."""
     feature = recipe.ngrams[name]
     if over_words := _reads(feature) == "words":
-        text, symbols = Ragged.concatenate([corpus.target, corpus.extra_target]), len(corpus.target_vocab)
+        text, symbols = corpus.all_target, len(corpus.target_vocab)
         classes, title = recipe.classes, "Clustering target words"
     else:
         text, symbols = parts.sentences, parts.tuples.size

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from fstmt.core.errors import FstmtError
-from fstmt.core.packing import fingerprint
+from fstmt.core.packing import arrays_in, fingerprint
+from fstmt.core.pages import page_out
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.places import stage_folder
 from fstmt.core.sources import code_fingerprint
@@ -20,6 +21,8 @@ from fstmt.core.storage import load, save
 
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # is told a stage's title, and the fraction of it that is done
+
+_LARGE_BYTES = 64 << 20
 
 log = logging.getLogger(__name__)
 
@@ -47,19 +50,19 @@ class Stages:
     def run(self, title: str, function: Callable[..., Result], *inputs: Any, **immaterial: Any) -> Result:
         """`function(*inputs, **immaterial)`. The keyword arguments, such as workers, must not affect its result."""
         key = fingerprint([code_fingerprint(function.__module__), function.__qualname__, inputs])
-        entry = self.folder / f"{function.__name__}-{key}"
+        entry, kind = self.folder / f"{function.__name__}-{key}", get_type_hints(function)["return"]
         if key not in self._results:
             started, existed = self._begin(title), entry.exists()
             try:
-                self._results[key], cached = load(get_type_hints(function)["return"], entry), True
+                self._results[key], cached = load(kind, entry), True
                 os.utime(entry)
             except (FstmtError, OSError):
                 cached = False
             if not cached:
                 if existed:  # it is damaged, perhaps so badly that `save` would not know it for its own
                     shutil.rmtree(entry, ignore_errors=True)
-                self._results[key] = function(*inputs, **immaterial)
-                self._keep(self._results[key], entry)
+                self._results[key] = self._kept(function(*inputs, **immaterial), kind, entry)
+            page_out(*(array for array in arrays_in(inputs) if array.nbytes > _LARGE_BYTES))
             self._end(title, started, cached)
         return self._results[key]
 
@@ -86,11 +89,14 @@ class Stages:
         self.progress(title, 1)
         self.timings.append(Timing(title, time.perf_counter() - started, cached, _peak_megabytes()))
 
-    def _keep(self, result: Any, entry: Path) -> None:
+    def _kept(self, result: Any, kind: Any, entry: Path) -> Any:
+        """The result, stored. A large one is mapped from its files, so that it takes memory only while it is in use."""
         try:
             save(result, entry, durable=False)
+            return load(kind, entry) if any(array.nbytes > _LARGE_BYTES for array in arrays_in(result)) else result
         except (FstmtError, OSError) as error:
             log.warning("%s; training goes on, but a rerun will have to repeat this stage", error)
+            return result
 
 
 def _peak_megabytes() -> int | None:

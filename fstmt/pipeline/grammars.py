@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.grammar.compiler import compile_grammar
 from fstmt.grammar.rewriting import Grammar
@@ -40,7 +39,7 @@ def with_declared(model: Model, grammars: Sequence[Grammar], recipe: Recipe, cor
         model = with_grammar(model, grammar)
     if not any(grammar.stand_in for grammar in model.grammars):
         return model
-    text = Ragged.concatenate([corpus.target, corpus.extra_target])
+    text = corpus.all_target
 
     def generalised(scorer: Scorer) -> Scorer:
         feature = recipe.ngrams.get(scorer.name)

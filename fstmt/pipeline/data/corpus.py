@@ -8,8 +8,7 @@ import numpy as np
 from fstmt.core.arrays import Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged
-from fstmt.core.trie import Trie
+from fstmt.core.ragged import Ragged, distinct_rows
 from fstmt.core.vocab import Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.annotations import CorpusFactors, Domains
@@ -35,6 +34,10 @@ class Corpus(NamedTuple):
     extra_target: Ragged  # monolingual text
     factors: CorpusFactors | None = None
     domains: Domains | None = None
+
+    @property
+    def all_target(self) -> Ragged:
+        return Ragged.concatenate([self.target, self.extra_target]) if self.extra_target.size else self.target
 
     def take(self, pairs: Longs) -> "Corpus":
         parts = {name: getattr(self, name) for name in ("source", "target", "factors", "domains")}
@@ -81,8 +84,7 @@ def usable_pairs(corpus: Corpus, max_words: int) -> tuple[Longs, dict[str, int]]
 
 def hold_out(source: Ragged, most: int = MAX_HELD_OUT) -> tuple[Longs, Longs]:
     """Pairs to train on and pairs to tune on, which share no source sentence. There may be none to tune on."""
-    _, sentences = Trie.of(source)
-    distinct = sentences[np.sort(np.unique(sentences, return_index=True)[1])]
-    size = min(len(distinct) // 10, most) if len(distinct) >= MIN_PAIRS_TO_HOLD_OUT else 0
-    held = np.isin(sentences, np.random.default_rng(0).permutation(distinct)[:size])
-    return np.flatnonzero(~held), np.flatnonzero(held)[np.sort(np.unique(sentences[held], return_index=True)[1])]
+    sentences, firsts = distinct_rows(source)
+    size = min(len(firsts) // 10, most) if len(firsts) >= MIN_PAIRS_TO_HOLD_OUT else 0
+    held = np.sort(np.random.default_rng(0).permutation(len(firsts))[:size])
+    return np.flatnonzero(~np.isin(sentences, held)), firsts[held]

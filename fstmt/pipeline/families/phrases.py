@@ -29,10 +29,9 @@ def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) 
             raise FstmtError(f"a phrase model has no text of tuples; set ngrams.{name}.enabled to false")
     bitext, classes = Bitext.from_links(corpus.source, corpus.target, links), []
     if recipe.phrases.templates:
-        all_target = Ragged.concatenate([corpus.target, corpus.extra_target])
         for side, text, vocab in (
             ("source", corpus.source, corpus.source_vocab),
-            ("target", all_target, corpus.target_vocab),
+            ("target", corpus.all_target, corpus.target_vocab),
         ):
             found = stages.run(f"Clustering {side} words", word_features, text, len(vocab), recipe.classes)
             classes.append(found.word_class)

@@ -32,7 +32,7 @@ def word_list_scorers(corpus: Corpus, unit_words: Ragged, stages: Stages) -> lis
         symbols = list(map(str.lower, symbols))
     if corpus.extra_target.size:
         labels = np.append(np.arange(FIRST_WORD, dtype=np.int32), Vocab(symbols).lookup(symbols))
-        words = Ragged.concatenate([corpus.target, corpus.extra_target])
+        words = corpus.all_target
         members = stages.run("Listing words", membership_machine, words, labels)
         ngrams = stages.run("Estimating list-lm", ngram_machine, words, labels, NgramSettings(_LIST_ORDER))
         estimates = sentence_costs(ngrams, unit_words.mapped(labels), start=0, close=False).astype(np.float16)
