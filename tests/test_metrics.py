@@ -16,7 +16,9 @@ from fstmt.metrics.chrf import Chrf
 from fstmt.metrics.metric import corpus_score
 from fstmt.metrics.nist import Nist
 from fstmt.metrics.rates import Accuracy, PositionIndependentErrorRate, WordErrorRate, error_rate
+from fstmt.metrics.scorers import scorers_for
 from fstmt.metrics.significance import paired_bootstrap
+from fstmt.metrics.ter import Ter
 
 VOCAB = Vocab(["a", "ab", "été", "<s>", "😀b"])
 SEEDS = range(60)
@@ -153,3 +155,33 @@ def test_the_bootstrap_agrees_with_the_normal_approximation():
     assert result.interval == pytest.approx((gaps.mean() - 1.96 * error, gaps.mean() + 1.96 * error), abs=0.2 * error)
     assert result.p_value == pytest.approx(math.erfc(abs(gaps.mean()) / error / 2**0.5), abs=0.02)
     assert paired_bootstrap(error_rate, system, system).p_value == 1
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_ter_equals_sacrebleu(seed):
+    hypotheses, references = corpus(seed)
+    expected = sacrebleu.corpus_ter(lines(hypotheses), list(map(lines, references))).score
+    assert ours(Ter, hypotheses, references) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted", "words"), [(1, 120, 5), (3, 170, 50), (90, 4, 5), (40, 40, 3), (70, 75, 200)]
+)
+def test_ter_keeps_to_the_limits_of_its_search(found, wanted, words):
+    generator, vocab = random.Random(found), Vocab(map(str, range(words)))
+    reference = generator.choices(vocab.words, k=wanted)
+    hypothesis = (reference[wanted // 2 :] + reference * found)[:found]
+    hypothesis[::7] = generator.sample(hypothesis[::7], len(hypothesis[::7]))
+    expected = sacrebleu.corpus_ter(lines([hypothesis]), [lines([reference])]).score
+    assert corpus_score(Ter([vocab.encode([reference])]), vocab.encode([hypothesis])) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("tokenize", ["none", "13a", "intl", "char", "zh"])
+def test_untidy_lines_are_scored_as_sacrebleu_scores_them(tokenize):
+    generator = random.Random(0)
+    pieces = [*"aAΣ5.,-(中", "  ", " ", " ", " ", "\t", "\xa0", "&amp;", "<skipped>", "İ"]
+    found, wanted = (tuple("".join(generator.choices(pieces, k=12)) for _ in range(600)) for _ in range(2))
+    for name, theirs in [("bleu", sacrebleu.BLEU(True, tokenize=tokenize)), ("chrf", sacrebleu.CHRF(lowercase=True))]:
+        ((scorer, statistics),) = scorers_for(name, [wanted], tokenize, lowercase=True)
+        assert scorer.value(statistics(found).sum(axis=0)) == pytest.approx(theirs.corpus_score(found, [wanted]).score)
+        assert scorer.signature == str(theirs.get_signature())

@@ -4,7 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from rapidfuzz.distance import LCSseq, Prefix
+
+from fstmt.core.arrays import Doubles
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import Vocab
+from fstmt.metrics.rates import WordErrorRate
 
 _STEM = 2  # the fewest letters that two forms of a word share
 
@@ -20,6 +26,15 @@ class Errors(NamedTuple):
 class _Stray(NamedTuple):
     word: str
     gap: int  # how many runs of matched words come before it
+
+
+def error_table(hypotheses: Ragged, references: Sequence[Ragged], vocab: Vocab) -> Doubles:
+    """For each sentence, its errors of each kind and then the length of its closest reference."""
+    sentences = np.arange(hypotheses.size, dtype=np.int32)
+    closest, _ = WordErrorRate(references).closest(hypotheses, sentences)
+    chosen = Ragged.concatenate(references).take(closest * hypotheses.size + sentences)
+    errors = list(map(classify_errors, vocab.decode(hypotheses), vocab.decode(chosen)))
+    return np.column_stack([np.array(errors, np.float64), chosen.lengths])
 
 
 def classify_errors(hypothesis: Sequence[str], reference: Sequence[str]) -> Errors:
