@@ -140,7 +140,7 @@ def test_another_tools_epsilon_is_a_word(tmp_path):
         ("-0.125", "-0,125", "line 12: expected a number"),
         ("<s> été", "<s>", "line 12: expected a number"),
         ("<s> été", "<s> été été", "line 12: expected a number"),
-        ("-0.125", "nan", "line 12: the log probability"),
+        ("-0.125", "nan", "line 12: expected a number"),
         ("-0.125", "0.125", "line 12: the log probability"),
         ("-0.25", "inf", "line 9: the back-off weight"),
         ("<s> été", "<s> hiver", "line 12: the word 'hiver' is not among"),

@@ -2,9 +2,9 @@
 
 import math
 import re
-from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, islice, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath, open_binary, read_lines, split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, EPSILON, RESERVED, START, UNKNOWN, Vocab
@@ -23,7 +24,8 @@ LN_10 = math.log(10)
 _NEVER = -99.0  # how the format spells log 0
 _ROUNDING = 1e-4  # some writers give a certain word a log probability a hair over 0
 _COUNT = re.compile(r"ngram (\d{1,9}) ?= ?(\d{1,18})", re.ASCII)
-_LINES_AT_ONCE = 1 << 13
+_LINES_AT_ONCE = 1 << 14
+_UNLISTED = -1
 
 
 def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[NgramModel, Vocab]:
@@ -32,9 +34,9 @@ def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[NgramModel, Voca
     reader.expect("\\end\\")
     try:
         return assemble([listing for listing, _ in sections], len(reader.vocab)), reader.vocab
-    except RepeatedNgramError as repeat:
-        line = sections[repeat.order - 1][1][repeat.row]
-        raise InputError(path, line, f"this {repeat.order}-gram is listed twice") from None
+    except RepeatedNgramError as twice:
+        line = sections[twice.order - 1][1][twice.row]
+        raise InputError(path, line, f"this {twice.order}-gram is listed twice") from None
 
 
 class _Reader:
@@ -42,12 +44,12 @@ class _Reader:
 
     def __init__(self, path: FilePath, encoding: str) -> None:
         self.path, self.line, self.vocab = path, 0, Vocab()
-        self.lines = enumerate(map(split_tokens, read_lines(path, encoding)), 1)
+        self.lines = read_lines(path, encoding)
         self.ids = {RESERVED[marker]: marker for marker in (START, END, UNKNOWN)}
         self.advance()
 
     def advance(self) -> None:
-        for line, fields in self.lines:
+        for line, fields in enumerate(map(split_tokens, self.lines), self.line + 1):
             if fields:
                 self.line, self.fields = line, fields
                 return
@@ -83,14 +85,16 @@ class _Reader:
         if count or self.fields == [f"\\{order}-grams:"]:
             self.expect(f"\\{order}-grams:")
             self.advance()
-        ids, logs, lines = self.entries(order)
+        blocks = [(np.zeros((0, order), np.int32), np.zeros((0, 2), np.float32), np.zeros(0, np.int64))]
+        while self.fields and self.fields[0][0] != "\\":
+            blocks.append(self.entries(order))
+        words, logs, lines = map(np.concatenate, zip(*blocks, strict=True))
         if len(lines) != count:
             cause = "" if self.fields else "; the file is cut short"
             raise self.error(f"the header promises {count:,} {order}-grams but there are {len(lines):,}{cause}")
-        words = np.array(ids, np.int32).reshape(count, order)
         if order == 1:
             words = self.settle_markers(words)
-        probability, backoff = np.array(logs, np.float32).reshape(count, 2).T
+        probability, backoff = logs.T
         for wrong, problem in (
             (~(probability <= _ROUNDING), "the log probability must be a number no higher than 0"),
             (~(backoff < -_NEVER), "the back-off weight is out of range"),
@@ -98,26 +102,37 @@ class _Reader:
             if wrong.any():
                 raise InputError(self.path, lines[wrong.argmax()], problem)
         usable = (words[:, 1:] != START).all(axis=1) & (words[:, :-1] != END).all(axis=1)
-        return Listing(words[usable], _costs(probability[usable]), _costs(backoff[usable])), np.array(lines)[usable]
+        return Listing(words[usable], _costs(probability[usable]), _costs(backoff[usable])), lines[usable]
 
-    def entries(self, order: int) -> tuple[array, array, array]:
-        """Up to the next heading: the words, the two logarithms, and the line of each entry."""
-        ids, logs, lines = array("i"), array("f"), array("q")
-        id_of = self.add_word if order == 1 else self.ids.__getitem__
-        misshapen = f"expected a number such as -1.25, then a {order}-gram, then at most one more number"
-        while (fields := self.fields) and fields[0][0] != "\\":
-            if not order < len(fields) <= order + 2:
-                raise self.error(misshapen)
-            try:
-                logs.extend((float(fields[0]), float(fields[-1]) if len(fields) > order + 1 else 0.0))
-                ids.extend(map(id_of, fields[1 : order + 1]))
-            except ValueError:
-                raise self.error(misshapen) from None
-            except KeyError as error:
-                raise self.error(f"the word '{error.args[0][:60]}' is not among the 1-grams") from None
-            lines.append(self.line)
-            self.advance()
-        return ids, logs, lines
+    def entries(self, order: int) -> tuple[Ints, Floats, Longs]:
+        """Some entries, not past a heading: the words, the two logarithms, and the line of each."""
+        block = [" ".join(self.fields), *islice(self.lines, _LINES_AT_ONCE)]
+        fields, offsets = Fields.of(block)
+        rows = np.flatnonzero(np.diff(offsets))
+        for heading in rows[fields.take(offsets[rows]).start_with("\\")][:1]:
+            rows = rows[rows < heading]
+        first, widths, lines = offsets[rows], np.diff(offsets)[rows], self.line + rows
+        logs, has_backoff = np.zeros((len(rows), 2)), widths == order + 2
+        logs[:, 0] = fields.take(first).numbers()
+        logs[has_backoff, 1] = fields.take(first[has_backoff] + order + 1).numbers()
+        for line in lines[~(has_backoff | (widths == order + 1)) | np.isnan(logs).any(axis=1)]:
+            problem = f"expected a number such as -1.25, then a {order}-gram, then at most one more number"
+            raise InputError(self.path, line, problem)
+        words = self.word_ids(fields.take((first[:, None] + np.arange(1, order + 1)).ravel()), order, lines)
+        self.line = int(lines[-1])
+        if unread := block[rows[-1] + 1 :]:
+            self.lines = chain(unread, self.lines)
+        self.advance()
+        with np.errstate(over="ignore"):
+            return words, logs.astype(np.float32), lines
+
+    def word_ids(self, words: Fields, order: int, lines: Longs) -> Ints:
+        symbols, places = words.distinct()
+        known = map(self.add_word, symbols) if order == 1 else map(self.ids.get, symbols, repeat(_UNLISTED))
+        ids = np.fromiter(known, np.int32)[places]
+        for index in np.flatnonzero(ids == _UNLISTED):
+            raise InputError(self.path, lines[index // order], f"the word '{words[index][:60]}' is not among the 1-grams")
+        return ids.reshape(-1, order)
 
     def add_word(self, symbol: str) -> int:
         # The format has no empty word, so another tool's <eps> is a word like any other.
