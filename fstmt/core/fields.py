@@ -45,6 +45,16 @@ class Fields:
             found &= self.data.take(self.starts + offset, mode="clip") == byte
         return found
 
+    def count(self, mark: str) -> Longs:
+        marks = np.flatnonzero(self.data == ord(mark))
+        return marks.searchsorted(self.ends) - marks.searchsorted(self.starts)
+
+    def partition(self, mark: str) -> tuple["Fields", "Fields"]:
+        """What stands before each field's first `mark`, and after it."""
+        cuts = np.empty(len(self), np.int64)
+        _find(self.data, self.starts, self.ends, ord(mark), cuts)
+        return Fields(self.data, self.starts, cuts), Fields(self.data, np.minimum(cuts + 1, self.ends), self.ends)
+
     def texts(self) -> list[str]:
         joined = self.data[ranges(self.starts, self.ends + 1)]
         joined[np.cumsum(self.ends + 1 - self.starts) - 1] = _NEWLINE
@@ -57,12 +67,17 @@ class Fields:
         places, firsts = intern(hashes)
         return self.take(firsts).texts(), places
 
+    def decimals(self, most_points: int = 1) -> Doubles:
+        """Numbers as plain as -12.5, and NaN for all else."""
+        values = np.empty(len(self))
+        _read_decimals(self.data, self.starts, self.ends, most_points, values)
+        return values
+
     def numbers(self) -> Doubles:
         """What `float` makes of each field, or NaN."""
-        values = np.empty(len(self))
-        _read_decimals(self.data, self.starts, self.ends, values)
-        others = np.flatnonzero(np.isnan(values))
-        values[others] = list(map(float_or_nan, self.take(others).texts()))
+        values = self.decimals()
+        if (others := np.isnan(values)).any():
+            values[others] = list(map(float_or_nan, self.take(others).texts()))
         return values
 
 
@@ -71,6 +86,15 @@ def float_or_nan(text: str) -> float:
         return float(text)
     except ValueError:
         return math.nan
+
+
+@kernel
+def _find(data: Array, starts: Longs, ends: Longs, mark: int, found: Longs) -> None:
+    for field in range(len(starts)):
+        position = starts[field]
+        while position < ends[field] and data[position] != mark:
+            position += 1
+        found[field] = position
 
 
 @kernel
@@ -83,8 +107,8 @@ def _hash(data: Array, starts: Longs, ends: Longs, hashes: Longs) -> None:
 
 
 @kernel
-def _read_decimals(data: Array, starts: Longs, ends: Longs, values: Doubles) -> None:
-    """Numbers as plain as -12.5 need one division, which rounds correctly. All else is left as NaN."""
+def _read_decimals(data: Array, starts: Longs, ends: Longs, most_points: int, values: Doubles) -> None:
+    """One division of two exact numbers rounds as `float` does."""
     for field in range(len(starts)):
         is_negative, is_plain = data[starts[field]] == _MINUS, True
         whole, digits, points, scale = 0, 0, 0, 1.0
@@ -93,5 +117,6 @@ def _read_decimals(data: Array, starts: Longs, ends: Longs, values: Doubles) -> 
             if 0 <= digit <= 9:
                 whole, digits, scale = 10 * whole + digit, digits + 1, scale * (10 if points else 1)
             else:
-                is_plain, points = is_plain and data[position] == _POINT and not points, 1
-        values[field] = (-whole if is_negative else whole) / scale if is_plain and 0 < digits <= _EXACT_DIGITS else np.nan
+                is_plain, points = is_plain and data[position] == _POINT, points + 1
+        is_plain = is_plain and points <= most_points and 0 < digits <= _EXACT_DIGITS
+        values[field] = (-whole if is_negative else whole) / scale if is_plain else np.nan

@@ -5,56 +5,77 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import FilePath, read_lines, split_tokens
+from fstmt.core.fields import Fields
+from fstmt.core.lines import FilePath, split_tokens
 from fstmt.formats.drafts import Draft, Place, ReadOptions, draft_of, is_id, is_number, network_draft
+from fstmt.formats.runs import Rows, Run, read_runs, split_runs
 from fstmt.formats.symbols import Speller
 from fstmt.fst.binary import Acceptor, decode
+
+_ARC = r"\d{1,18}[ \t]++\S++[ \t]++\S"
 
 
 @dataclass
 class _Entry:
     place: Place
     start: str | None = None
-    arcs: list[list[str]] = field(default_factory=list)
-    finals: list[list[str]] = field(default_factory=list)
-    arc_lines: list[int] = field(default_factory=list)
-    final_lines: list[int] = field(default_factory=list)
+    arcs: Rows = field(default_factory=Rows)
+    finals: Rows = field(default_factory=Rows)
 
-    @property
-    def lines(self) -> list[int]:
-        return self.arc_lines + self.final_lines
-
-    def add(self, fields: list[str], line: int) -> None:
-        rows, lines = (self.arcs, self.arc_lines) if len(fields) > 2 else (self.finals, self.final_lines)
-        rows.append(fields)
-        lines.append(line)
+    def add(self, run: Run, fields: list[str]) -> None:
+        rows = self.arcs if len(fields) > 2 else self.finals
+        rows.add(run)
         self.start = self.start or fields[0]
-        self.place.check_size(len(rows))
+        self.place.check_size(rows.size)
 
-    def weights(self, column: int) -> list[str]:
-        """The weight of each arc, from the given column, then of each final state. A zero may be left out."""
-        for row, line in zip(self.arcs, self.arc_lines, strict=True):
-            if not column <= len(row) <= column + 1:
-                raise self.place.error(f"expected {column} or {column + 1} columns, not {len(row)}", line)
-        return [(row[column:] or ["0"])[0] for row in self.arcs] + [(row[1:] or ["0"])[0] for row in self.finals]
 
-    def draft(self, tokens: list[str], costs: dict[str, np.ndarray], weights: dict[str, float]) -> Draft:
+class _Listing:
+    """An entry's rows in columns: first the arcs, then the final states."""
+
+    def __init__(self, entry: _Entry) -> None:
+        self.place, self.start, self.arcs = entry.place, entry.start, entry.arcs.size
+        self.fields, offsets, self.lines = split_runs(entry.arcs.runs + entry.finals.runs)
+        self.first, self.widths = offsets[:-1], np.diff(offsets)
+        self.last = self.fields.take(offsets[1:] - 1)
+
+    def column(self, column: int) -> Fields:
+        """One field of each arc."""
+        return self.fields.take(self.first[: self.arcs] + column)
+
+    def weighted(self, column: int) -> Longs:
+        """The rows that end in a weight, which for an arc is in the given column. A zero may be left out."""
+        widths = self.widths[: self.arcs]
+        for row in np.flatnonzero((widths != column) & (widths != column + 1)):
+            raise self.place.error(f"expected {column} or {column + 1} columns, not {widths[row]}", self.lines[row])
+        return np.flatnonzero((self.widths > column) | (self.widths == 2))
+
+    def numbers(self, values: Fields, rows: Longs) -> Doubles:
+        """A number for each row: 0, but for those given."""
+        numbers = np.zeros(len(self.lines))
+        numbers[rows] = self.place.numbers(values.take(rows), self.lines[rows])
+        return numbers
+
+    def draft(self, tokens: list[str], costs: dict[str, Array], weights: dict[str, float]) -> Draft:
         place = self.place.or_file_name()
         if self.start is None:
             return network_draft(place, [], [], np.zeros(0))._replace(costs=costs, weights=weights)
-        source, target = (place.states([row[end] for row in self.arcs], self.arc_lines) for end in (0, 1))
-        finals = place.states([row[0] for row in self.finals], self.final_lines)
-        return draft_of(place, int(self.start), finals, (source, target, tokens), costs, weights)
+        states, target = (
+            place.states(self.fields.take(self.first), self.lines),
+            place.states(self.column(1), self.lines),
+        )
+        arcs = states[: self.arcs], target, tokens
+        return draft_of(place, int(self.start), states[self.arcs :], arcs, costs, weights)
 
 
 def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
     """A lone FST, or an archive, in which each has a key line before it and a blank line after."""
     entry, after_blank, is_archive = None, True, False
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        fields = split_tokens(line)
+    for run in read_runs(path, encoding, _ARC):
+        fields, number = split_tokens(run.head), run.line
         if not fields:
-            if entry and entry.place.name and entry.finals:
+            if entry and entry.place.name and entry.finals.size:
                 yield entry
                 entry = None
             after_blank = True
@@ -66,15 +87,16 @@ def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
                 yield entry
             entry, is_archive = _Entry(Place(path, number, " ".join(fields))), True
         elif not is_id(fields[0]):
-            raise (entry.place if entry else Place(path, number)).error(f"expected an arc, not {line[:40]!r}", number)
+            place = entry.place if entry else Place(path, number)
+            raise place.error(f"expected an arc, not {run.head[:40]!r}", number)
         else:
-            if entry and after_blank and entry.finals and entry.arcs and fields[0] == entry.start:
+            if entry and after_blank and entry.finals.size and entry.arcs.size and fields[0] == entry.start:
                 yield entry
                 entry = None
             if entry is None and is_archive:
                 raise Place(path, number).error("expected an utterance's key after the blank line")
             entry = entry or _Entry(Place(path, number))
-            entry.add(fields, number)
+            entry.add(run, fields)
         after_blank = False
     if entry and entry.start is None and not after_blank and entry.place.name != "0":
         raise entry.place.error("there is a key but no lattice; is the file cut short?")
@@ -84,59 +106,61 @@ def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
 
 def read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
     speller = Speller(options)
-    for entry in _entries(path, options.encoding):
-        rows = entry.arcs + entry.finals
-        if not any("," in row[-1] for row in rows) and any(len(row) in (2, 5) for row in rows):
-            yield _openfst_draft(entry, speller)  # the output of lattice-to-fst
+    for rows in map(_Listing, _entries(path, options.encoding)):
+        commas, widths = rows.last.count(","), rows.widths
+        if not commas.any() and ((widths == 2) | (widths == 5)).any():
+            yield _openfst_draft(rows, speller)  # the output of lattice-to-fst
             continue
-        is_compact = any(len(row) == 3 or (len(row) == 4 and row[3].count(",") == 2) for row in entry.arcs)
-        weights = [["0", "0"] if weight == "0" else weight.split(",") for weight in entry.weights(4 - is_compact)]
-        for weight, line in zip(weights, entry.lines, strict=True):
-            if len(weight) not in (2, 3):
-                raise entry.place.error("expected a weight such as 4.4,2615.7", line)
-        lm, acoustic = (entry.place.numbers([weight[part] for weight in weights], entry.lines) for part in (0, 1))
-        tokens = speller.tokens([row[3 - is_compact] for row in entry.arcs], entry.place)
-        yield entry.draft(tokens, {"acoustic": acoustic, "lm": lm}, {"acoustic": options.acoustic_weight, "lm": 1.0})
+        is_compact = bool(((widths == 3) | ((widths == 4) & (commas == 2))).any())
+        weighted = rows.weighted(4 - is_compact)
+        for row in weighted[(commas[weighted] != 1) & (commas[weighted] != 2)]:
+            if rows.last[row] != "0":
+                raise rows.place.error("expected a weight such as 4.4,2615.7", rows.lines[row])
+        weighted, (lm, rest) = weighted[commas[weighted] > 0], rows.last.partition(",")
+        costs = {"lm": rows.numbers(lm, weighted), "acoustic": rows.numbers(rest.partition(",")[0], weighted)}
+        tokens = speller.tokens(rows.column(3 - is_compact).texts(), rows.place)
+        yield rows.draft(tokens, costs, {"acoustic": options.acoustic_weight, "lm": 1.0})
 
 
 def read_openfst_text(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
     speller = Speller(options)
-    return (_openfst_draft(entry, speller) for entry in _entries(path, options.encoding))
+    return (_openfst_draft(_Listing(entry), speller) for entry in _entries(path, options.encoding))
 
 
-def _openfst_draft(entry: _Entry, speller: Speller) -> Draft:
-    column = 3 if _is_acceptor(entry) else 4
-    costs = entry.place.numbers(entry.weights(column), entry.lines)
-    tokens = speller.tokens([row[column - 1] for row in entry.arcs], entry.place)
-    return entry.draft(tokens, {"posterior": costs}, {"posterior": 1.0})
+def _openfst_draft(rows: _Listing, speller: Speller) -> Draft:
+    column = 3 if _is_acceptor(rows) else 4
+    costs = rows.numbers(rows.last, rows.weighted(column))
+    tokens = speller.tokens(rows.column(column - 1).texts(), rows.place)
+    return rows.draft(tokens, {"posterior": costs}, {"posterior": 1.0})
 
 
-def _is_acceptor(entry: _Entry) -> bool:
-    widths = set(map(len, entry.arcs))
+def _is_acceptor(rows: _Listing) -> bool:
+    widths = set(rows.widths[: rows.arcs].tolist())
     if widths != {4}:
         return 5 not in widths
-    if all(row[2] == row[3] for row in entry.arcs) or not all(is_number(row[3]) for row in entry.arcs):
+    third, fourth = rows.column(2).texts(), rows.column(3).texts()
+    if third == fourth or not all(map(is_number, fourth)):
         return False
-    if all(is_id(row[2]) and is_id(row[3]) for row in entry.arcs):
-        raise entry.place.error("the fourth column may be output labels or costs; write costs as 2.0, or add a fifth")
+    if all(map(is_id, third + fourth)):
+        raise rows.place.error("the fourth column may be output labels or costs; write costs as 2.0, or add a fifth")
     return True
 
 
 def read_k2(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
     """The words are the last labels before the score. Label -1 enters the final state."""
     speller = Speller(options)
-    for entry in _entries(path, options.encoding):
-        width = max(map(len, entry.arcs), default=3)
+    for rows in map(_Listing, _entries(path, options.encoding)):
+        width = int(rows.widths.max(initial=3))
+        labels = list(zip(rows.column(2).texts(), rows.last.texts(), strict=False))
         # With no scores at all, the arcs into the final state end in their label.
-        ending = [row for row in entry.arcs if row[2] == "-1"]
-        column = width if width == 3 or (ending and all(row[-1] == "-1" for row in ending)) else width - 1
-        if column == width > 3 and not all(is_id(row[-1]) or row[2] == "-1" for row in entry.arcs):
+        column = width if width == 3 or {last for first, last in labels if first == "-1"} == {"-1"} else width - 1
+        if column == width > 3 and not all(is_id(last) or first == "-1" for first, last in labels):
             column -= 1
-        costs = -entry.place.numbers(entry.weights(column), entry.lines)
+        costs = -rows.numbers(rows.last, rows.weighted(column))
         tokens = speller.tokens(
-            ["0" if row[column - 1] == "-1" else row[column - 1] for row in entry.arcs], entry.place
+            ["0" if label == "-1" else label for label in rows.column(column - 1).texts()], rows.place
         )
-        yield entry.draft(tokens, {"posterior": costs}, {"posterior": 1.0})
+        yield rows.draft(tokens, {"posterior": costs}, {"posterior": 1.0})
 
 
 def read_openfst_binary(path: FilePath, data: bytes, options: ReadOptions) -> Iterator[Draft]:

@@ -10,8 +10,9 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Longs
+from fstmt.core.arrays import Array, Bools, Doubles, Longs
 from fstmt.core.errors import InputError
+from fstmt.core.fields import Fields, float_or_nan
 from fstmt.core.lines import FilePath, content_suffix
 from fstmt.core.ragged import offsets_of
 from fstmt.core.vocab import EPSILON, Vocab
@@ -56,8 +57,7 @@ class Place(NamedTuple):
     def or_file_name(self) -> "Place":
         """For formats that usually have a file for each utterance."""
         path = Path(self.path)
-        is_stream = not path.is_file() or fspath(self.path) != str(self.path) or path.parent.name in ("fd", "dev")
-        if self.name or is_stream:
+        if self.name or not path.is_file() or fspath(self.path) != str(self.path) or path.parent.name in ("fd", "dev"):
             return self
         stem = Path(path.stem).stem if content_suffix(path) != path.suffix.lower() else path.stem
         return self._replace(name=unquote(stem.removesuffix(".fst").removesuffix(".fsa")))
@@ -66,23 +66,28 @@ class Place(NamedTuple):
         if arcs > MAX_ARCS:
             raise self.error(f"the lattice has more than the limit of {MAX_ARCS:,} arcs; prune or split it")
 
-    def numbers(self, texts: Sequence[str], lines: Sequence[int] | None = None) -> Doubles:
+    def numbers(self, texts: Sequence[str] | Fields, lines: Sequence[int] | Longs | None = None) -> Doubles:
         """Scores, which may be infinite but not NaN. `lines` says where each one is."""
-        try:
-            values = np.fromiter(map(float, texts), np.float64, len(texts))
-        except ValueError:
-            values = np.array([float(text) if is_number(text) else np.nan for text in texts])
-        for index in np.flatnonzero(np.isnan(values)).tolist():
-            raise self.error(f"expected a number, not {texts[index][:40]!r}", lines[index] if lines else None)
+        values = texts.numbers() if isinstance(texts, Fields) else np.fromiter(map(float_or_nan, texts), np.float64)
+        self._refuse(np.isnan(values), "a number", texts, lines)
         return values
 
-    def states(self, texts: Sequence[str], lines: Sequence[int] | None = None) -> Longs:
-        try:
-            return np.fromiter(map(int, texts), np.int64, len(texts))
-        except (ValueError, OverflowError):
-            index = next(index for index, text in enumerate(texts) if not is_id(text))
-            problem = f"expected the number of a node, not {texts[index][:40]!r}"
-            raise self.error(problem, lines[index] if lines else None) from None
+    def states(self, texts: Sequence[str] | Fields, lines: Longs | None = None) -> Longs:
+        if isinstance(texts, Fields):
+            if not np.isnan(values := texts.decimals(most_points=0)).any():
+                return values.astype(np.int64)
+            texts = texts.texts()
+        self._refuse(
+            np.array([not is_id(text.removeprefix("-")) for text in texts]), "the number of a node", texts, lines
+        )
+        return np.fromiter(map(int, texts), np.int64)
+
+    def _refuse(
+        self, wrong: Bools, expected: str, texts: Sequence[str] | Fields, lines: Sequence[int] | Longs | None
+    ) -> None:
+        if wrong.any():
+            index = int(wrong.argmax())
+            raise self.error(f"expected {expected}, not {texts[index][:40]!r}", None if lines is None else lines[index])
 
 
 def is_number(text: str) -> bool:
@@ -123,7 +128,7 @@ def draft_of(
     if not len(finals):
         raise place.error("the lattice has no final state; is the file cut short?")
     names, number = np.unique(np.concatenate([[start], source, finals, next_state]), return_inverse=True)
-    source, next_state = np.split(number[1:], [len(source) + len(finals)])
+    source, next_state = number[1 : len(number) - len(tokens)], number[len(number) - len(tokens) :]
     if len(finals) == 1 and not any(column[-1] for column in costs.values()):
         shape = [len(names), len(tokens), number[0], source[-1]]
         costs = {name: column[:-1] for name, column in costs.items()}

@@ -20,7 +20,8 @@ from fstmt.formats.drafts import MAX_COST, Draft, ReadOptions, assemble
 from fstmt.formats.nbest import read_nbest
 from fstmt.formats.networks import read_meshes, read_moses_networks, read_sausages
 from fstmt.formats.plf import read_plf
-from fstmt.formats.slf import read_slf, read_sphinx
+from fstmt.formats.slf import read_slf
+from fstmt.formats.sphinx import read_sphinx
 from fstmt.fst.binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
 from fstmt.fst.lattice import LatticeBatch
 

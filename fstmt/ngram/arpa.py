@@ -131,7 +131,9 @@ class _Reader:
         known = map(self.add_word, symbols) if order == 1 else map(self.ids.get, symbols, repeat(_UNLISTED))
         ids = np.fromiter(known, np.int32)[places]
         for index in np.flatnonzero(ids == _UNLISTED):
-            raise InputError(self.path, lines[index // order], f"the word '{words[index][:60]}' is not among the 1-grams")
+            raise InputError(
+                self.path, lines[index // order], f"the word '{words[index][:60]}' is not among the 1-grams"
+            )
         return ids.reshape(-1, order)
 
     def add_word(self, symbol: str) -> int:
