@@ -1,14 +1,17 @@
 """Print the table for the topics named, or for all of them."""
 
 import argparse
+from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import iter_modules
+from types import ModuleType
 
 import benchmarks
 from benchmarks.measure import DATA, REFERENCE_YARDSTICK, Row, yardstick
 from benchmarks.tasks import forget_stages
 
-TOPICS = sorted({module.name for module in iter_modules(benchmarks.__path__)} - {"__main__", "measure", "tasks"})
+_NOT_TOPICS = {"__main__", "measure", "samples", "tasks"}
+TOPICS = sorted({module.name for module in iter_modules(benchmarks.__path__)} - _NOT_TOPICS)
 
 
 def number(value: float) -> str:
@@ -18,6 +21,15 @@ def number(value: float) -> str:
 def line(row: Row) -> str:
     beside = ["", ""] if not row.theirs else [f"{number(row.theirs)} ({row.peer})", f"{row.ours / row.theirs:.2f}"]
     return f"| {' | '.join([row.task, row.measure, number(row.ours), *beside])} |"
+
+
+def table(topic: ModuleType) -> Iterator[str]:
+    """A topic gives `rows`, or a `table` with columns of its own."""
+    if hasattr(topic, "table"):
+        yield from topic.table()
+    else:
+        yield "| task | measure | fstmt | peer | ratio |\n| --- | --- | ---: | ---: | ---: |"
+        yield from map(line, topic.rows())
 
 
 def main() -> None:
@@ -33,9 +45,8 @@ def main() -> None:
     for topic in topics:
         yardstick.cache_clear()  # a shared machine's speed drifts
         print(f"\n## {topic} (yardstick {yardstick():.2f})\n")
-        print("| task | measure | fstmt | peer | ratio |\n| --- | --- | ---: | ---: | ---: |")
-        for row in import_module(f"benchmarks.{topic}").rows():
-            print(line(row), flush=True)
+        for text in table(import_module(f"benchmarks.{topic}")):
+            print(text, flush=True)
 
 
 main()

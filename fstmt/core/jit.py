@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
@@ -28,7 +28,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
 
 
+class _WithoutEnvironments(CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> Any:
+        # Callees need theirs only to handle Python objects, and restoring them would import Numba's array library.
+        *parts, _environments = super().reduce(compiled)
+        return (*parts, ())
+
+
 class _QuickCache(FunctionCache):
+    _impl_class = _WithoutEnvironments
+
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler, a third of our start-up. Compiled code needs only the runtime.
         rtsys.initialize(target_context)
