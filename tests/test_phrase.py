@@ -128,7 +128,7 @@ def test_an_import_can_be_tuned(cli, tmp_path):
         ("a ||| b ||| 1 1 1 1 ||| 0-0\rc ||| d ||| 1 1 1 1", "CR alone"),
         ("a ||| b ||| 1 1", "expected 4 scores"),
         ("a ||| b ||| 0,5 1 1 1", "expected numbers"),
-        ("a ||| b ||| nan 1 1 1", "must be probabilities"),
+        ("a ||| b ||| nan 1 1 1", "expected numbers"),
         ("a ||| b ||| -1 1 1 1", "must be probabilities"),
         ("a [X][X] [X] ||| b [X][X] [X] ||| 1 1 1 1", "hierarchical"),
     ],
@@ -148,3 +148,16 @@ def test_real_tables_are_read(shared):
         "moses-with-alignment": 4,
     }
     assert all(table.source.size >= 2000 and table.costs["direct"].min() > -1e-6 for table in tables.values())
+
+
+def test_a_table_of_several_blocks(tmp_path):
+    lines = [
+        f"w{number % 9} x{number}|||y{number} ||| {1 / (number + 1)}" * (number % 5 > 0) for number in range(20_000)
+    ]
+    (tmp_path / "table").write_text("\n".join(lines))
+    table, numbers = read_phrase_table(tmp_path / "table"), [number for number in range(20_000) if number % 5]
+    assert table.source_vocab.decode(table.source) == [[f"w{number % 9}", f"x{number}"] for number in numbers]
+    assert table.costs["direct"] == pytest.approx(np.log1p(numbers))
+    (tmp_path / "table").write_text("\n".join([*lines, "a ||| b ||| 1 1"]))
+    with pytest.raises(InputError, match="line 20001: expected 1 scores"):
+        read_phrase_table(tmp_path / "table")

@@ -33,7 +33,7 @@ class Fields:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, index: int) -> str:
+    def __getitem__(self, index: int | np.integer) -> str:
         return self.data[self.starts[index] : self.ends[index]].tobytes().decode()
 
     def take(self, indices: Array) -> "Fields":

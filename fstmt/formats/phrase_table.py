@@ -2,22 +2,25 @@
 
 import math
 import re
-from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array
+from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.errors import InputError
-from fstmt.core.lines import FilePath, open_binary, read_lines, split_tokens
-from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import Vocab
+from fstmt.core.fields import Fields
+from fstmt.core.lines import FilePath, open_binary, read_lines
+from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.vocab import Vocab, spelled
 
 SCORES = ("inverse", "lexical-inverse", "direct", "lexical-direct")
 _LAYOUTS = {1: ("direct",), 2: ("inverse", "direct"), 4: SCORES, 5: SCORES}  # a fifth score is the constant 2.718
 _HIGHEST_COST = 100  # of a probability of 0, as in Moses
 _GAP = re.compile(r"\[\w+\]\[\w+\]")
+_SOURCE, _TARGET, _SCORES = range(3)
+_LINES_AT_ONCE = 1 << 13
 
 # Moses's own escapes, so that the table fits text from its tokeniser; and white space, which would part a token.
 _ESCAPES = str.maketrans(
@@ -35,53 +38,69 @@ class PhraseTable(NamedTuple):
     costs: dict[str, Array]  # -ln of those of SCORES that the table has
 
 
-class PhrasePair(NamedTuple):
-    source: Sequence[str]
-    target: Sequence[str]
-    scores: Sequence[float]  # probabilities
+class _Rows:
+    """The lines of a block that are not blank, in parts between their bars."""
+
+    def __init__(self, path: FilePath, first_line: int, block: list[str]) -> None:
+        self.fields, offsets = Fields.of([line.replace("|||", " ||| ") for line in block])
+        filled = np.flatnonzero(np.diff(offsets))
+        self.path, self.lines = path, first_line + filled
+        self.row_of = np.repeat(np.arange(len(filled)), np.diff(offsets)[filled])
+        is_bar = self.fields.start_with("|||")
+        bars = offsets_of(is_bar)
+        self.part_of = np.where(is_bar, -1, bars[:-1] - bars[offsets[filled]][self.row_of])
+        source, rows, lengths = self.part(_SOURCE)
+        self.refuse(
+            np.flatnonzero((np.diff(bars[offsets])[filled] < 2) | (lengths == 0)),
+            "expected source ||| target ||| scores",
+        )
+        with_cr = [row for row, line in enumerate(filled.tolist()) if "|||" in block[line].partition("\r")[2]]
+        self.refuse(with_cr, "its lines end in CR alone; save the file with LF or CRLF line ends")
+        bracketed = np.flatnonzero(source.start_with("["))
+        with_gap = [rows[word] for word in bracketed if _GAP.fullmatch(source[word])]
+        self.refuse(with_gap, "this is a hierarchical rule, not a phrase pair")
+
+    def refuse(self, rows: Sequence[int] | Longs, problem: str) -> None:
+        for row in rows:
+            raise InputError(self.path, self.lines[row], problem)
+
+    def part(self, part: int) -> tuple[Fields, Longs, Longs]:
+        """Its fields, the row of each, and how many each row has."""
+        chosen = np.flatnonzero(self.part_of == part)
+        return self.fields.take(chosen), self.row_of[chosen], np.bincount(self.row_of[chosen], None, len(self.lines))
+
+    def words(self, part: int, vocab: Vocab) -> Ragged:
+        fields, _, lengths = self.part(part)
+        words, places = fields.distinct()
+        return Ragged.from_lengths(lengths, np.fromiter(map(vocab.add, words), np.int32)[places])
+
+    def scores(self, width: int) -> Doubles:
+        """A row for each line. With no `width`, the first line sets it."""
+        fields, rows, widths = self.part(_SCORES)
+        scores = fields.numbers()
+        for field in np.flatnonzero(np.isnan(scores)):
+            self.refuse([rows[field]], f"expected numbers, not '{fields[field][:60]}'")
+        width = width or widths[0] * (widths[0] in _LAYOUTS)
+        for row in np.flatnonzero(widths != (width or -1)).tolist():
+            self.refuse([row], f"expected {width or '1, 2, 4 or 5'} scores but found {widths[row]}")
+        return scores.reshape(-1, width)
 
 
 def read_phrase_table(path: FilePath, encoding: str = "utf-8") -> PhraseTable:
     """Lines of `source ||| target ||| scores`, with words as they are written. Further fields are ignored."""
-    vocabs, words, lengths = (Vocab(), Vocab()), (array("i"), array("i")), (array("q"), array("q"))
-    scores, numbers, width = array("d"), array("q"), 0
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if not line.strip():
-            continue
-        try:
-            *sides, values = _fields(line, width)
-        except ValueError as error:
-            raise InputError(path, number, str(error)) from None
-        for side, vocab, ids, sizes in zip(sides, vocabs, words, lengths, strict=True):
-            ids.extend(map(vocab.add, side))
-            sizes.append(len(side))
-        scores.extend(values)
-        numbers.append(number)
-        width = len(values)
-    if not numbers:
+    vocabs, lines, parts, width = (Vocab(), Vocab()), read_lines(path, encoding), [], 0
+    for number, block in enumerate(iter(lambda: list(islice(lines, _LINES_AT_ONCE)), [])):
+        if len((rows := _Rows(path, 1 + number * _LINES_AT_ONCE, block)).lines):
+            width = (scores := rows.scores(width)).shape[1]
+            parts.append((rows.words(_SOURCE, vocabs[0]), rows.words(_TARGET, vocabs[1]), scores, rows.lines))
+    if not parts:
         raise InputError(path, None, "there are no phrase pairs")
-    source, target = (Ragged.from_lengths(sizes, np.array(ids)) for sizes, ids in zip(lengths, words, strict=True))
-    return PhraseTable(*vocabs, source, target, _costs(path, np.array(scores).reshape(-1, width), numbers))
+    sources, targets, all_scores, numbers = zip(*parts, strict=True)
+    costs = _costs(path, np.concatenate(all_scores), np.concatenate(numbers))
+    return PhraseTable(*vocabs, Ragged.concatenate(sources), Ragged.concatenate(targets), costs)
 
 
-def _fields(line: str, width: int) -> tuple[list[str], list[str], list[float]]:
-    fields = line.split("|||")
-    if len(fields) < 3 or not (source := split_tokens(fields[0])):
-        raise ValueError("expected source ||| target ||| scores")
-    if "|||" in line.partition("\r")[2]:
-        raise ValueError("its lines end in CR alone; save the file with LF or CRLF line ends")
-    if "][" in fields[0] and any(map(_GAP.fullmatch, source)):
-        raise ValueError("this is a hierarchical rule, not a phrase pair")
-    try:
-        scores = list(map(float, fields[2].split()))
-    except ValueError:
-        raise ValueError(f"expected numbers, not '{fields[2].strip()[:60]}'") from None
-    if len(scores) not in ([width] if width else _LAYOUTS):
-        raise ValueError(f"expected {width or '1, 2, 4 or 5'} scores but found {len(scores)}")
-    return source, split_tokens(fields[1]), scores
-
-
-def _costs(path: FilePath, scores: Array, numbers: Sequence[int]) -> dict[str, Array]:
+def _costs(path: FilePath, scores: Array, numbers: Longs) -> dict[str, Array]:
     names = _LAYOUTS[scores.shape[1]]
     is_logarithmic = len(names) == 1 and not (scores > 0).any()
     probabilities = 10**scores if is_logarithmic else scores[:, : len(names)]
@@ -98,12 +117,14 @@ def unescaped(word: str) -> str:
     return re.sub(r"&#?\w+;", lambda found: _UNESCAPES.get(found[0], found[0]), word)
 
 
-def write_phrase_table(path: FilePath, pairs: Iterable[PhrasePair]) -> None:
+def write_phrase_table(path: FilePath, table: PhraseTable) -> None:
     """Lines of `source ||| target ||| scores`, in the byte order that Moses's tools expect."""
+    sources, targets = _phrases(table.source, table.source_vocab), _phrases(table.target, table.target_vocab)
+    template = "%s ||| %s |||" + " %.5g" * len(table.costs) + "\n"
+    scores = (np.exp(-costs.astype(np.float64)).tolist() for costs in table.costs.values())
     with open_binary(path, "wb") as stream:
-        stream.writelines(sorted(_line(pair).encode() for pair in pairs))
+        stream.writelines(sorted((template % row).encode() for row in zip(sources, targets, *scores, strict=True)))
 
 
-def _line(pair: PhrasePair) -> str:
-    source, target = (" ".join(word.translate(_ESCAPES) for word in side) for side in (pair.source, pair.target))
-    return f"{source} ||| {target} ||| {' '.join(f'{score:.5g}' for score in pair.scores)}\n"
+def _phrases(phrases: Ragged, vocab: Vocab) -> Iterator[str]:
+    return map(" ".join, spelled(phrases, [word.translate(_ESCAPES) for word in vocab.spellings]))

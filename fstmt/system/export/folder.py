@@ -1,6 +1,5 @@
 """Writing a model out for other toolkits."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fstmt.core.errors import FstmtError
-from fstmt.formats.phrase_table import SCORES, PhrasePair, write_phrase_table
+from fstmt.formats.phrase_table import SCORES, PhraseTable, write_phrase_table
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.ngram.arpa import write_arpa
 from fstmt.ngram.compile import decompile_model
@@ -57,7 +56,7 @@ def _write(machines: Machines, folder: Path) -> None:
             write_arpa(folder / file_name(scorer.name, "arpa"), decompile_model(scorer.fst), vocab)
     if joint := joint_scorer(model):
         (folder / "model.fst").write_bytes(joint_transducer(machines, joint).write_to_string())
-    write_phrase_table(folder / "phrase-table", _phrase_pairs(model))
+    write_phrase_table(folder / "phrase-table", _phrase_table(model))
     (folder / "weights.tsv").write_bytes("".join(f"{name}\t{each}\n" for name, each in model.weights.items()).encode())
     (folder / "README.md").write_bytes(readme(machines, failure_labels).encode())
 
@@ -66,9 +65,8 @@ def _write_symbols(table: Any, path: Path) -> None:
     path.write_bytes("".join(f"{symbol}\t{label}\n" for label, symbol in table).encode())
 
 
-def _phrase_pairs(model: Model) -> Iterator[PhrasePair]:
-    sources = model.source_vocab.decode(source_phrases(model.units))
-    targets = model.target_vocab.decode(model.units.words)
-    costs = model.units.features[:, [list(UNIT_WEIGHTS).index(name) for name in SCORES]]
-    scores = np.exp(-costs.astype(np.float64)).tolist()
-    return (pair for pair in map(PhrasePair, sources, targets, scores) if pair.source)
+def _phrase_table(model: Model) -> PhraseTable:
+    sources = source_phrases(model.units)
+    kept = np.flatnonzero(sources.lengths)
+    costs = {name: model.units.features[kept, list(UNIT_WEIGHTS).index(name)] for name in SCORES}
+    return PhraseTable(model.source_vocab, model.target_vocab, sources.take(kept), model.units.words.take(kept), costs)
