@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Search, convert and draw lattices and confusion networks.")
 
+_SHORT_LIST = 100
+
 Inputs = Annotated[
     list[Path] | None, typer.Argument(metavar="[INPUT]...", help="Lattice files or folders; none means standard input.")
 ]
@@ -78,9 +80,13 @@ def nbest(
     """Print the best distinct sentences as `id ||| words ||| features ||| score`. Higher scores are better."""
     from fstmt.formats.nbest import moses_line
 
-    lattices = (pair for batch, names in _read(context) for pair in zip(batch, names, strict=True))
-    for position, (lattice, name) in enumerate(lattices):
-        print_lines(moses_line(name if ids else str(position), hypothesis) for hypothesis in lattice.nbest(n))
+    done = 0
+    for batch, names in _read(context):
+        # Long lists are found one at a time, to bound their memory.
+        lists = batch.nbest(n) if n <= _SHORT_LIST else (lattice.nbest(n) for lattice in batch)
+        for position, (name, hypotheses) in enumerate(zip(names, lists, strict=True), done):
+            print_lines(moses_line(name if ids else str(position), hypothesis) for hypothesis in hypotheses)
+        done += len(batch)
 
 
 @app.command()

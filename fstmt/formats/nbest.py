@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, groupby
 from typing import Any, NamedTuple
 
@@ -150,5 +151,11 @@ def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
 
 def moses_line(name: str, hypothesis: Hypothesis) -> str:
     """A line of a Moses list. Its numbers are scores, so costs change sign."""
-    features = " ".join(f"{feature}= {0.0 - cost:.7g}" for feature, cost in hypothesis.features.items())
-    return f"{name} ||| {' '.join(hypothesis.words)} ||| {features} ||| {0.0 - hypothesis.cost:.7g}"
+    scores = [0.0 - cost for cost in [*hypothesis.features.values(), hypothesis.cost]]
+    return _moses_template(*hypothesis.features) % (name, " ".join(hypothesis.words), *scores)
+
+
+@lru_cache
+def _moses_template(*features: str) -> str:
+    fields = " ".join(f"{feature.replace('%', '%%')}= %.7g" for feature in features)
+    return f"%s ||| %s ||| {fields} ||| %.7g"

@@ -75,9 +75,11 @@ class Candidates:
         return Paths(np.arange(graph.size + 1), paths.arcs.take(best), paths.costs[best])
 
     def texts(self, paths: Paths) -> list[str]:
-        sentences = self.lattices.vocab.decode(path_labels(self.lattices.graph, paths))
         lines = (self.lines[owner] for owner in _owners(paths))
-        return list(map(self.results.model.text.restore, sentences, lines))
+        return list(map(self.results.model.text.restore, self._sentences(paths), lines))
+
+    def _sentences(self, paths: Paths) -> list[list[str]]:
+        return self.lattices.vocab.decode(path_labels(self.lattices.graph, paths))
 
     def translations(self, request: Request, paths_to_try: int) -> list[list[Translation]]:
         """For each input, the chosen translation, then the best of the others that read differently."""
@@ -86,9 +88,12 @@ class Candidates:
         for paths in [self.chosen(), *rivals]:
             features = path_features(self.lattices.graph, paths)
             scores = 0.0 - np.einsum("pf,f->p", features.astype(np.float64), self.lattices.weight_vector())
-            for path, (owner, text) in enumerate(zip(_owners(paths), self.texts(paths), strict=True)):
-                if len(lists[owner]) < request.nbest and text not in lists[owner]:
-                    named = dict(zip(self.lattices.weights, (0 - features[path]).tolist(), strict=True))
+            gains, sentences = 0 - features, self._sentences(paths)
+            for path, owner in enumerate(_owners(paths)):
+                if len(lists[owner]) == request.nbest:
+                    continue
+                if (text := self.results.model.text.restore(sentences[path], self.lines[owner])) not in lists[owner]:
+                    named = dict(zip(self.lattices.weights, gains[path].tolist(), strict=True))
                     translation = Translation(text, float(scores[path]), named)
                     if self.results.model.text.letters:
                         share = np.exp(translation.score + self._total_costs[owner])

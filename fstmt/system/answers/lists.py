@@ -1,6 +1,6 @@
 """N-best lists that reach their length: inputs with too few translations are searched again, more widely."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +15,17 @@ from fstmt.system.source import prepare
 
 _NO_BEAM = 1e4
 _GROWTH = 4
+_WORK_AT_ONCE = 10_000  # inputs times their expansions or paths; this bounds the memory that lattices take
 
 
 def some_of(batch: LatticeBatch, start: int, stop: int) -> LatticeBatch:
-    graph, _ = batch.graph.take(np.arange(start, stop))
-    return replace(batch, graph=graph, names=batch.names[start:stop], factors=batch.factors[start:stop])
+    return _taken(batch, range(start, stop))
+
+
+def _taken(batch: LatticeBatch, indices: Sequence[int]) -> LatticeBatch:
+    names = [batch.names[index] for index in indices]
+    factors = [batch.factors[index] for index in indices if batch.factors]
+    return replace(batch, graph=batch.graph.take(np.array(indices, np.int64))[0], names=names, factors=factors)
 
 
 def answer(results: Results, lines: Sequence[str | None], second_pass: SecondPass, request: Request) -> Answer:
@@ -27,25 +33,29 @@ def answer(results: Results, lines: Sequence[str | None], second_pass: SecondPas
         refuse_target_grammars(results.model, "links and confidences")
     candidates = Candidates.of(results, lines, second_pass, results.model.search)
     lists = candidates.translations(request, request.nbest)
-    for index, found in enumerate(lists):
-        if len(found) < request.nbest:
-            lists[index] = _filled(found, candidates, index, request)
+    short = [index for index, found in enumerate(lists) if len(found) < request.nbest]
+    for index, wider in _widened(candidates, short, request):
+        choice = lists[index][:1] if second_pass.mbr else []
+        others = (each for each in wider if not choice or each.text != choice[0].text)
+        lists[index] = [*choice, *others][: request.nbest]
     return Answer(lists, candidates.lattices)
 
 
-def _filled(found: list[Translation], first: Candidates, index: int, request: Request) -> list[Translation]:
+def _widened(first: Candidates, short: list[int], request: Request) -> Iterator[tuple[int, list[Translation]]]:
+    """The inputs at these indices, each with the list from a search that is wide enough."""
     model, tokens = first.results.model, first.results.source.tokens
-    source, search = prepare(model, some_of(tokens, index, index + 1)), replace(model.search, beam=_NO_BEAM)
-    second_pass, size, tries = SecondPass(first.second_pass.rescorings), 0, request.nbest
-    while True:
+    search, second_pass = replace(model.search, beam=_NO_BEAM), SecondPass(first.second_pass.rescorings)
+    sizes, tries = dict.fromkeys(short, 0), request.nbest  # of the last lattice of each that is still short
+    while waiting := list(sizes):
         search, tries = replace(search, expansions=min(_GROWTH * search.expansions, MAX_EXPANSIONS)), 2 * tries
-        candidates = Candidates.of(
-            constrained_search(model, source, _NO_BEAM, search), [first.lines[index]], second_pass, search
-        )
-        (wider,) = candidates.translations(request, tries)
-        # A search that is allowed more and finds no more has seen everything.
-        size, old_size = len(candidates.lattices.graph.label), size
-        if len(wider) == request.nbest or size == old_size:
-            break
-    choice = found[:1] if first.second_pass.mbr else []
-    return [*choice, *(each for each in wider if not choice or each.text != choice[0].text)][: request.nbest]
+        at_once = max(_WORK_AT_ONCE // max(search.expansions, tries), 1)
+        for indices in (waiting[start : start + at_once] for start in range(0, len(waiting), at_once)):
+            results = constrained_search(model, prepare(model, _taken(tokens, indices)), _NO_BEAM, search)
+            candidates = Candidates.of(results, [first.lines[index] for index in indices], second_pass, search)
+            lists, new_sizes = candidates.translations(request, tries), np.diff(candidates.lattices.graph.arc_offsets)
+            for index, wider, size in zip(indices, lists, new_sizes.tolist(), strict=True):
+                # A search that is allowed more and finds no more has seen everything.
+                if size == sizes.pop(index) or len(wider) == request.nbest:
+                    yield index, wider
+                else:
+                    sizes[index] = size
