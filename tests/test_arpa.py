@@ -208,3 +208,17 @@ def test_commands_refuse_clearly_and_lose_nothing(cli, tmp_path):
     assert "no words" in cli("lm", "train", "-", "-o", model, stdin="\n", fails=True).stderr
     assert re.search("line 9: .* --model-encoding", cli("lm", "score", model, stdin="a", fails=True).stderr)
     assert (text.read_bytes(), model.read_bytes()) == (TEXT.encode("cp1252"), SMALL.encode("cp1252"))
+
+
+def test_files_and_texts_of_several_blocks(cli, tmp_path):
+    generator, vocab, path = random.Random(0), Vocab(map(str, range(300))), tmp_path / "lm.arpa"
+    sentences = [generator.choices(vocab.words, k=10) for _ in range(4000)]
+    model = estimate(vocab.encode(sentences), len(vocab), NgramSettings(3))
+    write_arpa(path, model, vocab)
+    path.write_text(text := path.read_text().replace("7\n", "7\n\n"))
+    report = cli("lm", "score", path, stdin="\n".join(map(" ".join, sentences))).stdout.splitlines()
+    assert float(report[0].split("\t")[1]) == pytest.approx(10 ** -logs(model, vocab, sentences).mean(), rel=1e-4)
+    path.write_text(text.replace("\\end\\", "-1 1 2 x"))
+    last_line = text.count("\n")
+    with pytest.raises(InputError, match=f"line {last_line}: the word 'x'"):
+        read_arpa(path)

@@ -1,7 +1,7 @@
 """`fstmt lm`: n-gram language models as ARPA files."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -59,18 +59,17 @@ def score(
     model_encoding: ModelEncoding = "utf-8",
 ) -> None:
     """Print a model's perplexity on text."""
-    from fstmt.core.vocab import UNKNOWN
     from fstmt.ngram.arpa import LN_10
     from fstmt.ngram.compile import compile_model
     from fstmt.ngram.score import perplexity, sentence_costs
 
     ngrams, vocab = _read_model(model, model_encoding)
-    sentences = _read_sentences(text, encoding, lambda word: vocab.ids.get(word, UNKNOWN))
-    fst = compile_model(ngrams)
+    fst, blocks = compile_model(ngrams), _known_sentences(text, encoding, vocab)
     if by_line:
-        print_lines(f"{-cost / LN_10:.4f}" for cost in sentence_costs(fst, sentences, fst.start, close=True))
+        for block in blocks:
+            print_lines(f"{-cost / LN_10:.4f}" for cost in sentence_costs(fst, block, fst.start, close=True))
         return
-    result = perplexity(fst, sentences)
+    result = perplexity(fst, blocks)
     print_lines(
         [
             f"perplexity with unknown words\t{result.with_unknown:.4f}",
@@ -149,8 +148,21 @@ def _read_sentences(path: str, encoding: str, id_of: Callable[[str], int]) -> "R
         Ragged.from_lengths(list(map(len, block)), np.fromiter(map(id_of, chain.from_iterable(block)), np.int32))
         for block in blocks
     )
-    if not len(sentences.values):
-        raise InputError(path, None, "there are no words")
-    if blank := np.count_nonzero(sentences.lengths == 0):
-        logging.getLogger(__name__).warning("blank lines count as empty sentences, and the text has %d", blank)
+    _check_counts(path, len(sentences.values), int(np.count_nonzero(sentences.lengths == 0)))
     return sentences
+
+
+def _known_sentences(path: str, encoding: str, vocab: "Vocab") -> Iterator["Ragged"]:
+    """A block at a time, as the text arrives."""
+    words = blank = 0
+    for lines in read_blocks(path, encoding):
+        yield (block := vocab.encode(list(map(split_tokens, lines))))
+        words, blank = words + len(block.values), blank + int((block.lengths == 0).sum())
+    _check_counts(path, words, blank)
+
+
+def _check_counts(path: str, words: int, blank: int) -> None:
+    if not words:
+        raise InputError(path, None, "there are no words")
+    if blank:
+        logging.getLogger(__name__).warning("blank lines count as empty sentences, and the text has %d", blank)

@@ -72,7 +72,8 @@ def _next_order(
         ngram_keys(lower.places[level.ngrams.context], part.ids[level.ngrams.word])
         for part, level, lower in zip(parts, levels, below, strict=True)
     ]
-    union = np.unique(np.concatenate(keys))
+    union = np.sort(np.concatenate(keys))  # np.unique would hash them, which is far slower
+    union = union[np.diff(union, prepend=-1) > 0]
     ngrams, placed = shorter.extended((union >> 32).astype(np.int32), union.astype(np.int32)), []
     for own, level, lower in zip(keys, levels, below, strict=True):
         index, backoff = np.searchsorted(union, own), np.ones(len(union))

@@ -1,5 +1,6 @@
 """The cost of text under a machine."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,13 +33,16 @@ def word_costs(fst: Fst, sentences: Ragged, start: int, close: bool) -> Floats:
     return costs
 
 
-def perplexity(fst: Fst, sentences: Ragged) -> Perplexity:
-    """Perplexity over one or more sentences. Without unknown words, they still serve as context."""
-    costs = word_costs(fst, sentences, fst.start, close=True)
-    known = np.insert(sentences.values != UNKNOWN, sentences.offsets[1:], True)
+def perplexity(fst: Fst, sentences: Ragged | Iterable[Ragged]) -> Perplexity:
+    """Perplexity over one or more sentences, which may come in blocks. Left out, unknown words still are context."""
+    totals, counts = np.zeros(2), np.zeros(2, np.int64)  # of known tokens, and of unknown ones
+    for block in [sentences] if isinstance(sentences, Ragged) else sentences:
+        is_unknown = np.insert(block.values == UNKNOWN, block.offsets[1:], False)
+        totals += np.bincount(is_unknown, word_costs(fst, block, fst.start, close=True), 2)
+        counts += np.bincount(is_unknown, minlength=2)
     with np.errstate(over="ignore"):
-        including, excluding = (float(np.exp(part.mean(dtype=np.float64))) for part in (costs, costs[known]))
-    return Perplexity(including, excluding, int((~known).sum()), len(costs))
+        including, excluding = np.exp([totals.sum() / counts.sum(), totals[0] / counts[0]]).tolist()
+    return Perplexity(including, excluding, int(counts[1]), int(counts.sum()))
 
 
 @kernel
