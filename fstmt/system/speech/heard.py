@@ -1,6 +1,7 @@
 """Bridging the gap between what a recogniser writes and the text that a model was trained on."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -33,8 +34,7 @@ _LM_HISTORIES = 8  # for each state
 
 def heard(model: Model, lattices: LatticeBatch) -> LatticeBatch:
     """The lattices pruned, in the model's own tokens, and with features that it has weights for."""
-    settings = model.spoken.settings
-    letters = model.text.letters
+    settings, letters, lattices = model.spoken.settings, model.text.letters, _with_own_words(lattices)
     lattices = (
         lattices.respelled(letters.arc_tokens) if letters else _unshouted(lattices).respelled(model.speller.tokens)
     )
@@ -50,6 +50,15 @@ def heard(model: Model, lattices: LatticeBatch) -> LatticeBatch:
     if settings.full_stop and model.spoken.full_stop:
         graph = _closed(graph, lattices.vocab, model.spoken.full_stop)
     return replace(lattices, graph=graph, weights={name: model.weights[name] for name in INPUT_WEIGHTS})
+
+
+def _with_own_words(lattices: LatticeBatch) -> LatticeBatch:
+    """A lattice that was taken from a batch comes with the words of them all, and each would be respelled."""
+    is_used = np.bincount(lattices.graph.label, minlength=len(lattices.vocab)) > 0
+    is_used[:FIRST_WORD] = True
+    vocab = Vocab(compress(lattices.vocab.words, is_used[FIRST_WORD:].tolist()))
+    label = (np.cumsum(is_used, dtype=np.int32) - 1)[lattices.graph.label]
+    return replace(lattices, graph=lattices.graph._replace(label=label), vocab=vocab)
 
 
 def _by_label(values: Array | list[bool]) -> Bools:
