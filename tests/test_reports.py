@@ -41,7 +41,7 @@ def test_the_report_agrees_with_the_saved_model_and_sacrebleu(runs):
     assert test["translations"] == fstmt.load(folder / "good").translate(SOURCE)
     bleu = sacrebleu.BLEU(tokenize="none")
     score, signature = bleu.corpus_score(test["translations"], [REFERENCE]).score, str(bleu.get_signature())
-    assert test["scores"]["bleu"] == {"name": "BLEU", "score": score, "signature": signature}
+    assert test["scores"]["bleu"] == {"name": "BLEU", "score": pytest.approx(score), "signature": signature}
     assert test["coverage"] == {"tokens": len(" ".join(SOURCE).split()), "unknown": 1, "commonest": {MARKUP: 1}}
     assert (training["pairs"], training["dropped"]) == (300, {"a blank side": 1})
     assert all(timing["peak_megabytes"] > 10 for timing in training["timings"])

@@ -6,6 +6,7 @@ import tempfile
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -30,25 +31,26 @@ SYMBOLS_FILE = "words.syms"
 _LONGEST_NAME = 150  # bytes
 _UNSAFE = re.compile(r"^[.\-]|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).|[^\w.\-+=,@]", re.IGNORECASE)
 
-_Arc = tuple[int, int, str, float]
+_Arc = tuple[int, int, str, str]
 Symbols = dict[str, int]  # the tokens that OpenFst output has used so far, and their labels
 
 
 def _arcs(lattice: Lattice, epsilon: str, costs: Array | None = None) -> list[_Arc]:
-    """Source, next state, token and cost."""
+    """Source, next state, token and cost, as it is written."""
     graph, labels = lattice.graph, lattice.graph.label.tolist()
     spellings = lattice.vocab.spellings
     tokens = {label: protected(spellings[label]) if label >= FIRST_WORD else spellings[label] for label in set(labels)}
     tokens[EPSILON] = epsilon
     costs = lattice.costs() if costs is None else costs
-    columns = graph.sources().tolist(), graph.next_state.tolist(), map(tokens.__getitem__, labels), costs.tolist()
+    columns = graph.sources().tolist(), graph.next_state.tolist(), map(tokens.__getitem__, labels), _numbers(costs)
     return list(zip(*columns, strict=True))
 
 
-def _number(value: float) -> str:
-    return f"{value + 0.0:.8g}"  # adding zero turns -0 into 0
+def _numbers(values: Array) -> list[str]:
+    return ("%.8g " * len(values) % tuple((values + 0.0).tolist())).split()  # adding zero turns -0 into 0
 
 
+@lru_cache(maxsize=1 << 16)
 def _slf_escaped(text: str) -> str:
     text = re.sub(r"""\\|^['"]|(?<==)['"]""", r"\\\g<0>", text)
     return re.sub(r"[\0- ]", lambda found: f"\\{ord(found[0]):03o}", text)
@@ -60,20 +62,20 @@ def _slf(lattice: Lattice, symbols: Symbols) -> str:
     header = ["VERSION=1.0", *[f"UTTERANCE={_slf_escaped(lattice.name)}"] * bool(lattice.name)]
     acoustics, scale = [""] * len(graph.label), weights.get("acoustic", 0)
     if scale > 0:
-        header.append(f"lmscale={_number(1 / scale)}")
-        acoustics = [f"\ta={_number(-cost)}" for cost in graph.features[:, list(weights).index("acoustic")].tolist()]
+        header.append(f"lmscale={1 / scale:.8g}")
+        acoustics = [f"\ta={score}" for score in _numbers(-graph.features[:, list(weights).index("acoustic")])]
         lattice = replace(lattice, weights=weights | {"acoustic": 0.0})
     header += ["start=0", f"end={graph.states - 1}", f"N={graph.states}\tL={len(graph.label)}"]
     links = (
-        f"J={index}\tS={source}\tE={target}\tW={_slf_escaped(token)}{acoustics[index]}\tl={_number(-cost)}"
-        for index, (source, target, token, cost) in enumerate(_arcs(lattice, "!NULL"))
+        f"J={index}\tS={source}\tE={target}\tW={_slf_escaped(token)}{acoustics[index]}\tl={score}"
+        for index, (source, target, token, score) in enumerate(_arcs(lattice, "!NULL", -lattice.costs()))
     )
     return "\n".join([*header, *(f"I={state}" for state in range(graph.states)), *links, ""])
 
 
 def _plf_line(arcs: list[_Arc]) -> str:
     nodes = (
-        "".join(f"({quoted(token)},{_number(score)},{target - source})," for source, target, token, score in leaving)
+        "".join(f"({quoted(token)},{score},{target - source})," for source, target, token, score in leaving)
         for _, leaving in groupby(arcs, lambda arc: arc[0])
     )
     return "(" + "".join(f"({node})," for node in nodes) + ")\n"
@@ -84,7 +86,7 @@ def _plf(lattice: Lattice, symbols: Symbols) -> str:
     # Logs that are nowhere negative would be taken for probabilities; a last epsilon makes one so.
     if scores.max(initial=0) > 0 and scores.min() > -0.01:
         scores[: lattice.graph.first_arc[1]] += 1
-        return _plf_line([*_arcs(lattice, "*EPS*", scores), (final, final + 1, "*EPS*", -1.0)])
+        return _plf_line([*_arcs(lattice, "*EPS*", scores), (final, final + 1, "*EPS*", "-1")])
     return _plf_line(_arcs(lattice, "*EPS*", scores))
 
 
@@ -101,7 +103,7 @@ def _moses_plf(lattice: Lattice, symbols: Symbols) -> str:
 
 def _bins(lattice: Lattice, epsilon: str) -> list[str]:
     bins = groupby(_arcs(lattice, epsilon, _local_probabilities(lattice)), lambda arc: arc[0])
-    return [" ".join(f"{token} {_number(share)}" for _, _, token, share in arcs) for _, arcs in bins]
+    return [" ".join(f"{token} {share}" for _, _, token, share in arcs) for _, arcs in bins]
 
 
 def _moses_network(lattice: Lattice, symbols: Symbols) -> str:
@@ -118,10 +120,10 @@ def _openfst_text(lattice: Lattice, symbols: Symbols) -> str:
     arcs, final = _arcs(lattice, "<eps>"), lattice.graph.states - 1
     # Where every word is a numeral, a last epsilon shows that they are words and not labels.
     if all(is_id(token) for _, _, token, _ in arcs):
-        arcs, final = [*arcs, (final, final + 1, "<eps>", 0.0)], final + 1
+        arcs, final = [*arcs, (final, final + 1, "<eps>", "0")], final + 1
     for _, _, token, _ in arcs:
         symbols.setdefault(token, len(symbols))
-    lines = (f"{source}\t{target}\t{token}\t{token}\t{_number(cost)}\n" for source, target, token, cost in arcs)
+    lines = (f"{source}\t{target}\t{token}\t{token}\t{cost}\n" for source, target, token, cost in arcs)
     return "".join(lines) + f"{final}\n"
 
 

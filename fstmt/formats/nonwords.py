@@ -31,6 +31,7 @@ def timed_word(token: str) -> str:
     return NO_WORD if token == _NULL_SIGN else plain_word(token)
 
 
+@lru_cache(maxsize=1 << 16)
 def protected(word: str) -> str:
     """A token that `plain_word` reads as this word. Where it must, it gets a backslash, and spaces become %20."""
     bare = unquote(word.lstrip("\\")) if word.startswith("\\") else word

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records
+from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records, unsigned
 from fstmt.core.jit import inline, kernel, with_room
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.table import pair_keys
@@ -135,11 +135,12 @@ def _fill_edits(graph: Graph, share: Doubles, start: int, final: int, words: Int
 def _align_arc(tables: _Tables, row: int, label: int, words: Ints) -> None:
     """One step of edit distance: from a row of `edits`, over one label, to `arc_edits`."""
     leaving_out = 0.0 if label == EPSILON else _NO_SLOT
-    tables.arc_edits[0], tables.arc_moves[0] = tables.edits[row] + leaving_out, _LEFT_OUT
+    edits = tables.edits[row] + leaving_out
+    tables.arc_edits[0], tables.arc_moves[0] = edits, _LEFT_OUT
     for slot in range(1, len(words) + 1):
-        edits, move = tables.edits[row + slot - 1] + (label != words[slot - 1]), _FILLS
-        left_out = tables.edits[row + slot] + leaving_out
-        skipped = tables.arc_edits[slot - 1] + (words[slot - 1] != EPSILON)
+        word, cell = words[unsigned(slot - 1)], row + slot
+        skipped, left_out = edits + (word != EPSILON), tables.edits[unsigned(cell)] + leaving_out
+        edits, move = tables.edits[unsigned(cell - 1)] + (label != word), _FILLS
         if left_out < edits:
             edits, move = left_out, _LEFT_OUT
         if skipped < edits:

@@ -8,6 +8,7 @@ import numpy as np
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.table import pair_keys
 from fstmt.core.vocab import END, EPSILON, START, Vocab
 from fstmt.fst.binary import Acceptor, decode, encode
 from fstmt.fst.build import Tangle, untangle
@@ -120,7 +121,7 @@ def machine_to_pynini(
         cost = np.append(arcs.cost, arcs.failure_cost[failing])
     final_cost = np.full(len(arcs.failure_state), np.inf)
     final_cost[source[label == END]] = cost[label == END]
-    order = np.lexsort((label, source))
+    order = np.argsort(pair_keys(source, label), kind="stable")
     order = order[(label[order] != END) & (cost[order] < np.inf)]
     columns = (column[order] for column in (source, next_state, label, cost))
     return _to_pynini(Acceptor(arcs.start, final_cost, *columns, symbols)).arcsort()  # type: ignore[call-arg]
