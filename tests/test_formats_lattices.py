@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import os
 import random
 import warnings
 
@@ -229,3 +230,17 @@ def test_fuzz(read, tmp_path, name, rounds=100):
                 assert_well_formed(lattice.graph)
                 assert lattice.simplified().best().cost == approx(lattice.best().cost, rel=1e-3, abs=1e-3)
     assert 0 < refused < rounds
+
+
+def test_a_pipe_is_answered_before_more_arrives(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    batches = read_lattices(pipe, "kaldi")
+    with os.fdopen(os.open(pipe, os.O_RDWR), "w") as writer:
+        print("first\n0 1 a 1,1,\n1\n", file=writer, flush=True)
+        assert next(batches).names == ["first"]
+        print(*(f"u{n}\n0 1 b 1,1,\n1\n" for n in range(200)), "bad\n0 1 c x,1,\n1\n", sep="\n", file=writer)
+    names = []
+    with pytest.raises(InputError, match="utterance bad"):
+        for batch in batches:
+            names += batch.names
+    assert names == [f"u{n}" for n in range(200)]

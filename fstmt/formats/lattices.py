@@ -8,6 +8,8 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from queue import Queue
+from threading import Thread
 from typing import cast
 
 import numpy as np
@@ -26,6 +28,7 @@ from fstmt.fst.binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
 from fstmt.fst.lattice import LatticeBatch
 
 BATCH_LATTICES, BATCH_ARCS = 256, 100_000  # a batch is closed on reaching either
+_DRAFTS_AHEAD = 64
 
 _SUFFIXES = {"plf": "plf", "slf": "slf", "htk": "slf", "sau": "sausage", "mesh": "mesh", "cn": "cn", "ctm": "ctm"}
 _SUFFIXES |= {"nbest": "nbest", "jsonl": "nbest", "fst": "openfst", "far": "openfst", "fsa": "k2", "k2": "k2"}
@@ -164,8 +167,30 @@ def _read(path: FilePath, format: str | None, options: ReadOptions) -> Iterator[
         with _Spooled(path) as copy:
             yield from _read_file(copy, format, options)
     else:
-        # Whoever writes to a pipe may be waiting for an answer, so nothing is held back.
-        yield from (assemble([draft]) for draft in _drafts(path, format, options))
+        for drafts in _as_they_arrive(_drafts(path, format, options)):
+            yield from _batches(drafts)
+
+
+def _as_they_arrive(drafts: Iterator[Draft]) -> Iterator[list[Draft]]:
+    """All that has been read, each time: batches are quicker, but whoever writes to a pipe may await an answer."""
+    arrived: Queue[Draft | Exception | None] = Queue(_DRAFTS_AHEAD)
+
+    def read_all() -> None:
+        try:
+            for draft in drafts:
+                arrived.put(draft)
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    Thread(target=read_all, daemon=True).start()
+    while True:
+        items = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+        yield [item for item in items if isinstance(item, Draft)]
+        if isinstance(items[-1], Exception):
+            raise items[-1]
+        if items[-1] is None:
+            return
 
 
 def _read_file(path: FilePath, format: str, options: ReadOptions) -> Iterator[Draft]:
