@@ -48,17 +48,25 @@ def scaled(seconds: float) -> float:
     return seconds * REFERENCE_YARDSTICK / yardstick()
 
 
+# A child inherits its parent's peak memory, so a small process starts the command, and reports on it.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", usage.ru_utime + usage.ru_stime, time.perf_counter() - started, usage.ru_maxrss / 1e3, file=sys.stderr)
+sys.exit(status != 0)
+"""
+
+
 def run(*command: object) -> Run:
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=messages)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall_seconds = time.perf_counter() - started
+    with tempfile.TemporaryFile() as output:
+        launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+        done = subprocess.run(launch, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False)
+        if done.returncode:
+            raise RuntimeError(f"{command} failed:\n{done.stderr.decode()}")
+        seconds, wall_seconds, megabytes = map(float, done.stderr.split()[-3:])
         output.seek(0)
-        messages.seek(0)
-        if status:
-            raise RuntimeError(f"{command} failed:\n{messages.read().decode()}")
-        return Run(output.read().decode(), scaled(usage.ru_utime + usage.ru_stime), wall_seconds, usage.ru_maxrss / 1e3)
+        return Run(output.read().decode(), scaled(seconds), wall_seconds, megabytes)
 
 
 def fstmt(*arguments: object) -> Run:
