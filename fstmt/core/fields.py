@@ -8,7 +8,6 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Doubles, Ints, Longs, long
 from fstmt.core.jit import kernel
-from fstmt.core.ragged import ranges
 from fstmt.core.table import intern, mix
 
 _TAB, _NEWLINE, _RETURN, _SPACE, _MINUS, _POINT, _ZERO = b"\t\n\r -.0"
@@ -56,8 +55,8 @@ class Fields:
         return Fields(self.data, self.starts, cuts), Fields(self.data, np.minimum(cuts + 1, self.ends), self.ends)
 
     def texts(self) -> list[str]:
-        joined = self.data[ranges(self.starts, self.ends + 1)]
-        joined[np.cumsum(self.ends + 1 - self.starts) - 1] = _NEWLINE
+        joined = np.empty((self.ends - self.starts).sum() + len(self), np.uint8)
+        _copy_as_lines(self.data, self.starts, self.ends, joined)
         return joined.tobytes().decode().split("\n")[:-1]
 
     def distinct(self) -> tuple[list[str], Ints]:
@@ -86,6 +85,15 @@ def float_or_nan(text: str) -> float:
         return float(text)
     except ValueError:
         return math.nan
+
+
+@kernel
+def _copy_as_lines(data: Array, starts: Longs, ends: Longs, joined: Array) -> None:
+    size = 0
+    for field in range(len(starts)):
+        for position in range(starts[field], ends[field] + 1):
+            joined[size] = data[position] if position < ends[field] else _NEWLINE
+            size += 1
 
 
 @kernel

@@ -56,8 +56,10 @@ class Place(NamedTuple):
 
     def or_file_name(self) -> "Place":
         """For formats that usually have a file for each utterance."""
+        if self.name:
+            return self
         path = Path(self.path)
-        if self.name or not path.is_file() or fspath(self.path) != str(self.path) or path.parent.name in ("fd", "dev"):
+        if not path.is_file() or fspath(self.path) != str(self.path) or path.parent.name in ("fd", "dev"):
             return self
         stem = Path(path.stem).stem if content_suffix(path) != path.suffix.lower() else path.stem
         return self._replace(name=unquote(stem.removesuffix(".fst").removesuffix(".fsa")))
@@ -77,9 +79,8 @@ class Place(NamedTuple):
             if not np.isnan(values := texts.decimals(most_points=0)).any():
                 return values.astype(np.int64)
             texts = texts.texts()
-        self._refuse(
-            np.array([not is_id(text.removeprefix("-")) for text in texts]), "the number of a node", texts, lines
-        )
+        wrong = np.array([not is_id(text.removeprefix("-")) for text in texts])
+        self._refuse(wrong, "the number of a node", texts, lines)
         return np.fromiter(map(int, texts), np.int64)
 
     def _refuse(

@@ -18,6 +18,7 @@ from fstmt.formats.runs import Rows, read_runs, split_runs
 
 _LONG_NAMES = {"S": "START", "E": "END", "W": "WORD", "t": "time", "a": "acoustic", "l": "language", "n": "ngram"}
 _LONG_NAMES |= {"I": "NODE", "p": "posterior", "N": "NODES", "L": "LINKS", "U": "UTTERANCE"}
+_SHORT_NAMES = {long: short for short, long in _LONG_NAMES.items()}
 _SCALES = {"acscale": 1.0, "lmscale": 1.0, "prscale": 1.0, "ngscale": 1.0, "wdpenalty": 0.0, "base": math.e}
 _START_WORDS, _END_WORDS = {"<s>", "!SENT_START", "!ENTER"}, {"</s>", "!SENT_END", "!EXIT"}
 # A quote opens a value only if it is closed at the end of a field: PocketSphinx writes W='em.
@@ -30,20 +31,19 @@ class _Table:
 
     def __init__(self, rows: Rows, place: Place) -> None:
         fields, offsets, self.lines = split_runs(rows.runs)
-        names, self.values = fields.partition("=")
-        self.names, self.name_of = names.distinct()
-        self.name_of[names.ends == fields.ends] = -1
-        self.size, self.place, self.row_of = rows.size, place, np.repeat(np.arange(rows.size), np.diff(offsets))
+        self.values = fields.partition("=")[1]
+        names, self.name_of = Fields(fields.data, fields.starts, self.values.starts).distinct()
+        self.names = [_SHORT_NAMES.get(name[:-1], name[:-1]) if name.endswith("=") else "" for name in names]
+        self.size, self.place, self.row_of = rows.size, place, np.arange(rows.size).repeat(offsets[1:] - offsets[:-1])
 
     def column(self, name: str) -> tuple[Longs, Fields]:
         """The rows that have a field, and its value in each: the first, if there are several."""
-        is_wanted = [each in (name, _LONG_NAMES.get(name)) for each in self.names]
-        found = np.flatnonzero(np.array([*is_wanted, False])[self.name_of])
-        found = found[self.row_of[found] != np.append(-1, self.row_of[found[:-1]])]
-        return self.row_of[found], self.values.take(found)
-
-    def has(self, name: str) -> bool:
-        return (name in self.names or _LONG_NAMES.get(name) in self.names) and len(self.column(name)[0]) > 0
+        (found,) = np.array([each == name for each in self.names], bool)[self.name_of].nonzero()
+        rows = self.row_of[found]
+        if (rows[1:] == rows[:-1]).any():
+            rows, firsts = np.unique(rows, return_index=True)
+            found = found[firsts]
+        return rows, self.values.take(found)
 
     def numbers(self, name: str, default: float) -> Doubles:
         (rows, values), numbers = self.column(name), np.full(self.size, default)
@@ -137,19 +137,20 @@ def _draft(entry: _Entry, options: ReadOptions) -> Draft:
     if not len(ids):
         ids = np.union1d(np.union1d(source, target), [] if len(source) else [0]).astype(np.int64)
     order = np.argsort(ids)
-    for twice in np.flatnonzero(np.diff(ids[order]) == 0):
+    ranked = ids[order]
+    for twice in (ranked[1:] == ranked[:-1]).nonzero()[0]:
         raise place.error(f"node {ids[order[twice]]} is defined twice", nodes.lines[order[twice + 1]])
 
     def rows_of(numbers: Longs, lines: Longs | None = None) -> Longs:
-        rows = order[np.searchsorted(ids[order], numbers).clip(max=len(ids) - 1)]
-        for index in np.flatnonzero(ids[rows] != numbers):
+        rows = order.take(ranked.searchsorted(numbers), mode="clip")
+        for index in (ids[rows] != numbers).nonzero()[0]:
             raise place.error(f"node {numbers[index]} does not exist", None if lines is None else lines[index])
         return rows
 
     source, target = rows_of(source, links.lines), rows_of(target, links.lines)
-    node_words = nodes.words(options.encoding) if nodes.size else np.full(len(ids), NO_WORD, object)
+    node_words = nodes.words(options.encoding) if "W" in nodes.names else np.full(len(ids), NO_WORD, object)
     tokens = node_words[target]
-    if links.has("W"):
+    if "W" in links.names:
         own = links.words(options.encoding)
         tokens = np.where((own == NO_WORD) | (own == "!NULL"), tokens, own)
     stated = {end: rows_of(place.states([entry.header[end]])) for end in {"start", "end"} & entry.header.keys()}
@@ -167,7 +168,7 @@ def _draft(entry: _Entry, options: ReadOptions) -> Draft:
 
 
 def _check_counts(entry: _Entry) -> None:
-    if "SUBLAT" in entry.header or entry.nodes.has("L"):
+    if "SUBLAT" in entry.header or "L" in entry.nodes.names:
         raise entry.place.error("sub-lattices are not supported; expand them first")
     if not entry.links.size and entry.setting("L") is None:
         raise entry.place.error("there are no links; is the file cut short?")
@@ -187,7 +188,7 @@ def _loose_ends(entry: _Entry, ids: Longs, words: Array, touched: Longs, passed:
     marks = _END_WORDS if direction > 0 else _START_WORDS
     if marked := [end for end in ends if words[end] in marks]:
         return np.array(marked)
-    rank = direction * (entry.nodes.numbers("t", 0.0) if entry.nodes.has("t") else ids)[ends]
+    rank = direction * (entry.nodes.numbers("t", 0.0) if "t" in entry.nodes.names else ids)[ends]
     return ends[rank == rank.max()]
 
 
@@ -201,7 +202,7 @@ def _costs(entry: _Entry, source: Longs, options: ReadOptions) -> tuple[dict[str
     def nats(scores: Array) -> Doubles:
         return -scores * math.log(scale["base"]) if scale["base"] else probability_costs(scores)
 
-    given = {name: nats(links.numbers(name, 0.0 if scale["base"] else 1.0)) for name in "alnr" if links.has(name)}
+    given = {name: nats(links.numbers(name, 0.0 if scale["base"] else 1.0)) for name in "alnr" if name in links.names}
     divisor = scale["lmscale"] if scale["lmscale"] > 0 else 1.0
     factors = {"l": scale["lmscale"], "n": scale["ngscale"], "r": scale["prscale"]}
     language = [given[name] * (factor / divisor) for name, factor in factors.items() if name in given and factor]
@@ -229,7 +230,7 @@ def _costs(entry: _Entry, source: Longs, options: ReadOptions) -> tuple[dict[str
 
 def _local_costs(entry: _Entry, source: Longs) -> Doubles | None:
     """Link posteriors as path weights: each is divided by the sum that leaves its node."""
-    if not entry.links.has("p"):
+    if "p" not in entry.links.names:
         return None
     values = entry.links.numbers("p", 1.0)
     if (values == 1).all() and np.bincount(source).max() > 1:
