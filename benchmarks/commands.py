@@ -16,10 +16,12 @@ import fstmt as api
 from benchmarks.measure import fstmt, scaled
 from benchmarks.samples import SHARED, size_of, write_samples
 from benchmarks.tasks import SCRATCH, forget_stages
-from fstmt.core.lines import read_lines
+from fstmt.core.lines import read_lines, split_tokens
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice
 from fstmt.ngram.arpa import read_arpa
+from fstmt.ngram.compile import compile_model
+from fstmt.ngram.score import Perplexity, perplexity
 
 # `tune` and `grammar add` change a model, so they get a copy.
 OUTPUTS, COPY = "out*", "out-model"
@@ -58,6 +60,11 @@ def best(path: str) -> Command:
 
 def translating(model: str, path: str, read: Callable = lines) -> Command:
     return Command(f"translate {model} {path}", lambda: system(model).translate(read(path), 1))
+
+
+def scored(model: str, path: str) -> Perplexity:
+    ngrams, vocab = read_arpa(model)
+    return perplexity(compile_model(ngrams), vocab.encode(list(map(split_tokens, lines(path)))))
 
 
 COMMANDS = [
@@ -110,8 +117,8 @@ COMMANDS = [
     Command(f"grammar add {COPY} elision", lambda: system("trained").with_grammar("elision")),
     Command(f"grammar remove {COPY} elision", before=f"grammar add {COPY} elision"),
     Command("lm train long.fr -o out"),
-    Command("lm score lm.arpa test.fr", lambda: read_arpa("lm.arpa")),
-    Command("lm score ../small/lm.arpa long.fr"),
+    Command("lm score lm.arpa test.fr", lambda: scored("lm.arpa", "test.fr")),
+    Command("lm score ../small/lm.arpa long.fr", lambda: scored("../small/lm.arpa", "long.fr")),
     Command("lm mix lm.arpa ../small/lm.arpa --dev dev.fr -o out"),
     best("archive.plf"),
     best("dense"),
@@ -140,7 +147,7 @@ def table() -> Iterator[str]:
 
 def row(command: Command, small: Path, large: Path) -> str:
     words = command.line.replace(COPY, "trained").split()
-    names = (word.lstrip("@") for word in words if not word.startswith("../"))
+    names = (word.lstrip("@") for word in words if not word.startswith(("../", "out")))
     sample = next((name for name in names if name not in SHARED and (large / name).exists()), None)
     cells = [f"`{command.line}`"]
     for folder in [small, large] if sample else [small]:
@@ -168,9 +175,14 @@ def _command_seconds(command: Command) -> float:
 
 def _call_seconds(call: Callable[[], object]) -> float:
     _start_afresh()
-    started = time.process_time()
+    started = _cpu_clock()
     call()
-    return scaled(time.process_time() - started)
+    return scaled(_cpu_clock() - started)
+
+
+def _cpu_clock() -> float:
+    times = os.times()  # grammars are compiled in a child process
+    return time.process_time() + times.children_user + times.children_system
 
 
 def _start_afresh() -> None:
