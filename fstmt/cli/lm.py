@@ -1,16 +1,15 @@
 """`fstmt lm`: n-gram language models as ARPA files."""
 
 import logging
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from fstmt.cli.options import Encoding, print_lines
+from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import read_blocks, split_tokens
+from fstmt.core.lines import read_blocks, read_lines, split_tokens
 
 if TYPE_CHECKING:
     from fstmt.core.ragged import Ragged
@@ -37,17 +36,22 @@ def train(
         float, typer.Option(help="Drop n-grams whose loss raises perplexity by less than this fraction; try 1e-7.")
     ] = 0.0,
     encoding: Encoding = "utf-8",
+    threads: Threads = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Estimate a model from text."""
-    from fstmt.core.vocab import Vocab
+    from fstmt.core.parallel import working
     from fstmt.ngram.arpa import write_arpa
     from fstmt.ngram.estimate import NgramSettings, estimate
+    from fstmt.text.splitting import encode_lines
 
     settings = NgramSettings(order, smoothing, tuple(cutoff or ()), entropy_threshold)
     _check_destination(output, text)
-    vocab = Vocab()
-    sentences = _read_sentences(text, encoding, vocab.add)
-    write_arpa(output, estimate(sentences, len(vocab), settings), vocab)
+    with working(threads, cluster) as workers:
+        vocab, sentences = encode_lines(read_lines(text, encoding), workers)
+        _check_counts(text, len(sentences.values), int((sentences.lengths == 0).sum()))
+        model = estimate(sentences, len(vocab), settings, workers)
+    write_arpa(output, model, vocab)
 
 
 @app.command()
@@ -92,7 +96,8 @@ def mix(
     """Interpolate models into one. Prints each one's weight, and its dev perplexity over their common vocabulary."""
     import numpy as np
 
-    from fstmt.core.vocab import UNKNOWN, Vocab
+    from fstmt.core.ragged import Ragged
+    from fstmt.core.vocab import Vocab
     from fstmt.ngram import mix as mixing
     from fstmt.ngram.arpa import write_arpa
 
@@ -106,7 +111,7 @@ def mix(
     vocab = Vocab(word for _, own in read for word in own.words)
     parts, rows = [mixing.Part(model, own.ids_in(vocab)) for model, own in read], []
     if dev is not None:
-        sentences = _read_sentences(dev, encoding, lambda word: vocab.ids.get(word, UNKNOWN))
+        sentences = Ragged.concatenate(_known_sentences(dev, encoding, vocab))
         rows = list(mixing.part_probabilities(parts, sentences, len(vocab)))
     weights = np.array(weight) / sum(weight) if weight else mixing.fit_weights(np.array(rows))
     mixture = mixing.mix(parts, weights, len(vocab))
@@ -135,21 +140,6 @@ def _check_destination(output: Path, text: str) -> None:
         raise FstmtError(f"{output} is one of the inputs; name another file for the model")
     if output.is_dir() or not output.parent.is_dir():
         raise FstmtError(f"cannot write {output}: name a file in a folder that exists")
-
-
-def _read_sentences(path: str, encoding: str, id_of: Callable[[str], int]) -> "Ragged":
-    """Words become ids a block at a time, so that a large text is never held as strings."""
-    import numpy as np
-
-    from fstmt.core.ragged import Ragged
-
-    blocks = (list(map(split_tokens, lines)) for lines in read_blocks(path, encoding))
-    sentences = Ragged.concatenate(
-        Ragged.from_lengths(list(map(len, block)), np.fromiter(map(id_of, chain.from_iterable(block)), np.int32))
-        for block in blocks
-    )
-    _check_counts(path, len(sentences.values), int(np.count_nonzero(sentences.lengths == 0)))
-    return sentences
 
 
 def _known_sentences(path: str, encoding: str, vocab: "Vocab") -> Iterator["Ragged"]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
+from fstmt.core.vocab import Vocab
+from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.system.custom.cascade import NumberedLines, before_search, numbered
 from fstmt.system.letters.recall import recalled
@@ -18,6 +20,7 @@ Translatable = Any
 Block = Sequence[str] | LatticeBatch
 
 BLOCK_SIZE = 500
+_BATCH_SIZE = 100_000  # arcs
 
 
 class Batch(NamedTuple):
@@ -47,7 +50,31 @@ def _blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
         if is_text:
             yield from iter(lambda run=run: list(islice(run, BLOCK_SIZE)), [])  # type: ignore[misc]  # noqa: B031
         else:
-            yield from map(_as_lattices, run)
+            yield from _joined(map(_as_lattices, run))
+
+
+def _joined(batches: Iterable[LatticeBatch]) -> Iterator[LatticeBatch]:
+    """Neighbours with the same features go together, as each batch has a fixed cost."""
+    held: list[LatticeBatch] = []
+    size = 0
+    for batch in batches:
+        if held and (size > _BATCH_SIZE or list(batch.weights.items()) != list(held[0].weights.items())):
+            yield _as_one(held)
+            held, size = [], 0
+        held.append(batch)
+        size += len(batch.graph.label) + _BATCH_SIZE // BLOCK_SIZE
+    if held:
+        yield _as_one(held)
+
+
+def _as_one(batches: list[LatticeBatch]) -> LatticeBatch:
+    if len(batches) == 1:
+        return batches[0]
+    vocab, given = Vocab(), {id(batch.vocab): batch.vocab for batch in batches}
+    ids = {key: vocab.add_all(words) for key, words in given.items()}
+    graphs = [batch.graph._replace(label=ids[id(batch.vocab)][batch.graph.label]) for batch in batches]
+    names = [name for batch in batches for name in batch.names]
+    return LatticeBatch(Graph.concatenate(graphs), vocab, batches[0].weights, names)
 
 
 def _as_lattices(item: Translatable) -> LatticeBatch:
