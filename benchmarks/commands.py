@@ -167,7 +167,7 @@ def _command_seconds(command: Command) -> float:
         shutil.copytree("trained", COPY)
     if command.before:
         fstmt(*command.before.split())
-    threads = ["--threads", 1] * (words[0] in ("demo", "train", "tune", "translate", "align"))
+    threads = ["--threads", 1] * (words[0] in ("demo", "tune", "translate", "align") or "train" in words[:2])
     # The user's own cache is not ours to clear.
     with patch.dict(os.environ, {"FSTMT_CACHE": "out"} if words[0] == "cache" else {}):
         return fstmt(*words, *threads).seconds

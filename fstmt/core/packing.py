@@ -1,9 +1,9 @@
 """Nested records as JSON plus arrays, and back. Type hints say what to rebuild, so stored data never names code."""
 
-import json
+import pickle
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -80,4 +80,9 @@ def checksum(array: Array) -> str:
 
 def fingerprint(value: Any) -> str:
     """A hash of anything that can be packed."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(pack(value, {})).encode())
+    digest = xxhash.xxh3_128()
+    # A corpus streams through, and equal values give equal bytes, as "fast" keeps no record of what it has seen.
+    writer = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=4)
+    writer.fast = True
+    writer.dump(pack(value, {}))
+    return digest.hexdigest()

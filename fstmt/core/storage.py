@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +22,7 @@ from fstmt.core.places import cache_folder
 
 FORMAT = 1
 MANIFEST = "fstmt.json"
+_DURABLE_WRITERS = 8
 _ARRAY_FILE = re.compile(r"[\w.]+\.[0-9a-f]{16}\.npy")
 
 
@@ -36,9 +39,10 @@ def save(value: Any, folder: Path, durable: bool = True) -> None:
     manifest = {"format": FORMAT, "contents": pack(value, arrays), "arrays": list(arrays)}
     manifest["checksum"] = _manifest_checksum(manifest)
     with _staging_beside(folder) as staging:
-        for name, array in arrays.items():
-            with _new_file(staging / f"{name}.npy", durable) as file:
-                np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+        # Durable writes mostly wait for the disk, so they wait together.
+        with ThreadPoolExecutor(_DURABLE_WRITERS if durable else 1) as pool:
+            paths = [staging / f"{name}.npy" for name in arrays]
+            list(pool.map(partial(_write_array, durable), paths, arrays.values()))
         with _new_file(staging / MANIFEST, durable) as file:
             file.write(json.dumps(manifest, indent=1, ensure_ascii=False).encode())
         check_destination(folder)
@@ -116,6 +120,11 @@ def _staging_beside(folder: Path) -> Iterator[Path]:
             yield staging
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+
+def _write_array(durable: bool, path: Path, array: Array) -> None:
+    with _new_file(path, durable) as file:
+        np.save(file, np.ascontiguousarray(array), allow_pickle=False)
 
 
 @contextmanager

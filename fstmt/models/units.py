@@ -43,7 +43,7 @@ LINK_FEATURES = ("lexical-direct", "lexical-inverse", "deleted", "inserted", "wo
 class UnitSettings:
     # For runs of 1, 2, ... tuples.
     min_counts: Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)] = (1, 1, 2, 2, 2)
-    repeated_above: Annotated[int, Ge(0)] = 1_000_000  # in a text of more words, a run of several must occur twice
+    repeated_above: Annotated[int, Ge(0)] = 5_000_000  # in a text of more words, a run of several must occur twice
     max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False

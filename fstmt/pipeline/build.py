@@ -1,5 +1,6 @@
 """Running the stages that a recipe asks for, and putting their results together."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.fst.context import WordFeatures
 from fstmt.fst.machine import Fst
+from fstmt.models.choice import ChoiceModel
 from fstmt.models.cutting import cut_corpus
 from fstmt.models.runs import extract_units
 from fstmt.models.units import UNIT_WEIGHTS, Units
@@ -57,27 +59,23 @@ class _Ordering(NamedTuple):
 def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Model:
     """A model with its starting weights. Stages that do not need each other run side by side."""
     corpus, imported = with_imported_rules(corpus, recipe.hiero, stages)
-    source, is_letters = corpus.source, corpus.text.letters is not None
     ngrams = {name: feature for name, feature in recipe.ngrams.items() if feature.enabled}
     usable = {name: feature for name, feature in ngrams.items() if has_factor(corpus, feature)}
 
-    parts, features = stages.together(
-        lambda: _parts(recipe, corpus, links, imported, stages),
-        lambda: stages.run("Clustering source words", word_features, source, len(corpus.source_vocab), recipe.classes),
-    )
-    choice_inputs = source, features, parts.choices, is_letters
-    choice = cache(
-        lambda: stages.run("Learning word choice", choice_model, *choice_inputs) if recipe.source_context else None
-    )
-    ordering = cache(lambda: _ordering(recipe, corpus, parts.order, features, stages))
-    spoken, inventory = cache(lambda: _spoken(recipe, corpus, stages)), cache(parts.inventory)
+    parts = cache(lambda: _parts(recipe, corpus, links, imported, stages))
+    source_inputs = corpus.source, len(corpus.source_vocab), recipe.classes
+    features = cache(lambda: stages.run("Clustering source words", word_features, *source_inputs))
+    ordering = cache(lambda: _ordering(recipe, corpus, parts().order, features(), stages))
+    choice = cache(lambda: _choice(recipe, corpus, parts().choices, features(), stages))
+    spoken, inventory = cache(lambda: _spoken(recipe, corpus, stages)), cache(lambda: parts().inventory())
     machines = {name: cache(partial(_machine, name, recipe, corpus, parts, stages)) for name in usable}
-    # What cannot be sharded begins first.
-    clustered = {each.over: machines[name] for name, each in usable.items() if each.over.endswith("classes")}
-    first = [clustered[over] for over in sorted(clustered)]
-    stages.together(
-        *first, ordering, choice, inventory, spoken, *(job for job in machines.values() if job not in first)
-    )
+
+    def over(kind: str) -> list[Callable[[], _Machine]]:
+        return [machines[name] for name, feature in usable.items() if feature.over == kind]
+
+    # In each round, the long stages begin first, and the short ones fill the cores that are left.
+    stages.together(parts, *over("word-classes"), features, *over("words"), spoken)
+    stages.together(ordering, inventory, choice, *over("tuple-classes"), *over("tuples"))
     tuples, units, hiero = inventory()
 
     def scorer(name: str) -> Scorer:
@@ -90,7 +88,7 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         search=recipe.search_with(ordering().reorderer),
         source_vocab=corpus.source_vocab,
         target_vocab=corpus.target_vocab,
-        word_features=features,
+        word_features=features(),
         choice=choice(),
         tuples=tuples,
         units=units,
@@ -135,6 +133,13 @@ def _spoken(recipe: Recipe, corpus: Corpus, stages: Stages) -> Spoken:
     return stages.run("Modelling the source", learn_spoken, corpus.source, corpus.source_vocab, recipe.speech)
 
 
+def _choice(
+    recipe: Recipe, corpus: Corpus, choices: Ints, features: WordFeatures, stages: Stages
+) -> ChoiceModel | None:
+    inputs = corpus.source, features, choices, corpus.text.letters is not None
+    return stages.run("Learning word choice", choice_model, *inputs) if recipe.source_context else None
+
+
 def _ordering(recipe: Recipe, corpus: Corpus, order: Longs, features: WordFeatures, stages: Stages) -> _Ordering:
     if recipe.reorder.method == "none":
         return _Ordering()
@@ -144,20 +149,20 @@ def _ordering(recipe: Recipe, corpus: Corpus, order: Longs, features: WordFeatur
     return _Ordering(stages.run("Learning word order", Reorderer.train, text, order, seen, recipe.reorder), tagging)
 
 
-def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Parts, stages: Stages) -> _Machine:
+def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Callable[[], Parts], stages: Stages) -> _Machine:
     """The named n-gram model: over target words, or over the tuples of `parts`."""
     feature = recipe.ngrams[name]
     if over_words := _reads(feature) == "words":
         text, symbols = corpus.all_target, len(corpus.target_vocab)
         classes, title = recipe.classes, "Clustering target words"
     else:
-        text, symbols = parts.sentences, parts.tuples.size
+        text, symbols = parts().sentences, parts().tuples.size
         classes, title = recipe.tuple_classes, "Clustering tuples"
     labels = np.arange(symbols, dtype=np.int32)
     if feature.over.endswith("classes"):
         labels = stages.run(title, word_features, text, symbols, classes).word_class
     elif feature.factor and corpus.factors:
-        labels = factor_labels(corpus.factors, feature, None if over_words else parts.tuples)
+        labels = factor_labels(corpus.factors, feature, None if over_words else parts().tuples)
     if feature.arpa or feature.domains:
         return _Machine(*adapted_machine(name, feature, corpus, text, labels, stages))
     return _Machine(stages.share(f"Estimating {name}", ngram_machine, text, labels, feature.for_text(text)), labels)

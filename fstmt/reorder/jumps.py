@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats, Longs, long, single, unsigned
-from fstmt.core.jit import inline, kernel
+from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import bounded, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import START
@@ -84,51 +84,68 @@ def score_of(weights: Array, slots: Longs) -> float:
 
 def train_jump_model(sentences: Ragged, order: Longs, features: WordFeatures, window: int) -> Array:
     """The quantised weights that predict `order`, the positions of `sentences` in the order of their translation."""
-    weights = np.zeros(table_size(len(order), 2, 1 << 21), np.float32)
-    squares, shuffled = np.ones_like(weights), np.random.default_rng(0).permutation(sentences.size)
+    # Each weight is followed by the sum of its squared errors, so that one fetch from memory brings both.
+    table = np.tile(np.array([0, 1], np.float32), table_size(len(order), 2, 1 << 21))
+    shuffled = np.random.default_rng(0).permutation(sentences.size)
     for rows in np.array_split(shuffled, len(order) // _BATCH_WORDS + 1):
         batch, its_order = sentences_in_order(sentences, order, rows)
         context = context_of(Graph.from_sentences(batch), np.zeros(len(its_order), np.float32), features)
-        _train(context, batch.offsets, its_order, window, np.zeros(len(its_order) + 1, np.bool_), weights, squares)
-    return quantised(weights)
+        _train(context, batch.offsets, its_order, window, np.zeros(len(its_order) + 1, np.bool_), table)
+    return quantised(table[::2])
 
 
 @kernel
-def _train(
-    context: Context, offsets: Longs, order: Longs, window: int, done: Bools, weights: Floats, squares: Floats
-) -> None:
-    slots, error = np.empty((window, FEATURES), np.int64), np.empty(window, np.float32)
+def _train(context: Context, offsets: Longs, order: Longs, window: int, done: Bools, table: Floats) -> None:
+    """The features of each step are found, and fetched, while the step before it is learned from."""
+    slots, error = np.empty((2, window, FEATURES), np.int64), np.empty(window, np.float32)
+    turn = choices = wanted = long(0)
     for sentence in range(len(offsets) - 1):
         first, end, last = offsets[sentence], offsets[sentence + 1], -1
         for word in order[first:end]:
             if word < first + window:
-                covered = 0
-                for offset in range(min(window, end - first)):
-                    covered |= long(done[first + offset]) << offset
-                at = Coverage(first, covered, last, -1 if last < 0 else last - first)
-                choices = wanted = 0
-                for offset in range(min(window, end - first)):
-                    if not done[first + offset]:
-                        find_features(context, at, first + offset, offset, len(weights), slots[choices])
-                        error[choices] = score_of(weights, slots[choices])
-                        wanted += first + offset < word
-                        choices += 1
-                softmax(error, choices, error)
-                error[wanted] -= 1
-                for choice in range(choices):
-                    _descend(weights, squares, slots[choice], error[choice])
+                found = _describe(context, done, first, min(first + window, end), last, word, table, slots[turn])
+                turn = 1 - turn
+                _learn(table, slots[turn], choices, wanted, error)
+                choices, wanted = found
             done[word], last = True, word
             while first < end and done[first]:
                 first += 1
+    _learn(table, slots[1 - turn], choices, wanted, error)
 
 
 @inline
-def _descend(weights: Floats, squares: Floats, slots: Longs, error: float) -> None:
-    """An AdaGrad step, unless it would be too small to matter."""
-    if abs(error) > 0.01:
-        for slot in slots:
-            squares[slot] += error * error
-            weights[slot] = bounded(weights[slot] - single(_RATE) * error / np.sqrt(squares[slot]))
+def _describe(
+    context: Context, done: Bools, first: int, end: int, last: int, word: int, table: Floats, slots: Longs
+) -> tuple[int, int]:
+    """Fill a row of `slots` for each word that could come next. Returns how many there are, and the row of `word`."""
+    covered = choices = wanted = 0
+    for arc in range(first, end):
+        covered |= long(done[arc]) << arc - first
+    at = Coverage(first, covered, last, -1 if last < 0 else last - first)
+    for arc in range(first, end):
+        if not done[arc]:
+            find_features(context, at, arc, arc - first, len(table) // 2, slots[choices])
+            for feature in range(FEATURES):
+                slots[choices, feature] *= 2
+                prefetch(table, slots[choices, feature])
+            choices, wanted = choices + 1, wanted + (arc < word)
+    return choices, wanted
+
+
+@inline
+def _learn(table: Floats, slots: Longs, choices: int, wanted: int, error: Floats) -> None:
+    """An AdaGrad step for each choice, unless it would be too small to matter."""
+    if choices < 2:
+        return
+    for choice in range(choices):
+        error[choice] = score_of(table, slots[choice])
+    softmax(error, choices, error)
+    error[wanted] -= 1
+    for choice in range(choices):
+        for feature in range(FEATURES if abs(error[choice]) > 0.01 else 0):
+            weight, squares = unsigned(slots[choice, feature]), unsigned(slots[choice, feature] + 1)
+            table[squares] += error[choice] * error[choice]
+            table[weight] = bounded(table[weight] - single(_RATE) * error[choice] / np.sqrt(table[squares]))
 
 
 def orientation_costs(sentences: Ragged, order: Longs, vocab_size: int) -> Floats:
