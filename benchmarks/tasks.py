@@ -2,7 +2,7 @@
 
 import os
 from functools import cache
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from fstmt.core.lines import read_lines
 
 _SCRATCH = TemporaryDirectory(prefix="fstmt-benchmark-")
 SCRATCH = Path(_SCRATCH.name)
+_NUMBERS = count()
 
 
 class Task(NamedTuple):
@@ -60,7 +61,7 @@ def bleu(output: str, references: list[Path], tokenize: str = "none") -> float:
 
 def forget_stages() -> None:
     """Make the next training do all its work."""
-    os.environ["FSTMT_STAGES"] = str(SCRATCH / f"stages-{len(list(SCRATCH.iterdir()))}")
+    os.environ["FSTMT_STAGES"] = str(SCRATCH / f"stages-{next(_NUMBERS)}")
 
 
 @cache
@@ -68,7 +69,7 @@ def trained(task: Task, recipe: str = "default", *settings: str, threads: int = 
     """Training is timed fairly only if it starts `afresh`; otherwise it reuses the stages of earlier models."""
     if afresh:
         forget_stages()
-    model = SCRATCH / f"model-{trained.cache_info().misses}"
+    model = SCRATCH / f"model-{next(_NUMBERS)}"
     data = "--source", task.training_file(task.source), "--target", task.training_file(task.target), "--tokenized"
     dev = "--dev-source", task.source_file("dev"), *(f"--dev-target={path}" for path in task.references("dev"))
     changes = (f"--set={setting}" for setting in settings)

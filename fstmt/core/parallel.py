@@ -47,7 +47,7 @@ class Workers:
 
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map` on this machine's threads, never far ahead of its consumer."""
-        return self._on_threads(function, items, 2 * self.threads)
+        return self._on_threads(function, items, 4 * self.threads)
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         """The results of jobs that do not need each other. They begin in the order given."""

@@ -74,8 +74,8 @@ def build_model(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -
         return [machines[name] for name, feature in usable.items() if feature.over == kind]
 
     # In each round, the long stages begin first, and the short ones fill the cores that are left.
-    stages.together(parts, *over("word-classes"), features, *over("words"), spoken)
-    stages.together(ordering, inventory, choice, *over("tuple-classes"), *over("tuples"))
+    stages.together(parts, *over("word-classes"), features)
+    stages.together(*over("tuple-classes"), choice, inventory, ordering, *over("words"), *over("tuples"), spoken)
     tuples, units, hiero = inventory()
 
     def scorer(name: str) -> Scorer:

@@ -10,7 +10,6 @@ from typing import Any
 from fstmt.align.aligner import align
 from fstmt.align.monotone import string_links
 from fstmt.core.lines import FilePath
-from fstmt.core.pages import reuse_freed_memory
 from fstmt.core.parallel import Workers, working
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
@@ -110,7 +109,6 @@ def run_experiment(
 ) -> tuple[System, Report]:
     """Train, save, test and report. The model is safe before testing begins."""
     started, stages = time.perf_counter(), Stages(progress, workers)
-    reuse_freed_memory()
     check_classic(recipe)
     grammars = compile_grammars(recipe.grammars)
     material = prepare_material(recipe, read(), stages)  # the corpus's lines go when this returns
