@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.measure import DATA, Row, fstmt
-from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, speed, translated
+from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, speed, trained, translated
 from fstmt.core.lines import read_lines
 
 LANGUAGES = EUROPARL.source, EUROPARL.target
@@ -20,6 +20,7 @@ def rows() -> Iterator[Row]:
     first = [DATA / f"europarl/train.{language}.xz" for language in LANGUAGES]
     for most in (30_000, 300_000):
         yield from _rows(first, most)
+    yield from _streaming()
     if prefix := os.environ.get("FSTMT_EUROPARL"):
         yield from _rows([Path(f"{prefix}.{language}") for language in LANGUAGES], None)
 
@@ -41,6 +42,17 @@ def _rows(corpus: list[Path], most: int | None) -> Iterator[Row]:
     yield Row(name, "model, MB on disk", sum(file.stat().st_size for file in model.iterdir()) / 1e6)
     yield Row(name, "translating, MB resident", test.megabytes)
     yield Row(name, "source words/s", speed(EUROPARL, model))
+
+
+def _streaming() -> Iterator[Row]:
+    model = trained(EUROPARL._replace(pairs=30_000)).model
+    for lines in (3_000, 300_000):
+        source = EUROPARL._replace(pairs=lines).training_file(EUROPARL.source)
+        yield Row(
+            "europarl, 30,000 pairs",
+            f"translating {lines:,} lines, MB resident",
+            translated(model, source, threads=2).megabytes,
+        )
 
 
 def _write_unseen(corpus: list[Path], most: int | None, source: Path, target: Path) -> int:

@@ -45,6 +45,7 @@ def train_choice_model(
     windows = sliding_window_view(source.framed(*margins).values, 2 * REACH + 1)
     words, random = features.word[source.values], np.random.default_rng(0)
     prior = np.zeros((vocab_size, CHOICES), np.float32)
+    # Two slots for each word of a small text; a large one has fewer new features for each.
     slots = max(table_size(len(choices), 2, 1 << 21), table_size(len(choices), 1 / 8, 1 << 23))
     weights, squares = np.zeros((slots, CHOICES), np.float32), np.ones(slots, np.float32)
     no_arcs: Array = np.zeros(0)
@@ -56,9 +57,8 @@ def train_choice_model(
         prior[shard.start : shard.stop] = np.log(np.maximum(counts - 0.5, 0.25))
         shuffled = random.permutation(len(positions))
         order = shuffled[order_by(len(shard) - word[shuffled])]
-        around = windows[positions + 2 * REACH * (np.searchsorted(source.offsets, positions, "right") - 1)].take(
-            order, 0
-        )
+        sentences_before = np.searchsorted(source.offsets, positions, "right") - 1
+        around = windows[(positions + 2 * REACH * sentences_before)[order]]
         seen = view(Context(features.word[around], features.word_class[around], no_arcs, no_arcs, no_arcs))
         _train(seen.words, seen.classes, choice[order], prior, weights, squares)
     return ChoiceModel(prior, quantised(weights))
@@ -96,7 +96,7 @@ def _score(prior: Floats, weights: Array, scale: float, slots: Longs, scores: Fl
 
 @kernel
 def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Floats, squares: Floats) -> None:
-    """One pass of AdaGrad, with a step size for each feature."""
+    """One pass of AdaGrad, with a step size for each feature. Weights are fetched an example ahead."""
     ahead, error = np.empty((2, _FEATURES), np.int64), np.empty(CHOICES, np.float32)
     for example in range(-1, len(choices)):
         slots, coming, following = ahead[example & 1], ahead[~example & 1], example + 1
