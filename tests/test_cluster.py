@@ -1,15 +1,19 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
 import json
+import operator
+import os
 import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from distributed import Client
 from test_training import toy_corpus
@@ -125,6 +129,14 @@ def test_align_and_tune_give_the_local_results(cli, cluster, demo_model, tmp_pat
         cli("tune", model, *files, *more)
         results.append((cli("align", *files, *more).stdout, (model / "fstmt.json").read_text()))
     assert results[0] == results[1]
+
+
+def test_shards_of_a_large_model_go_to_every_worker(cluster):
+    function = partial(operator.call)
+    function.model = np.zeros(20_000_000)
+    with working(1, cluster.address) as workers:
+        shards = Counter(workers.map(function, [os.getpid] * 20))
+    assert all(shards[worker.pid] >= 5 for worker in cluster.workers)
 
 
 def test_an_error_on_a_worker_reaches_the_user_whole(cluster, tmp_path):

@@ -53,29 +53,46 @@ def connected(address: str) -> Iterator["Cluster"]:
 class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self.client, self.address = client, address
-        self._sent: WeakKeyDictionary[Callable[..., Any], Any] = WeakKeyDictionary()
+        # For each function in use: its parcel, under None, and each worker's copy.
+        self._sent: WeakKeyDictionary[Callable[..., Any], dict[str | None, Any]] = WeakKeyDictionary()
 
     @property
     def threads(self) -> int:
-        with _explained(self.address):
-            return sum(self.client.nthreads().values()) or 1
+        return sum(self._workers().values())
 
     def submitter(self, function: Callable[[Any], Any]) -> Callable[[list[Any]], Callable[[], list[Any]]]:
-        """What starts `function` on some items. A function, with all that it holds, is sent only once."""
+        """What starts `function` on some items. A function, with all that it holds, is sent only once.
+
+        Left to itself, Dask would keep all the shards near one copy of a large model, and drop the other copies.
+        """
         plain = getattr(function, "func", function)
         name = getattr(plain, "__name__", type(plain).__name__).strip("_").lower()  # for Dask's dashboard
         if function not in self._sent:
-            self._sent[function] = self._submit("shared", Parcel, *Parcel.of(function).parts)
+            self._sent[function] = {None: self._submit("shared", None, Parcel, *Parcel.of(function).parts)}
+        copies, turns = self._sent[function], self._turns()
 
         def submit(items: list[Any]) -> Callable[[], list[Any]]:
-            future = self._submit(name, _run, _version(), self._sent[function], Parcel.of(items))
+            if (worker := next(turns)) not in copies:
+                copies[worker] = self._submit("copy", worker, _same, copies[None])
+            future = self._submit(name, worker, _run, _version(), copies[worker], Parcel.of(items))
             return lambda: self._result(future)
 
         return submit
 
-    def _submit(self, name: str, *call: Any) -> Any:
+    def _workers(self) -> dict[str | None, int]:
+        """How many threads each has. While there are none, None stands for whichever comes."""
         with _explained(self.address):
-            return self.client.submit(*call, key=f"{name}-{uuid4().hex}")
+            return self.client.nthreads() or {None: 1}
+
+    def _turns(self) -> Iterator[str | None]:
+        while workers := self._workers():
+            for thread in range(max(workers.values())):
+                yield from (worker for worker, threads in workers.items() if thread < threads)
+
+    def _submit(self, name: str, worker: str | None, *call: Any) -> Any:
+        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        with _explained(self.address):
+            return self.client.submit(*call, key=f"{name}-{uuid4().hex}", **place)
 
     def _result(self, future: Any) -> Any:
         with _explained(self.address):
@@ -135,6 +152,10 @@ class _Pickler(pickle.Pickler):
 @cache
 def _version() -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))))
+
+
+def _same(parcel: Parcel) -> Parcel:
+    return parcel
 
 
 def _run(version: str, function: Parcel, items: Parcel) -> Parcel:
