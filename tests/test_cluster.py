@@ -96,6 +96,10 @@ def test_it_is_the_same_when_a_worker_is_killed_part_way(local_model, tmp_path):
         assert training.result() == local_model
         assert len(cluster.client.nthreads()) == 1
 
+        with pytest.raises(ZeroDivisionError), working(2, cluster.address) as workers:
+            # The second job is left waiting for the cluster, as it would be with no worker, and must not hold us up.
+            workers.together(lambda: time.sleep(1) or 1 / 0, lambda: list(workers.map(time.sleep, [3600])))
+
         with pytest.raises(FstmtError, match="was lost"), working(1, cluster.address) as workers:
             cluster.scheduler.kill()
             list(workers.map(abs, range(5)))

@@ -113,6 +113,18 @@ def test_nested_work_never_uses_more_than_its_threads(threads):
     assert max(most) == threads
 
 
+def test_no_job_begins_after_one_has_failed():
+    failing, begun = threading.Event(), []
+
+    def slow():
+        failing.wait(20)
+        time.sleep(0.2)
+
+    with pytest.raises(ZeroDivisionError):
+        Workers(2).together(slow, lambda: failing.set() or 1 / 0, *[lambda: begun.append(1)] * 5)
+    assert not begun
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_ragged_operations_equal_those_on_lists(seed):
     random = np.random.default_rng(seed)

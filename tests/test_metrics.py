@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 import sacrebleu
+from scoring import corpus_score
 
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
@@ -13,7 +14,6 @@ from fstmt.metrics.alignment import alignment_error_rate
 from fstmt.metrics.bleu import Bleu
 from fstmt.metrics.breakdown import Errors, classify_errors
 from fstmt.metrics.chrf import Chrf
-from fstmt.metrics.metric import corpus_score
 from fstmt.metrics.nist import Nist
 from fstmt.metrics.rates import Accuracy, PositionIndependentErrorRate, WordErrorRate, error_rate
 from fstmt.metrics.scorers import scorers_for

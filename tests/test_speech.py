@@ -166,5 +166,7 @@ def test_the_confusion_network_recipe(tmp_path):
     guesses = [("the cat runs", 0.36), ("the dog sleeps", 0.33), ("the cat eats", 0.16), ("the horse sleeps", 0.15)]
     lattice = Lattice.from_hypotheses([(text, np.log(probability)) for text, probability in guesses])
     assert heard(system.model, lattice.as_batch()).best()[0].words == ["the", "cat", "sleeps"]
+    ties = [Lattice.from_hypotheses([(word, -1.0) for word in words]) for words in (["dog", "cat"], ["cat", "dog"])]
+    assert system.translate(ties) == list(map(system.translate, ties)) == system.translate(ties[::-1])[::-1]
     plain = replace(system.model.spoken, settings=SpeechSettings())
     assert heard(replace(system.model, spoken=plain), lattice.as_batch()).best()[0].words == ["the", "cat", "runs"]

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scoring import corpus_score
 
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
@@ -9,7 +10,6 @@ from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import best_paths, path_labels
 from fstmt.metrics.bleu import Bleu
-from fstmt.metrics.metric import corpus_score
 from fstmt.tune.envelope import list_envelope, lower_envelope
 from fstmt.tune.tuner import OPTIMISERS, TuneSettings, tune
 

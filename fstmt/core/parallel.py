@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
-from operator import call
 from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -33,7 +32,7 @@ class Workers:
     def __init__(self, threads: int | None = None, cluster: "Cluster | None" = None) -> None:
         self.threads, self.cluster = threads or available_threads(), cluster
         self._cores = Semaphore(self.threads - 1)  # the caller has the other
-        self._failure: BaseException | None = None  # once set, every map stops at its next item
+        self._failure: BaseException | None = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map`, on the cluster if there is one. The function and the items must be picklable, and stay unchanged."""
@@ -50,8 +49,15 @@ class Workers:
         return self._on_threads(function, items, 4 * self.threads)
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
-        """The results of jobs that do not need each other. They begin in the order given."""
-        return list(self._on_threads(call, jobs, len(jobs)))
+        """The results of jobs that do not need each other. They begin in the order given, until one fails."""
+        if self.threads == 1:
+            return [job() for job in jobs]
+
+        def run(job: Callable[[], Any]) -> Any:
+            with self._watched():
+                return job()
+
+        return list(self._on_threads(run, jobs, len(jobs)))
 
     def _on_threads(self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
         if self.threads == 1:
@@ -67,7 +73,8 @@ class Workers:
             yield from self._in_order(lambda item: pool.submit(work, item).result, items, ahead)
         finally:
             with self._idle():
-                pool.shutdown(cancel_futures=True)
+                # A thread that waits for a cluster may wait for ever, unless the connection is closed first.
+                pool.shutdown(wait=not (self._failure and self.cluster), cancel_futures=True)
 
     def _in_order(self, submit: Callable[[Item], Awaited], items: Iterable[Item], ahead: int) -> Iterator[Any]:
         pending: SimpleQueue[Awaited | BaseException | None] = SimpleQueue()
@@ -87,8 +94,8 @@ class Workers:
 
         Thread(target=submit_all, daemon=True).start()
         try:
-            while not self._failure:
-                with self._idle():
+            while True:
+                with self._watched(), self._idle():
                     if (outcome := pending.get()) is None:
                         return
                     if isinstance(outcome, BaseException):
@@ -96,13 +103,20 @@ class Workers:
                     result = outcome()
                 room.release()
                 yield result
-            raise self._failure
-        except (Exception, KeyboardInterrupt) as error:
-            self._failure = self._failure or error
-            raise
         finally:
             finished = True
             room.release()
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        """After one thread has failed, or been interrupted, the others fail alike at their next step."""
+        if self._failure:
+            raise self._failure
+        try:
+            yield
+        except BaseException as error:
+            self._failure = self._failure or error
+            raise
 
     @contextmanager
     def _idle(self) -> Iterator[None]:

@@ -79,9 +79,10 @@ def _count(votes: Records, slots: int, min_posterior: float) -> tuple[Ragged, Do
     """Each slot's labels, best first, and their posteriors. What no word claims goes to the epsilon."""
     unclaimed = 1 - np.bincount(votes["slot"], votes["mass"], slots)
     keys = np.append(pair_keys(votes["slot"], votes["label"]), np.arange(slots) << 32 | EPSILON)
-    keys, key_of = np.unique(keys, return_inverse=True)
+    keys, first_vote, key_of = np.unique(keys, return_index=True, return_inverse=True)
     mass = np.bincount(key_of, np.append(votes["mass"], unclaimed))
-    order = np.lexsort((-mass, keys >> 32))
+    # Ids depend on the rest of the batch, so they must not settle ties.
+    order = np.lexsort((first_vote, keys & 0xFFFFFFFF != EPSILON, -mass, keys >> 32))
     order = order[(mass[order] >= max(min_posterior, _NEGLIGIBLE)) | (np.diff(keys[order] >> 32, prepend=-1) > 0)]
     slot, mass = keys[order] >> 32, mass[order]
     return Ragged.from_lengths(np.bincount(slot), keys[order] & 0xFFFFFFFF), mass / np.bincount(slot, mass)[slot]

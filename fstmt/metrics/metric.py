@@ -24,10 +24,6 @@ def sentence_statistics(metric: Metric, hypotheses: Ragged) -> Doubles:
     return metric.statistics(hypotheses, np.arange(hypotheses.size, dtype=np.int32))
 
 
-def corpus_score(metric: Metric, hypotheses: Ragged) -> float:
-    return float(metric.score(sentence_statistics(metric, hypotheses).sum(axis=0)))
-
-
 def ratio(part: Doubles, whole: Doubles) -> Doubles:
     """`part / whole`, or zero where there is no whole."""
     return np.where(whole > 0, part, 0) / np.where(whole > 0, whole, 1)
