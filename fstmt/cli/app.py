@@ -64,6 +64,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many lasting objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
+    # A thread wants the GIL only for a moment between kernels, and by default would wait 5 ms for it each time.
+    sys.setswitchinterval(0.0005)
     logger = logging.getLogger("fstmt")
     logger.addHandler(_StandardError())
     logger.setLevel(logging.INFO)

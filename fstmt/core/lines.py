@@ -18,8 +18,13 @@ FilePath = str | Path  # "-" is standard input
 MAX_LINE_LENGTH = 20_000_000
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 
-# Only ASCII white space separates tokens: U+3000 and no-break spaces belong to theirs.
-split_tokens: Callable[[str], list[str]] = re.compile(r"\S+", re.ASCII).findall
+_TOKEN = re.compile(r"\S+", re.ASCII)
+
+
+def split_tokens(line: str) -> list[str]:
+    """Only ASCII white space separates tokens: U+3000 and no-break spaces belong to theirs."""
+    # The plain space is the only one that is printable, and `str.split` is several times quicker.
+    return line.split() if line.isprintable() else _TOKEN.findall(line)
 
 
 def open_binary(path: FilePath, mode: str = "rb") -> Any:
