@@ -1,12 +1,12 @@
 """Counting and scoring the rules of an aligned text."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.ragged import Ragged, ranges, ranks_within, spans_of
+from fstmt.core.shards import shards_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
@@ -80,8 +80,8 @@ def _with_embedded_words(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
 def _shards(bitext: Bitext) -> Iterator[tuple[Bitext, Ints]]:
     """Pieces of the text, each with where it starts on either side."""
     source, target = bitext.source, bitext.target
-    cuts = np.unique([*np.searchsorted(source.offsets, np.arange(0, len(source.values), _SHARD_WORDS)), source.size])
-    for start, stop in pairwise(cuts):
+    for rows in shards_of(source.offsets, _SHARD_WORDS, most=len(source.values) + 1):
+        start, stop = rows.start, rows.stop
         links = slice(*np.searchsorted(bitext.link_source, source.offsets[[start, stop]]))
         here, there = source.offsets[start], target.offsets[start]
         sides = source.slice(start, stop), target.slice(start, stop)

@@ -6,19 +6,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.formats.conllu import read_sentences
 from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
-from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import DataSettings, Parallel, Unseen
 from fstmt.pipeline.data.downloads import local_file
 from fstmt.pipeline.data.pairs import PairInputs, PairList, with_references
 from fstmt.system.inputs import Block, blocks_of
+from fstmt.system.pieces import part_of
 
 Text = FilePath | Sequence[str]  # a file, or its lines
 
@@ -128,10 +126,8 @@ def _beginning(dev: DevSet, lines: int) -> DevSet:
     blocks: list[Block] = []
     wanted = lines
     for block in dev.source:
-        if 0 < wanted < len(block) and isinstance(block, LatticeBatch):
-            blocks.append(replace(block, graph=block.graph.take(np.arange(wanted))[0], names=block.names[:wanted]))
-        elif wanted > 0:
-            blocks.append(block if isinstance(block, LatticeBatch) else block[:wanted])
+        if wanted > 0:
+            blocks.append(part_of(block, 0, wanted))
         wanted -= len(block)
     return DevSet(blocks, [references[:lines] for references in dev.references])
 

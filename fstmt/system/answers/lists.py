@@ -5,27 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstmt.fst.lattice import LatticeBatch
 from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.answers.candidates import Candidates
 from fstmt.system.answers.outputs import Answer, Request, SecondPass, Translation
 from fstmt.system.custom.constrained import constrained_search, refuse_target_grammars
+from fstmt.system.pieces import some_of
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
 
 _NO_BEAM = 1e4
 _GROWTH = 4
 _WORK_AT_ONCE = 10_000  # inputs times their expansions or paths; this bounds the memory that lattices take
-
-
-def some_of(batch: LatticeBatch, start: int, stop: int) -> LatticeBatch:
-    return _taken(batch, range(start, stop))
-
-
-def _taken(batch: LatticeBatch, indices: Sequence[int]) -> LatticeBatch:
-    names = [batch.names[index] for index in indices]
-    factors = [batch.factors[index] for index in indices if batch.factors]
-    return replace(batch, graph=batch.graph.take(np.array(indices, np.int64))[0], names=names, factors=factors)
 
 
 def answer(results: Results, lines: Sequence[str | None], second_pass: SecondPass, request: Request) -> Answer:
@@ -50,7 +40,7 @@ def _widened(first: Candidates, short: list[int], request: Request) -> Iterator[
         search, tries = replace(search, expansions=min(_GROWTH * search.expansions, MAX_EXPANSIONS)), 2 * tries
         at_once = max(_WORK_AT_ONCE // max(search.expansions, tries), 1)
         for indices in (waiting[start : start + at_once] for start in range(0, len(waiting), at_once)):
-            results = constrained_search(model, prepare(model, _taken(tokens, indices)), _NO_BEAM, search)
+            results = constrained_search(model, prepare(model, some_of(tokens, indices)), _NO_BEAM, search)
             candidates = Candidates.of(results, [first.lines[index] for index in indices], second_pass, search)
             lists, new_sizes = candidates.translations(request, tries), np.diff(candidates.lattices.graph.arc_offsets)
             for index, wider, size in zip(indices, lists, new_sizes.tolist(), strict=True):
