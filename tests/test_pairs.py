@@ -89,7 +89,7 @@ def test_data_that_looks_like_a_header_or_like_quoting(read, rows):
 
 def test_counts_ragged_rows_and_blank_cells(tmp_path):
     (path := tmp_path / "words.tsv").write_text("it\tes\t3\nb\tB\t1\n\nc\t\t1\n\tD\t2\ne\tE\nf\n")
-    assert read_pairs(path) == (["it", "b", "e"], ["es", "B", "E"], [1, 2, 6], {"a blank side": 3}, None)
+    assert read_pairs(path)[:5] == (["it", "b", "e"], ["es", "B", "E"], [1, 2, 6], {"a blank side": 3}, None)
 
 
 THREE = "en,de,French\nthe cat,die Katze,le chat\na dog,ein Hund,un chien\n"
@@ -129,7 +129,9 @@ MANY = tmx([("en-US", "color"), ("en-GB", "colour"), ("fr", "couleur")], [("en-G
         ("a.txt", "Just text.\nMore of it, too.\nAnd more.", "not split into columns"),
         ("a.tsv", b"a\tb\ncaf\xe9\tc", "line 2: .*--encoding"),
         ("a.tsv", "", "no translated pairs"),
-        ("a.xlsx", "PK", "save the sheet as CSV"),
+        ("a.ods", "PK", "save the sheet as CSV"),
+        ("a.xlsx", "PK", "not an .xlsx workbook"),
+        ("a.mo", "text", "not a gettext MO file"),
         ("a.tmx", MANY, "en-us, en-gb, fr.*--languages"),
         ("a.tmx", "<tmx>\n<tu></tmx>", "line 2: this is not well-formed"),
         ("a.tmx", "<html/>", "begins with <html>"),

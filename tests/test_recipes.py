@@ -73,7 +73,7 @@ def test_paths_are_relative_to_the_file_that_gives_them(tmp_path):
     (tmp_path / "up").mkdir()
     write(tmp_path / "up/parent.toml", ["[data.train]", PART, "[data.dev]", PART, "format = 'plf'", "first = 5"])
     data = load_recipe(write(tmp_path / "child.toml", ["extends = 'up/parent.toml'", "data.dev.pairs = 'c'"])).data
-    assert (data.train[0].source, data.dev.pairs) == (str(tmp_path / "up/a"), str(tmp_path / "c"))
+    assert (data.train[0].source, data.dev.pairs) == (str(tmp_path / "up/a"), (str(tmp_path / "c"),))
     assert (data.dev.source, data.dev.format, data.dev.first) == (None, None, None)
 
 
@@ -81,7 +81,7 @@ def test_paths_are_relative_to_the_file_that_gives_them(tmp_path):
 def test_bundled_experiments_pin_a_commit_and_every_file(name):
     data = load_recipe(name).data
     sets = filter(None, [*data.train, data.dev, *data.tests.values()])
-    assert {file for each in sets for file in (each.source, each.pairs, *each.target) if file} == set(data.checksums)
+    assert {file for each in sets for file in (each.source, *each.pairs, *each.target) if file} == set(data.checksums)
     assert re.search("/[0-9a-f]{40}/", data.folder)
     assert data.tests
 

@@ -6,12 +6,25 @@ from typing import Annotated
 
 import typer
 
-Encoding = Annotated[str, typer.Option(help="The encoding of the input files. Output is always UTF-8.")]
+from fstmt.formats.declared import UNSTATED_ENCODING
+
+
+def _mark_if_unstated(context: typer.Context, encoding: str) -> str:
+    source = context.get_parameter_source("encoding")
+    return UNSTATED_ENCODING if source and source.name == "DEFAULT" else encoding
+
+
+Encoding = Annotated[
+    str, typer.Option(help="The encoding of the input files. Output is always UTF-8.", callback=_mark_if_unstated)
+]
 Threads = Annotated[int | None, typer.Option(min=1, show_default="all cores", help="How many threads to use.")]
 ClusterAddress = Annotated[
     str | None, typer.Option("--cluster", metavar="ADDRESS", help="Share the work among a Dask scheduler's workers.")
 ]
-Languages = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which languages of a file of pairs.")]
+Languages = Annotated[
+    str | None,
+    typer.Option(metavar="SOURCE,TARGET", help="The languages, such as en,de. They also choose among the data's."),
+]
 Columns = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")]
 
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+from fstmt.formats.languages import describe_direction
+
 if TYPE_CHECKING:
     from fstmt.pipeline.reports.report import Report
 
@@ -42,6 +44,10 @@ def print_report(report: "Report") -> None:
         cached = "  cached" * timing.cached
         console.print(f"{timing.stage:32} {timing.seconds:8.1f} {timing.peak_megabytes or '':8}{cached}")
     console.print(f"\nTrained on {summary.pairs:,} pairs in {report.seconds:.1f} s.")
+    if any(summary.languages):
+        console.print(f"The model translates {describe_direction(summary.languages)}.")
+    for side, text in zip(("source", "target"), summary.sample or (), strict=False):
+        console.print(f"  A sample {side}: {''.join(filter(str.isprintable, ' '.join(text.split())[:200]))}")
     for reason, count in summary.dropped.items():
         console.print(f"Skipped {count:,} with {reason}.")
     if summary.held_out:

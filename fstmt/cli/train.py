@@ -27,12 +27,13 @@ def train(
     test_source: Annotated[Path | None, typer.Option(help="Text or lattices to score for the report.")] = None,
     test_target: Annotated[list[Path] | None, typer.Option(help="Its translation. Repeat for several.")] = None,
     pairs: Annotated[
-        Path | None, typer.Option(help="Source and target in one file: TSV, CSV, TMX, XLIFF or PO.")
+        list[Path] | None,
+        typer.Option(help="A TSV, CSV, XLSX, TMX, XLIFF, PO or MO file, or a folder. May be repeated."),
     ] = None,
     dev_pairs: Annotated[
-        Path | None, typer.Option(help="Such a file to tune on. A source may have several rows.")
+        list[Path] | None, typer.Option(help="Such files to tune on. A source may have several rows.")
     ] = None,
-    test_pairs: Annotated[Path | None, typer.Option(help="Such a file to score for the report.")] = None,
+    test_pairs: Annotated[list[Path] | None, typer.Option(help="Such files to score for the report.")] = None,
     languages: Languages = None,
     columns: Columns = None,
     tokenized: Annotated[bool, typer.Option("--tokenized", help="Split on white space, and change nothing.")] = False,
@@ -61,10 +62,10 @@ def train(
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))
     files = ReportFiles.at(report) if report else ReportFiles.beside(output)
     check_places(output, files)
-    declared = checked.data.in_folder(folder).with_test(test_source, test_target or [], test_pairs, encoding)
+    declared = checked.data.in_folder(folder).with_test(test_source, test_target or [], test_pairs or [], encoding)
     choice = source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
     texts = source, target or [], dev_source, dev_target or [], lm_text or []
-    read = partial(read_data, *texts, links, encoding, PairInputs(pairs, dev_pairs, *choice), declared)
+    read = partial(read_data, *texts, links, encoding, PairInputs(pairs or None, dev_pairs or None, *choice), declared)
     with working(threads, cluster) as workers, progress_bars() as progress:
         _, outcome = run_experiment(checked, read, output, files, workers, progress)
     print_report(outcome)

@@ -2,16 +2,29 @@
 
 import logging
 import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
-from fstmt.formats.languages import WIDELY_USED, covers, language_coded, language_named
+from fstmt.formats.languages import (
+    UNKNOWN,
+    WIDELY_USED,
+    Languages,
+    closest_tags,
+    describe_direction,
+    language_coded,
+    language_named,
+    same_direction,
+)
+from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 from fstmt.formats.tables import Row, Table, usual_width
 
 Columns = tuple[str | int, str | int]  # names in the header, or numbers from 1
 
 _HEADER_WITHIN = 10  # rows
+_MOST_TITLES = 4  # rows that look like pairs, but stand apart above a header
 _SAMPLE = 1000
 _ROLES = {
     "source": "source src original input msgid term word spelling grapheme graphemes quelle origen",
@@ -21,6 +34,7 @@ _ROLES = {
     "status date author domain category file location",
 }
 _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
+_NUMBER = re.compile(r"[\d.,]*")
 _FILLERS = frozenset(["text", "sentence", "sentences", "segment", "phrase", "string", "language", "lang"])
 log = logging.getLogger(__name__)
 
@@ -37,39 +51,112 @@ class Layout(NamedTuple):
     body: list[Row]
     source: int  # columns, from 0
     target: int
+    languages: Languages = UNKNOWN  # as far as the header names them
+    titles: Sequence[Row] = ()  # the rows above the header
 
 
-def layout_of(
-    path: FilePath, table: Table, columns: Columns | None = None, languages: tuple[str, str] | None = None
-) -> Layout:
-    names = [str(column) for column in columns or languages or () if not str(column).isdecimal()]
-    position = _header_position(path, table.rows, names, settled=columns is not None)
+def layout_of(path: FilePath, table: Table, columns: Columns | None = None, languages: Languages = UNKNOWN) -> Layout:
+    position = find_header(path, table.rows, columns, languages)
     header = None if position is None else table.rows[position]
     body = table.rows if position is None else table.rows[position + 1 :]
     if header:
         body = [row for row in body if row.cells != header.cells]
-    else:
-        _refuse_if_single(path, body)
-    width = max(usual_width(body), len(header.cells) if header else 2)
-    if table.separator in ",;" and (wide := next((row for row in body if len(row.cells) > width), None)):
-        problem = f"the row has {len(wide.cells)} cells, not {width}; put quotes around a cell that holds"
-        raise InputError(path, wide.line, f"{problem} {table.separator!r}, or add a header that names every column")
-    if wanted := columns or (languages if header else None):
-        widest = max((len(row.cells) for row in table.rows), default=0)
-        source, target = (_column_called(path, str(name), header, widest) for name in wanted)
+    elif body and not usual_width(body):
+        raise Unsuitable(path, body[0].line, "there is only one column, and a source and a target are needed")
+    _refuse_wide_rows(path, table.separator, header, body, settled=columns is not None)
+    layout = choose_columns(path, header, body, columns, languages)._replace(titles=table.rows[: position or 0])
+    if table.lines:
+        _refuse_split_cells(path, table, layout)
+    if header:
+        sides = (header.cell(column) or f"column {column + 1}" for column in (layout.source, layout.target))
+        log.info("%s: line %d is the header; the source is %s and the target is %s", path, header.line, *sides)
+    return layout
+
+
+def choose_columns(
+    path: FilePath, header: Row | None, body: list[Row], columns: Columns | None, languages: Languages
+) -> Layout:
+    """The columns that are asked for, or those of the wanted languages, or the only two that hold text."""
+    named = column_languages(header)
+    cells = [cell.casefold() for cell in header.cells] if header else []
+    if not columns and all(name and name.casefold() in cells for name in languages):
+        columns = languages
+    if columns:
+        widest = max(len(cells), max((len(row.cells) for row in body), default=0))
+        source, target = (_column_called(path, str(name), header, widest) for name in columns)
         if source == target:
             raise InputError(path, None, f"the source and the target are both column {source + 1}")
+    elif all(languages) and len(named) > 1:
+        source, target = (_column_in(path, language, named, languages) for language in languages)
+        if source == target:
+            raise _lacks_languages(path, named, languages)
     else:
+        width = max(usual_width(body), len(cells), 2)
+        if len(named) > 2:
+            for language in filter(None, languages):
+                _column_in(path, language, named, languages)
         source, target = _text_columns(path, header, body[:: len(body) // _SAMPLE + 1], width)
-    if header:
-        sides = (header.cell(column) or f"column {column + 1}" for column in (source, target))
-        log.info("%s: line %d is the header; the source is %s and the target is %s", path, header.line, *sides)
-    return Layout(header, body, source, target)
+        if not same_direction(languages, (named.get(source, ""), named.get(target, ""))):
+            source, target = target, source
+    found = named.get(source, ""), named.get(target, "")
+    if columns != languages and not same_direction(languages, found):
+        raise _lacks_languages(path, named, languages)
+    return Layout(header, body, source, target, found)
 
 
-def _refuse_if_single(path: FilePath, rows: list[Row]) -> None:
-    if rows and not usual_width(rows):
-        raise InputError(path, rows[0].line, "there is only one column, and a source and a target are needed")
+def column_languages(header: Row | None) -> dict[int, str]:
+    """The language of each column of text whose heading names one."""
+    labels = map(_label, header.cells if header else ())
+    return {column: label.language for column, label in enumerate(labels) if label.language and label.role != "other"}
+
+
+def _column_in(path: FilePath, language: str, named: dict[int, str], wanted: Languages) -> int:
+    closest = closest_tags(language, list(named.values()))
+    if not closest:
+        raise _lacks_languages(path, named, wanted)
+    found = [column for column, tag in named.items() if tag in (closest[:1] if closest[0] == language else closest)]
+    if len(found) > 1:
+        problem = f"columns {', '.join(str(column + 1) for column in found)} are all in {language}"
+        raise ChoiceNeeded(path, None, problem, "choose the source and the target with --columns")
+    return found[0]
+
+
+def _lacks_languages(path: FilePath, named: dict[int, str], wanted: Languages) -> Unsuitable:
+    problem = f"the header names {', '.join(named.values())}, which does not suit {describe_direction(wanted)}"
+    return Unsuitable(path, None, problem)
+
+
+def _refuse_wide_rows(path: FilePath, separator: str, header: Row | None, body: list[Row], settled: bool) -> None:
+    """A row with more cells than the others may have a separator inside its text."""
+    width = max(usual_width(body), len(header.cells) if header else 2)
+    for row in (row for row in body if len(row.cells) > width):
+        problem = f"the row has {len(row.cells)} cells, not {width}"
+        advice = "or add a header that names every column"
+        if separator in (",", ";"):
+            raise InputError(path, row.line, f"{problem}; put quotes around a cell that holds {separator!r}, {advice}")
+        is_remark = row.cells[width].startswith("#") or all(map(_NUMBER.fullmatch, row.cells[width:]))
+        if not (settled or is_remark or (header and not separator)):
+            stray = {"\t": "tab", "": "cell"}.get(separator, separator)
+            raise InputError(path, row.line, f"{problem}; remove the stray {stray}, {advice}")
+
+
+def _refuse_split_cells(path: FilePath, table: Table, layout: Layout) -> None:
+    """An unquoted comma pushes text into a spare column, and leaves no row too wide. A space or digits betray it."""
+    first, last = sorted((layout.source, layout.target))
+    long_rows = [row for row in layout.body if len(row.cells) > last + 1]
+    if not long_rows:
+        return
+    sample = layout.body[:_SAMPLE]
+    spaced = Counter(column for row in sample for column in table.spaced_columns(row))
+    is_habit = 2 * spaced[last] > len(sample) > 1
+    for row in long_rows:
+        suspects = set() if is_habit else table.spaced_columns(row)
+        for column in range(first + 1, last + 2):
+            around = f"{row.cells[column - 1]}\0{row.cells[column]}"
+            in_number = re.search(r"\d\0\d{3} +\w", around) and around.replace("\0", ",") in table.lines[row.line - 1]
+            if in_number or column in suspects:
+                problem = f"the {table.separator!r} before {row.cells[column][:30]!r} may be part of the text"
+                raise InputError(path, row.line, f"{problem}; put quotes around each cell of this row")
 
 
 def _label(cell: str) -> Label:
@@ -92,7 +179,10 @@ def _label(cell: str) -> Label:
     return Label(role, language)
 
 
-def _header_position(path: FilePath, rows: list[Row], names: list[str], settled: bool) -> int | None:
+def find_header(path: FilePath, rows: list[Row], columns: Columns | None, languages: Languages) -> int | None:
+    """The position of the header among the rows. Only titles may stand above it."""
+    names = [str(column) for column in columns or languages if column and not str(column).isdecimal()]
+    names = names if columns or len(names) == 2 else []
     candidates = [
         (position, row) for position, row in enumerate(rows[:_HEADER_WITHIN]) if sum(map(bool, row.cells)) > 1
     ]
@@ -102,13 +192,30 @@ def _header_position(path: FilePath, rows: list[Row], names: list[str], settled:
     is_word_list = 2 * sum(" " in row.cell(0) for row in rows[:_SAMPLE]) < len(rows[:_SAMPLE])
     for position, row in candidates:
         first = position == candidates[0][0]
+        if not first and not _are_titles(rows, position):
+            continue
         if len(row.cells) == 2 and all(len(cell) <= 3 and language_coded(cell) for cell in row.cells):
-            found = _codes_are_header(path, row, is_word_list, first, settled)
+            found = _codes_are_header(path, row, is_word_list, first, settled=columns is not None)
         else:
             found = _names_two_sides(row) or (first and _heads_numbers(row, rows[position + 1 : _SAMPLE]))
         if found:
             return position
     return None
+
+
+def _are_titles(rows: list[Row], position: int) -> bool:
+    """Whether the rows above this one are unlike it, or stand apart from it as the rows below do not."""
+    row = rows[position]
+    is_apart = rows[position - 1].line + 1 < row.line
+    if is_apart and all(below.line == row.line + 1 for below in rows[position + 1 : position + 2]):
+        return position <= _MOST_TITLES
+
+    def is_title(above: Row) -> bool:
+        texts = [cell for cell in above.cells if cell and not _is_identifier(cell)]
+        is_field = len(texts) == 2 and texts[0].endswith(":") and not texts[1].endswith((":", "："))
+        return len(texts) < 2 or is_field or len(above.cells) < min(len(row.cells), usual_width(rows[:_SAMPLE]))
+
+    return all(map(is_title, rows[:position]))
 
 
 def _names_two_sides(row: Row) -> bool:
@@ -136,7 +243,7 @@ def _codes_are_header(path: FilePath, row: Row, is_word_list: bool, first: bool,
         return signs == 2 or (first and not any(map(str.istitle, row.cells)))
     if signs == 1 and not settled:
         advice = f"give --columns {','.join(row.cells)} if it is a header, or --columns 1,2 if it is not"
-        raise InputError(path, row.line, f"this row could name two languages or be a pair of words; {advice}")
+        raise ChoiceNeeded(path, row.line, "this row could name two languages or be a pair of words", advice)
     return signs == 2
 
 
@@ -146,9 +253,10 @@ def _column_called(path: FilePath, name: str, header: Row | None, width: int) ->
             raise InputError(path, None, f"there is no column {name}; they are numbered from 1 to {width}")
         return int(name) - 1
     cells = header.cells if header else []
-    language = language_coded(name) or language_named(name) or name
+    named = column_languages(header)
+    closest = closest_tags(name, list(named.values()))
     found = [column for column, cell in enumerate(cells) if cell.casefold() == name.casefold()] or [
-        column for column, cell in enumerate(cells) if covers(language, _label(cell).language or "")
+        column for column, tag in named.items() if tag in closest
     ]
     if len(found) != 1:
         known = f"the header has {', '.join(cells)}" if header else "no header names it, so give --columns by number"
@@ -160,12 +268,14 @@ def _text_columns(path: FilePath, header: Row | None, sample: list[Row], width: 
     """The only two columns that can be the source and the target."""
     roles = [_label(header.cell(column)).role if header else None for column in range(width)]
     cells = [[cell for row in sample if (cell := row.cell(column))] for column in range(width)]
-    left = list(range(width))
+    left, named = list(range(width)), column_languages(header)
     for keep in (
         lambda column: roles[column] in ("source", "target"),
-        lambda column: cells[column],
-        lambda column: 2 * sum(map(_is_identifier, cells[column])) <= len(cells[column]),
+        lambda column: roles[column] in ("source", "target") or column in named,
+        lambda column: any(cells[: column + 1]) or (header and header.cell(column)),  # not a margin
         lambda column: roles[column] != "other",
+        lambda column: 2 * sum(map(_is_identifier, cells[column])) <= len(cells[column]),
+        lambda column: cells[column],
         lambda column: header and _label(header.cell(column)).language,
         lambda column: header or 2 * len(cells[column]) > len(sample),
         lambda column: len(set(cells[column])) > 1,
@@ -176,7 +286,7 @@ def _text_columns(path: FilePath, header: Row | None, sample: list[Row], width: 
         shown = header or next(row for row in sample if len(row.cells) >= width)
         choices = ", ".join(f"{column + 1} ({shown.cell(column)[:30]})" for column in left)
         advice = f"choose the source and the target with --columns, as in --columns {left[0] + 1},{left[1] + 1}"
-        raise InputError(path, shown.line, f"columns {choices} all hold text; {advice}")
+        raise ChoiceNeeded(path, shown.line, f"columns {choices} all hold text", advice)
     first, second = left
     backwards = roles[first] == "target" != roles[second] or roles[second] == "source" != roles[first]
     return (second, first) if backwards else (first, second)

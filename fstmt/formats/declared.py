@@ -15,15 +15,29 @@ _MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM
 _DECLARED_WITHIN = 1 << 16
 
 
+class _Unstated(str):
+    """An encoding that the user did not ask for."""
+
+
+# UTF-8, unless a file declares another. An explicit "utf-8" overrules the declaration.
+UNSTATED_ENCODING: str = _Unstated("utf-8")
+
+
+def is_stated(encoding: str) -> bool:
+    return not isinstance(encoding, _Unstated)
+
+
 class Declared(NamedTuple):
     text: str  # with its byte-order mark and its line ends
     encoding: str
 
 
 def read_declared(path: FilePath, encoding: str, declaration: bytes) -> Declared:
-    """A byte-order mark decides; then an `encoding` other than the default; then the group in `declaration`."""
-    data = _read_bytes(path)
-    if encoding == "utf-8" and (declared := re.search(declaration, data[:_DECLARED_WITHIN])):
+    """A byte-order mark decides; then a stated `encoding`; then the group in `declaration`."""
+    data = read_bytes(path)
+    declared = None if is_stated(encoding) else re.search(declaration, data[:_DECLARED_WITHIN])
+    # A declaration that can be read as ASCII is wrong if it names a wider encoding.
+    if declared and not re.match(rb"(?i)utf-?(16|32)|ucs|unicode", declared[1]):
         encoding = declared[1].decode()
     encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), encoding)
     advice = "name the file's encoding with --encoding"
@@ -36,7 +50,7 @@ def read_declared(path: FilePath, encoding: str, declaration: bytes) -> Declared
         raise InputError(path, line, f"this is not {encoding} text; {advice}") from None
 
 
-def _read_bytes(path: FilePath) -> bytearray:
+def read_bytes(path: FilePath) -> bytearray:
     too_large = InputError(path, None, f"the file holds more than the limit of {MAX_BYTES:,} bytes; split it")
     data = bytearray()
     try:

@@ -15,6 +15,8 @@ MAX_UNIT_BYTES = 20_000_000
 # The inline elements of TMX and XLIFF that hold or stand for the original file's codes, and not for text.
 CODES = frozenset(["bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec", "sm", "em", "cp"])
 _BETWEEN_WORDS = frozenset(["ph", "x", "cp"])
+_PLACEHOLDER = re.compile(r"[%$][^\s<>]+|\{[^\\<>]*\}")
+_LINE_BREAK = re.compile(r"lb|\s+|\\n|<br\s*/?>", re.IGNORECASE)
 _DECLARATION = rb"""\A<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)"""
 _TAG = re.compile(rb"""<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""")
 _CHUNK = 1 << 20
@@ -39,19 +41,29 @@ class Element:
     def inherited(self, attribute: str) -> str:
         return self.attributes.get(attribute) or (self.parent.inherited(attribute) if self.parent else "")
 
-    def text(self) -> str:
-        """The words, without formatting codes."""
-        # A code that stands alone, such as a line break, keeps words apart. XML cannot hold the NUL that marks it.
-        return re.sub(r"(?<=[\w.,:;!?])\0++(?=\w)", " ", "".join(self._words())).replace("\0", "")
+    def text(self, placeholders: bool = False) -> str:
+        """The words without formatting codes, and if asked for, with the codes that are variables, such as `%s`."""
+        # A code that stands alone keeps words apart. XML cannot hold the NUL that marks it.
+        words = "".join(self._words(placeholders))
+        return re.sub(r"(?<=[\w.,:;!?)\]])\0++(?=[\w(\[¿¡])", " ", words).replace("\0", "")
 
-    def _words(self) -> Iterator[str]:
+    def _words(self, placeholders: bool) -> Iterator[str]:
         for child in self.content:
             if isinstance(child, str):
                 yield child
             elif child.name not in CODES:
-                yield from child._words()
+                yield from child._words(placeholders)
             elif child.name in _BETWEEN_WORDS:
-                yield "\0"
+                yield child._stand_in(placeholders)
+
+    def _stand_in(self, placeholders: bool) -> str:
+        """What a code that stands alone leaves in the text."""
+        native = "".join(child for child in self.content if isinstance(child, str))
+        spellings = [native, *(self.attributes.get(name, "") for name in ("equiv-text", "equiv", "disp"))]
+        if placeholders and (variable := next(filter(_PLACEHOLDER.fullmatch, spellings), None)):
+            return variable
+        kinds = (self.attributes.get(name, "").removeprefix("xlf:") for name in ("type", "ctype", "subType"))
+        return " " if any(map(_LINE_BREAK.fullmatch, [*spellings, *kinds])) else "\0"
 
 
 class XmlFile:

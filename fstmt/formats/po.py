@@ -2,6 +2,7 @@
 
 import gettext
 import re
+import struct
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,17 +11,21 @@ import polib
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
-from fstmt.formats.declared import read_declared
+from fstmt.formats.declared import UNSTATED_ENCODING, is_stated, read_bytes, read_declared
+from fstmt.formats.languages import Languages, language_tag
 from fstmt.formats.tables import CR_ALONE
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
-_LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[\d\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
-_KEYWORD = re.compile(r"\s*(msg\w+)(?:\[(\d)\])?")
+_LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[[0-9]\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
+_KEYWORD = re.compile(r"\s*(msg\w+)(?:\[([0-9])\])?")
 _FOLLOWERS = {"msgctxt": ["msgid"], "msgid": ["msgstr", "msgid_plural"], "msgid_plural": ["msgstr"]}
 # polib would end lines at these, so lone surrogates, which no decoded text holds, stand in for them.
 _BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _STAND_INS = "".join(chr(0xD800 + index) for index in range(len(_BREAKS)))
 _HIDE, _SHOW = str.maketrans(_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _BREAKS)
+_ESCAPE = re.compile(r"\\(?:([0-3]?[0-7]{1,2})|x([0-9a-fA-F]{1,2})|(.))")
+_RARE_ESCAPES = {"a": "\a", "'": "'", "?": "?"}
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _NUMBER = re.compile("[%{]")
 _MANY = 5  # a count that takes a language's ordinary plural, not a dual
 
@@ -36,13 +41,13 @@ class Message(NamedTuple):
     typical: bool  # not one of the further plural forms, which the source language lacks
 
 
-class Catalogue:
-    def __init__(self, path: FilePath, encoding: str = "utf-8") -> None:
-        text, self.encoding = read_declared(path, encoding, _DECLARATION)
-        self.path, self.mark = path, "\ufeff" * text.startswith("\ufeff")
-        self.lines = text.removeprefix(self.mark).split("\n")
-        self.entries = self._parse()
-        self.language: str = self.entries.metadata.get("Language", "")
+class _Messages:
+    """What PO and MO files have in common."""
+
+    def __init__(self, path: FilePath, entries: polib.POFile | polib.MOFile) -> None:
+        self.path, self.entries = path, entries
+        source, target = (language_tag(entries.metadata.get(key, "")) for key in ("X-Source-Language", "Language"))
+        self.languages: Languages = source, target
         self._form_of = self._plural_forms()
 
     def messages(self) -> Iterator[Message]:
@@ -51,13 +56,51 @@ class Catalogue:
         for entry in self.entries:
             if entry.obsolete or not entry.msgid:
                 continue
-            singular, plural = entry.msgid.translate(_SHOW), entry.msgid_plural.translate(_SHOW)
+            singular, plural = self._decode(entry, entry.msgid), self._decode(entry, entry.msgid_plural)
             # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
             suits_one = one_alone or (one != many and bool(_NUMBER.search(singular) or not _NUMBER.search(plural)))
             for form, target in (entry.msgstr_plural or {None: entry.msgstr}).items():
                 source = singular if form is None or not plural or (form == one and suits_one) else plural
                 typical = form in (None, one, many)
-                yield Message(entry.linenum or 1, form, source, target.translate(_SHOW), entry.fuzzy, typical)
+                yield Message(_line_of(entry), form, source, self._decode(entry, target), entry.fuzzy, typical)
+
+    def _decode(self, entry: polib.POEntry, text: str) -> str:
+        return text
+
+    def _plural_forms(self) -> list[int]:
+        """The form for each count up to a few hundred."""
+        rule = re.search(r"plural\s*=\s*(?!\s|EXPRESSION)([^;]+)", self.entries.metadata.get("Plural-Forms", ""))
+        try:
+            return list(map(gettext.c2py(rule[1].strip() if rule else "n != 1"), range(200)))
+        except (ValueError, ZeroDivisionError):
+            raise InputError(self.path, None, "the header's Plural-Forms is no valid rule") from None
+
+
+class CompiledCatalogue(_Messages):
+    """An MO file."""
+
+    def __init__(self, path: FilePath, encoding: str = UNSTATED_ENCODING) -> None:
+        data = bytes(read_bytes(path))
+        try:
+            entries = polib.mofile(data, encoding=encoding if is_stated(encoding) else None)
+        except (UnicodeError, LookupError):
+            raise InputError(path, None, "its text cannot be decoded; name its encoding with --encoding") from None
+        except (OSError, ValueError, struct.error):
+            raise InputError(path, None, "this is not a gettext MO file, or it is damaged") from None
+        # Each string ends in a NUL, and polib takes a string that is cut short for a whole one.
+        if not data.endswith(b"\0") and len(entries):
+            raise InputError(path, None, "this MO file is cut short")
+        super().__init__(path, entries)
+
+
+class Catalogue(_Messages):
+    """A PO file."""
+
+    def __init__(self, path: FilePath, encoding: str = UNSTATED_ENCODING) -> None:
+        text, self.encoding = read_declared(path, encoding, _DECLARATION)
+        self.path, self.mark = path, "\ufeff" * text.startswith("\ufeff")
+        self.lines = text.removeprefix(self.mark).split("\n")
+        super().__init__(path, self._parse())
 
     def with_drafts(self, drafts: list[tuple[Message, str]]) -> bytes:
         """The file with these translations in it, and their entries marked fuzzy."""
@@ -77,6 +120,15 @@ class Catalogue:
             problem = f"a translation has {error.object[error.start]!r}, which {self.encoding} lacks"
             raise InputError(self.path, None, f"{problem}; convert the file with msgconv --to-code=UTF-8") from None
 
+    def _decode(self, entry: polib.POEntry, text: str) -> str:
+        text = text.translate(_SHOW)
+        if not _ESCAPED_BYTE.search(text):
+            return text
+        try:
+            return text.encode(self.encoding, "surrogateescape").decode(self.encoding)
+        except UnicodeError:
+            raise InputError(self.path, _line_of(entry), f"the escaped bytes are not {self.encoding} text") from None
+
     def _parse(self) -> polib.POFile:
         if len(self.lines) == 1 and "\r" in self.lines[0]:
             raise InputError(self.path, 1, CR_ALONE)
@@ -88,7 +140,7 @@ class Catalogue:
             if following not in _FOLLOWERS.get(keyword, [following]):
                 raise InputError(self.path, number, f"no {_FOLLOWERS[keyword][0]} follows this {keyword}")
         # polib is stricter about comments than gettext is, and only flags and obsolete entries matter here.
-        kept = (re.sub(r"^#,", "#, ", line.strip()) for line in self.lines)
+        kept = (_ESCAPE.sub(_expand_escape, re.sub(r"^#,", "#, ", line.strip())) for line in self.lines)
         text = "\n".join("" if re.match(r"#(?!,|~ +[m\"])", line) else line.translate(_HIDE) for line in kept)
         try:
             return polib.pofile(text + "\n", encoding="utf-8")
@@ -97,14 +149,6 @@ class Catalogue:
             raise InputError(
                 self.path, int(place[1]) if place else None, "this is out of place in a PO entry"
             ) from None
-
-    def _plural_forms(self) -> list[int]:
-        """The form for each count up to a few hundred."""
-        rule = re.search(r"plural\s*=\s*(?!\s|EXPRESSION)([^;]+)", self.entries.metadata.get("Plural-Forms", ""))
-        try:
-            return list(map(gettext.c2py(rule[1].strip() if rule else "n != 1"), range(200)))
-        except (ValueError, ZeroDivisionError):
-            raise InputError(self.path, None, "the header's Plural-Forms is no valid rule") from None
 
     def _lines_of_msgstr(self, message: Message) -> list[int]:
         found: list[int] = []
@@ -132,7 +176,24 @@ class Catalogue:
 
     def _as_strings(self, text: str) -> str:
         parts = re.findall(r"[^\n]*\n|[^\n]+", text)
-        return f"{self._ending(0)}\n".join(f'"{polib.escape(part)}"' for part in [""] * (len(parts) != 1) + parts)
+        return f"{self._ending(0)}\n".join(f'"{_escape(part)}"' for part in [""] * (len(parts) != 1) + parts)
 
     def _ending(self, index: int) -> str:
         return "\r" * self.lines[index].endswith("\r")
+
+
+def _line_of(entry: polib.POEntry | polib.MOEntry) -> int:
+    return getattr(entry, "linenum", None) or 1
+
+
+def _expand_escape(found: re.Match[str]) -> str:
+    """C's escapes that polib does not know. A byte past ASCII becomes a surrogate until its string is whole."""
+    octal, hexadecimal, letter = found.groups()
+    if letter:
+        return _RARE_ESCAPES.get(letter, found[0])
+    byte = int(octal, 8) if octal else int(hexadecimal, 16)
+    return polib.escape(bytes([byte]).decode("ascii", "surrogateescape"))
+
+
+def _escape(text: str) -> str:
+    return polib.escape(text).replace("\a", "\\a")

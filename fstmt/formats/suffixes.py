@@ -3,3 +3,7 @@
 PO_SUFFIXES = (".po", ".pot")
 XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff")
 DOCUMENT_SUFFIXES = PO_SUFFIXES + XLIFF_SUFFIXES
+MO_SUFFIXES = (".mo", ".gmo")
+CATALOGUE_SUFFIXES = PO_SUFFIXES + MO_SUFFIXES
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+PAIR_SUFFIXES = (".tmx", ".tsv", ".tab", ".csv", *CATALOGUE_SUFFIXES, *XLIFF_SUFFIXES, *WORKBOOK_SUFFIXES)

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
@@ -27,7 +27,13 @@ class Row(NamedTuple):
 
 class Table(NamedTuple):
     rows: list[Row]  # all but the empty ones, so with any title and header
-    separator: str
+    separator: str  # blank for a sheet of a workbook
+    lines: Sequence[str] = ()  # as they were typed
+
+    def spaced_columns(self, row: Row) -> set[int]:
+        """The columns whose cell is unquoted and has a space before it, as the text after a comma in prose has."""
+        cells = _QUOTED.sub("\0", self.lines[row.line - 1]).partition('"')[0].split(self.separator)
+        return {column for column, cell in enumerate(cells) if re.match(r" +[^\0 ]", cell)}
 
 
 def one_line(text: str) -> str:
@@ -39,7 +45,10 @@ def read_table(path: FilePath, encoding: str = "utf-8") -> Table:
     """The separator is the one that the rows agree on, or the one that a first line such as `sep=;` names."""
     if content_suffix(path) in _SPREADSHEETS:
         raise InputError(path, None, "this is a workbook; save the sheet as CSV in UTF-8")
-    lines = list(read_lines(path, encoding))
+    return parse_table(path, list(read_lines(path, encoding)))
+
+
+def parse_table(path: FilePath, lines: list[str]) -> Table:
     if len(lines) == 1 and "\r" in lines[0]:
         raise InputError(path, 1, CR_ALONE)
     lines = [line.replace("\r", " ") for line in lines]
@@ -52,7 +61,11 @@ def read_table(path: FilePath, encoding: str = "utf-8") -> Table:
         rows = [Row(number, re.split(r"(?<!\S)\|\|\|(?!\S)", line)) for number, line in enumerate(lines, 1)]
     else:
         rows = _tabbed(path, lines) if separator == "\t" else list(_unquoted(path, lines, separator))
-    return Table([tidy for row in rows if (tidy := _tidy(row)).cells], separator)
+    return Table(tidy_rows(rows), separator, lines if separator in ",;" else ())
+
+
+def tidy_rows(rows: Iterable[Row]) -> list[Row]:
+    return [tidy for row in rows if (tidy := _tidy(row)).cells]
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape
 
 from fstmt.core.lines import FilePath
+from fstmt.formats.declared import UNSTATED_ENCODING
+from fstmt.formats.languages import Languages, language_tag
 from fstmt.formats.markup import CODES, Element, XmlFile
 from fstmt.text.placeholders import Code, Piece
 
@@ -22,11 +24,11 @@ class Segment(NamedTuple):
     target: Element | None
 
     @property
-    def languages(self) -> tuple[str, str]:
+    def languages(self) -> Languages:
         inherited = self.holder.inherited
-        return inherited("source-language") or inherited("srcLang"), inherited("target-language") or inherited(
-            "trgLang"
-        )
+        target = inherited("target-language") or inherited("trgLang")
+        target = target or (self.target.attributes.get("xml:lang", "") if self.target else "")
+        return language_tag(inherited("source-language") or inherited("srcLang")), language_tag(target)
 
     @property
     def state(self) -> str:
@@ -50,11 +52,11 @@ class Segment(NamedTuple):
     def texts(self) -> list[tuple[str, str]]:
         """The source and the target, sentence by sentence where both are marked so."""
         if self.target is None:
-            return [(self.source.text(), "")]
+            return [(self.source.text(placeholders=True), "")]
         sources, targets = dict(_sentences(self.source)), dict(_sentences(self.target))
         if sources and sources.keys() == targets.keys():
             return [(sources[key], targets[key]) for key in sources]
-        return [(self.source.text(), self.target.text())]
+        return [(self.source.text(placeholders=True), self.target.text(placeholders=True))]
 
 
 class Edit(NamedTuple):
@@ -64,7 +66,7 @@ class Edit(NamedTuple):
 
 
 class Xliff(XmlFile):
-    def __init__(self, path: FilePath, encoding: str = "utf-8") -> None:
+    def __init__(self, path: FilePath, encoding: str = UNSTATED_ENCODING) -> None:
         super().__init__(path, encoding, "xliff")
 
     def segments(self) -> Iterator[Segment]:
@@ -130,7 +132,7 @@ class Xliff(XmlFile):
 def _sentences(element: Element) -> Iterator[tuple[str, str]]:
     for child in element.content:
         if isinstance(child, Element) and child.attributes.get("mtype") == "seg":
-            yield child.attributes.get("mid", ""), child.text()
+            yield child.attributes.get("mid", ""), child.text(placeholders=True)
         elif isinstance(child, Element):
             yield from _sentences(child)
 

@@ -13,6 +13,7 @@ from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers, working
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
+from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.grammar.rewriting import Grammar
 from fstmt.pipeline.cache import Progress, Stages
 from fstmt.pipeline.data.corpus import Corpus, DevSet
@@ -56,14 +57,14 @@ def train(
     links: FilePath | None = None,
     settings: Mapping[str, Any] | None = None,
     report: str | Path | None = None,
-    encoding: str = "utf-8",
+    encoding: str = UNSTATED_ENCODING,
     threads: int | None = None,
     cluster: str | None = None,
 ) -> System:
     """Train a system, and save it at `output` if that is given.
 
     A text is a path or a list of lines. Several references, or several `lm_text`s, are a list of Paths or of lists.
-    `pairs` may take the place of `source` and `target`: a TSV, CSV, TMX, XLIFF or PO file, or a list of tuples.
+    `pairs` may take the place of `source` and `target`: files or folders of pairs, a dict, or tuples or dicts.
     `settings` changes the recipe, as in {"search.beam": 3}. Data that is not given here comes from the recipe.
     With `report`, the recipe's test sets are scored, and a JSON file and an HTML page are written there.
     `cluster` is the address of a Dask scheduler, whose workers then share the work.
@@ -111,8 +112,14 @@ def run_experiment(
     started, stages = time.perf_counter(), Stages(progress, workers)
     check_classic(recipe)
     grammars = compile_grammars(recipe.grammars)
-    material = prepare_material(recipe, read(), stages)  # the corpus's lines go when this returns
+    data = read()
+    languages, sample, material = data.languages, data.sample_pair(), prepare_material(recipe, data, stages)
+    del data  # frees the corpus's lines
     system, summary = _learn(recipe, material, grammars, stages)
+    system, summary = (
+        System(replace(system.model, languages=languages)),
+        replace(summary, languages=languages, sample=sample),
+    )
     stages, tests = Stages(progress), {}
     if output:
         with stages.timed("Saving"):

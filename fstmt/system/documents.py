@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, content_suffix, open_binary
+from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.po import Catalogue
 from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
@@ -38,7 +39,7 @@ class Document(NamedTuple):
             draft.replace(path)
 
 
-def translate_document(path: FilePath, translate: Translate, encoding: str = "utf-8") -> Document:
+def translate_document(path: FilePath, translate: Translate, encoding: str = UNSTATED_ENCODING) -> Document:
     """The file with its untranslated units filled in and marked for review. All its other bytes are kept."""
     if content_suffix(path) in PO_SUFFIXES:
         return _fill_po(Catalogue(path, encoding), translate)

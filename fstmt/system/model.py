@@ -61,6 +61,7 @@ class Model:
     tagging: Tagging | None = None
     trees: Trees | None = None  # in the place of a reorderer
     lemmas: Lemmas | None = None
+    languages: tuple[str, str] = ("", "")  # the tags of the source and the target, blank where they are not known
 
     def weights_of(self, names: Any) -> Array:
         return np.array([self.weights[name] for name in names], np.float32)

@@ -24,7 +24,7 @@ MetricName = Literal["bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accura
 class Parallel:
     source: File | None = None
     target: Files = ()
-    pairs: File | None = None
+    pairs: Files = ()
     encoding: str | None = None
     languages: tuple[str, str] | None = None
     columns: tuple[str | int, str | int] | None = None
@@ -43,7 +43,7 @@ class Unseen(Parallel):
 
 
 def _complete(files: Set) -> Set:
-    if (files.source is None) != (not files.target) or (files.source is None) == (files.pairs is None):
+    if (files.source is None) != (not files.target) or (files.source is None) == (not files.pairs):
         raise ValueError("needs either pairs, or a source and a target")
     return files
 
@@ -67,12 +67,12 @@ class DataSettings:
             raise FstmtError("--data takes the place of the recipe's data.folder, but this recipe has none")
         return replace(self, folder=str(folder)) if folder else self
 
-    def with_test(self, source: Path | None, targets: list[Path], pairs: Path | None, encoding: str) -> "DataSettings":
+    def with_test(self, source: Path | None, targets: list[Path], pairs: list[Path], encoding: str) -> "DataSettings":
         """These files, if any, as the only test set."""
         if not (source or targets or pairs):
             return self
-        source_name, pairs_name = (str(path.absolute()) if path else None for path in (source, pairs))
-        test = Unseen(source_name, tuple(str(path.absolute()) for path in targets), pairs_name, encoding)
+        target_names, pair_names = (tuple(str(path.absolute()) for path in paths) for paths in (targets, pairs))
+        test = Unseen(str(source.absolute()) if source else None, target_names, pair_names, encoding)
         try:
             return replace(self, tests={"test": _complete(test)})
         except ValueError as error:

@@ -1,16 +1,16 @@
 """Training and dev data that come as pairs, rather than as two texts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import zip_longest
-from pathlib import Path
 from typing import NamedTuple
 
-from fstmt.core.errors import FstmtError
-from fstmt.core.lines import FilePath
+from fstmt.formats.collection import join_pairs
 from fstmt.formats.columns import Columns
-from fstmt.formats.pairs import Languages, Pairs, read_pairs
+from fstmt.formats.given import GivenPairs, read_given
+from fstmt.formats.languages import Languages, check_languages, refine_languages
+from fstmt.formats.pairs import PairReader, Pairs
 
-PairList = FilePath | Sequence[tuple[str, str]]  # a file, or its pairs
+PairList = GivenPairs
 
 # Each reference costs as much as the whole dev set, so a source with very many answers keeps its first ones.
 _MOST_REFERENCES = 16
@@ -21,14 +21,16 @@ class PairInputs(NamedTuple):
     dev: PairList | None = None
     languages: Languages | None = None
     columns: Columns | None = None
+    reader: type[PairReader] = PairReader
 
     def read(self, pairs: PairList, encoding: str) -> Pairs:
-        if isinstance(pairs, str | Path):
-            return read_pairs(pairs, encoding, self.languages, self.columns)
-        for number, pair in enumerate(pairs, 1):
-            if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(side, str) for side in pair):
-                raise FstmtError(f"pair {number} is not a source and a target: {pair!r}")
-        return Pairs([source for source, _ in pairs], [target for _, target in pairs], [], {})
+        asked = check_languages(self.languages)
+        found = join_pairs(read_given(pairs, self.reader(encoding, asked, self.columns)))
+        return found._replace(languages=refine_languages(asked, found.languages))
+
+    def knowing(self, found: Languages) -> "PairInputs":
+        """These inputs, with the training data's languages if none were asked for."""
+        return self if self.languages else self._replace(languages=found)
 
 
 def with_references(pairs: Iterable[tuple[str, str]]) -> tuple[list[str], list[list[str]]]:

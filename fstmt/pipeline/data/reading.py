@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,14 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.formats.conllu import read_sentences
 from fstmt.formats.drafts import ReadOptions
+from fstmt.formats.languages import (
+    UNKNOWN,
+    Languages,
+    check_languages,
+    describe_direction,
+    refine_languages,
+    same_direction,
+)
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import DataSettings, Parallel, Unseen
@@ -31,6 +40,12 @@ class TrainingData:
     counts: list[float] | None = None  # how often each pair was seen
     skipped: dict[str, int] = field(default_factory=dict)  # how many more pairs the file had, by reason
     tests: dict[str, DevSet] = field(default_factory=dict)
+    languages: Languages = UNKNOWN
+
+    def sample_pair(self) -> tuple[str, str] | None:
+        """A pair that shows the direction at a glance: one of the first, whose sides differ, of about six words."""
+        pairs = [pair for pair in islice(zip(self.source, self.target, strict=True), 200) if all(pair)]
+        return min(pairs, key=lambda pair: (pair[0] == pair[1], abs(len(pair[0]) - 35)), default=None)
 
 
 def read_data(
@@ -55,11 +70,12 @@ def read_data(
     own = _Declared(declared, declared.encoding or encoding, pairs, source)
     if declared.train and source is None and not targets and pairs.train is None:
         own = replace(own, training_source=declared.train[0].source)
-        data = _joined(list(map(own.training, declared.train)))
+        data = own.all_training()
         links = links or (own.file(declared.links) if declared.links else None)
     else:
         data = _training_pairs(source, targets, pairs, encoding)
-    dev = None
+    pairs = pairs.knowing(data.languages)
+    own, dev = replace(own, given=pairs), None
     if pairs.dev is not None:
         dev = _dev_pairs(pairs.dev, pairs, encoding)
     elif dev_source is not None:
@@ -86,6 +102,18 @@ class _Declared:
     def file(self, name: str) -> Path:
         return local_file(name, self.settings)
 
+    def all_training(self) -> TrainingData:
+        """The training sets joined. Each is read in the languages of those before it, if it names none."""
+        parts, languages = [], UNKNOWN
+        for part in self.settings.train:
+            data = replace(self, given=self.given.knowing(languages)).training(part)
+            if not same_direction(languages, data.languages):
+                directions = " and ".join(map(describe_direction, (languages, data.languages)))
+                raise FstmtError(f"the sets in data.train differ in their languages: {directions}")
+            languages = refine_languages(data.languages, languages)
+            parts.append(data)
+        return replace(_joined(parts), languages=languages)
+
     def training(self, part: Parallel) -> TrainingData:
         source, targets, pairs = self._files(part)
         data = _training_pairs(source, targets, pairs, part.encoding or self.encoding)
@@ -93,8 +121,8 @@ class _Declared:
             return data
         each = len(data.source) // max(len(targets), 1)
         kept = [line for line in range(len(data.source)) if line % each < part.first]
-        sides = [data.source[line] for line in kept], [data.target[line] for line in kept]
-        return TrainingData(*sides, counts=data.counts and data.counts[: part.first], skipped=data.skipped)
+        sources, translations = [data.source[line] for line in kept], [data.target[line] for line in kept]
+        return replace(data, source=sources, target=translations, counts=data.counts and data.counts[: part.first])
 
     def unseen(self, part: Unseen, is_test: bool = False) -> DevSet:
         source, targets, pairs = self._files(part)
@@ -110,8 +138,9 @@ class _Declared:
         return dev if part.first is None else _beginning(dev, part.first)
 
     def _files(self, part: Parallel) -> tuple[Path | None, list[Path], PairInputs]:
-        source, pairs = (None if name is None else self.file(name) for name in (part.source, part.pairs))
-        inputs = PairInputs(pairs, None, part.languages or self.given.languages, part.columns or self.given.columns)
+        source, pairs = None if part.source is None else self.file(part.source), list(map(self.file, part.pairs))
+        languages, columns = part.languages or self.given.languages, part.columns or self.given.columns
+        inputs = PairInputs(pairs or None, None, languages, columns, self.given.reader)
         return source, list(map(self.file, part.target)), inputs
 
 
@@ -159,12 +188,17 @@ def _dev_blocks(dev: Text, source: Text | None, options: ReadOptions, format: st
 def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:
     if pairs.train is not None and source is None and not targets:
         found = pairs.read(pairs.train, encoding)
-        return TrainingData(found.source, found.target, counts=found.counts, skipped=found.skipped)
+        return TrainingData(
+            found.source, found.target, counts=found.counts, skipped=found.skipped, languages=found.languages
+        )
     if pairs.train is not None or source is None or not targets:
         raise FstmtError("give the training data either as --pairs, or as --source and --target, or in the recipe")
     source_lines = _lines(source, encoding)
     target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
-    return TrainingData(source_lines * len(targets), [line for lines in target_lines for line in lines])
+    languages = refine_languages(check_languages(pairs.languages), UNKNOWN)
+    return TrainingData(
+        source_lines * len(targets), [line for lines in target_lines for line in lines], languages=languages
+    )
 
 
 def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: str) -> DevSet:

@@ -3,10 +3,10 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import xxhash
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.storage import MANIFEST
@@ -24,6 +24,9 @@ class Summary:
     dev_scores: list[float]  # before tuning and after each round; empty if there was none
     dev_coverage: Coverage | None
     timings: list[Timing]
+    languages: tuple[str, str] = ("", "")
+    # It is printed but not written, so that a report can be shared without any of the training text.
+    sample: Annotated[tuple[str, str] | None, Field(exclude=True)] = None
 
 
 @dataclass(frozen=True)

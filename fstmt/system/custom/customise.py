@@ -56,7 +56,7 @@ def read_glossary(path: FilePath, encoding: str = "utf-8") -> Glossary:
     if not rows:
         return Glossary()
     try:
-        _, body, source, target = layout_of(path, table._replace(rows=rows))
+        _, body, source, target, *_ = layout_of(path, table._replace(rows=rows))
     except InputError as error:
         problem, advice, _ = str(error).partition("--columns")
         if advice:  # a glossary has no such option
