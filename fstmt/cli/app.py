@@ -25,10 +25,17 @@ from fstmt.cli import (
     translate,
     tune,
 )
+from fstmt.cli.repeats import SingleValueGroup
 from fstmt.core.errors import FstmtError
 
 # Plain help, as importing Rich would double the time that it takes.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=SingleValueGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 app.command()(demo.demo)
 app.command()(train.train)
 app.command()(tune.tune)

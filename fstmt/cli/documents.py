@@ -17,13 +17,17 @@ def has_document(inputs: Sequence[str] | None) -> bool:
 
 
 def fill_document(
-    inputs: Sequence[str], output: Path | None, translate: Callable[[list[str]], list[str]], encoding: str
+    inputs: Sequence[str],
+    output: Path | None,
+    translate: Callable[[list[str]], list[str]],
+    encoding: str,
+    languages: tuple[str, str],
 ) -> None:
     from fstmt.system.documents import translate_document
 
     if len(inputs) > 1:
         raise FstmtError("PO and XLIFF files are translated one at a time, as each gives a whole file")
-    document = translate_document(inputs[0], translate, encoding)
+    document = translate_document(inputs[0], translate, encoding, languages)
     if output is None or str(output) == "-":
         sys.stdout.buffer.write(document.data)
         sys.stdout.buffer.flush()

@@ -65,7 +65,14 @@ def train(
     declared = checked.data.in_folder(folder).with_test(test_source, test_target or [], test_pairs or [], encoding)
     choice = source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
     texts = source, target or [], dev_source, dev_target or [], lm_text or []
-    read = partial(read_data, *texts, links, encoding, PairInputs(pairs or None, dev_pairs or None, *choice), declared)
+    read = partial(
+        read_data,
+        *texts,
+        links,
+        encoding,
+        PairInputs(pairs or None, dev_pairs or None, *choice, checked.text.level),
+        declared,
+    )
     with working(threads, cluster) as workers, progress_bars() as progress:
         _, outcome = run_experiment(checked, read, output, files, workers, progress)
     print_report(outcome)

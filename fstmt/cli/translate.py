@@ -77,7 +77,9 @@ def translate(
         system = system.with_rescoring(rescore, rescore_weight, encoding)
     system = system.with_search(beam, expansions)
     if inputs and is_document:
-        fill_document(inputs, output, lambda lines: system.translate(lines, threads, cluster), encoding)
+        fill_document(
+            inputs, output, lambda lines: system.translate(lines, threads, cluster), encoding, system.languages
+        )
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     with working(threads, cluster) as workers:

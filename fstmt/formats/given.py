@@ -20,7 +20,7 @@ def read_given(given: GivenPairs, reader: PairReader) -> list[Pairs]:
     items = _list_items(given)
     if items and all(isinstance(item, str | PathLike) for item in items):
         return read_collection(list(map(Path, items)), reader)
-    pairs = Pairs([], [], [], {})
+    pairs = Pairs([], [], [], {}, is_from_file=False)
     if items and all(isinstance(item, Mapping) for item in items):
         items, pairs = _pick_fields(items, reader, pairs)
     for number, pair in enumerate(items, 1):

@@ -32,6 +32,7 @@ class Pairs(NamedTuple):
     skipped: dict[str, int]  # how many more there were, by what they came with: "a blank side"
     counts: list[float] | None = None  # if a table ends in one more column, which holds only numbers
     languages: Languages = UNKNOWN  # as far as the file names them
+    is_from_file: bool = True
 
     def texts(self) -> Iterator[tuple[str, str]]:
         return zip(self.source, self.target, strict=True)

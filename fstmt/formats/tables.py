@@ -64,6 +64,11 @@ def parse_table(path: FilePath, lines: list[str]) -> Table:
     return Table(tidy_rows(rows), separator, lines if separator in ",;" else ())
 
 
+def without_comments(table: Table) -> Table:
+    """Comments are the rows of one cell that begin with "# "."""
+    return table._replace(rows=[row for row in table.rows if len(row.cells) > 1 or not row.cells[0].startswith("# ")])
+
+
 def tidy_rows(rows: Iterable[Row]) -> list[Row]:
     return [tidy for row in rows if (tidy := _tidy(row)).cells]
 

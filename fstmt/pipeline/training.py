@@ -74,7 +74,14 @@ def train(
     check_places(model, files)
     declared = checked.data if files else replace(checked.data, tests={})
     texts = source, [] if target is None else [target], dev_source, several(dev_target), several(lm_text)
-    read = partial(read_data, *texts, links, encoding, PairInputs(pairs, dev_pairs, languages, columns), declared)
+    read = partial(
+        read_data,
+        *texts,
+        links,
+        encoding,
+        PairInputs(pairs, dev_pairs, languages, columns, checked.text.level),
+        declared,
+    )
     with working(threads, cluster) as workers:
         return run_experiment(checked, read, model, files, workers)[0]
 

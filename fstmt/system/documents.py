@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, content_suffix, open_binary
 from fstmt.formats.declared import UNSTATED_ENCODING
+from fstmt.formats.languages import UNKNOWN, Languages, describe_direction, same_direction
 from fstmt.formats.po import Catalogue
 from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
@@ -39,16 +40,25 @@ class Document(NamedTuple):
             draft.replace(path)
 
 
-def translate_document(path: FilePath, translate: Translate, encoding: str = UNSTATED_ENCODING) -> Document:
+def translate_document(
+    path: FilePath, translate: Translate, encoding: str = UNSTATED_ENCODING, languages: Languages = UNKNOWN
+) -> Document:
     """The file with its untranslated units filled in and marked for review. All its other bytes are kept."""
     if content_suffix(path) in PO_SUFFIXES:
-        return _fill_po(Catalogue(path, encoding), translate)
+        return _fill_po(Catalogue(path, encoding), translate, languages)
     if content_suffix(path) in XLIFF_SUFFIXES:
-        return _fill_xliff(Xliff(path, encoding), translate)
+        return _fill_xliff(Xliff(path, encoding), translate, languages)
     raise InputError(path, None, f"a document's name ends in one of {', '.join(DOCUMENT_SUFFIXES)}")
 
 
-def _fill_po(catalogue: Catalogue, translate: Translate) -> Document:
+def _refuse_other_languages(path: FilePath, marked: Languages, languages: Languages) -> None:
+    if not same_direction(marked, languages):
+        problem = f"the file is marked as {describe_direction(marked)}"
+        raise InputError(path, None, f"{problem}, but the model translates {describe_direction(languages)}")
+
+
+def _fill_po(catalogue: Catalogue, translate: Translate, languages: Languages) -> Document:
+    _refuse_other_languages(catalogue.path, catalogue.languages, languages)
     messages = [message for message in catalogue.messages() if not message.target]
     translations = translate_messages([[message.source] for message in messages], translate)
     texts = ("".join(piece.text if isinstance(piece, Code) else piece for piece in pieces) for pieces in translations)
@@ -56,8 +66,10 @@ def _fill_po(catalogue: Catalogue, translate: Translate) -> Document:
     return Document(data, len({message.line for message in messages}))
 
 
-def _fill_xliff(xliff: Xliff, translate: Translate) -> Document:
+def _fill_xliff(xliff: Xliff, translate: Translate, languages: Languages) -> Document:
     segments = [segment for segment in xliff.segments() if segment.is_untranslated]
+    for segment in segments:
+        _refuse_other_languages(xliff.path, segment.languages, languages)
     if any(segment.holder.name == "segment" and not segment.languages[1] for segment in segments):
         log.warning("%s names no trgLang, which XLIFF 2 asks of a file with targets; add it to <xliff>", xliff.path)
     translations = translate_messages([list(xliff.pieces(segment.source)) for segment in segments], translate)

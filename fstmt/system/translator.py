@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import working
+from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.rewriting import Grammar
 from fstmt.search.decoder import MAX_EXPANSIONS
@@ -53,6 +54,11 @@ class System:
     @property
     def weights(self) -> dict[str, float]:
         return dict(self.model.weights)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The tags of the source and the target language, blank where training was not told them."""
+        return self.model.languages
 
     def with_weights(self, weights: Mapping[str, float]) -> "System":
         """A system like this one, with some of its weights changed."""
@@ -107,18 +113,21 @@ class System:
     def __or__(self, grammar: Any) -> "System":
         return self.with_grammar(grammar, place="units")
 
-    def with_glossary(self, terms: "Pairs" = (), forbidden: Iterable[str] = (), encoding: str = "utf-8") -> "System":
+    def with_glossary(
+        self, terms: "Pairs" = (), forbidden: Iterable[str] = (), encoding: str = UNSTATED_ENCODING
+    ) -> "System":
         """A system that must use these translations of terms, and never writes the forbidden ones."""
         from fstmt.system.custom.customise import glossary_from
 
-        newer, older = glossary_from(terms, forbidden, encoding), self.model.glossary
+        newer, older = glossary_from(terms, forbidden, encoding, self.languages), self.model.glossary
         return self._but(glossary=older.updated(newer) if older else newer)
 
-    def with_memory(self, pairs: "Pairs", encoding: str = "utf-8") -> "System":
+    def with_memory(self, pairs: "Pairs", encoding: str = UNSTATED_ENCODING) -> "System":
         """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""
         from fstmt.system.custom.customise import pairs_from
 
-        added = {memory_key(source): " ".join(target.splitlines()) for source, target in pairs_from(pairs, encoding)}
+        found = pairs_from(pairs, encoding, self.languages)
+        added = {memory_key(source): " ".join(target.splitlines()) for source, target in found}
         added.pop("", None)
         return self._but(exact_matches=self.model.exact_matches | added)
 

@@ -8,6 +8,7 @@ from fstmt.formats.collection import join_pairs
 from fstmt.formats.columns import Columns
 from fstmt.formats.given import GivenPairs, read_given
 from fstmt.formats.languages import Languages, check_languages, refine_languages
+from fstmt.formats.lexicons import LexiconReader
 from fstmt.formats.pairs import PairReader, Pairs
 
 PairList = GivenPairs
@@ -21,11 +22,12 @@ class PairInputs(NamedTuple):
     dev: PairList | None = None
     languages: Languages | None = None
     columns: Columns | None = None
-    reader: type[PairReader] = PairReader
+    level: str = "words"  # the recipe's text.level
 
     def read(self, pairs: PairList, encoding: str) -> Pairs:
         asked = check_languages(self.languages)
-        found = join_pairs(read_given(pairs, self.reader(encoding, asked, self.columns)))
+        reader = LexiconReader if self.level == "phones" else PairReader
+        found = join_pairs(read_given(pairs, reader(encoding, asked, self.columns)))
         return found._replace(languages=refine_languages(asked, found.languages))
 
     def knowing(self, found: Languages) -> "PairInputs":

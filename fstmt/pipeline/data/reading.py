@@ -140,7 +140,7 @@ class _Declared:
     def _files(self, part: Parallel) -> tuple[Path | None, list[Path], PairInputs]:
         source, pairs = None if part.source is None else self.file(part.source), list(map(self.file, part.pairs))
         languages, columns = part.languages or self.given.languages, part.columns or self.given.columns
-        inputs = PairInputs(pairs or None, None, languages, columns, self.given.reader)
+        inputs = PairInputs(pairs or None, None, languages, columns, self.given.level)
         return source, list(map(self.file, part.target)), inputs
 
 

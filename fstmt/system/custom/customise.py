@@ -1,23 +1,24 @@
 """Grammars, glossaries and translation memories from users' files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
-from fstmt.formats.columns import layout_of
-from fstmt.formats.pairs import read_pairs
-from fstmt.formats.tables import Row
+from fstmt.formats import pairs as pair_files
+from fstmt.formats.declared import UNSTATED_ENCODING
+from fstmt.formats.given import GivenPairs, read_given
+from fstmt.formats.glossaries import GlossaryReader
+from fstmt.formats.languages import UNKNOWN, Languages
+from fstmt.formats.refusals import ChoiceNeeded
 from fstmt.grammar.rewriting import Place
-from fstmt.grammar.tables import read_commented
 from fstmt.system.custom.glossary import Glossary, glossary_of
 
 if TYPE_CHECKING:
     from fstmt.system.translator import System
 
-Pairs = FilePath | Mapping[str, str] | Iterable[tuple[str, str]]
-_FORBIDDEN = "forbidden"
+Pairs = GivenPairs
 
 
 def customised(
@@ -35,51 +36,38 @@ def customised(
     return system
 
 
-def glossary_from(terms: Pairs, forbidden: Iterable[str], encoding: str) -> Glossary:
-    if isinstance(terms, str | Path):
-        return read_glossary(terms, encoding).updated(glossary_of((), forbidden))
-    return glossary_of(terms.items() if isinstance(terms, Mapping) else terms, forbidden)
+def glossary_from(terms: Pairs, forbidden: Iterable[str], encoding: str, languages: Languages) -> Glossary:
+    """Where files disagree, the later one holds."""
+    glossary = Glossary()
+    for part in _read(terms, GlossaryReader(encoding, languages, languages_are_chosen=False)):
+        if not part.is_from_file:
+            return glossary_of(part.texts(), forbidden)
+        forced = [(term, translation) for term, translation in part.texts() if term]
+        try:
+            newer = glossary_of(forced, [translation for term, translation in part.texts() if not term])
+        except FstmtError as error:
+            raise InputError(str(terms), None, str(error)) from None
+        glossary = glossary.updated(newer)
+    return glossary.updated(glossary_of((), forbidden))
 
 
-def pairs_from(given: Pairs, encoding: str) -> Iterable[tuple[str, str]]:
-    if isinstance(given, str | Path):
-        pairs = read_pairs(given, encoding)
-        return zip(pairs.source, pairs.target, strict=True)
-    return given.items() if isinstance(given, Mapping) else given
+def read_glossary(path: FilePath, encoding: str = UNSTATED_ENCODING) -> Glossary:
+    return glossary_from(path, (), encoding, UNKNOWN)
 
 
-def read_glossary(path: FilePath, encoding: str = "utf-8") -> Glossary:
-    """A row forbids its target if it has no source, or says "forbidden" in a further cell."""
-    table = read_commented(path, encoding)
-    marked = {row.line for row in table.rows if len(row.cells) > 2 and _FORBIDDEN in map(str.lower, row.cells[2:])}
-    rows = [_unmarked(row) if row.line in marked else row for row in table.rows]
-    if not rows:
-        return Glossary()
+def pairs_from(given: Pairs, encoding: str, languages: Languages) -> Iterable[tuple[str, str]]:
+    """The pairs of a memory. Of the translations in one unit, only the first is given."""
+    for part in _read(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False)):
+        firsts: dict[tuple[int, str], str] = {}
+        for line, source, target in zip(part.lines, part.source, part.target, strict=True):
+            firsts.setdefault((line, source), target)
+        yield from ((source, target) for (_, source), target in firsts.items())
+
+
+def _read(given: Pairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:
     try:
-        _, body, source, target, *_ = layout_of(path, table._replace(rows=rows))
-    except InputError as error:
-        problem, advice, _ = str(error).partition("--columns")
-        if advice:  # a glossary has no such option
-            raise FstmtError(f"{problem.rpartition(';')[0]}; head two columns source and target") from None
-        raise
-    pairs, forbidden = [], []
-    for row in body:
-        term, translation = row.cell(source), row.cell(target)
-        if not translation:
-            advice = "repeat a term to keep it as it is; to forbid one, leave its source blank"
-            raise InputError(path, row.line, f"this row has no translation; {advice}")
-        if term and row.line not in marked:
-            pairs.append((term, translation))
-        else:
-            forbidden.append(translation)
-    try:
-        return glossary_of(pairs, forbidden)
-    except FstmtError as error:
-        raise InputError(path, None, str(error)) from None
-
-
-def _unmarked(row: Row) -> Row:
-    cells = [*row.cells[:2], *("" if cell.lower() == _FORBIDDEN else cell for cell in row.cells[2:])]
-    while cells and not cells[-1]:
-        cells.pop()
-    return Row(row.line, cells)
+        return read_given(given, reader)
+    except ChoiceNeeded as error:  # its advice names options that only training has
+        file, line, problem = error.without_advice
+        advice = "train the model with --languages, or in a table head two columns source and target"
+        raise InputError(file, line, f"{problem}; {advice}") from None

@@ -1,0 +1,74 @@
+"""Tables of forced and forbidden terms."""
+
+import logging
+from itertools import takewhile
+
+from fstmt.core.errors import InputError
+from fstmt.core.lines import FilePath
+from fstmt.formats.columns import column_languages, layout_of
+from fstmt.formats.pairs import PairReader, Pairs
+from fstmt.formats.tables import Row, Table, tidy_rows, without_comments
+
+_FORBIDDING = {"forbidden", "prohibited", "banned", "deprecated", "rejected", "do not use", "not recommended"}
+_FLAG_HEADINGS = _FORBIDDING | {"forbidden term", "is forbidden"}
+_STATUSES = _FORBIDDING | {"status", "approved", "preferred", "admitted", "allowed"}
+_YES, _NO = {"yes", "y", "true", "1", "x"} | _FORBIDDING, {"no", "n", "false", "0", "-", ""}
+log = logging.getLogger(__name__)
+
+
+class GlossaryReader(PairReader):
+    """Gives a forbidden term as a pair with a blank source."""
+
+    def read_table(self, path: FilePath, table: Table) -> Pairs:
+        table = without_comments(table)
+        pairs = Pairs([], [], [], {})
+        if not table.rows:
+            return pairs
+        typed = {row.line: row for row in table.rows}
+        layout = layout_of(path, _blank_statuses(table), None, self.languages)
+        titles = [] if layout.header else list(takewhile(lambda row: len(row.cells) == 1, layout.body))
+        for title in (*layout.titles, *titles):
+            log.info("%s: line %d is taken for a title", path, title.line)
+        headings = typed[layout.header.line].cells if layout.header else []
+        flags = [column for column, cell in enumerate(headings) if _plain(cell) in _FLAG_HEADINGS]
+        is_multilingual = len(column_languages(layout.header)) > 2
+        for row in (typed[each.line] for each in layout.body[len(titles) :]):
+            term, translation = row.cell(layout.source), row.cell(layout.target)
+            others = (cell for column, cell in enumerate(row.cells) if column not in (layout.source, layout.target))
+            is_forbidden = _is_flagged(path, row, flags) or not _FORBIDDING.isdisjoint(map(_plain, others))
+            if is_multilingual and not (translation and (term or is_forbidden)):
+                continue  # the term is given for other languages only
+            if not translation:
+                advice = "repeat a term to keep it as it is; to forbid one, leave its source blank"
+                raise InputError(path, row.line, f"this row has no translation; {advice}")
+            pairs.source.append("" if is_forbidden else term)
+            pairs.target.append(translation)
+            pairs.lines.append(row.line)
+        return pairs._replace(languages=layout.languages)
+
+
+def _plain(cell: str) -> str:
+    return cell.lower().replace("_", " ").strip("?")
+
+
+def _is_flagged(path: FilePath, row: Row, columns: list[int]) -> bool:
+    answers = {_plain(row.cell(column)) for column in columns}
+    if unclear := answers - _YES - _NO:
+        raise InputError(path, row.line, f"write yes or no in the column that forbids terms, not {min(unclear)!r}")
+    return bool(answers & _YES)
+
+
+def _blank_statuses(table: Table) -> Table:
+    """A column of statuses, beside two others, must not be taken for one of terms."""
+    columns: dict[int, list[str]] = {}
+    for row in table.rows:
+        for column, cell in enumerate(row.cells):
+            if cell:
+                columns.setdefault(column, []).append(_plain(cell))
+    statuses = {key for key, cells in columns.items() if 2 * sum(cell in _STATUSES for cell in cells) > len(cells)}
+    if len(columns) - len(statuses) < 2:
+        statuses -= {0, 1}
+    rows = (
+        Row(line, ["" if key in statuses else cell for key, cell in enumerate(cells)]) for line, cells in table.rows
+    )
+    return table._replace(rows=tidy_rows(rows))
