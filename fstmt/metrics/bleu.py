@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles, Ints
 from fstmt.core.ragged import Ragged
-from fstmt.metrics.metric import ratio, reference_lengths
+from fstmt.metrics.metric import given_references, ratio, reference_lengths
 from fstmt.metrics.ngrams import ReferenceNgrams, ngram_totals
 
 ORDER = 4
@@ -17,8 +17,8 @@ class Bleu:
 
     def __init__(self, references: Sequence[Ragged]) -> None:
         self.ngrams = ReferenceNgrams.of(references, ORDER)
-        # Sorted, so that the shorter of two equally close references counts.
-        self.lengths = np.sort(reference_lengths(references), axis=1)
+        # Sorted, so that the shorter of two equally close references counts. A missing one is never the closest.
+        self.lengths = np.sort(np.where(given_references(references), reference_lengths(references), np.inf), axis=1)
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
         lengths = hypotheses.lengths

@@ -7,7 +7,7 @@ import numpy as np
 from fstmt.core.arrays import Doubles, Ints
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
-from fstmt.metrics.metric import ratio
+from fstmt.metrics.metric import given_references, ratio
 from fstmt.metrics.ngrams import ReferenceNgrams, ngram_totals
 
 ORDER = 6
@@ -20,6 +20,7 @@ class Chrf:
     def __init__(self, references: Sequence[Ragged], vocab: Vocab) -> None:
         self.vocab = vocab
         spelled = list(map(self._characters, references))
+        self.given = given_references(spelled)
         self.references = [(ReferenceNgrams.of([text], ORDER), ngram_totals(text.lengths, ORDER)) for text in spelled]
 
     def _characters(self, sentences: Ragged) -> Ragged:
@@ -37,7 +38,8 @@ class Chrf:
                 for ngrams, wanted in self.references
             ]
         )
-        return choices[self.score(choices).argmax(axis=0), np.arange(text.size)]
+        best = np.where(self.given[sentences].T, self.score(choices), -1).argmax(axis=0)
+        return choices[best, np.arange(text.size)]
 
     @staticmethod
     def score(totals: Doubles) -> Doubles:

@@ -38,3 +38,8 @@ def given_references(references: Sequence[Ragged]) -> Bools:
     """In the same shape, which references count. A blank one is only padding, unless the sentence has no other."""
     given = reference_lengths(references) > 0
     return given | ~given.any(axis=1, keepdims=True)
+
+
+def mean_reference_lengths(references: Sequence[Ragged]) -> Doubles:
+    """For each sentence, the mean length of the references that count."""
+    return reference_lengths(references).sum(axis=1) / given_references(references).sum(axis=1)

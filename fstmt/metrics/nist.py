@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles, Ints
 from fstmt.core.ragged import Ragged
-from fstmt.metrics.metric import given_references, ratio, reference_lengths
+from fstmt.metrics.metric import mean_reference_lengths, ratio
 from fstmt.metrics.ngrams import ReferenceNgrams, ngram_totals
 
 ORDER = 5
@@ -19,7 +19,7 @@ class Nist:
     def __init__(self, references: Sequence[Ragged]) -> None:
         ngrams = ReferenceNgrams.of(references, ORDER)
         self.ngrams = ngrams._replace(worth=_information(ngrams, references[0].size))
-        self.lengths = reference_lengths(references).sum(axis=1) / given_references(references).sum(axis=1)
+        self.lengths = mean_reference_lengths(references)
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
         information = self.ngrams.matches(hypotheses, sentences)

@@ -12,7 +12,7 @@ import numpy as np
 from fstmt.core.arrays import Doubles, Ints, Longs
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, row_of
-from fstmt.metrics.metric import ratio, reference_lengths
+from fstmt.metrics.metric import given_references, mean_reference_lengths, ratio
 
 # The search is not exact, so these limits and the way that ties fall are part of the metric.
 _LONGEST_RUN, _FARTHEST_MOVE, _BAND, _MOST_TRIALS = 10, 50, 25, 1000
@@ -23,7 +23,8 @@ class Ter:
     """Statistics: the fewest edits to any reference, and the references' mean length."""
 
     def __init__(self, references: Sequence[Ragged]) -> None:
-        self.references, self.lengths = references, reference_lengths(references).mean(axis=1)
+        self.references, self.given = references, given_references(references)
+        self.lengths = mean_reference_lengths(references)
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
         edits = np.empty((len(self.references), hypotheses.size), np.int64)
@@ -32,7 +33,8 @@ class Ter:
             shape = hypotheses.lengths.max(initial=0) + 1, wanted.lengths.max(initial=0) + 1
             desk = _Desk(np.empty(shape, np.int32), *np.empty((4, max(shape)), np.int32))
             _count_edits(hypotheses._replace(values=hypotheses.values.copy()), wanted, desk, row)
-        return np.column_stack([edits.min(axis=0), self.lengths[sentences]])
+        fewest = np.where(self.given[sentences].T, edits, np.inf).min(axis=0)
+        return np.column_stack([fewest, self.lengths[sentences]])
 
     @staticmethod
     def score(totals: Doubles) -> Doubles:
