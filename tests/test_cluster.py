@@ -150,7 +150,7 @@ def test_an_error_on_a_worker_reaches_the_user_whole(cluster, tmp_path):
 
 
 def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("fstmt.core.cluster._version", lambda: "other")
+    monkeypatch.setattr("fstmt.core.cluster.package_fingerprint", lambda: "other")
     with working(1, cluster.address) as workers, pytest.raises(FstmtError, match="another version of fstmt"):
         list(workers.map(abs, [1]))
 

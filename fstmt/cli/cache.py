@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fstmt.cli.options import print_lines
+from fstmt.core.errors import FstmtError
 
 if TYPE_CHECKING:
     from fstmt.pipeline.upkeep import Entry
@@ -47,6 +48,8 @@ def clear(
         row = _row(f"deleted {kind}", entries)
         for entry in entries:
             entry.delete()
+        if left := [entry.path for entry in entries if entry.path.exists()]:
+            raise FstmtError(f"could not delete {left[0]}; the cache is read-only, or another user's")
         print_lines([row])
 
 

@@ -7,6 +7,7 @@ import typer
 
 from fstmt.cli.lattice_options import AcousticScale, Format, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads
+from fstmt.core.errors import FstmtError
 
 
 def tune(
@@ -27,6 +28,7 @@ def tune(
     """Tune a model's weights again, on text or on a recogniser's lattices."""
     from fstmt.cli.progress import console, print_tuning, progress_bars
     from fstmt.cli.translate_files import read_inputs
+    from fstmt.core import storage
     from fstmt.core.parallel import working
     from fstmt.formats.drafts import ReadOptions
     from fstmt.pipeline.cache import Stages
@@ -34,13 +36,18 @@ def tune(
     from fstmt.pipeline.recipe import parse_changes
     from fstmt.pipeline.retuning import with_settings
     from fstmt.pipeline.training import tuned
-    from fstmt.system.translator import System, load
+    from fstmt.system.translator import load
 
+    revision = storage.read_revision(model)
+    storage.check_destination(model)
     changed, recipe = with_settings(load(model).model, parse_changes(changes or []))
     blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     dev = dev_set(list(blocks), " + ".join(source), target, encoding)
     with working(threads, cluster) as workers, progress_bars() as progress:
         changed, dev_scores = tuned(changed, recipe, dev, Stages(progress, workers))
-    System(changed).save(model)
+    try:
+        storage.save(changed, model, replacing=revision)
+    except storage.ChangedError:
+        raise FstmtError(f"something else saved {model} during tuning; that model is kept, so tune it again") from None
     print_tuning(dev_scores)
     console.print(f"The new weights are in {model}.")

@@ -1,23 +1,18 @@
 """Running shards on a Dask cluster. Nothing is read from a shared disk, and lost workers' shards are run again."""
 
-import io
 import logging
-import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from threading import get_ident
 from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
-import numpy as np
-import xxhash
-
 from fstmt.core.errors import FstmtError
-from fstmt.core.places import PACKAGE
+from fstmt.core.pickling import pickle_in_parts, unpickle_parts
+from fstmt.core.sources import package_fingerprint
 
 _CONNECT_SECONDS = 10
 _ADDRESS_FORM = "an address looks like tcp://HOST:8786"
@@ -74,7 +69,7 @@ class Cluster:
         def submit(items: list[Any]) -> Callable[[], list[Any]]:
             if (worker := next(turns)) not in copies:
                 copies[worker] = self._submit("copy", worker, _same, copies[None])
-            future = self._submit(name, worker, _run, _version(), copies[worker], Parcel.of(items))
+            future = self._submit(name, worker, _run, package_fingerprint(), copies[worker], Parcel.of(items))
             return lambda: self._result(future)
 
         return submit
@@ -123,16 +118,14 @@ class Parcel:
 
     @staticmethod
     def of(value: Any) -> "Parcel":
-        stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-        _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
-        return Parcel(stream.getvalue(), tuple(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers))
+        return Parcel(*pickle_in_parts(value))
 
     @cached_property
     def contents(self) -> Any:
         pickled, buffers = self.parts
-        # Kernels are compiled for aligned, writable arrays, and what comes off the network may be neither.
+        # The copies replace the network's buffers, so that memory holds each array once.
         self.parts = pickled, tuple(buffer.copy() for buffer in buffers)
-        return pickle.loads(pickled, buffers=self.parts[1])
+        return unpickle_parts(*self.parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Parcel, self.parts
@@ -141,26 +134,13 @@ class Parcel:
         return len(self.parts[0]) + sum(map(len, self.parts[1]))
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """Leave out what a dataclass has cached, such as the addresses of its arrays in this process."""
-        if is_dataclass(value) and not isinstance(value, type):
-            return object.__new__, (type(value),), {field.name: getattr(value, field.name) for field in fields(value)}
-        return NotImplemented
-
-
-@cache
-def _version() -> str:
-    return xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sorted(PACKAGE.rglob("*.py"))))
-
-
 def _same(parcel: Parcel) -> Parcel:
     return parcel
 
 
 def _run(version: str, function: Parcel, items: Parcel) -> Parcel:
     """On a worker: the results, and the warnings that the user would have seen."""
-    if version != _version():
+    if version != package_fingerprint():
         raise FstmtError("a worker has another version of fstmt; install the same one on every machine")
     logger, listener = logging.getLogger("fstmt"), _Listener()
     logger.addHandler(listener)

@@ -14,13 +14,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event, types
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from fstmt.core.arrays import Array
-from fstmt.core.places import cache_folder
-from fstmt.core.sources import code_fingerprint
+from fstmt.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,31 +25,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-class _WithoutEnvironments(CompileResultCacheImpl):
-    def reduce(self, compiled: Any) -> Any:
-        # Callees need theirs only to handle Python objects, and restoring them would import Numba's array library.
-        *parts, _environments = super().reduce(compiled)
-        return (*parts, ())
-
-
-class _QuickCache(FunctionCache):
-    _impl_class = _WithoutEnvironments
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        # Numba would first import its whole compiler, a third of our start-up. Compiled code needs only the runtime.
-        rtsys.initialize(target_context)
-        return self._load_overload(signature, target_context)
-
-
 def kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, _nrt=True, **_COMMON)(function)
-    # Numba notices neither a changed callee in another file nor the bounds-checking flag: the folder's name does.
-    version = code_fingerprint(function.__module__) + ("-checked" if numba.config.BOUNDSCHECK else "")
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder() / "kernels" / version)
-    try:
-        dispatcher._cache = _QuickCache(function)
-    finally:
-        numba.config.CACHE_DIR = theirs
+    dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 

@@ -8,12 +8,14 @@ import xxhash
 from fstmt.core.places import PACKAGE
 
 _IMPORT = re.compile(rb"^ *from fstmt\.([\w.]+) import", re.MULTILINE)
+_BUNDLED = ("grammars", "recipes")  # inside the package in a wheel, but not in a checkout
 
 
 @cache
 def _source(module: str) -> bytes:
     path = PACKAGE.joinpath(*module.split("."))
-    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    return file.read_bytes().replace(b"\r\n", b"\n")  # Git may check files out with either line end
 
 
 @cache
@@ -28,3 +30,15 @@ def code_fingerprint(module: str) -> str:
     for each in modules:
         modules += [name for name in dict.fromkeys(_imports(each)) if name not in modules]
     return xxhash.xxh3_64_hexdigest(b"".join(map(_source, modules)))
+
+
+def list_modules() -> list[str]:
+    """The package's modules, without bundled files, or the copies that editors leave."""
+    found = (path.relative_to(PACKAGE).with_suffix("").parts for path in PACKAGE.rglob("*.py"))
+    return sorted(".".join(parts) for parts in found if parts[0] not in _BUNDLED and all(map(str.isidentifier, parts)))
+
+
+@cache
+def package_fingerprint() -> str:
+    """A hash of all the modules, which is the same however a commit was installed."""
+    return xxhash.xxh3_64_hexdigest(b"\0".join(module.encode() + b"\0" + _source(module) for module in list_modules()))

@@ -4,9 +4,10 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -16,36 +17,57 @@ import xxhash
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.locks import hold_lock
 from fstmt.core.packing import checksum, pack, unpack
 from fstmt.core.pages import page_out
-from fstmt.core.places import cache_folder
 
 FORMAT = 1
 MANIFEST = "fstmt.json"
 _DURABLE_WRITERS = 8
 _ARRAY_FILE = re.compile(r"[\w.]+\.[0-9a-f]{16}\.npy")
+_WORKING_FILE = re.compile(r"\..+\.(lock|unfinished)")
+
+
+class ChangedError(FstmtError):
+    """Another process saved into the folder after it was read."""
 
 
 def check_destination(folder: Path) -> None:
-    """Refuse a place that holds anything but an earlier model."""
-    if folder.exists() and not (folder / MANIFEST).is_file() and (not folder.is_dir() or any(folder.iterdir())):
-        raise FstmtError(f"{folder} exists and is not an fstmt model; choose another place, or move it away")
+    """Refuse a place that holds anything but an earlier model, or part of one, and one that cannot be written."""
+    _check_writable(folder.resolve())
+    if folder.is_dir():
+        names = [path.name for path in folder.iterdir()]
+        if (folder / MANIFEST).is_file() or all(_ARRAY_FILE.fullmatch(n) or _WORKING_FILE.fullmatch(n) for n in names):
+            return
+    elif not folder.exists() or folder.is_dir():  # a save may just have made it
+        return
+    raise FstmtError(f"{folder} exists and is not an fstmt model; choose another place, or move it away")
 
 
-def save(value: Any, folder: Path, durable: bool = True) -> None:
-    """Store `value` so that, whenever the process dies, `folder` holds either its old contents or the new ones."""
+def save(value: Any, folder: Path, durable: bool = True, private: bool = False, replacing: str | None = None) -> None:
+    """Store `value` so that, whenever the process dies, `folder` holds either its old contents or the new ones.
+
+    Only their owner may read `private` files. `replacing` is the revision that the folder must still hold.
+    """
     folder = folder.resolve()
+    _check_writable(folder)
     arrays: dict[str, Array] = {}
     manifest = {"format": FORMAT, "contents": pack(value, arrays), "arrays": list(arrays)}
     manifest["checksum"] = _manifest_checksum(manifest)
-    with _staging_beside(folder) as staging:
+    with _staging_beside(folder, private) as staging:
+        if replacing is not None and read_revision(folder) != replacing:
+            raise ChangedError(f"something else saved {folder} in the meantime")
         # Durable writes mostly wait for the disk, so they wait together.
         with ThreadPoolExecutor(_DURABLE_WRITERS if durable else 1) as pool:
             paths = [staging / f"{name}.npy" for name in arrays]
             list(pool.map(partial(_write_array, durable), paths, arrays.values()))
         with _new_file(staging / MANIFEST, durable) as file:
             file.write(json.dumps(manifest, indent=1, ensure_ascii=False).encode())
+        for path in staging.iterdir() if private else ():
+            path.chmod(0o600)
         check_destination(folder)
+        if is_dataclass(value):
+            _check_same_kind(folder, manifest["contents"])
         if not folder.exists():
             staging.rename(folder)
             return
@@ -57,16 +79,75 @@ def save(value: Any, folder: Path, durable: bool = True) -> None:
                 path.unlink()
 
 
+def read_revision(folder: Path) -> str:
+    """What tells the folder's present contents from any others. Read it before loading what you will change."""
+    return _read_manifest(folder / MANIFEST)["checksum"]
+
+
+def update(hint: Any, folder: Path, change: Callable[[Any], Any]) -> None:
+    """Replace the stored value by `change(value)`. If another process saves first, its value is changed instead."""
+    while True:
+        with suppress(ChangedError):
+            revision = read_revision(folder)
+            return save(change(load(hint, folder)), folder, replacing=revision)
+
+
 def load(hint: Any, folder: Path) -> Any:
-    """The stored value of type `hint`, its arrays memory-mapped. Kernels trust them, so every byte is checked."""
-    manifest = _read_manifest(folder / MANIFEST)
-    arrays = {name: _map_array(folder / f"{name}.npy") for name in manifest["arrays"]}
+    """The stored value of type `hint`, its arrays memory-mapped. Kernels trust them, so every byte is checked.
+
+    Loading takes no lock and writes nothing. During a save, it gives the old value or the new one.
+    """
+    manifest, arrays = _map_folder(folder)
+    for name, array in arrays.items():
+        if not array.flags.c_contiguous or not name.endswith(checksum(array)):
+            raise _damaged(folder / f"{name}.npy")
+        page_out(array)  # checking it is no reason to keep it in memory
     try:
         return unpack(hint, manifest["contents"], arrays)
     except (KeyError, TypeError):
         raise InputError(
             folder / MANIFEST, None, "this version of fstmt cannot read the model; train it again"
         ) from None
+
+
+def _check_writable(folder: Path) -> None:
+    home = next(path for path in [_working_folder(folder), *folder.parents] if path.exists())
+    for path in (home, folder):
+        if path.is_dir() and not os.access(path, os.W_OK):
+            raise FstmtError(f"cannot save {folder}, as {path} cannot be written")
+
+
+def _check_same_kind(folder: Path, record: dict[str, Any]) -> None:
+    """Refuse to replace a record that has no field in common with this one, as a grammar has none with a model."""
+    try:
+        stored = _read_manifest(folder / MANIFEST)["contents"]
+    except FstmtError:
+        return
+    if isinstance(stored, dict) and stored.keys().isdisjoint(record):
+        raise FstmtError(f"{folder} holds something of another kind, such as a grammar; choose another place")
+
+
+def _working_folder(folder: Path) -> Path:
+    # Files cannot be renamed into a mount point from outside, and others may have it mounted under another name.
+    return folder if os.path.ismount(folder) else folder.parent
+
+
+def _map_folder(folder: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+    """A save deletes arrays only after it has replaced the manifest, and an array that is mapped outlasts its file."""
+    path = folder / MANIFEST
+    while True:
+        stamp, manifest = _stamp(path), _read_manifest(path)
+        try:
+            return manifest, {name: _map_array(folder / f"{name}.npy") for name in manifest["arrays"]}
+        except InputError:
+            if (_read_manifest(path), _stamp(path)) == (manifest, stamp):
+                raise
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """What changes whenever the file is replaced, even by an equal one."""
+    status = path.stat() if path.is_file() else None
+    return (status.st_ino, status.st_ctime_ns) if status else None
 
 
 def _manifest_checksum(manifest: dict[str, Any]) -> str:
@@ -91,15 +172,11 @@ def _read_manifest(path: Path) -> dict[str, Any]:
 def _map_array(path: Path) -> Array:
     try:
         # Copy-on-write shares pages like a read-only map, but kernels need not be compiled again for it.
-        array = np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+        return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
     except OSError as error:
         raise InputError(path, None, error.strerror or str(error)) from None
     except Exception:  # NumPy's header parser raises many kinds
         raise _damaged(path) from None
-    if not array.flags.c_contiguous or not path.stem.endswith(checksum(array)):
-        raise _damaged(path)
-    page_out(array)  # checking it is no reason to keep it in memory
-    return array
 
 
 def _damaged(path: Path) -> InputError:
@@ -107,15 +184,15 @@ def _damaged(path: Path) -> InputError:
 
 
 @contextmanager
-def _staging_beside(folder: Path) -> Iterator[Path]:
-    from filelock import FileLock
-
+def _staging_beside(folder: Path, private: bool) -> Iterator[Path]:
+    """An empty folder to write in, under a lock that every saver to `folder` takes, whatever its cache."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = folder.with_name(f".{folder.name}.unfinished")
-    # A few shared lock files, as one for each folder could never safely be deleted.
-    with FileLock(cache_folder() / "locks" / xxhash.xxh32_hexdigest(os.fsencode(folder))[:2]):
+    home = _working_folder(folder)
+    name = "fstmt" if home == folder else folder.name
+    staging = home / f".{name}.unfinished"
+    with hold_lock(home / f".{name}.lock"):
         shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
+        staging.mkdir(0o700 if private else 0o777)
         try:
             yield staging
         finally:

@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -15,7 +15,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.packing import arrays_in, fingerprint
 from fstmt.core.pages import page_out
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.places import stage_folder
+from fstmt.core.places import stage_folder, writable_or_temporary
 from fstmt.core.sources import code_fingerprint
 from fstmt.core.storage import load, save
 
@@ -42,23 +42,18 @@ class Stages:
         self.workers, self.together = workers, workers.together
         self.progress = progress or (lambda title, done: None)
         self.folder = stage_folder()
-        # Stages hold the user's text, so only the user may read them.
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._writable_folder = writable_or_temporary(self.folder)
         self.timings: list[Timing] = []
         self._results: dict[str, Any] = {}
 
     def run(self, title: str, function: Callable[..., Result], *inputs: Any, **immaterial: Any) -> Result:
         """`function(*inputs, **immaterial)`. The keyword arguments, such as workers, must not affect its result."""
         key = fingerprint([code_fingerprint(function.__module__), function.__qualname__, inputs])
-        entry, kind = self.folder / f"{function.__name__}-{key}", get_type_hints(function)["return"]
+        name, kind = f"{function.__name__}-{key}", get_type_hints(function)["return"]
         if key not in self._results:
-            started, existed = self._begin(title), entry.exists()
-            try:
-                self._results[key], cached = load(kind, entry), True
-                os.utime(entry)
-            except (FstmtError, OSError):
-                cached = False
-            if not cached:
+            started, entry = self._begin(title), self._writable_folder / name
+            existed = entry.exists()
+            if not (cached := self._recall(key, kind, name)):
                 if existed:  # it is damaged, perhaps so badly that `save` would not know it for its own
                     shutil.rmtree(entry, ignore_errors=True)
                 self._results[key] = self._kept(function(*inputs, **immaterial), kind, entry)
@@ -89,10 +84,20 @@ class Stages:
         self.progress(title, 1)
         self.timings.append(Timing(title, time.perf_counter() - started, cached, _peak_megabytes()))
 
+    def _recall(self, key: str, kind: Any, name: str) -> bool:
+        """Load a stored result, if there is a sound one. A read-only cache serves too."""
+        for folder in dict.fromkeys([self.folder, self._writable_folder]):
+            with suppress(FstmtError, OSError):
+                self._results[key] = load(kind, folder / name)
+                os.utime(folder / name)
+            if key in self._results:
+                return True
+        return False
+
     def _kept(self, result: Any, kind: Any, entry: Path) -> Any:
         """The result, stored. A large one is mapped from its files, so that it takes memory only while it is in use."""
         try:
-            save(result, entry, durable=False)
+            save(result, entry, durable=False, private=True)  # stages hold the user's text
             return load(kind, entry) if any(array.nbytes > _LARGE_BYTES for array in arrays_in(result)) else result
         except (FstmtError, OSError) as error:
             log.warning("%s; training goes on, but a rerun will have to repeat this stage", error)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fstmt.core.places import PACKAGE, cache_folder, stage_folder
-from fstmt.core.sources import code_fingerprint
+from fstmt.core.places import cache_folder, stage_folder
+from fstmt.core.sources import code_fingerprint, list_modules
 
 MAX_STAGE_BYTES = 10 << 30
 KERNEL_DAYS = 14  # another installation may share the cache, so kernels that this one cannot use get some time
@@ -28,7 +28,8 @@ class Entry(NamedTuple):
         if self.path.is_dir():
             shutil.rmtree(self.path, ignore_errors=True)
         else:
-            self.path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.path.unlink()
 
 
 def download_folder() -> Path:
@@ -53,8 +54,7 @@ def kernels() -> list[Entry]:
 
 def outdated(compiled: list[Entry]) -> list[Entry]:
     """The kernels that were compiled from code other than this installation's."""
-    modules = (".".join(path.relative_to(PACKAGE).with_suffix("").parts) for path in PACKAGE.rglob("*.py"))
-    current = set(map(code_fingerprint, modules)) if compiled else set()
+    current = set(map(code_fingerprint, list_modules())) if compiled else set()
     return [entry for entry in compiled if entry.path.name.removesuffix("-checked") not in current]
 
 
@@ -75,8 +75,9 @@ def evict() -> None:
 def _entries(folder: Path, pattern: str) -> list[Entry]:
     """The most recently used come first."""
     found = []
-    for path in folder.glob("*"):
-        if re.fullmatch(pattern, path.name):
-            with suppress(FileNotFoundError):
-                found.append(Entry(path, path.stat().st_mtime))
+    with suppress(OSError):  # the folder may be missing, or another user's
+        for path in folder.iterdir():
+            if re.fullmatch(pattern, path.name):
+                with suppress(FileNotFoundError):
+                    found.append(Entry(path, path.stat().st_mtime))
     return sorted(found, key=lambda entry: -entry.used)

@@ -2,11 +2,13 @@
 
 import hashlib
 import logging
+import os
 import re
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.places import writable_or_temporary
 from fstmt.pipeline.data.datasets import DataSettings, is_url
 from fstmt.pipeline.upkeep import download_folder
 
@@ -52,8 +54,9 @@ def _download(url: str, checksum: str) -> Path:
     try:
         # The suffixes tell the format.
         name = re.sub(r"[^\w.-]", "_", PurePosixPath(urlsplit(url).path).name)[-100:]
-        download_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        return Path(pooch.retrieve(url, checksum, f"{checksum[:32]}-{name}", download_folder(), downloader=downloader))
+        name, folder = f"{checksum[:32]}-{name}", download_folder()
+        folder = folder if os.access(folder / name, os.R_OK) else writable_or_temporary(folder)
+        return Path(pooch.retrieve(url, checksum, name, folder, downloader=downloader))
     except HTTPError as error:
         problem = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
     except RequestException as error:

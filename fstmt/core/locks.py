@@ -1,0 +1,46 @@
+"""A lock between processes that leaves no file behind."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def hold_lock(path: Path) -> Iterator[None]:
+    """Wait for an exclusive lock on `path`. The system releases it if the process dies."""
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(path):
+            yield
+        return
+    import fcntl
+
+    # The holder deletes the file before it lets go, so whoever then gets the lock on that file must start again.
+    while True:
+        with open(path, "rb", opener=_open_or_create) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if _still_names(path, file.fileno()):
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        path.unlink()
+                return
+
+
+def _open_or_create(path: str, flags: int) -> int:
+    flags |= os.O_CREAT | os.O_NOFOLLOW
+    try:
+        return os.open(path, flags | os.O_RDWR, 0o666)  # NFS locks only what is open for writing
+    except PermissionError:  # another user's file
+        return os.open(path, flags, 0o666)
+
+
+def _still_names(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
