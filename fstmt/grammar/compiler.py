@@ -85,6 +85,8 @@ def _placed(grammar: Grammar, settings: GrammarSettings) -> Grammar:
     if settings.place == "units" and grammar.place is None and settings.hard is None:
         chosen["hard"] = False
     grammar = replace(grammar, **{key: value for key, value in chosen.items() if value is not None})
+    if grammar.place == "units" and settings.phrases is False:
+        raise FstmtError("a grammar at units always rewrites phrases; leave out --sentences, or `phrases = false`")
     return replace(grammar, phrases=True) if grammar.place == "units" else grammar
 
 

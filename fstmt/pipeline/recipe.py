@@ -27,6 +27,7 @@ from fstmt.ngram.estimate import NgramSettings
 from fstmt.pipeline.data.annotations import DomainSettings, with_files_from
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.datasets import DataSettings, ScoreSettings, with_data_from
+from fstmt.pipeline.explicit_settings import disable_size_rules, report_widening
 from fstmt.pipeline.mistakes import described, dotted, line_of, misplaced_booleans
 from fstmt.reorder.reorderer import Reorderer, ReorderSettings
 from fstmt.rescore.settings import MbrSettings
@@ -90,7 +91,9 @@ class Recipe:
     weights: dict[str, Annotated[float, Ge(-MAX_WEIGHT), Le(MAX_WEIGHT)]] = field(default_factory=dict)
 
     def search_with(self, reorderer: Reorderer | None) -> SearchSettings:
-        return self.search.widened(self.distant_widening if reorderer and reorderer.parser else 1)
+        search = self.search.widened(self.distant_widening if reorderer and reorderer.parser else 1)
+        report_widening(self.search, search)
+        return search
 
     def as_table(self) -> dict[str, Any]:
         """What a model records: nothing about where files were, which may be private, and differs among machines."""
@@ -120,16 +123,24 @@ def load_recipe(name: str | Path, changes: Mapping[str, Any] | None = None) -> R
     """A bundled recipe or a file, with `changes` such as {"search.beam": 3} applied."""
     layers = _layers(name, Path(), ())
     table: dict[str, Any] = {}
-    for _, layer in layers:
+    given: dict[str, Any] = {}
+    for path, layer in layers:
         table = _merged(table, layer)
+        given = given if path.parent == bundled("recipes").resolve() else _merged(given, layer)
+    table = _merged(table, disable_size_rules(_with_changes(given, changes)))
     return recipe_from(table, changes, [path for path, _ in reversed(layers)])
 
 
-def recipe_from(table: dict[str, Any], changes: Mapping[str, Any] | None, files: Sequence[Path] = ()) -> Recipe:
+def _with_changes(table: dict[str, Any], changes: Mapping[str, Any] | None) -> dict[str, Any]:
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
         table = _merged(table, value)
+    return table
+
+
+def recipe_from(table: dict[str, Any], changes: Mapping[str, Any] | None, files: Sequence[Path] = ()) -> Recipe:
+    table = _with_changes(table, changes)
     try:
         recipe = _adapter().validate_python(table)
         if (mistake := next(misplaced_booleans(table, recipe), None)) is None:
