@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 import fstmt
 from fstmt.cli.app import app
 from fstmt.core.errors import FstmtError
+from fstmt.formats.separated import unescape_bars
 
 ENGLISH = ["the dog sleeps .", "the cat eats café .", "my sister reads", "we need a table"]
 SPANISH = ["el perro duerme .", "el gato come café .", "mi hermana lee", "necesitamos una mesa"]
@@ -87,7 +88,9 @@ def texts_of(command, printed):
     if command == "json":
         return [json.loads(line)["text"] for line in lines]
     if command == "nbest":
-        return list({line.split(" ||| ")[0]: line.split(" ||| ")[1] for line in reversed(lines)}.values())[::-1]
+        return list(
+            {line.split(" ||| ")[0]: unescape_bars(line.split(" ||| ")[1]) for line in reversed(lines)}.values()
+        )[::-1]
     return lines
 
 
@@ -128,8 +131,6 @@ def test_different_line_counts_are_both_given(run, command):
 @pytest.mark.parametrize("command", [*TRANSLATING, "complete", "apply"])
 def test_reserved_looking_and_unknown_words_pass_through(run, command):
     words = [*ODD.split(), "😀", "https://example.com/a?b=1", "Москва", "3,5 %"]
-    if command == "nbest":
-        words.remove("|||")
     assert texts_of(command, run(command, as_file(words))[0]) == words
 
 

@@ -9,6 +9,7 @@ import typer
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_blocks, read_lines, split_tokens
+from fstmt.formats.separated import join_with_tabs
 
 app = typer.Typer(no_args_is_help=True, help="Compile, try and test grammars, and add them to models.")
 log = logging.getLogger(__name__)
@@ -80,7 +81,7 @@ def apply(
             number += 1
             if not outputs:
                 log.warning("%s", InputError(text, number, f"grammar {grammar.name} rejects this line"))
-            listed = [f"{number}\t{cost:g}\t{output}" for output, cost in outputs]
+            listed = [join_with_tabs([str(number), f"{cost:g}", output]) for output, cost in outputs]
             printed += listed if nbest else [outputs[0][0] if outputs else ""]
         print_lines(printed)
 
@@ -137,9 +138,10 @@ def add(
     from fstmt.system.custom.cascade import with_grammar
     from fstmt.system.model import Model
 
-    loaded = storage.load(Model, model)
+    storage.read_revision(model)  # a wrong path is reported before the wait for the compiler
     options = {"place": place, "weight": weight, "tokens": tokens, "phrases": phrases, "hard": hard, "seconds": seconds}
-    storage.save(with_grammar(loaded, compile_grammar(spec, name, encoding, **options)), model)
+    grammar = compile_grammar(spec, name, encoding, **options)
+    storage.update(Model, model, lambda loaded: with_grammar(loaded, grammar))
 
 
 @app.command()
@@ -149,10 +151,12 @@ def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The gra
     from fstmt.system.custom.cascade import without_grammar
     from fstmt.system.model import Model
 
-    loaded = storage.load(Model, model)
-    if name not in (names := [grammar.name for grammar in loaded.grammars]):
-        raise FstmtError(f"{model} has no grammar {name}; it has {', '.join(names) or 'none'}")
-    storage.save(without_grammar(loaded, name), model)
+    def remove_from(loaded: Model) -> Model:
+        if name not in (names := [grammar.name for grammar in loaded.grammars]):
+            raise FstmtError(f"{model} has no grammar {name}; it has {', '.join(names) or 'none'}")
+        return without_grammar(loaded, name)
+
+    storage.update(Model, model, remove_from)
 
 
 def complete(model: ModelFolder, text: Input = "-", glossary: Glossaries = None, encoding: Encoding = "utf-8") -> None:

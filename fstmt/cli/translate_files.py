@@ -17,6 +17,7 @@ from fstmt.formats.drafts import ReadOptions
 from fstmt.formats.lattice_output import LatticeFolder
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.nbest import moses_line
+from fstmt.formats.separated import escape_bars, join_with_tabs
 from fstmt.fst.lattice import Hypothesis, LatticeBatch
 from fstmt.system.answers.outputs import Request, Translation
 from fstmt.system.custom.cascade import numbered
@@ -68,7 +69,7 @@ def _translate(
     block, names = item
     if request == Request() and layout.style == "plain" and layout.folder is None:
         texts = system.best(block)
-        return list(map("\t".join, zip(names, texts, strict=True))) if layout.ids else texts, None
+        return list(map(join_with_tabs, zip(names, texts, strict=True))) if layout.ids else texts, None
     lists, lattices = system.answer(block, request)
     lines = [
         _line(name, each, layout, isinstance(block, LatticeBatch))
@@ -111,9 +112,14 @@ def _line(name: str, translation: Translation, layout: Layout, was_heard: bool) 
     if translation.source is not None and was_heard:
         notes["source= "] = translation.source
     if layout.style == "plain":
-        return "\t".join([*[name] * layout.ids, text, *notes.values()])
+        return join_with_tabs([*[name] * layout.ids, text, *notes.values()])
     costs = {key: -value for key, value in features.items()}
-    return " ||| ".join([moses_line(name, Hypothesis([text], -score, costs)), *map("".join, notes.items())])
+    return " ||| ".join(
+        [
+            moses_line(name, Hypothesis([text], -score, costs)),
+            *(label + escape_bars(note) for label, note in notes.items()),
+        ]
+    )
 
 
 def _short(number: float) -> float:

@@ -16,6 +16,7 @@ from fstmt.core.errors import FstmtError, InputError
 FilePath = str | Path  # "-" is standard input
 
 MAX_LINE_LENGTH = 20_000_000
+CR_ALONE = "the lines end in CR alone; save the file with Windows or Unix line ends"
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 
 _TOKEN = re.compile(r"\S+", re.ASCII)
@@ -43,7 +44,8 @@ def content_suffix(path: FilePath) -> str:
 def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 << 16) -> Iterator[list[str]]:
     """A file's lines, as many at a time as have arrived, so that a pipe is never kept waiting.
 
-    Lines end at LF only. A byte-order mark and a CR before the LF are dropped.
+    Lines end at LF only. A byte-order mark and a CR before the LF are dropped. Any other CR is text,
+    but a file that has such CRs and no LF, or that ends in a run of lines with CR ends, is refused.
     """
     done, unfinished = 0, ""
     for text in _read_text(path, encoding, block_bytes):
@@ -52,6 +54,7 @@ def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 <<
             raise InputError(path, line, f"this is not {encoding} text; name the file's encoding with --encoding")
         unfinished += text
         if len(unfinished) > MAX_LINE_LENGTH:
+            _refuse_cr_lines(path, done, unfinished.partition("\n")[0])
             raise InputError(path, done + 1, f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
         if "\n" in text:
             is_plain = "\r" not in unfinished and "\ufeff" not in unfinished
@@ -59,7 +62,14 @@ def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 <<
             done += len(lines)
             yield lines if is_plain else [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
     if last := unfinished.removeprefix("\ufeff"):
+        _refuse_cr_lines(path, done, last)
         yield [last.removesuffix("\r")]
+
+
+def _refuse_cr_lines(path: FilePath, done: int, unfinished: str) -> None:
+    """`unfinished` is the text without an LF that follows `done` lines."""
+    if "\r" in unfinished[:-1] and (not done or unfinished.endswith("\r")):
+        raise InputError(path, done + 1, CR_ALONE)
 
 
 def _decoded_length(text: str) -> int:

@@ -15,6 +15,7 @@ from fstmt.core.lines import FilePath, read_lines, split_tokens
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.drafts import MAX_COST, Draft, Place, ReadOptions, is_number, with_costs
 from fstmt.formats.nonwords import NO_WORD, plain_word
+from fstmt.formats.separated import escape_bars, unescape_bars
 from fstmt.fst.build import prefix_trees
 from fstmt.fst.lattice import Hypothesis
 
@@ -40,7 +41,7 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
         return
     is_json = first[1].lstrip().startswith(("{", "["))
     # Moses's lists come from translators, fstmt among them: they hold logs, and no fillers.
-    is_moses = not is_json and bool(re.match(r"[^\t]*\t?\|\|\|", first[1]))
+    is_moses = not is_json and bool(re.match(r"[^\t]*(\t\|\|\|.*)?\|\|\|", first[1]))
     if is_moses and options.scores == "auto":
         options = replace(options, scores="log")
     rows = (_json_rows if is_json else _moses_rows if is_moses else _table_rows)(path, chain([first], lines))
@@ -82,12 +83,12 @@ def _draft(hypotheses: list[_Row], costs: Doubles) -> Draft:
 def _moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
     for number, line in lines:
         fields = line.split("|||")
-        place = Place(path, number, fields[0].strip())
-        # Alignments may follow the score, and the text may hold the separator as a word.
+        place = Place(path, number, unescape_bars(fields[0].strip()))
+        # Alignments may follow the score, and in other programs' lists the text may hold the separator as a word.
         last = next((index for index in range(len(fields) - 1, 1, -1) if is_number(fields[index])), None)
         if last is None:
             raise place.error("expected `id ||| text ||| features ||| score`")
-        yield _Row(place, "|||".join(fields[1 : max(last - 1, 2)]), fields[last])
+        yield _Row(place, unescape_bars("|||".join(fields[1 : max(last - 1, 2)])), fields[last])
 
 
 def _first_of(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -152,7 +153,7 @@ def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
 def moses_line(name: str, hypothesis: Hypothesis) -> str:
     """A line of a Moses list. Its numbers are scores, so costs change sign."""
     scores = [0.0 - cost for cost in [*hypothesis.features.values(), hypothesis.cost]]
-    return _moses_template(*hypothesis.features) % (name, " ".join(hypothesis.words), *scores)
+    return _moses_template(*hypothesis.features) % (escape_bars(name), escape_bars(" ".join(hypothesis.words)), *scores)
 
 
 @lru_cache

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
-from fstmt.core.lines import MAX_LINE_LENGTH, FilePath, content_suffix, read_lines
+from fstmt.core.lines import CR_ALONE, MAX_LINE_LENGTH, FilePath, content_suffix, read_lines
 
-CR_ALONE = "the lines end in CR alone; save the file with Windows or Unix line ends"
 _BARS = "|||"
 _SAMPLE = 1000  # lines that decide the separator
 _SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
