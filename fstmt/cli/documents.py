@@ -4,10 +4,14 @@ import logging
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import content_suffix
 from fstmt.formats.suffixes import DOCUMENT_SUFFIXES
+
+if TYPE_CHECKING:
+    from fstmt.cli.document_output import DocumentOutput
 
 log = logging.getLogger(__name__)
 
@@ -16,17 +20,26 @@ def has_document(inputs: Sequence[str] | None) -> bool:
     return any(content_suffix(path) in DOCUMENT_SUFFIXES for path in inputs or ())
 
 
+def open_output(
+    inputs: Sequence[str], output: Path | None, also_read: Sequence[Path | None], encoding: str
+) -> "DocumentOutput | None":
+    """None is standard output."""
+    from fstmt.cli.document_output import DocumentOutput
+
+    return DocumentOutput(Path(inputs[0]), output, also_read, encoding) if output and str(output) != "-" else None
+
+
 def fill_document(
-    inputs: Sequence[str], output: Path | None, translate: Callable[[list[str]], list[str]], encoding: str
+    inputs: Sequence[str], output: "DocumentOutput | None", translate: Callable[[list[str]], list[str]], encoding: str
 ) -> None:
     from fstmt.system.documents import translate_document
 
     if len(inputs) > 1:
         raise FstmtError("PO and XLIFF files are translated one at a time, as each gives a whole file")
     document = translate_document(inputs[0], translate, encoding)
-    if output is None or str(output) == "-":
+    if output is None:
         sys.stdout.buffer.write(document.data)
         sys.stdout.buffer.flush()
     else:
-        document.save(output)
+        output.save(document)
     log.info("Units filled in and marked for review: %s.", f"{document.filled:,}")

@@ -9,6 +9,7 @@ import typer
 
 from fstmt.cli.options import Columns, Encoding, Languages, print_lines, source_and_target
 from fstmt.core.errors import FstmtError
+from fstmt.core.overwriting import check_not_input, has_contents
 
 
 def explain(
@@ -32,14 +33,15 @@ def explain(
     from fstmt.formats.pairs import read_pairs
     from fstmt.system.explain import explanation
     from fstmt.system.explain.evidence import Example
-    from fstmt.system.explain.page import to_html
+    from fstmt.system.explain.page import is_explanation, to_html
     from fstmt.system.explain.terminal import print_explanation
     from fstmt.system.translator import load
 
     if (source is None) != (target is None) or (source and pairs):
         raise FstmtError("give the training data as --source and --target, or else as --pairs")
-    if html and html.is_file() and html.suffix.lower() not in (".html", ".htm"):
-        raise FstmtError(f"{html} exists and is not a page; it will not be overwritten")
+    check_not_input([html] if html else [], [source, target, pairs])
+    if html and has_contents(html) and not is_explanation(html):
+        raise FstmtError(f"{html} exists and is not an explanation; it will not be overwritten")
     corpus = None
     if pairs:
         read = read_pairs(

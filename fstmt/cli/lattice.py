@@ -11,6 +11,8 @@ import typer
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols, utterance_ids
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError
+from fstmt.core.overwriting import check_not_input, has_contents
+from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
     from fstmt.fst.lattice import LatticeBatch
@@ -37,7 +39,7 @@ def _read(context: typer.Context) -> Iterator[tuple["LatticeBatch", list[str]]]:
 
 
 def _print(names: list[str], lines: list[str], with_ids: bool) -> None:
-    print_lines(map("\t".join, zip(names, lines, strict=True)) if with_ids else lines)
+    print_lines(map(join_with_tabs, zip(names, lines, strict=True)) if with_ids else lines)
 
 
 def _is_folder(output: Path) -> bool:
@@ -47,6 +49,23 @@ def _is_folder(output: Path) -> bool:
 def _refuse_to_overwrite(inputs: list[Path] | None, output: Path) -> None:
     if any(output.resolve() in (path.resolve(), path.resolve().parent) for path in inputs or []):
         raise FstmtError(f"writing to {output} could overwrite the input; name another file or folder")
+
+
+def _files_read(inputs: list[Path] | None, symbols: Path | None) -> list[Path | None]:
+    """A folder's files are read, but not those of its subfolders."""
+    listed = (file for path in inputs or [Path("-")] for file in (path.iterdir() if path.is_dir() else [path]))
+    return [symbols, *(file for file in listed if not file.is_dir())]
+
+
+def _check_holds_lattices(output: Path, format: str) -> None:
+    """Refuse to replace a file that is not of the format being written."""
+    from fstmt.formats.lattices import read_lattices
+
+    if has_contents(output):
+        try:
+            next(read_lattices(output, format.removeprefix("moses-").removesuffix("-binary")), None)
+        except FstmtError:
+            raise FstmtError(f"{output} exists and is not in the format {format}; name another, or delete it") from None
 
 
 @app.command()
@@ -116,7 +135,10 @@ def convert(
     batches = (batch.pruned(beam, max_arcs) for batch in batches)
     if str(output) != "-":
         _refuse_to_overwrite(inputs, output)
+        beside = [Path(f"{output}.syms")] * (to == "openfst")
+        check_not_input(output.iterdir() if output.is_dir() else [output, *beside], _files_read(inputs, symbols))
     if not _is_folder(output):
+        _check_holds_lattices(output, to)
         write_lattices(batches, output, to, ids)
         return
     folder = LatticeFolder(output, to)
@@ -172,6 +194,7 @@ def draw(
     to = to or ("dot" if output.suffix in (".dot", ".gv") else "svg")
     if to not in ("svg", "dot") or (output.suffix not in ("", ".svg", ".dot", ".gv") and not output.is_dir()):
         raise FstmtError("lattices are drawn as svg or dot")
+    check_not_input([output], _files_read(inputs, symbols))
     is_folder, file_names = _is_folder(output), FileNames()
     named = (pair for batch, names in _read(context) for pair in zip(batch, names, strict=True))
     for lattice in (lattice for lattice, name in named if utterance in (None, name)):

@@ -1,7 +1,9 @@
 """`fstmt lm`: n-gram language models as ARPA files."""
 
 import logging
-from collections.abc import Iterator
+import lzma
+import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,7 +11,9 @@ import typer
 
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import read_blocks, read_lines, split_tokens
+from fstmt.core.lines import open_binary, read_blocks, read_lines, split_tokens
+from fstmt.core.overwriting import check_not_input, has_contents
+from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
     from fstmt.core.ragged import Ragged
@@ -46,7 +50,7 @@ def train(
     from fstmt.text.splitting import encode_lines
 
     settings = NgramSettings(order, smoothing, tuple(cutoff or ()), entropy_threshold)
-    _check_destination(output, text)
+    _check_destination(output, [text])
     with working(threads, cluster) as workers:
         vocab, sentences = encode_lines(read_lines(text, encoding), workers)
         _check_counts(text, len(sentences.values), int((sentences.lengths == 0).sum()))
@@ -105,8 +109,7 @@ def mix(
         raise FstmtError("give --dev to fit the weights on, or a --weight for each model")
     if weight and (len(weight) != len(models) or not all(1e-9 <= each <= 1e9 for each in weight)):
         raise FstmtError(f"give a --weight above 0 for each of the {len(models)} models")
-    for path in models if dev is None else [*models, dev]:
-        _check_destination(output, path)
+    _check_destination(output, [*models, dev])
     read = [_read_model(path, model_encoding) for path in models]
     vocab = Vocab(word for _, own in read for word in own.words)
     parts, rows = [mixing.Part(model, own.ids_in(vocab)) for model, own in read], []
@@ -116,7 +119,10 @@ def mix(
     weights = np.array(weight) / sum(weight) if weight else mixing.fit_weights(np.array(rows))
     mixture = mixing.mix(parts, weights, len(vocab))
     write_arpa(output, mixture, vocab)
-    lines = [f"{name}\t{share:.4f}" for name, share in zip([*models, output], [*weights, 1], strict=True)]
+    lines = [
+        join_with_tabs([str(name), f"{share:.4f}"])
+        for name, share in zip([*models, output], [*weights, 1], strict=True)
+    ]
     if dev is not None:
         rows.append(mixing.word_probabilities(mixture, sentences))
         lines = [f"{line}\t{np.exp(-np.log(row).mean()):.6g}" for line, row in zip(lines, rows, strict=True)]
@@ -134,12 +140,20 @@ def _read_model(path: str, encoding: str) -> tuple["NgramModel", "Vocab"]:
         raise FstmtError(str(error).replace("with --encoding", "with --model-encoding")) from None
 
 
-def _check_destination(output: Path, text: str) -> None:
-    source = Path("/dev/stdin" if text == "-" else text)
-    if output.is_file() and source.exists() and output.samefile(source):
-        raise FstmtError(f"{output} is one of the inputs; name another file for the model")
+def _check_destination(output: Path, inputs: Sequence[str | None]) -> None:
+    check_not_input([output], inputs)
+    if has_contents(output) and not _is_arpa(output):
+        raise FstmtError(f"{output} exists and is not an ARPA model; name another file, or delete that one first")
     if output.is_dir() or not output.parent.is_dir():
         raise FstmtError(f"cannot write {output}: name a file in a folder that exists")
+
+
+def _is_arpa(path: Path) -> bool:
+    try:
+        with open_binary(path) as stream:
+            return b"\\data\\" in stream.read(1 << 16).removeprefix(b"\xef\xbb\xbf").splitlines()
+    except (OSError, EOFError, lzma.LZMAError, zlib.error):
+        return False
 
 
 def _known_sentences(path: str, encoding: str, vocab: "Vocab") -> Iterator["Ragged"]:

@@ -46,7 +46,7 @@ def translate(
     cluster: ClusterAddress = None,
 ) -> None:
     """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
-    from fstmt.cli.documents import fill_document, has_document
+    from fstmt.cli.documents import fill_document, has_document, open_output
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
     from fstmt.core.parallel import working
     from fstmt.formats.drafts import ReadOptions
@@ -64,6 +64,8 @@ def translate(
         raise FstmtError("a PO or XLIFF file takes one translation of each unit, and no output option but -o")
     if output and not is_document:
         raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
+    also_read = [*(glossary or []), *(memory or []), rescore]
+    destination = open_output(inputs, output, also_read, encoding) if inputs and output else None
     system = load(model)
     if grammar or glossary or memory:
         from fstmt.system.custom.customise import customised
@@ -77,7 +79,7 @@ def translate(
         system = system.with_rescoring(rescore, rescore_weight, encoding)
     system = system.with_search(beam, expansions)
     if inputs and is_document:
-        fill_document(inputs, output, lambda lines: system.translate(lines, threads, cluster), encoding)
+        fill_document(inputs, destination, lambda lines: system.translate(lines, threads, cluster), encoding)
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     with working(threads, cluster) as workers:

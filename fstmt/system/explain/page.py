@@ -2,6 +2,7 @@
 
 import html
 from itertools import accumulate
+from pathlib import Path
 
 from rich.cells import cell_len
 
@@ -34,6 +35,13 @@ th, td { text-align: start; vertical-align: top; padding: .25rem 1.2rem .25rem 0
 .bar { display: inline-block; height: .7rem; background: #c8553d }
 .gain { background: #2e8b57 }
 </style>"""
+
+
+def is_explanation(path: Path) -> bool:
+    """Whether the file begins as these pages do."""
+    start = _HEAD.partition("<style>")[0].encode()
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
 
 
 def to_html(explanation: Explanation) -> str:
