@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
+from numbers import Integral
 from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from fstmt.core.errors import FstmtError
 
 if TYPE_CHECKING:
     from fstmt.core.cluster import Cluster
@@ -30,6 +33,8 @@ class Workers:
     """
 
     def __init__(self, threads: int | None = None, cluster: "Cluster | None" = None) -> None:
+        if threads is not None and not (isinstance(threads, Integral) and threads >= 0):
+            raise FstmtError(f"threads must be a whole number, or None for all cores, not {threads!r}")
         self.threads, self.cluster = threads or available_threads(), cluster
         self._cores = Semaphore(self.threads - 1)  # the caller has the other
         self._failure: BaseException | None = None

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import count, groupby, islice
 from typing import Any, NamedTuple
 
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.system.custom.cascade import NumberedLines, before_search, numbered
+from fstmt.system.input_types import check_collection, check_item, is_pynini
 from fstmt.system.letters.recall import recalled
 from fstmt.system.model import Model
 from fstmt.system.speech.heard import heard
@@ -30,7 +31,7 @@ class Batch(NamedTuple):
 
 def is_single(given: Any) -> bool:
     """Whether this is one thing to translate, rather than a collection of them."""
-    if isinstance(given, str | Lattice) or type(given).__module__.lstrip("_").startswith(("pynini", "pywrapfst")):
+    if isinstance(given, str | Lattice) or is_pynini(given):
         return True
     first = given[0] if isinstance(given, Sequence) and given else None
     return isinstance(first, tuple | list) and len(first) == 2 and not isinstance(first[1], str | tuple | list)
@@ -44,9 +45,9 @@ def blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
 
 
 def _blocks_of(items: Iterable[Translatable]) -> Iterator[Block]:
-    for is_text, run in groupby(
-        [items] if isinstance(items, LatticeBatch) else items, lambda item: isinstance(item, str)
-    ):
+    check_collection(items)
+    checked = [items] if isinstance(items, LatticeBatch) else map(check_item, items, count())
+    for is_text, run in groupby(checked, lambda item: isinstance(item, str)):
         if is_text:
             yield from iter(lambda run=run: list(islice(run, BLOCK_SIZE)), [])  # type: ignore[misc]  # noqa: B031
         else:

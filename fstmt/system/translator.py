@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any, overload
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import working
+from fstmt.core.pickling import PicklableInUse
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.rewriting import Grammar
 from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.answers.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
 from fstmt.system.custom.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar
 from fstmt.system.custom.constrained import constrained_search, problems_in
+from fstmt.system.input_types import check_text
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model, check_weight
 from fstmt.system.results import Results
@@ -38,7 +40,7 @@ def load(path: str | Path) -> "System":
     return System(storage.load(Model, Path(path)))
 
 
-class System:
+class System(PicklableInUse):
     """Each `with_` method gives a changed copy. Any number of threads may use a system at once."""
 
     def __init__(self, model: Model) -> None:
@@ -126,6 +128,8 @@ class System:
         """The best translation that begins with `prefix`, whether or not the model could have written that."""
         from fstmt.system.custom.completion import BEAM, EXPANSIONS, completed
 
+        check_text(source, "the source")
+        check_text(prefix, "the prefix")
         if (usual := self.translate(source)).startswith(prefix):
             return usual
         batch = tokenise(self.model, [source])
@@ -205,6 +209,8 @@ class System:
         """Why the sentence is translated as it is, and not as `want`."""
         from fstmt.system.explain.explanation import explain
 
+        check_text(sentence, "the sentence")
+        check_text("" if want is None else want, "want")
         return explain(self, sentence, want)
 
     def machines(self, sentences: Block = (), backoff: "Backoff" = "auto") -> "Machines":

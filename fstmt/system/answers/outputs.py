@@ -1,6 +1,7 @@
 """What can be asked of a system besides its best translation, and the answers."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, NamedTuple
 
 from fstmt.core.errors import FstmtError
@@ -65,5 +66,5 @@ def wide_search(model: Model) -> SearchSettings:
 
 
 def check_list_size(n: int) -> None:
-    if not 1 <= n <= MAX_NBEST:
-        raise FstmtError(f"an n-best list holds from 1 to {MAX_NBEST:,} translations, not {n}")
+    if not (isinstance(n, Integral) and 1 <= n <= MAX_NBEST):
+        raise FstmtError(f"an n-best list holds from 1 to {MAX_NBEST:,} translations, not {n!r}")
