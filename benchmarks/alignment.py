@@ -16,7 +16,7 @@ from fstmt.core.arrays import Bools
 from fstmt.core.lines import read_lines, split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
-from fstmt.formats.links import Gold, read_gold, read_links
+from fstmt.formats.links import GoldLinks, read_gold, read_links
 from fstmt.metrics.alignment import alignment_error_rate
 
 # eflomal's figures on the reference machine, each with the better of grow-diag-final-and and intersection.
@@ -70,7 +70,7 @@ def _other_models(folder: Path) -> Iterator[Row]:
             yield Row("multi30k en-fr", f"alignment with {model}, CPU s", seconds)
 
 
-def _error_rate(task: str, folder: Path, pairs: list[list[str]], gold: Gold, run_peer: bool) -> Row:
+def _error_rate(task: str, folder: Path, pairs: list[list[str]], gold: GoldLinks, run_peer: bool) -> Row:
     """Align all the pairs, and score the first ones, which `gold` covers."""
     sides = [[pair[side] for pair in pairs] for side in (0, 1)]
     source, target = map(_write, (folder / "source", folder / "target"), sides)

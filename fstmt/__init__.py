@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fstmt.core.errors import FstmtError
     from fstmt.fst.lattice import Lattice
-    from fstmt.grammar.rewriting import Grammar
+    from fstmt.grammar.grammar import Grammar
     from fstmt.pipeline.training import retune, train
     from fstmt.system.translator import System, load
 
@@ -19,7 +19,7 @@ __all__ = ["FstmtError", "Grammar", "Lattice", "System", "load", "retune", "trai
 # Imported on first use, as Numba takes longer to import than `fstmt --help` may take to answer.
 _HOMES = {
     "FstmtError": "core.errors",
-    "Grammar": "grammar.rewriting",
+    "Grammar": "grammar.grammar",
     "Lattice": "fst.lattice",
     "System": "system.translator",
     "load": "system.translator",

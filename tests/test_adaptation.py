@@ -11,8 +11,8 @@ from fstmt.core.vocab import END, Vocab
 from fstmt.ngram.arpa import write_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.ngram.mix import Part, fit_weights, mix, within
-from fstmt.ngram.score import word_costs
+from fstmt.ngram.mix import MixturePart, fit_mixture_weights, mix_models, restrict_vocabulary
+from fstmt.ngram.score import score_words
 
 
 def random_text(words, seed, lines=40):
@@ -28,15 +28,15 @@ def model_of(text, order):
 def distribution(fst, history, size):
     """The probabilities of END and every higher id."""
     rows = Ragged.from_rows([[*history, word] for word in range(END, size)])
-    return np.exp(-word_costs(fst, rows, fst.start, close=False)[len(history) :: len(history) + 1].astype(float))
+    return np.exp(-score_words(fst, rows, fst.start, add_end=False)[len(history) :: len(history) + 1].astype(float))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mixture_of_other_orders_and_words_sums_to_one(seed):
     vocab = Vocab("abcdefg")
     models = model_of(random_text("abcd", seed), 3), model_of(random_text("gfedc", seed), 2)
-    whole = mix([Part(model, own.ids_in(vocab)) for model, own in models], [0.3, 0.7], len(vocab))
-    fst, smaller = compile_model(whole), compile_model(within(whole, len(vocab) - 2))
+    whole = mix_models([MixturePart(model, own.ids_in(vocab)) for model, own in models], [0.3, 0.7], len(vocab))
+    fst, smaller = compile_model(whole), compile_model(restrict_vocabulary(whole, len(vocab) - 2))
     for history in itertools.product(vocab.lookup("abcde?"), repeat=2):
         found = distribution(fst, history, len(vocab))
         assert found.sum() == pytest.approx(1, abs=1e-5)
@@ -46,10 +46,12 @@ def test_a_mixture_of_other_orders_and_words_sums_to_one(seed):
 def test_listed_ngrams_get_the_interpolated_probability():
     texts, vocab = [random_text("abcd", 1), random_text("abcd", 2)], Vocab("abcd")
     models = [model_of(text, 3) for text in texts]
-    fst = compile_model(mix([Part(model, own.ids_in(vocab)) for model, own in models], [0.3, 0.7], len(vocab)))
+    fst = compile_model(
+        mix_models([MixturePart(model, own.ids_in(vocab)) for model, own in models], [0.3, 0.7], len(vocab))
+    )
 
     def probabilities(fst, vocab):
-        return np.exp(-word_costs(fst, vocab.encode(texts[0] + texts[1]), fst.start, close=True))
+        return np.exp(-score_words(fst, vocab.encode(texts[0] + texts[1]), fst.start, add_end=True))
 
     first, second = (probabilities(compile_model(model), own) for model, own in models)
     assert probabilities(fst, vocab) == pytest.approx(0.3 * first + 0.7 * second, rel=1e-5)
@@ -58,7 +60,7 @@ def test_listed_ngrams_get_the_interpolated_probability():
 def test_fitted_weights_match_a_grid_search():
     rows, grid = np.random.default_rng(0).random((2, 200)) ** [[3], [2]], np.linspace(0, 1, 1001)
     best = max(grid, key=lambda weight: np.log(weight * rows[0] + (1 - weight) * rows[1]).sum())
-    assert fit_weights(rows) == pytest.approx([best, 1 - best], abs=0.002)
+    assert fit_mixture_weights(rows) == pytest.approx([best, 1 - best], abs=0.002)
 
 
 def test_lm_mix(cli, tmp_path):

@@ -12,10 +12,10 @@ from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_lines, split_tokens
 from fstmt.core.vocab import Vocab
 from fstmt.ngram.arpa import read_arpa, write_arpa
+from fstmt.ngram.arpa_lines import encode_symbols, format_ngram_lines
 from fstmt.ngram.compile import compile_model, decompile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.ngram.score import word_costs
-from fstmt.ngram.spell import spell_lines, spellings_of
+from fstmt.ngram.score import score_words
 
 SMALL = """\\data\\
 ngram 1=4
@@ -57,7 +57,7 @@ def plain_logs(table, order, sentence):
 
 def logs(model, vocab, sentences):
     fst = compile_model(model)
-    return word_costs(fst, vocab.encode(sentences), fst.start, close=True) / -math.log(10)
+    return score_words(fst, vocab.encode(sentences), fst.start, add_end=True) / -math.log(10)
 
 
 def check_scores(path, folder):
@@ -117,7 +117,7 @@ def test_spellings_of_one_file(text, tmp_path):
 
 def test_numbers_are_spelled_as_python_spells_them():
     numbers = np.array([[-1e-7, 0.5], [-9.99999999, 10.0], [-99.0, -123456.125], [0.0, -1e-9]])
-    text = spell_lines(np.array([[0, 1]] * 4, np.int32), numbers, spellings_of(["é", "ab"])).decode()
+    text = format_ngram_lines(np.array([[0, 1]] * 4, np.int32), numbers, encode_symbols(["é", "ab"])).decode()
     expected = [f"{first:.7f}\té ab\t{second:.7f}" for first, second in numbers[:3]]
     assert text.split("\n") == [*expected, "0\té ab\t0", ""]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fstmt.classes.exchange import cluster
-from fstmt.classes.merge import Merger
+from fstmt.classes.merge import ClassMerger
 from fstmt.classes.neighbours import AFTER, BEFORE, find_neighbours
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
@@ -54,7 +54,7 @@ def test_gains_of_merging_are_the_changes_in_likelihood():
     for left, right in (pair for sentence in sentences for pair in pairwise([END, *sentence, END])):
         pairs[left, right] += 1
     merged = [log_likelihood(sentences, [*ids[:9], other, *ids[10:]]) for other in range(9)]
-    assert Merger(pairs).gains(9, 9) == pytest.approx(np.array(merged) - log_likelihood(sentences, ids))
+    assert ClassMerger(pairs).gains(9, 9) == pytest.approx(np.array(merged) - log_likelihood(sentences, ids))
 
 
 def test_neighbours_are_the_bigrams_from_both_sides():

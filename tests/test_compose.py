@@ -7,7 +7,7 @@ from fstmt.core.vocab import END, FIRST_WORD
 from fstmt.fst.build import LatticeError
 from fstmt.fst.compose import compose
 from fstmt.fst.graph import Graph
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 
 LABELS = np.arange(FIRST_WORD + 3, dtype=np.int32)
 WEIGHTS = np.array([1.0, 0.5])
@@ -20,7 +20,7 @@ def random_machine(seed, states=6):
     source, label = np.array(pairs, np.int32).T.copy()
     failure = np.array([NO_STATE, *rng.integers(0, np.arange(1, states))], np.int32)
     next_state, cost = rng.integers(0, states, len(source), np.int32), rng.random(len(source), np.float32) * 3
-    return Arcs(source, label, next_state, cost, failure, rng.random(states, np.float32), states - 1)
+    return MachineArcs(source, label, next_state, cost, failure, rng.random(states, np.float32), states - 1)
 
 
 def cost_in(machine, words):
@@ -64,7 +64,7 @@ def test_pruning_leaves_true_paths_within_the_limits(beam, max_states):
 
 def test_a_lattice_with_no_accepted_path_is_named():
     ints = [np.array(values, np.int32) for values in ([0, 0], [END, 4], [0, 0])]
-    only_fours = Fst.from_arcs(Arcs(*ints, np.zeros(2, "f4"), np.array([NO_STATE], "i4"), np.zeros(1, "f4"), 0))
+    only_fours = Fst.from_arcs(MachineArcs(*ints, np.zeros(2, "f4"), np.array([NO_STATE], "i4"), np.zeros(1, "f4"), 0))
     graph = Graph.from_sentences(Ragged.from_rows([[4, 4], [4, 5, 4]]))
     with pytest.raises(LatticeError) as caught:
         compose(graph, np.zeros(5, "f4"), only_fours, LABELS, 0.0, np.inf, 10)

@@ -9,7 +9,7 @@ import pytest
 import fstmt
 from fstmt.core.vocab import END, UNKNOWN
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
 from fstmt.system.exact import BudgetError, ExactSearch, exact_results, results_of
@@ -53,7 +53,7 @@ def random_machine(random, reads, symbols):
     columns = source[kept], label[kept], random.integers(states, size=kept.sum())
     failure = np.array([NO_STATE, 0, 1, random.choice([NO_STATE, 0])], np.int32)
     costs, failure_costs = (random.uniform(-1, 3, size).astype(np.float32) for size in (kept.sum(), states))
-    fst = Fst.from_arcs(Arcs(*(column.astype(np.int32) for column in columns), costs, failure, failure_costs, 2))
+    fst = Fst.from_arcs(MachineArcs(*(column.astype(np.int32) for column in columns), costs, failure, failure_costs, 2))
     classes = np.append(np.arange(4), random.integers(3, 7, symbols - 4)).astype(np.int32)
     return Scorer(f"random-{reads}", reads, fst, classes)
 

@@ -11,10 +11,10 @@ import pytest
 import fstmt
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import Vocab
-from fstmt.formats.symbols import read_symbols
+from fstmt.formats.symbol_tables import read_symbols
 from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
-from fstmt.ngram.score import sentence_costs
+from fstmt.ngram.score import score_sentences
 from fstmt.system.export.folder import write_export
 from fstmt.system.export.machines import Machines
 from fstmt.system.export.symbols import word_names
@@ -137,8 +137,8 @@ def test_arpa_files_score_as_the_model_does(odd_system, odd_export):
         ids = np.array([vocab.add_symbol(name) for name in names.values()], np.int32)
         text = (model.units.words if scorer.reads == "words" else model.units.tuples).mapped(scorer.labels)
         theirs = compile_model(ngrams)
-        expected = sentence_costs(scorer.fst, text, scorer.fst.start, True)
-        assert sentence_costs(theirs, text.mapped(ids), theirs.start, True) == pytest.approx(expected, abs=1e-3)
+        expected = score_sentences(scorer.fst, text, scorer.fst.start, True)
+        assert score_sentences(theirs, text.mapped(ids), theirs.start, True) == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_phrase_table_reads_back(odd_system, odd_export):

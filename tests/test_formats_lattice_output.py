@@ -9,7 +9,7 @@ from lattice_samples import random_graph
 from pytest import approx
 
 from fstmt.core.vocab import Vocab
-from fstmt.formats.drawing import to_dot, to_svg
+from fstmt.formats.lattice_drawing import draw_dot, draw_svg
 from fstmt.formats.lattice_output import LatticeFolder, write_lattices
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
@@ -75,6 +75,6 @@ def test_ids_neither_escape_the_folder_nor_collide(tmp_path):
 def test_words_in_pictures_stay_text():
     words = ["<script>", '"]', "&amp;", "\\N"]
     lattice = Lattice.from_hypotheses([(words[:3], 0), ([*words[3:], "\x01"], -1)], "</title>")
-    texts = ElementTree.fromstring(to_svg(lattice)).iter("{http://www.w3.org/2000/svg}text")
+    texts = ElementTree.fromstring(draw_svg(lattice)).iter("{http://www.w3.org/2000/svg}text")
     assert {text.text for text in texts} == {*words, "\ufffd", "ε"}
-    assert all(f'label="{word} 0.' in to_dot(lattice) for word in (r"\"]", "&amp;amp;", r"\\N"))
+    assert all(f'label="{word} 0.' in draw_dot(lattice) for word in (r"\"]", "&amp;amp;", r"\\N"))

@@ -11,8 +11,8 @@ from lattice_samples import assert_well_formed
 from pytest import approx
 
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.formats import drafts
-from fstmt.formats.drafts import ReadOptions
+from fstmt.formats import lattice_builder
+from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattice_output import write_lattices
 from fstmt.formats.lattices import detect_format, read_lattices
 
@@ -128,7 +128,7 @@ def test_numbered_words_need_a_table(read):
 
 
 def test_the_size_limit(read, monkeypatch):
-    monkeypatch.setattr(drafts, "MAX_ARCS", 2)
+    monkeypatch.setattr(lattice_builder, "MAX_ARCS", 2)
     for name, text in SAMPLES.items():
         with pytest.raises(InputError, match="limit of 2 arcs"):
             read(name, text)

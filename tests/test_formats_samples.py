@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from fstmt.core.errors import InputError
-from fstmt.formats.drafts import ReadOptions
+from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import read_lattices
 from fstmt.formats.transcripts import ErrorCount, Transcripts
 
@@ -81,7 +81,7 @@ def test_one_utterance_in_every_format(shared):
 def test_dense_lattices(shared):
     (batch,) = read_lattices(sorted((shared / "speech/lattices").iterdir())[:10])
     count, stats = ErrorCount(), table(shared / "speech/stats.tsv")
-    count.add(batch, Transcripts(shared / "speech/ref.norm.en").next(batch.names))
+    count.add(batch, Transcripts(shared / "speech/ref.norm.en").get_references(batch.names))
     assert count.oracle == sum(int(stats[name][-1]) for name in batch.names)
     for whole, small in zip(batch, batch.simplified(), strict=True):
         assert small.best().words == whole.best().words

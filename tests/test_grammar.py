@@ -6,10 +6,10 @@ from pynini.lib import byte
 
 from fstmt.core.errors import FstmtError
 from fstmt.fst.lattice import Lattice
-from fstmt.grammar.compiler import compile_variants, locate
-from fstmt.grammar.examples import examples_file, failures, read_examples
-from fstmt.grammar.rewriting import Grammar
-from fstmt.grammar.spans import Span, with_spans
+from fstmt.grammar.examples import find_failing_examples, locate_examples, read_examples
+from fstmt.grammar.grammar import Grammar, compile_variants
+from fstmt.grammar.locate import locate_grammar
+from fstmt.grammar.spans import Span, insert_spans
 
 WORDS = ["a", "é", "aé", "ba", "b"]
 
@@ -65,7 +65,7 @@ def test_forced_spans_go_leftmost_longest_on_every_path():
             state = graph.next_state[arcs[-1]]
             paths += [(*arcs, arc) for arc in range(*graph.first_arc[state : state + 2]) if len(arcs) < 3]
         expected = {" ".join(rewritten(each.words)): each.cost for each in batch.nbest(10**5)[0]}
-        found = {" ".join(each.words): each.cost for each in with_spans(batch, spans, True, {}).nbest(10**5)[0]}
+        found = {" ".join(each.words): each.cost for each in insert_spans(batch, spans, True, {}).nbest(10**5)[0]}
         assert found == pytest.approx(expected, abs=1e-4)
 
 
@@ -99,9 +99,9 @@ def test_boundless_ambiguity_is_refused():
 
 @pytest.mark.parametrize("spec", ["numbers:en-fr", "fillers:en", "elision"])
 def test_bundled_examples(spec):
-    path, variant = locate(spec)
+    path, variant = locate_grammar(spec)
     (grammar,) = compile_variants(path, [variant], spec, "utf-8")
-    examples = [example for example in read_examples(examples_file(path)) if example.variant == variant]
+    examples = [example for example in read_examples(locate_examples(path)) if example.variant == variant]
     assert examples
-    assert not list(failures(grammar, examples))
-    assert list(failures(grammar, [examples[0]._replace(expected="something else")]))
+    assert not list(find_failing_examples(grammar, examples))
+    assert list(find_failing_examples(grammar, [examples[0]._replace(expected="something else")]))

@@ -6,7 +6,7 @@ from lattice_samples import all_paths, assert_well_formed, language, random_grap
 from pytest import approx
 
 from fstmt.core.ragged import Ragged
-from fstmt.fst.build import LatticeError, Tangle, chains, prefix_trees, substitute, untangle
+from fstmt.fst.build import LatticeError, UnsortedGraph, chains, prefix_trees, substitute, untangle
 from fstmt.fst.confusion import confusion_networks
 from fstmt.fst.epsilons import MAX_NEW_ARCS, remove_epsilons
 from fstmt.fst.oracle import oracle
@@ -68,7 +68,7 @@ def test_untangle_sorts_and_drops_dead_ends():
     next_state = np.concatenate([GRAPH.next_state, spare[:50], rng.integers(GRAPH.states, size=50)])
     label, features = np.append(GRAPH.label, [9] * 100), np.vstack([GRAPH.features, np.zeros((100, 2))])
     numbers = (shuffled[states] for states in (GRAPH.first_state[:-1], GRAPH.first_state[1:] - 1, source, next_state))
-    graph, origin = untangle(Tangle(len(shuffled), *numbers, label, features))
+    graph, origin = untangle(UnsortedGraph(len(shuffled), *numbers, label, features))
     assert_languages(graph, LANGUAGES)
     assert sorted(origin) == list(range(len(COSTS)))
 
@@ -79,7 +79,7 @@ def test_untangle_sorts_and_drops_dead_ends():
 def test_untangle_refuses(arcs, problem):
     source, next_state = np.array(arcs).T
     with pytest.raises(LatticeError, match=problem):
-        untangle(Tangle(3, np.array([0]), np.array([2]), source, next_state, source, np.zeros((len(arcs), 0))))
+        untangle(UnsortedGraph(3, np.array([0]), np.array([2]), source, next_state, source, np.zeros((len(arcs), 0))))
 
 
 def test_remove_epsilons():
@@ -179,7 +179,7 @@ def test_confusion_networks_are_normalised_chains():
     graph = confusion_networks(GRAPH, COSTS)
     assert_well_formed(graph)
     assert (graph.next_state == graph.sources() + 1).all()
-    assert backward_costs(graph, graph.features[:, 0], summed=True) == approx(0, abs=1e-5)
+    assert backward_costs(graph, graph.features[:, 0], log_semiring=True) == approx(0, abs=1e-5)
 
 
 def test_a_long_network_is_its_own_confusion_network():

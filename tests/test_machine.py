@@ -8,8 +8,8 @@ import pytest
 
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
-from fstmt.ngram.score import word_costs
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.ngram.score import score_words
 
 LARGEST_LABEL = 2**31 - 2
 
@@ -36,7 +36,7 @@ def as_arcs(arcs, failures):
     listed = [(state, label, *arc) for state, own in enumerate(arcs) for label, arc in own.items()]
     integers = (np.array([arc[field] for arc in listed], np.int32) for field in range(3))
     failure_state, failure_cost = zip(*failures, strict=True)
-    return Arcs(
+    return MachineArcs(
         *integers,
         np.array([arc[3] for arc in listed], np.float32),
         np.array(failure_state, np.int32),
@@ -63,7 +63,7 @@ def test_every_label_from_every_state(seed):
     words = Ragged.from_rows([[label] for label in probes])
     for state, name in enumerate(fst.states()):
         expected = [plain_step(arcs, failures, state, label)[1] for label in probes]
-        assert word_costs(fst, words, name, close=False).tolist() == expected
+        assert score_words(fst, words, name, add_end=False).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -74,7 +74,7 @@ def test_a_long_walk(seed):
     for label in [*words, END]:
         state, cost = plain_step(arcs, failures, state, label)
         expected.append(cost)
-    assert word_costs(fst, Ragged.from_rows([words]), fst.start, close=True).tolist() == expected
+    assert score_words(fst, Ragged.from_rows([words]), fst.start, add_end=True).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -6,8 +6,8 @@ from lattice_samples import all_paths, assert_well_formed, random_graph, words_o
 
 from fstmt.core.ragged import Ragged
 from fstmt.fst.paths import path_labels
-from fstmt.rescore.consensus import Lists, expected_bleu
-from fstmt.rescore.mbr import least_risk, risk_graph
+from fstmt.rescore.lattice_mbr import build_risk_graph, find_mbr_paths
+from fstmt.rescore.list_mbr import SentenceLists, expected_bleu
 from fstmt.rescore.settings import MbrSettings
 
 
@@ -32,7 +32,7 @@ def sample(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_ngram_posteriors_equal_enumeration(seed):
     graph, costs = sample(seed)
-    risks, origin = risk_graph(graph, costs, 0.7, floor=0)
+    risks, origin = build_risk_graph(graph, costs, 0.7, floor=0)
     assert_well_formed(risks)
     for lattice in range(graph.size):
         expected, paths = enumerated_posteriors(graph, 0.7 * costs, lattice), all_paths(risks, lattice)
@@ -47,7 +47,7 @@ def test_ngram_posteriors_equal_enumeration(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_choice_has_the_highest_expected_gain(seed):
     (graph, costs), settings = sample(seed), MbrSettings(scale=0.5, model=0.05)
-    chosen = least_risk(graph, costs, settings, floor=0)
+    chosen = find_mbr_paths(graph, costs, settings, floor=0)
     for lattice in range(graph.size):
         posterior, gains = enumerated_posteriors(graph, 0.5 * costs, lattice), {}
         for path in all_paths(graph, lattice):
@@ -61,16 +61,16 @@ def test_the_choice_has_the_highest_expected_gain(seed):
 
 def test_a_floor_shrinks_the_lattices_and_leaves_each_a_path():
     graph, costs = sample(4)
-    whole, small = (risk_graph(graph, costs, 0.1, floor)[0] for floor in (0, 0.9))
+    whole, small = (build_risk_graph(graph, costs, 0.1, floor)[0] for floor in (0, 0.9))
     assert_well_formed(small)
     assert len(small.label) < len(whole.label) / 2
-    assert path_labels(graph, least_risk(graph, costs, MbrSettings(), 0.9)).size == graph.size
+    assert path_labels(graph, find_mbr_paths(graph, costs, MbrSettings(), 0.9)).size == graph.size
 
 
 def test_expected_bleu_equals_counting_pair_by_pair():
     rng = np.random.default_rng(0)
     rows = [rng.integers(4, 7, rng.integers(9)).tolist() for _ in range(60)]
-    lists = Lists(np.arange(0, 61, 6), Ragged.from_rows(rows))
+    lists = SentenceLists(np.arange(0, 61, 6), Ragged.from_rows(rows))
     shares = lists.softmax(rng.random(60))
     for index, gain in enumerate(expected_bleu(lists, shares)):
         words, others, product = rows[index], range(index // 6 * 6, index // 6 * 6 + 6), 1.0

@@ -13,9 +13,9 @@ from fstmt.core.lines import read_lines, split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, FIRST_WORD, START, UNKNOWN, Vocab
 from fstmt.ngram.compile import compile_model, decompile_model
-from fstmt.ngram.count import Counting, count_ngrams
+from fstmt.ngram.count import CountSettings, count_ngrams
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.ngram.score import perplexity, sentence_costs, word_costs
+from fstmt.ngram.score import perplexity, score_sentences, score_words
 
 VOCAB_SIZE = 40
 PREDICTED = range(END, VOCAB_SIZE)
@@ -88,7 +88,7 @@ def entries(model):
 
 def distribution(fst, context):
     rows = Ragged.from_rows([[*context, word] for word in PREDICTED])
-    return np.exp(-word_costs(fst, rows, fst.start, close=False)[rows.offsets[1:] - 1].astype(float))
+    return np.exp(-score_words(fst, rows, fst.start, add_end=False)[rows.offsets[1:] - 1].astype(float))
 
 
 @pytest.mark.parametrize(("size", "words"), [(0, 1), (1, 1), (50, 2), (200, 30)])
@@ -96,7 +96,7 @@ def distribution(fst, context):
 def test_counts_are_those_of_a_counter(size, words):
     sentences, spelled = corpus(size, size, words), [()]
     found = {}
-    for ngrams in count_ngrams(Ragged.from_rows(sentences), VOCAB_SIZE, Counting(np.zeros(13, int), True)).orders:
+    for ngrams in count_ngrams(Ragged.from_rows(sentences), VOCAB_SIZE, CountSettings(np.zeros(13, int), True)).orders:
         spelled = [(*spelled[context], word) for context, word in ngrams[["context", "word"]].tolist()]
         assert spelled == sorted(set(spelled))
         found |= {ngram: times for ngram, times in zip(spelled, ngrams["count"], strict=True) if times}
@@ -120,8 +120,8 @@ def test_machine_gives_the_textbook_probabilities(smoothing, cutoffs, order, siz
             for text in texts
         ]
         arguments = fst, Ragged.from_rows(test), start, bool(after)
-        assert word_costs(*arguments) == pytest.approx(np.concatenate(expected), abs=1e-5)
-        assert sentence_costs(*arguments) == pytest.approx(list(map(sum, expected)), abs=1e-4)
+        assert score_words(*arguments) == pytest.approx(np.concatenate(expected), abs=1e-5)
+        assert score_sentences(*arguments) == pytest.approx(list(map(sum, expected)), abs=1e-4)
 
 
 PRUNED = [

@@ -12,7 +12,7 @@ from fstmt.core.vocab import END, Vocab
 from fstmt.formats.lattice_output import write_lattices
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.fst.openfst import machine_to_pynini
 
 pynini = pytest.importorskip("pynini")
@@ -81,7 +81,7 @@ def test_backoff():
     # After "a", another "a" costs 9. Backing off first would make it 1.5, which only epsilons allow.
     source, label, next_state = np.array([[0, 0, 0, 1], [END, 4, 5, 4], [0, 1, 0, 1]], np.int32)
     failures = np.array([NO_STATE, 0], np.int32), np.array([0, 0.5], np.float32)
-    machine = Fst.from_arcs(Arcs(source, label, next_state, np.array([3, 1, 2, 9], np.float32), *failures, 0))
+    machine = Fst.from_arcs(MachineArcs(source, label, next_state, np.array([3, 1, 2, 9], np.float32), *failures, 0))
 
     def cost(text, backoff):
         fst = machine_to_pynini(machine, Vocab("ab"), backoff)

@@ -6,7 +6,7 @@ from lattice_samples import all_paths, assert_well_formed, random_graph
 
 from fstmt.core import storage
 from fstmt.core.ragged import Ragged
-from fstmt.fst.context import WordFeatures, context_of
+from fstmt.fst.arc_context import WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import best_paths
 from fstmt.reorder.reorderer import Reorderer, ReorderSettings
@@ -35,7 +35,7 @@ def trained(rule, **settings):
 
 
 def reordered(reorderer, graph):
-    return reorderer.reorder(graph, context_of(graph, graph.features.sum(axis=1), FEATURES))
+    return reorderer.reorder(graph, compute_context(graph, graph.features.sum(axis=1), FEATURES))
 
 
 def best_order(reorderer, row):

@@ -10,7 +10,7 @@ import fstmt
 from fstmt.core.vocab import Vocab
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.ngram.score import sentence_costs
+from fstmt.ngram.score import score_sentences
 from fstmt.pipeline.retuning import with_settings
 from fstmt.pipeline.spoken import learn_spoken
 from fstmt.system.speech.heard import heard
@@ -117,7 +117,7 @@ def test_the_source_lm_stands_in_for_the_recognisers(demo_system, tmp_path):
     best = heard(model, batch).best()[0]
     assert best.words == ["the", "cat", "sleeps", "."]
     lm = model.spoken.lm
-    expected = sentence_costs(lm, model.source_vocab.encode([best.words[:-1]]), lm.start, close=True)[0]
+    expected = score_sentences(lm, model.source_vocab.encode([best.words[:-1]]), lm.start, add_end=True)[0]
     assert best.features["input-source-lm"] == pytest.approx(model.spoken.settings.source_lm_scale * expected, 1e-4)
     assert heard(changed(demo_system, source_lm="never"), batch).best()[0].words[1] == "the"
 

@@ -8,19 +8,20 @@ import numpy as np
 from fstmt.core.arrays import Array, Doubles, Ints, long, unsigned
 from fstmt.core.jit import inline
 
-_TABULATED = 1 << 20
+_MAX_TABLE_SIZE = 1 << 20
 
 
 def n_log_n(counts: Array) -> Doubles:
     return counts * np.log(np.maximum(counts, 1))
 
 
-def n_log_n_table(highest: int) -> Doubles:
-    return n_log_n(np.arange(min(_TABULATED, highest + 1)))
+def tabulate_n_log_n(highest: int) -> Doubles:
+    """n ln n for each n up to `highest`, or up to the size limit."""
+    return n_log_n(np.arange(min(_MAX_TABLE_SIZE, highest + 1)))
 
 
 @inline
-def rise(table: Doubles, count: int, extra: int) -> float:
+def n_log_n_delta(table: Doubles, count: int, extra: int) -> float:
     """How much n ln n grows as n goes from `count` to `count + extra`."""
     total = long(count) + extra
     if total < len(table):
@@ -29,7 +30,7 @@ def rise(table: Doubles, count: int, extra: int) -> float:
 
 
 @inline
-def add_rises(gains: Array, table: Doubles, counts: Ints, row: int, extra: int) -> None:
-    """Add to each gain the rise from the count in its column of the row."""
+def add_deltas(gains: Array, table: Doubles, counts: Ints, row: int, extra: int) -> None:
+    """Add to `gains[c]` the growth in n ln n when `extra` is added to `counts[row, c]`."""
     for column in range(len(gains)):
-        gains[column] += rise(table, counts[unsigned(row), column], extra)
+        gains[column] += n_log_n_delta(table, counts[unsigned(row), column], extra)

@@ -1,22 +1,22 @@
-"""Merging the classes that are most alike (Brown et al. 1992)."""
+"""Greedy merging of the classes whose union loses the least likelihood (Brown et al. 1992)."""
 
 import numpy as np
 
-from fstmt.classes.likelihood import add_rises, n_log_n, n_log_n_table
+from fstmt.classes.likelihood import add_deltas, n_log_n, tabulate_n_log_n
 from fstmt.core.arrays import Array, Doubles, Ints
 from fstmt.core.jit import kernel
 
 
-def merge_classes(pairs: Ints, classes: int, wanted: int) -> Ints:
-    """A new number for each row of the class bigram counts, after the first `classes` have been merged to `wanted`."""
-    merger, merged = Merger(pairs), np.arange(len(pairs))
+def merge_classes(bigrams: Ints, classes: int, wanted: int) -> Ints:
+    """Merge the first `classes` classes down to `wanted`. Returns the new class of each row of the bigram counts."""
+    merger, merged = ClassMerger(bigrams), np.arange(len(bigrams))
     gains = np.full((classes, classes), -np.inf)
     for one in range(classes):
         gains[one, :one] = merger.gains(one, one)
     for _ in range(classes - wanted):
-        both = kept, gone = sorted(divmod(int(gains.argmax()), classes))
-        merged[merged == gone] = kept
-        merger.merge(kept, gone)
+        both = kept, absorbed = sorted(divmod(int(gains.argmax()), classes))
+        merged[merged == absorbed] = kept
+        merger.merge(kept, absorbed)
         # The gains between other classes change too, but too little to be worth computing again.
         gains[both] = gains[:, both] = -np.inf
         others = np.setdiff1d(merged[:classes], kept)
@@ -24,37 +24,50 @@ def merge_classes(pairs: Ints, classes: int, wanted: int) -> Ints:
     return np.unique(merged, return_inverse=True)[1].astype(np.int32)
 
 
-class Merger:
-    """Class bigram counts, as classes are merged."""
+class ClassMerger:
+    """Class bigram counts that are kept up to date as classes are merged."""
 
-    def __init__(self, pairs: Ints) -> None:
-        self._directions = pairs.copy(), pairs.T.copy()
-        self._sizes = pairs.sum(axis=1)
-        self._table = n_log_n_table(self._sizes.sum())
+    def __init__(self, bigrams: Ints) -> None:
+        self._directions = bigrams.copy(), bigrams.T.copy()
+        self._sizes = bigrams.sum(axis=1)
+        self._table = tabulate_n_log_n(self._sizes.sum())
 
     def gains(self, one: int, classes: int) -> Doubles:
         """The change in log likelihood if the class `one` joins each of the first `classes`, other than itself."""
-        gains = -2 * _pooling(self._sizes[one], self._sizes[:classes])
+        gains = -2 * _compute_merge_delta(self._sizes[one], self._sizes[:classes])
         for counts in self._directions:
-            _add_column_rises(gains, self._table, counts, one)
+            _add_column_deltas(gains, self._table, counts, one)
             gains -= n_log_n(counts[:, one]).sum()
-        # The four counts within the new class become one, where the loop pooled them two at a time.
-        pairs = self._directions[0]
-        own, out, back, theirs = pairs[one, one], pairs[one, :classes], pairs[:classes, one], pairs.diagonal()[:classes]
-        return gains + _pooling(own + out, back + theirs) - _pooling(own, back) - _pooling(out, theirs)
+        # The four bigram counts within the new class become one, but the loop above merged them two at a time.
+        bigrams = self._directions[0]
+        own, out, back, theirs = (
+            bigrams[one, one],
+            bigrams[one, :classes],
+            bigrams[:classes, one],
+            bigrams.diagonal()[:classes],
+        )
+        return (
+            gains
+            + _compute_merge_delta(own + out, back + theirs)
+            - _compute_merge_delta(own, back)
+            - _compute_merge_delta(out, theirs)
+        )
 
-    def merge(self, kept: int, gone: int) -> None:
+    def merge(self, kept: int, absorbed: int) -> None:
+        """Add the counts of the class `absorbed` to those of `kept`, and zero them."""
         for counts in self._sizes, *self._directions, *map(np.transpose, self._directions):
-            counts[kept] += counts[gone]
-            counts[gone] = 0
+            counts[kept] += counts[absorbed]
+            counts[absorbed] = 0
 
 
 @kernel
-def _add_column_rises(gains: Doubles, table: Doubles, counts: Ints, column: int) -> None:
+def _add_column_deltas(gains: Doubles, table: Doubles, counts: Ints, column: int) -> None:
+    """Add to `gains[c]` the growth in n ln n when `column` of the counts is added to column c."""
     for row in range(len(counts)):
         if counts[row, column]:
-            add_rises(gains, table, counts, row, counts[row, column])
+            add_deltas(gains, table, counts, row, counts[row, column])
 
 
-def _pooling(first: Array, second: Array) -> Doubles:
+def _compute_merge_delta(first: Array, second: Array) -> Doubles:
+    """The growth in the sum of n ln n when two counts become one."""
     return n_log_n(first + second) - n_log_n(first) - n_log_n(second)

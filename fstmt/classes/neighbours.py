@@ -14,7 +14,7 @@ _SHARD_SENTENCES = 1 << 12
 
 
 class Neighbours(NamedTuple):
-    """What stands beside each word, and how often."""
+    """The distinct left and right neighbours of each word, with counts. Word w has `offsets[w]:offsets[w + 1]`."""
 
     offsets: Longs
     context: Ints  # twice the other word, plus the side that it stands on
@@ -22,7 +22,10 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(sentences: Ragged, word_of: Ints, boundary: int) -> Neighbours:
-    """`word_of` maps the text's ids to words. The word `boundary` is the last, and stands around each sentence."""
+    """List each word's neighbours, by sorting the text's bigrams.
+
+    `word_of` maps the text's ids to words. `boundary` is the highest word, and is put around each sentence.
+    """
     bigrams = np.empty(len(sentences.values) + sentences.size, np.int64)
     for start in range(0, sentences.size, _SHARD_SENTENCES):
         shard = sentences.slice(start, start + _SHARD_SENTENCES)
@@ -33,12 +36,13 @@ def find_neighbours(sentences: Ragged, word_of: Ints, boundary: int) -> Neighbou
     _count_distinct(bigrams, offsets)
     np.cumsum(offsets, out=offsets)
     neighbours = Neighbours(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32))
-    _fill_backwards(bigrams, neighbours)
+    _fill_neighbours(bigrams, neighbours)
     return neighbours
 
 
 @kernel
 def _count_distinct(bigrams: Longs, counts: Longs) -> None:
+    """Add to `counts` the number of distinct bigrams that each word is in, on either side. `bigrams` is sorted."""
     for index in range(len(bigrams)):
         if index == 0 or bigrams[index] != bigrams[index - 1]:
             counts[bigrams[index] >> 32] += 1
@@ -46,8 +50,8 @@ def _count_distinct(bigrams: Longs, counts: Longs) -> None:
 
 
 @kernel
-def _fill_backwards(bigrams: Longs, neighbours: Neighbours) -> None:
-    """Each offset comes in as the end of its row, and leaves as the start."""
+def _fill_neighbours(bigrams: Longs, neighbours: Neighbours) -> None:
+    """Fill each word's row from its end. On entry each offset is the end of its row, and on return the start."""
     offsets, first = neighbours.offsets, 0
     for end in range(1, len(bigrams) + 1):
         if end == len(bigrams) or bigrams[end] != bigrams[first]:

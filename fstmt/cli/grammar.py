@@ -46,10 +46,10 @@ def compile_(
 ) -> None:
     """Compile a grammar into a folder, which loads at once and runs no code."""
     from fstmt.core import storage
-    from fstmt.grammar.compiler import compile_grammar, load_compiled
+    from fstmt.grammar.grammar import compile_grammar, load_compiled_grammar
 
     if (output / storage.MANIFEST).exists():
-        load_compiled(output)  # so that a model is never replaced
+        load_compiled_grammar(output)  # so that a model is never replaced
     storage.check_destination(output)
     options = {"place": place, "tokens": tokens, "phrases": phrases, "hard": hard, "seconds": seconds}
     grammar = compile_grammar(spec, None, encoding, **options)
@@ -71,7 +71,7 @@ def apply(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Rewrite each line of tokenised text. A rejected line comes out blank."""
-    from fstmt.grammar.compiler import compile_grammar
+    from fstmt.grammar.grammar import compile_grammar
 
     grammar, number = compile_grammar(spec, None, encoding, tokens=tokens, phrases=phrases, seconds=seconds), 0
     for block in read_blocks(text, encoding):
@@ -95,22 +95,23 @@ def test(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Check grammars against their tables of examples."""
-    from fstmt.grammar.compiler import bundled_grammars, compile_variants, locate
-    from fstmt.grammar.examples import examples_file, failures, read_examples
+    from fstmt.grammar.examples import find_failing_examples, locate_examples, read_examples
+    from fstmt.grammar.grammar import compile_variants
+    from fstmt.grammar.locate import list_bundled_grammars, locate_grammar
 
     failed = 0
-    for spec in specs or bundled_grammars():
-        path, variant = locate(spec)
-        table = examples or examples_file(path)
+    for spec in specs or list_bundled_grammars():
+        path, variant = locate_grammar(spec)
+        table = examples or locate_examples(path)
         rows = [row._replace(variant=row.variant or variant) for row in read_examples(table, encoding)]
         if not (rows := [row for row in rows if variant in ("", row.variant)]):
             raise InputError(table, None, f"there are no examples for {spec}")
         variants, passed = list(dict.fromkeys(row.variant for row in rows)), len(rows)
         grammars = compile_variants(path, variants, spec, encoding, tokens=tokens, phrases=phrases, seconds=seconds)
         for each, grammar in zip(variants, grammars, strict=True):
-            for row, outputs in failures(grammar, [row for row in rows if row.variant == each]):
+            for row, outputs in find_failing_examples(grammar, [row for row in rows if row.variant == each]):
                 gives = " and ".join(map(repr, outputs))
-                print_lines([f"{table}, line {row.line}: {row.given!r} gives {gives}, not {row.expected!r}"])
+                print_lines([f"{table}, line {row.line}: {row.input!r} gives {gives}, not {row.expected!r}"])
                 passed -= 1
         print_lines([f"{spec}: {passed} of {len(rows)} examples pass"])
         failed += len(rows) - passed
@@ -133,7 +134,7 @@ def add(
 ) -> None:
     """Put a grammar into a trained model, after the others at its place, or instead of one with its name."""
     from fstmt.core import storage
-    from fstmt.grammar.compiler import compile_grammar
+    from fstmt.grammar.grammar import compile_grammar
     from fstmt.system.custom.cascade import with_grammar
     from fstmt.system.model import Model
 

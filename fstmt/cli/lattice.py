@@ -26,7 +26,7 @@ Inputs = Annotated[
 
 def _read(context: typer.Context) -> Iterator[tuple["LatticeBatch", list[str]]]:
     """The batches that the command's input options name, each with its utterance ids."""
-    from fstmt.formats.drafts import ReadOptions
+    from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.formats.lattices import read_lattices
 
     given, done = context.params, 0
@@ -108,9 +108,9 @@ def convert(
     ids: Annotated[bool, typer.Option("--ids", help="Start each line of PLF with the utterance's id.")] = False,
 ) -> None:
     """Write lattices in another format, trimmed, sorted and perhaps pruned."""
-    from fstmt.formats.lattice_output import LatticeFolder, output_format, write_lattices
+    from fstmt.formats.lattice_output import LatticeFolder, detect_output_format, write_lattices
 
-    if not (to := to or output_format(output)):
+    if not (to := to or detect_output_format(output)):
         raise FstmtError("name the output format with --to, or with the suffix of -o")
     batches = (batch.without_epsilons() if remove_epsilons else batch for batch, _ in _read(context))
     batches = (batch.pruned(beam, max_arcs) for batch in batches)
@@ -143,8 +143,8 @@ def oracle(
 
     transcripts, count = Transcripts(reference, encoding), ErrorCount()
     for batch, names in _read(context):
-        _print(names, list(map(" ".join, count.add(batch, transcripts.next(batch.names)))), ids)
-    transcripts.finish()
+        _print(names, list(map(" ".join, count.add(batch, transcripts.get_references(batch.names)))), ids)
+    transcripts.check_all_used()
     logging.getLogger(__name__).info("%s", count)
 
 
@@ -166,7 +166,7 @@ def draw(
 ) -> None:
     """Draw lattices, with each arc's posterior. SVG needs no other program."""
     from fstmt.core.lines import open_binary
-    from fstmt.formats.drawing import to_dot, to_svg
+    from fstmt.formats.lattice_drawing import draw_dot, draw_svg
     from fstmt.formats.lattice_output import FileNames
 
     to = to or ("dot" if output.suffix in (".dot", ".gv") else "svg")
@@ -178,10 +178,10 @@ def draw(
         if file_names.count and not is_folder:
             logging.getLogger(__name__).info("Drew the first lattice. Pick one with --utterance, or give -o a folder.")
             return
-        path = output / f"{file_names.next(lattice.name)}.{to}"
+        path = output / f"{file_names.make_name(lattice.name)}.{to}"
         if is_folder:
             output.mkdir(parents=True, exist_ok=True)
         with open_binary(path if is_folder else output, "wb") as picture:
-            picture.write((to_svg if to == "svg" else to_dot)(lattice, max_arcs).encode())
+            picture.write((draw_svg if to == "svg" else draw_dot)(lattice, max_arcs).encode())
     if not file_names.count:
         raise FstmtError("there is no lattice to draw" + f" with the id {utterance}" * (utterance is not None))

@@ -65,13 +65,13 @@ def score(
     """Print a model's perplexity on text."""
     from fstmt.ngram.arpa import LN_10
     from fstmt.ngram.compile import compile_model
-    from fstmt.ngram.score import perplexity, sentence_costs
+    from fstmt.ngram.score import perplexity, score_sentences
 
     ngrams, vocab = _read_model(model, model_encoding)
     fst, blocks = compile_model(ngrams), _known_sentences(text, encoding, vocab)
     if by_line:
         for block in blocks:
-            print_lines(f"{-cost / LN_10:.4f}" for cost in sentence_costs(fst, block, fst.start, close=True))
+            print_lines(f"{-cost / LN_10:.4f}" for cost in score_sentences(fst, block, fst.start, add_end=True))
         return
     result = perplexity(fst, blocks)
     print_lines(
@@ -109,16 +109,16 @@ def mix(
         _check_destination(output, path)
     read = [_read_model(path, model_encoding) for path in models]
     vocab = Vocab(word for _, own in read for word in own.words)
-    parts, rows = [mixing.Part(model, own.ids_in(vocab)) for model, own in read], []
+    parts, rows = [mixing.MixturePart(model, own.ids_in(vocab)) for model, own in read], []
     if dev is not None:
         sentences = Ragged.concatenate(_known_sentences(dev, encoding, vocab))
-        rows = list(mixing.part_probabilities(parts, sentences, len(vocab)))
-    weights = np.array(weight) / sum(weight) if weight else mixing.fit_weights(np.array(rows))
-    mixture = mixing.mix(parts, weights, len(vocab))
+        rows = list(mixing.score_under_parts(parts, sentences, len(vocab)))
+    weights = np.array(weight) / sum(weight) if weight else mixing.fit_mixture_weights(np.array(rows))
+    mixture = mixing.mix_models(parts, weights, len(vocab))
     write_arpa(output, mixture, vocab)
     lines = [f"{name}\t{share:.4f}" for name, share in zip([*models, output], [*weights, 1], strict=True)]
     if dev is not None:
-        rows.append(mixing.word_probabilities(mixture, sentences))
+        rows.append(mixing.score_known_words(mixture, sentences))
         lines = [f"{line}\t{np.exp(-np.log(row).mean()):.6g}" for line, row in zip(lines, rows, strict=True)]
     if str(output) != "-":
         print_lines(["model\tweight" + "\tperplexity" * bool(rows), *lines])

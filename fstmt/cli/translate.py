@@ -49,7 +49,7 @@ def translate(
     from fstmt.cli.documents import fill_document, has_document
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
     from fstmt.core.parallel import working
-    from fstmt.formats.drafts import ReadOptions
+    from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.system.answers.outputs import Request
     from fstmt.system.translator import load
 

@@ -13,7 +13,7 @@ from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers
 from fstmt.formats.conllu import read_sentence_blocks
-from fstmt.formats.drafts import ReadOptions
+from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattice_output import LatticeFolder
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.nbest import moses_line

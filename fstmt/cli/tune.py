@@ -28,7 +28,7 @@ def tune(
     from fstmt.cli.progress import console, print_tuning, progress_bars
     from fstmt.cli.translate_files import read_inputs
     from fstmt.core.parallel import working
-    from fstmt.formats.drafts import ReadOptions
+    from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.pipeline.cache import Stages
     from fstmt.pipeline.data.reading import dev_set
     from fstmt.pipeline.recipe import parse_changes

@@ -10,7 +10,7 @@ from fstmt.core.lines import FilePath, content_suffix, read_blocks, read_lines, 
 from fstmt.text.factors import CONLLU_FACTORS, Analysed, check_tree
 
 _COLUMNS = 10
-_SENTENCES_AT_ONCE = 200
+_SENTENCES_PER_BLOCK = 200
 _ID = re.compile(r"([0-9]{1,9})(?:([-.])([0-9]{1,9}))?")
 _HEAD = CONLLU_FACTORS.index("head")
 
@@ -22,30 +22,32 @@ def read_sentence_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: i
     if content_suffix(path) not in (".conllu", ".conll"):
         return read_blocks(path, encoding, block_bytes)
     sentences = read_conllu(path, encoding)
-    return iter(lambda: list(islice(sentences, _SENTENCES_AT_ONCE)), [])
+    return iter(lambda: list(islice(sentences, _SENTENCES_PER_BLOCK)), [])
 
 
 def read_sentences(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
+    """Each line of a text file, or each sentence of a CoNLL-U file."""
     return chain.from_iterable(read_sentence_blocks(path, encoding))
 
 
 def read_conllu(path: FilePath, encoding: str = "utf-8") -> Iterator[Analysed]:
-    """The sentences, in their written tokens. A block of nothing but comments is a blank one if it has a `# text`."""
+    """Each sentence, in surface tokens with their factors. A block of only comments with a `# text` is an empty one."""
     for is_filled, block in groupby(enumerate(read_lines(path, encoding), 1), lambda line: bool(line[1].strip())):
         lines = list(block)
         if is_filled and re.search("\r[0-9]+\t", lines[0][1]):
             raise InputError(path, lines[0][0], "its lines end in CR alone; save the file with LF or CRLF line ends")
         if is_filled and any(not line.startswith("#") or line.startswith("# text") for _, line in lines):
-            yield _sentence(path, lines)
+            yield _parse_sentence(path, lines)
 
 
-def _sentence(path: FilePath, lines: list[tuple[int, str]]) -> Analysed:
+def _parse_sentence(path: FilePath, lines: list[tuple[int, str]]) -> Analysed:
+    """Parse a block of numbered lines. Empty nodes are skipped, and so are factors that no word has."""
     words: list[_Word] = []
     contractions: dict[int, tuple[int, str]] = {}  # by first word: the end, and the token as written
     for number, line in lines:
         if line.startswith("#"):
             continue
-        # A word may hold a space, which must not part it.
+        # A space inside a word becomes a no-break space, so that the word stays one token.
         fields = [sys.intern("\xa0".join(split_tokens(field)) or "_") for field in line.strip(" \t").split("\t")]
         if len(fields) != _COLUMNS or not (found := _ID.fullmatch(fields[0])):
             raise InputError(path, number, f"expected a word's number and {_COLUMNS - 1} more columns, parted by tabs")
@@ -56,21 +58,21 @@ def _sentence(path: FilePath, lines: list[tuple[int, str]]) -> Analysed:
         elif not found[2]:
             words.append(fields[1 : len(CONLLU_FACTORS) + 1])
     try:
-        tokens = _as_written(words, contractions)
+        tokens = _merge_multiword_tokens(words, contractions)
     except FstmtError as error:
         raise InputError(path, lines[0][0], f"in this sentence, {error}") from None
     columns = {name: [token[column] for token in tokens] for column, name in enumerate(CONLLU_FACTORS)}
     return Analysed.of({name: values for name, values in columns.items() if name == "word" or set(values) - {"_"}})
 
 
-def _as_written(words: list[_Word], contractions: dict[int, tuple[int, str]]) -> list[_Word]:
-    """A contraction such as "du" becomes one token, with the factors of the part that is nearest the root."""
+def _merge_multiword_tokens(words: list[_Word], contractions: dict[int, tuple[int, str]]) -> list[_Word]:
+    """Make a contraction such as "du" one token, with the factors of its part that is nearest the root."""
     is_parsed = any(word[_HEAD] != "_" for word in words)
     if is_parsed:
         check_tree([word[_HEAD] for word in words])
     if not contractions:
         return words
-    depths = _depths([0, *(int(word[_HEAD]) if is_parsed else 0 for word in words)])
+    depths = _compute_depths([0, *(int(word[_HEAD]) if is_parsed else 0 for word in words)])
     tokens, token_of = list[_Word](), [0]
     while (start := len(token_of) - 1) < len(words):
         end, written = contractions.get(start, (start + 1, words[start][0]))
@@ -83,9 +85,10 @@ def _as_written(words: list[_Word], contractions: dict[int, tuple[int, str]]) ->
     return tokens
 
 
-def _depths(above: list[int]) -> list[int]:
-    depths = [0] + [1] * (len(above) - 1)
-    while any(above):
-        depths = [depth + depths[node] for depth, node in zip(depths, above, strict=True)]
-        above = [above[node] for node in above]
+def _compute_depths(ancestors: list[int]) -> list[int]:
+    """The depth of each node of a tree, by pointer doubling, given each one's parent. Node 0 is the root."""
+    depths = [0] + [1] * (len(ancestors) - 1)
+    while any(ancestors):
+        depths = [depth + depths[node] for depth, node in zip(depths, ancestors, strict=True)]
+        ancestors = [ancestors[node] for node in ancestors]
     return depths

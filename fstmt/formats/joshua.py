@@ -19,11 +19,15 @@ _SENTENCE_MARKS = {"<s>", "</s>"}
 
 
 class Gap(NamedTuple):
+    """A nonterminal on one side of a rule. `head` is its label."""
+
     head: str
     number: int  # from 0, in source order
 
 
 class Rule(NamedTuple):
+    """A synchronous context-free rule. `head` is its left-hand side, and each gap occurs once on either side."""
+
     head: str
     source: list[str | Gap]
     target: list[str | Gap]
@@ -38,15 +42,16 @@ def read_rules(path: FilePath, encoding: str = "utf-8") -> Iterator[Rule]:
         if not tokens or tokens[0].startswith("#"):
             continue
         try:
-            rule = _rule(tokens)
+            rule = _parse_rule(tokens)
             if not _is_glue(rule):
-                _check(rule, names)
+                _check_limits(rule, names)
                 yield rule
         except ValueError as problem:
             raise InputError(path, number, str(problem)) from None
 
 
-def _rule(tokens: list[str]) -> Rule:
+def _parse_rule(tokens: list[str]) -> Rule:
+    """Parse a line's tokens. Raises ValueError if they are malformed."""
     fields: list[list[str]] = [[]]
     for token in tokens:
         fields.append([]) if token == "|||" else fields[-1].append(token)
@@ -57,22 +62,24 @@ def _rule(tokens: list[str]) -> Rule:
     for token in fields[1]:
         found = _GAP.fullmatch(token)
         source.append(gaps.setdefault(int(found[2]), Gap(found[1], len(gaps))) if found else token)
-    target = [_target_symbol(token, gaps) for token in fields[2]]
+    target = [_parse_target_symbol(token, gaps) for token in fields[2]]
     if any(
         sorted(each for each in side if isinstance(each, Gap)) != sorted(gaps.values()) for side in (source, target)
     ):
         raise ValueError("each gap must be on each side exactly once")
-    return Rule(head[1], source, target, _features(fields[3] if len(fields) > 3 else []))
+    return Rule(head[1], source, target, _parse_features(fields[3] if len(fields) > 3 else []))
 
 
-def _target_symbol(token: str, gaps: dict[int, Gap]) -> str | Gap:
+def _parse_target_symbol(token: str, gaps: dict[int, Gap]) -> str | Gap:
+    """The source side's Gap that the token refers to, or else the token as a word."""
     found = _BARE_GAP.fullmatch(token)
     if found and found[1] and int(found[2]) not in gaps:
         raise ValueError(f"the gap {token} is not on the source side")
     return gaps.get(int(found[2]), token) if found else token
 
 
-def _features(tokens: list[str]) -> dict[str, float]:
+def _parse_features(tokens: list[str]) -> dict[str, float]:
+    """Parse values written as `name=number`, or as bare numbers, which are named by their position among those."""
     features, unnamed = {}, 0
     for token in tokens:
         name, _, text = token.rpartition("=")
@@ -92,14 +99,15 @@ def _is_glue(rule: Rule) -> bool:
     return rule.head == "GOAL" and rule.source == rule.target and words <= _SENTENCE_MARKS
 
 
-def _check(rule: Rule, names: set[str]) -> None:
+def _check_limits(rule: Rule, feature_names: set[str]) -> None:
+    """Raise ValueError for a rule that the decoder cannot use. Adds its features to `feature_names`."""
     gaps = sum(isinstance(symbol, Gap) for symbol in rule.source)
-    names.update(rule.features)
+    feature_names.update(rule.features)
     if gaps > MAX_GAPS:
         raise ValueError(f"the rule has {gaps} gaps; the limit is {MAX_GAPS}")
     if len(rule.source) == gaps < 2:
         raise ValueError("a source side needs a word or two gaps; leave out unary rules, as glue is built in")
     if len(rule.source) > MAX_SYMBOLS:
         raise ValueError(f"the source side is longer than the limit of {MAX_SYMBOLS} words and gaps")
-    if len(names) > MAX_FEATURES:
+    if len(feature_names) > MAX_FEATURES:
         raise ValueError(f"the grammar has more than the limit of {MAX_FEATURES} different features")

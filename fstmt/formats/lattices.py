@@ -16,24 +16,24 @@ import numpy as np
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, open_binary, read_blocks, split_tokens
-from fstmt.formats.arclists import read_k2, read_kaldi, read_openfst_binary, read_openfst_text
+from fstmt.formats.arc_lists import read_k2, read_kaldi, read_openfst_binary, read_openfst_text
+from fstmt.formats.confusion_networks import read_meshes, read_moses_networks, read_sausages
 from fstmt.formats.ctm import read_ctm
-from fstmt.formats.drafts import MAX_COST, Draft, ReadOptions, assemble
+from fstmt.formats.lattice_builder import MAX_COST, RawLattices, ReadOptions, build_lattice_batch
 from fstmt.formats.nbest import read_nbest
-from fstmt.formats.networks import read_meshes, read_moses_networks, read_sausages
 from fstmt.formats.plf import read_plf
 from fstmt.formats.slf import read_slf
 from fstmt.formats.sphinx import read_sphinx
-from fstmt.fst.binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.openfst_binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
 
 BATCH_LATTICES, BATCH_ARCS = 256, 100_000  # a batch is closed on reaching either
-_DRAFTS_AHEAD = 64
+_READ_AHEAD = 64
 
 _SUFFIXES = {"plf": "plf", "slf": "slf", "htk": "slf", "sau": "sausage", "mesh": "mesh", "cn": "cn", "ctm": "ctm"}
 _SUFFIXES |= {"nbest": "nbest", "jsonl": "nbest", "fst": "openfst", "far": "openfst", "fsa": "k2", "k2": "k2"}
 _BINARY_ARCHIVE = re.compile(rb"[^\0 ]+ (?:\0B|" + re.escape(FST_MAGIC) + b")")
-_SIGNS = {
+_SIGNATURES = {
     "sphinx": rb"^Frames \d+\s",
     "slf": rb"^[ \t]*(?:VERSION|UTTERANCE|N|NODES|I|J)=",
     "plf": rb"\(\s*\(\s*\(\s*['\"]",
@@ -42,35 +42,36 @@ _SIGNS = {
     "kaldi": rb"^\d+[ \t]+\d+[ \t].*\d,-?\d",
     "nbest": rb"^\S+ \|\|\| ",
 }
-_TO_TEXT = "lattice-copy 'ark:gunzip -c lat.1.gz |' ark,t:lattices.txt"
+_KALDI_TO_TEXT_COMMAND = "lattice-copy 'ark:gunzip -c lat.1.gz |' ark,t:lattices.txt"
 
 
 def detect_format(path: FilePath) -> str:
-    """The format that a file's name tells, else "text". For a folder, that of the first file whose name tells one."""
+    """The format that a file's name implies, else "text". For a folder, that of the first file that implies one."""
     if Path(path).is_dir():
-        return next((format for format in map(detect_format, _listed(path)) if format != "text"), "text")
+        return next((format for format in map(detect_format, _list_folder(path)) if format != "text"), "text")
     parts = re.sub(r"(\.txt|\.bin)?(\.gz|\.xz|\.bz2)?$", "", Path(path).name.lower(), count=1).split(".")
     suffix = parts[-1] if len(parts) > 1 else ""
     if suffix in ("lat", "ark") or (parts[0] == "lat" and suffix.isdigit()):
-        return _format_inside(path) or ("slf" if suffix == "lat" and b"=" in _head(path) else "kaldi")
+        return _detect_format_from_content(path) or ("slf" if suffix == "lat" and b"=" in _read_head(path) else "kaldi")
     return _SUFFIXES.get(suffix, "text")
 
 
-def _format_inside(path: FilePath) -> str | None:
-    head = _head(path)
+def _detect_format_from_content(path: FilePath) -> str | None:
+    """The format that a file's first bytes show, if any."""
+    head = _read_head(path)
     if head.startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
         return "openfst"
     if _BINARY_ARCHIVE.match(head):
         return "kaldi"
     head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    return next((format for format, sign in _SIGNS.items() if re.search(sign, head, re.MULTILINE)), None)
+    return next((format for format, signature in _SIGNATURES.items() if re.search(signature, head, re.MULTILINE)), None)
 
 
 def _is_file(path: FilePath) -> bool:
     return str(path) != "-" and Path(path).is_file()
 
 
-def _head(path: FilePath, size: int = 4096) -> bytes:
+def _read_head(path: FilePath, size: int = 4096) -> bytes:
     """The first bytes of a file, and none of a pipe, which cannot be read twice."""
     if not _is_file(path):
         return b""
@@ -81,9 +82,10 @@ def _head(path: FilePath, size: int = 4096) -> bytes:
         raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
 
 
-def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
-    advice = f"turn it into text with Kaldi: {_TO_TEXT}"
-    if _BINARY_ARCHIVE.match(_head(path)):
+def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
+    """`read_kaldi`, with advice on converting a binary archive."""
+    advice = f"turn it into text with Kaldi: {_KALDI_TO_TEXT_COMMAND}"
+    if _BINARY_ARCHIVE.match(_read_head(path)):
         raise InputError(path, None, f"this is a binary Kaldi archive; {advice}")
     try:
         yield from read_kaldi(path, options)
@@ -93,15 +95,16 @@ def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
         raise FstmtError(f"{error}. If it is a binary archive, {advice}") from None
 
 
-def _read_openfst(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
-    if _head(path).startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
-        return read_openfst_binary(path, _head(path, -1), options)
-    if _BINARY_ARCHIVE.match(_head(path)):
+def _read_openfst(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
+    """Read OpenFst's binary or text format, whichever the file holds."""
+    if _read_head(path).startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
+        return read_openfst_binary(path, _read_head(path, -1), options)
+    if _BINARY_ARCHIVE.match(_read_head(path)):
         raise InputError(path, None, "this is a binary Kaldi archive; turn it into text: fstcopy ark:IN ark,t:OUT")
     return read_openfst_text(path, options)
 
 
-_READERS: dict[str, Callable[[FilePath, ReadOptions], Iterator[Draft]]] = {
+_READERS: dict[str, Callable[[FilePath, ReadOptions], Iterator[RawLattices]]] = {
     "plf": read_plf,
     "slf": read_slf,
     "sphinx": read_sphinx,
@@ -130,55 +133,61 @@ def read_lattices(
         raise FstmtError(f"there is no lattice format {format!r}; choose from {', '.join(FORMATS)}")
     if not 0 <= options.acoustic_weight < MAX_COST:
         raise FstmtError("the acoustic scale must be a number, 0 or more")
-    given = [paths] if isinstance(paths, str | Path) else list(paths)
-    files = (file for path in given or ["-"] for file in _files(path, format))
-    return _batches(piece for file in files for piece in _read(file, format, options))
+    path_list = [paths] if isinstance(paths, str | Path) else list(paths)
+    files = (file for path in path_list or ["-"] for file in _list_input_files(path, format))
+    return _group_into_batches(piece for file in files for piece in _read_input(file, format, options))
 
 
-def _batches(pieces: Iterable[Draft | LatticeBatch]) -> Iterator[LatticeBatch]:
-    """Join runs of drafts that go together. A finished batch passes straight through."""
-    held: list[Draft] = []
+def _group_into_batches(pieces: Iterable[RawLattices | LatticeBatch]) -> Iterator[LatticeBatch]:
+    """Build batches from consecutive RawLattices that are compatible. A LatticeBatch passes straight through."""
+    pending: list[RawLattices] = []
     lattices = arcs = 0
     for piece in pieces:
         fits = (
-            held and isinstance(piece, Draft) and (piece.weights, piece.word_of) == (held[0].weights, held[0].word_of)
+            pending
+            and isinstance(piece, RawLattices)
+            and (piece.weights, piece.word_of) == (pending[0].weights, pending[0].word_of)
         )
-        if held and not (fits and lattices < BATCH_LATTICES and arcs < BATCH_ARCS):
-            yield assemble(held)
-            held, lattices, arcs = [], 0, 0
-        if isinstance(piece, Draft):
-            held.append(piece)
-            lattices, arcs = lattices + len(piece.places), arcs + len(piece.tokens)
+        if pending and not (fits and lattices < BATCH_LATTICES and arcs < BATCH_ARCS):
+            yield build_lattice_batch(pending)
+            pending, lattices, arcs = [], 0, 0
+        if isinstance(piece, RawLattices):
+            pending.append(piece)
+            lattices, arcs = lattices + len(piece.locations), arcs + len(piece.tokens)
         else:
             yield piece
-    if held:
-        yield assemble(held)
+    if pending:
+        yield build_lattice_batch(pending)
 
 
-def _read(path: FilePath, format: str | None, options: ReadOptions) -> Iterator[Draft | LatticeBatch]:
-    must_tell = format == "auto"
-    format = detect_format(path) if format is None or must_tell else format
-    if format == "text" and not must_tell:
+def _read_input(path: FilePath, format: str | None, options: ReadOptions) -> Iterator[RawLattices | LatticeBatch]:
+    """Read one file or pipe. A pipe whose format depends on its content is copied to a file first."""
+    must_detect = format == "auto"
+    format = detect_format(path) if format is None or must_detect else format
+    if format == "text" and not must_detect:
         blocks = read_blocks(path, options.encoding)
         yield from (LatticeBatch.from_sentences(list(map(split_tokens, lines))) for lines in blocks)
     elif _is_file(path):
         yield from _read_file(path, format, options)
     elif format in ("text", "openfst"):
-        with _Spooled(path) as copy:
+        with _SpooledPipe(path) as copy:
             yield from _read_file(copy, format, options)
     else:
-        for drafts in _as_they_arrive(_drafts(path, format, options)):
-            yield from _batches(drafts)
+        for raws in _read_in_background(_run_reader(path, format, options)):
+            yield from _group_into_batches(raws)
 
 
-def _as_they_arrive(drafts: Iterator[Draft]) -> Iterator[list[Draft]]:
-    """All that has been read, each time: batches are quicker, but whoever writes to a pipe may await an answer."""
-    arrived: Queue[Draft | Exception | None] = Queue(_DRAFTS_AHEAD)
+def _read_in_background(raws: Iterator[RawLattices]) -> Iterator[list[RawLattices]]:
+    """Read in a thread, and each time yield all that has arrived.
+
+    Batches are faster, but the writer of a pipe may be waiting for an answer, so this never waits to fill one.
+    """
+    arrived: Queue[RawLattices | Exception | None] = Queue(_READ_AHEAD)
 
     def read_all() -> None:
         try:
-            for draft in drafts:
-                arrived.put(draft)
+            for raw in raws:
+                arrived.put(raw)
             arrived.put(None)
         except Exception as error:
             arrived.put(error)
@@ -186,36 +195,40 @@ def _as_they_arrive(drafts: Iterator[Draft]) -> Iterator[list[Draft]]:
     Thread(target=read_all, daemon=True).start()
     while True:
         items = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
-        yield [item for item in items if isinstance(item, Draft)]
+        yield [item for item in items if isinstance(item, RawLattices)]
         if isinstance(items[-1], Exception):
             raise items[-1]
         if items[-1] is None:
             return
 
 
-def _read_file(path: FilePath, format: str, options: ReadOptions) -> Iterator[Draft]:
-    if b"\r" in (head := _head(path)) and b"\n" not in head and b"\0" not in head:
+def _read_file(path: FilePath, format: str, options: ReadOptions) -> Iterator[RawLattices]:
+    """Read a regular file. Its content decides the format if that is "text", and tells PocketSphinx's from SLF."""
+    if b"\r" in (head := _read_head(path)) and b"\n" not in head and b"\0" not in head:
         raise InputError(path, 1, "its lines end in CR alone; save it with LF or CRLF line ends")
-    inside = _format_inside(path) if format in ("text", "slf") else None
-    if format == "text" and inside is None:
+    content_format = _detect_format_from_content(path) if format in ("text", "slf") else None
+    if format == "text" and content_format is None:
         raise InputError(path, None, f"name its format with --format: one of {', '.join(FORMATS)}")
-    drafts = _drafts(path, inside if inside and (format == "text" or inside == "sphinx") else format, options)
-    if first := next(drafts, None):
+    raws = _run_reader(
+        path, content_format if content_format and (format == "text" or content_format == "sphinx") else format, options
+    )
+    if first := next(raws, None):
         yield first
-        yield from drafts
+        yield from raws
     elif format in ("slf", "mesh", "openfst", "k2"):
-        # Such a file stands for an utterance: passing over it would shift all later lines of the output.
+        # Such a file is one utterance, so skipping it would shift all later lines of the output.
         raise InputError(path, None, "there is no lattice in it")
 
 
-def _drafts(path: FilePath, format: str, options: ReadOptions) -> Iterator[Draft]:
-    drafts = _READERS[format](path, options)
-    quietly = np.errstate(all="ignore")  # scores that overflow are reported by `assemble`
-    return iter(quietly(lambda: next(drafts, None)), None)
+def _run_reader(path: FilePath, format: str, options: ReadOptions) -> Iterator[RawLattices]:
+    """Run the format's reader, with NumPy's floating-point warnings off."""
+    raws = _READERS[format](path, options)
+    ignore_float_errors = np.errstate(all="ignore")  # `build_lattice_batch` reports scores that overflow
+    return iter(ignore_float_errors(lambda: next(raws, None)), None)
 
 
-class _Spooled:
-    """A copy of a pipe, under the pipe's name, so that it can be looked into before it is read."""
+class _SpooledPipe:
+    """A temporary copy of a pipe, which can be read twice. It prints as the pipe's name, for error messages."""
 
     def __init__(self, path: FilePath) -> None:
         self.path, self.folder = path, tempfile.TemporaryDirectory()
@@ -235,20 +248,20 @@ class _Spooled:
         self.folder.cleanup()
 
 
-def _listed(folder: FilePath) -> list[Path]:
+def _list_folder(folder: FilePath) -> list[Path]:
     """A folder's visible files, with 2 before 10."""
     files = (path for path in Path(folder).iterdir() if path.is_file() and not path.name.startswith("."))
     return sorted(files, key=lambda path: (re.sub(r"\d+", lambda run: run[0].zfill(30), path.name), path.name))
 
 
-def _files(path: FilePath, format: str | None) -> list[FilePath]:
-    """The path, or a folder's files: those whose names tell a lattice format, if any do."""
+def _list_input_files(path: FilePath, format: str | None) -> list[FilePath]:
+    """The path itself, or a folder's files: those whose names imply a lattice format, if any do."""
     if str(path) == "-" or not Path(path).is_dir():
         return [path]
-    files = [file for file in _listed(path) if file.suffix != ".syms" and file.name != "words.txt"]
-    told = {file: detect_format(file) for file in files}
+    files = [file for file in _list_folder(path) if file.suffix != ".syms" and file.name != "words.txt"]
+    formats = {file: detect_format(file) for file in files}
     wanted = {format} if format in FORMATS else set(_READERS)
-    chosen = [file for file in files if told[file] in wanted] or files
+    chosen = [file for file in files if formats[file] in wanted] or files
     if not chosen:
         raise InputError(path, None, "there are no lattice files in this folder")
     if len(chosen) < len(files):

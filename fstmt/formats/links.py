@@ -16,14 +16,16 @@ from fstmt.core.ragged import Ragged
 _BLOCK_ROWS = 10_000
 
 
-class Gold(NamedTuple):
+class GoldLinks(NamedTuple):
+    """A hand-made reference alignment."""
+
     sure: Ragged
     possible: Ragged  # includes the sure links
 
 
 def read_links(path: FilePath, source: Ragged, target: Ragged, encoding: str = "utf-8") -> Ragged:
     """The links for a corpus, checked against its sentences."""
-    links = Ragged.concatenate(_parse(lines) for lines in _checked_blocks(path, "-", encoding))
+    links = Ragged.concatenate(_parse_links(lines) for lines in _read_checked_blocks(path, "-", encoding))
     if links.size != source.size:
         raise InputError(path, None, f"it has {links.size:,} lines but the text has {source.size:,}; they must match")
     pairs, (i, j) = links.owners()[::2], links.values.reshape(-1, 2).T
@@ -39,14 +41,14 @@ def read_links(path: FilePath, source: Ragged, target: Ragged, encoding: str = "
     return links
 
 
-def read_gold(path: FilePath, first_index: int = 0, encoding: str = "utf-8") -> Gold:
+def read_gold(path: FilePath, first_index: int = 0, encoding: str = "utf-8") -> GoldLinks:
     """Hand-made links: `i-j` is sure, and `i?j` or `ipj` possible. Some sets count words from `first_index` 1."""
-    lines = [line for block in _checked_blocks(path, "-?p", encoding) for line in block]
-    possible = _parse(lines)
+    lines = [line for block in _read_checked_blocks(path, "-?p", encoding) for line in block]
+    possible = _parse_links(lines)
     if (below := possible.values < first_index).any():
         raise InputError(path, possible.owners()[below.argmax()] + 1, f"words must count from {first_index}")
-    sure = _parse([" ".join(link for link in split_tokens(line) if "-" in link) for line in lines])
-    return Gold(*(Ragged(links.offsets, links.values - first_index) for links in (sure, possible)))
+    sure = _parse_links([" ".join(link for link in split_tokens(line) if "-" in link) for line in lines])
+    return GoldLinks(*(Ragged(links.offsets, links.values - first_index) for links in (sure, possible)))
 
 
 def format_links(links: Ragged) -> Iterator[str]:
@@ -56,7 +58,8 @@ def format_links(links: Ragged) -> Iterator[str]:
             yield ("%d-%d " * (len(row) // 2) % tuple(row))[:-1]
 
 
-def _checked_blocks(path: FilePath, marks: str, encoding: str) -> Iterator[list[str]]:
+def _read_checked_blocks(path: FilePath, marks: str, encoding: str) -> Iterator[list[str]]:
+    """Blocks of lines that hold only links, whose two numbers are joined by one of `marks`. Raises InputError."""
     well_formed = re.compile(rf"\s*(?:\d{{1,9}}[{marks}]\d{{1,9}}(?:\s+|$))*+", re.ASCII)
     done = 0
     for lines in read_blocks(path, encoding):
@@ -68,7 +71,7 @@ def _checked_blocks(path: FilePath, marks: str, encoding: str) -> Iterator[list[
         yield lines
 
 
-def _parse(lines: list[str]) -> Ragged:
+def _parse_links(lines: list[str]) -> Ragged:
     """Well-formed lines as sorted rows without repeats."""
     numbers = [line.replace("-", " ").replace("?", " ").replace("p", " ").split() for line in lines]
     links = Ragged.from_rows([list(map(int, row)) for row in numbers])

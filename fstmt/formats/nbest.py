@@ -13,8 +13,15 @@ import numpy as np
 from fstmt.core.arrays import Doubles
 from fstmt.core.lines import FilePath, read_lines, split_tokens
 from fstmt.core.vocab import EPSILON, Vocab
-from fstmt.formats.drafts import MAX_COST, Draft, Place, ReadOptions, is_number, with_costs
-from fstmt.formats.nonwords import NO_WORD, plain_word
+from fstmt.formats.lattice_builder import (
+    MAX_COST,
+    Location,
+    RawLattices,
+    ReadOptions,
+    convert_scores_to_costs,
+    is_number,
+)
+from fstmt.formats.nonwords import NO_WORD, token_to_word
 from fstmt.fst.build import prefix_trees
 from fstmt.fst.lattice import Hypothesis
 
@@ -28,13 +35,13 @@ _Lines = Iterable[tuple[int, str]]
 
 
 class _Row(NamedTuple):
-    place: Place
+    place: Location
     text: str
     score: str | None
     record: int = -1  # tells utterances apart that have no id
 
 
-def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
+def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
     lines = ((number, line) for number, line in enumerate(read_lines(path, options.encoding), 1) if line.strip())
     if (first := next(lines, None)) is None:
         return
@@ -44,13 +51,13 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
     if is_moses and options.scores == "auto":
         options = replace(options, scores="log")
     rows = (_json_rows if is_json else _moses_rows if is_moses else _table_rows)(path, chain([first], lines))
-    for hypotheses, costs in with_costs(_lists(rows), options, bounded=True):
+    for hypotheses, costs in convert_scores_to_costs(_lists(rows), options, bounded=True):
         ranks = np.arange(len(costs), dtype=np.float64)
         draft = _draft(hypotheses, ranks if hypotheses[0].score is None else costs)
-        yield draft._replace(word_of=str if is_moses else plain_word)
+        yield draft._replace(word_of=str if is_moses else token_to_word)
 
 
-def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Place, Doubles]]:
+def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Location, Doubles]]:
     seen = set()
     for (name, _), group in groupby(rows, lambda row: (row.place.name, row.place.name or row.record)):
         hypotheses = list(group)
@@ -62,10 +69,10 @@ def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Place, Doubles]]:
             yield hypotheses, place, np.full(len(hypotheses), np.nan)
         else:
             lines = [row.place.line or 0 for row in hypotheses]
-            yield hypotheses, place, place.numbers([row.score or "" for row in hypotheses], lines)
+            yield hypotheses, place, place.parse_numbers([row.score or "" for row in hypotheses], lines)
 
 
-def _draft(hypotheses: list[_Row], costs: Doubles) -> Draft:
+def _draft(hypotheses: list[_Row], costs: Doubles) -> RawLattices:
     place, order = hypotheses[0].place, np.argsort(costs, kind="stable")[: max((costs < np.inf).sum(), 1)]
     if not (np.abs(costs[order]) < MAX_COST).all():
         raise place.error("a score is out of range")
@@ -76,13 +83,13 @@ def _draft(hypotheses: list[_Row], costs: Doubles) -> Draft:
     tokens = [NO_WORD if label == EPSILON else vocab.spellings[label] for label in graph.label.tolist()]
     shapes = np.array([[graph.states, len(tokens), 0, graph.states - 1]])
     columns = {"posterior": graph.features[:, 0]}
-    return Draft([place], shapes, graph.sources(), graph.next_state, tokens, columns, {"posterior": 1.0})
+    return RawLattices([place], shapes, graph.sources(), graph.next_state, tokens, columns, {"posterior": 1.0})
 
 
 def _moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
     for number, line in lines:
         fields = line.split("|||")
-        place = Place(path, number, fields[0].strip())
+        place = Location(path, number, fields[0].strip())
         # Alignments may follow the score, and the text may hold the separator as a word.
         last = next((index for index in range(len(fields) - 1, 1, -1) if is_number(fields[index])), None)
         if last is None:
@@ -104,7 +111,7 @@ def _json_records(path: FilePath, lines: _Lines) -> Iterator[tuple[int, Any]]:
             value = json.loads(text)
         except (ValueError, RecursionError) as error:
             line = number + getattr(error, "lineno", 1) - 1
-            raise Place(path, line).error(f"this is not JSON: {getattr(error, 'msg', error)}") from None
+            raise Location(path, line).error(f"this is not JSON: {getattr(error, 'msg', error)}") from None
         items = value if isinstance(value, list) else []
         if any(isinstance(item, list) or (isinstance(item, dict) and item.keys() & _UTTERANCE_KEYS) for item in items):
             yield from ((number, item) for item in items)
@@ -116,12 +123,12 @@ def _json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
     for serial, (number, record) in enumerate(_json_records(path, lines)):
         record = {"hypotheses": record} if isinstance(record, list) else record if isinstance(record, dict) else {}
         name, hypotheses = _first_of(record, _ID_KEYS), _first_of(record, _LIST_KEYS)
-        place = Place(path, number, "" if name is None else str(name))
+        place = Location(path, number, "" if name is None else str(name))
         for item in [record] if not isinstance(hypotheses, list) else hypotheses or [""]:
             item = item if isinstance(item, dict) else {"text": item}
             text, score = _first_of(item, _TEXT_KEYS), _first_of(item, _SCORE_KEYS)
             if not isinstance(text, str) or re.search("[\ud800-\udfff]", text + place.name):
-                raise Place(path, number).error('expected {"id": "a", "text": "some words", "score": -1.5}')
+                raise Location(path, number).error('expected {"id": "a", "text": "some words", "score": -1.5}')
             yield _Row(place, text, None if score is None else str(score), serial)
 
 
@@ -138,13 +145,13 @@ def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
             if found[0] and found[1]:
                 continue
             if sum(found) > 1:
-                raise Place(path, number).error("the header must name the columns id and text")
+                raise Location(path, number).error("the header must name the columns id and text")
             score_first = len(fields) > 2 and is_number(fields[1]) and not is_number(fields[2])
             names = ["id", "score", "text"] if score_first else ["id", "text", "score"][: max(len(fields), 2)]
         if len(fields) < len(names) or "".join(fields[len(names) :]).strip():
-            raise Place(path, number).error(f"expected these columns, with tabs between: {', '.join(names)}")
+            raise Location(path, number).error(f"expected these columns, with tabs between: {', '.join(names)}")
         record = dict(zip(names, fields, strict=False))
-        if not (place := Place(path, number, _first_of(record, _ID_KEYS).strip())).name:
+        if not (place := Location(path, number, _first_of(record, _ID_KEYS).strip())).name:
             raise place.error("the id is missing")
         yield _Row(place, _first_of(record, _TEXT_KEYS), _first_of(record, _SCORE_KEYS))
 

@@ -1,4 +1,4 @@
-"""What recognisers write that is not a word, and how to write a word that looks like that."""
+"""Recognisers' tokens that are not words, such as silences and noises, and escaping for words that look like them."""
 
 import re
 from functools import lru_cache
@@ -18,22 +18,22 @@ _SPACE_OR_PERCENT = re.compile(r"[\s%]", re.ASCII)
 
 
 @lru_cache(maxsize=1 << 16)
-def plain_word(token: str) -> str:
+def token_to_word(token: str) -> str:
     """The word that a token in a recogniser's file stands for, or NO_WORD."""
-    if token.startswith("\\") and protected(word := unquote(token[1:])) == token:
+    if token.startswith("\\") and escape_word(word := unquote(token[1:])) == token:
         return word
     word = _VARIANT.sub("", token)
     return NO_WORD if _NON_WORD.fullmatch(word) else word
 
 
-def timed_word(token: str) -> str:
-    """`plain_word` for SLF and CTM, in which @ is no word either."""
-    return NO_WORD if token == _NULL_SIGN else plain_word(token)
+def slf_ctm_token_to_word(token: str) -> str:
+    """`token_to_word` for SLF and CTM, in which @ is also a non-word."""
+    return NO_WORD if token == _NULL_SIGN else token_to_word(token)
 
 
 @lru_cache(maxsize=1 << 16)
-def protected(word: str) -> str:
-    """A token that `plain_word` reads as this word. Where it must, it gets a backslash, and spaces become %20."""
+def escape_word(word: str) -> str:
+    """The token that `token_to_word` reads as this word. If needed, it gets a backslash, and spaces become %20."""
     bare = unquote(word.lstrip("\\")) if word.startswith("\\") else word
     if _SPACE.search(bare) or _NON_WORD.fullmatch(bare) or _VARIANT.search(bare) or bare == _NULL_SIGN:
         return "\\" + _SPACE_OR_PERCENT.sub(lambda found: f"%{ord(found[0]):02X}", word)

@@ -1,4 +1,4 @@
-"""Moses phrase tables."""
+"""Reading and writing Moses phrase tables."""
 
 import math
 import re
@@ -17,12 +17,12 @@ from fstmt.core.vocab import Vocab, spelled
 
 SCORES = ("inverse", "lexical-inverse", "direct", "lexical-direct")
 _LAYOUTS = {1: ("direct",), 2: ("inverse", "direct"), 4: SCORES, 5: SCORES}  # a fifth score is the constant 2.718
-_HIGHEST_COST = 100  # of a probability of 0, as in Moses
+_ZERO_PROBABILITY_COST = 100  # as in Moses
 _GAP = re.compile(r"\[\w+\]\[\w+\]")
 _SOURCE, _TARGET, _SCORES = range(3)
-_LINES_AT_ONCE = 1 << 13
+_LINES_PER_BLOCK = 1 << 13
 
-# Moses's own escapes, so that the table fits text from its tokeniser; and white space, which would part a token.
+# Moses's escapes, so that the table matches text from its tokeniser; and white space, which would split a token.
 _ESCAPES = str.maketrans(
     {"&": "&amp;", "<": "&lt;", ">": "&gt;", "'": "&apos;", '"': "&quot;"}
     | {letter: f"&#{ord(letter)};" for letter in "|[] \t\n\r\v\f"}
@@ -31,6 +31,8 @@ _UNESCAPES = {escape: chr(code) for code, escape in _ESCAPES.items() if not chr(
 
 
 class PhraseTable(NamedTuple):
+    """Phrase pairs: row i of `source` translates as row i of `target`, with entry i of each array of `costs`."""
+
     source_vocab: Vocab
     target_vocab: Vocab
     source: Ragged
@@ -38,8 +40,8 @@ class PhraseTable(NamedTuple):
     costs: dict[str, Array]  # -ln of those of SCORES that the table has
 
 
-class _Rows:
-    """The lines of a block that are not blank, in parts between their bars."""
+class _TableBlock:
+    """The non-blank lines of a block, split into fields and into the parts between their ||| separators."""
 
     def __init__(self, path: FilePath, first_line: int, block: list[str]) -> None:
         self.fields, offsets = Fields.of([line.replace("|||", " ||| ") for line in block])
@@ -49,58 +51,63 @@ class _Rows:
         is_bar = self.fields.start_with("|||")
         bars = offsets_of(is_bar)
         self.part_of = np.where(is_bar, -1, bars[:-1] - bars[offsets[filled]][self.row_of])
-        source, rows, lengths = self.part(_SOURCE)
-        self.refuse(
+        source, rows, lengths = self.get_part(_SOURCE)
+        self.raise_for_first(
             np.flatnonzero((np.diff(bars[offsets])[filled] < 2) | (lengths == 0)),
             "expected source ||| target ||| scores",
         )
         with_cr = [row for row, line in enumerate(filled.tolist()) if "|||" in block[line].partition("\r")[2]]
-        self.refuse(with_cr, "its lines end in CR alone; save the file with LF or CRLF line ends")
+        self.raise_for_first(with_cr, "its lines end in CR alone; save the file with LF or CRLF line ends")
         bracketed = np.flatnonzero(source.start_with("["))
         with_gap = [rows[word] for word in bracketed if _GAP.fullmatch(source[word])]
-        self.refuse(with_gap, "this is a hierarchical rule, not a phrase pair")
+        self.raise_for_first(with_gap, "this is a hierarchical rule, not a phrase pair")
 
-    def refuse(self, rows: Sequence[int] | Longs, problem: str) -> None:
+    def raise_for_first(self, rows: Sequence[int] | Longs, problem: str) -> None:
+        """Raise InputError at the first of `rows`, if there are any."""
         for row in rows:
             raise InputError(self.path, self.lines[row], problem)
 
-    def part(self, part: int) -> tuple[Fields, Longs, Longs]:
-        """Its fields, the row of each, and how many each row has."""
+    def get_part(self, part: int) -> tuple[Fields, Longs, Longs]:
+        """The fields of one part, the row of each, and how many each row has."""
         chosen = np.flatnonzero(self.part_of == part)
         return self.fields.take(chosen), self.row_of[chosen], np.bincount(self.row_of[chosen], None, len(self.lines))
 
-    def words(self, part: int, vocab: Vocab) -> Ragged:
-        fields, _, lengths = self.part(part)
+    def encode_phrases(self, part: int, vocab: Vocab) -> Ragged:
+        """Each row's phrase in one part, as ids. New words are added to `vocab`."""
+        fields, _, lengths = self.get_part(part)
         words, places = fields.distinct()
         return Ragged.from_lengths(lengths, np.fromiter(map(vocab.add, words), np.int32)[places])
 
-    def scores(self, width: int) -> Doubles:
-        """A row for each line. With no `width`, the first line sets it."""
-        fields, rows, widths = self.part(_SCORES)
+    def parse_scores(self, width: int) -> Doubles:
+        """A row of `width` scores for each line. If `width` is 0, the first line sets it."""
+        fields, rows, widths = self.get_part(_SCORES)
         scores = fields.numbers()
         for field in np.flatnonzero(np.isnan(scores)):
-            self.refuse([rows[field]], f"expected numbers, not '{fields[field][:60]}'")
+            self.raise_for_first([rows[field]], f"expected numbers, not '{fields[field][:60]}'")
         width = width or widths[0] * (widths[0] in _LAYOUTS)
         for row in np.flatnonzero(widths != (width or -1)).tolist():
-            self.refuse([row], f"expected {width or '1, 2, 4 or 5'} scores but found {widths[row]}")
+            self.raise_for_first([row], f"expected {width or '1, 2, 4 or 5'} scores but found {widths[row]}")
         return scores.reshape(-1, width)
 
 
 def read_phrase_table(path: FilePath, encoding: str = "utf-8") -> PhraseTable:
     """Lines of `source ||| target ||| scores`, with words as they are written. Further fields are ignored."""
     vocabs, lines, parts, width = (Vocab(), Vocab()), read_lines(path, encoding), [], 0
-    for number, block in enumerate(iter(lambda: list(islice(lines, _LINES_AT_ONCE)), [])):
-        if len((rows := _Rows(path, 1 + number * _LINES_AT_ONCE, block)).lines):
-            width = (scores := rows.scores(width)).shape[1]
-            parts.append((rows.words(_SOURCE, vocabs[0]), rows.words(_TARGET, vocabs[1]), scores, rows.lines))
+    for number, block in enumerate(iter(lambda: list(islice(lines, _LINES_PER_BLOCK)), [])):
+        if len((rows := _TableBlock(path, 1 + number * _LINES_PER_BLOCK, block)).lines):
+            width = (scores := rows.parse_scores(width)).shape[1]
+            parts.append(
+                (rows.encode_phrases(_SOURCE, vocabs[0]), rows.encode_phrases(_TARGET, vocabs[1]), scores, rows.lines)
+            )
     if not parts:
         raise InputError(path, None, "there are no phrase pairs")
     sources, targets, all_scores, numbers = zip(*parts, strict=True)
-    costs = _costs(path, np.concatenate(all_scores), np.concatenate(numbers))
+    costs = _scores_to_costs(path, np.concatenate(all_scores), np.concatenate(numbers))
     return PhraseTable(*vocabs, Ragged.concatenate(sources), Ragged.concatenate(targets), costs)
 
 
-def _costs(path: FilePath, scores: Array, numbers: Longs) -> dict[str, Array]:
+def _scores_to_costs(path: FilePath, scores: Array, lines: Longs) -> dict[str, Array]:
+    """A column of costs for each named score. A single column with no positive value is taken as log10."""
     names = _LAYOUTS[scores.shape[1]]
     is_logarithmic = len(names) == 1 and not (scores > 0).any()
     probabilities = 10**scores if is_logarithmic else scores[:, : len(names)]
@@ -109,22 +116,26 @@ def _costs(path: FilePath, scores: Array, numbers: Longs) -> dict[str, Array]:
         (~(np.abs(scores[:, len(names) :] - math.e) < 0.01), "a fifth score must be the constant 2.718"),
     ):
         if wrong.any():
-            raise InputError(path, numbers[int(wrong.any(axis=1).argmax())], problem)
-    return dict(zip(names, -np.log(np.maximum(probabilities, math.exp(-_HIGHEST_COST))).T, strict=True))
+            raise InputError(path, lines[int(wrong.any(axis=1).argmax())], problem)
+    return dict(zip(names, -np.log(np.maximum(probabilities, math.exp(-_ZERO_PROBABILITY_COST))).T, strict=True))
 
 
-def unescaped(word: str) -> str:
+def unescape_moses(word: str) -> str:
+    """Undo Moses's escapes, such as &amp;. Escaped white space is left as it is."""
     return re.sub(r"&#?\w+;", lambda found: _UNESCAPES.get(found[0], found[0]), word)
 
 
 def write_phrase_table(path: FilePath, table: PhraseTable) -> None:
     """Lines of `source ||| target ||| scores`, in the byte order that Moses's tools expect."""
-    sources, targets = _phrases(table.source, table.source_vocab), _phrases(table.target, table.target_vocab)
+    sources, targets = (
+        _format_phrases(table.source, table.source_vocab),
+        _format_phrases(table.target, table.target_vocab),
+    )
     template = "%s ||| %s |||" + " %.5g" * len(table.costs) + "\n"
     scores = (np.exp(-costs.astype(np.float64)).tolist() for costs in table.costs.values())
     with open_binary(path, "wb") as stream:
         stream.writelines(sorted((template % row).encode() for row in zip(sources, targets, *scores, strict=True)))
 
 
-def _phrases(phrases: Ragged, vocab: Vocab) -> Iterator[str]:
+def _format_phrases(phrases: Ragged, vocab: Vocab) -> Iterator[str]:
     return map(" ".join, spelled(phrases, [word.translate(_ESCAPES) for word in vocab.spellings]))

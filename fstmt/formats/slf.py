@@ -12,9 +12,16 @@ import numpy as np
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath
-from fstmt.formats.drafts import ACOUSTIC_SCALE, Draft, Place, ReadOptions, draft_of, probability_costs
-from fstmt.formats.nonwords import NO_WORD, timed_word
-from fstmt.formats.runs import Rows, read_runs, split_runs
+from fstmt.formats.lattice_builder import (
+    DEFAULT_ACOUSTIC_SCALE,
+    Location,
+    RawLattices,
+    ReadOptions,
+    make_raw_lattice,
+    probabilities_to_costs,
+)
+from fstmt.formats.line_runs import LineGroup, read_runs, split_runs
+from fstmt.formats.nonwords import NO_WORD, slf_ctm_token_to_word
 
 _LONG_NAMES = {"S": "START", "E": "END", "W": "WORD", "t": "time", "a": "acoustic", "l": "language", "n": "ngram"}
 _LONG_NAMES |= {"I": "NODE", "p": "posterior", "N": "NODES", "L": "LINKS", "U": "UTTERANCE"}
@@ -26,15 +33,19 @@ _QUOTED = re.compile(r"""=(?:"[^"\n]*+"|'[^'=\n]*+')(?!\S)""")
 _ESCAPE = re.compile(r"((?:\\[0-3][0-7]{2})+)|\\(.)")
 
 
-class _Table:
-    """Node or link lines, by the names of their fields."""
+class _FieldTable:
+    """A lattice's node lines or link lines, with their name=value fields looked up by short name."""
 
-    def __init__(self, rows: Rows, place: Place) -> None:
+    def __init__(self, rows: LineGroup, location: Location) -> None:
         fields, offsets, self.lines = split_runs(rows.runs)
         self.values = fields.partition("=")[1]
         names, self.name_of = Fields(fields.data, fields.starts, self.values.starts).distinct()
         self.names = [_SHORT_NAMES.get(name[:-1], name[:-1]) if name.endswith("=") else "" for name in names]
-        self.size, self.place, self.row_of = rows.size, place, np.arange(rows.size).repeat(offsets[1:] - offsets[:-1])
+        self.size, self.location, self.row_of = (
+            rows.size,
+            location,
+            np.arange(rows.size).repeat(offsets[1:] - offsets[:-1]),
+        )
 
     def column(self, name: str) -> tuple[Longs, Fields]:
         """The rows that have a field, and its value in each: the first, if there are several."""
@@ -45,204 +56,242 @@ class _Table:
             found = found[firsts]
         return rows, self.values.take(found)
 
-    def numbers(self, name: str, default: float) -> Doubles:
+    def parse_numbers(self, name: str, default: float) -> Doubles:
+        """Each row's value of a numeric field, or `default` where it has none."""
         (rows, values), numbers = self.column(name), np.full(self.size, default)
-        numbers[rows] = self.place.numbers(values, self.lines[rows])
+        numbers[rows] = self.location.parse_numbers(values, self.lines[rows])
         return numbers
 
-    def states(self, name: str) -> Longs:
+    def parse_states(self, name: str) -> Longs:
+        """Each row's value of a required field that names a node."""
         rows, values = self.column(name)
         if len(rows) < self.size:
-            raise self.place.error(f"expected the number of a node, as {name}=", np.delete(self.lines, rows)[0])
-        return self.place.states(values, self.lines)
+            raise self.location.error(f"expected the number of a node, as {name}=", np.delete(self.lines, rows)[0])
+        return self.location.parse_states(values, self.lines)
 
-    def words(self, encoding: str) -> Array:
+    def parse_words(self, encoding: str) -> Array:
+        """Each row's unescaped W= field, or NO_WORD."""
         (rows, values), words = self.column("W"), np.full(self.size, NO_WORD, object)
         escaped, places = values.distinct()
-        distinct = [_unescaped(value, encoding) for value in escaped]
-        if re.search("[\udc80-\udcff]", "".join(distinct) + self.place.name):
+        distinct = [_unescape_value(value, encoding) for value in escaped]
+        if re.search("[\udc80-\udcff]", "".join(distinct) + self.location.name):
             problem = f"an escaped word is not {encoding}; name the encoding with --encoding"
-            raise self.place._replace(name="").error(problem)
+            raise self.location._replace(name="").error(problem)
         words[rows] = np.array(distinct, object)[places]
         return words
 
 
 @dataclass
-class _Entry:
-    place: Place
+class _LatticeLines:
+    """One lattice's header fields, and its node and link lines."""
+
+    location: Location
     header: dict[str, str] = field(default_factory=dict)
-    node_rows: Rows = field(default_factory=Rows)
-    link_rows: Rows = field(default_factory=Rows)
+    node_rows: LineGroup = field(default_factory=LineGroup)
+    link_rows: LineGroup = field(default_factory=LineGroup)
 
     @cached_property
-    def nodes(self) -> _Table:
-        return _Table(self.node_rows, self.place)
+    def nodes(self) -> _FieldTable:
+        return _FieldTable(self.node_rows, self.location)
 
     @cached_property
-    def links(self) -> _Table:
-        return _Table(self.link_rows, self.place)
+    def links(self) -> _FieldTable:
+        return _FieldTable(self.link_rows, self.location)
 
-    def setting(self, name: str) -> str | None:
+    def get_header_field(self, name: str) -> str | None:
+        """A header field's value, under its short name or its long one."""
         return self.header.get(name, self.header.get(_LONG_NAMES.get(name, name)))
 
 
-def read_slf(path: FilePath, options: ReadOptions) -> Iterator[Draft]:
-    for entry in _entries(path, options.encoding):
-        name = _unescaped(entry.setting("U") or "", options.encoding)
-        entry.place = entry.place._replace(name=name).or_file_name()
-        yield _draft(entry, options)
+def read_slf(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
+    """Read each lattice of a file. Words may be on nodes or on links."""
+    for lattice in _split_lattices(path, options.encoding):
+        name = _unescape_value(lattice.get_header_field("U") or "", options.encoding)
+        lattice.location = lattice.location._replace(name=name).with_default_name()
+        yield _build_raw_lattice(lattice, options)
 
 
-def _entries(path: FilePath, encoding: str) -> Iterator[_Entry]:
+def _split_lattices(path: FilePath, encoding: str) -> Iterator[_LatticeLines]:
     """Sort lines into header, nodes and links. A header after nodes or links begins another lattice."""
-    entry = _Entry(Place(path, 1))
+    lattice = _LatticeLines(Location(path, 1))
     for run in read_runs(path, encoding, "J=", "I="):
         text = _QUOTED.sub(lambda found: found[0].replace(" ", r"\040"), run.text.replace("\t", " "))
         run = run._replace(text=text)
-        line = " " + run.head
+        line = " " + run.first_line
         if line.lstrip()[:1] in ("", "#") or line.strip() == ".":  # which ends a lattice in HTK's multi-lattice files
             continue
         if " J=" in line or " LINK=" in line:
-            entry.link_rows.add(run)
+            lattice.link_rows.add(run)
         elif " I=" in line or " NODE=" in line:
-            entry.node_rows.add(run)
+            lattice.node_rows.add(run)
         else:
             fields = dict(re.findall(r" ([^ =]+)=([^ ]*)", line.replace("silpenalty=", " silpenalty=")))
             if not fields:
-                raise entry.place.error(f"expected SLF's name=value fields, not {line.strip()[:40]!r}", run.line)
-            if entry.link_rows.size or (entry.node_rows.size and fields.keys() & entry.header.keys()):
-                yield entry
-                entry = _Entry(Place(path, run.line))
-            entry.header |= fields
-        entry.place.check_size(max(entry.link_rows.size, entry.node_rows.size))
-    if entry.header or entry.node_rows.size or entry.link_rows.size:
-        yield entry
+                raise lattice.location.error(f"expected SLF's name=value fields, not {line.strip()[:40]!r}", run.line)
+            if lattice.link_rows.size or (lattice.node_rows.size and fields.keys() & lattice.header.keys()):
+                yield lattice
+                lattice = _LatticeLines(Location(path, run.line))
+            lattice.header |= fields
+        lattice.location.check_size(max(lattice.link_rows.size, lattice.node_rows.size))
+    if lattice.header or lattice.node_rows.size or lattice.link_rows.size:
+        yield lattice
 
 
 @lru_cache(maxsize=1 << 16)
-def _unescaped(value: str, encoding: str) -> str:
-    def character(found: re.Match[str]) -> str:
+def _unescape_value(value: str, encoding: str) -> str:
+    """A value without its quotes and backslash escapes. Octal escapes are bytes in `encoding`."""
+
+    def replace_escape(found: re.Match[str]) -> str:
         octal = found[1] and bytes(int(code, 8) for code in found[1].split("\\")[1:])
-        is_bytewise = "a".encode(encoding) == b"a"  # UTF-16 text was saved anew, but its escapes were not
+        is_bytewise = "a".encode(encoding) == b"a"  # in a file converted to UTF-16, the escapes are still UTF-8
         return octal.decode(encoding if is_bytewise else "utf-8", "surrogateescape") if octal else found[2]
 
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    return _ESCAPE.sub(character, value[1:-1] if is_quoted else value)
+    return _ESCAPE.sub(replace_escape, value[1:-1] if is_quoted else value)
 
 
-def _draft(entry: _Entry, options: ReadOptions) -> Draft:
-    place, nodes, links = entry.place, entry.nodes, entry.links
-    _check_counts(entry)
-    ids, source, target = nodes.states("I"), links.states("S"), links.states("E")
+def _build_raw_lattice(lattice: _LatticeLines, options: ReadOptions) -> RawLattices:
+    """Check a lattice's nodes and links, and move each node's word onto the links that enter it."""
+    location, nodes, links = lattice.location, lattice.nodes, lattice.links
+    _check_counts(lattice)
+    ids, source, target = nodes.parse_states("I"), links.parse_states("S"), links.parse_states("E")
     if not len(ids):
         ids = np.union1d(np.union1d(source, target), [] if len(source) else [0]).astype(np.int64)
     order = np.argsort(ids)
     ranked = ids[order]
-    for twice in (ranked[1:] == ranked[:-1]).nonzero()[0]:
-        raise place.error(f"node {ids[order[twice]]} is defined twice", nodes.lines[order[twice + 1]])
+    for duplicate in (ranked[1:] == ranked[:-1]).nonzero()[0]:
+        raise location.error(f"node {ids[order[duplicate]]} is defined twice", nodes.lines[order[duplicate + 1]])
 
-    def rows_of(numbers: Longs, lines: Longs | None = None) -> Longs:
+    def find_node_rows(numbers: Longs, lines: Longs | None = None) -> Longs:
         rows = order.take(ranked.searchsorted(numbers), mode="clip")
         for index in (ids[rows] != numbers).nonzero()[0]:
-            raise place.error(f"node {numbers[index]} does not exist", None if lines is None else lines[index])
+            raise location.error(f"node {numbers[index]} does not exist", None if lines is None else lines[index])
         return rows
 
-    source, target = rows_of(source, links.lines), rows_of(target, links.lines)
-    node_words = nodes.words(options.encoding) if "W" in nodes.names else np.full(len(ids), NO_WORD, object)
+    source, target = find_node_rows(source, links.lines), find_node_rows(target, links.lines)
+    node_words = nodes.parse_words(options.encoding) if "W" in nodes.names else np.full(len(ids), NO_WORD, object)
     tokens = node_words[target]
     if "W" in links.names:
-        own = links.words(options.encoding)
-        tokens = np.where((own == NO_WORD) | (own == "!NULL"), tokens, own)
-    stated = {end: rows_of(place.states([entry.header[end]])) for end in {"start", "end"} & entry.header.keys()}
-    starts = stated["start"] if "start" in stated else _loose_ends(entry, ids, node_words, source, target, -1)
-    finals = stated["end"] if "end" in stated else _loose_ends(entry, ids, node_words, target, source, 1)
+        link_words = links.parse_words(options.encoding)
+        tokens = np.where((link_words == NO_WORD) | (link_words == "!NULL"), tokens, link_words)
+    stated = {
+        end: find_node_rows(location.parse_states([lattice.header[end]]))
+        for end in {"start", "end"} & lattice.header.keys()
+    }
+    starts = stated["start"] if "start" in stated else _infer_end_nodes(lattice, ids, node_words, source, target, -1)
+    finals = stated["end"] if "end" in stated else _infer_end_nodes(lattice, ids, node_words, target, source, 1)
     # No link enters a start node to carry its word, so each gets one.
-    costs, weights = _costs(entry, source, options)
+    costs, weights = _compute_costs(lattice, source, options)
     costs = {name: np.append(column, np.zeros(len(starts) + len(finals))) for name, column in costs.items()}
     arcs = (
         np.append(source, [-1] * len(starts)),
         np.append(target, starts),
         np.append(tokens, node_words[starts]).tolist(),
     )
-    return draft_of(place, -1, finals, arcs, costs, weights)._replace(word_of=timed_word)
+    return make_raw_lattice(location, -1, finals, arcs, costs, weights)._replace(word_of=slf_ctm_token_to_word)
 
 
-def _check_counts(entry: _Entry) -> None:
-    if "SUBLAT" in entry.header or "L" in entry.nodes.names:
-        raise entry.place.error("sub-lattices are not supported; expand them first")
-    if not entry.links.size and entry.setting("L") is None:
-        raise entry.place.error("there are no links; is the file cut short?")
-    for name, rows, what in (("N", entry.nodes, "nodes"), ("L", entry.links, "links")):
-        stated = entry.setting(name)
-        if stated is not None and (rows.size or name == "L") and entry.place.states([stated])[0] != rows.size:
-            raise entry.place.error(f"the header says {stated} {what} but there are {rows.size}")
+def _check_counts(lattice: _LatticeLines) -> None:
+    """Refuse sub-lattices, and numbers of nodes or links that differ from the header's."""
+    if "SUBLAT" in lattice.header or "L" in lattice.nodes.names:
+        raise lattice.location.error("sub-lattices are not supported; expand them first")
+    if not lattice.links.size and lattice.get_header_field("L") is None:
+        raise lattice.location.error("there are no links; is the file cut short?")
+    for name, rows, what in (("N", lattice.nodes, "nodes"), ("L", lattice.links, "links")):
+        stated = lattice.get_header_field(name)
+        if (
+            stated is not None
+            and (rows.size or name == "L")
+            and lattice.location.parse_states([stated])[0] != rows.size
+        ):
+            raise lattice.location.error(f"the header says {stated} {what} but there are {rows.size}")
 
 
-def _loose_ends(entry: _Entry, ids: Longs, words: Array, touched: Longs, passed: Longs, direction: int) -> Longs:
-    """The start nodes (`direction` -1) or final nodes (1). Markers, times or numbers tell them from dead ends."""
-    ends = np.setdiff1d(touched, passed) if len(touched) else np.arange(len(ids))
+def _infer_end_nodes(
+    lattice: _LatticeLines, ids: Longs, words: Array, endpoints: Longs, opposite_endpoints: Longs, direction: int
+) -> Longs:
+    """The start nodes (`direction` -1) or final nodes (1), where the header names none.
+
+    They are among the `endpoints` of links that are not `opposite_endpoints`. If there are several, sentence marks,
+    then times, then node numbers tell them from dead ends.
+    """
+    ends = np.setdiff1d(endpoints, opposite_endpoints) if len(endpoints) else np.arange(len(ids))
     if not len(ends):
-        raise entry.place.error("the lattice has a cycle")
+        raise lattice.location.error("the lattice has a cycle")
     if len(ends) == 1:
         return ends
     marks = _END_WORDS if direction > 0 else _START_WORDS
     if marked := [end for end in ends if words[end] in marks]:
         return np.array(marked)
-    rank = direction * (entry.nodes.numbers("t", 0.0) if "t" in entry.nodes.names else ids)[ends]
+    rank = direction * (lattice.nodes.parse_numbers("t", 0.0) if "t" in lattice.nodes.names else ids)[ends]
     return ends[rank == rank.max()]
 
 
-def _costs(entry: _Entry, source: Longs, options: ReadOptions) -> tuple[dict[str, Array], dict[str, float]]:
+def _compute_costs(
+    lattice: _LatticeLines, source: Longs, options: ReadOptions
+) -> tuple[dict[str, Array], dict[str, float]]:
     """Columns of costs in nats, and weights that give HTK's total divided by `lmscale`."""
-    place, links = entry.place, entry.links
-    scale = _SCALES | {name: float(place.numbers([entry.header[name]])[0]) for name in _SCALES.keys() & entry.header}
+    location, links = lattice.location, lattice.links
+    scale = _SCALES | {
+        name: float(location.parse_numbers([lattice.header[name]])[0]) for name in _SCALES.keys() & lattice.header
+    }
     if scale["base"] < 0 or scale["base"] == 1 or not np.isfinite(list(scale.values())).all():
-        raise place.error("the header's base or one of its scales is out of range")
+        raise location.error("the header's base or one of its scales is out of range")
 
-    def nats(scores: Array) -> Doubles:
-        return -scores * math.log(scale["base"]) if scale["base"] else probability_costs(scores)
+    def to_nats(scores: Array) -> Doubles:
+        return -scores * math.log(scale["base"]) if scale["base"] else probabilities_to_costs(scores)
 
-    given = {name: nats(links.numbers(name, 0.0 if scale["base"] else 1.0)) for name in "alnr" if name in links.names}
+    score_costs = {
+        name: to_nats(links.parse_numbers(name, 0.0 if scale["base"] else 1.0))
+        for name in "alnr"
+        if name in links.names
+    }
     divisor = scale["lmscale"] if scale["lmscale"] > 0 else 1.0
     factors = {"l": scale["lmscale"], "n": scale["ngscale"], "r": scale["prscale"]}
-    language = [given[name] * (factor / divisor) for name, factor in factors.items() if name in given and factor]
-    posterior = _local_costs(entry, source)
+    language = [
+        score_costs[name] * (factor / divisor) for name, factor in factors.items() if name in score_costs and factor
+    ]
+    posterior = _compute_posterior_costs(lattice, source)
     costs, weights = {}, {}
-    if "a" in given:
+    if "a" in score_costs:
         # Kaldi's converter, known by its v=0.000000, leaves out the scale that its scores need.
-        from_kaldi = " v=0.000000" in entry.link_rows.runs[0].head
-        unscaled = not entry.header.keys() & {"lmscale", "acscale"} and (from_kaldi or not language)
-        default = ACOUSTIC_SCALE if unscaled else scale["acscale"] / divisor
-        costs["acoustic"] = given["a"]
+        from_kaldi = " v=0.000000" in lattice.link_rows.runs[0].first_line
+        unscaled = not lattice.header.keys() & {"lmscale", "acscale"} and (from_kaldi or not language)
+        default = DEFAULT_ACOUSTIC_SCALE if unscaled else scale["acscale"] / divisor
+        costs["acoustic"] = score_costs["a"]
         weights["acoustic"] = default if options.acoustic_scale is None else options.acoustic_scale
         if not language and posterior is None and len(set(source.tolist())) < len(source):
-            warn_of_acoustics_alone()
+            warn_acoustic_scores_only()
     if language:
         name = "lm" if costs or posterior is not None else "posterior"
         costs[name], weights[name] = np.sum(language, axis=0), 1.0
     if posterior is not None:
-        costs["posterior"], weights["posterior"] = posterior, float(not (language and "a" in given))
-        if language and "a" not in given:
+        costs["posterior"], weights["posterior"] = posterior, float(not (language and "a" in score_costs))
+        if language and "a" not in score_costs:
             weights["lm"] = 0.0
-    weights["words"] = float(nats(np.array(scale["wdpenalty"]))) / divisor if scale["wdpenalty"] else 0.0
+    weights["words"] = float(to_nats(np.array(scale["wdpenalty"]))) / divisor if scale["wdpenalty"] else 0.0
     return costs, weights
 
 
-def _local_costs(entry: _Entry, source: Longs) -> Doubles | None:
-    """Link posteriors as path weights: each is divided by the sum that leaves its node."""
-    if "p" not in entry.links.names:
+def _compute_posterior_costs(lattice: _LatticeLines, source: Longs) -> Doubles | None:
+    """Costs from the p= posteriors, normalised over the links that leave each node.
+
+    None if they are absent or dummies.
+    """
+    if "p" not in lattice.links.names:
         return None
-    values = entry.links.numbers("p", 1.0)
+    values = lattice.links.parse_numbers("p", 1.0)
     if (values == 1).all() and np.bincount(source).max() > 1:
         return None
     if (values < -1e-3).any():
-        base = float(entry.header.get("base", 0)) or math.e
+        base = float(lattice.header.get("base", 0)) or math.e
         values = np.exp(np.minimum(values * math.log(base), 1))
-    return probability_costs(values / np.maximum(np.bincount(source, values), 1e-300)[source])
+    return probabilities_to_costs(values / np.maximum(np.bincount(source, values), 1e-300)[source])
 
 
 @cache
-def warn_of_acoustics_alone() -> None:
+def warn_acoustic_scores_only() -> None:
+    """Warn, once in a process, that a lattice has no language model scores or posteriors."""
     logging.getLogger(__name__).warning(
         "a lattice has acoustic scores only, so its best path will be poor."
         " With PocketSphinx, call get_prob() first and save with write_htk()."

@@ -9,10 +9,11 @@ from fstmt.core.table import VACANT, new_table, slot_of
 from fstmt.core.vocab import END, EPSILON
 from fstmt.fst.build import LatticeError, trim
 from fstmt.fst.graph import Graph
-from fstmt.fst.machine import Fst, step
+from fstmt.fst.machine import Fst, follow_label
 from fstmt.fst.pruning import prune
 
-# A state of the result pairs a state of the lattice with one of the machine. `number` is its place once pruned.
+# A state of the result pairs a lattice state with a machine state. `cost` is its best forward cost, and `number` its
+# index among the pairs of that lattice state that survive pruning.
 _PAIR = np.dtype([("cost", "f8"), ("machine_state", "i4"), ("number", "i4")])
 _ARC = np.dtype([("source", "i4"), ("next_state", "i4"), ("origin", "i4"), ("cost", "f4")])
 _DROPPED = -1
@@ -21,23 +22,28 @@ _DROPPED = -1
 def compose(
     graph: Graph, costs: Floats, fst: Fst, labels: Ints, weight: float, beam: float, max_states: int
 ) -> tuple[Graph, Longs]:
-    """The paths that `fst` accepts, with its cost, END included, as one more feature; and each arc's origin.
+    """Compose lattices with a machine, with pruning. Returns the graph and each arc's origin.
 
-    The machine reads `labels[label]` for each label, and passes over epsilons. Under `costs` plus `weight` times the
-    machine's, each state splits into at most `max_states`, and only paths within `beam` of the best stay.
-    A lone state has no arc to bear a cost, and stays as it is. Raises LatticeError if a lattice is left with no path.
+    The machine's cost, END included, becomes one more feature. It reads `labels[label]` for each label, and skips
+    epsilons. Under `costs` plus `weight` times the machine's cost, each state splits into at most `max_states`, and
+    only paths within `beam` of the best are kept. A lattice of one state has no arc to carry a cost, and is unchanged.
+    Raises LatticeError if a lattice is left with no path.
     """
-    costs, read = np.array(costs, np.float32), np.where(graph.label == EPSILON, EPSILON, labels[graph.label])
+    costs, machine_labels = np.array(costs, np.float32), np.where(graph.label == EPSILON, EPSILON, labels[graph.label])
     incoming = Ragged.from_lengths(
         np.bincount(graph.next_state, minlength=graph.states), np.argsort(graph.next_state, kind="stable")
     )
-    steps = np.rec.fromarrays([graph.sources(), read, costs], dtype=[("source", "i4"), ("label", "i4"), ("cost", "f4")])
+    input_arcs = np.rec.fromarrays(
+        [graph.sources(), machine_labels, costs], dtype=[("source", "i4"), ("label", "i4"), ("cost", "f4")]
+    )
     first_pair = np.zeros(graph.states + 1, np.int64)
     limits = float(weight), float(beam), int(max_states)
-    arcs = _pair_up(graph.first_arc, incoming, np.asarray(steps), fst.rows, int(fst.start), limits, first_pair)
+    arcs = _compose_states(
+        graph.first_arc, incoming, np.asarray(input_arcs), fst.rows, int(fst.start), limits, first_pair
+    )
     if not (accepted := np.diff(first_pair)[graph.first_state[1:] - 1]).all():
         raise LatticeError(int(accepted.argmin()), "the machine accepts no path of the lattice")
-    # Features join once the pruning is done, as they are most of an arc's bytes.
+    # Features are attached after pruning, as they are most of an arc's bytes.
     paired, order = Graph.from_arcs(
         first_pair[graph.first_state], arcs["source"], arcs["next_state"], arcs["origin"], arcs["cost"][:, None]
     )
@@ -51,75 +57,79 @@ def compose(
 
 
 @kernel
-def _pair_up(
+def _compose_states(
     first_arc: Longs,
     incoming: Ragged,
-    steps: Records,
+    input_arcs: Records,
     rows: Records,
     start: int,
     limits: tuple[float, float, int],
     first_pair: Longs,
 ) -> Records:
-    """The result's arcs. State s of the lattices becomes the states `first_pair[s]:first_pair[s + 1]`."""
+    """Expand states in topological order, pruning each one's pairs, and return the arcs of the result.
+
+    Fills in `first_pair`: lattice state s becomes the states `first_pair[s]:first_pair[s + 1]`.
+    """
     weight, beam, max_states = limits
     pairs, arcs, arc_count = np.empty(0, _PAIR), np.empty(0, _ARC), 0
     for state in range(len(first_arc) - 1):
-        ways_in, most = incoming.values[incoming.offsets[state] : incoming.offsets[state + 1]], 1
-        for origin in ways_in:
-            most += first_pair[steps[origin].source + 1] - first_pair[steps[origin].source]
-        pairs, arcs = with_room(pairs, first_pair[state] + most), with_room(arcs, arc_count + most)
-        new_pairs, new_arcs, found, made = pairs[first_pair[state] :], arcs[arc_count:], 0, 0
-        if len(ways_in) == 0:
-            new_pairs[0].cost, new_pairs[0].machine_state, found = 0.0, start, 1
-        table = new_table(most)
-        pair_in = np.empty(len(table), np.int32)
-        for origin in ways_in:
-            way = steps[origin]
-            for source in range(first_pair[way.source], first_pair[way.source + 1]):
+        arcs_in, max_new = incoming.values[incoming.offsets[state] : incoming.offsets[state + 1]], 1
+        for origin in arcs_in:
+            max_new += first_pair[input_arcs[origin].source + 1] - first_pair[input_arcs[origin].source]
+        pairs, arcs = with_room(pairs, first_pair[state] + max_new), with_room(arcs, arc_count + max_new)
+        new_pairs, new_arcs, new_pair_count, new_arc_count = pairs[first_pair[state] :], arcs[arc_count:], 0, 0
+        if len(arcs_in) == 0:
+            new_pairs[0].cost, new_pairs[0].machine_state, new_pair_count = 0.0, start, 1
+        table = new_table(max_new)
+        pair_at_slot = np.empty(len(table), np.int32)
+        for origin in arcs_in:
+            input_arc = input_arcs[origin]
+            for source in range(first_pair[input_arc.source], first_pair[input_arc.source + 1]):
                 is_last = first_arc[state] == first_arc[state + 1]
-                machine_state, cost = _read(rows, pairs[source].machine_state, way.label, is_last)
+                machine_state, cost = _advance_machine(rows, pairs[source].machine_state, input_arc.label, is_last)
                 if cost == np.inf:
                     continue
                 slot = slot_of(table, machine_state)
                 if table[slot] == VACANT:
-                    table[slot], pair_in[slot] = machine_state, found
-                    new_pairs[found].cost, new_pairs[found].machine_state = np.inf, machine_state
-                    found += 1
-                pair, arc = new_pairs[pair_in[slot]], new_arcs[made]
-                pair.cost = min(pair.cost, pairs[source].cost + way.cost + weight * cost)
-                arc.source, arc.next_state, arc.origin, arc.cost = source, pair_in[slot], origin, cost
-                made += 1
-        first_pair[state + 1] = first_pair[state] + _choose(new_pairs[:found], beam, max_states)
-        arc_count += _close_ranks(new_pairs[:found], new_arcs[:made], first_pair[state])
+                    table[slot], pair_at_slot[slot] = machine_state, new_pair_count
+                    new_pairs[new_pair_count].cost, new_pairs[new_pair_count].machine_state = np.inf, machine_state
+                    new_pair_count += 1
+                pair, arc = new_pairs[pair_at_slot[slot]], new_arcs[new_arc_count]
+                pair.cost = min(pair.cost, pairs[source].cost + input_arc.cost + weight * cost)
+                arc.source, arc.next_state, arc.origin, arc.cost = source, pair_at_slot[slot], origin, cost
+                new_arc_count += 1
+        first_pair[state + 1] = first_pair[state] + _select_pairs(new_pairs[:new_pair_count], beam, max_states)
+        arc_count += _compact_survivors(new_pairs[:new_pair_count], new_arcs[:new_arc_count], first_pair[state])
     return arcs[:arc_count]
 
 
 @inline
-def _read(rows: Records, state: int, label: int, is_last: bool) -> tuple[int, np.float32]:
+def _advance_machine(rows: Records, state: int, label: int, is_last: bool) -> tuple[int, np.float32]:
+    """The machine's next state and cost after `label`, and then after END if the arc enters the final state."""
     cost = np.float32(0)
     if label != EPSILON:
-        state, cost = step(rows, state, label)
+        state, cost = follow_label(rows, state, label)
     if is_last and cost < np.inf:
-        return 0, cost + step(rows, state, END)[1]
+        return 0, cost + follow_label(rows, state, END)[1]
     return state, cost
 
 
 @inline
-def _choose(pairs: Records, beam: float, max_states: int) -> int:
-    """Number the pairs that stay, and return how many they are."""
+def _select_pairs(pairs: Records, beam: float, max_states: int) -> int:
+    """Beam and histogram pruning: number the pairs that survive, mark the rest _DROPPED, and count the survivors."""
     best, worst = np.inf, -np.inf
     for pair in pairs:
         best, worst = min(best, pair.cost), max(worst, pair.cost)
-    # All below `sure` stay, and those up to `limit` while there is room. Bisection brings the two together.
-    sure, limit = best, min(worst, best + beam)
+    # Pairs below `threshold` survive, and those up to `limit` while there is room. Bisection closes the gap.
+    threshold, limit = best, min(worst, best + beam)
     for _ in range(24 if len(pairs) > max_states else 0):
-        middle = (sure + limit) / 2
-        sure, limit = (middle, limit) if _count_below(pairs, middle) <= max_states else (sure, middle)
-    room, kept = max_states - _count_below(pairs, sure), 0
+        middle = (threshold + limit) / 2
+        threshold, limit = (middle, limit) if _count_below(pairs, middle) <= max_states else (threshold, middle)
+    room, kept = max_states - _count_below(pairs, threshold), 0
     for pair in pairs:
-        doubtful = sure <= pair.cost <= limit and room > 0
-        room -= doubtful
-        pair.number = kept if doubtful or pair.cost < sure else _DROPPED
+        is_borderline = threshold <= pair.cost <= limit and room > 0
+        room -= is_borderline
+        pair.number = kept if is_borderline or pair.cost < threshold else _DROPPED
         kept += pair.number != _DROPPED
     return kept
 
@@ -133,8 +143,8 @@ def _count_below(pairs: Records, limit: float) -> int:
 
 
 @inline
-def _close_ranks(pairs: Records, arcs: Records, first_state: int) -> int:
-    """Move the pairs that stay to the front, and the arcs into them likewise. Returns how many arcs these are."""
+def _compact_survivors(pairs: Records, arcs: Records, first_state: int) -> int:
+    """Move the surviving pairs, and the arcs into them, to the front. Returns the number of those arcs."""
     kept = 0
     for arc in arcs:
         if pairs[arc.next_state].number != _DROPPED:

@@ -1,6 +1,7 @@
-"""Confusion networks, by aligning a whole lattice with its consensus (Xu, Povey, Mangu and Zhu 2011).
+"""Confusion networks, by aligning a whole lattice with its consensus hypothesis (Xu, Povey, Mangu and Zhu 2011).
 
-This needs no word times. The consensus has a slot for each of its words and an empty one on either side.
+This needs no word times. The consensus has a slot for each of its words, and an empty slot on either side of each. It
+starts as the best path, and is re-estimated from the alignment until it stops changing.
 """
 
 from typing import NamedTuple
@@ -14,25 +15,29 @@ from fstmt.core.table import pair_keys
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
-from fstmt.fst.oracle import table_for
+from fstmt.fst.oracle import allocate_alignment_table
 from fstmt.fst.paths import best_paths, forward_costs
 
-_ROUNDS = 5
-_PIECE = 256  # states; longer lattices are cut where all paths meet, which keeps the work linear
+_MAX_ITERATIONS = 5
+_SEGMENT_STATES = 256  # longer lattices are cut where all paths meet, which keeps the work linear
 _NEGLIGIBLE = 1e-9
-_NO_SLOT = 1.00001  # a word left out costs a hair more than a word in the wrong slot
+_INSERTION_COST = 1.00001  # slightly above a substitution, so that a word takes a slot if it can
 _VOTE = np.dtype([("slot", "i4"), ("label", "i4"), ("mass", "f8")])
-_FILLS, _LEFT_OUT, _SKIPS = range(3)
+_FILL_SLOT, _INSERT_WORD, _SKIP_SLOT = range(3)
 
 
-class _Pieces(NamedTuple):
+class _Segments(NamedTuple):
+    """Parts of lattices that are aligned separately: the first state, last state and lattice of each."""
+
     start: Longs
     final: Longs
     lattice: Longs
 
 
-class _Tables(NamedTuple):
-    edits: Doubles  # the expected edit distance from the paths into a state to the first so many slots
+class _AlignmentTables(NamedTuple):
+    """Scratch space for aligning a segment. `edits` and `mass` have a row for each state and a column for each slot."""
+
+    edits: Doubles  # the expected edit distance between the paths into a state and a prefix of the slots
     mass: Doubles  # the probability that the alignment passes through the same cell
     arc_edits: Doubles  # a row of `edits` for one arc
     arc_moves: Ints
@@ -40,43 +45,48 @@ class _Tables(NamedTuple):
 
 def confusion_networks(graph: Graph, costs: Array, min_posterior: float = 1e-4) -> Graph:
     """A network for each lattice, with one feature: -ln posterior. Each bin sums to 1, best word first."""
-    costs, pieces = np.asarray(costs, np.float32), _cut(graph)
-    before = forward_costs(graph, costs, summed=True)
-    share = np.exp(np.minimum(before[graph.next_state] - before[graph.sources()] - costs, 0))
+    costs, segments = np.asarray(costs, np.float32), _split_into_segments(graph)
+    forward = forward_costs(graph, costs, log_semiring=True)
+    share = np.exp(np.minimum(forward[graph.next_state] - forward[graph.sources()] - costs, 0))
     best = best_paths(graph, costs).arcs.values
-    consensus = Ragged(np.searchsorted(best, np.append(graph.first_arc[pieces.start], len(costs))), graph.label[best])
-    for _ in range(_ROUNDS):
-        slots = _with_empty_slots(consensus.filtered(consensus.values != EPSILON))
-        edits, longest = table_for(pieces.final - pieces.start + 1, slots.lengths, pieces.lattice), len(slots.values)
-        tables = _Tables(edits, np.empty_like(edits), np.empty(longest + 1), np.empty(longest + 1, np.int32))
-        votes, count = _vote(graph, share, pieces, slots, tables, np.empty(0, _VOTE))
-        bins, mass = _count(votes[:count], len(slots.values), min_posterior)
+    consensus = Ragged(np.searchsorted(best, np.append(graph.first_arc[segments.start], len(costs))), graph.label[best])
+    for _ in range(_MAX_ITERATIONS):
+        slots = _insert_empty_slots(consensus.filtered(consensus.values != EPSILON))
+        edits, longest = (
+            allocate_alignment_table(segments.final - segments.start + 1, slots.lengths, segments.lattice),
+            len(slots.values),
+        )
+        tables = _AlignmentTables(edits, np.empty_like(edits), np.empty(longest + 1), np.empty(longest + 1, np.int32))
+        votes, count = _collect_votes(graph, share, segments, slots, tables, np.empty(0, _VOTE))
+        bins, mass = _sum_votes(votes[:count], len(slots.values), min_posterior)
         consensus = Ragged(slots.offsets, bins.values[bins.offsets[:-1]])
         if np.array_equal(consensus.values, slots.values):
             break
     used = (bins.lengths > 1) | (consensus.values != EPSILON)
-    first_slot = slots.offsets[np.searchsorted(pieces.lattice, np.arange(graph.size + 1))]
+    first_slot = slots.offsets[np.searchsorted(segments.lattice, np.arange(graph.size + 1))]
     return chains(offsets_of(used)[first_slot], bins.take(used), -np.log(mass[used[bins.owners()], None]))
 
 
-def _cut(graph: Graph) -> _Pieces:
+def _split_into_segments(graph: Graph) -> _Segments:
+    """Cut lattices about every _SEGMENT_STATES states, at states that every path passes through."""
     reach = np.append(0, np.maximum.accumulate(graph.next_state))[graph.first_arc[:-1]]
-    meets = np.flatnonzero((reach <= np.arange(graph.states)) & (np.diff(graph.first_arc) > 0))
-    lattice = np.searchsorted(graph.first_state, meets, "right") - 1
-    block = (meets - graph.first_state[lattice]) // _PIECE
-    start = np.union1d(graph.first_state[:-1], meets[np.diff(block, prepend=0) > 0])
+    cut_states = np.flatnonzero((reach <= np.arange(graph.states)) & (np.diff(graph.first_arc) > 0))
+    lattice = np.searchsorted(graph.first_state, cut_states, "right") - 1
+    block = (cut_states - graph.first_state[lattice]) // _SEGMENT_STATES
+    start = np.union1d(graph.first_state[:-1], cut_states[np.diff(block, prepend=0) > 0])
     lattice = np.searchsorted(graph.first_state, start, "right") - 1
-    return _Pieces(start, np.minimum(np.append(start[1:], graph.states), graph.first_state[lattice + 1] - 1), lattice)
+    return _Segments(start, np.minimum(np.append(start[1:], graph.states), graph.first_state[lattice + 1] - 1), lattice)
 
 
-def _with_empty_slots(sentences: Ragged) -> Ragged:
+def _insert_empty_slots(sentences: Ragged) -> Ragged:
+    """Put an epsilon before, between and after the words of each sentence."""
     slots = np.full(2 * len(sentences.values) + sentences.size, EPSILON)
     slots[2 * np.arange(len(sentences.values)) + sentences.owners() + 1] = sentences.values
     return Ragged.from_lengths(2 * sentences.lengths + 1, slots)
 
 
-def _count(votes: Records, slots: int, min_posterior: float) -> tuple[Ragged, Doubles]:
-    """Each slot's labels, best first, and their posteriors. What no word claims goes to the epsilon."""
+def _sum_votes(votes: Records, slots: int, min_posterior: float) -> tuple[Ragged, Doubles]:
+    """Each slot's labels, best first, and their posteriors. Probability that no word takes goes to epsilon."""
     unclaimed = 1 - np.bincount(votes["slot"], votes["mass"], slots)
     keys = np.append(pair_keys(votes["slot"], votes["label"]), np.arange(slots) << 32 | EPSILON)
     keys, first_vote, key_of = np.unique(keys, return_index=True, return_inverse=True)
@@ -89,37 +99,45 @@ def _count(votes: Records, slots: int, min_posterior: float) -> tuple[Ragged, Do
 
 
 @kernel
-def _vote(
-    graph: Graph, share: Doubles, pieces: _Pieces, slots: Ragged, tables: _Tables, votes: Records
+def _collect_votes(
+    graph: Graph, share: Doubles, segments: _Segments, slots: Ragged, tables: _AlignmentTables, votes: Records
 ) -> tuple[Records, int]:
-    """How much of each arc's probability falls in each slot. An arc's `share` is of the paths into its next state."""
+    """Trace the alignment back, recording how much of each arc's posterior falls in each slot.
+
+    `share` is each arc's fraction of the forward probability of its next state. Returns the votes and their number.
+    """
     count = 0
-    for piece in range(len(pieces.start)):
-        start, final = pieces.start[piece], pieces.final[piece]
-        words = slots.values[slots.offsets[piece] : slots.offsets[piece + 1]]
+    for segment in range(len(segments.start)):
+        start, final = segments.start[segment], segments.final[segment]
+        words = slots.values[slots.offsets[segment] : slots.offsets[segment + 1]]
         width = len(words) + 1
         _fill_edits(graph, share, start, final, words, tables)
         tables.mass[(final - start + 1) * width - 1] = 1
         for state in range(final - 1, start - 1, -1):
             for arc in range(graph.first_arc[state], graph.first_arc[state + 1]):
-                here, there, label = (state - start) * width, (graph.next_state[arc] - start) * width, graph.label[arc]
-                _align_arc(tables, here, label, words)
+                row, next_row, label = (
+                    (state - start) * width,
+                    (graph.next_state[arc] - start) * width,
+                    graph.label[arc],
+                )
+                _align_arc(tables, row, label, words)
                 votes, mass = with_room(votes, count + width), 0.0
                 for slot in range(width - 1, -1, -1):
-                    mass += share[arc] * tables.mass[there + slot]
+                    mass += share[arc] * tables.mass[next_row + slot]
                     move = tables.arc_moves[slot]
-                    if move == _FILLS and label != EPSILON and mass > _NEGLIGIBLE:
+                    if move == _FILL_SLOT and label != EPSILON and mass > _NEGLIGIBLE:
                         vote = votes[count]
-                        vote.slot, vote.label, vote.mass = slots.offsets[piece] + slot - 1, label, mass
+                        vote.slot, vote.label, vote.mass = slots.offsets[segment] + slot - 1, label, mass
                         count += 1
-                    if move != _SKIPS:
-                        tables.mass[here + slot - (move == _FILLS)] += mass
+                    if move != _SKIP_SLOT:
+                        tables.mass[row + slot - (move == _FILL_SLOT)] += mass
                         mass = 0.0
     return votes, count
 
 
 @inline
-def _fill_edits(graph: Graph, share: Doubles, start: int, final: int, words: Ints, tables: _Tables) -> None:
+def _fill_edits(graph: Graph, share: Doubles, start: int, final: int, words: Ints, tables: _AlignmentTables) -> None:
+    """The forward pass: fill in `tables.edits` for one segment, and clear `tables.mass`."""
     width = len(words) + 1
     for cell in range((final - start + 1) * width):
         tables.edits[cell] = tables.mass[cell] = 0.0
@@ -133,17 +151,17 @@ def _fill_edits(graph: Graph, share: Doubles, start: int, final: int, words: Int
 
 
 @inline
-def _align_arc(tables: _Tables, row: int, label: int, words: Ints) -> None:
+def _align_arc(tables: _AlignmentTables, row: int, label: int, words: Ints) -> None:
     """One step of edit distance: from a row of `edits`, over one label, to `arc_edits`."""
-    leaving_out = 0.0 if label == EPSILON else _NO_SLOT
-    edits = tables.edits[row] + leaving_out
-    tables.arc_edits[0], tables.arc_moves[0] = edits, _LEFT_OUT
+    insertion_cost = 0.0 if label == EPSILON else _INSERTION_COST
+    edits = tables.edits[row] + insertion_cost
+    tables.arc_edits[0], tables.arc_moves[0] = edits, _INSERT_WORD
     for slot in range(1, len(words) + 1):
         word, cell = words[unsigned(slot - 1)], row + slot
-        skipped, left_out = edits + (word != EPSILON), tables.edits[unsigned(cell)] + leaving_out
-        edits, move = tables.edits[unsigned(cell - 1)] + (label != word), _FILLS
-        if left_out < edits:
-            edits, move = left_out, _LEFT_OUT
+        skipped, inserted = edits + (word != EPSILON), tables.edits[unsigned(cell)] + insertion_cost
+        edits, move = tables.edits[unsigned(cell - 1)] + (label != word), _FILL_SLOT
+        if inserted < edits:
+            edits, move = inserted, _INSERT_WORD
         if skipped < edits:
-            edits, move = skipped, _SKIPS
+            edits, move = skipped, _SKIP_SLOT
         tables.arc_edits[slot], tables.arc_moves[slot] = edits, move

@@ -1,4 +1,4 @@
-"""Epsilon removal."""
+"""Epsilon removal for acyclic lattices in the tropical semiring, in one backward pass."""
 
 import numpy as np
 
@@ -12,21 +12,22 @@ from fstmt.fst.graph import Graph
 
 MAX_NEW_ARCS = 100
 
-# A new arc is an old `arc` and the route that follows it, if any. The routes from a state each have one word, except
-# for its `exit`, which reaches the final state with none. A route's cost includes the best way on from its end.
+# A route is an arc of the result: an old `arc`, followed by the route `rest` if there is one. Each route from a state
+# reads one word, except the state's `exit`, which reaches the final state by epsilons alone. A route's `cost` includes
+# the best cost from its end to the final state.
 _ROUTE = np.dtype(
     [("cost", "f8"), ("next_state", "i4"), ("label", "i4"), ("origin", "i4"), ("arc", "i4"), ("rest", "i4")], align=True
 )
-_STATE = np.dtype([("first", "i8"), ("end", "i8"), ("exit", "i8"), ("onward", "f8")])  # the best cost by a word
+_STATE = np.dtype([("first", "i8"), ("end", "i8"), ("exit", "i8"), ("onward", "f8")])  # `onward`: the best word route
 _NONE = -1
 
 
 def remove_epsilons(graph: Graph, costs: Array, max_new_arcs: int = MAX_NEW_ARCS) -> tuple[Graph, Longs]:
-    """The same sentences at the same best costs, without epsilons or parallel arcs that have the same label.
+    """Remove epsilons and merge parallel arcs with the same label. Returns the graph and each arc's origin.
 
-    A lattice that accepts the empty sentence keeps one epsilon, from start to final. An arc's origin is the one
-    that held its word. A run of n optional words needs n * n / 2 arcs, so a state gains at most `max_new_arcs`: those
-    on the best paths.
+    Sentences keep their best costs. A lattice that accepts the empty sentence keeps one epsilon, from start to final.
+    An arc's origin is the arc that held its word. A run of n optional words needs n * n / 2 arcs, so each state gains
+    at most `max_new_arcs`: those on the best paths.
     """
     costs, states = np.array(costs, np.float32), np.zeros(graph.states, _STATE)
     routes = _find_routes(graph, costs, max_new_arcs, states, np.empty(0, _ROUTE))
@@ -46,6 +47,7 @@ def remove_epsilons(graph: Graph, costs: Array, max_new_arcs: int = MAX_NEW_ARCS
 
 @kernel
 def _sum_features(routes: Records, features: Floats, sums: Floats) -> None:
+    """Set each route's row of `sums` to the total features of the old arcs along it."""
     for index in range(len(routes)):
         route = routes[index]
         for column in range(features.shape[1]):
@@ -54,34 +56,35 @@ def _sum_features(routes: Records, features: Floats, sums: Floats) -> None:
 
 @kernel
 def _find_routes(graph: Graph, costs: Floats, limit: int, states: Records, routes: Records) -> Records:
+    """List each state's routes, last state first, and record their range in `states`. Returns the grown `routes`."""
     used, table = 0, np.empty(0, np.int64)
     for state in range(len(states) - 1, -1, -1):
         first_arc, end_arc = graph.first_arc[state], graph.first_arc[state + 1]
-        most = 2 * (end_arc - first_arc)
+        max_routes = 2 * (end_arc - first_arc)
         for arc in range(first_arc, end_arc):
             if graph.label[arc] == EPSILON:
-                most += states[graph.next_state[arc]].end - states[graph.next_state[arc]].first
-        routes = with_room(routes, used + most)
-        if len(table) < 8 * most + 8:
-            table = np.empty(16 * most + 8, np.int64)
+                max_routes += states[graph.next_state[arc]].end - states[graph.next_state[arc]].first
+        routes = with_room(routes, used + max_routes)
+        if len(table) < 8 * max_routes + 8:
+            table = np.empty(16 * max_routes + 8, np.int64)
         end = used
         for arc in range(first_arc, end_arc):
-            end = _extend(graph, arc, costs[arc], states, routes, end)
+            end = _append_routes(graph, arc, costs[arc], states, routes, end)
         end = _drop_duplicates(routes, used, end, table)
         end = _keep_cheapest(routes, used, end, end_arc - first_arc + limit)
-        found = states[state]
-        found.first, found.end, found.exit, found.onward = used, end, _NONE, np.inf if end > used else 0.0
+        summary = states[state]
+        summary.first, summary.end, summary.exit, summary.onward = used, end, _NONE, np.inf if end > used else 0.0
         for route in range(used, end):
             if routes[route].label == EPSILON:
-                found.exit = route
+                summary.exit = route
             else:
-                found.onward = min(found.onward, routes[route].cost)
+                summary.onward = min(summary.onward, routes[route].cost)
         used = end
     return routes
 
 
 @inline
-def _extend(graph: Graph, arc: int, cost: float, states: Records, routes: Records, end: int) -> int:
+def _append_routes(graph: Graph, arc: int, cost: float, states: Records, routes: Records, end: int) -> int:
     """Write the routes that begin with `arc` at `end`, and return the new end."""
     label, next_state = graph.label[arc], graph.next_state[arc]
     after = states[next_state]
@@ -105,7 +108,7 @@ def _extend(graph: Graph, arc: int, cost: float, states: Records, routes: Record
 
 @inline
 def _drop_duplicates(routes: Records, first: int, end: int, scratch: Longs) -> int:
-    """Keep the cheapest route for each label and next state."""
+    """Keep the cheapest route for each label and next state. Returns the new end of the routes."""
     size = 2
     while size < 2 * (end - first):
         size *= 2
@@ -125,7 +128,7 @@ def _drop_duplicates(routes: Records, first: int, end: int, scratch: Longs) -> i
 
 @inline
 def _keep_cheapest(routes: Records, first: int, end: int, limit: int) -> int:
-    """Keep `limit` routes, by bisecting for the cost that so many are under."""
+    """Keep the `limit` cheapest routes, finding the cost threshold by bisection. Returns the new end of the routes."""
     if end - first <= limit:
         return end
     low, high, under = np.inf, -np.inf, 0

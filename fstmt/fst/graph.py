@@ -11,11 +11,14 @@ from fstmt.core.vocab import EPSILON
 
 
 class Graph(NamedTuple):
-    """Lattice i has the states `first_state[i]:first_state[i + 1]`; its first is the start, its last the final one.
+    """A batch of acyclic, topologically sorted lattices in flat arrays.
 
-    Every arc leads to a later state, and every state is on a path from start to final. A lone state is the empty
-    sentence. Features are costs, so lower is better. An algorithm that makes a graph from another also returns
-    each new arc's `origin` in the old one, so that anything known about arcs can follow them.
+    Lattice i has the states `first_state[i]:first_state[i + 1]`; its first is the start, its last the final one. Every
+    arc leads to a later state, and every state is on a path from start to final. A lattice of one state is the empty
+    sentence. Features are costs, so lower is better.
+
+    An algorithm that makes a graph from another also returns an arc map, `origin`: for each new arc, the index of the
+    old arc that it came from. Attributes of arcs follow them through it.
     """
 
     first_state: Longs
@@ -68,6 +71,7 @@ class Graph(NamedTuple):
 
     @property
     def states(self) -> int:
+        """The number of states in all the lattices."""
         return len(self.first_arc) - 1
 
     @property
@@ -84,7 +88,8 @@ class Graph(NamedTuple):
         return np.repeat(np.arange(self.size), np.diff(self.arc_offsets))
 
     def costs(self, weights: Array) -> Floats:
-        # einsum stays off BLAS, whose sums depend on its number of threads.
+        """Each arc's cost: the dot product of its features with `weights`."""
+        # einsum avoids BLAS, whose rounding depends on its number of threads.
         return np.einsum("af,f->a", self.features, np.asarray(weights, np.float32))
 
     def labels(self) -> Ragged:

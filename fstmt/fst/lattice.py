@@ -16,42 +16,49 @@ from fstmt.fst.build import prefix_trees, substitute
 from fstmt.fst.confusion import confusion_networks
 from fstmt.fst.epsilons import remove_epsilons
 from fstmt.fst.graph import Graph
+from fstmt.fst.openfst import acceptor_to_pynini, graph_from_pynini, graph_to_acceptor, list_strings, relabel_with_vocab
 from fstmt.fst.paths import nbest, path_features, path_labels
 from fstmt.fst.pruning import Budget, prune, simplify
 
 
 class Hypothesis(NamedTuple):
+    """One sentence of a lattice, with the weighted cost and the unweighted feature totals of its best path."""
+
     words: list[str]
     cost: float
     features: dict[str, float]
 
 
 @dataclass(frozen=True)
-class _Weighted:
-    """What one lattice and a batch of them have in common."""
+class _LatticeBase:
+    """The data and operations that a Lattice and a LatticeBatch share. Operations return changed copies."""
 
     graph: Graph
     vocab: Vocab
     weights: dict[str, float] = field(default_factory=dict)  # a name and a weight for each column of features
 
     def weight_vector(self) -> Array:
+        """The weights, in the order of the feature columns."""
         return np.array(list(self.weights.values()))
 
     def costs(self) -> Floats:
+        """Each arc's cost under the weights."""
         return self.graph.costs(self.weight_vector())
 
     def pruned(self, beam: float = np.inf, max_arcs: int | None = None) -> Self:
+        """Keep the paths within `beam` of the best, and at most `max_arcs` arcs. The best path always stays whole."""
         return replace(self, graph=prune(self.graph, self.costs(), beam, max_arcs)[0])
 
     def without_epsilons(self) -> Self:
+        """Remove epsilons, and merge parallel arcs with the same word. See `remove_epsilons`."""
         return replace(self, graph=remove_epsilons(self.graph, self.costs())[0])
 
     def simplified(self, budget: Budget = Budget()) -> Self:  # noqa: B008
-        """Pruned to the budget and without epsilons, as the decoder wants it."""
+        """Prune to the budget and remove epsilons, which prepares a recogniser's lattice for decoding."""
         return replace(self, graph=simplify(self.graph, self.weight_vector(), budget)[0])
 
     def respelled(self, spell: Callable[[str], Sequence[str]]) -> Self:
-        """Each word replaced by the words, perhaps none, that `spell` makes of it."""
+        """Replace each word by the zero or more words that `spell` returns for it."""
         spellings = [spell(word) for word in self.vocab.words]
         vocab = Vocab(word for spelling in spellings for word in spelling)
         reserved = Ragged.from_rows([[label] for label in range(FIRST_WORD)])
@@ -59,11 +66,12 @@ class _Weighted:
         return replace(self, graph=graph, vocab=vocab)
 
     def with_word_count(self) -> Self:
-        """With a further feature, "words", that is 1 on each word. Its weight is 0."""
+        """Add the feature "words", which is 1 on each arc that has a word, with a weight of 0."""
         features = np.column_stack([self.graph.features, self.graph.label != EPSILON]).astype(np.float32, order="C")
         return replace(self, graph=self.graph._replace(features=features), weights={**self.weights, "words": 0.0})
 
     def confusion_network(self, min_posterior: float = 1e-4) -> Self:
+        """Align the paths into a chain of bins whose posteriors sum to 1, dropping words below `min_posterior`."""
         graph = confusion_networks(self.graph, self.costs(), min_posterior)
         return replace(self, graph=graph, weights={"posterior": 1.0}).with_word_count()
 
@@ -76,7 +84,7 @@ class _Weighted:
 
 
 @dataclass(frozen=True)
-class Lattice(_Weighted):
+class Lattice(_LatticeBase):
     """Weighted alternatives for one sentence."""
 
     name: str = ""
@@ -95,19 +103,27 @@ class Lattice(_Weighted):
 
     @staticmethod
     def from_pynini(fst: Any, symbols: Any = None, name: str = "") -> "Lattice":
-        from fstmt.fst.openfst import lattice_from_pynini
+        """The output side of an acyclic FST, with its weights as the feature "posterior".
 
-        return lattice_from_pynini(fst, symbols, name)
+        Labels are words of `symbols` or of the FST's own table. With neither they are bytes or characters, as
+        `pynini.accep` makes them, and the strings are split at spaces.
+        """
+        graph, own_table = graph_from_pynini(fst)
+        table = own_table if symbols is None else dict(symbols)
+        if table is None:
+            return Lattice.from_hypotheses(list_strings(graph), name)
+        return Lattice(*relabel_with_vocab(graph, table), {"posterior": 1.0}, name).with_word_count()
 
     def to_pynini(self) -> Any:
-        from fstmt.fst.openfst import lattice_to_pynini
-
-        return lattice_to_pynini(self)
+        """A tropical acceptor with each arc's total cost. Its symbol tables name the vocabulary's ids."""
+        return acceptor_to_pynini(graph_to_acceptor(self.graph, self.costs(), dict(enumerate(self.vocab.symbols()))))
 
     def as_batch(self) -> "LatticeBatch":
+        """A batch of this lattice alone."""
         return LatticeBatch(self.graph, self.vocab, self.weights, [self.name])
 
     def best(self) -> Hypothesis:
+        """The cheapest sentence."""
         return self.nbest(1)[0]
 
     def nbest(self, n: int) -> list[Hypothesis]:
@@ -116,14 +132,15 @@ class Lattice(_Weighted):
 
 
 @dataclass(frozen=True)
-class LatticeBatch(_Weighted):
+class LatticeBatch(_LatticeBase):
     """Lattices with the same vocabulary and features, held in one graph."""
 
     names: Sequence[str] = field(default_factory=list)
-    factors: Sequence[dict[str, list[str]]] = ()  # of the sentence that each was made from, if a model reads them
+    factors: Sequence[dict[str, list[str]]] = ()  # for each lattice, its sentence's tags and lemmas, if any
 
     @staticmethod
     def from_sentences(sentences: Sequence[Sequence[str]]) -> "LatticeBatch":
+        """A single path with no features for each list of words."""
         vocab = Vocab(chain.from_iterable(sentences))
         return LatticeBatch(Graph.from_sentences(vocab.encode(sentences)), vocab, {}, [""] * len(sentences))
 
@@ -135,6 +152,7 @@ class LatticeBatch(_Weighted):
             yield Lattice(self.graph.take(np.array([index]))[0], self.vocab, self.weights, name)
 
     def best(self) -> list[Hypothesis]:
+        """Each lattice's cheapest sentence."""
         return [hypotheses[0] for hypotheses in self.nbest(1)]
 
     def nbest(self, n: int) -> list[list[Hypothesis]]:

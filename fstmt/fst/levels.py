@@ -1,4 +1,4 @@
-"""How far along its lattice each state is."""
+"""The level of each state: its depth in the lattice."""
 
 import numpy as np
 
@@ -7,6 +7,6 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.paths import forward_costs
 
 
-def levels_of(graph: Graph) -> Ints:
+def compute_levels(graph: Graph) -> Ints:
     """The length of the longest path to each state, so that every arc leads to a higher level."""
     return -forward_costs(graph, np.full(len(graph.label), -1, np.float32)).astype(np.int32)

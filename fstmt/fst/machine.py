@@ -19,10 +19,10 @@ NO_STATE = -1
 ROW = np.dtype([("label", np.uint32), ("next_state", np.int32), ("cost", np.float32)])
 _HEADER = 1 << 31
 _VACANT = _HEADER - 1
-_SCANNED = 3  # up to this many arcs are simply listed
+_MAX_UNHASHED_ARCS = 3  # a state with so few arcs lists them, with no hash table
 
 
-class Arcs(NamedTuple):
+class MachineArcs(NamedTuple):
     """A machine as plain lists, with states numbered from 0. Arcs are sorted by source, then label."""
 
     source: Ints
@@ -35,33 +35,38 @@ class Arcs(NamedTuple):
 
 
 class Fst(NamedTuple):
-    """States are named by the index of their header. The first, 0, is an n-gram model's empty context."""
+    """A deterministic weighted acceptor with failure arcs, laid out for fast look-ups.
+
+    A state's id is the index of its header row. State 0 is an n-gram model's empty context.
+    """
 
     rows: Records
     start: int
 
     @staticmethod
-    def from_arcs(arcs: Arcs) -> "Fst":
+    def from_arcs(arcs: MachineArcs) -> "Fst":
+        """Build the hash tables. Raises FstmtError if the rows would not fit 31-bit indices."""
         fan_out = np.bincount(arcs.source, minlength=len(arcs.failure_state))
-        sizes = np.where(fan_out > _SCANNED, fan_out + fan_out // 2, 0)
+        sizes = np.where(fan_out > _MAX_UNHASHED_ARCS, fan_out + fan_out // 2, 0)
         most_rows = len(fan_out) + int(sizes.sum()) + len(arcs.source) + 1
         if most_rows >= _HEADER:
             raise FstmtError(f"a machine with {len(arcs.source):,} arcs is too large; prune it")
         rows = np.empty(most_rows, ROW)
-        used, start = _lay_out(arcs._replace(start=int(arcs.start)), offsets_of(fan_out), sizes, rows)
+        used, start = _fill_rows(arcs._replace(start=int(arcs.start)), offsets_of(fan_out), sizes, rows)
         return Fst(rows[:used], start)
 
     def states(self) -> Array:
-        """The name of each state, in the order in which `Arcs` numbers them."""
+        """Each state's id, in the order in which `MachineArcs` numbers them."""
         return np.flatnonzero(self.rows["label"][:-1] >= _HEADER)
 
-    def to_arcs(self) -> Arcs:
+    def to_arcs(self) -> MachineArcs:
+        """The inverse of `from_arcs`."""
         labels = self.rows["label"]
         number = np.append(np.cumsum(labels >= _HEADER) - 1, NO_STATE).astype(np.int32)
         used = np.flatnonzero(labels < _VACANT)
         used = used[np.lexsort((labels[used], number[used]))]
         arcs, headers = self.rows[used], self.rows[self.states()]
-        return Arcs(
+        return MachineArcs(
             source=number[used],
             label=arcs["label"].astype(np.int32),
             next_state=number[arcs["next_state"]],
@@ -73,20 +78,21 @@ class Fst(NamedTuple):
 
 
 @inline
-def _home(state: int, size: int, label: int) -> int:
+def _hash_to_row(state: int, size: int, label: int) -> int:
     """The row where the search for `label` begins."""
     return state + 1 + (((label * 0x9E3779B1) & 0xFFFFFFFF) * size >> 32)
 
 
 @inline
-def first_candidate(rows: Records, state: int, label: int) -> int:
-    return _home(state, rows[np.uint64(state)].label - _HEADER, label)
+def find_first_probe(rows: Records, state: int, label: int) -> int:
+    """The first row to probe for `label` in the state's hash table."""
+    return _hash_to_row(state, rows[np.uint64(state)].label - _HEADER, label)
 
 
 @inline
-def scan(rows: Records, row: int, label: int) -> Any:
-    """The row from `row` on that has `label`, if its state has such an arc."""
-    # Arcs went in by rising label, so any larger label ends the search; a vacant row or the next header is one.
+def probe_rows(rows: Records, row: int, label: int) -> Any:
+    """Linear probing: the first row from `row` on whose label is not below `label`. It is the arc, if there is one."""
+    # Arcs were inserted by rising label, so a larger label ends the search. Vacant rows and headers count as larger.
     at = np.uint64(row)
     while rows[at].label < label:
         at += np.uint64(1)
@@ -96,13 +102,13 @@ def scan(rows: Records, row: int, label: int) -> Any:
 @inline
 def find_arc(rows: Records, state: int, label: int) -> int:
     """The row of the state's own arc for `label`, or 0 if it has none."""
-    row = scan(rows, first_candidate(rows, state, label), label)
+    row = probe_rows(rows, find_first_probe(rows, state, label), label)
     return long(row) if rows[row].label == label else 0
 
 
 @inline
-def step(rows: Records, state: int, label: int) -> tuple[int, np.float32]:
-    """Read `label`, by way of failure arcs if need be. Returns the next state and the cost, infinite if rejected."""
+def follow_label(rows: Records, state: int, label: int) -> tuple[int, np.float32]:
+    """Read `label`, following failure arcs as needed. Returns the next state and the cost, infinite if rejected."""
     cost = np.float32(0)
     while True:
         row = find_arc(rows, state, label)
@@ -117,22 +123,23 @@ def step(rows: Records, state: int, label: int) -> tuple[int, np.float32]:
 
 
 @kernel
-def _lay_out(arcs: Arcs, first_arc: Array, sizes: Array, rows: Records) -> tuple[int, int]:
+def _fill_rows(arcs: MachineArcs, first_arc: Array, sizes: Array, rows: Records) -> tuple[int, int]:
+    """Write each state's header and hash table, and a closing header. Returns the rows used and the start state."""
     header_of = np.empty(len(sizes), np.int32)
     used = 0
     for state in range(len(sizes)):
         header = header_of[state] = used
-        _set(rows[header], _HEADER + sizes[state], arcs.failure_state[state], arcs.failure_cost[state])
+        _set_row(rows[header], _HEADER + sizes[state], arcs.failure_state[state], arcs.failure_cost[state])
         used += 1 + sizes[state]
         for row in range(header + 1, used):
-            _set(rows[row], _VACANT, NO_STATE, 0.0)
+            _set_row(rows[row], _VACANT, NO_STATE, 0.0)
         for arc in range(first_arc[state], first_arc[state + 1]):
-            row = _home(header, sizes[state], arcs.label[arc])
+            row = _hash_to_row(header, sizes[state], arcs.label[arc])
             while row < used and rows[row].label != _VACANT:
                 row += 1
             used = max(used, row + 1)
-            _set(rows[row], arcs.label[arc], arcs.next_state[arc], arcs.cost[arc])
-    _set(rows[used], _HEADER, NO_STATE, 0.0)
+            _set_row(rows[row], arcs.label[arc], arcs.next_state[arc], arcs.cost[arc])
+    _set_row(rows[used], _HEADER, NO_STATE, 0.0)
     for row in range(used):
         if rows[row].next_state != NO_STATE:
             rows[row].next_state = header_of[rows[row].next_state]
@@ -140,5 +147,5 @@ def _lay_out(arcs: Arcs, first_arc: Array, sizes: Array, rows: Records) -> tuple
 
 
 @inline
-def _set(row: Record, label: int, next_state: int, cost: float) -> None:
+def _set_row(row: Record, label: int, next_state: int, cost: float) -> None:
     row.label, row.next_state, row.cost = label, next_state, cost

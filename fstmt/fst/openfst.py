@@ -1,4 +1,4 @@
-"""The bridge to pynini, which is imported only when one of its objects is wanted."""
+"""Converting graphs and machines to and from pynini, which is imported only on first use."""
 
 from types import ModuleType
 from typing import Any, Literal
@@ -10,11 +10,10 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import offsets_of, ranges
 from fstmt.core.table import pair_keys
 from fstmt.core.vocab import END, EPSILON, START, Vocab
-from fstmt.fst.binary import Acceptor, decode, encode
-from fstmt.fst.build import Tangle, untangle
+from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
-from fstmt.fst.lattice import Lattice
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
 from fstmt.fst.paths import nbest, path_labels
 
 FAILURE_SYMBOL = "<phi>"
@@ -24,6 +23,7 @@ _FIRST_GENERATED_LABEL = 0xF0000  # pynini numbers bracketed symbols such as [no
 
 
 def import_pynini() -> ModuleType:
+    """The pynini module. Raises FstmtError, saying how to install it, if it is missing."""
     try:
         import pynini
     except ImportError:
@@ -33,42 +33,35 @@ def import_pynini() -> ModuleType:
     return pynini
 
 
-def _to_pynini(acceptor: Acceptor) -> Any:
-    return import_pynini().Fst.read_from_string(encode(acceptor))
+def acceptor_to_pynini(acceptor: Acceptor) -> Any:
+    """The acceptor as a `pynini.Fst`, by way of OpenFst's binary format, which is far faster than adding arcs."""
+    return import_pynini().Fst.read_from_string(encode_acceptor(acceptor))
 
 
-def lattice_acceptor(lattice: Lattice, symbols: dict[int, str]) -> Acceptor:
-    graph = lattice.graph
+def graph_to_acceptor(graph: Graph, costs: Array, symbols: dict[int, str]) -> Acceptor:
+    """A graph of one lattice as an acceptor with the given arc costs and symbol table."""
     final_cost = np.append(np.full(graph.states - 1, np.inf), 0)
-    return Acceptor(0, final_cost, graph.sources(), graph.next_state, graph.label, lattice.costs(), symbols)
+    return Acceptor(0, final_cost, graph.sources(), graph.next_state, graph.label, costs, symbols)
 
 
-def lattice_to_pynini(lattice: Lattice) -> Any:
-    """A tropical acceptor with each arc's total cost. Labels are the vocabulary's ids, named in its symbol tables."""
-    return _to_pynini(lattice_acceptor(lattice, dict(enumerate(lattice.vocab.symbols()))))
+def graph_from_pynini(fst: Any) -> tuple[Graph, dict[int, str] | None]:
+    """The output side of an acyclic FST, with its weights as the only feature, and its symbol table if it has one."""
+    ((_, acceptor),) = decode_acceptors(fst.write_to_string())
+    return _acceptor_to_graph(acceptor), acceptor.symbols
 
 
-def lattice_from_pynini(fst: Any, symbols: Any = None, name: str = "") -> Lattice:
-    """The output side of an acyclic FST, with its weights as the feature "posterior".
-
-    Labels are words of `symbols` or of the FST's own table. With neither they are bytes or characters, as
-    `pynini.accep` makes them, and the strings are split at spaces.
-    """
-    ((_, acceptor),) = decode(fst.write_to_string())
-    table = acceptor.symbols if symbols is None else dict(symbols)
-    graph = _graph_of(acceptor)
-    if table is None:
-        return Lattice.from_hypotheses(_strings(graph), name)
+def relabel_with_vocab(graph: Graph, table: dict[int, str]) -> tuple[Graph, Vocab]:
+    """Replace the labels of an OpenFst symbol table by the ids of a new Vocab. <s> and </s> become epsilons."""
     vocab, (labels, label_of) = Vocab(), np.unique(graph.label, return_inverse=True)
     if missing := set(labels.tolist()) - {EPSILON, *table}:
         raise FstmtError(f"the FST's label {min(missing)} is not in the symbol table")
     ids = np.array([vocab.add_symbol(table[label]) if label else EPSILON for label in labels.tolist()], np.int32)
     ids[(ids == START) | (ids == END)] = EPSILON
-    return Lattice(graph._replace(label=ids[label_of]), vocab, {"posterior": 1.0}, name).with_word_count()
+    return graph._replace(label=ids[label_of]), vocab
 
 
-def _graph_of(acceptor: Acceptor) -> Graph:
-    """Final costs become epsilons into one new final state."""
+def _acceptor_to_graph(acceptor: Acceptor) -> Graph:
+    """An acyclic acceptor as a graph of one lattice. Final costs become epsilons into one new final state."""
     if acceptor.start < 0:
         raise FstmtError("the FST is empty: it accepts nothing")
     final = len(acceptor.final_cost)
@@ -79,10 +72,11 @@ def _graph_of(acceptor: Acceptor) -> Graph:
     next_state = np.append(acceptor.next_state, np.full(final, final))
     label = np.append(acceptor.label, np.full(final, EPSILON))
     arcs = (column[cost < np.inf] for column in (source, next_state, label, cost[:, None]))
-    return untangle(Tangle(final + 1, np.array([acceptor.start]), np.array([final]), *arcs))[0]
+    return untangle(UnsortedGraph(final + 1, np.array([acceptor.start]), np.array([final]), *arcs))[0]
 
 
-def _strings(graph: Graph) -> list[tuple[str, float]]:
+def list_strings(graph: Graph) -> list[tuple[str, float]]:
+    """Each string of a lattice over bytes or characters, with its negated cost. More than MAX_STRINGS is an error."""
     paths = nbest(graph, graph.features[:, 0], MAX_STRINGS + 1)
     if len(paths.costs) > MAX_STRINGS:
         raise FstmtError(f"an FST over characters may hold {MAX_STRINGS:,} strings; give it a symbol table of words")
@@ -106,7 +100,7 @@ def machine_to_pynini(
     arcs = machine.to_arcs()
     symbols = None if vocab is None else dict(enumerate(vocab.symbols()))
     if backoff == "exact":
-        source, label, next_state, cost = _expanded(arcs)
+        source, label, next_state, cost = _expand_failure_arcs(arcs)
     else:
         failure = EPSILON
         if backoff == "failure":
@@ -124,25 +118,25 @@ def machine_to_pynini(
     order = np.argsort(pair_keys(source, label), kind="stable")
     order = order[(label[order] != END) & (cost[order] < np.inf)]
     columns = (column[order] for column in (source, next_state, label, cost))
-    return _to_pynini(Acceptor(arcs.start, final_cost, *columns, symbols)).arcsort()  # type: ignore[call-arg]
+    return acceptor_to_pynini(Acceptor(arcs.start, final_cost, *columns, symbols)).arcsort()  # type: ignore[call-arg]
 
 
-def _expanded(arcs: Arcs) -> tuple[Array, Array, Array, Array]:
+def _expand_failure_arcs(arcs: MachineArcs) -> tuple[Array, Array, Array, Array]:
     """Source, label, next state and cost for each label that a state accepts, at once or after backing off."""
     states = len(arcs.failure_state)
     first_arc = offsets_of(np.bincount(arcs.source, minlength=states))
-    state, ancestor, paid = np.arange(states), np.arange(states), np.zeros(states)
+    state, ancestor, backoff_cost = np.arange(states), np.arange(states), np.zeros(states)
     found, total = [], 0
     while len(state):
         fan_out = first_arc[ancestor + 1] - first_arc[ancestor]
         if (total := total + int(fan_out.sum())) > MAX_EXPANDED_ARCS:
             raise FstmtError(f"exact back-off needs over {MAX_EXPANDED_ARCS:,} arcs; keep it as failure arcs")
         arc = ranges(first_arc[ancestor], first_arc[ancestor + 1])
-        found.append((np.repeat(state, fan_out), arc, np.repeat(paid, fan_out)))
-        going = arcs.failure_state[ancestor] != NO_STATE
-        state, paid = state[going], (paid + arcs.failure_cost[ancestor])[going]
-        ancestor = arcs.failure_state[ancestor[going]]
-    source, arc, paid = map(np.concatenate, zip(*found, strict=True))
+        found.append((np.repeat(state, fan_out), arc, np.repeat(backoff_cost, fan_out)))
+        can_back_off = arcs.failure_state[ancestor] != NO_STATE
+        state, backoff_cost = state[can_back_off], (backoff_cost + arcs.failure_cost[ancestor])[can_back_off]
+        ancestor = arcs.failure_state[ancestor[can_back_off]]
+    source, arc, backoff_cost = map(np.concatenate, zip(*found, strict=True))
     nearest = np.unique(source << 32 | arcs.label[arc], return_index=True)[1]
     arc = arc[nearest]
-    return source[nearest], arcs.label[arc], arcs.next_state[arc], paid[nearest] + arcs.cost[arc]
+    return source[nearest], arcs.label[arc], arcs.next_state[arc], backoff_cost[nearest] + arcs.cost[arc]

@@ -21,28 +21,31 @@ class Paths(NamedTuple):
     costs: Doubles
 
 
-def forward_costs(graph: Graph, costs: Array, summed: bool = False) -> Doubles:
-    """For each state, the cost of the best way to it; if `summed`, -ln of the probability of all ways together."""
+def forward_costs(graph: Graph, costs: Array, log_semiring: bool = False) -> Doubles:
+    """The shortest distance from the start to each state; with `log_semiring`, -ln of all paths' total probability."""
     totals = np.full(graph.states, np.inf)
     totals[graph.first_state[:-1]] = 0
-    _relax(graph.sources(), graph.next_state, np.array(costs, np.float32), totals, summed)
+    _relax_arcs(graph.sources(), graph.next_state, np.array(costs, np.float32), totals, log_semiring)
     return totals
 
 
-def backward_costs(graph: Graph, costs: Array, summed: bool = False) -> Doubles:
-    """Like `forward_costs`, for the ways from each state to the final one."""
+def backward_costs(graph: Graph, costs: Array, log_semiring: bool = False) -> Doubles:
+    """Like `forward_costs`, but from each state to the final one."""
     totals = np.full(graph.states, np.inf)
     totals[graph.first_state[1:] - 1] = 0
-    _relax(graph.next_state[::-1].copy(), graph.sources()[::-1].copy(), np.array(costs[::-1], "f4"), totals, summed)
+    _relax_arcs(
+        graph.next_state[::-1].copy(), graph.sources()[::-1].copy(), np.array(costs[::-1], "f4"), totals, log_semiring
+    )
     return totals
 
 
 @kernel
-def _relax(tails: Array, heads: Array, costs: Floats, totals: Doubles, summed: bool) -> None:
+def _relax_arcs(tails: Array, heads: Array, costs: Floats, totals: Doubles, log_semiring: bool) -> None:
+    """Relax arcs in the order given, which must be topological, updating `totals` in place."""
     for arc in range(len(costs)):
         old, new = totals[heads[arc]], totals[tails[arc]] + costs[arc]
         best = new if new < old else old
-        if summed and abs(old - new) < 40:
+        if log_semiring and abs(old - new) < 40:
             best -= math.log1p(math.exp(-abs(old - new)))
         totals[heads[arc]] = best
 
@@ -56,12 +59,12 @@ def path_labels(graph: Graph, paths: Paths) -> Ragged:
 def path_features(graph: Graph, paths: Paths) -> Floats:
     """A row for each path: the sum of its arcs' features."""
     sums = np.zeros((paths.arcs.size, graph.features.shape[1]), np.float32)
-    _add_rows(paths.arcs, graph.features, sums)
+    _sum_rows_by_group(paths.arcs, graph.features, sums)
     return sums
 
 
 @kernel
-def _add_rows(groups: Ragged, rows: Floats, sums: Floats) -> None:
+def _sum_rows_by_group(groups: Ragged, rows: Floats, sums: Floats) -> None:
     for group in range(len(sums)):
         for position in range(groups.offsets[group], groups.offsets[group + 1]):
             row = groups.values[position]
@@ -69,23 +72,26 @@ def _add_rows(groups: Ragged, rows: Floats, sums: Floats) -> None:
                 sums[group, column] += rows[row, column]
 
 
-# The n-best search is lazy (Huang and Chiang 2005, algorithm 3). Each state has a list of distinct suffixes, cheapest
-# first, which grows only when an earlier state needs more. It never grows beyond n, however ambiguous the lattice.
-# A suffix is an arc and the `rest` after it; its `words` are a 63-bit hash. Suffix s is the best one of state s.
-_SUFFIX = np.dtype([("cost", "f8"), ("words", "i8"), ("arc", "i4"), ("rest", "i4"), ("runner_up", "i4")], align=True)
-# Each arc offers its state the cheapest suffix through it that the state has not taken yet.
-_OFFER = np.dtype([("cost", "f8"), ("rest", "i4")], align=True)
+# The n-best search is lazy (Huang and Chiang 2005, algorithm 3). Each state has a linked list of suffixes (paths to the
+# final state) with distinct words, cheapest first. It grows only when an earlier state needs more, and never beyond n,
+# however ambiguous the lattice. A suffix is an `arc` and the suffix `rest` after it. `words` is a 63-bit hash of its
+# words, and `next_best` links the list. Suffix s is the best suffix of state s.
+_SUFFIX = np.dtype([("cost", "f8"), ("words", "i8"), ("arc", "i4"), ("rest", "i4"), ("next_best", "i4")], align=True)
+# For each arc, the cheapest suffix through it that is not yet in its state's list.
+_CANDIDATE = np.dtype([("cost", "f8"), ("rest", "i4")], align=True)
 _STATE = np.dtype([("newest", "i4"), ("taken_arc", "i4")])
-_NOT_SOUGHT, _NONE = -1, -2
-_ARCS_AT_ONCE = 1 << 14  # small enough for the search to stay in the processor's cache
+_NOT_COMPUTED, _NONE = -1, -2
+_ARCS_PER_CHUNK = 1 << 14  # small enough for the search to stay in the processor's cache
 
 
-class _Search(NamedTuple):
+class _NbestSearch(NamedTuple):
+    """The working arrays of the n-best search."""
+
     suffixes: Records
-    offers: Records
+    candidates: Records
     states: Records
-    waiting: Array  # a stack of the states that need another suffix
-    seen: Longs  # a table of (state, words)
+    stack: Array  # the states that need another suffix
+    seen: Longs  # a hash set of (state, words)
 
 
 def best_paths(graph: Graph, costs: Array) -> Paths:
@@ -95,22 +101,22 @@ def best_paths(graph: Graph, costs: Array) -> Paths:
 
 def nbest(graph: Graph, costs: Array, n: int) -> Paths:
     """The cheapest path for each of a lattice's `n` cheapest distinct sentences."""
-    starts = np.unique(graph.arc_offsets[:-1] // _ARCS_AT_ONCE, return_index=True)[1]
+    starts = np.unique(graph.arc_offsets[:-1] // _ARCS_PER_CHUNK, return_index=True)[1]
     counts, arcs, totals = [np.zeros(0, np.int64)], [], [np.zeros(0)]
-    room = 1 << 10
+    capacity = 1 << 10
     for lattices in np.split(np.arange(graph.size), starts[1:]) if graph.size else []:
-        part, first_arc = _slice(graph, lattices[0], lattices[-1] + 1)
+        part, first_arc = _slice_lattices(graph, lattices[0], lattices[-1] + 1)
         part_costs = np.array(costs[first_arc : first_arc + len(part.label)], np.float32)
-        while (paths := _nbest_within(part, part_costs, n, room)) is None:
-            room *= 4
+        while (paths := _try_nbest(part, part_costs, n, capacity)) is None:
+            capacity *= 4
         counts.append(np.diff(paths.first_path))
         arcs.append(Ragged(paths.arcs.offsets, paths.arcs.values + first_arc))
         totals.append(paths.costs)
     return Paths(offsets_of(np.concatenate(counts)), Ragged.concatenate(arcs), np.concatenate(totals))
 
 
-def _slice(graph: Graph, start: int, stop: int) -> tuple[Graph, int]:
-    """A run of lattices without their features, and the number of its first arc."""
+def _slice_lattices(graph: Graph, start: int, stop: int) -> tuple[Graph, int]:
+    """The lattices `start:stop` without their features, and the index of their first arc."""
     first_state = graph.first_state[start : stop + 1]
     first_arc = graph.first_arc[first_state[0] : first_state[-1] + 1]
     arcs = slice(first_arc[0], first_arc[-1])
@@ -119,95 +125,101 @@ def _slice(graph: Graph, start: int, stop: int) -> tuple[Graph, int]:
     return part, int(first_arc[0])
 
 
-def _nbest_within(graph: Graph, costs: Floats, n: int, room: int) -> Paths | None:
-    """The n-best paths, or None if that takes more than `room` suffixes besides each state's best."""
-    suffixes = np.empty(graph.states + room, _SUFFIX)
-    states, waiting = np.empty(graph.states, _STATE), np.empty(graph.states, np.int32)
-    search = _Search(suffixes, np.empty(len(costs), _OFFER), states, waiting, np.full(2 * room, VACANT, np.int64))
-    found, counts = np.empty(graph.size + room, np.int32), np.zeros(graph.size, np.int64)
+def _try_nbest(graph: Graph, costs: Floats, n: int, capacity: int) -> Paths | None:
+    """The n-best paths, or None if that takes more than `capacity` suffixes besides each state's best."""
+    suffixes = np.empty(graph.states + capacity, _SUFFIX)
+    states, stack = np.empty(graph.states, _STATE), np.empty(graph.states, np.int32)
+    search = _NbestSearch(
+        suffixes, np.empty(len(costs), _CANDIDATE), states, stack, np.full(2 * capacity, VACANT, np.int64)
+    )
+    found, counts = np.empty(graph.size + capacity, np.int32), np.zeros(graph.size, np.int64)
     offsets = np.zeros(len(found) + 1, np.int64)
     total = _find_suffixes(graph, costs, min(n, len(found)), search, found, counts, offsets)
     if total < 0:
         return None
     arcs = Ragged(offsets[: total + 1], np.empty(offsets[total], np.int32))
-    _spell_out(suffixes, found, arcs)
+    _write_path_arcs(suffixes, found, arcs)
     return Paths(offsets_of(counts), arcs, suffixes["cost"][found[:total]])
 
 
 @kernel
 def _find_suffixes(
-    graph: Graph, costs: Floats, n: int, search: _Search, found: Array, counts: Longs, offsets: Longs
+    graph: Graph, costs: Floats, n: int, search: _NbestSearch, found: Array, counts: Longs, offsets: Longs
 ) -> int:
-    """Put the start states' suffixes in `found`. Returns how many there are, or -1 if there is no room."""
+    """Put each start state's n best suffixes in `found`. Returns their number, or -1 if the arrays are full."""
     suffixes, used, total = search.suffixes, len(search.states), 0
     _find_best_suffixes(graph, costs, search)
     for lattice in range(len(counts)):
         start = suffix = graph.first_state[lattice]
         while suffix != _NONE:
-            found[total], offsets[total + 1] = suffix, offsets[total] + _length(suffixes, suffix)
+            found[total], offsets[total + 1] = suffix, offsets[total] + _count_suffix_arcs(suffixes, suffix)
             total += 1
             counts[lattice] += 1
             if counts[lattice] >= n:
                 break
-            if suffixes[suffix].runner_up == _NOT_SOUGHT:
-                used = _find_runner_up(graph, costs, search, start, used)
+            if suffixes[suffix].next_best == _NOT_COMPUTED:
+                used = _find_next_suffix(graph, costs, search, start, used)
             if used == len(suffixes):
                 return -1
-            suffix = suffixes[suffix].runner_up
+            suffix = suffixes[suffix].next_best
     return total
 
 
 @inline
-def _find_best_suffixes(graph: Graph, costs: Floats, search: _Search) -> None:
+def _find_best_suffixes(graph: Graph, costs: Floats, search: _NbestSearch) -> None:
+    """The Viterbi pass: find each state's best suffix, and each arc's first candidate."""
     for state in range(len(search.states) - 1, -1, -1):
         best = search.suffixes[state]
         if graph.first_arc[state] == graph.first_arc[state + 1]:
-            best.cost, best.words, best.rest, best.runner_up = 0.0, 0, _NONE, _NONE
+            best.cost, best.words, best.rest, best.next_best = 0.0, 0, _NONE, _NONE
             continue
         for arc in range(graph.first_arc[state], graph.first_arc[state + 1]):
             rest = graph.next_state[arc]
-            search.offers[arc].cost, search.offers[arc].rest = costs[arc] + search.suffixes[rest].cost, rest
-        _take_offer(graph, search, state, best)
+            search.candidates[arc].cost, search.candidates[arc].rest = costs[arc] + search.suffixes[rest].cost, rest
+        _take_best_candidate(graph, search, state, best)
         search.states[state].newest = state
 
 
 @inline
-def _take_offer(graph: Graph, search: _Search, state: int, suffix: Record) -> None:
-    """Make `suffix` the state's cheapest offer. Its rest is _NONE if there are no more."""
+def _take_best_candidate(graph: Graph, search: _NbestSearch, state: int, suffix: Record) -> None:
+    """Set `suffix` to the state's cheapest candidate. Its `rest` is _NONE if there are no more."""
     arc = graph.first_arc[state]
     for other in range(arc + 1, graph.first_arc[state + 1]):
-        if search.offers[other].cost < search.offers[arc].cost:
+        if search.candidates[other].cost < search.candidates[arc].cost:
             arc = other
     search.states[state].taken_arc = arc
-    offer = search.offers[arc]
-    suffix.cost, suffix.arc, suffix.rest, suffix.runner_up = offer.cost, arc, offer.rest, _NOT_SOUGHT
-    if offer.rest != _NONE:
-        words = search.suffixes[offer.rest].words
+    candidate = search.candidates[arc]
+    suffix.cost, suffix.arc, suffix.rest, suffix.next_best = candidate.cost, arc, candidate.rest, _NOT_COMPUTED
+    if candidate.rest != _NONE:
+        words = search.suffixes[candidate.rest].words
         suffix.words = words if graph.label[arc] == EPSILON else mix(words, graph.label[arc])
 
 
 @inline
-def _find_runner_up(graph: Graph, costs: Floats, search: _Search, start: int, used: int) -> int:
-    """Add a suffix to the list of `start`, and first to any that it draws on. Returns how many are now in use."""
+def _find_next_suffix(graph: Graph, costs: Floats, search: _NbestSearch, start: int, used: int) -> int:
+    """Add the next-best suffix to the list of `start`, first extending the lists that it depends on.
+
+    Returns the number of suffixes now in use.
+    """
     suffixes, depth = search.suffixes, 0
-    search.waiting[0] = start
+    search.stack[0] = start
     while depth >= 0 and used < len(suffixes):
-        state = search.waiting[depth]
+        state = search.stack[depth]
         progress, new = search.states[state], suffixes[used]
         arc = progress.taken_arc
-        rest = suffixes[search.offers[arc].rest].runner_up
-        if rest == _NOT_SOUGHT:
+        rest = suffixes[search.candidates[arc].rest].next_best
+        if rest == _NOT_COMPUTED:
             depth += 1
-            search.waiting[depth] = graph.next_state[arc]
+            search.stack[depth] = graph.next_state[arc]
             continue
-        search.offers[arc].rest = rest
-        search.offers[arc].cost = np.inf if rest == _NONE else costs[arc] + suffixes[rest].cost
-        _take_offer(graph, search, state, new)
+        search.candidates[arc].rest = rest
+        search.candidates[arc].cost = np.inf if rest == _NONE else costs[arc] + suffixes[rest].cost
+        _take_best_candidate(graph, search, state, new)
         if not new.cost < np.inf:
-            suffixes[progress.newest].runner_up = _NONE
+            suffixes[progress.newest].next_best = _NONE
             depth -= 1
         elif new.words != suffixes[state].words and add_key(search.seen, mix(new.words, -state)):
-            suffixes[progress.newest].runner_up = used
+            suffixes[progress.newest].next_best = used
             progress.newest = used
             used += 1
             depth -= 1
@@ -215,7 +227,7 @@ def _find_runner_up(graph: Graph, costs: Floats, search: _Search, start: int, us
 
 
 @inline
-def _length(suffixes: Records, suffix: int) -> int:
+def _count_suffix_arcs(suffixes: Records, suffix: int) -> int:
     length = 0
     while suffixes[suffix].rest != _NONE:
         suffix = suffixes[suffix].rest
@@ -224,7 +236,8 @@ def _length(suffixes: Records, suffix: int) -> int:
 
 
 @kernel
-def _spell_out(suffixes: Records, found: Array, arcs: Ragged) -> None:
+def _write_path_arcs(suffixes: Records, found: Array, arcs: Ragged) -> None:
+    """Fill each row of `arcs` with the arcs of the corresponding suffix in `found`."""
     for path in range(len(arcs.offsets) - 1):
         suffix = found[path]
         for position in range(arcs.offsets[path], arcs.offsets[path + 1]):

@@ -1,4 +1,4 @@
-"""Arc posteriors, and making lattices smaller."""
+"""Arc posteriors and forward-backward pruning of lattices."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -14,7 +14,7 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs, best_paths, forward_costs, path_labels
 
 _ROUNDING = 1e-6
-_SPARE = 8  # pruning before epsilon removal leaves this many times the budget, as many arcs will yet merge
+_FIRST_PASS_FACTOR = 8  # pruning before epsilon removal keeps this many times the budget, as arcs then merge
 
 
 @dataclass(frozen=True)
@@ -25,32 +25,36 @@ class Budget:
     arcs_per_word: Annotated[int, Ge(1)] = 20  # for each word of the best path, and one more
 
 
-def regrets(graph: Graph, costs: Array, summed: bool = False) -> Doubles:
-    """For each arc, how much more the best path through it costs than the best of all; if `summed`, -ln posterior."""
+def compute_regrets(graph: Graph, costs: Array, log_semiring: bool = False) -> Doubles:
+    """Each arc's regret: the cost of the best path through it, less that of the lattice's best path.
+
+    With `log_semiring`, it is -ln of the arc's posterior.
+    """
     costs = np.asarray(costs, np.float32)
-    before, after = forward_costs(graph, costs, summed), backward_costs(graph, costs, summed)
-    totals = np.repeat(after[graph.first_state[:-1]], np.diff(graph.arc_offsets))
-    return np.maximum(before[graph.sources()] + costs + after[graph.next_state] - totals, 0)
+    forward, backward = forward_costs(graph, costs, log_semiring), backward_costs(graph, costs, log_semiring)
+    totals = np.repeat(backward[graph.first_state[:-1]], np.diff(graph.arc_offsets))
+    return np.maximum(forward[graph.sources()] + costs + backward[graph.next_state] - totals, 0)
 
 
 def posteriors(graph: Graph, costs: Array) -> Doubles:
     """The probability that a path uses each arc."""
-    return np.exp(-regrets(graph, costs, summed=True))
+    return np.exp(-compute_regrets(graph, costs, log_semiring=True))
 
 
 def prune(graph: Graph, costs: Array, beam: float = np.inf, max_arcs: Array | int | None = None) -> tuple[Graph, Longs]:
-    """Keep the arcs of paths within `beam` of the best, and of those the best `max_arcs`, a number for each lattice.
+    """Keep the arcs of paths within `beam` of the best. Returns the graph and each arc's origin.
 
-    The best path always stays whole.
+    `max_arcs`, one number or one for each lattice, further keeps only the arcs with the least regret. The best path
+    always stays whole.
     """
-    regret = regrets(graph, costs)
+    regret = compute_regrets(graph, costs)
     best = best_paths(graph, costs).arcs.values
     regret[best] = -1
     keep = regret <= beam + _ROUNDING
     if max_arcs is not None:
         candidates = Ragged(graph.arc_offsets, np.arange(len(regret), dtype=np.int32)).filtered(keep)
-        crowded = candidates.lengths > max_arcs
-        allowed, candidates = np.broadcast_to(max_arcs, graph.size)[crowded], candidates.take(crowded)
+        over_limit = candidates.lengths > max_arcs
+        allowed, candidates = np.broadcast_to(max_arcs, graph.size)[over_limit], candidates.take(over_limit)
         owner = candidates.owners()
         ranked = candidates.values[np.lexsort((regret[candidates.values], owner))]
         keep[ranked[np.arange(len(owner)) - candidates.offsets[owner] >= allowed[owner]]] = False
@@ -59,11 +63,13 @@ def prune(graph: Graph, costs: Array, beam: float = np.inf, max_arcs: Array | in
 
 
 def simplify(graph: Graph, weights: Array, budget: Budget) -> tuple[Graph, Longs]:
-    """A recogniser's lattices made fit to decode: within the budget, and without epsilons (see `remove_epsilons`)."""
+    """Prune a recogniser's lattices to the budget and remove epsilons. Returns the graph and each arc's origin."""
     costs = graph.costs(weights)
     best = best_paths(graph, costs)
     max_arcs = budget.arcs_per_word * (path_labels(graph, best).lengths + 1)
-    graph, origin = prune(graph, costs, budget.beam, _SPARE * budget.arcs_per_word * (best.arcs.lengths + 1))
+    graph, origin = prune(
+        graph, costs, budget.beam, _FIRST_PASS_FACTOR * budget.arcs_per_word * (best.arcs.lengths + 1)
+    )
     graph, kept = remove_epsilons(graph, costs[origin])
     origin = origin[kept]
     graph, kept = prune(graph, graph.costs(weights), budget.beam, max_arcs)

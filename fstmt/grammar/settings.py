@@ -10,6 +10,8 @@ from fstmt.core.errors import FstmtError
 
 @dataclass(frozen=True)
 class GrammarSettings:
+    """A grammar's table in a recipe, or the options of `Grammar.of`."""
+
     file: str = ""  # in a recipe: a bundled name or a path, perhaps followed by :VARIANT
     place: Literal["source", "units", "target"] | None = None
     hard: bool | None = None
@@ -20,7 +22,8 @@ class GrammarSettings:
     seconds: Annotated[float, Gt(0)] = 60.0  # for compiling
 
     @staticmethod
-    def checked(options: dict[str, Any]) -> "GrammarSettings":
+    def from_options(options: dict[str, Any]) -> "GrammarSettings":
+        """Validate options given by name. Raises FstmtError for an unknown name or a bad value."""
         from pydantic import ConfigDict, TypeAdapter, ValidationError
 
         adapter = TypeAdapter(list[GrammarSettings], config=ConfigDict(extra="forbid", allow_inf_nan=False))

@@ -1,4 +1,4 @@
-"""Putting other words in the place of stretches of a lattice, or beside them."""
+"""Replacing sub-paths of lattices by other words, or adding those words as alternatives."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,53 +11,57 @@ import numpy as np
 from fstmt.core.arrays import Array
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, Vocab
-from fstmt.fst.build import Tangle, substitute, untangle
+from fstmt.fst.build import UnsortedGraph, substitute, untangle
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 
-Path = tuple[int, ...]  # of arcs
-_Barred = frozenset[Path]  # the ways on from a state that would complete a span that was passed over
-_FREE: _Barred = frozenset()
+ArcPath = tuple[int, ...]  # consecutive arcs of a graph
+_Forbidden = frozenset[ArcPath]  # continuations from a state that would complete a span without replacing it
+_NONE_FORBIDDEN: _Forbidden = frozenset()
 
 
 class Span(NamedTuple):
-    arcs: Path
+    """A sub-path of a lattice, the words to put in its place, and their extra cost."""
+
+    arcs: ArcPath
     words: Sequence[str]
     cost: float = 0.0
 
 
-class _Step(NamedTuple):
+class _NewArc(NamedTuple):
+    """An arc to add. If it is not `matched`, it only copies an old arc to or from a split state."""
+
     source: int
     target: int
     span: Span
     matched: bool
 
 
-def with_spans(batch: LatticeBatch, spans: Sequence[Span], force: bool, weights: dict[str, float]) -> LatticeBatch:
-    """The lattices with the spans' words as alternatives or, if `force`, in place of every path through a span.
+def insert_spans(batch: LatticeBatch, spans: Sequence[Span], force: bool, weights: dict[str, float]) -> LatticeBatch:
+    """Add the spans' words to the lattices as alternatives or, if `force`, in place of every path through a span.
 
     Of forced spans that overlap, the leftmost wins, and then the longest. `weights` is empty, or names two new
     features: the spans' costs and their number.
     """
-    graph, old = batch.graph, batch.graph.features.shape[1]
+    graph, old_columns = batch.graph, batch.graph.features.shape[1]
     features = np.hstack([graph.features, np.zeros((len(graph.label), len(weights)), np.float32)])
     batch = replace(batch, graph=graph._replace(features=features), weights=batch.weights | weights)
     if not spans:
         return batch
-    if force and (spliced := _spliced(batch, spans)) is not None:
+    if force and (spliced := _replace_in_sentences(batch, spans)) is not None:
         return spliced
     source, kept = graph.sources(), np.ones(len(graph.label), np.bool_)
     if force:
         kept[[span.arcs[0] for span in spans]] = False
-        states, steps = _forced_steps(batch, spans)
+        states, new_arcs = _build_forced_arcs(batch, spans)
     else:
         states = graph.states
-        steps = [_Step(source[span.arcs[0]], graph.next_state[span.arcs[-1]], span, True) for span in spans]
-    sources, targets, taken, matched = zip(*steps, strict=True)
+        new_arcs = [_NewArc(source[span.arcs[0]], graph.next_state[span.arcs[-1]], span, True) for span in spans]
+    sources, targets, taken, matched = zip(*new_arcs, strict=True)
     paths = Ragged.from_rows([span.arcs for span in taken])
     added = np.add.reduceat(features[paths.values], paths.offsets[:-1])
-    added[:, old:] = np.column_stack([[span.cost for span in taken], matched])[:, : len(weights)]
-    tangle = Tangle(
+    added[:, old_columns:] = np.column_stack([[span.cost for span in taken], matched])[:, : len(weights)]
+    unsorted = UnsortedGraph(
         states,
         graph.first_state[:-1],
         graph.first_state[1:] - 1,
@@ -66,11 +70,11 @@ def with_spans(batch: LatticeBatch, spans: Sequence[Span], force: bool, weights:
         np.append(graph.label[kept], len(batch.vocab) + np.arange(len(taken))),
         np.vstack([features[kept], added]),
     )
-    return rebuilt(batch, tangle, [span.words for span in taken])
+    return rebuild_batch(batch, unsorted, [span.words for span in taken])
 
 
-def _spliced(batch: LatticeBatch, spans: Sequence[Span]) -> LatticeBatch | None:
-    """Forcing where no state need split: in plain sentences, with one word for each span. Otherwise None."""
+def _replace_in_sentences(batch: LatticeBatch, spans: Sequence[Span]) -> LatticeBatch | None:
+    """The fast case of forced replacement: plain sentences, and one word for each span. None if it does not apply."""
     graph, vocab = batch.graph, Vocab(batch.vocab.words)
     if graph.features.size or len(graph.label) != graph.states - graph.size:
         return None
@@ -85,19 +89,23 @@ def _spliced(batch: LatticeBatch, spans: Sequence[Span]) -> LatticeBatch | None:
     return replace(batch, graph=Graph.from_sentences(sentences), vocab=vocab)
 
 
-def rebuilt(batch: LatticeBatch, tangle: Tangle, phrases: Sequence[Sequence[str]]) -> LatticeBatch:
-    """The batch with other arcs and no epsilons. Labels beyond its vocabulary stand for the phrases."""
+def rebuild_batch(batch: LatticeBatch, unsorted: UnsortedGraph, phrases: Sequence[Sequence[str]]) -> LatticeBatch:
+    """The batch with a new graph, sorted and without epsilons. Label `len(batch.vocab) + i` stands for phrase i."""
     vocab, known = Vocab(chain(batch.vocab.words, *phrases)), np.arange(len(batch.vocab))
     table = Ragged.concatenate([Ragged.from_lengths(known != EPSILON, known[1:]), vocab.encode(phrases)])
-    return without_epsilons(replace(batch, graph=substitute(untangle(tangle)[0], table)[0], vocab=vocab))
+    return remove_epsilons_if_any(replace(batch, graph=substitute(untangle(unsorted)[0], table)[0], vocab=vocab))
 
 
-def without_epsilons(batch: LatticeBatch) -> LatticeBatch:
+def remove_epsilons_if_any(batch: LatticeBatch) -> LatticeBatch:
+    """`batch.without_epsilons()`, but a batch that has none is returned as it is."""
     return batch.without_epsilons() if (batch.graph.label == EPSILON).any() else batch
 
 
-def _forced_steps(batch: LatticeBatch, spans: Sequence[Span]) -> tuple[int, list[_Step]]:
-    """The arcs that replace those on which spans begin. A state is split for each set of ways that are barred there."""
+def _build_forced_arcs(batch: LatticeBatch, spans: Sequence[Span]) -> tuple[int, list[_NewArc]]:
+    """The new number of states, and the arcs that replace those on which spans begin.
+
+    A state is split for each set of continuations that are forbidden there, as in a subset construction.
+    """
     graph, spellings = batch.graph, batch.vocab.spellings
     first_arc, next_state, label = graph.first_arc.tolist(), graph.next_state.tolist(), graph.label.tolist()
 
@@ -105,25 +113,27 @@ def _forced_steps(batch: LatticeBatch, spans: Sequence[Span]) -> tuple[int, list
     for span in spans:
         beginning_with[span.arcs[0]].append(span)
     source: Array = graph.sources()[list(beginning_with)]
-    waiting = [(state, arc, _FREE) for state, arc in zip(source.tolist(), beginning_with, strict=True)]
-    splits, steps = dict[tuple[int, _Barred], int](), []
-    for state, arc, barred in waiting:
+    queue = [(state, arc, _NONE_FORBIDDEN) for state, arc in zip(source.tolist(), beginning_with, strict=True)]
+    splits, new_arcs = dict[tuple[int, _Forbidden], int](), []
+    for state, arc, forbidden in queue:
         matches = beginning_with.get(arc, [])
-        rivals = [*barred, *(span.arcs for span in matches)]
+        span_paths = [*forbidden, *(span.arcs for span in matches)]
         for span in [*matches, Span((arc,), [spellings[label[arc]]])]:
             matched = any(span is match for match in matches)
-            if any(span.arcs[: len(way)] == way for way in (barred if matched else rivals)):
+            if any(span.arcs[: len(prefix)] == prefix for prefix in (forbidden if matched else span_paths)):
                 continue
-            target, still = next_state[span.arcs[-1]], _after(span.arcs, rivals)
-            if still:
-                if (target, still) not in splits:
-                    split = splits[target, still] = graph.states + len(splits)
-                    waiting += [(split, onward, still) for onward in range(first_arc[target], first_arc[target + 1])]
-                target = splits[target, still]
-            steps.append(_Step(state, target, span, matched))
-    return graph.states + len(splits), steps
+            target, remaining = next_state[span.arcs[-1]], _strip_prefix(span.arcs, span_paths)
+            if remaining:
+                if (target, remaining) not in splits:
+                    split = splits[target, remaining] = graph.states + len(splits)
+                    queue += [
+                        (split, next_arc, remaining) for next_arc in range(first_arc[target], first_arc[target + 1])
+                    ]
+                target = splits[target, remaining]
+            new_arcs.append(_NewArc(state, target, span, matched))
+    return graph.states + len(splits), new_arcs
 
 
-def _after(path: Path, ways: Iterable[Path]) -> _Barred:
-    """What remains of the ways that go on beyond `path`."""
-    return frozenset(way[len(path) :] for way in ways if len(way) > len(path) and way[: len(path)] == path)
+def _strip_prefix(path: ArcPath, paths: Iterable[ArcPath]) -> _Forbidden:
+    """The remainder of each of the `paths` that begins with `path` and is longer."""
+    return frozenset(other[len(path) :] for other in paths if len(other) > len(path) and other[: len(path)] == path)

@@ -12,8 +12,11 @@ Tokens = Literal["byte", "utf8", "word"]
 UNREADABLE = START  # a label that no arc reads
 
 
-class Arcs(NamedTuple):
-    """Sorted by source, then by what they read. A path ends by reading END; no cycle reads only epsilons."""
+class TransducerArcs(NamedTuple):
+    """A transducer's arcs, sorted by source, then by input label.
+
+    A path ends by reading END, and no cycle reads only epsilons.
+    """
 
     start: int
     first_arc: Longs
@@ -25,12 +28,14 @@ class Arcs(NamedTuple):
 
 
 class Transducer(NamedTuple):
-    arcs: Arcs
+    """A weighted transducer that reads `tokens` from `alphabet` and writes UTF-8 text."""
+
+    arcs: TransducerArcs
     tokens: Tokens  # what the input side reads
     alphabet: Vocab  # a byte is named by the Latin-1 character with its number
 
-    def spellings(self, vocab: Vocab) -> Ragged:
-        """The labels to read for each id of `vocab`. A word with a tab is translated already, and matches nothing."""
+    def spell_words(self, vocab: Vocab) -> Ragged:
+        """The input labels for each id of `vocab`. A word with a tab is already translated, and matches nothing."""
         words = vocab.words
         if self.tokens == "word":
             spelled = Ragged.from_lengths(np.ones(len(words), np.int64), self.alphabet.lookup(words))
@@ -41,5 +46,5 @@ class Transducer(NamedTuple):
         return Ragged.concatenate([Ragged.from_rows([[], [], [END], []]), spelled])
 
 
-def bytes_as_rows(texts: list[bytes]) -> Ragged:
+def bytes_to_ragged(texts: list[bytes]) -> Ragged:
     return Ragged.from_lengths(list(map(len, texts)), np.frombuffer(b"".join(texts), np.uint8))

@@ -17,7 +17,7 @@ from fstmt.core.ragged import Ragged, order_by, ranks_within
 from fstmt.core.shards import positions_of, word_shards
 from fstmt.core.table import intern, pair_keys
 from fstmt.core.vocab import END, START
-from fstmt.fst.context import HERE, REACH, Context, WordFeatures
+from fstmt.fst.arc_context import CENTRE, CONTEXT_WIDTH, Context, WordFeatures
 
 CHOICE_BITS = 4
 CHOICES = 1 << CHOICE_BITS
@@ -41,8 +41,8 @@ def train_choice_model(
     source: Ragged, choices: Ints, features: WordFeatures, view: Callable[[Context], Context]
 ) -> ChoiceModel:
     """`choices` has the outcome of each word of `source`, and `view` gives what the model sees of a context."""
-    vocab_size, margins = int(features.word.max()) + 1, ([START] * REACH, [END] * REACH)
-    windows = sliding_window_view(source.framed(*margins).values, 2 * REACH + 1)
+    vocab_size, margins = int(features.word.max()) + 1, ([START] * CONTEXT_WIDTH, [END] * CONTEXT_WIDTH)
+    windows = sliding_window_view(source.framed(*margins).values, 2 * CONTEXT_WIDTH + 1)
     words, random = features.word[source.values], np.random.default_rng(0)
     prior = np.zeros((vocab_size, CHOICES), np.float32)
     # Two slots for each word of a small text; a large one has fewer new features for each.
@@ -58,7 +58,7 @@ def train_choice_model(
         shuffled = random.permutation(len(positions))
         order = shuffled[order_by(len(shard) - word[shuffled])]
         sentences_before = np.searchsorted(source.offsets, positions, "right") - 1
-        around = windows[(positions + 2 * REACH * sentences_before)[order]]
+        around = windows[(positions + 2 * CONTEXT_WIDTH * sentences_before)[order]]
         seen = view(Context(features.word[around], features.word_class[around], no_arcs, no_arcs, no_arcs))
         _train(seen.words, seen.classes, choice[order], prior, weights, squares)
     return ChoiceModel(prior, quantised(weights))
@@ -66,22 +66,22 @@ def train_choice_model(
 
 @inline
 def _find_features(words: Ints, classes: Ints, size: int, slots: Longs) -> None:
-    word = words[HERE]
-    slots[0] = feature_slot(size, 0, word, words[HERE - 1], 0)
-    slots[1] = feature_slot(size, 1, word, words[HERE + 1], 0)
-    slots[2] = feature_slot(size, 2, word, words[HERE - 2], 0)
-    slots[3] = feature_slot(size, 3, word, words[HERE + 2], 0)
-    slots[4] = feature_slot(size, 4, word, words[HERE - 3], 0)
-    slots[5] = feature_slot(size, 5, word, words[HERE + 3], 0)
-    slots[6] = feature_slot(size, 6, word, classes[HERE - 1], 0)
-    slots[7] = feature_slot(size, 7, word, classes[HERE + 1], 0)
-    slots[8] = feature_slot(size, 8, word, classes[HERE - 2], 0)
-    slots[9] = feature_slot(size, 9, word, classes[HERE + 2], 0)
-    slots[10] = feature_slot(size, 10, word, classes[HERE - 3], 0)
-    slots[11] = feature_slot(size, 11, word, classes[HERE + 3], 0)
-    slots[12] = feature_slot(size, 12, word, classes[HERE - 1], classes[HERE + 1])
-    slots[13] = feature_slot(size, 13, word, classes[HERE + 1], classes[HERE + 2])
-    slots[14] = feature_slot(size, 14, word, classes[HERE - 1], classes[HERE - 2])
+    word = words[CENTRE]
+    slots[0] = feature_slot(size, 0, word, words[CENTRE - 1], 0)
+    slots[1] = feature_slot(size, 1, word, words[CENTRE + 1], 0)
+    slots[2] = feature_slot(size, 2, word, words[CENTRE - 2], 0)
+    slots[3] = feature_slot(size, 3, word, words[CENTRE + 2], 0)
+    slots[4] = feature_slot(size, 4, word, words[CENTRE - 3], 0)
+    slots[5] = feature_slot(size, 5, word, words[CENTRE + 3], 0)
+    slots[6] = feature_slot(size, 6, word, classes[CENTRE - 1], 0)
+    slots[7] = feature_slot(size, 7, word, classes[CENTRE + 1], 0)
+    slots[8] = feature_slot(size, 8, word, classes[CENTRE - 2], 0)
+    slots[9] = feature_slot(size, 9, word, classes[CENTRE + 2], 0)
+    slots[10] = feature_slot(size, 10, word, classes[CENTRE - 3], 0)
+    slots[11] = feature_slot(size, 11, word, classes[CENTRE + 3], 0)
+    slots[12] = feature_slot(size, 12, word, classes[CENTRE - 1], classes[CENTRE + 1])
+    slots[13] = feature_slot(size, 13, word, classes[CENTRE + 1], classes[CENTRE + 2])
+    slots[14] = feature_slot(size, 14, word, classes[CENTRE - 1], classes[CENTRE - 2])
     slots[15] = feature_slot(size, 15, word, 0, 0)
 
 
@@ -107,7 +107,7 @@ def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Fl
                 prefetch(squares, slot)
         if example < 0:
             continue
-        _score(prior[words[example, HERE]], weights, 1.0, slots, error)
+        _score(prior[words[example, CENTRE]], weights, 1.0, slots, error)
         softmax(error, CHOICES, error)
         error[choices[example]] -= 1
         square = error[choices[example]] ** 2
@@ -128,7 +128,7 @@ def choice_costs(model: ChoiceModel, context: Context) -> Floats:
     for arc in range(len(costs)):
         for slot in slots[min(arc + 2, len(costs) - 1)]:
             prefetch(model.weights, slot * CHOICES)
-        _score(model.prior[context.words[arc, HERE]], model.weights, STEP, slots[arc], costs[arc])
+        _score(model.prior[context.words[arc, CENTRE]], model.weights, STEP, slots[arc], costs[arc])
         normaliser = softmax(costs[arc], CHOICES, unused)
         for choice in range(CHOICES):
             costs[arc, choice] = normaliser - costs[arc, choice]

@@ -16,31 +16,32 @@ from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath, open_binary, read_lines, split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, EPSILON, RESERVED, START, UNKNOWN, Vocab
-from fstmt.ngram.listing import Listing, RepeatedNgramError, assemble
+from fstmt.ngram.arpa_lines import encode_symbols, format_ngram_lines
+from fstmt.ngram.from_lists import NgramList, RepeatedNgramError, build_model_from_lists
 from fstmt.ngram.model import MAX_ORDER, NgramModel
-from fstmt.ngram.spell import spell_lines, spellings_of
 
 LN_10 = math.log(10)
-_NEVER = -99.0  # how the format spells log 0
-_ROUNDING = 1e-4  # some writers give a certain word a log probability a hair over 0
-_COUNT = re.compile(r"ngram (\d{1,9}) ?= ?(\d{1,18})", re.ASCII)
-_LINES_AT_ONCE = 1 << 14
+_LOG_ZERO = -99.0  # how the format spells log 0
+_ROUNDING = 1e-4  # some tools round the log of a probability of 1 to slightly above 0
+_COUNT_LINE = re.compile(r"ngram (\d{1,9}) ?= ?(\d{1,18})", re.ASCII)
+_LINES_PER_BLOCK = 1 << 14
 _UNLISTED = -1
 
 
 def read_arpa(path: FilePath, encoding: str = "utf-8") -> tuple[NgramModel, Vocab]:
-    reader = _Reader(path, encoding)
-    sections = [reader.section(order, count) for order, count in enumerate(reader.header(), 1)]
+    """Read a model and its vocabulary. Raises InputError, with the line, if the file is malformed."""
+    reader = _ArpaReader(path, encoding)
+    sections = [reader.read_section(order, count) for order, count in enumerate(reader.read_header(), 1)]
     reader.expect("\\end\\")
     try:
-        return assemble([listing for listing, _ in sections], len(reader.vocab)), reader.vocab
-    except RepeatedNgramError as twice:
-        line = sections[twice.order - 1][1][twice.row]
-        raise InputError(path, line, f"this {twice.order}-gram is listed twice") from None
+        return build_model_from_lists([ngram_list for ngram_list, _ in sections], len(reader.vocab)), reader.vocab
+    except RepeatedNgramError as repeated:
+        line = sections[repeated.order - 1][1][repeated.row]
+        raise InputError(path, line, f"this {repeated.order}-gram is listed twice") from None
 
 
-class _Reader:
-    """Reads a file part by part. `fields` is the line that comes next; it is empty at the end of the file."""
+class _ArpaReader:
+    """Reads an ARPA file section by section. `fields` is the next line, split; it is empty at the end of the file."""
 
     def __init__(self, path: FilePath, encoding: str) -> None:
         self.path, self.line, self.vocab = path, 0, Vocab()
@@ -49,6 +50,7 @@ class _Reader:
         self.advance()
 
     def advance(self) -> None:
+        """Move to the next line that is not blank."""
         for line, fields in enumerate(map(split_tokens, self.lines), self.line + 1):
             if fields:
                 self.line, self.fields = line, fields
@@ -59,11 +61,12 @@ class _Reader:
         return InputError(self.path, self.line, problem)
 
     def expect(self, heading: str) -> None:
+        """Raise InputError unless the next line is `heading`."""
         if self.fields != [heading]:
             found = f"'{' '.join(self.fields)[:60]}'" if self.fields else "the end of the file"
             raise self.error(f"expected {heading} but found {found}")
 
-    def header(self) -> list[int]:
+    def read_header(self) -> list[int]:
         """The number of n-grams of each order."""
         while self.fields != ["\\data\\"]:
             if not self.fields:
@@ -71,7 +74,7 @@ class _Reader:
             self.advance()
         self.advance()
         counts: list[int] = []
-        while (match := _COUNT.fullmatch(" ".join(self.fields))) and int(match[1]) == len(counts) + 1:
+        while (match := _COUNT_LINE.fullmatch(" ".join(self.fields))) and int(match[1]) == len(counts) + 1:
             if len(counts) == MAX_ORDER:
                 raise self.error(f"the order is above the limit of {MAX_ORDER}")
             counts.append(int(match[2]))
@@ -80,33 +83,35 @@ class _Reader:
             raise self.error(f"expected 'ngram {len(counts) + 1}=COUNT'")
         return counts
 
-    def section(self, order: int, count: int) -> tuple[Listing, Longs]:
+    def read_section(self, order: int, count: int) -> tuple[NgramList, Longs]:
         """The n-grams of one order that a sentence can contain, and the line of each."""
         if count or self.fields == [f"\\{order}-grams:"]:
             self.expect(f"\\{order}-grams:")
             self.advance()
         blocks = [(np.zeros((0, order), np.int32), np.zeros((0, 2), np.float32), np.zeros(0, np.int64))]
         while self.fields and self.fields[0][0] != "\\":
-            blocks.append(self.entries(order))
+            blocks.append(self.read_entries(order))
         words, logs, lines = map(np.concatenate, zip(*blocks, strict=True))
         if len(lines) != count:
             cause = "" if self.fields else "; the file is cut short"
             raise self.error(f"the header promises {count:,} {order}-grams but there are {len(lines):,}{cause}")
         if order == 1:
-            words = self.settle_markers(words)
+            words = self.resolve_marker_aliases(words)
         probability, backoff = logs.T
         for wrong, problem in (
             (~(probability <= _ROUNDING), "the log probability must be a number no higher than 0"),
-            (~(backoff < -_NEVER), "the back-off weight is out of range"),
+            (~(backoff < -_LOG_ZERO), "the back-off weight is out of range"),
         ):
             if wrong.any():
                 raise InputError(self.path, lines[wrong.argmax()], problem)
         usable = (words[:, 1:] != START).all(axis=1) & (words[:, :-1] != END).all(axis=1)
-        return Listing(words[usable], _costs(probability[usable]), _costs(backoff[usable])), lines[usable]
+        return NgramList(words[usable], _log10_to_costs(probability[usable]), _log10_to_costs(backoff[usable])), lines[
+            usable
+        ]
 
-    def entries(self, order: int) -> tuple[Ints, Floats, Longs]:
-        """Some entries, not past a heading: the words, the two logarithms, and the line of each."""
-        block = [" ".join(self.fields), *islice(self.lines, _LINES_AT_ONCE)]
+    def read_entries(self, order: int) -> tuple[Ints, Floats, Longs]:
+        """The next block of entries, up to a heading: each one's words, log probability and back-off, and line."""
+        block = [" ".join(self.fields), *islice(self.lines, _LINES_PER_BLOCK)]
         fields, offsets = Fields.of(block)
         rows = np.flatnonzero(np.diff(offsets))
         for heading in rows[fields.take(offsets[rows]).start_with("\\")][:1]:
@@ -118,7 +123,7 @@ class _Reader:
         for line in lines[~(has_backoff | (widths == order + 1)) | np.isnan(logs).any(axis=1)]:
             problem = f"expected a number such as -1.25, then a {order}-gram, then at most one more number"
             raise InputError(self.path, line, problem)
-        words = self.word_ids(fields.take((first[:, None] + np.arange(1, order + 1)).ravel()), order, lines)
+        words = self.look_up_words(fields.take((first[:, None] + np.arange(1, order + 1)).ravel()), order, lines)
         self.line = int(lines[-1])
         if unread := block[rows[-1] + 1 :]:
             self.lines = chain(unread, self.lines)
@@ -126,7 +131,8 @@ class _Reader:
         with np.errstate(over="ignore"):
             return words, logs.astype(np.float32), lines
 
-    def word_ids(self, words: Fields, order: int, lines: Longs) -> Ints:
+    def look_up_words(self, words: Fields, order: int, lines: Longs) -> Ints:
+        """A row of ids for each n-gram. Unigrams add their words to the vocabulary; longer n-grams may not."""
         symbols, places = words.distinct()
         known = map(self.add_word, symbols) if order == 1 else map(self.ids.get, symbols, repeat(_UNLISTED))
         ids = np.fromiter(known, np.int32)[places]
@@ -141,7 +147,7 @@ class _Reader:
         self.ids[symbol] = self.vocab.add(symbol) if symbol == RESERVED[EPSILON] else self.vocab.add_symbol(symbol)
         return self.ids[symbol]
 
-    def settle_markers(self, unigrams: Ints) -> Ints:
+    def resolve_marker_aliases(self, unigrams: Ints) -> Ints:
         """Accept <S>, </S> and <UNK> where the lower-case forms are absent. Returns the unigrams' final ids."""
         aliases = {
             RESERVED[marker].upper(): marker
@@ -157,9 +163,9 @@ class _Reader:
         return new_id[unigrams]
 
 
-def _costs(logs: Floats) -> Floats:
+def _log10_to_costs(logs: Floats) -> Floats:
     # Costs stay finite, so that any weight may multiply them.
-    return (0 - np.where(logs < -1e6, _NEVER, logs) * LN_10).astype(np.float32)
+    return (0 - np.where(logs < -1e6, _LOG_ZERO, logs) * LN_10).astype(np.float32)
 
 
 def write_arpa(path: FilePath, model: NgramModel, vocab: Vocab) -> None:
@@ -168,32 +174,35 @@ def write_arpa(path: FilePath, model: NgramModel, vocab: Vocab) -> None:
     for symbol in symbols:
         if split_tokens(symbol) != [symbol]:
             raise FstmtError(f"an ARPA file cannot hold the word {symbol!r}: white space separates its words")
-    with _replacing(path) as draft, open_binary(draft, "wb") as stream:
-        stream.writelines(_arpa_text(model, spellings_of(symbols)))
+    with _replace_atomically(path) as temporary, open_binary(temporary, "wb") as stream:
+        stream.writelines(_format_arpa(model, encode_symbols(symbols)))
 
 
-def _arpa_text(model: NgramModel, spellings: Ragged) -> Iterator[bytes]:
+def _format_arpa(model: NgramModel, spellings: Ragged) -> Iterator[bytes]:
+    """The file's contents, in blocks of lines."""
     listed = [range(START if order == 0 else 0, level.ngrams.size) for order, level in enumerate(model.levels)]
     yield b"\\data\\\n"
     yield from (f"ngram {order}={len(indices)}\n".encode() for order, indices in enumerate(listed, 1))
     for order, (level, indices) in enumerate(zip(model.levels, listed, strict=True), 1):
         yield f"\n\\{order}-grams:\n".encode()
         columns = [level.cost, level.backoff] if order < model.order else [level.cost]
-        for first in indices[::_LINES_AT_ONCE]:
-            batch = np.arange(first, min(first + _LINES_AT_ONCE, indices.stop))
+        for first in indices[::_LINES_PER_BLOCK]:
+            batch = np.arange(first, min(first + _LINES_PER_BLOCK, indices.stop))
             costs = np.stack([column[batch] for column in columns], axis=1, dtype=np.float64)
-            yield spell_lines(model.words(order, batch), np.where(np.isinf(costs), _NEVER, -costs / LN_10), spellings)
+            yield format_ngram_lines(
+                model.words(order, batch), np.where(np.isinf(costs), _LOG_ZERO, -costs / LN_10), spellings
+            )
     yield b"\n\\end\\\n"
 
 
 @contextmanager
-def _replacing(path: FilePath) -> Iterator[FilePath]:
-    """Where to write what should end up at `path`. Pipes and devices are written directly."""
+def _replace_atomically(path: FilePath) -> Iterator[FilePath]:
+    """Yield a temporary path that replaces `path` on success. Pipes and devices are written directly."""
     if str(path) == "-" or (Path(path).exists() and not Path(path).is_file()):
         yield path
         return
     target = Path(path).resolve()
     with TemporaryDirectory(prefix=".fstmt-", dir=target.parent) as folder:
-        draft = Path(folder, Path(path).name)
-        yield draft
-        draft.replace(target)
+        temporary = Path(folder, Path(path).name)
+        yield temporary
+        temporary.replace(target)

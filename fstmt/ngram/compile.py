@@ -3,22 +3,23 @@
 import numpy as np
 
 from fstmt.core.vocab import END, START
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.ngram.model import Level, NgramModel, Ngrams
 
 
 def compile_model(model: NgramModel) -> Fst:
-    """An arc for each n-gram. State 0 is the empty context, and the start state is the context START.
+    """The model as a machine: an arc for each n-gram, and a failure arc for each back-off.
 
-    A context gets a state only if it differs from its suffix, by an arc of its own or a back-off cost. An estimated
-    model never has the second without the first.
+    State 0 is the empty context, and the start state is the context START. A context gets a state only if it differs
+    from its suffix, by an arc of its own or a back-off cost. An estimated model never has the second without the first.
     """
-    arcs = _arcs_of(model)
+    arcs = _model_to_arcs(model)
     del model  # unless the caller keeps it, this frees a quarter of the peak memory
     return Fst.from_arcs(arcs)
 
 
-def _arcs_of(model: NgramModel) -> Arcs:
+def _model_to_arcs(model: NgramModel) -> MachineArcs:
+    """The machine's arcs, with states numbered order by order."""
     sources, next_states = [], []
     failure_states, failure_costs = [np.array([NO_STATE], np.int32)], [np.zeros(1, np.float32)]
     state_of, states = np.zeros(1, np.int32), 1
@@ -35,7 +36,7 @@ def _arcs_of(model: NgramModel) -> Arcs:
         states += len(new)
         next_states.append(state_of)
     # The unigrams before END are never predicted.
-    return Arcs(
+    return MachineArcs(
         source=np.concatenate(sources)[END:],
         label=np.concatenate([level.ngrams.word for level in model.levels])[END:],
         next_state=np.concatenate(next_states)[END:],
@@ -47,7 +48,7 @@ def _arcs_of(model: NgramModel) -> Arcs:
 
 
 def decompile_model(fst: Fst) -> NgramModel:
-    """The model that `compile_model` was given, less any highest orders that were empty."""
+    """The inverse of `compile_model`, except that empty highest orders are lost."""
     arcs = fst.to_arcs()
     last = int(np.searchsorted(arcs.source, 1))
     ngrams = Ngrams.unigrams(END + last)
@@ -63,5 +64,5 @@ def decompile_model(fst: Fst) -> NgramModel:
         if not len(new):
             return NgramModel(levels)
         leaving = slice(*np.searchsorted(arcs.source, [states, states + len(new)]))
-        ngrams = ngrams.extended(new[arcs.source[leaving] - states], arcs.label[leaving])
+        ngrams = ngrams.build_next_order(new[arcs.source[leaving] - states], arcs.label[leaving])
         cost, next_state, states = arcs.cost[leaving], arcs.next_state[leaving], states + len(new)

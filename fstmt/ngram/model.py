@@ -12,7 +12,7 @@ from fstmt.core.shards import frequencies
 from fstmt.core.table import pair_keys
 
 MAX_ORDER = 32
-_LOOK_AHEAD = 8
+_PREFETCH_DISTANCE = 8
 
 
 class Ngrams(NamedTuple):
@@ -24,6 +24,7 @@ class Ngrams(NamedTuple):
 
     @staticmethod
     def unigrams(vocab_size: int) -> "Ngrams":
+        """One unigram for each word id."""
         empty = np.zeros(vocab_size, np.int32)
         return Ngrams(empty, np.arange(vocab_size, dtype=np.int32), empty)
 
@@ -32,22 +33,22 @@ class Ngrams(NamedTuple):
         return len(self.word)
 
     def find(self, context: Array, word: Array) -> Ints:
-        """The indices of n-grams that are known to be here."""
+        """The index of each (context, word). All of them must be present."""
         first = offsets_of(frequencies(self.context, int(max(self.context.max(initial=0), context.max(initial=0))) + 1))
-        return _find(first, *(np.require(ids, np.int32, ("C", "W")) for ids in (self.word, context, word)))
+        return _search_ngrams(first, *(np.require(ids, np.int32, ("C", "W")) for ids in (self.word, context, word)))
 
-    def extended(self, context: Ints, word: Ints) -> "Ngrams":
-        """The order above this one, given its sorted contexts and words."""
+    def build_next_order(self, context: Ints, word: Ints) -> "Ngrams":
+        """The n-grams of the next order, given their sorted contexts and words. Their suffixes must be in this one."""
         return Ngrams(context, word, self.find(self.suffix[context], word))
 
 
 @kernel
-def _find(first: Longs, words: Ints, context: Ints, word: Ints) -> Ints:
+def _search_ngrams(first: Longs, words: Ints, context: Ints, word: Ints) -> Ints:
     """A binary search for each word among those of its context."""
     found, last = np.empty(len(word), np.int32), len(word) - 1
     for index in range(len(word)):
-        prefetch(first, context[min(index + 2 * _LOOK_AHEAD, last)])
-        prefetch(words, first[context[min(index + _LOOK_AHEAD, last)]])
+        prefetch(first, context[min(index + 2 * _PREFETCH_DISTANCE, last)])
+        prefetch(words, first[context[min(index + _PREFETCH_DISTANCE, last)]])
         low, size = first[context[index]], first[context[index] + 1] - first[context[index]]
         while size > 1:
             half = size >> 1
@@ -66,7 +67,10 @@ class Level(NamedTuple):
 
 
 class NgramModel(NamedTuple):
-    """Levels from unigrams up. Every n-gram's context and suffix are in the level below it."""
+    """A back-off model: a Level for each order from unigrams up.
+
+    An n-gram's context and suffix are in the one below.
+    """
 
     levels: list[Level]
 
@@ -86,8 +90,8 @@ class NgramModel(NamedTuple):
             words[:, place], indices = ngrams.word[indices], ngrams.context[indices]
         return words
 
-    def filtered(self, keep: Sequence[Bools]) -> "NgramModel":
-        """The marked n-grams, with their weights as they are. Their contexts and suffixes must be marked too."""
+    def keep_ngrams(self, keep: Sequence[Bools]) -> "NgramModel":
+        """Keep the marked n-grams, with their weights unchanged. Their contexts and suffixes must be marked too."""
         levels, new_index = [], np.zeros(1, np.int32)
         for ((context, word, suffix), cost, backoff), kept in zip(self.levels, keep, strict=True):
             ngrams = Ngrams(new_index[context[kept]], word[kept], new_index[suffix[kept]])
@@ -97,10 +101,11 @@ class NgramModel(NamedTuple):
 
 
 def ngram_keys(context: Array, word: Array) -> Longs:
-    """One number for each n-gram, which sorts as they do."""
+    """One integer for each n-gram, which sorts by context, then word."""
     return pair_keys(context, word)
 
 
-def cost_of(probability: Array) -> Floats:
+def probability_to_cost(probability: Array) -> Floats:
+    """-ln of each probability; infinite for 0."""
     with np.errstate(divide="ignore"):
         return (0 - np.log(probability)).astype(np.float32, copy=False)

@@ -9,13 +9,13 @@ import numpy as np
 from fstmt.core.arrays import Ints, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
-from fstmt.fst.context import WordFeatures
+from fstmt.fst.arc_context import WordFeatures
 from fstmt.fst.machine import Fst
 from fstmt.models.choice import ChoiceModel
 from fstmt.models.cutting import cut_corpus
 from fstmt.models.runs import extract_units
 from fstmt.models.units import UNIT_WEIGHTS, Units
-from fstmt.ngram.score import sentence_costs
+from fstmt.ngram.score import score_sentences
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.domains import adapted_machine
@@ -169,7 +169,7 @@ def _machine(name: str, recipe: Recipe, corpus: Corpus, parts: Callable[[], Part
 
 
 def ngram_scorer(name: str, reads: Literal["words", "tuples"], fst: Fst, labels: Ints, units: Units) -> Scorer:
-    estimates = sentence_costs(fst, getattr(units, reads).mapped(labels), start=0, close=False)
+    estimates = score_sentences(fst, getattr(units, reads).mapped(labels), start=0, add_end=False)
     return Scorer(name, reads, fst, labels, estimates.astype(np.float16))
 
 

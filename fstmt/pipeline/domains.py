@@ -18,7 +18,7 @@ from fstmt.fst.machine import Fst
 from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.ngram.mix import Part, fit_weights, mix, part_probabilities, within
+from fstmt.ngram.mix import MixturePart, fit_mixture_weights, mix_models, restrict_vocabulary, score_under_parts
 from fstmt.ngram.model import NgramModel
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.annotations import MAIN, Domains
@@ -134,24 +134,24 @@ def adapted_machine(
     return mixture.fst, labels
 
 
-def _ready_made(feature: NgramFeature, words: Vocab) -> Part:
+def _ready_made(feature: NgramFeature, words: Vocab) -> MixturePart:
     model, vocab = read_arpa(feature.arpa, feature.encoding)
-    return Part(model, vocab.ids_in(Vocab([*words.words, *vocab.words])))
+    return MixturePart(model, vocab.ids_in(Vocab([*words.words, *vocab.words])))
 
 
 def _mixture(
     texts: list[Ragged],
     trials: list[Ragged],
     settings: Sequence[NgramSettings],
-    ready: list[Part],
+    ready: list[MixturePart],
     dev: Ragged,
     size: int,
 ) -> _Mixture:
     """The weights come from models of `trials`, which are the texts without any of their sentences that are `dev`."""
     common = max([size, *(int(part.ids.max()) + 1 for part in ready)])
 
-    def part(text: Ragged, chosen: NgramSettings) -> Part:
-        return Part(estimate(text, size, chosen), np.arange(size, dtype=np.int32))
+    def part(text: Ragged, chosen: NgramSettings) -> MixturePart:
+        return MixturePart(estimate(text, size, chosen), np.arange(size, dtype=np.int32))
 
     parts = [*map(part, texts, settings), *ready]
     weights = np.full(len(parts), 1 / len(parts))
@@ -160,5 +160,5 @@ def _mixture(
             whole if trial.size == text.size else part(trial, chosen)
             for whole, text, trial, chosen in zip(parts, texts, trials, settings, strict=False)
         ]
-        weights = fit_weights(part_probabilities([*blind, *ready], dev, common))
-    return _Mixture(compile_model(within(mix(parts, weights, common), size)), weights.tolist())
+        weights = fit_mixture_weights(score_under_parts([*blind, *ready], dev, common))
+    return _Mixture(compile_model(restrict_vocabulary(mix_models(parts, weights, common), size)), weights.tolist())

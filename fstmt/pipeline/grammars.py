@@ -7,8 +7,7 @@ import numpy as np
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import FIRST_WORD
-from fstmt.grammar.compiler import compile_grammar
-from fstmt.grammar.rewriting import Grammar
+from fstmt.grammar.grammar import Grammar, compile_grammar
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.pipeline.build import ngram_scorer
 from fstmt.pipeline.cache import Stages
@@ -33,7 +32,7 @@ def with_declared(model: Model, grammars: Sequence[Grammar], recipe: Recipe, cor
     vocab = model.target_vocab
     stand_ins = np.arange(len(vocab), dtype=np.int32)
     for grammar in grammars:
-        if grammar.category and len(members := FIRST_WORD + np.flatnonzero(grammar.members(vocab.words))):
+        if grammar.category and len(members := FIRST_WORD + np.flatnonzero(grammar.match_category(vocab.words))):
             stand_ins[members] = stand_ins[members[0]]
             grammar = replace(grammar, stand_in=int(stand_ins[members[0]]))
         model = with_grammar(model, grammar)

@@ -14,7 +14,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.recipe import Recipe
 from fstmt.pipeline.tuning import in_ids_of
-from fstmt.rescore.mbr import risk_graph, risk_weights
+from fstmt.rescore.lattice_mbr import build_risk_graph, get_risk_weights
 from fstmt.rescore.settings import MbrSettings
 from fstmt.system.answers.outputs import wide_search
 from fstmt.system.custom.constrained import constrained_search
@@ -59,7 +59,7 @@ def tune_mbr(
 def _blended(scores: Sequence[float], trials: Sequence[MbrSettings]) -> MbrSettings:
     """The trials' mean, by their dev scores. These differ by little more than noise, so the best would overfit."""
     shares = np.exp((np.array(scores) - max(scores)) / _NOISE)
-    points = [[np.log(trial.scale), *risk_weights(trial)] for trial in trials]
+    points = [[np.log(trial.scale), *get_risk_weights(trial)] for trial in trials]
     log_scale, *ngrams, length, model = np.average(points, axis=0, weights=shares).tolist()
     return replace(trials[0], scale=float(np.exp(log_scale)), ngrams=tuple(ngrams), length=length, model=model)
 
@@ -83,7 +83,7 @@ def _tuned(
     settings: TuneSettings,
     workers: Workers,
 ) -> tuple[float, MbrSettings]:
-    risks, _ = risk_graph(lattices, lattices.features[:, 0], start.scale)
-    tuned = tune(lambda weights: [risks], targets, vocab, risk_weights(start), settings, workers)
+    risks, _ = build_risk_graph(lattices, lattices.features[:, 0], start.scale)
+    tuned = tune(lambda weights: [risks], targets, vocab, get_risk_weights(start), settings, workers)
     *ngrams, length, model = tuned.weights.tolist()
     return max(tuned.scores), replace(start, ngrams=tuple(ngrams), length=length, model=model)

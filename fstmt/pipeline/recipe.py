@@ -17,7 +17,7 @@ from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_lines
 from fstmt.core.places import bundled
 from fstmt.core.ragged import Ragged
-from fstmt.grammar.compiler import with_paths_from
+from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.models.channel import ChannelSettings
 from fstmt.models.hiero.grammar import HieroSettings
@@ -178,7 +178,7 @@ def _layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> list[
         raise _in_extends(path, "extends must be the name of one recipe, in quotes")
     return [
         *(_layers(parent, path.parent, (*children, path)) if parent else ()),
-        (path, with_data_from(path.parent, with_paths_from(path.parent, with_files_from(path.parent, table)))),
+        (path, with_data_from(path.parent, resolve_grammar_paths(path.parent, with_files_from(path.parent, table)))),
     ]
 
 

@@ -11,7 +11,7 @@ from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.shards import frequencies
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN
-from fstmt.fst.context import WordFeatures
+from fstmt.fst.arc_context import WordFeatures
 from fstmt.fst.machine import Fst
 from fstmt.models.choice import ChoiceModel, train_choice_model
 from fstmt.models.hiero.grammar import RuleTable

@@ -13,7 +13,7 @@ from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers, working
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
-from fstmt.grammar.rewriting import Grammar
+from fstmt.grammar.grammar import Grammar
 from fstmt.pipeline.cache import Progress, Stages
 from fstmt.pipeline.data.corpus import Corpus, DevSet
 from fstmt.pipeline.data.pairs import PairInputs, PairList

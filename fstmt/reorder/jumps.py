@@ -9,7 +9,7 @@ from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import bounded, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import START
-from fstmt.fst.context import HERE, Context, WordFeatures, context_of
+from fstmt.fst.arc_context import CENTRE, Context, WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.reorder.orders import sentences_in_order
 
@@ -49,15 +49,15 @@ def find_features(context: Context, at: Coverage, arc: int, offset: int, size: i
     move = 2 * orientation_of(jump) + (offset > 0)
     beside = (2 * at.covered + 1) >> offset & 5  # whether its two neighbours are translated
     words, classes = context.words[arc], context.classes[arc]
-    word, kind = words[HERE], classes[HERE]
-    last_word, last_kind = context.words[at.last_arc, HERE], context.classes[at.last_arc, HERE]
-    first_word, first_kind = context.words[at.first_arc, HERE], context.classes[at.first_arc, HERE]
+    word, kind = words[CENTRE], classes[CENTRE]
+    last_word, last_kind = context.words[at.last_arc, CENTRE], context.classes[at.last_arc, CENTRE]
+    first_word, first_kind = context.words[at.first_arc, CENTRE], context.classes[at.first_arc, CENTRE]
     slots[0] = feature_slot(size, 0, jump, offset, beside)
     slots[1] = feature_slot(size, 1, move, word, beside)
-    slots[2] = feature_slot(size, 2, move, kind, classes[HERE + 1])
-    slots[3] = feature_slot(size, 3, move, kind, classes[HERE - 1])
-    slots[4] = feature_slot(size, 4, move, word, words[HERE + 1])
-    slots[5] = feature_slot(size, 5, move, word, words[HERE - 1])
+    slots[2] = feature_slot(size, 2, move, kind, classes[CENTRE + 1])
+    slots[3] = feature_slot(size, 3, move, kind, classes[CENTRE - 1])
+    slots[4] = feature_slot(size, 4, move, word, words[CENTRE + 1])
+    slots[5] = feature_slot(size, 5, move, word, words[CENTRE - 1])
     slots[6] = feature_slot(size, 6, step, last_kind, kind)
     slots[7] = feature_slot(size, 7, move, last_word, kind)
     slots[8] = feature_slot(size, 8, move, last_kind, word)
@@ -66,12 +66,12 @@ def find_features(context: Context, at: Coverage, arc: int, offset: int, size: i
     slots[11] = feature_slot(size, 11, skipped, first_kind, kind)
     slots[12] = feature_slot(size, 12, skipped, first_word, jump == 1)
     slots[13] = feature_slot(size, 13, offset > 0, first_word, word)
-    slots[14] = feature_slot(size, 14, skipped, first_kind, kind << 16 | classes[HERE + 1])
-    slots[15] = feature_slot(size, 15, skipped, first_kind, kind << 16 | classes[HERE - 1])
-    slots[16] = feature_slot(size, 16, move, last_kind, kind << 16 | classes[HERE + 1])
-    slots[17] = feature_slot(size, 17, move, words[HERE + 1], beside)
-    slots[18] = feature_slot(size, 18, move, words[HERE - 1], beside)
-    slots[19] = feature_slot(size, 19, move, kind, classes[HERE + 1] << 16 | classes[HERE + 2])
+    slots[14] = feature_slot(size, 14, skipped, first_kind, kind << 16 | classes[CENTRE + 1])
+    slots[15] = feature_slot(size, 15, skipped, first_kind, kind << 16 | classes[CENTRE - 1])
+    slots[16] = feature_slot(size, 16, move, last_kind, kind << 16 | classes[CENTRE + 1])
+    slots[17] = feature_slot(size, 17, move, words[CENTRE + 1], beside)
+    slots[18] = feature_slot(size, 18, move, words[CENTRE - 1], beside)
+    slots[19] = feature_slot(size, 19, move, kind, classes[CENTRE + 1] << 16 | classes[CENTRE + 2])
 
 
 @inline
@@ -89,7 +89,7 @@ def train_jump_model(sentences: Ragged, order: Longs, features: WordFeatures, wi
     shuffled = np.random.default_rng(0).permutation(sentences.size)
     for rows in np.array_split(shuffled, len(order) // _BATCH_WORDS + 1):
         batch, its_order = sentences_in_order(sentences, order, rows)
-        context = context_of(Graph.from_sentences(batch), np.zeros(len(its_order), np.float32), features)
+        context = compute_context(Graph.from_sentences(batch), np.zeros(len(its_order), np.float32), features)
         _train(context, batch.offsets, its_order, window, np.zeros(len(its_order) + 1, np.bool_), table)
     return quantised(table[::2])
 

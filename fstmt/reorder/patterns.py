@@ -10,7 +10,7 @@ from fstmt.core.jit import kernel
 from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
 from fstmt.core.table import pair_keys
 from fstmt.core.trie import NO_NODE, Trie, child_of
-from fstmt.fst.context import HERE, Context
+from fstmt.fst.arc_context import CENTRE, Context
 from fstmt.fst.graph import Graph
 from fstmt.reorder.jumps import orientations_of
 from fstmt.reorder.orders import ends_block
@@ -63,7 +63,7 @@ class Patterns(NamedTuple):
         paths, source = np.arange(len(graph.label))[:, None], graph.sources()
         nodes = np.full(len(paths), self.trie.nodes - 1)
         while len(paths):
-            _descend(self.trie.edges, nodes, context.classes[paths[:, -1], HERE])
+            _descend(self.trie.edges, nodes, context.classes[paths[:, -1], CENTRE])
             paths, nodes = paths[nodes != NO_NODE], nodes[nodes != NO_NODE]
             start = source[paths[:, 0]]
             ranked = np.lexsort((context.regret[paths].sum(axis=1), start))

@@ -11,9 +11,9 @@ import numpy as np
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Record, Records, long
 from fstmt.core.jit import inline, kernel, prefetch, with_room
 from fstmt.core.loglinear import STEP, softmax
-from fstmt.fst.context import NO_ARC, Context
+from fstmt.fst.arc_context import NO_ARC, Context
 from fstmt.fst.graph import Graph
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.reorder.jumps import FEATURES, Coverage, find_features, orientation_of, score_of
 
 WINDOW, IBM, ITG = range(3)
@@ -79,7 +79,7 @@ class _Scratch(NamedTuple):
 
 def permute(graph: Graph, context: Context, model: Array, limits: Limits) -> tuple[Longs, Records]:
     """The new graph's `first_state`, and a MOVE for each of its arcs, sorted by source."""
-    return _permute_all(_Input(graph, graph.sources(), levels_of(graph), context, model, limits))
+    return _permute_all(_Input(graph, graph.sources(), compute_levels(graph), context, model, limits))
 
 
 @kernel

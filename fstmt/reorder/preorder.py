@@ -4,7 +4,7 @@ import numpy as np
 
 from fstmt.core.arrays import Longs, Records
 from fstmt.core.ragged import Ragged
-from fstmt.fst.context import HERE, NO_ARC, Context
+from fstmt.fst.arc_context import CENTRE, NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import nbest
 from fstmt.reorder.btg import Parser
@@ -22,9 +22,9 @@ def preorder(graph: Graph, context: Context, parser: Parser, paths: int) -> tupl
     """
     best = nbest(graph, context.regret, paths)
     arcs = best.arcs.values
-    words = Ragged(best.arcs.offsets, context.words[arcs, HERE])
+    words = Ragged(best.arcs.offsets, context.words[arcs, CENTRE])
     pieces = parser.cut(words)
-    steps = parser.draw(pieces, words.values, context.classes[arcs, HERE], _DRAWS)
+    steps = parser.draw(pieces, words.values, context.classes[arcs, CENTRE], _DRAWS)
     first = pieces[steps["piece"]]
     first_state, source, target = _states(steps, pieces, words, best.first_path)
     moves = np.zeros(len(steps), MOVE)

@@ -8,7 +8,7 @@ from annotated_types import Ge, Gt, Le
 
 from fstmt.core.arrays import Array, Floats, Longs, Records
 from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.fst.context import HERE, Context, WordFeatures
+from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
 from fstmt.fst.graph import Graph
 from fstmt.fst.pruning import prune
 from fstmt.reorder.btg import Parser
@@ -93,7 +93,7 @@ class Reorderer:
         features[:, inherited] = moves["cost"]
         features[:, inherited + 1] = np.abs(moves["jump"] - 1)
         kinds = len(ORIENTATIONS)
-        rows = context.words[:, HERE] * (2 * kinds)
+        rows = context.words[:, CENTRE] * (2 * kinds)
         into = self.orientations.take(rows.take(origin) + orientation)
         out_of = self.orientations.take(rows.take(moves["last_arc"]) + kinds + orientation)
         features.put(np.arange(inherited + 2, features.size, features.shape[1]) + orientation, into + out_of)

@@ -10,7 +10,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Ints, Records, long, unsigned
 from fstmt.core.jit import inline, prefetch
 from fstmt.core.ragged import row_of
-from fstmt.fst.walks import WALK, finish_walks
+from fstmt.fst.batched_walks import WALK, run_walks
 from fstmt.search.chart import NONE, Chart
 from fstmt.search.network import Input, Network, is_final, label_symbols, words_of
 from fstmt.search.trellis import Trellis
@@ -48,7 +48,7 @@ def score_edges(
         prefetch(network.tuples.values, network.tuples.offsets[unit])
     _list_symbols(network, given, chart, trellis, first, end, readings)
     started = _start_walks(network, trellis, unsigned(first), unsigned(end - first), readings)
-    finish_walks(readings.walks, started, readings.labels, trellis.machine_states, trellis.machine_costs)
+    run_walks(readings.walks, started, readings.labels, trellis.machine_states, trellis.machine_costs)
 
 
 @inline

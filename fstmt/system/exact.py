@@ -13,11 +13,11 @@ from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.table import add_key, intern, new_table, pair_key
 from fstmt.core.vocab import END, EPSILON, UNKNOWN
 from fstmt.fst.graph import Graph
-from fstmt.fst.machine import step
+from fstmt.fst.machine import follow_label
 from fstmt.fst.openfst import import_pynini
 from fstmt.models.choice import CHOICE_BITS, CHOICES
 from fstmt.models.units import COPY, SKIP
-from fstmt.ngram.score import word_costs
+from fstmt.ngram.score import score_words
 from fstmt.search.decoder import Derivations
 from fstmt.search.network import Scorer
 from fstmt.system.custom.constrained import is_constrained
@@ -141,7 +141,7 @@ def _explore(
             is_end, move = arc == first_arc[here + 1], moves[count]
             move.state, move.symbol, move.next_state, move.cost = state, END if is_end else symbols[arc], state, 0
             if move.symbol != EPSILON:
-                move.next_state, move.cost = step(rows, state, END if is_end else labels[move.symbol])
+                move.next_state, move.cost = follow_label(rows, state, END if is_end else labels[move.symbol])
                 count += add_key(made, pair_key(state, move.symbol))
             if not is_end and move.cost < np.inf:
                 queue[pairs] = pair_key(next_state[arc], move.next_state)
@@ -194,7 +194,7 @@ def _machine_costs(scorer: Scorer, symbols: Ragged, first_step: Longs) -> Floats
     """What the scorer charges for each step. A path's last step pays for its end."""
     labels = scorer.labels[np.where(symbols.values < len(scorer.labels), symbols.values, UNKNOWN)]
     sentences = Ragged(symbols.offsets[first_step], labels)
-    costs = word_costs(scorer.fst, sentences, scorer.fst.start, close=True)
+    costs = score_words(scorer.fst, sentences, scorer.fst.start, add_end=True)
     last_step = np.where(np.diff(first_step) > 0, first_step[1:] - 1, symbols.size)
     payer = np.insert(symbols.owners(), sentences.offsets[1:], last_step)
     return np.bincount(payer, costs, symbols.size + 1)[:-1].astype(np.float32)

@@ -12,7 +12,7 @@ from annotated_types import Ge
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
-from fstmt.fst.context import Context, WordFeatures, context_of
+from fstmt.fst.arc_context import Context, WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
@@ -42,7 +42,7 @@ class Tagging:
         for arc, tag in _given_values(tokens, self.factor):
             tags[arc] = self.tags.ids.get(tag, tags[arc])
         labels, tagged = as_tagged(words, tags, features)
-        return context_of(graph._replace(label=labels), costs, tagged)
+        return compute_context(graph._replace(label=labels), costs, tagged)
 
 
 def as_tagged(words: Ints, tags: Ints, features: WordFeatures) -> tuple[Ints, WordFeatures]:

@@ -10,8 +10,8 @@ from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
 from fstmt.core.pages import page_in, reuse_freed_memory
 from fstmt.core.vocab import Vocab
-from fstmt.fst.context import WordFeatures
-from fstmt.grammar.rewriting import Grammar
+from fstmt.fst.arc_context import WordFeatures
+from fstmt.grammar.grammar import Grammar
 from fstmt.models.choice import ChoiceModel
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.tuples import Tuples

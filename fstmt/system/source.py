@@ -7,10 +7,10 @@ import numpy as np
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, FIRST_WORD
-from fstmt.fst.context import context_of
+from fstmt.fst.arc_context import compute_context
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.models.choice import CHOICES, choice_costs
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
@@ -53,7 +53,7 @@ def prepare(model: Model, tokens: LatticeBatch) -> Source:
     labels, literals, new_words = _labels(model, tokens)
     graph = tokens.graph._replace(label=labels[tokens.graph.label])
     names, origin = list(tokens.weights), np.arange(len(graph.label))
-    context = context_of(graph, graph.costs(model.weights_of(names)), model.word_features)
+    context = compute_context(graph, graph.costs(model.weights_of(names)), model.word_features)
     seen = with_windows(context) if model.text.letters else context
     choices = choice_costs(model.choice, seen) if model.choice else np.zeros((len(origin), CHOICES), np.float32)
     if model.tagging:
@@ -68,7 +68,7 @@ def prepare(model: Model, tokens: LatticeBatch) -> Source:
         from fstmt.system.hiero import with_rules
 
         graph, origin, names, choices = with_rules(model, graph, names, choices)
-    return Source(tokens, graph, origin, names, levels_of(graph), literals, new_words, choices)
+    return Source(tokens, graph, origin, names, compute_levels(graph), literals, new_words, choices)
 
 
 def _labels(model: Model, tokens: LatticeBatch) -> tuple[Ints, Ragged, list[str]]:

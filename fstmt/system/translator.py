@@ -14,7 +14,7 @@ from fstmt.core import storage
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import working
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.grammar.rewriting import Grammar
+from fstmt.grammar.grammar import Grammar
 from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.answers.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
 from fstmt.system.custom.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar

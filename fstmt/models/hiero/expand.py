@@ -14,9 +14,9 @@ from fstmt.core.heap import drop_first, sift_up
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import offsets_of
 from fstmt.core.table import VACANT, new_table, pair_key, slot_of
-from fstmt.fst.build import Tangle, untangle
+from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.fst.pruning import prune
 from fstmt.models.hiero.grammar import PARSE_WEIGHTS, RuleTable
 from fstmt.models.hiero.network import RETURN, Meanings, Transitions, build_network
@@ -64,7 +64,7 @@ def translations(
 
 
 def _lengths(graph: Graph) -> Ints:
-    return levels_of(graph)[graph.first_state[1:] - 1]
+    return compute_levels(graph)[graph.first_state[1:] - 1]
 
 
 def _translate(grammar: RuleTable, graph: Graph, prices: Prices) -> tuple[Graph, Longs]:
@@ -82,7 +82,7 @@ def _translate(grammar: RuleTable, graph: Graph, prices: Prices) -> tuple[Graph,
     source, target, edge = np.concatenate(found).T
     shift = np.repeat(first_state[:-1], list(map(len, found)))
     ends, bare = (first_state[:-1], first_state[:-1] + finals), np.zeros((len(edge), 0), np.float32)
-    expanded, _ = untangle(Tangle(int(first_state[-1]), *ends, source + shift, target + shift, edge, bare))
+    expanded, _ = untangle(UnsortedGraph(int(first_state[-1]), *ends, source + shift, target + shift, edge, bare))
     used, numbers = np.unique(expanded.label, return_inverse=True)
     features, origin = _describe(grammar, graph, chart, Meanings(*(column[used] for column in meanings)))
     return expanded._replace(label=meanings.label[expanded.label], features=features[numbers]), origin[numbers]

@@ -12,7 +12,7 @@ from fstmt.core.trie import NO_NODE, child_of
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs
-from fstmt.fst.pruning import regrets
+from fstmt.fst.pruning import compute_regrets
 from fstmt.models.choice import CHOICES
 from fstmt.models.hiero.grammar import GAP, RuleTable
 
@@ -79,7 +79,7 @@ def parse(grammar: RuleTable, graph: Graph, prices: Prices) -> Chart:
     cells = np.flatnonzero(inside[:-1] < np.inf)
     glue, _ = Graph.from_arcs(graph.first_state, start[cells], end[cells], cells, inside[cells, None] + prices.glue)
     costs, regret = glue.features[:, 0].copy(), np.full(len(inside), np.inf)
-    regret[glue.label] = regrets(glue, costs)
+    regret[glue.label] = compute_regrets(glue, costs)
     keep = np.zeros(len(order), np.bool_)
     for group in reversed(by_width):
         group = group[uses.cost[group] < np.inf]

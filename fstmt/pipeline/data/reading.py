@@ -9,7 +9,7 @@ from typing import Any
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.formats.conllu import read_sentences
-from fstmt.formats.drafts import ReadOptions
+from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import DataSettings, Parallel, Unseen

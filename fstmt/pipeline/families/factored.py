@@ -11,7 +11,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged, ranges, ranks_within
 from fstmt.core.table import pair_keys
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
-from fstmt.fst.context import WordFeatures
+from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.bitext import Bitext
 from fstmt.models.tuples import Tuples, number_pairs
 from fstmt.pipeline.data.annotations import CorpusFactors, Usual

@@ -11,8 +11,8 @@ from fstmt.core.lines import FilePath
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
-from fstmt.formats.phrase_table import SCORES, PhraseTable, read_phrase_table, unescaped
-from fstmt.fst.context import WordFeatures
+from fstmt.formats.phrase_table import SCORES, PhraseTable, read_phrase_table, unescape_moses
+from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.phrases import phrase_units
 from fstmt.models.units import UNIT_WEIGHTS, best_translations, feature_table
 from fstmt.ngram.arpa import read_arpa
@@ -88,13 +88,13 @@ def import_moses(
 
 def _spelt_like(table: PhraseTable, lms: Sequence[Vocab]) -> PhraseTable:
     """Moses's escapes stay as written, unless the language models show that the text has none."""
-    plain = [Vocab(map(unescaped, vocab.words)) for vocab in (table.source_vocab, table.target_vocab)]
+    plain = [Vocab(map(unescape_moses, vocab.words)) for vocab in (table.source_vocab, table.target_vocab)]
     written, undone = (sum(word in lm for lm in lms for word in each.words) for each in (table.target_vocab, plain[1]))
     if undone <= written:
         return table
     log.info("The language model has no escapes such as &apos;, so those in the phrase table are undone.")
     source, target = (
-        side.mapped(np.append(np.arange(FIRST_WORD, dtype=np.int32), new.lookup(map(unescaped, old.words))))
+        side.mapped(np.append(np.arange(FIRST_WORD, dtype=np.int32), new.lookup(map(unescape_moses, old.words))))
         for side, old, new in zip(
             (table.source, table.target), (table.source_vocab, table.target_vocab), plain, strict=True
         )

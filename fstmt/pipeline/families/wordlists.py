@@ -7,9 +7,9 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.table import VACANT
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import END, FIRST_WORD, Vocab
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.ngram.estimate import NgramSettings
-from fstmt.ngram.score import sentence_costs
+from fstmt.ngram.score import score_sentences
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.stages import ngram_machine
@@ -35,7 +35,7 @@ def word_list_scorers(corpus: Corpus, unit_words: Ragged, stages: Stages) -> lis
         words = corpus.all_target
         members = stages.run("Listing words", membership_machine, words, labels)
         ngrams = stages.run("Estimating list-lm", ngram_machine, words, labels, NgramSettings(_LIST_ORDER))
-        estimates = sentence_costs(ngrams, unit_words.mapped(labels), start=0, close=False).astype(np.float16)
+        estimates = score_sentences(ngrams, unit_words.mapped(labels), start=0, add_end=False).astype(np.float16)
         scorers.append(Scorer("unlisted-word", "words", members, labels, no_estimates))
         scorers.append(Scorer("list-lm", "words", ngrams, labels, estimates))
     return scorers
@@ -55,5 +55,5 @@ def membership_machine(words: Ragged, labels: Ints) -> Fst:
     failure_state, failure_cost = np.full(len(nodes) + 2, _OUTSIDE, np.int32), np.ones(len(nodes) + 2, np.float32)
     failure_state[_OUTSIDE], failure_cost[_OUTSIDE] = NO_STATE, 0
     return Fst.from_arcs(
-        Arcs(arcs[0], arcs[1], arcs[2], np.zeros(len(label), np.float32), failure_state, failure_cost, 1)
+        MachineArcs(arcs[0], arcs[1], arcs[2], np.zeros(len(label), np.float32), failure_state, failure_cost, 1)
     )

@@ -11,12 +11,12 @@ from fstmt.core.arrays import Doubles, Ints, Longs
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_features, path_labels
 from fstmt.fst.pruning import posteriors
-from fstmt.rescore.consensus import Lists, expected_bleu
-from fstmt.rescore.mbr import least_risk
-from fstmt.rescore.rescorers import NO_ORIGIN, Limits, rescored
+from fstmt.rescore.lattice_mbr import find_mbr_paths
+from fstmt.rescore.list_mbr import SentenceLists, expected_bleu
+from fstmt.rescore.rescorers import NO_ORIGIN, PruningLimits, rescore_lattices
 from fstmt.search.decoder import SearchSettings
 from fstmt.system.answers.joining import with_whole_words
 from fstmt.system.answers.links import local_posteriors, word_sources, words_holding
@@ -58,7 +58,9 @@ class Candidates:
                 lattices = replace(
                     lattices, weights=lattices.weights | {taken_from: lattices.weights[taken_from] - weight}
                 )
-            lattices, origin = rescored(lattices, rescorer, name, weight, Limits(search.beam, search.expansions))
+            lattices, origin = rescore_lattices(
+                lattices, rescorer, name, weight, PruningLimits(search.beam, search.expansions)
+            )
             trace = trace.following(origin)
         return Candidates(results, lines, second_pass, lattices, trace)
 
@@ -68,9 +70,9 @@ class Candidates:
         if not self.second_pass.mbr:
             return best_paths(graph, costs)
         if self.second_pass.mbr_nbest is None:
-            return least_risk(graph, costs, settings)
+            return find_mbr_paths(graph, costs, settings)
         paths = nbest(graph, costs, self.second_pass.mbr_nbest)
-        lists = Lists(paths.first_path, path_labels(graph, paths))
+        lists = SentenceLists(paths.first_path, path_labels(graph, paths))
         best = lists.best(expected_bleu(lists, lists.softmax(settings.scale * paths.costs)))
         return Paths(np.arange(graph.size + 1), paths.arcs.take(best), paths.costs[best])
 
@@ -133,7 +135,7 @@ class Candidates:
     @cached_property
     def _total_costs(self) -> Doubles:
         graph = self.lattices.graph
-        return backward_costs(graph, self.lattices.costs(), summed=True)[graph.first_state[:-1]]
+        return backward_costs(graph, self.lattices.costs(), log_semiring=True)[graph.first_state[:-1]]
 
     @cached_property
     def _sources(self) -> Ragged:
@@ -143,7 +145,7 @@ class Candidates:
     def _confidences(self) -> Doubles:
         graph, tokens = self.lattices.graph, self.results.source.tokens.graph
         first_source = np.append(self._sources.values, 0)[self._sources.offsets]
-        places = np.append(levels_of(tokens)[tokens.sources()], 0)[first_source[self.trace.word]]
+        places = np.append(compute_levels(tokens)[tokens.sources()], 0)[first_source[self.trace.word]]
         return local_posteriors(graph, posteriors(graph, CONFIDENCE_SCALE * self.lattices.costs()), places)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath, read_lines
 from fstmt.core.vocab import FIRST_WORD, Vocab
-from fstmt.formats.drafts import ReadOptions
+from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.rescore.combine import combine_lattices, combine_sentences
+from fstmt.rescore.system_combination import combine_lattices, combine_sentences
 from fstmt.text.processor import TextProcessor, TextSettings
 
 _AT_ONCE = 200

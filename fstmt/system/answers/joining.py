@@ -8,7 +8,7 @@ from fstmt.core.arrays import Ints, Longs
 from fstmt.core.ragged import ranges
 from fstmt.core.table import pair_keys
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
-from fstmt.fst.build import Tangle, untangle
+from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.morphs import JOIN
 
@@ -30,7 +30,7 @@ def with_whole_words(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs]:
         label = _glued(label[before], graph.label[after], pieces)
     origin, reached, label, features = map(np.concatenate, zip(*finished, strict=True))
     ends = graph.first_state[:-1], graph.first_state[1:] - 1
-    graph, kept = untangle(Tangle(graph.states, *ends, graph.sources()[origin], reached, label, features))
+    graph, kept = untangle(UnsortedGraph(graph.states, *ends, graph.sources()[origin], reached, label, features))
     vocab, renamed = Vocab(), np.arange(len(pieces), dtype=np.int32)
     used = np.unique(graph.label[graph.label >= FIRST_WORD])
     renamed[used] = [vocab.add(pieces.spellings[piece].removesuffix(JOIN)) for piece in used.tolist()]

@@ -10,7 +10,7 @@ import numpy as np
 
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import offsets_of, ranges
-from fstmt.fst.build import in_series
+from fstmt.fst.build import concatenate_lattices
 from fstmt.system.answers.outputs import Answer, Request, Translation
 from fstmt.system.custom.cascade import memory_key, numbered_like
 from fstmt.system.model import Model
@@ -31,7 +31,7 @@ def answer_lines(
         lists, first = _remembered(model, sentences, lists), offsets_of([len(parts[::2]) for parts in split])
         groups = (lists[start:end] for start, end in pairwise(first.tolist()))
         lists = [_joined_lists(group, parts, request.nbest) for group, parts in zip(groups, split, strict=True)]
-        lattices = replace(lattices, graph=in_series(lattices.graph, first), names=[""] * len(lines))
+        lattices = replace(lattices, graph=concatenate_lattices(lattices.graph, first), names=[""] * len(lines))
     return Answer(_remembered(model, lines, lists), lattices)
 
 

@@ -9,7 +9,7 @@ from fstmt.core.arrays import Array, Floats
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.machine import Fst
-from fstmt.ngram.score import sentence_costs
+from fstmt.ngram.score import score_sentences
 from fstmt.rescore.rescorers import NgramRescorer, read_rescorer
 from fstmt.system.answers.outputs import Rescoring
 from fstmt.system.model import Model, check_weight
@@ -44,4 +44,4 @@ def rescoring_for(model: Model, source: Any, weight: float | None, encoding: str
 
 
 def _unigram_costs(fst: Fst, words: Array) -> Floats:
-    return sentence_costs(fst, Ragged.from_lengths(np.ones(len(words), np.int64), words), 0, close=False)
+    return score_sentences(fst, Ragged.from_lengths(np.ones(len(words), np.int64), words), 0, add_end=False)

@@ -12,8 +12,8 @@ import numpy as np
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.grammar.rewriting import Grammar, Place
-from fstmt.grammar.spans import Span, with_spans, without_epsilons
+from fstmt.grammar.grammar import Grammar, Place
+from fstmt.grammar.spans import Span, insert_spans, remove_epsilons_if_any
 from fstmt.system.model import Model, check_weight
 from fstmt.system.source import literal
 from fstmt.text.sentences import split_sentences
@@ -100,13 +100,13 @@ def before_search(model: Model, tokens: LatticeBatch, lines: Sequence[str | None
             split = {word: model.text.spoken_tokens(word) for word in new if word not in model.source_vocab}
             tokens = tokens.respelled(lambda word, split=split: split.get(word) or [word])  # type: ignore[misc]
     if model.terms and model.terms.entries:
-        tokens = without_epsilons(tokens)
+        tokens = remove_epsilons_if_any(tokens)
         words = list(map(tokens.vocab.spellings.__getitem__, tokens.graph.label.tolist()))
         literals = [
             Span(arcs, [literal(" ".join(map(words.__getitem__, arcs)), target)])
             for arcs, target in model.terms.matches(tokens, lines)
         ]
-        tokens = with_spans(tokens, literals, True, {})
+        tokens = insert_spans(tokens, literals, True, {})
     for grammar in grammars_at(model, "units"):
         tokens, _ = grammar.rewrite(tokens, model.weights, literal)
     return tokens

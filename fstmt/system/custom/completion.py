@@ -8,7 +8,7 @@ import numpy as np
 from fstmt.core.arrays import Doubles
 from fstmt.core.ragged import offsets_of
 from fstmt.fst.lattice import Lattice
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.fst.paths import backward_costs
 from fstmt.text.processor import TextProcessor
 
@@ -57,7 +57,7 @@ def _match_costs(lattice: Lattice, typed: list[str]) -> Doubles:
     insertions = _EDIT_COST * np.arange(len(typed) + 1)
     matched = np.full((graph.states, len(typed) + 1), np.inf)
     matched[0] = insertions
-    level = levels_of(graph)[source]
+    level = compute_levels(graph)[source]
     for arcs in np.split(np.argsort(level, kind="stable"), offsets_of(np.bincount(level))[1:-1]):
         before = matched[source[arcs]] + costs[arcs, None]
         after = before + _EDIT_COST

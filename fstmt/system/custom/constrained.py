@@ -12,7 +12,7 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, UNKNOWN, Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.search.decoder import Derivations, SearchSettings, decode
 from fstmt.search.network import Scorer, machine_table
 from fstmt.system.custom.cascade import grammars_at
@@ -110,7 +110,7 @@ class _Searcher:
             graph, origin, surcharge = _with_omissions(graph)
             arcs, costs = arcs[origin], costs[origin] + surcharge
         given = self.given._replace(
-            graph=graph, costs=costs, level=levels_of(graph), choice_row=self.given.choice_row[arcs]
+            graph=graph, costs=costs, level=compute_levels(graph), choice_row=self.given.choice_row[arcs]
         )
         found = decode(self.network, given, settings, width)
         features = np.ascontiguousarray(found.graph.features[:, : 1 + len(self.model.scorers)])
@@ -146,7 +146,7 @@ def _scorers(model: Model, new_words: Sequence[str]) -> list[Scorer]:
     stand_ins = np.full(len(new_words), UNKNOWN)
     for grammar in model.grammars:
         if grammar.category and grammar.stand_in and new_words:
-            stand_ins[grammar.members(new_words)] = grammar.stand_in
+            stand_ins[grammar.match_category(new_words)] = grammar.stand_in
     scorers = [
         replace(scorer, labels=np.append(scorer.labels, scorer.labels[stand_ins]))
         if scorer.reads == "words"

@@ -9,8 +9,8 @@ from fstmt.core.lines import FilePath
 from fstmt.formats.columns import layout_of
 from fstmt.formats.pairs import read_pairs
 from fstmt.formats.tables import Row
-from fstmt.grammar.rewriting import Place
-from fstmt.grammar.tables import read_commented
+from fstmt.grammar.grammar import Place
+from fstmt.grammar.tables import read_table_without_comments
 from fstmt.system.custom.glossary import Glossary, glossary_of
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def pairs_from(given: Pairs, encoding: str) -> Iterable[tuple[str, str]]:
 
 def read_glossary(path: FilePath, encoding: str = "utf-8") -> Glossary:
     """A row forbids its target if it has no source, or says "forbidden" in a further cell."""
-    table = read_commented(path, encoding)
+    table = read_table_without_comments(path, encoding)
     marked = {row.line for row in table.rows if len(row.cells) > 2 and _FORBIDDEN in map(str.lower, row.cells[2:])}
     rows = [_unmarked(row) if row.line in marked else row for row in table.rows]
     if not rows:

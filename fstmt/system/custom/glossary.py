@@ -12,8 +12,8 @@ from fstmt.core.ragged import ranges
 from fstmt.core.trie import NO_NODE, Trie
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.fst.machine import NO_STATE, Arcs, Fst
-from fstmt.grammar.spans import Path
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.grammar.spans import ArcPath
 from fstmt.text.processor import TextProcessor
 from fstmt.text.tokens import WORD_KINDS, kind_of
 
@@ -52,7 +52,7 @@ class Terms:
         self.forbidden.pop((), None)
         self._tokens: dict[str, list[str]] = {}
 
-    def matches(self, batch: LatticeBatch, lines: Sequence[str | None]) -> Iterator[tuple[Path, list[str]]]:
+    def matches(self, batch: LatticeBatch, lines: Sequence[str | None]) -> Iterator[tuple[ArcPath, list[str]]]:
         """Each path that spells a source term, with each translation's tokens. `lines` is the text as typed."""
         offsets = batch.graph.arc_offsets
         for key, arcs in self._occurrences(batch):
@@ -65,7 +65,7 @@ class Terms:
                 for target in self.glossary.forced[source]:
                     yield arcs, self._target_tokens(target)
 
-    def _occurrences(self, batch: LatticeBatch) -> Iterator[tuple[Key, Path]]:
+    def _occurrences(self, batch: LatticeBatch) -> Iterator[tuple[Key, ArcPath]]:
         """Each path that spells a source term. All paths grow together, an arc at a time."""
         graph, words = batch.graph, self.source_alphabet.lookup(map(str.lower, batch.vocab.words))
         labels = np.append(np.full(FIRST_WORD, UNKNOWN, np.int32), words)[graph.label]
@@ -139,7 +139,7 @@ class Terms:
         rows = np.array([(*key, *value) for key, value in sorted(arcs.items())]).T
         source, label, next_state = np.ascontiguousarray(rows[:3], np.int32)
         costs = rows[3].astype(np.float32), np.zeros(len(failure), np.float32)
-        return Fst.from_arcs(Arcs(source, label, next_state, costs[0], np.array(failure, np.int32), costs[1], 0))
+        return Fst.from_arcs(MachineArcs(source, label, next_state, costs[0], np.array(failure, np.int32), costs[1], 0))
 
 
 def glossary_of(pairs: Iterable[tuple[str, str]], forbidden: Iterable[str] = ()) -> Glossary:

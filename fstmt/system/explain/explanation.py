@@ -11,7 +11,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import Hypothesis, Lattice
 from fstmt.fst.paths import forward_costs
-from fstmt.fst.pruning import regrets
+from fstmt.fst.pruning import compute_regrets
 from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
 from fstmt.system.answers.links import word_sources
@@ -145,7 +145,7 @@ def _pieces(
     results: Results, wide: Results, tokens: list[str], position_of: dict[int, int], total: float
 ) -> Iterator[Piece]:
     graph, costs = wide.derivations.graph, _costs(wide)
-    margins = regrets(graph, costs) + forward_costs(graph, costs)[-1] - total
+    margins = compute_regrets(graph, costs) + forward_costs(graph, costs)[-1] - total
     choices: dict[frozenset[int], dict[tuple[str, ...], float]] = {}
     for margin, arcs, target in sorted(zip(margins.tolist(), _token_arcs(wide), _targets(wide), strict=True)):
         choices.setdefault(frozenset(arcs), {}).setdefault(tuple(target), margin)

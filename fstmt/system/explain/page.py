@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from rich.cells import cell_len
 
-from fstmt.formats.drawing import to_svg
+from fstmt.formats.lattice_drawing import draw_svg
 from fstmt.system.explain.explanation import Explanation
 from fstmt.system.explain.sections import Cell, Section, number, sections, visible
 from fstmt.system.explain.sketch import sketch
@@ -49,7 +49,7 @@ def to_html(explanation: Explanation) -> str:
             *map(_section, sections(explanation)),
             "<h2>The paths that came closest</h2>",
             "<p>Each path from left to right is a translation; the best is bold. Numbers are probabilities.</p>",
-            f'<div class="wide">{to_svg(lattice, len(lattice.graph.label))}</div>',
+            f'<div class="wide">{draw_svg(lattice, len(lattice.graph.label))}</div>',
             "</html>\n",
         ]
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fstmt.core.vocab import EPSILON
-from fstmt.fst.build import Tangle, untangle
+from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.lattice import Lattice
 
 _NEAR = 1  # states meet if the costs of their endings agree to this many decimals
@@ -26,5 +26,5 @@ def sketch(lattice: Lattice, sentences: int) -> Lattice:
     }
     arcs = {(state[path[:-1]], state[path], path[-1]): best[path] - best[path[:-1]] for path in endings if path}
     ends, costs = (np.array([state[()]]), np.array([0])), np.array(list(arcs.values()))[:, None]
-    graph, _ = untangle(Tangle(len(numbers), *ends, *np.array(list(arcs)).T, costs))  # type: ignore[call-arg]
+    graph, _ = untangle(UnsortedGraph(len(numbers), *ends, *np.array(list(arcs)).T, costs))  # type: ignore[call-arg]
     return Lattice(graph, lattice.vocab, {"cost": 1.0}).without_epsilons()

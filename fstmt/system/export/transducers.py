@@ -9,8 +9,8 @@ from fstmt.core.arrays import Array
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.core.vocab import EPSILON
-from fstmt.fst.binary import Acceptor, decode, encode
 from fstmt.fst.openfst import import_pynini
+from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
 
 
 def acceptor(final_cost: Array, source: Array, next_state: Array, label: Array, cost: Array) -> Any:
@@ -18,7 +18,7 @@ def acceptor(final_cost: Array, source: Array, next_state: Array, label: Array, 
     order = np.argsort(source, kind="stable")
     order = order[cost[order] < np.inf]
     arrays = Acceptor(0, final_cost, source[order], next_state[order], label[order], cost[order], None)
-    return import_pynini().Fst.read_from_string(encode(arrays)).arcsort()
+    return import_pynini().Fst.read_from_string(encode_acceptor(arrays)).arcsort()
 
 
 def transducer(final_cost: Array, source: Array, next_state: Array, reads: Array, writes: Array, cost: Array) -> Any:
@@ -73,7 +73,7 @@ def output_side(fst: Any) -> Acceptor:
     import pywrapfst
 
     # The const layout is read without a loop over states.
-    return next(decode(pywrapfst.convert(fst, "const").write_to_string()))[1]
+    return next(decode_acceptors(pywrapfst.convert(fst, "const").write_to_string()))[1]
 
 
 def symbol_table(name: str, symbols: Sequence[str]) -> Any:

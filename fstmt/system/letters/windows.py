@@ -3,7 +3,7 @@
 import numpy as np
 
 from fstmt.core.arrays import Ints
-from fstmt.fst.context import HERE, Context
+from fstmt.fst.arc_context import CENTRE, Context
 
 # For each neighbour, the distances of the first and the last letter of the run that takes its place.
 _LETTER_RUNS = {-1: (-1, 0), 1: (0, 1), -2: (-2, 0), 2: (0, 2), -3: (-1, 1), 3: (0, 3)}
@@ -19,6 +19,6 @@ def _hashed(neighbours: Ints, runs: dict[int, tuple[int, int]]) -> Ints:
     for place, (first, last) in runs.items():
         run = np.zeros(len(neighbours), np.int32)
         for distance in range(first, last + 1):
-            run = run * np.int32(1_000_003) + neighbours[:, HERE + distance]
-        hashes[:, HERE + place] = run
+            run = run * np.int32(1_000_003) + neighbours[:, CENTRE + distance]
+        hashes[:, CENTRE + place] = run
     return hashes

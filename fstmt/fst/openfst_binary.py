@@ -1,4 +1,7 @@
-"""OpenFst's binary layout. It is read here, with every count checked, because OpenFst crashes on a damaged file."""
+"""Reading and writing OpenFst's binary format, for single FSTs and FAR archives.
+
+Files are parsed here, with every count checked, because OpenFst itself crashes on a damaged file.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -30,8 +33,8 @@ class Acceptor(NamedTuple):
     symbols: dict[int, str] | None
 
 
-def encode(acceptor: Acceptor) -> bytes:
-    """A vector FST with standard arcs."""
+def encode_acceptor(acceptor: Acceptor) -> bytes:
+    """The bytes of a vector FST with standard (tropical) arcs."""
     states, arcs = len(acceptor.final_cost), len(acceptor.source)
     fan_out = np.bincount(acceptor.source, minlength=states)
     # A state is a cost and a 64-bit count, followed by four numbers for each of its arcs.
@@ -44,78 +47,85 @@ def encode(acceptor: Acceptor) -> bytes:
     table = b"" if acceptor.symbols is None else _encode_symbols(acceptor.symbols)
     flags = (_HAS_INPUT_SYMBOLS | _HAS_OUTPUT_SYMBOLS) * bool(table)
     header = struct.pack("<iiQqqq", 2, flags, _EXPANDED_AND_MUTABLE, acceptor.start, states, arcs)
-    return b"".join([FST_MAGIC, _string("vector"), _string("standard"), header, table, table, body.tobytes()])
+    return b"".join(
+        [FST_MAGIC, _encode_string("vector"), _encode_string("standard"), header, table, table, body.tobytes()]
+    )
 
 
-def _string(text: str) -> bytes:
+def _encode_string(text: str) -> bytes:
     return struct.pack("<i", len(text.encode())) + text.encode()
 
 
 def _encode_symbols(symbols: dict[int, str]) -> bytes:
-    header = _SYMBOLS_MAGIC + _string("words") + struct.pack("<qq", max(symbols, default=-1) + 1, len(symbols))
-    return header + b"".join(_string(symbol) + struct.pack("<q", label) for label, symbol in symbols.items())
+    header = _SYMBOLS_MAGIC + _encode_string("words") + struct.pack("<qq", max(symbols, default=-1) + 1, len(symbols))
+    return header + b"".join(_encode_string(symbol) + struct.pack("<q", label) for label, symbol in symbols.items())
 
 
-class _Cursor:
+class _ByteReader:
+    """Reads OpenFst's primitive types in turn. Raises FstmtError on reading past the end."""
+
     def __init__(self, data: bytes, encoding: str) -> None:
         self.data, self.encoding, self.position = data, encoding, 0
 
-    def take(self, size: int) -> bytes:
+    def read_bytes(self, size: int) -> bytes:
         if not 0 <= size <= len(self.data) - self.position:
             raise FstmtError(_DAMAGED)
         self.position += size
         return self.data[self.position - size : self.position]
 
-    def numbers(self, layout: str) -> tuple:
-        return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout)))
+    def read_numbers(self, layout: str) -> tuple:
+        """Little-endian numbers, as the `struct` format `layout` describes them."""
+        return struct.unpack("<" + layout, self.read_bytes(struct.calcsize("<" + layout)))
 
-    def string(self) -> str:
+    def read_string(self) -> str:
         try:
-            return self.take(*self.numbers("i")).decode(self.encoding)
+            return self.read_bytes(*self.read_numbers("i")).decode(self.encoding)
         except (UnicodeError, LookupError):
             raise FstmtError(f"a symbol is not {self.encoding} text; name the encoding with --encoding") from None
 
-    def symbols(self) -> dict[int, str]:
-        if self.take(4) != _SYMBOLS_MAGIC:
+    def read_symbols(self) -> dict[int, str]:
+        """A symbol table, from label to symbol."""
+        if self.read_bytes(4) != _SYMBOLS_MAGIC:
             raise FstmtError(_DAMAGED)
-        self.string()
-        entries = ((self.string(), self.numbers("q")[0]) for _ in range(self.numbers("qq")[1]))
+        self.read_string()
+        entries = ((self.read_string(), self.read_numbers("q")[0]) for _ in range(self.read_numbers("qq")[1]))
         return {label: symbol for symbol, label in entries}
 
 
-def decode(data: bytes, encoding: str = "utf-8") -> Iterator[tuple[str, Acceptor]]:
-    """The FST in a file, under the key "", or each one in a FAR archive."""
-    cursor = _Cursor(data, encoding)
+def decode_acceptors(data: bytes, encoding: str = "utf-8") -> Iterator[tuple[str, Acceptor]]:
+    """Each FST in a file's bytes, with its key in a FAR archive, or else "". Raises FstmtError if they are damaged."""
+    reader = _ByteReader(data, encoding)
     if data.startswith(TABLE_MAGIC):
-        cursor.take(8)
+        reader.read_bytes(8)
         for _ in range(int.from_bytes(data[-8:], "little")):
-            yield cursor.string(), _decode_one(cursor)
-        if len(data) - cursor.position != 8 * (int.from_bytes(data[-8:], "little") + 2):
+            yield reader.read_string(), _decode_acceptor(reader)
+        if len(data) - reader.position != 8 * (int.from_bytes(data[-8:], "little") + 2):
             raise FstmtError(_DAMAGED)
     elif data.startswith(LIST_MAGIC):
-        cursor.take(8)
-        while key := cursor.string():
-            yield key, _decode_one(cursor)
+        reader.read_bytes(8)
+        while key := reader.read_string():
+            yield key, _decode_acceptor(reader)
     else:
-        yield "", _decode_one(cursor)
-        while cursor.position < len(data):
-            yield "", _decode_one(cursor)
+        yield "", _decode_acceptor(reader)
+        while reader.position < len(data):
+            yield "", _decode_acceptor(reader)
 
 
-def _decode_one(cursor: _Cursor) -> Acceptor:
-    if cursor.take(4) != FST_MAGIC:
+def _decode_acceptor(reader: _ByteReader) -> Acceptor:
+    """Read one vector or const FST, and keep its output side."""
+    if reader.read_bytes(4) != FST_MAGIC:
         raise FstmtError(_DAMAGED)
-    layout, arc_type = cursor.string(), cursor.string()
+    layout, arc_type = reader.read_string(), reader.read_string()
     if layout not in ("vector", "const") or arc_type not in _COST_TYPES:
         raise FstmtError(f"this is a {layout[:30]!r} FST with {arc_type[:30]!r} arcs; turn it into text with fstprint")
-    _, flags, _, start, states, arc_count = cursor.numbers("iiQqqq")
-    tables = {side: cursor.symbols() for side in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS) if flags & side}
+    _, flags, _, start, states, arc_count = reader.read_numbers("iiQqqq")
+    tables = {side: reader.read_symbols() for side in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS) if flags & side}
     cost = np.dtype(_COST_TYPES[arc_type])
     arc = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", cost), ("next", "<i4")], align=layout == "const")
     if layout == "const":
-        final_cost, fan_out, arcs = _const_body(cursor, arc, states, arc_count, bool(flags & _ALIGNED))
+        final_cost, fan_out, arcs = _read_const_body(reader, arc, states, arc_count, bool(flags & _ALIGNED))
     else:
-        final_cost, fan_out, arcs = _vector_body(cursor, arc, states)
+        final_cost, fan_out, arcs = _read_vector_body(reader, arc, states)
     if not -1 <= start < len(fan_out) or ((arcs["next"] < 0) | (arcs["next"] >= len(fan_out))).any():
         raise FstmtError("an arc, or the start, leads to a state that does not exist")
     symbols = tables.get(_HAS_OUTPUT_SYMBOLS)
@@ -125,25 +135,32 @@ def _decode_one(cursor: _Cursor) -> Acceptor:
     return Acceptor(start, final_cost, source, arcs["next"], arcs["output"], arcs["cost"], symbols)
 
 
-def _vector_body(cursor: _Cursor, arc: np.dtype, states: int) -> tuple[Array, Array, Array]:
+def _read_vector_body(reader: _ByteReader, arc: np.dtype, states: int) -> tuple[Array, Array, Array]:
+    """Each state's final cost and number of arcs, and all the arcs, from the "vector" layout."""
     final_costs: list[float] = []
     fan_outs, arcs = [], []
     # An FST that was written to a pipe may give -1 as its number of states.
-    while len(final_costs) < states or (states == -1 and cursor.position < len(cursor.data)):
-        final_cost, fan_out = cursor.numbers(arc["cost"].char + "q")
-        arcs.append(cursor.take(fan_out * arc.itemsize))
+    while len(final_costs) < states or (states == -1 and reader.position < len(reader.data)):
+        final_cost, fan_out = reader.read_numbers(arc["cost"].char + "q")
+        arcs.append(reader.read_bytes(fan_out * arc.itemsize))
         final_costs.append(final_cost)
         fan_outs.append(fan_out)
     return np.array(final_costs), np.array(fan_outs, np.int64), np.frombuffer(b"".join(arcs), arc)
 
 
-def _const_body(cursor: _Cursor, arc: np.dtype, states: int, arcs: int, aligned: bool) -> tuple[Array, Array, Array]:
-    def array(record: np.dtype, count: int) -> Array:
-        cursor.take(-cursor.position % 16 * aligned)
-        return np.frombuffer(cursor.take(count * record.itemsize), record)
+def _read_const_body(
+    reader: _ByteReader, arc: np.dtype, states: int, arcs: int, aligned: bool
+) -> tuple[Array, Array, Array]:
+    """Each state's final cost and number of arcs, and all the arcs, from the "const" layout."""
 
-    rows = array(np.dtype([("cost", arc["cost"]), ("first", "<u4"), ("count", "<u4"), ("epsilons", "<u4", 2)]), states)
+    def read_array(record: np.dtype, count: int) -> Array:
+        reader.read_bytes(-reader.position % 16 * aligned)
+        return np.frombuffer(reader.read_bytes(count * record.itemsize), record)
+
+    rows = read_array(
+        np.dtype([("cost", arc["cost"]), ("first", "<u4"), ("count", "<u4"), ("epsilons", "<u4", 2)]), states
+    )
     first, fan_out = rows["first"].astype(np.int64), rows["count"].astype(np.int64)
     if fan_out.sum() != arcs or (first + fan_out > arcs).any():
         raise FstmtError(_DAMAGED)
-    return rows["cost"], fan_out, array(arc, arcs)[ranges(first, first + fan_out)]
+    return rows["cost"], fan_out, read_array(arc, arcs)[ranges(first, first + fan_out)]

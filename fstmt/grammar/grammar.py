@@ -1,0 +1,139 @@
+"""Grammar, a user's compiled transducer with the settings for its use, and the functions that make one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+import xxhash
+
+from fstmt.core import storage
+from fstmt.core.arrays import Bools
+from fstmt.core.errors import FstmtError
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.grammar.compiler import run_worker
+from fstmt.grammar.locate import locate_grammar
+from fstmt.grammar.rewriting import find_spans, get_span_source, rewrite_sentences
+from fstmt.grammar.settings import GrammarSettings
+from fstmt.grammar.spans import insert_spans, remove_epsilons_if_any
+from fstmt.grammar.transducer import Transducer
+
+Place = Literal["source", "units", "target"]
+_MATCH_WEIGHT, _MISS_WEIGHT = -1.0, 5.0
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """A compiled transducer that rewrites lattices before, beside or after the translation model."""
+
+    name: str
+    machine: Transducer
+    place: Place | None = None
+    phrases: bool = False  # whether it rewrites any run of words that it accepts, rather than whole sentences
+    hard: bool = True  # if false, the input may also pass unchanged
+    weight: float = 1.0
+    category: Transducer | None = None  # accepts the words that n-gram models read as one
+    stand_in: int = 0  # the target word that stands for the category, or 0 if training saw none of it
+
+    @staticmethod
+    def of(source: "str | Path | Grammar | Any", **options: Any) -> "Grammar":
+        """Compile a bundled grammar, a file or a pynini FST. The options are those of a recipe's grammar."""
+        return compile_grammar(source, **options)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The untuned weights of its two features: its cost, and its number of phrase matches or bypassed sentences."""
+        counted = {f"{self.name}-matches": _MATCH_WEIGHT} if self.phrases else {f"{self.name}-misses": _MISS_WEIGHT}
+        return {self.name: self.weight} | (dict.fromkeys(counted, 0.0) if self.hard else counted)
+
+    def rewrite(
+        self,
+        batch: LatticeBatch,
+        weights: dict[str, float] | None = None,
+        make_literal: Callable[[str, list[str]], str] | None = None,
+    ) -> tuple[LatticeBatch, Bools]:
+        """Rewrite a batch. Returns the new lattices, and marks those that it rejected, which are left empty.
+
+        For a phrase grammar, `make_literal` turns a matched phrase and its output into the one word that replaces it.
+        """
+        feature_weights = {name: (weights or self.weights)[name] for name in self.weights}
+        try:
+            if not self.phrases:
+                return rewrite_sentences(batch, self.machine, self.hard, feature_weights)
+            batch = remove_epsilons_if_any(batch)
+            spans = find_spans(batch, self.machine)
+        except FstmtError as error:
+            raise FstmtError(f"grammar {self.name}: {error}") from None
+        if make_literal:
+            spans = [
+                span._replace(words=[make_literal(get_span_source(batch, span), list(span.words))]) for span in spans
+            ]
+        return insert_spans(batch, spans, self.hard, feature_weights), np.zeros(len(batch), np.bool_)
+
+    def apply(self, sentences: Sequence[Sequence[str]], n: int = 1) -> list[list[tuple[str, float]]]:
+        """The `n` cheapest rewrites of each list of words, with their costs. A rejected one has none."""
+        batch, rejected = replace(self, hard=True).rewrite(LatticeBatch.from_sentences(sentences))
+        return [
+            [] if failed else [(" ".join(each.words), each.features[self.name]) for each in hypotheses]
+            for hypotheses, failed in zip(batch.nbest(n), rejected, strict=True)
+        ]
+
+    def match_category(self, words: Sequence[str]) -> Bools:
+        """For each word, whether the grammar's category accepts it."""
+        assert self.category is not None
+        return ~Grammar(self.name, self.category).rewrite(LatticeBatch.from_sentences([[word] for word in words]))[1]
+
+
+def compile_grammar(source: Any, name: str | None = None, encoding: str = "utf-8", **options: Any) -> Grammar:
+    """Compile a bundled name, a file or a pynini FST, or reuse a Grammar. `options` are GrammarSettings."""
+    if isinstance(source, Grammar):
+        grammar = _apply_settings(source, GrammarSettings.from_options(options))
+    elif isinstance(source, str | Path):
+        path, variant = locate_grammar(source)
+        (grammar,) = compile_variants(path, [variant], str(source), encoding, **options)
+    elif hasattr(source, "write_to_string"):
+        with TemporaryDirectory(prefix="fstmt-") as scratch:
+            data, path = source.write_to_string(), Path(scratch, "grammar.fst")
+            path.write_bytes(data)
+            (grammar,) = compile_variants(path, [""], name or "given as an FST", encoding, **options)
+        grammar = replace(grammar, name=f"grammar-{xxhash.xxh32_hexdigest(data)}")
+    else:
+        raise FstmtError(f"a grammar is a name, a path or a pynini FST, not a {type(source).__name__}")
+    return replace(grammar, name=name or grammar.name)
+
+
+def compile_variants(path: Path, variants: list[str], title: str, encoding: str, **options: Any) -> list[Grammar]:
+    """Compile several variants of one file in a single child process. Errors call the grammar `title`."""
+    settings = GrammarSettings.from_options(options)
+    if path.is_dir():
+        return [_apply_settings(load_compiled_grammar(path), settings) for _ in variants]
+    with TemporaryDirectory(prefix="fstmt-") as scratch:
+        arguments = [path, scratch, settings.tokens or "", encoding, settings.category * "category", *variants]
+        outputs = [Path(scratch, str(index)) for index in range(len(variants))]
+        if problem := run_worker(arguments, settings.seconds * len(variants), outputs[-1]):
+            raise FstmtError(f"grammar {title}: {problem}")
+        return [_apply_settings(load_compiled_grammar(output), settings) for output in outputs]
+
+
+def load_compiled_grammar(folder: Path) -> Grammar:
+    """Load the folder that `fstmt grammar compile` wrote."""
+    try:
+        if (folder / storage.MANIFEST).exists():
+            return storage.load(Grammar, folder)
+    except KeyError:  # a field of something else
+        pass
+    raise FstmtError(f"{folder} is not a compiled grammar")
+
+
+def _apply_settings(grammar: Grammar, settings: GrammarSettings) -> Grammar:
+    """Override the grammar's own declarations with the settings that are not None.
+
+    A grammar placed among the units always rewrites phrases, and is soft unless it is declared or set to be hard.
+    """
+    overrides = {key: asdict(settings)[key] for key in ("place", "phrases", "hard", "weight")}
+    if settings.place == "units" and grammar.place is None and settings.hard is None:
+        overrides["hard"] = False
+    grammar = replace(grammar, **{key: value for key, value in overrides.items() if value is not None})
+    return replace(grammar, phrases=True) if grammar.place == "units" else grammar
