@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 
 if TYPE_CHECKING:
     from fstmt.pipeline.reports.report import Report
+    from fstmt.tune.validation import Check
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -31,8 +32,14 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
         yield show
 
 
-def print_tuning(scores: list[float]) -> None:
-    console.print(f"Tuning took the dev score from {scores[0]:.2f} to {max(scores):.2f}.")
+def print_tuning(check: "Check | None") -> None:
+    if check is None:
+        console.print("The weights are unchanged, as there was nothing fit to tune them on.")
+        return
+    console.print(
+        f"On dev sentences that it had not seen, tuning took the score ({check.metric}) from {check.untuned:.2f} to "
+        f"{check.tuned:.2f}, so the {'tuned' if check.passed else 'starting'} weights are kept."
+    )
 
 
 def print_report(report: "Report") -> None:
@@ -51,8 +58,8 @@ def print_report(report: "Report") -> None:
     if not report.recipe["tune"]["iterations"]:
         console.print("The weights are the recipe's own, as tune.iterations is 0.")
     elif summary.dev_scores:
-        print_tuning(summary.dev_scores)
-        console.print("By round:", *(f"{score:.2f}" for score in summary.dev_scores))
+        print_tuning(summary.check)
+        console.print("By round, on the sentences being tuned on:", *(f"{score:.2f}" for score in summary.dev_scores))
     else:
         console.print("The weights are the recipe's own; a dev set would let them be tuned.")
     for name, test in report.tests.items():

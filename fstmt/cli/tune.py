@@ -44,10 +44,10 @@ def tune(
     blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     dev = dev_set(list(blocks), " + ".join(source), target, encoding)
     with working(threads, cluster) as workers, progress_bars() as progress:
-        changed, dev_scores = tuned(changed, recipe, dev, Stages(progress, workers))
+        changed, tuning = tuned(changed, recipe, dev, Stages(progress, workers))
     try:
         storage.save(changed, model, replacing=revision)
     except storage.ChangedError:
         raise FstmtError(f"something else saved {model} during tuning; that model is kept, so tune it again") from None
-    print_tuning(dev_scores)
-    console.print(f"The new weights are in {model}.")
+    print_tuning(tuning.check)
+    console.print(f"The model is in {model}.")

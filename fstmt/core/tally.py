@@ -33,7 +33,7 @@ class PairCounts(NamedTuple):
         order = np.argsort(keys)
         return PairCounts(keys[order], counts[order])
 
-    def above(self, count: float) -> "PairCounts":
+    def above(self, count: float | Array) -> "PairCounts":
         kept = np.flatnonzero(self.counts > count)
         return PairCounts(self.keys[kept], self.counts[kept])
 

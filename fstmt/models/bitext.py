@@ -6,10 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of, order_by, spans_of
-from fstmt.core.shards import frequencies
+from fstmt.core.ragged import Ragged, distinct_rows, offsets_of, order_by, spans_of
+from fstmt.core.shards import frequencies, shards_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.core.tally import PairCounts, Tally
+
+
+class AlignedText(NamedTuple):
+    """Rows of source words and of target words, with the links i0, j0, i1, j1, ... within each pair of rows."""
+
+    source: Ragged
+    target: Ragged
+    links: Ragged
+
+    def shards(self) -> list["AlignedText"]:
+        shards = shards_of(self.source.offsets)
+        return [AlignedText(*(side.slice(rows.start, rows.stop) for side in self)) for rows in shards]
+
+    def distinct(self) -> tuple["AlignedText", Ints]:
+        """The distinct rows, and the number of each row here."""
+        numbers, firsts = distinct_rows(*self)
+        return AlignedText(*(side.take(firsts) for side in self)), numbers
 
 
 class Bitext(NamedTuple):
@@ -44,8 +61,20 @@ class Bitext(NamedTuple):
             np.append(self.link_target, len(self.target.values) + np.arange(len(target.values))),
         )
 
-    def with_links(self, keep: Array) -> "Bitext":
+    def with_links(self, keep: Array | slice) -> "Bitext":
         return self._replace(link_source=self.link_source[keep], link_target=self.link_target[keep])
+
+    def add_links(self, source_positions: Longs, target_positions: Longs) -> "Bitext":
+        """The bitext with these links too."""
+        keys = np.append(pair_keys(self.link_source, self.link_target), pair_keys(source_positions, target_positions))
+        keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        return self._replace(link_source=keys >> 32, link_target=keys & 0xFFFFFFFF)
+
+    def inverted(self) -> "Bitext":
+        """The bitext with its two sides exchanged."""
+        order = order_by(self.link_target)
+        return Bitext(self.target, self.source, self.link_target[order], self.link_source[order])
 
     def reordered(self, order: Longs) -> "Bitext":
         """The source words put in a new order, given as their old positions."""

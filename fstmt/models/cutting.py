@@ -8,12 +8,12 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged, distinct_rows, offsets_of
-from fstmt.core.shards import shards_of
+from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.tally import PairCounts
 from fstmt.core.vocab import FIRST_WORD
-from fstmt.models.bitext import Bitext, WordCounts, count_pairs
+from fstmt.models.bitext import AlignedText, Bitext, WordCounts, count_pairs
 from fstmt.models.choice import rank_choices
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.tuples import (
     Cuts,
     Tuples,
@@ -40,39 +40,29 @@ class Cutting(NamedTuple):
     choices: Ints  # each source position's outcome in the choice model
 
 
-class _Linked(NamedTuple):
-    """Rows of source words and of target words, with the links within each pair of rows."""
-
-    source: Ragged
-    target: Ragged
-    links: Ragged
-
-    def distinct(self) -> tuple["_Linked", Ints]:
-        """The distinct rows, and the number of each row here."""
-        numbers, firsts = distinct_rows(*self)
-        return _Linked(*(side.take(firsts) for side in self)), numbers
-
-
 class _Shard(NamedTuple):
     moves: Ints  # `order`, from the shard's first word
-    kinds: _Linked
+    kinds: AlignedText
     sentences: Ragged  # of those kinds
 
 
 def cut_corpus(
-    source: Ragged, target: Ragged, links: Ragged, unfold: bool, every_embedded: bool, workers: Workers = ONE_THREAD
+    text: AlignedText,
+    counterparts: Counterparts | None,
+    unfold: bool,
+    every_embedded: bool,
+    workers: Workers = ONE_THREAD,
 ) -> Cutting:
-    pieces = [
-        _Linked(*(side.slice(rows.start, rows.stop) for side in (source, target, links)))
-        for rows in shards_of(source.offsets)
-    ]
-    counts = WordCounts.of(target.values, workers.map(_count, pieces))
+    pieces = text.shards()
+    counts = WordCounts.of(text.target.values, workers.map(_count, pieces))
     shards = list(workers.map(partial(_cut, counts, unfold), pieces))
     del counts
-    kinds, kind_of = _Linked(*map(Ragged.concatenate, zip(*(shard.kinds for shard in shards), strict=True))).distinct()
+    kinds, kind_of = AlignedText(
+        *map(Ragged.concatenate, zip(*(shard.kinds for shard in shards), strict=True))
+    ).distinct()
     uses = np.bincount(kind_of, np.concatenate([np.bincount(shard.sentences.values) for shard in shards]))
     bitext, seen = Bitext.from_links(*kinds), len(uses)
-    embedded = embedded_words(bitext, Cuts(kinds.source.offsets, kinds.target.offsets), every_embedded)
+    embedded = embedded_words(bitext, Cuts(kinds.source.offsets, kinds.target.offsets), every_embedded, counterparts)
     bitext, uses = bitext.with_words(embedded), np.append(uses, uses[kinds.source.owners()[embedded]])
     tuples, ids = number_pairs(bitext.source, bitext.target, uses)
     features, choices = workers.together(
@@ -84,17 +74,17 @@ def cut_corpus(
     return Cutting(order, TupleText(tuples, sentences, choices, features), in_place)
 
 
-def _count(piece: _Linked) -> tuple[PairCounts, PairCounts]:
+def _count(piece: AlignedText) -> tuple[PairCounts, PairCounts]:
     return count_pairs(Bitext.from_links(*piece))
 
 
-def _cut(counts: WordCounts, unfold: bool, piece: _Linked) -> _Shard:
+def _cut(counts: WordCounts, unfold: bool, piece: AlignedText) -> _Shard:
     bitext = without_stray_links(Bitext.from_links(*piece), counts)
     order = unfolding(bitext) if unfold else np.arange(len(piece.source.values))
     bitext = bitext.reordered(order)
     cuts = cut(bitext, counts)
     source, target = sides_of(bitext, cuts)
-    kinds, numbers = _Linked(source, target, bitext._replace(source=source, target=target).links()).distinct()
+    kinds, numbers = AlignedText(source, target, bitext._replace(source=source, target=target).links()).distinct()
     return _Shard(order.astype(np.int32), kinds, Ragged(np.searchsorted(cuts.source, piece.source.offsets), numbers))
 
 

@@ -14,6 +14,7 @@ from fstmt.core.arrays import Array, Doubles, Ints, Longs
 from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.models.bitext import Bitext, explain_words
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.tuples import Tuples, link_extremes, number_pairs
 from fstmt.models.units import (
     LONGEST_SOURCE,
@@ -35,7 +36,13 @@ class PhraseSettings:
 
 
 def extract_phrases(
-    bitext: Bitext, classes: Bitext | None, choices: Ints, vocab_size: int, longest: int, max_translations: int
+    bitext: Bitext,
+    classes: Bitext | None,
+    counterparts: Counterparts | None,
+    choices: Ints,
+    vocab_size: int,
+    longest: int,
+    max_translations: int,
 ) -> tuple[Tuples, Units]:
     """`classes` is the same text as word classes, and `choices` has an outcome for each source word."""
     found = consistent_spans(bitext, longest)
@@ -47,7 +54,11 @@ def extract_phrases(
     direct, inverse = _smoothed(pairs.sides[0], counts, forward), _smoothed(pairs.sides[1], counts, backward)
     own: dict[str, Array | int] = {"direct": direct, "inverse": inverse, "tuples": 1, "rarity": 1 / counts}
     features = feature_table(own | link_features(bitext, spans), len(counts))
-    best = best_translations(pairs.sides[0], features, max_translations)
+    trusted = np.arange(len(counts))
+    if counterparts:
+        source_counts = np.bincount(pairs.sides[0], counts)[pairs.sides[0]]
+        trusted = trusted[counterparts.find_trusted(*spans.words(bitext), counts, source_counts)]
+    best = trusted[best_translations(pairs.sides[0][trusted], features[trusted], max_translations)]
     spans = spans.take(best)
     source, target = spans.words(bitext)
     choices_made = spans_of(choices, spans.source_start, spans.source_end)

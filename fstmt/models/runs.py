@@ -16,6 +16,7 @@ from fstmt.core.shards import positions_of, shards_of, word_shards
 from fstmt.core.table import intern, pair_keys
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import EPSILON
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.cutting import TupleText
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import LINK_FEATURES, Units, UnitSettings, best_translations, feature_table, index_units
@@ -31,9 +32,17 @@ class _Candidates(NamedTuple):
     phrase_count: Ints  # how often the source phrase occurs, as a run or not
 
 
-def extract_units(text: TupleText, vocab_size: int, settings: UnitSettings, workers: Workers = ONE_THREAD) -> Units:
+def extract_units(
+    text: TupleText,
+    counterparts: Counterparts | None,
+    vocab_size: int,
+    settings: UnitSettings,
+    workers: Workers = ONE_THREAD,
+) -> Units:
     source = _spelled(text.sentences, text.tuples.source)
-    find = partial(_candidates, text.sentences, source, text.tuples, settings.for_text(len(source.values)))
+    find = partial(
+        _candidates, text.sentences, source, text.tuples, counterparts, settings.for_text(len(source.values))
+    )
     shards = list(workers.map(find, word_shards(source.values, vocab_size)))
     del source, find
     target = _spelled(text.sentences, text.tuples.target)
@@ -56,17 +65,28 @@ def _spelled(sentences: Ragged, side: Ragged) -> Ragged:
     )
 
 
-def _candidates(sentences: Ragged, source: Ragged, tuples: Tuples, settings: UnitSettings, words: range) -> _Candidates:
+def _candidates(
+    sentences: Ragged,
+    source: Ragged,
+    tuples: Tuples,
+    counterparts: Counterparts | None,
+    settings: UnitSettings,
+    words: range,
+) -> _Candidates:
     """The runs whose source begins with one of `words`."""
     wanted = np.zeros(tuples.size, np.bool_)
     wanted[positions_of(_first_words(tuples.source), words)] = True
     runs, occurrences = _frequent_runs(sentences, np.flatnonzero(wanted[sentences.values]), tuples.source, settings)
-    (trie, phrase), target = Trie.of(runs.expanded(tuples.source)), runs.expanded(tuples.target)
+    phrases, target = runs.expanded(tuples.source), runs.expanded(tuples.target)
+    trie, phrase = Trie.of(phrases)
     # Runs with the same words pool their counts, and the most frequent stands for them all.
     by_count = order_by(occurrences.max(initial=0) - occurrences)
     pairs, firsts = intern(pair_keys(phrase, distinct_rows(target)[0])[by_count])
     kept, pooled = by_count[firsts], np.bincount(pairs, occurrences[by_count]).astype(np.int32)
     counts = trie.occurrences(source, words)
+    if counterparts:
+        trusted = counterparts.find_trusted(phrases.take(kept), target.take(kept), pooled, counts[phrase[kept]])
+        kept, pooled = kept[trusted], pooled[trusted]
     return _Candidates(runs.take(kept), target.take(kept), pooled, phrase[kept], counts[phrase[kept]])
 
 

@@ -8,6 +8,7 @@ from fstmt.core.arrays import Array, Bools, Ints, Longs
 from fstmt.core.ragged import Ragged, distinct_rows, order_by, ranks_within
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.models.bitext import Bitext, WordCounts
+from fstmt.models.counterparts import Counterparts
 
 
 class Tuples(NamedTuple):
@@ -109,13 +110,16 @@ def without_stray_links(bitext: Bitext, counts: WordCounts) -> Bitext:
     return bitext.with_links(is_best[stretch])
 
 
-def embedded_words(bitext: Bitext, cuts: Cuts, every: bool) -> Longs:
-    """The aligned uses of the words that never have a tuple to themselves or, with `every`, of all in longer tuples."""
+def embedded_words(bitext: Bitext, cuts: Cuts, every: bool, counterparts: Counterparts | None = None) -> Longs:
+    """The aligned uses of the words that never have a faithful tuple to themselves; with `every`, all other uses."""
     (source, target), words = sides_of(bitext, cuts), bitext.source.values
+    alone = (source.lengths == 1) & (target.lengths > 0)
+    if counterparts:
+        alone &= counterparts.find_faithful(source, target)
     if every:
-        wanted = np.repeat(source.lengths > 1, source.lengths)
+        wanted = np.repeat(~alone, source.lengths)
     else:
-        wanted = ~np.isin(words, words[cuts.source[:-1][(source.lengths == 1) & (target.lengths > 0)]], kind="table")
+        wanted = ~np.isin(words, words[cuts.source[:-1][alone]], kind="table")
     return np.flatnonzero(wanted & (np.bincount(bitext.link_source, minlength=len(words)) > 0))
 
 

@@ -47,6 +47,8 @@ class UnitSettings:
     max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False
+    # A unit may drop a word only if the corpus does so in this share of the word's uses. 0 lets it drop any.
+    droppable_share: Annotated[float, Ge(0), Le(1)] = 0.2
 
     def for_text(self, words: int) -> "UnitSettings":
         single, *longer = self.min_counts

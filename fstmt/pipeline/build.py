@@ -11,7 +11,9 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.fst.arc_context import WordFeatures
 from fstmt.fst.machine import Fst
+from fstmt.models.bitext import AlignedText
 from fstmt.models.choice import ChoiceModel
+from fstmt.models.counterparts import Counterparts, learn_counterparts
 from fstmt.models.cutting import cut_corpus
 from fstmt.models.runs import extract_units
 from fstmt.models.units import UNIT_WEIGHTS, Units
@@ -107,7 +109,12 @@ def _reads(feature: NgramFeature) -> Literal["words", "tuples"]:
 
 def _parts(recipe: Recipe, corpus: Corpus, links: Ragged, imported: Compiled | None, stages: Stages) -> Parts:
     divide = phrase_parts if recipe.model == "phrases" else _tuple_parts
-    parts = divide(recipe, *with_generated_forms(corpus, links, recipe.factors.generate_up_to), stages)
+    extended, all_links = with_generated_forms(corpus, links, recipe.factors.generate_up_to)
+    counterparts = None
+    if corpus.text.letters is None and recipe.units.droppable_share:
+        text = AlignedText(extended.source, extended.target, all_links)
+        counterparts = stages.share("Finding counterparts", learn_counterparts, text, recipe.units.droppable_share)
+    parts = divide(recipe, extended, all_links, counterparts, stages)
     parts = parts.only_of(corpus.source)
     if recipe.model in ("hiero", "channel"):
         return parts._replace(
@@ -116,12 +123,21 @@ def _parts(recipe: Recipe, corpus: Corpus, links: Ragged, imported: Compiled | N
     return parts
 
 
-def _tuple_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Parts:
-    inputs = corpus.source, corpus.target, links, recipe.reorder.method != "none", recipe.units.every_embedded_word
+def _tuple_parts(
+    recipe: Recipe, corpus: Corpus, links: Ragged, counterparts: Counterparts | None, stages: Stages
+) -> Parts:
+    inputs = (
+        AlignedText(corpus.source, corpus.target, links),
+        counterparts,
+        recipe.reorder.method != "none",
+        recipe.units.every_embedded_word,
+    )
     order, text, choices = stages.share("Cutting tuples", cut_corpus, *inputs)
 
     def inventory() -> Inventory:
-        units = stages.share("Extracting units", extract_units, text, len(corpus.source_vocab), recipe.units)
+        units = stages.share(
+            "Extracting units", extract_units, text, counterparts, len(corpus.source_vocab), recipe.units
+        )
         return Inventory(text.tuples, units)
 
     return Parts(order, text.tuples, text.sentences, choices, inventory)

@@ -22,7 +22,8 @@ from fstmt.ngram.mix import MixturePart, fit_mixture_weights, mix_models, restri
 from fstmt.ngram.model import NgramModel
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.annotations import MAIN, Domains
-from fstmt.pipeline.data.corpus import Corpus, hold_out
+from fstmt.pipeline.data.corpus import Corpus
+from fstmt.pipeline.data.dev_selection import SentenceIndex
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 
 _MOST_HELD_OUT = 1000
@@ -84,10 +85,9 @@ def with_domains(corpus: Corpus, recipe: Recipe, texts: DomainTexts, dev: Sequen
 
 
 def hold_out_main(corpus: Corpus) -> tuple[Longs, Longs]:
-    """Like `hold_out`, but the pairs to tune on are all of the main domain."""
+    """Pairs to train on, and pairs of the main domain to tune on."""
     main = int(np.count_nonzero(corpus.domains.of_pair == 0)) if corpus.domains else corpus.source.size
-    rest, held_out = hold_out(corpus.source.slice(0, main))
-    return np.append(rest, np.arange(main, corpus.source.size)), held_out
+    return SentenceIndex(corpus.source, corpus.source_vocab).hold_out(main)
 
 
 def arpa_machine(path: FilePath, model: NgramModel, vocab: Vocab, words: Vocab) -> tuple[Fst, Ints]:

@@ -11,6 +11,7 @@ from fstmt.core.ragged import Ragged
 from fstmt.formats.links import read_links
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus, DevSet, encode_corpus, usable_pairs
+from fstmt.pipeline.data.dev_selection import keep_representative
 from fstmt.pipeline.data.pairs import with_references
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.domains import DomainTexts, hold_out_main, with_domains
@@ -49,13 +50,16 @@ def prepare_material(recipe: Recipe, data: TrainingData, stages: Stages) -> Mate
         usable = usable[distinct_pairs(corpus)]
         corpus = everything.take(usable)
     links = None if data.links is None else read_links(data.links, everything.source, everything.target).take(usable)
-    dev = new_words(data.dev, corpus) if data.dev and is_letters else data.dev
+    dev = data.dev
+    if dev and recipe.tune.iterations:
+        dev = new_words(dev, corpus) if is_letters else keep_representative(dev, corpus)
     stages.forget()
     material = Material(corpus, given, counts, links, dev, None, 0, dropped, data.tests)
     if dev is None and recipe.tune.iterations:
         rest, held_out = hold_out_words(corpus.source) if is_letters else hold_out_main(corpus)
         if len(held_out):
-            lines = np.delete(usable, rest).tolist()
+            chosen = {data.source[line] for line in usable[held_out].tolist()}
+            lines = [line for line in np.delete(usable, rest).tolist() if is_letters or data.source[line] in chosen]
             source, references = with_references((data.source[line], target[line]) for line in lines)
             dev = DevSet(list(blocks_of(source)), references)
             return material._replace(dev=dev, rest=rest, held_out=len(held_out))

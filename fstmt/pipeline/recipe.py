@@ -68,6 +68,7 @@ class Recipe:
     max_words: Annotated[int, Ge(1), Le(1000)] = 200
     classes: Annotated[int, Ge(1), Le(2000)] = 100
     tuple_classes: Annotated[int, Ge(1), Le(2000)] = 400
+    complete_links: bool = True  # whether to add the links that the corpus shows the aligner to have missed
     source_context: bool = True
     remember: bool = True  # whether a character model repeats the answers of the words that it was trained on
     text: TextSettings = field(default_factory=TextSettings)

@@ -14,6 +14,8 @@ from fstmt.core.parallel import Workers, working
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
 from fstmt.grammar.grammar import Grammar
+from fstmt.models.bitext import AlignedText
+from fstmt.models.link_completion import complete_links
 from fstmt.pipeline.cache import Progress, Stages
 from fstmt.pipeline.data.corpus import Corpus, DevSet
 from fstmt.pipeline.data.pairs import PairInputs, PairList
@@ -137,9 +139,9 @@ def _learn(recipe: Recipe, material: Material, grammars: list[Grammar], stages: 
     links = material.links or _align(corpus, recipe, stages)
     # Weights come from a model that has not seen the held-out pairs; the final model learns from them too.
     model = build(corpus, links) if rest is None else build(corpus.take(rest), links.take(rest))
-    model, scores, coverage = replace(model, mbr=recipe.mbr), list[float](), None
+    model, tuning, coverage = replace(model, mbr=recipe.mbr), Tuning({}, [], None), None
     if dev is not None:
-        model, scores = tuned(model, recipe, dev, stages)
+        model, tuning = tuned(model, recipe, dev, stages)
         coverage = coverage_of(model, dev.source)
     if rest is not None:
         weights, mbr = model.weights, model.mbr
@@ -147,14 +149,24 @@ def _learn(recipe: Recipe, material: Material, grammars: list[Grammar], stages: 
         stages.forget()
         model = replace(build(corpus, links), weights=weights, mbr=mbr)
     evict()
-    summary = Summary(material.given.source.size, material.dropped, material.held_out, scores, coverage, stages.timings)
+    summary = Summary(
+        material.given.source.size,
+        material.dropped,
+        material.held_out,
+        tuning.scores,
+        coverage,
+        stages.timings,
+        tuning.check,
+    )
     return System(with_memory(model, recipe, material.given, material.counts)), summary
 
 
-def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages) -> tuple[Model, list[float]]:
-    """The model with tuned weights, and its dev score before tuning and after each round."""
+def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages) -> tuple[Model, Tuning]:
+    """The model with tuned weights, and how they scored."""
+    dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
     forgetful = replace(model, memory=None)
-    source = [tokenise(forgetful, block).tokens for block in in_pieces(dev.source, _DEV_BATCH)]
+    batch_size = min(_DEV_BATCH, sum(map(len, dev.source)) // 8 + 1)  # batches go to two folds in turn
+    source = [tokenise(forgetful, block).tokens for block in in_pieces(dev.source, batch_size)]
     dev = dev._replace(references=list(map(recipe.clean.targets, dev.references)))
     # Tuning reads neither of these, so a change in them need not repeat it.
     inputs = replace(model, recipe={}, mbr=MbrSettings()), source, dev.references, recipe.tune
@@ -162,11 +174,14 @@ def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages) -> tuple[Mo
     model = replace(model, weights=tuning.weights)
     if recipe.tune.iterations and model.text.letters is None and "input-words" not in recipe.weights:
         model = with_word_bonus(model, dev.source)
-    return with_tuned_mbr(model, source, dev.references, recipe, stages), tuning.scores
+    return with_tuned_mbr(model, source, dev.references, recipe, stages), tuning
 
 
 def _align(corpus: Corpus, recipe: Recipe, stages: Stages) -> Ragged:
     if corpus.text.letters:
         return stages.run("Aligning letters", string_links, corpus.source, corpus.target, recipe.pieces)
     vocabs = corpus.source_vocab, corpus.target_vocab
-    return stages.share("Aligning words", align, corpus.source, corpus.target, *vocabs, recipe.align)
+    links = stages.share("Aligning words", align, corpus.source, corpus.target, *vocabs, recipe.align)
+    if not recipe.complete_links:
+        return links
+    return stages.share("Completing links", complete_links, AlignedText(corpus.source, corpus.target, links), *vocabs)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import count, repeat
+from functools import lru_cache, partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
+from fstmt.core.ragged import offsets_of, ranges
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -17,12 +18,13 @@ from fstmt.system.custom.constrained import constrained_search, target_features
 from fstmt.system.model import Model
 from fstmt.system.source import Source, prepare
 from fstmt.tune.settings import TuneSettings
-from fstmt.tune.tuner import tune
+from fstmt.tune.validation import Check, Fold, tune_with_validation
 
 
 class Tuning(NamedTuple):
     weights: dict[str, float]
     scores: list[float]  # on the dev set, before tuning and after each round
+    check: Check | None
 
 
 class _Decoder:
@@ -55,6 +57,8 @@ def tune_weights(
     progress: Callable[[float], None] = lambda done: None,
 ) -> Tuning:
     """`dev` holds the source as the model's tokens, and `references` a list of lines for each reference set."""
+    if len(dev) < 2:  # one sentence cannot both tune and check
+        return Tuning(model.weights, [], None)
     sources = list(workers.map_here(partial(prepare, model), dev))
     tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
     vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
@@ -64,10 +68,17 @@ def tune_weights(
     def named(weights: Doubles) -> dict[str, float]:
         return model.weights | dict(zip(names, weights.tolist(), strict=True))
 
-    def decode(weights: Doubles) -> list[Graph]:
-        progress(next(rounds) / (settings.iterations + 1))
-        return [in_ids_of(vocab, batch) for batch in workers.map(translate, zip(repeat(named(weights)), sources))]
+    def make_fold(batches: range) -> Fold:
+        @lru_cache(1)
+        def decode(weights: tuple[float, ...]) -> list[Graph]:
+            progress(next(rounds) / (2 * settings.iterations + 5))
+            items = [(named(np.array(weights)), sources[batch]) for batch in batches]
+            return [in_ids_of(vocab, batch) for batch in workers.map(translate, items)]
 
-    start = model.weights_of(names).astype(np.float64)
-    tuned = tune(decode, list(map(vocab.encode, tokens)), vocab, start, settings, workers)
-    return Tuning(named(tuned.weights), tuned.scores)
+        rows = ranges(starts[batches], starts[1:][batches])
+        return Fold(lambda weights: decode(tuple(weights)), [vocab.encode(lines).take(rows) for lines in tokens])
+
+    starts, start = offsets_of(list(map(len, dev))), model.weights_of(names).astype(np.float64)
+    folds = [make_fold(range(first, len(dev), 2)) for first in (0, 1)]
+    tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)
+    return Tuning(model.weights if tuned.weights is start else named(tuned.weights), tuned.scores, tuned.check)

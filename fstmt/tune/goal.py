@@ -13,7 +13,7 @@ from fstmt.metrics.chrf import Chrf
 from fstmt.metrics.metric import Metric, sentence_statistics
 from fstmt.metrics.nist import Nist
 from fstmt.metrics.rates import SentenceErrorRate, WordErrorRate
-from fstmt.tune.settings import MetricName
+from fstmt.tune.settings import MetricName, Shares
 
 
 class _Kind(NamedTuple):
@@ -29,6 +29,19 @@ _KINDS: dict[MetricName, _Kind] = {
     "wer": _Kind(lambda references, _: WordErrorRate(references), -1, 100),
     "ser": _Kind(lambda references, _: SentenceErrorRate(references), -1, 100),
 }
+
+
+_SPARSE_BLEU = 15  # below this, so few long n-grams match that BLEU is mostly noise
+
+
+def choose_metric(bleu: float, is_raw_text: bool) -> Shares:
+    """The mean of metrics that suits a dev set on which the untuned system has this BLEU.
+
+    chrF gives credit for the right stem in the wrong form, but by itself it rewards padding, so BLEU keeps a share.
+    """
+    if bleu < _SPARSE_BLEU:
+        return {"bleu": 1, "chrf": 1}
+    return {"bleu": 1, "chrf": 2} if is_raw_text else {"bleu": 1}
 
 
 class Goal:

@@ -13,7 +13,13 @@ Shares = Annotated[dict[MetricName, Annotated[float, Gt(0)]], MinLen(1)]  # a we
 @dataclass(frozen=True)
 class TuneSettings:
     optimiser: Optimiser = "blend"
-    metric: MetricName | Shares = "bleu"
+    metric: Literal["auto"] | MetricName | Shares = "auto"
     iterations: Annotated[int, Ge(0)] = 10  # the most rounds of optimising; the dev set is decoded once more
     nbest: Annotated[int, Ge(2)] = 50
     seed: Annotated[int, Ge(0)] = 0
+
+    def get_shares(self, if_auto: Shares) -> Shares:
+        """The metric as shares of a mean."""
+        if self.metric == "auto":
+            return if_auto
+        return {self.metric: 1} if isinstance(self.metric, str) else self.metric

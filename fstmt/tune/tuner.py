@@ -58,7 +58,7 @@ def tune(
 
     `vocab` spells the lattices' labels and the references' words, and may grow as `decode` copies unknown words.
     """
-    metric = Goal({settings.metric: 1} if isinstance(settings.metric, str) else settings.metric, references, vocab)
+    metric = Goal(settings.get_shares({"bleu": 1}), references, vocab)
     random = np.random.default_rng(settings.seed)
     tried, scores = [np.asarray(weights, np.float64)], []
     pool, settled = None, False

@@ -1,28 +1,41 @@
 """From lines of parallel text to the ids that training works on."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Longs
+from fstmt.core.arrays import Bools, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged, distinct_rows
+from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.annotations import CorpusFactors, Domains
+from fstmt.system.pieces import some_of
 from fstmt.text.processor import TextProcessor, TextSettings
 
-# Fewer pairs than this cannot spare a dev set that would tune better than the starting weights.
-MIN_PAIRS_TO_HOLD_OUT = 2000
-MAX_HELD_OUT = 1000
 _MAX_LENGTH_RATIO = 9
 
 
 class DevSet(NamedTuple):
     source: list[Sequence[str] | LatticeBatch]
     references: list[list[str]]
+
+    def select(self, wanted: Sequence[bool] | Bools) -> "DevSet":
+        """The sentences that are marked."""
+        if all(wanted):
+            return self
+        marks = np.split(np.array(wanted), np.cumsum(list(map(len, self.source)))[:-1])
+        blocks = [
+            some_of(block, np.flatnonzero(kept).tolist())
+            if isinstance(block, LatticeBatch)
+            else [*compress(block, kept)]
+            for block, kept in zip(self.source, marks, strict=True)
+            if kept.any()
+        ]
+        return DevSet(blocks, [list(compress(lines, wanted)) for lines in self.references])
 
 
 class Corpus(NamedTuple):
@@ -80,11 +93,3 @@ def usable_pairs(corpus: Corpus, max_words: int) -> tuple[Longs, dict[str, int]]
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
         raise FstmtError(f"there are no sentence pairs to train on{reasons and ': ' + reasons}")
     return np.flatnonzero(usable), dropped
-
-
-def hold_out(source: Ragged, most: int = MAX_HELD_OUT) -> tuple[Longs, Longs]:
-    """Pairs to train on and pairs to tune on, which share no source sentence. There may be none to tune on."""
-    sentences, firsts = distinct_rows(source)
-    size = min(len(firsts) // 10, most) if len(firsts) >= MIN_PAIRS_TO_HOLD_OUT else 0
-    held = np.sort(np.random.default_rng(0).permutation(len(firsts))[:size])
-    return np.flatnonzero(~np.isin(sentences, held)), firsts[held]

@@ -70,7 +70,7 @@ def read_data(
     if not lm_texts:
         lm_texts, encoding = list(map(own.file, declared.lm_text)), own.encoding
     lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
-    tests = {name: own.unseen(test, is_test=True) for name, test in declared.tests.items() if test.enabled}
+    tests = {name: own.unseen(test) for name, test in declared.tests.items() if test.enabled}
     return replace(data, dev=dev, lm_text=lm_text, links=links, tests=tests)
 
 
@@ -96,12 +96,11 @@ class _Declared:
         sides = [data.source[line] for line in kept], [data.target[line] for line in kept]
         return TrainingData(*sides, counts=data.counts and data.counts[: part.first], skipped=data.skipped)
 
-    def unseen(self, part: Unseen, is_test: bool = False) -> DevSet:
+    def unseen(self, part: Unseen) -> DevSet:
         source, targets, pairs = self._files(part)
         encoding = part.encoding or self.encoding
         if source is None:
             dev = _dev_pairs(pairs.train or [], pairs, encoding)
-            dev = _filled(dev) if is_test else dev
         else:
             symbols = self.file(part.symbols) if part.symbols else None
             options = ReadOptions(symbols, part.acoustic_scale, encoding, part.scores)
@@ -130,13 +129,6 @@ def _beginning(dev: DevSet, lines: int) -> DevSet:
             blocks.append(part_of(block, 0, wanted))
         wanted -= len(block)
     return DevSet(blocks, [references[:lines] for references in dev.references])
-
-
-def _filled(dev: DevSet) -> DevSet:
-    """A source with fewer references repeats its first, as sacrebleu would take a blank for one of no words."""
-    firsts = dev.references[0]
-    filled = [[line or first for line, first in zip(lines, firsts, strict=True)] for lines in dev.references]
-    return dev._replace(references=filled)
 
 
 def _dev_pairs(given: PairList, pairs: PairInputs, encoding: str) -> DevSet:

@@ -11,7 +11,8 @@ from fstmt.core.ragged import Ragged, distinct_rows
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.data.corpus import Corpus, DevSet, encode_corpus, hold_out
+from fstmt.pipeline.data.corpus import Corpus, DevSet, encode_corpus
+from fstmt.pipeline.data.dev_selection import hold_out_at_random
 from fstmt.pipeline.families.wordlists import WORD_LIST_WEIGHTS, word_list_scorers
 from fstmt.pipeline.recipe import Recipe, load_recipe
 from fstmt.pipeline.unknown import learn_lexicon, mine_spellings
@@ -46,7 +47,7 @@ def new_words(dev: DevSet, corpus: Corpus) -> DevSet | None:
 
 
 def hold_out_words(source: Ragged) -> tuple[Longs, Longs]:
-    rest, held_out = hold_out(source, _MOST_HELD_OUT)
+    rest, held_out = hold_out_at_random(source, _MOST_HELD_OUT)
     return (rest, held_out) if len(held_out) >= FEWEST_DEV_WORDS else (np.arange(source.size), held_out[:0])
 
 

@@ -9,6 +9,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged, distinct_rows
 from fstmt.models.bitext import Bitext, WordCounts
 from fstmt.models.choice import rank_choices
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.phrases import PhraseSettings, extract_phrases
 from fstmt.models.tuples import cut, embedded_words, unfolding, without_stray_links
 from fstmt.pipeline.cache import Stages
@@ -23,7 +24,9 @@ class _Extracted(NamedTuple):
     inventory: Inventory
 
 
-def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) -> Parts:
+def phrase_parts(
+    recipe: Recipe, corpus: Corpus, links: Ragged, counterparts: Counterparts | None, stages: Stages
+) -> Parts:
     for name, feature in recipe.ngrams.items():
         if feature.enabled and feature.over.startswith("tuple"):
             raise FstmtError(f"a phrase model has no text of tuples; set ngrams.{name}.enabled to false")
@@ -36,21 +39,31 @@ def phrase_parts(recipe: Recipe, corpus: Corpus, links: Ragged, stages: Stages) 
             found = stages.run(f"Clustering {side} words", word_features, text, len(vocab), recipe.classes)
             classes.append(found.word_class)
     limits = len(corpus.source_vocab), recipe.reorder.method != "none", recipe.units.max_translations
-    order, choices, inventory = stages.run("Extracting phrases", _extract, bitext, classes, *limits, recipe.phrases)
+    order, choices, inventory = stages.run(
+        "Extracting phrases", _extract, bitext, classes, counterparts, *limits, recipe.phrases
+    )
     return Parts(order, inventory.tuples, Ragged.from_rows([]), choices, lambda: inventory)
 
 
 def _extract(
-    bitext: Bitext, classes: list[Ints], vocab_size: int, reorders: bool, translations: int, settings: PhraseSettings
+    bitext: Bitext,
+    classes: list[Ints],
+    counterparts: Counterparts | None,
+    vocab_size: int,
+    reorders: bool,
+    translations: int,
+    settings: PhraseSettings,
 ) -> _Extracted:
     counts = WordCounts.within(bitext)
     bitext, words = without_stray_links(bitext, counts), len(bitext.source.values)
     order = unfolding(bitext) if reorders else np.arange(words)
-    bitext = bitext.with_words(embedded_words(bitext, cut(bitext, counts), every=False))
+    bitext = bitext.with_words(embedded_words(bitext, cut(bitext, counts), False, counterparts))
     # A word's outcome is the words that it is linked to, whichever phrase holds them.
     choices = rank_choices(bitext.source.values, distinct_rows(bitext.linked_targets())[0])
     as_classes = None
     if classes:
         as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))
-    tuples, units = extract_phrases(bitext, as_classes, choices, vocab_size, settings.max_words, translations)
+    tuples, units = extract_phrases(
+        bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, translations
+    )
     return _Extracted(order, choices[:words], Inventory(tuples, units))

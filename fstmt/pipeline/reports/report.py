@@ -12,6 +12,7 @@ from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.storage import MANIFEST
 from fstmt.pipeline.cache import Timing
 from fstmt.pipeline.reports.evaluation import Coverage, Tested
+from fstmt.tune.validation import Check
 
 _MARK = b'"fstmt report"'  # near the start of both files
 
@@ -24,6 +25,7 @@ class Summary:
     dev_scores: list[float]  # before tuning and after each round; empty if there was none
     dev_coverage: Coverage | None
     timings: list[Timing]
+    check: Check | None = None
 
 
 @dataclass(frozen=True)

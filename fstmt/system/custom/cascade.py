@@ -14,6 +14,7 @@ from fstmt.core.lines import FilePath
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.grammar import Grammar, Place
 from fstmt.grammar.spans import Span, insert_spans, remove_epsilons_if_any
+from fstmt.reorder.forks import move_forks_earlier
 from fstmt.system.model import Model, check_weight
 from fstmt.system.source import literal
 from fstmt.text.sentences import split_sentences
@@ -99,6 +100,8 @@ def before_search(model: Model, tokens: LatticeBatch, lines: Sequence[str | None
         if model.text.source and (new := {w for w in tokens.vocab.words if w not in given and not w.isalpha()}):
             split = {word: model.text.spoken_tokens(word) for word in new if word not in model.source_vocab}
             tokens = tokens.respelled(lambda word, split=split: split.get(word) or [word])  # type: ignore[misc]
+        if model.reorderer:
+            tokens = move_forks_earlier(tokens)
     if model.terms and model.terms.entries:
         tokens = remove_epsilons_if_any(tokens)
         words = list(map(tokens.vocab.spellings.__getitem__, tokens.graph.label.tolist()))

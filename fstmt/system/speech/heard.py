@@ -6,13 +6,13 @@ from itertools import compress
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats
-from fstmt.core.ragged import offsets_of, ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import best_paths
 from fstmt.fst.pruning import Budget
+from fstmt.reorder.forks import move_forks_earlier
 from fstmt.system.model import Model
 from fstmt.system.speech.spoken import is_mark
 
@@ -28,7 +28,6 @@ INPUT_WEIGHTS = {
 _ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGHTS))
 _COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM, "source-lm": _SOURCE_LM}  # a word penalty goes with the LM
 _LM_BEAM = 2.0  # times the beam: a path that the recogniser thinks little of may yet be the LM's favourite
-_FORESIGHT = 2  # words
 _LM_HISTORIES = 8  # for each state
 
 
@@ -44,9 +43,9 @@ def heard(model: Model, lattices: LatticeBatch) -> LatticeBatch:
     if settings.confusion_network:
         lattices = lattices.confusion_network()
     lattices = _unless_silent(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
+    if model.reorderer:
+        lattices = move_forks_earlier(lattices)
     graph = lattices.graph._replace(features=_features(model, lattices))
-    for _ in range(_FORESIGHT if model.reorderer else 0):
-        graph = _forked_sooner(graph)
     if settings.full_stop and model.spoken.full_stop:
         graph = _closed(graph, lattices.vocab, model.spoken.full_stop)
     return replace(lattices, graph=graph, weights={name: model.weights[name] for name in INPUT_WEIGHTS})
@@ -102,25 +101,6 @@ def _unless_silent(lattices: LatticeBatch) -> LatticeBatch:
         return lattices
     keep[best_paths(lattices.graph, lattices.costs()).arcs.values] = True
     return replace(lattices, graph=trim(lattices.graph, keep)[0])
-
-
-def _forked_sooner(graph: Graph) -> Graph:
-    """Paths in trees, such as n-best lists make, part a word earlier: reordering sees only one branch of a fork.
-
-    Where paths meet again this multiplies the arcs, and gains nothing.
-    """
-    fan_in, fan_out = np.bincount(graph.next_state, minlength=graph.states), np.diff(graph.first_arc)
-    is_tree = ~np.logical_or.reduceat((fan_in > 1) & (fan_out > 0), graph.first_state[:-1])
-    forks = np.repeat(is_tree, np.diff(graph.first_state)) & (fan_in == 1) & (fan_out > 1)
-    if not forks.any():
-        return graph
-    copies, source = np.where(forks, fan_out, 1), graph.sources()
-    first_copy = offsets_of(copies)
-    new_source = first_copy[source] + forks[source] * (np.arange(len(source)) - graph.first_arc[source])
-    origin = np.repeat(np.arange(len(source)), copies[graph.next_state])
-    next_state = ranges(first_copy[graph.next_state], first_copy[graph.next_state + 1])
-    arcs = new_source[origin], next_state, graph.label[origin], graph.features[origin]
-    return Graph.from_arcs(first_copy[graph.first_state], *arcs)[0]
 
 
 def _features(model: Model, lattices: LatticeBatch) -> Floats:

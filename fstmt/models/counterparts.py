@@ -1,0 +1,161 @@
+"""Finding the phrase pairs that would silently drop a word, or invent one.
+
+A word's counterparts are the words of the other language that regularly account for it. A word that nearly always has
+one in the corpus, as "not" has "nie", needs one in a unit too. A pair without one is a misalignment or a paraphrase.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.jit import kernel
+from fstmt.core.parallel import ONE_THREAD, Workers
+from fstmt.core.ragged import Ragged, ranks_within, row_of
+from fstmt.core.shards import frequencies
+from fstmt.core.table import pair_key, slot_of
+from fstmt.core.tally import PairCounts, Tally
+from fstmt.models.bitext import AlignedText, Bitext
+
+_COMMON = 20  # uses of a word
+_USUAL_TRANSLATIONS = 4
+_USUAL_SHARE = 0.05  # of a word's uses, for a translation to explain it whenever the two are in one pair
+_LEAST_CREDIT = 0.25  # the share of a counterpart's links that no more usual translation explains
+# An unfaithful translation is trusted if it has this share of its source's uses. Dropping a word of a longer phrase
+# needs less, as the other words are evidence of the context.
+_HABITUAL, _HABITUAL_DROP = 0.5, 0.1
+_FUNCTION_WORD_DROPS = 0.002  # for each sentence: a word dropped less often has shown only a few set phrases
+
+
+class _Strictness(NamedTuple):
+    """How closely the words of one side are held to their counterparts."""
+
+    least_count: int  # a rarer word needs no counterpart
+    missing_share: float  # a word that lacks a counterpart in this share of its uses needs none
+    least_share: float  # of a word's uses that a counterpart accounts for
+    rare_share: float  # a word of the other side is also a counterpart if this share of its own uses account for one
+
+
+class _Side(NamedTuple):
+    counterparts: Longs  # a hash table of the keys (word, counterpart)
+    needs_counterpart: Bools  # for each word
+    is_function_word: Bools  # only such a word may be translated as nothing at all
+
+
+class Counterparts(NamedTuple):
+    """The counterparts of the words of both languages."""
+
+    source: _Side
+    target: _Side
+
+    def find_faithful(self, source: Ragged, target: Ragged) -> Bools:
+        """Which pairs of rows have a counterpart for each word that needs one."""
+        return ~(_lacks_counterpart(self.source, source, target) | _lacks_counterpart(self.target, target, source))
+
+    def find_trusted(self, source: Ragged, target: Ragged, counts: Array, source_counts: Array) -> Bools:
+        """Which pairs are faithful, or else so often the translation of their source that they are no accident."""
+        share, is_phrase = (counts - 1) / source_counts, source.lengths > 1
+        drops = _lacks_counterpart(self.source, source, target) & (
+            share < np.where(is_phrase, _HABITUAL_DROP, _HABITUAL)
+        )
+        invents = _lacks_counterpart(self.target, target, source) & (share < _HABITUAL)
+        content_words = np.bincount(source.owners(), ~self.source.is_function_word[source.values], source.size)
+        return ~(drops | invents | ((target.lengths == 0) & (content_words > 0)))
+
+
+def learn_counterparts(text: AlignedText, droppable_share: float, workers: Workers = ONE_THREAD) -> Counterparts:
+    """A source word needs no counterpart if it lacks one in `droppable_share` of its uses.
+
+    A fluent translation adds many words, so only common target words that seldom lack a counterpart need one.
+    """
+    shards = text.shards()
+    counts = [frequencies(side.values, int(side.values.max()) + 1) for side in text[:2]]
+    source = _Strictness(0, droppable_share, least_share=0.02, rare_share=0.01)
+    target = _Strictness(_COMMON, droppable_share / 2, least_share=0.1, rare_share=0.3)
+    return Counterparts(
+        _learn_side(shards, False, counts[0], counts[1], source, workers),
+        _learn_side(shards, True, counts[1], counts[0], target, workers),
+    )
+
+
+def _learn_side(
+    shards: list[AlignedText], inverted: bool, own: Longs, other: Longs, strictness: _Strictness, workers: Workers
+) -> _Side:
+    """`own` and `other` hold the counts of the words of this side and of the other."""
+    no_rivals = np.zeros((len(own), 0), np.int32)
+    links = Tally(workers.map(partial(_count_links, inverted, no_rivals, len(other)), shards)).totals()
+    usual = _find_usual_translations(links, own)
+    credited = Tally(workers.map(partial(_count_links, inverted, usual, len(other)), shards)).totals()
+    word, translation = credited.sides
+    is_common = credited.counts >= strictness.least_share * own[word]
+    is_regular = is_common | (credited.counts - inverted >= strictness.rare_share * other[translation])
+    is_regular &= credited.counts >= _LEAST_CREDIT * Tally([links]).counts_of(credited.keys)
+    counterparts = Tally([PairCounts(credited.keys[is_regular], credited.counts[is_regular])])
+    missing = own - sum(workers.map(partial(_count_accounted, inverted, counterparts, len(own)), shards))
+    is_optional = missing - 1 >= strictness.missing_share * own  # any word may be misaligned once
+    is_function_word = is_optional & (missing >= _FUNCTION_WORD_DROPS * sum(shard.source.size for shard in shards))
+    return _Side(counterparts.slots.keys, ~is_optional & (own >= strictness.least_count), is_function_word)
+
+
+def _make_bitext(shard: AlignedText, inverted: bool) -> Bitext:
+    bitext = Bitext.from_links(*shard)
+    return bitext.inverted() if inverted else bitext
+
+
+def _find_usual_translations(links: PairCounts, counts: Longs) -> Ints:
+    """A row for each word, commonest translation first, padded with epsilon."""
+    word, translation = links.sides
+    frequent = links.counts >= _USUAL_SHARE * counts[word]
+    word, translation = word[frequent], translation[frequent]
+    rank = ranks_within(word, -links.counts[frequent])
+    usual, kept = np.zeros((len(counts), _USUAL_TRANSLATIONS), np.int32), rank < _USUAL_TRANSLATIONS
+    usual[word[kept], rank[kept]] = translation[kept]
+    return usual
+
+
+def _count_links(inverted: bool, usual: Ints, other_size: int, shard: AlignedText) -> PairCounts:
+    bitext = _make_bitext(shard, inverted)
+    spurious = _find_explained_away(bitext, bitext.source.owners(), usual, np.full(other_size, -1, np.int32))
+    return PairCounts.of(bitext.linked_words()[~spurious])
+
+
+def _count_accounted(inverted: bool, counterparts: Tally, size: int, shard: AlignedText) -> Longs:
+    """For each word, how many of its uses are linked to a counterpart."""
+    bitext = _make_bitext(shard, inverted)
+    is_accounted = np.zeros(len(bitext.source.values), np.bool_)
+    is_accounted[bitext.link_source[counterparts.counts_of(bitext.linked_words()) > 0]] = True
+    return np.bincount(bitext.source.values[is_accounted], minlength=size)
+
+
+@kernel
+def _find_explained_away(bitext: Bitext, sentence_of: Ints, usual: Ints, last_seen_in: Ints) -> Bools:
+    """Which links are no evidence, as the sentence has a more usual translation of the word.
+
+    "nicht" is often linked to "could", but only where "not" is there to explain it.
+    """
+    explained, current = np.zeros(len(bitext.link_source), np.bool_), -1
+    for link in range(len(explained)):
+        position, linked = bitext.link_source[link], bitext.target.values[bitext.link_target[link]]
+        if sentence_of[position] != current:
+            current = sentence_of[position]
+            for word in row_of(bitext.target, current):
+                last_seen_in[word] = current
+        for rival in usual[bitext.source.values[position]]:
+            if rival == linked:
+                break
+            explained[link] |= last_seen_in[rival] == current
+    return explained
+
+
+@kernel
+def _lacks_counterpart(side: _Side, phrases: Ragged, translations: Ragged) -> Bools:
+    lacks = np.zeros(len(phrases.offsets) - 1, np.bool_)
+    for pair in range(len(lacks)):
+        for word in row_of(phrases, pair):
+            is_missing = side.needs_counterpart[word]
+            for other in row_of(translations, pair):
+                key = pair_key(word, other)
+                is_missing = is_missing and side.counterparts[slot_of(side.counterparts, key)] != key
+            lacks[pair] |= is_missing
+    return lacks
