@@ -9,9 +9,9 @@ from typing import get_args
 import numpy as np
 
 from benchmarks.measure import DATA, Row, fstmt, run
-from fstmt.align.grids import Shard, links_in
-from fstmt.align.settings import AlignSettings, Model
-from fstmt.align.symmetrise import combine
+from fstmt.align.grids import Shard, cells_to_links
+from fstmt.align.settings import AlignmentModel, AlignSettings
+from fstmt.align.symmetrise import combine_links
 from fstmt.core.arrays import Bools
 from fstmt.core.lines import read_lines, split_tokens
 from fstmt.core.ragged import Ragged
@@ -62,7 +62,7 @@ def _speed(folder: Path) -> Row:
 
 def _other_models(folder: Path) -> Iterator[Row]:
     tiny, data = _write(folder / "tiny", ["a b"]), DATA / "multi30k"
-    for model in get_args(Model):
+    for model in get_args(AlignmentModel):
         if model != AlignSettings.model:
             options = "--model", model, "--threads", 1
             fstmt("align", "--source", tiny, "--target", tiny, *options)  # compiles the model's kernels
@@ -85,8 +85,13 @@ def _error_rate(task: str, folder: Path, pairs: list[list[str]], gold: Gold, run
         return Row(task, "alignment error rate", ours, "eflomal, recorded", RECORDED[task])
     _eflomal(folder, source, target)
     forward, reverse = (_linked_cells(folder / name, shard) for name in ("forward", "reverse"))
-    both = combine(shard, forward, reverse, "grow-diag-final-and"), combine(shard, forward, reverse, "intersection")
-    return Row(task, "alignment error rate", ours, "eflomal", min(score(links_in(shard, cells)) for cells in both))
+    both = (
+        combine_links(shard, forward, reverse, "grow-diag-final-and"),
+        combine_links(shard, forward, reverse, "intersection"),
+    )
+    return Row(
+        task, "alignment error rate", ours, "eflomal", min(score(cells_to_links(shard, cells)) for cells in both)
+    )
 
 
 def _eflomal(folder: Path, source: Path, target: Path) -> float:

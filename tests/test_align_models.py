@@ -6,11 +6,12 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from fstmt.align.grids import Shard, links_in, views
-from fstmt.align.lexicon import LEVELS, Language, Lexicon
-from fstmt.align.positions import NEAR, REACH, first_jumps, hmm_posteriors, ibm_posteriors
-from fstmt.align.spelling import signatures, stem_ids
-from fstmt.align.symmetrise import combine, symmetrise
+from fstmt.align.grids import Shard, cells_to_links, directed_views
+from fstmt.align.hmm import MAX_NEAR_JUMP, NEAR_JUMPS, hmm_posteriors, initial_jump_weights
+from fstmt.align.ibm1_ibm2 import ibm_posteriors
+from fstmt.align.lexical_model import LEVELS, LexicalModel, WordProperties
+from fstmt.align.spelling import bigram_signatures, stem_ids
+from fstmt.align.symmetrise import combine_links, symmetrise
 from fstmt.core.parallel import ONE_THREAD
 from fstmt.core.ragged import Ragged
 from fstmt.core.tally import PairCounts, Tally
@@ -31,14 +32,14 @@ def grids(shard, cells):
 def enumerate_hmm(scores, jumps):
     """Posteriors and jump counts, by listing every alignment of the columns to the rows."""
     end, words = len(scores), np.arange(1, scores.shape[1])
-    posteriors, counts, total = np.zeros(scores.shape), np.zeros(NEAR + 1), 0
+    posteriors, counts, total = np.zeros(scores.shape), np.zeros(NEAR_JUMPS + 1), 0
     for places in product(range(end), repeat=len(words)):
-        weight, shares = scores[places, words].astype(float).prod(), np.zeros(NEAR + 1)
+        weight, shares = scores[places, words].astype(float).prod(), np.zeros(NEAR_JUMPS + 1)
         for before, after in pairwise([0, *filter(None, places), end]):
-            ways = np.zeros(NEAR + 1)
-            ways[NEAR] = jumps[NEAR] / end
-            if abs(after - before) <= REACH:
-                ways[after - before + REACH] = jumps[after - before + REACH]
+            ways = np.zeros(NEAR_JUMPS + 1)
+            ways[NEAR_JUMPS] = jumps[NEAR_JUMPS] / end
+            if abs(after - before) <= MAX_NEAR_JUMP:
+                ways[after - before + MAX_NEAR_JUMP] = jumps[after - before + MAX_NEAR_JUMP]
             weight *= ways.sum()
             shares += ways / ways.sum()
         posteriors[places, words] += weight
@@ -52,8 +53,8 @@ def test_forward_backward_equals_enumeration(reverse):
     random, order = np.random.default_rng(1), -1 if reverse else 1
     shard = shard_of([shape[::order] for shape in SHAPES])
     scores = np.exp(random.normal(0, 2, shard.cells)).astype(np.float32)
-    jumps = random.random(NEAR + 1, np.float32)
-    posteriors, counts = hmm_posteriors(views(shard)[reverse], scores, jumps)
+    jumps = random.random(NEAR_JUMPS + 1, np.float32)
+    posteriors, counts = hmm_posteriors(directed_views(shard)[reverse], scores, jumps)
     expected = [enumerate_hmm(grid.T if reverse else grid, jumps) for grid in grids(shard, scores)]
     for ours, (theirs, _) in zip(grids(shard, posteriors), expected, strict=True):
         np.testing.assert_allclose(ours.T if reverse else ours, theirs, atol=1e-5)
@@ -63,7 +64,7 @@ def test_forward_backward_equals_enumeration(reverse):
 def test_forward_backward_survives_long_pairs_and_extreme_scores():
     shard = shard_of([(1000, 1000), (1, 1000), (1000, 1)])
     scores = (10 ** np.random.default_rng(2).uniform(-15, 7, shard.cells)).astype(np.float32)
-    posteriors, counts = hmm_posteriors(views(shard)[0], scores, first_jumps())
+    posteriors, counts = hmm_posteriors(directed_views(shard)[0], scores, initial_jump_weights())
     links = 0
     for grid in grids(shard, posteriors):
         np.testing.assert_allclose(grid[:, 1:].sum(axis=0), 1, atol=1e-3)
@@ -75,7 +76,7 @@ def test_forward_backward_survives_long_pairs_and_extreme_scores():
 def test_ibm_posteriors_follow_the_formula(tension):
     shard = shard_of(SHAPES)
     scores = np.random.default_rng(3).random(shard.cells, np.float32)
-    posteriors = ibm_posteriors(views(shard)[0], scores, tension)
+    posteriors = ibm_posteriors(directed_views(shard)[0], scores, tension)
     for ours, grid, shape in zip(grids(shard, posteriors), grids(shard, scores), SHAPES, strict=True):
         rows, columns = ((np.arange(length) + 0.5) / length for length in shape)
         prior = np.exp(-tension * abs(rows[:, None] - columns))
@@ -87,10 +88,10 @@ def test_lexical_scores_back_off_to_stems_and_leave_own_links_out():
     source_vocab, target_vocab = Vocab(["housed", "Houses", "cat"]), Vocab(["z", "q"])
     source = source_vocab.encode([["housed"], ["Houses"], ["cat"], ["cat"]])
     target = target_vocab.encode([["z"], ["z"], ["q"], ["q"]])
-    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab), [])
+    lexicon = LexicalModel(WordProperties.of(source, source_vocab), WordProperties.of(target, target_vocab), [])
     links = PairCounts(source.values.astype(np.int64) << 32 | target.values, np.ones(4, np.float32))
-    lexicon = lexicon.estimated(links, [lexicon.source.frequencies, lexicon.target.frequencies], ONE_THREAD)
-    scores = lexicon.scores(Shard.of(source.slice(0, 1), target.slice(0, 1)), np.ones(4, np.float32))
+    lexicon = lexicon.reestimate(links, [lexicon.source.frequencies, lexicon.target.frequencies], ONE_THREAD)
+    scores = lexicon.score_cells(Shard.of(source.slice(0, 1), target.slice(0, 1)), np.ones(4, np.float32))
     # "hou" and "house" each have one other link, to "z", which is half of its text; "housed" has none.
     expected = 1
     for (_, prior), others in zip(LEVELS, (1, 1, 0), strict=True):
@@ -99,7 +100,7 @@ def test_lexical_scores_back_off_to_stems_and_leave_own_links_out():
 
 
 def test_signatures_ignore_case_and_accents():
-    plain, fancy, other = signatures(["ecole", "ÉCOLE", "school"])
+    plain, fancy, other = bigram_signatures(["ecole", "ÉCOLE", "school"])
     assert plain == fancy != other
 
 
@@ -124,7 +125,7 @@ GROWN = BOTH | {(0, 1), (1, 2), (2, 2), (2, 3)}
 
 
 def link_set(shard, cells):
-    return set(map(tuple, links_in(shard, cells).values.reshape(-1, 2).tolist()))
+    return set(map(tuple, cells_to_links(shard, cells).values.reshape(-1, 2).tolist()))
 
 
 @pytest.mark.parametrize(
@@ -151,4 +152,4 @@ def test_growing_goes_backwards_and_skips_links_between_taken_words():
     picture = np.array([list(row) for row in ("f...", ".f..", "..bf", "...b")])
     shard = shard_of([picture.shape])
     forward, reverse = (np.pad(np.isin(picture, ["b", mark]), (1, 0)).ravel() for mark in "fr")
-    assert link_set(shard, combine(shard, forward, reverse, "grow-diag")) == {(0, 0), (1, 1), (2, 2), (3, 3)}
+    assert link_set(shard, combine_links(shard, forward, reverse, "grow-diag")) == {(0, 0), (1, 1), (2, 2), (3, 3)}

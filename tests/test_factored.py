@@ -13,7 +13,7 @@ from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import ScoreSettings
 from fstmt.pipeline.reports import evaluation
-from fstmt.reorder.trees import TreeOrders, tree_graph
+from fstmt.reorder.dependency_trees import TreeReorderer, reorder_by_trees
 from fstmt.text.factors import analysed
 
 NAMES = ("word", "lemma", "tag")
@@ -134,13 +134,13 @@ def test_every_order_of_a_tree_holds_one_path_of_the_input(seed):
         sentences.append(
             analysed(" ".join(f"{n}|T|{heads[n]}|{random.integers(3)}" for n in range(size)), PARSED).factors
         )
-    model = TreeOrders.train(sentences, np.concatenate([size * n + random.permutation(size) for n in range(6)]))
+    model = TreeReorderer.train(sentences, np.concatenate([size * n + random.permutation(size) for n in range(6)]))
     # The word 2 has the alternative "x y".
     vocab = Vocab("01x2y3456")
     source, target = np.array([0, 1, 2, 2, 3, 4, 5, 6, 7]), np.array([1, 2, 3, 4, 4, 5, 6, 7, 8])
     one, _ = Graph.from_arcs(np.array([0, 9]), source, target, vocab.lookup(vocab.words), np.zeros((9, 0)))
     graph = Graph.concatenate([one] * 6)
-    orders, origin = tree_graph(graph, sentences, model, 3.0)
+    orders, origin = reorder_by_trees(graph, sentences, model, 3.0)
     assert (orders.label == graph.label[origin]).all() and (orders.next_state > orders.sources()).all()
     for found in LatticeBatch(orders, vocab, {"order": 1.0}, [""] * 6).nbest(200):
         assert len(found) > 2

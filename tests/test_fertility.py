@@ -6,8 +6,15 @@ from math import ceil, comb, factorial, log
 import numpy as np
 import pytest
 
-from fstmt.align.fertility import FARTHEST, MOST_FERTILE, Parameters, best_places, estimate, fertility_posteriors
-from fstmt.align.grids import Shard, views
+from fstmt.align.fertility import (
+    MAX_FERTILITY,
+    MAX_JUMP,
+    FertilityModel,
+    best_places,
+    estimate_fertility_model,
+    fertility_posteriors,
+)
+from fstmt.align.grids import Shard, directed_views
 from fstmt.core.ragged import Ragged
 
 SHAPES = [(1, 1), (1, 3), (3, 1), (2, 4), (3, 4), (4, 3), (4, 5), (5, 4)]
@@ -26,10 +33,10 @@ def log_probability(places, given, scores, model):
         total += model.fertility[word, len(emitted)]
         if not model.relative:
             diagonal = int((place - 0.5) * size / len(given)) + 1
-            total += log(factorial(len(emitted))) + sum(model.jumps[0, FARTHEST + at - diagonal] for at in emitted)
+            total += log(factorial(len(emitted))) + sum(model.jumps[0, MAX_JUMP + at - diagonal] for at in emitted)
         elif emitted:
-            total += model.jumps[0, FARTHEST + emitted[0] - centre]
-            total += sum(model.jumps[1, FARTHEST + later - earlier] for earlier, later in pairwise(emitted))
+            total += model.jumps[0, MAX_JUMP + emitted[0] - centre]
+            total += sum(model.jumps[1, MAX_JUMP + later - earlier] for earlier, later in pairwise(emitted))
             centre = ceil(sum(emitted) / len(emitted))
     return total
 
@@ -41,8 +48,8 @@ def test_climbing_ends_at_a_peak_whose_neighbours_give_the_posteriors(relative, 
         Ragged.from_rows([random.integers(0, 6, n) for n in side * 4]) for side in zip(*SHAPES, strict=True)
     )
     shard = Shard.of(emitted, given) if reverse else Shard.of(given, emitted)
-    tables = random.normal(0, 1, (6, MOST_FERTILE + 1)), random.normal(0, 1, (2, 2 * FARTHEST + 1))
-    model, view = Parameters(relative, *tables, log(0.2), log(0.8), log(0.3)), views(shard)[reverse]
+    tables = random.normal(0, 1, (6, MAX_FERTILITY + 1)), random.normal(0, 1, (2, 2 * MAX_JUMP + 1))
+    model, view = FertilityModel(relative, *tables, log(0.2), log(0.8), log(0.3)), directed_views(shard)[reverse]
     scores, guide = random.lognormal(0, 1, shard.cells).astype("f4"), random.uniform(0.1, 1, shard.cells).astype("f4")
     posteriors = fertility_posteriors(view, given, scores, guide, model)
     peaks, best_of_all = Ragged(emitted.offsets, best_places(view, posteriors)).to_lists(), 0
@@ -73,7 +80,7 @@ def test_climbing_ends_at_a_peak_whose_neighbours_give_the_posteriors(relative, 
 
 def test_parameters_count_what_the_alignments_show():
     given, emitted = Ragged.from_rows([[0, 1, 2]] * 1000), Ragged.from_rows([[0] * 5] * 1000)
-    model = estimate(given, emitted, np.tile(np.array([3, 1, 0, 1, 0], np.int32), 1000), relative=True)
+    model = estimate_fertility_model(given, emitted, np.tile(np.array([3, 1, 0, 1, 0], np.int32), 1000), relative=True)
     assert model.fertility.argmax(1).tolist() == [2, 0, 1]
-    assert [(np.flatnonzero(row > log(0.4)) - FARTHEST).tolist() for row in model.jumps] == [[-2, 2], [2]]
+    assert [(np.flatnonzero(row > log(0.4)) - MAX_JUMP).tolist() for row in model.jumps] == [[-2, 2], [2]]
     assert np.exp([model.spurious, model.unlinked]) == pytest.approx([2 / 3, 2 / 5], abs=1e-3)

@@ -19,10 +19,10 @@ from fstmt.fst.paths import nbest, path_labels
 from fstmt.models.bitext import Bitext
 from fstmt.models.choice import CHOICES
 from fstmt.models.hiero import extract, pieces
-from fstmt.models.hiero.expand import translations
+from fstmt.models.hiero.expand import apply_rules
 from fstmt.models.hiero.grammar import GAP, HieroSettings, index_rules
-from fstmt.models.hiero.imported import encode_rules
-from fstmt.models.hiero.spans import LOOSE_WORDS, MAX_TARGET_WORDS
+from fstmt.models.hiero.imported_rules import encode_rules
+from fstmt.models.hiero.occurrences import MAX_TARGET_WORDS, MAX_UNALIGNED_EDGE_WORDS
 
 EXHAUSTIVE = HieroSettings(beam=1e6, arcs_per_word=5000, max_span=4)
 GLUE = 0.5
@@ -46,8 +46,14 @@ def rules_by_definition(source, target, links, settings):
     spans = [span for span in combinations(range(len(source) + 1), 2) if tight_target(*span)]
     for start, end in spans:
         low, high = tight_target(start, end)
-        lows = [j for j in range(max(low - LOOSE_WORDS, 0), low + 1) if not aligned_targets & {*range(j, low)}]
-        highs = [j for j in range(high, len(target) + 1)[: LOOSE_WORDS + 1] if not aligned_targets & {*range(high, j)}]
+        lows = [
+            j for j in range(max(low - MAX_UNALIGNED_EDGE_WORDS, 0), low + 1) if not aligned_targets & {*range(j, low)}
+        ]
+        highs = [
+            j
+            for j in range(high, len(target) + 1)[: MAX_UNALIGNED_EDGE_WORDS + 1]
+            if not aligned_targets & {*range(high, j)}
+        ]
         inner = [(a, b) for a, b in spans if start <= a and b <= end and {a, b - 1} <= aligned]
         for holes in [(), *zip(inner), *(pair for pair in combinations(inner, 2) if pair[0][1] < pair[1][0])]:
             left = side(source, start, end, [(*hole, GAP) for hole in holes])
@@ -147,7 +153,7 @@ def expand(rules, inputs, settings, n=1):
         graph = Graph.from_sentences(source_vocab.encode(inputs))
     inherited, weights = [1, 0][: graph.features.shape[1]], {"grammar-0": 1.0, "rule-choice": 0.0, "glue": GLUE}
     choices, run_costs = np.zeros((len(graph.label), CHOICES), np.float32), np.zeros(len(grammar.units), np.float32)
-    lattices, _ = translations(grammar, graph, graph.costs(inherited), choices, run_costs, weights)
+    lattices, _ = apply_rules(grammar, graph, graph.costs(inherited), choices, run_costs, weights)
     paths = nbest(lattices, lattices.costs([*inherited, *weights.values()]), n)
     runs = ["".join(words) for words in target_vocab.decode(units.words.take(grammar.units))]
     texts = ["".join(runs[label] for label in row) for row in path_labels(lattices, paths).to_lists()]
@@ -206,9 +212,9 @@ def test_a_lattice_is_cut_only_where_all_its_paths_meet(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_STATES", 2)
     source, target = np.array([[0, 1, 1, 2, 3, 4], [1, 2, 3, 3, 4, 5]])
     graph, _ = Graph.from_arcs(np.array([0, 6]), source, target, source, np.zeros((6, 0)))
-    cut, unfinished = pieces.cut_up(graph)
+    cut, unfinished = pieces.split_lattices(graph)
     assert cut.arc_offsets.tolist() == [0, 4, 5, 6]
-    assert all(map(np.array_equal, pieces.joined(cut, unfinished), graph))
+    assert all(map(np.array_equal, pieces.join_lattices(cut, unfinished), graph))
 
 
 def test_rules_are_read_however_they_were_saved(tmp_path):

@@ -10,7 +10,7 @@ from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import best_paths, path_labels
 from fstmt.metrics.bleu import Bleu
-from fstmt.tune.envelope import list_envelope, lower_envelope
+from fstmt.tune.envelope import lower_envelope, lower_envelope_of_lists
 from fstmt.tune.tuner import OPTIMISERS, TuneSettings, tune
 
 VOCAB = Vocab(f"w{number}" for number in range(300))
@@ -147,5 +147,5 @@ def test_the_envelope_equals_brute_force(seed):
 
 def test_an_envelope_may_have_any_number_of_segments():
     touching_points = np.linspace(-1, 1, 500)
-    envelope = list_envelope(np.array([0, 500]), touching_points**2, -2 * touching_points, 2)
+    envelope = lower_envelope_of_lists(np.array([0, 500]), touching_points**2, -2 * touching_points, 2)
     assert envelope.paths.arcs.values.tolist() == list(range(500))

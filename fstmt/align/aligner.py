@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.align.fertility import Parameters, best_places, estimate, fertility_posteriors
-from fstmt.align.grids import Shard, cut_into_shards, links_in, views
-from fstmt.align.lexicon import Language, Lexicon
-from fstmt.align.own import NO_LINKS, OwnLinks
-from fstmt.align.positions import NEAR, first_jumps, hmm_posteriors, ibm_posteriors, jump_weights
-from fstmt.align.settings import AlignSettings, Model
+from fstmt.align.fertility import FertilityModel, best_places, estimate_fertility_model, fertility_posteriors
+from fstmt.align.grids import Shard, cells_to_links, cut_into_shards, directed_views
+from fstmt.align.hmm import NEAR_JUMPS, estimate_jump_weights, hmm_posteriors, initial_jump_weights
+from fstmt.align.ibm1_ibm2 import ibm_posteriors
+from fstmt.align.leave_one_out import NO_LINKS, OwnLinks
+from fstmt.align.lexical_model import LexicalModel, WordProperties
+from fstmt.align.settings import AlignmentModel, AlignSettings
 from fstmt.align.symmetrise import symmetrise
 from fstmt.core.arrays import Bools, Floats, Ints
 from fstmt.core.parallel import ONE_THREAD, Workers
@@ -21,11 +22,11 @@ from fstmt.core.vocab import Vocab
 
 MAX_WORDS = 1000
 WARM_UP_ROUNDS = 2
-WARM_UP_CELLS = 3_000_000  # early posteriors are spread over every cell, so only a sample's are counted
-WARM_UP_FLOOR = 0.5 / MAX_WORDS
-FLOOR = 0.01  # lighter links are not counted
-TENSION = {"ibm1": 0.0, "ibm2": 4.0}
-FERTILE = ("ibm3", "ibm4")
+WARM_UP_CELLS = 3_000_000  # early posteriors are dense and costly to count, so the warm-up uses a sample
+WARM_UP_MIN_WEIGHT = 0.5 / MAX_WORDS
+MIN_LINK_WEIGHT = 0.01  # links with a smaller weight are not counted
+DIAGONAL_TENSION = {"ibm1": 0.0, "ibm2": 4.0}  # how strongly each model prefers links near the diagonal
+FERTILITY_MODELS = ("ibm3", "ibm4")
 
 
 def alignable(source: Ragged, target: Ragged) -> Bools:
@@ -42,99 +43,120 @@ def align(
     settings: AlignSettings,
     workers: Workers = ONE_THREAD,
 ) -> Ragged:
-    """Each pair's links as a sorted row i0, j0, i1, j1, ... The row is empty if the pair is not `alignable`."""
+    """Train an aligner on the pairs and return each pair's links as a sorted row i0, j0, i1, j1, ...
+
+    Positions count from 0. The row is empty if the pair is not `alignable`.
+    """
     usable = alignable(source, target)
     lengths = np.zeros(len(usable), np.int64)
     if not usable.any():
         return Ragged.from_lengths(lengths, np.zeros(0))
     if not usable.all():
         source, target = source.take(usable), target.take(usable)
-    lexicon = Lexicon(Language.of(source, source_vocab), Language.of(target, target_vocab), [])
+    lexical_model = LexicalModel(WordProperties.of(source, source_vocab), WordProperties.of(target, target_vocab), [])
     sample = np.arange(0, source.size, Shard.of(source, target).cells // WARM_UP_CELLS + 1)
-    learned = _Learned(lexicon, [first_jumps(), first_jumps()], [])
-    warm_up = _Trainer(source.take(sample), target.take(sample), learned, workers)
+    parameters = _AlignerParameters(lexical_model, [initial_jump_weights(), initial_jump_weights()], [])
+    warm_up = _EmTrainer(source.take(sample), target.take(sample), parameters, workers)
     for _ in range(WARM_UP_ROUNDS):
-        warm_up.train("ibm1", warming_up=True)
-    trainer = _Trainer(source, target, warm_up.learned, workers)
-    for model in _schedule(settings):
-        trainer.train(model, warming_up=False)
-    links = Ragged.concatenate(workers.map(partial(_links, trainer.learned, settings), trainer.shards))
+        warm_up.run_iteration("ibm1", warming_up=True)
+    trainer = _EmTrainer(source, target, warm_up.parameters, workers)
+    for model in _training_schedule(settings):
+        trainer.run_iteration(model, warming_up=False)
+    links = Ragged.concatenate(workers.map(partial(_align_shard, trainer.parameters, settings), trainer.shards))
     lengths[usable] = links.lengths
     return Ragged.from_lengths(lengths, links.values)
 
 
-def _schedule(settings: AlignSettings) -> list[Model]:
-    """The rounds before the pass that yields the links. A fertility model's first is the HMM's last."""
-    hmm: list[Model] = ["hmm"]
-    if settings.model in FERTILE:
+def _training_schedule(settings: AlignSettings) -> list[AlignmentModel]:
+    """The model of each EM iteration before the last pass, which yields the links.
+
+    The first iteration of a fertility model still aligns with the HMM, as it has no parameters of its own yet.
+    """
+    hmm: list[AlignmentModel] = ["hmm"]
+    if settings.model in FERTILITY_MODELS:
         return hmm * (settings.iterations - 2) + [settings.model] * 2
     return [settings.model] * (settings.iterations - 1)
 
 
-class _Learned(NamedTuple):
-    """All that one round hands to the next, apart from each shard's own links."""
+class _AlignerParameters(NamedTuple):
+    """What one EM iteration passes to the next, apart from each shard's leave-one-out links."""
 
-    lexicon: Lexicon
-    jumps: list[Floats]  # for each direction
-    fertility: list[Parameters]  # likewise, once there is any
+    lexical_model: LexicalModel
+    jumps: list[Floats]  # the HMM's jump weights, for each direction
+    fertility: list[FertilityModel]  # for each direction; empty until a fertility model has been estimated
 
 
-class _Trainer:
-    def __init__(self, source: Ragged, target: Ragged, learned: _Learned, workers: Workers) -> None:
-        self.texts, self.learned, self.workers = (source, target), learned, workers
+class _EmTrainer:
+    """EM training on one text. Keeps the current parameters, and each shard's links from the last iteration."""
+
+    def __init__(self, source: Ragged, target: Ragged, parameters: _AlignerParameters, workers: Workers) -> None:
+        self.texts, self.parameters, self.workers = (source, target), parameters, workers
         self.shards = [(shard, NO_LINKS) for shard in cut_into_shards(source, target)]
-        sizes = len(learned.lexicon.source.frequencies), len(learned.lexicon.target.frequencies)
-        self.seen = list(map(frequencies, (source.values, target.values), sizes))
+        sizes = len(parameters.lexical_model.source.frequencies), len(parameters.lexical_model.target.frequencies)
+        self.word_counts = list(map(frequencies, (source.values, target.values), sizes))
 
-    def train(self, model: Model, warming_up: bool) -> None:
-        """One round of EM."""
-        tally, jump_counts, alignments = Tally(), np.zeros((2, NEAR + 1)), []
-        expect = partial(_expect, self.learned, model, warming_up)
-        for index, found in enumerate(self.workers.map(expect, self.shards)):
-            tally.add(found.pairs)
-            jump_counts += found.jump_counts
-            alignments.append(found.places)
-            self.shards[index] = self.shards[index][0], found.own
-        lexicon, jumps, fertility = self.learned
-        lexicon = lexicon.estimated(tally.totals(), self.seen, self.workers)
-        if model not in TENSION:
-            jumps = list(map(jump_weights, jump_counts))
-        if model in FERTILE:
+    def run_iteration(self, model: AlignmentModel, warming_up: bool) -> None:
+        """Run one EM iteration of `model` over all shards, and replace `parameters`."""
+        tally, jump_counts, alignments = Tally(), np.zeros((2, NEAR_JUMPS + 1)), []
+        e_step = partial(_run_e_step, self.parameters, model, warming_up)
+        for index, expected in enumerate(self.workers.map(e_step, self.shards)):
+            tally.add(expected.pairs)
+            jump_counts += expected.jump_counts
+            alignments.append(expected.best_alignments)
+            self.shards[index] = self.shards[index][0], expected.own_links
+        lexical_model, jumps, fertility = self.parameters
+        lexical_model = lexical_model.reestimate(tally.totals(), self.word_counts, self.workers)
+        if model not in DIAGONAL_TENSION:
+            jumps = list(map(estimate_jump_weights, jump_counts))
+        if model in FERTILITY_MODELS:
             places = map(np.concatenate, zip(*alignments, strict=True))
-            fertility = list(map(estimate, self.texts, self.texts[::-1], places, [model == "ibm4"] * 2))
-        self.learned = _Learned(lexicon, jumps, fertility)
+            fertility = list(map(estimate_fertility_model, self.texts, self.texts[::-1], places, [model == "ibm4"] * 2))
+        self.parameters = _AlignerParameters(lexical_model, jumps, fertility)
 
 
-class _Expected(NamedTuple):
+class _ExpectedCounts(NamedTuple):
+    """What the E-step finds in one shard."""
+
     pairs: PairCounts
-    own: OwnLinks
+    own_links: OwnLinks
     jump_counts: Floats  # a row for each direction
-    places: list[Ints]  # each direction's best alignment, for the fertility models
+    best_alignments: list[Ints]  # each direction's best alignment, for the fertility models
 
 
-def _expect(learned: _Learned, model: Model, warming_up: bool, item: tuple[Shard, OwnLinks]) -> _Expected:
-    """A link counts as far as both directions believe in it."""
-    shard, (forward, reverse, jump_counts) = item[0], _posteriors(learned, model, *item)
-    # While posteriors are flat, their product would be too light to outweigh any prior.
+def _run_e_step(
+    parameters: _AlignerParameters, model: AlignmentModel, warming_up: bool, item: tuple[Shard, OwnLinks]
+) -> _ExpectedCounts:
+    """Collect a shard's expected counts. A link's weight is the product of its posteriors in the two directions."""
+    shard, (forward, reverse, jump_counts) = item[0], _compute_posteriors(parameters, model, *item)
+    # The geometric mean is for the warm-up: a product of flat posteriors is too small to outweigh the priors.
     weights = np.sqrt(forward * reverse) if warming_up else forward * reverse
-    own = OwnLinks.above(WARM_UP_FLOOR if warming_up else FLOOR, weights)
-    places = list(map(best_places, views(shard), (forward, reverse))) if model in FERTILE else []
-    return _Expected(own.word_pairs(shard), NO_LINKS if warming_up else own, jump_counts, places)
+    own_links = OwnLinks.above(WARM_UP_MIN_WEIGHT if warming_up else MIN_LINK_WEIGHT, weights)
+    places = list(map(best_places, directed_views(shard), (forward, reverse))) if model in FERTILITY_MODELS else []
+    return _ExpectedCounts(
+        own_links.count_word_pairs(shard), NO_LINKS if warming_up else own_links, jump_counts, places
+    )
 
 
-def _links(learned: _Learned, settings: AlignSettings, item: tuple[Shard, OwnLinks]) -> Ragged:
-    shard, (forward, reverse, _) = item[0], _posteriors(learned, settings.model, *item)
-    return links_in(shard, symmetrise(shard, forward, reverse, settings.symmetrisation, settings.threshold))
+def _align_shard(parameters: _AlignerParameters, settings: AlignSettings, item: tuple[Shard, OwnLinks]) -> Ragged:
+    """A shard's symmetrised links under the trained parameters, a row for each pair."""
+    shard, (forward, reverse, _) = item[0], _compute_posteriors(parameters, settings.model, *item)
+    return cells_to_links(shard, symmetrise(shard, forward, reverse, settings.symmetrisation, settings.threshold))
 
 
-def _posteriors(learned: _Learned, model: Model, shard: Shard, own: OwnLinks) -> tuple[Floats, Floats, Floats]:
-    """Those of the two directions, and the expected jumps."""
-    scores = learned.lexicon.scores(shard, own.grids(shard))
-    if model in TENSION:
-        forward, reverse = map(ibm_posteriors, views(shard), scores, [TENSION[model]] * 2)
-        return forward, reverse, np.zeros((2, NEAR + 1), np.float32)
-    (forward, ahead), (reverse, back) = map(hmm_posteriors, views(shard), scores, learned.jumps)
-    if learned.fertility:
-        given, guides = (shard.source, shard.target), (forward, reverse)
-        forward, reverse = map(fertility_posteriors, views(shard), given, scores, guides, learned.fertility)
-    return forward, reverse, np.stack([ahead, back])
+def _compute_posteriors(
+    parameters: _AlignerParameters, model: AlignmentModel, shard: Shard, own_links: OwnLinks
+) -> tuple[Floats, Floats, Floats]:
+    """Each cell's posterior in the forward and the reverse direction, and each direction's expected jump counts."""
+    scores = parameters.lexical_model.score_cells(shard, own_links.to_grids(shard))
+    if model in DIAGONAL_TENSION:
+        forward, reverse = map(ibm_posteriors, directed_views(shard), scores, [DIAGONAL_TENSION[model]] * 2)
+        return forward, reverse, np.zeros((2, NEAR_JUMPS + 1), np.float32)
+    (forward, forward_jumps), (reverse, reverse_jumps) = map(
+        hmm_posteriors, directed_views(shard), scores, parameters.jumps
+    )
+    if parameters.fertility:
+        given, hmm_results = (shard.source, shard.target), (forward, reverse)
+        forward, reverse = map(
+            fertility_posteriors, directed_views(shard), given, scores, hmm_results, parameters.fertility
+        )
+    return forward, reverse, np.stack([forward_jumps, reverse_jumps])

@@ -1,4 +1,4 @@
-"""The HMM's inner loop, as vector instructions."""
+"""A SIMD convolution, written in LLVM IR: the inner loop of the HMM's forward-backward algorithm."""
 
 from typing import Any
 
@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-LANES = 8
-TAPS = 15
+LANES = 8  # float32 values in a vector
+TAPS = 15  # weights in the filter
 
 
 @intrinsic
@@ -22,18 +22,18 @@ def convolve_lanes(typing_context: Any, into: Any, row: Any, weights: Any, start
         into, row, weights = (context.make_array(signature.args[0])(context, builder, array).data for array in arrays)
         vector, first = ir.VectorType(ir.FloatType(), LANES), cgutils.int32_t(0)
 
-        def lanes(data: Any, offset: int) -> Any:
+        def vector_pointer(data: Any, offset: int) -> Any:
             return builder.bitcast(builder.gep(data, [builder.add(start, start.type(offset))]), vector.as_pointer())
 
-        def in_every_lane(number: Any) -> Any:
+        def broadcast(number: Any) -> Any:
             single = builder.insert_element(vector(None), number, first)
             return builder.shuffle_vector(single, single, ir.VectorType(first.type, LANES)(None))
 
         total = vector(None)
         for tap in range(TAPS):
-            weight = in_every_lane(builder.load(builder.gep(weights, [start.type(tap)])))
-            total = builder.fadd(total, builder.fmul(weight, builder.load(lanes(row, tap), align=4)))
-        builder.store(total, lanes(into, 0), align=4)
+            weight = broadcast(builder.load(builder.gep(weights, [start.type(tap)])))
+            total = builder.fadd(total, builder.fmul(weight, builder.load(vector_pointer(row, tap), align=4)))
+        builder.store(total, vector_pointer(into, 0), align=4)
         return context.get_dummy_value()
 
     return types.void(into, row, weights, start), generate

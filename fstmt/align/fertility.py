@@ -1,69 +1,79 @@
 """IBM models 3 and 4 (Brown et al. 1993), in which each given word emits a number of words: its fertility.
 
-Their alignments cannot be summed over, so we climb from the HMM's best one, by moving a link or swapping two, and take
-each word's posterior from the moves that are open to it at the top.
+The sum over their alignments is intractable. So we hill-climb from the HMM's best alignment, by moving one link or
+swapping two, and estimate each word's posteriors from the moves in the neighbourhood of the local optimum.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.align.grids import View, cell_of
+from fstmt.align.grids import DirectedView, cell_of
 from fstmt.align.symmetrise import best_links
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs, long
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, offsets_of
 
-MOST_FERTILE = 9  # each word beyond this many costs _STEEP more
-FARTHEST = 20  # longer jumps share this one's probability
-CANDIDATE = 1e-4  # a link that the HMM finds less probable is not tried
-_STEEP = 5.0
-_FERTILITY_PRIOR = 10.0  # how many occurrences the fertilities of all words together are worth
-_LEAST_GAIN = 1e-6
+MAX_FERTILITY = 9  # each word beyond this many costs _EXCESS_PENALTY more
+MAX_JUMP = 20  # longer jumps share this one's probability
+MIN_HMM_POSTERIOR = 1e-4  # a link that the HMM finds less probable is not tried
+_EXCESS_PENALTY = 5.0
+_FERTILITY_PRIOR = 10.0  # pseudo-counts that smooth a word's fertilities towards those of all words
+_MIN_GAIN = 1e-6
 
 
-class Parameters(NamedTuple):
-    """One direction's natural logs of probabilities."""
+class FertilityModel(NamedTuple):
+    """The parameters of IBM model 3 or 4 in one direction, as natural logs of probabilities."""
 
     relative: bool  # model 4: a word is placed relative to the one before. Model 3: relative to the diagonal.
     fertility: Doubles  # given words by fertilities
-    jumps: Doubles  # from -FARTHEST to FARTHEST, for a word's first emission and for its later ones
-    spurious: float  # p1: that an emitted word brings another along, from NULL
+    jumps: Doubles  # from -MAX_JUMP to MAX_JUMP, for a word's first emission and for its later ones
+    spurious: float  # p1: that a word emitted by NULL is inserted after an ordinary one
     not_spurious: float
-    unlinked: float  # that any emitted word is NULL's
+    unlinked: float  # that an emitted word is linked to NULL
 
 
-def estimate(given: Ragged, emitted: Ragged, places: Ints, relative: bool) -> Parameters:
-    """From alignments: for each emitted word, the place of its given word, from 1, or 0 for NULL."""
+def estimate_fertility_model(given: Ragged, emitted: Ragged, places: Ints, relative: bool) -> FertilityModel:
+    """Estimate model 4 (if `relative`) or model 3 by smoothed counts from one alignment of each pair.
+
+    `places` has, for each emitted word, the place of its given word, from 1, or 0 for NULL.
+    """
     linked = np.flatnonzero(places)
     pair = emitted.owners()[linked]
     position, word = linked - emitted.offsets[pair] + 1, given.offsets[pair] + places[linked] - 1
     fertility = np.bincount(word, minlength=len(given.values))
-    counts = np.zeros((given.values.max() + 1, MOST_FERTILE + 1))
-    np.add.at(counts, (given.values, np.minimum(fertility, MOST_FERTILE)), 1)
-    counts += _FERTILITY_PRIOR * _shares(counts.sum(0) + 0.1)
+    counts = np.zeros((given.values.max() + 1, MAX_FERTILITY + 1))
+    np.add.at(counts, (given.values, np.minimum(fertility, MAX_FERTILITY)), 1)
+    counts += _FERTILITY_PRIOR * _normalise_rows(counts.sum(0) + 0.1)
     if relative:
         jump, is_later = _relative_jumps(position, word, pair)
     else:
-        jump, is_later = position - _diagonal(places[linked], given.lengths[pair], emitted.lengths[pair]), 0 * position
-    jumps = np.full((2, 2 * FARTHEST + 1), 0.5)
-    np.add.at(jumps, (is_later, np.clip(jump, -FARTHEST, FARTHEST) + FARTHEST), 1)
+        jump, is_later = (
+            position - _diagonal_position(places[linked], given.lengths[pair], emitted.lengths[pair]),
+            0 * position,
+        )
+    jumps = np.full((2, 2 * MAX_JUMP + 1), 0.5)
+    np.add.at(jumps, (is_later, np.clip(jump, -MAX_JUMP, MAX_JUMP) + MAX_JUMP), 1)
     unlinked = len(places) - len(linked) + 1
     spurious = min(unlinked / (len(linked) + 2), 0.9)
     scalars = np.log([spurious, 1 - spurious, unlinked / (len(places) + 2)]).tolist()
-    return Parameters(relative, np.log(_shares(counts)), np.log(_shares(jumps)), *scalars)
+    return FertilityModel(relative, np.log(_normalise_rows(counts)), np.log(_normalise_rows(jumps)), *scalars)
 
 
-def _shares(counts: Doubles) -> Doubles:
+def _normalise_rows(counts: Doubles) -> Doubles:
     return counts / counts.sum(-1, keepdims=True)
 
 
-def _diagonal(place: Array, given: Array, emitted: Array) -> Array:
+def _diagonal_position(place: Array, given: Array, emitted: Array) -> Array:
+    """The emitted position, from 1, that lies opposite a given `place` in sentences of these lengths."""
     return (2 * place - 1) * emitted // (2 * given) + 1
 
 
 def _relative_jumps(position: Longs, word: Longs, pair: Ints) -> tuple[Longs, Longs]:
-    """A word's first emission jumps from the centre of the last fertile word's, a later one from the one before."""
+    """Model 4's jump for each link, and whether the link is a later one of its given word (1) or the first (0).
+
+    A first link jumps from the centre of the previous fertile word's links, and a later one from the link before it.
+    """
     order = np.argsort(word, kind="stable")
     position, word, pair = position[order], word[order], pair[order]
     is_first = np.diff(word, prepend=-1) > 0
@@ -73,34 +83,43 @@ def _relative_jumps(position: Longs, word: Longs, pair: Ints) -> tuple[Longs, Lo
     return position - np.where(np.diff(pair, prepend=-1) > 0, 0, before), (~is_first).astype(np.int64)
 
 
-class _Alignment(NamedTuple):
-    """Of one pair. Words count from 1, and each given word has a list of its emissions, in order and ended by 0."""
+class _PairAlignment(NamedTuple):
+    """One pair's current alignment. Words count from 1; each given word has a sorted, 0-ended list of emitted words."""
 
     given: Ints
     emitted: int
-    lexical: Doubles  # given places by emitted words
-    place: Ints
-    first: Ints  # for each given place. NULL's is not a list but a count.
-    following: Ints
+    lexical: Doubles  # log scores: given places by emitted words
+    place: Ints  # for each emitted word, the given place that it is linked to
+    first: Ints  # for each given place, the head of its list; for NULL (place 0), the number of its words
+    following: Ints  # for each emitted word, the next in its list
     log_factorial: Doubles
 
 
 @inline
-def _jump(model: Parameters, kind: int, distance: int) -> float:
-    return model.jumps[kind, min(max(distance, -FARTHEST), FARTHEST) + FARTHEST]
+def _jump_score(model: FertilityModel, kind: int, distance: int) -> float:
+    return model.jumps[kind, min(max(distance, -MAX_JUMP), MAX_JUMP) + MAX_JUMP]
 
 
 @inline
-def _null_score(model: Parameters, links: _Alignment) -> float:
-    """As in Och and Ney 2003, NULL's words are placed as wastefully as the others, or it would attract too many."""
+def _null_score(model: FertilityModel, links: _PairAlignment) -> float:
+    """The log probability of the number and the positions of the words that NULL emits.
+
+    As in Och and Ney (2003), their placement is made deficient like that of other words, or NULL would attract too
+    many.
+    """
     count, factorial = long(links.first[0]), links.log_factorial
     spare = links.emitted - 2 * count
-    ways = factorial[links.emitted - count] - factorial[spare] if spare >= 0 else factorial[count] + _STEEP * spare
+    ways = (
+        factorial[links.emitted - count] - factorial[spare]
+        if spare >= 0
+        else factorial[count] + _EXCESS_PENALTY * spare
+    )
     return ways + count * (model.spurious - np.log(links.emitted)) + max(spare, 0) * model.not_spurious
 
 
 @inline
-def _centre_before(links: _Alignment, place: int) -> int:
+def _centre_before(links: _PairAlignment, place: int) -> int:
+    """The mean position, rounded up, of the words emitted by the last fertile word before `place`; 0 if none."""
     for earlier in range(place - 1, 0, -1):
         word, total, count = links.first[earlier], 0, 0
         while word:
@@ -111,7 +130,7 @@ def _centre_before(links: _Alignment, place: int) -> int:
 
 
 @inline
-def _score_around(model: Parameters, links: _Alignment, place: int) -> float:
+def _score_place(model: FertilityModel, links: _PairAlignment, place: int) -> float:
     """The terms of the log probability that depend on what `place` emits, apart from the lexical ones."""
     if place == 0:
         return _null_score(model, links)
@@ -121,20 +140,22 @@ def _score_around(model: Parameters, links: _Alignment, place: int) -> float:
         before = _centre_before(links, place)
         for later in range(place + 1, len(links.given) + 1):
             if links.first[later]:
-                score += _jump(model, long(0), links.first[later] - _centre_before(links, later))
+                score += _jump_score(model, long(0), links.first[later] - _centre_before(links, later))
                 break
     while word:
-        score += _jump(model, long(model.relative and count > 0), word - before)
+        score += _jump_score(model, long(model.relative and count > 0), word - before)
         before = word if model.relative else before
         word, count = long(links.following[word]), count + 1
-    score += model.fertility[links.given[place - 1], min(count, MOST_FERTILE)] - _STEEP * max(count - MOST_FERTILE, 0)
+    score += model.fertility[links.given[place - 1], min(count, MAX_FERTILITY)] - _EXCESS_PENALTY * max(
+        count - MAX_FERTILITY, 0
+    )
     return score if model.relative else score + links.log_factorial[count]
 
 
 @inline
-def _toggle(model: Parameters, links: _Alignment, word: int, place: int, sign: int) -> float:
+def _toggle_link(model: FertilityModel, links: _PairAlignment, word: int, place: int, sign: int) -> float:
     """Add a link if `sign` is 1, or remove it if it is -1. Returns the gain in log probability."""
-    old = _score_around(model, links, place)
+    old = _score_place(model, links, place)
     if place == 0:
         links.first[0] += sign
     else:
@@ -146,67 +167,81 @@ def _toggle(model: Parameters, links: _Alignment, word: int, place: int, sign: i
         links.following[before] = word if sign > 0 else links.following[word]
         links.first[place] = links.following[0]
     links.place[word] = place
-    return _score_around(model, links, place) - old + sign * links.lexical[place, word]
+    return _score_place(model, links, place) - old + sign * links.lexical[place, word]
 
 
 @inline
-def _move(model: Parameters, links: _Alignment, word: int, place: int) -> float:
+def _move_link(model: FertilityModel, links: _PairAlignment, word: int, place: int) -> float:
+    """Link `word` to `place` instead of its present one. Returns the gain in log probability."""
     gain = 0.0
     for sign in range(-1, 2, 2):
-        gain += _toggle(model, links, word, place if sign > 0 else long(links.place[word]), sign)
+        gain += _toggle_link(model, links, word, place if sign > 0 else long(links.place[word]), sign)
     return gain
 
 
 @inline
-def _improve(model: Parameters, links: _Alignment, word: int, place: int) -> bool:
-    """Move a word to `place`, alone or in exchange for one that is there, if that gains."""
-    home, other = long(links.place[word]), long(links.first[place] if place else 0)
-    gain = _move(model, links, word, place)
-    while gain <= _LEAST_GAIN and other:
+def _try_move_or_swap(model: FertilityModel, links: _PairAlignment, word: int, place: int) -> bool:
+    """Move `word` to `place`, or swap it with a word linked there, if that gains. Returns whether it did."""
+    old_place, other = long(links.place[word]), long(links.first[place] if place else 0)
+    gain = _move_link(model, links, word, place)
+    while gain <= _MIN_GAIN and other:
         if other != word:
-            if gain + _move(model, links, other, home) > _LEAST_GAIN:
+            if gain + _move_link(model, links, other, old_place) > _MIN_GAIN:
                 return True
-            _move(model, links, other, place)
+            _move_link(model, links, other, place)
         other = long(links.following[other])
-    if gain <= _LEAST_GAIN:
-        _move(model, links, word, home)
-    return gain > _LEAST_GAIN
+    if gain <= _MIN_GAIN:
+        _move_link(model, links, word, old_place)
+    return gain > _MIN_GAIN
 
 
 @inline
-def _climb(model: Parameters, links: _Alignment, view: View, pair: int, guide: Floats) -> None:
+def _hill_climb(
+    model: FertilityModel, links: _PairAlignment, view: DirectedView, pair: int, hmm_posteriors: Floats
+) -> None:
+    """Apply moves and swaps until none raises the probability. Only links that the HMM finds plausible are tried."""
     improved = True
     while improved:
         improved = False
         for word in range(1, links.emitted + 1):
             for place in range(len(links.given) + 1):
-                if place != links.place[word] and guide[cell_of(view, pair, place, word)] > CANDIDATE:
-                    improved |= _improve(model, links, word, place)
+                if place != links.place[word] and hmm_posteriors[cell_of(view, pair, place, word)] > MIN_HMM_POSTERIOR:
+                    improved |= _try_move_or_swap(model, links, word, place)
 
 
 @inline
-def _store(model: Parameters, links: _Alignment, view: View, pair: int, guide: Floats, posteriors: Floats) -> None:
+def _store_posteriors(
+    model: FertilityModel,
+    links: _PairAlignment,
+    view: DirectedView,
+    pair: int,
+    hmm_posteriors: Floats,
+    posteriors: Floats,
+) -> None:
+    """Write each word's posteriors: the probabilities of the alignments that move only its link, normalised."""
     for word in range(1, links.emitted + 1):
-        home, total = long(links.place[word]), 0.0
+        old_place, total = long(links.place[word]), 0.0
         for place in range(len(links.given) + 1):
             cell = cell_of(view, pair, place, word)
-            if place == home or guide[cell] > CANDIDATE:
-                posteriors[cell] = np.exp(_move(model, links, word, place))
+            if place == old_place or hmm_posteriors[cell] > MIN_HMM_POSTERIOR:
+                posteriors[cell] = np.exp(_move_link(model, links, word, place))
                 total += posteriors[cell]
-                _move(model, links, word, home)
+                _move_link(model, links, word, old_place)
         for place in range(len(links.given) + 1):
             posteriors[cell_of(view, pair, place, word)] /= total
 
 
 @kernel
-def fertility_posteriors(view: View, given: Ragged, scores: Floats, guide: Floats, model: Parameters) -> Floats:
-    """`guide` holds the HMM's posteriors."""
+def fertility_posteriors(
+    view: DirectedView, given: Ragged, scores: Floats, hmm_posteriors: Floats, model: FertilityModel
+) -> Floats:
+    """Each cell's approximate posterior under `model`, given the cells' lexical `scores` and HMM posteriors."""
     posteriors = np.zeros(len(scores), np.float32)
     for pair in range(len(view.given)):
         places, words = view.given[pair] + 1, view.emitted[pair] + 1
         lists = np.zeros((3, max(places, words)), np.int32)
         sentence = given.values[given.offsets[pair] : given.offsets[pair + 1]]
-        links = _Alignment(
+        links = _PairAlignment(
             sentence, words - 1, np.empty((places, words)), lists[0], lists[1], lists[2], np.zeros(words)
         )
         links.first[0] = words - 1
@@ -217,14 +252,14 @@ def fertility_posteriors(view: View, given: Ragged, scores: Floats, guide: Float
             for place in range(places):
                 cell = cell_of(view, pair, place, word)
                 links.lexical[place, word] = np.log(max(scores[cell], 1e-30)) - (0 if place else model.unlinked)
-                best = place if guide[cell] > guide[cell_of(view, pair, best, word)] else best
-            _move(model, links, word, best)
-        _climb(model, links, view, pair, guide)
-        _store(model, links, view, pair, guide, posteriors)
+                best = place if hmm_posteriors[cell] > hmm_posteriors[cell_of(view, pair, best, word)] else best
+            _move_link(model, links, word, best)
+        _hill_climb(model, links, view, pair, hmm_posteriors)
+        _store_posteriors(model, links, view, pair, hmm_posteriors, posteriors)
     return posteriors
 
 
-def best_places(view: View, posteriors: Floats) -> Ints:
+def best_places(view: DirectedView, posteriors: Floats) -> Ints:
     """For each emitted word, the place of its most probable given word, from 1, or 0 for none."""
     cells = np.flatnonzero(best_links(view, posteriors))
     pair = np.searchsorted(view.starts, cells, "right") - 1

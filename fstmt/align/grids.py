@@ -13,14 +13,16 @@ from fstmt.core.jit import inline
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.shards import shards_of
 
-# A shard's grids should stay in the processor's cache. But each shard reads through much of the lexicon, so shards
-# must grow with the corpus.
+# A shard's grids should fit in the processor's cache. But each shard reads much of the lexical model, so the number
+# of shards is capped, and they grow with a large corpus.
 SHARD_CELLS = 1 << 18
-MOST_SHARDS = 4096
+MAX_SHARDS = 4096
 ZERO, ONE = np.float32(0), np.float32(1)  # a plain literal would turn a kernel's arithmetic into float64
 
 
 class Shard(NamedTuple):
+    """Some sentence pairs, and where each one's grid lies in a flat array of cells."""
+
     source: Ragged
     target: Ragged
     starts: Longs  # each pair's first cell, and then the number of cells
@@ -34,8 +36,8 @@ class Shard(NamedTuple):
         return int(self.starts[-1])
 
 
-class View(NamedTuple):
-    """A shard as one direction reads it: each emitted word chooses a given word, or none."""
+class DirectedView(NamedTuple):
+    """A shard's grids as one direction indexes them: each emitted word is linked to one given word, or to none."""
 
     starts: Longs
     given: Longs  # how many words, for each pair
@@ -44,26 +46,30 @@ class View(NamedTuple):
     emitted_stride: Longs
 
 
-def views(shard: Shard) -> tuple[View, View]:
+def directed_views(shard: Shard) -> tuple[DirectedView, DirectedView]:
     """The forward view, in which target words are emitted, and the reverse one."""
     sources, targets = shard.source.lengths, shard.target.lengths
     down, across = targets + 1, np.ones_like(targets)
-    return View(shard.starts, sources, targets, down, across), View(shard.starts, targets, sources, across, down)
+    return DirectedView(shard.starts, sources, targets, down, across), DirectedView(
+        shard.starts, targets, sources, across, down
+    )
 
 
 def cut_into_shards(source: Ragged, target: Ragged) -> list[Shard]:
-    shards = shards_of(Shard.of(source, target).starts, SHARD_CELLS, MOST_SHARDS)
+    """Split a text into runs of consecutive pairs, of about SHARD_CELLS cells each unless that exceeds MAX_SHARDS."""
+    shards = shards_of(Shard.of(source, target).starts, SHARD_CELLS, MAX_SHARDS)
     return [Shard.of(source.slice(rows.start, rows.stop), target.slice(rows.start, rows.stop)) for rows in shards]
 
 
 @inline
-def cell_of(view: View, pair: int, given: int, emitted: int) -> int:
+def cell_of(view: DirectedView, pair: int, given: int, emitted: int) -> int:
+    """The flat index of the link between a given and an emitted position of `pair`."""
     cell = view.starts[pair] + given * view.given_stride[pair] + emitted * view.emitted_stride[pair]
     # Unsigned, so that Numba need not allow for an index counted from the end.
     return np.uint64(cell)  # type: ignore[return-value]
 
 
-def links_in(shard: Shard, linked: Bools) -> Ragged:
+def cells_to_links(shard: Shard, linked: Bools) -> Ragged:
     """The marked cells, as a row i0, j0, i1, j1, ... for each pair, counting from 0."""
     cells = np.flatnonzero(linked)
     counts = np.diff(np.searchsorted(cells, shard.starts))

@@ -1,7 +1,7 @@
-"""Aligning strings of symbols, piece by piece from left to right, by expectation maximisation.
+"""Monotone many-to-many alignment of symbol strings, such as letters to phonemes, trained by EM.
 
-A piece is one source symbol with any few target symbols, or none; or several source symbols with one target symbol
-(Ristad and Yianilos 1998; Jiampojamarn et al. 2007).
+A pair is segmented from left to right into pieces (Ristad and Yianilos 1998; Jiampojamarn et al. 2007). A piece is one
+source symbol with zero or more target symbols, or several source symbols with one target symbol.
 """
 
 from dataclasses import dataclass
@@ -15,161 +15,188 @@ from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, ranges, row_of
 from fstmt.core.table import mix
 
-_UNEVEN = 0.1  # the odds, before any evidence, for each symbol by which a piece's sides differ in length
-_FLOOR = 1e-9
+_LENGTH_MISMATCH_PRIOR = 0.1  # a prior factor for each symbol by which a piece's sides differ in length
+_SMOOTHING_COUNT = 1e-9
 _TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class PieceSettings:
+    """The most source and target symbols in one piece, and the number of EM iterations."""
+
     max_source: Annotated[int, Ge(1), Le(4)] = 1
     max_target: Annotated[int, Ge(1), Le(8)] = 2  # more where a pair's lengths call for it
     iterations: Annotated[int, Ge(1)] = 8
 
 
-class Alignment(NamedTuple):
+class StringAlignment(NamedTuple):
+    """The Viterbi alignment of each pair of strings, and its cost."""
+
     links: Ragged  # a row i0, j0, i1, j1, ... for each pair
     costs: Doubles  # for each pair, -ln of the probability of its target, given its source
 
 
-class _Pieces(NamedTuple):
-    """Indexed by a piece's hash. The table is sparse enough for a clash to be rare, and it only blurs two counts."""
+class _PieceTable(NamedTuple):
+    """Each piece's probability and expected count, indexed by its hash. Collisions are rare, and only merge counts."""
 
-    odds: Doubles
+    weights: Doubles
     counts: Doubles
 
 
-class _Grid(NamedTuple):
-    """Room for one pair. A cell is a number of source and of target symbols read; a step leads to a later cell."""
+class _EditLattice(NamedTuple):
+    """Working space for one pair's lattice of segmentations.
+
+    A cell (state) is a number of source and of target symbols read. A step (arc) reads one piece and leads from the
+    cell `start` to the cell `end`. The first four arrays are indexed by step, the others by cell.
+    """
 
     start: Ints
     end: Ints
     piece: Ints
-    odds: Doubles
+    weights: Doubles
     forward: Doubles
     backward: Doubles
     best_step: Ints
 
 
-def align_strings(source: Ragged, target: Ragged, settings: PieceSettings) -> Alignment:
-    """Every pair must have symbols on both sides."""
-    reach = np.maximum(settings.max_target, -(-target.lengths // source.lengths) + 1)
+def align_strings(source: Ragged, target: Ragged, settings: PieceSettings) -> StringAlignment:
+    """Train piece probabilities by EM and return each pair's Viterbi alignment. No string may be empty."""
+    max_target = np.maximum(settings.max_target, -(-target.lengths // source.lengths) + 1)
     cells = (source.lengths + 1) * (target.lengths + 1)
-    steps = cells * (reach + settings.max_source)
+    steps = cells * (max_target + settings.max_source)
     size = 1 << min(22, max(16, int(steps.sum()).bit_length() + 2))
-    pieces, grid = _Pieces(np.ones(size), np.zeros(size)), _new_grid(int(steps.max()), int(cells.max()))
+    pieces, lattice = _PieceTable(np.ones(size), np.zeros(size)), _allocate_lattice(int(steps.max()), int(cells.max()))
     # Dividing by the source's own probability favours no alignment, and keeps long products within range.
-    rarity = len(source.values) / np.maximum(np.bincount(source.values), 1)
+    inverse_probability = len(source.values) / np.maximum(np.bincount(source.values), 1)
     spans, costs = np.zeros((len(source.values), 2), np.int32), np.zeros(source.size)
-    for done in range(settings.iterations + 1):
-        scale, last = rarity if done else np.ones(len(rarity)), done == settings.iterations
-        _sweep(source, target, reach, settings.max_source, scale, pieces, grid, last, spans, costs)
-        pieces = _Pieces((pieces.counts + _FLOOR) / max(pieces.counts.sum(), 1), np.zeros(size))
+    for iteration in range(settings.iterations + 1):
+        scale, last = (
+            inverse_probability if iteration else np.ones(len(inverse_probability)),
+            iteration == settings.iterations,
+        )
+        _run_pass(source, target, max_target, settings.max_source, scale, pieces, lattice, last, spans, costs)
+        pieces = _PieceTable((pieces.counts + _SMOOTHING_COUNT) / max(pieces.counts.sum(), 1), np.zeros(size))
     fertility = spans[:, 1] - spans[:, 0]
     position = np.arange(len(spans)) - source.offsets[source.owners()]
     links = np.column_stack([np.repeat(position, fertility), ranges(spans[:, 0], spans[:, 1])])
-    return Alignment(Ragged.from_lengths(2 * np.add.reduceat(fertility, source.offsets[:-1]), links.ravel()), costs)
+    return StringAlignment(
+        Ragged.from_lengths(2 * np.add.reduceat(fertility, source.offsets[:-1]), links.ravel()), costs
+    )
 
 
 def string_links(source: Ragged, target: Ragged, settings: PieceSettings) -> Ragged:
+    """The links of `align_strings`, without the costs."""
     return align_strings(source, target, settings).links
 
 
-def _new_grid(steps: int, cells: int) -> _Grid:
+def _allocate_lattice(steps: int, cells: int) -> _EditLattice:
     start, end, piece = np.empty((3, steps), np.int32)
-    return _Grid(start, end, piece, np.empty(steps), np.empty(cells), np.empty(cells), np.empty(cells, np.int32))
+    return _EditLattice(start, end, piece, np.empty(steps), np.empty(cells), np.empty(cells), np.empty(cells, np.int32))
 
 
 @kernel
-def _sweep(
+def _run_pass(
     sources: Ragged,
     targets: Ragged,
-    reach: Longs,
+    max_target: Longs,
     max_source: int,
     scale: Doubles,
-    pieces: _Pieces,
-    grid: _Grid,
-    decide: bool,
+    pieces: _PieceTable,
+    lattice: _EditLattice,
+    viterbi: bool,
     spans: Ints,
     costs: Doubles,
 ) -> None:
-    """Count the pieces expected in each pair or, if `decide`, give each source symbol its span of the target."""
+    """Add each pair's expected piece counts to `pieces` or, if `viterbi`, align it.
+
+    Aligning fills `costs` for each pair, and `spans` with each source symbol's start and end in the target.
+    """
     for pair in range(len(costs)):
         source, target = row_of(sources, pair), row_of(targets, pair)
-        steps = _list_steps(source, target, reach[pair], max_source, scale, pieces.odds, grid)
+        steps = _build_lattice(source, target, max_target[pair], max_source, scale, pieces.weights, lattice)
         width = len(target) + 1
-        goal = (len(source) + 1) * width - 1
-        if decide:
-            costs[pair] = _find_best(grid, steps, goal)
-            _trace(grid, goal, width, sources.offsets[pair], spans)
+        final_cell = (len(source) + 1) * width - 1
+        if viterbi:
+            costs[pair] = _run_viterbi(lattice, steps, final_cell)
+            _backtrace(lattice, final_cell, width, sources.offsets[pair], spans)
         else:
-            _count(grid, steps, goal, pieces.counts)
+            _add_expected_counts(lattice, steps, final_cell, pieces.counts)
 
 
 @inline
-def _list_steps(
-    source: Ints, target: Ints, reach: int, max_source: int, scale: Doubles, odds: Doubles, grid: _Grid
+def _build_lattice(
+    source: Ints,
+    target: Ints,
+    max_target: int,
+    max_source: int,
+    scale: Doubles,
+    piece_weights: Doubles,
+    lattice: _EditLattice,
 ) -> int:
+    """Fill `lattice` with every step that a segmentation may take, in topological order. Returns their number."""
     steps, width = 0, len(target) + 1
-    for here in range(len(source)):
-        for there in range(max(0, len(target) - reach * (len(source) - here)), min(width, reach * here + 1)):
-            letters, prior = mix(0, 0), 1 / _UNEVEN
-            for read in range(1, min(max_source, len(source) - here) + 1):
-                letters, prior = (
-                    mix(letters, -source[here + read - 1]),
-                    prior * _UNEVEN * scale[source[here + read - 1]],
+    for i in range(len(source)):
+        for j in range(max(0, len(target) - max_target * (len(source) - i)), min(width, max_target * i + 1)):
+            source_hash, prior = mix(0, 0), 1 / _LENGTH_MISMATCH_PRIOR
+            for read in range(1, min(max_source, len(source) - i) + 1):
+                source_hash, prior = (
+                    mix(source_hash, -source[i + read - 1]),
+                    prior * _LENGTH_MISMATCH_PRIOR * scale[source[i + read - 1]],
                 )
-                piece, weight = letters, prior * _UNEVEN
-                for written in range(min(reach if read == 1 else 1, len(target) - there) + 1):
+                piece, weight = source_hash, prior * _LENGTH_MISMATCH_PRIOR
+                for written in range(min(max_target if read == 1 else 1, len(target) - j) + 1):
                     if written:
-                        piece = mix(piece, target[there + written - 1])
-                        weight = prior if written == 1 else weight * _UNEVEN
+                        piece = mix(piece, target[j + written - 1])
+                        weight = prior if written == 1 else weight * _LENGTH_MISMATCH_PRIOR
                     if written or read == 1:
-                        grid.start[steps], grid.end[steps] = (
-                            here * width + there,
-                            (here + read) * width + there + written,
+                        lattice.start[steps], lattice.end[steps] = (
+                            i * width + j,
+                            (i + read) * width + j + written,
                         )
-                        grid.piece[steps] = piece & (len(odds) - 1)
-                        grid.odds[steps] = weight * odds[grid.piece[steps]]
+                        lattice.piece[steps] = piece & (len(piece_weights) - 1)
+                        lattice.weights[steps] = weight * piece_weights[lattice.piece[steps]]
                         steps += 1
     return steps
 
 
 @inline
-def _count(grid: _Grid, steps: int, goal: int, counts: Doubles) -> None:
-    for cell in range(goal + 1):
-        grid.forward[cell] = grid.backward[cell] = 0
-    grid.forward[0] = 1
+def _add_expected_counts(lattice: _EditLattice, steps: int, final_cell: int, counts: Doubles) -> None:
+    """Add each step's posterior to its piece's count, by forward-backward. Skips a pair that under- or overflows."""
+    for cell in range(final_cell + 1):
+        lattice.forward[cell] = lattice.backward[cell] = 0
+    lattice.forward[0] = 1
     for step in range(steps):
-        grid.forward[grid.end[step]] += grid.forward[grid.start[step]] * grid.odds[step]
-    if not _TINY < grid.forward[goal] < 1 / _TINY:
+        lattice.forward[lattice.end[step]] += lattice.forward[lattice.start[step]] * lattice.weights[step]
+    if not _TINY < lattice.forward[final_cell] < 1 / _TINY:
         return
-    grid.backward[goal] = 1 / grid.forward[goal]
+    lattice.backward[final_cell] = 1 / lattice.forward[final_cell]
     for step in range(steps - 1, -1, -1):
-        onward = grid.odds[step] * grid.backward[grid.end[step]]
-        grid.backward[grid.start[step]] += onward
-        share = grid.forward[grid.start[step]] * onward
-        if share < 2:  # not so where a product has overflowed
-            counts[grid.piece[step]] += share
+        onward = lattice.weights[step] * lattice.backward[lattice.end[step]]
+        lattice.backward[lattice.start[step]] += onward
+        posterior = lattice.forward[lattice.start[step]] * onward
+        if posterior < 2:  # not so where a product has overflowed
+            counts[lattice.piece[step]] += posterior
 
 
 @inline
-def _find_best(grid: _Grid, steps: int, goal: int) -> float:
-    for cell in range(goal + 1):
-        grid.forward[cell] = np.inf
-    grid.forward[0] = 0
+def _run_viterbi(lattice: _EditLattice, steps: int, final_cell: int) -> float:
+    """Fill `best_step` with the back-pointers of the cheapest segmentation, and return its cost."""
+    for cell in range(final_cell + 1):
+        lattice.forward[cell] = np.inf
+    lattice.forward[0] = 0
     for step in range(steps):
         # The margin settles ties, as between the halves of a double letter, the same way in every word.
-        cost = grid.forward[grid.start[step]] - np.log(grid.odds[step])
-        if cost < grid.forward[grid.end[step]] + 1e-9:
-            grid.forward[grid.end[step]], grid.best_step[grid.end[step]] = cost, step
-    return grid.forward[goal]
+        cost = lattice.forward[lattice.start[step]] - np.log(lattice.weights[step])
+        if cost < lattice.forward[lattice.end[step]] + 1e-9:
+            lattice.forward[lattice.end[step]], lattice.best_step[lattice.end[step]] = cost, step
+    return lattice.forward[final_cell]
 
 
 @inline
-def _trace(grid: _Grid, cell: int, width: int, first: int, spans: Ints) -> None:
+def _backtrace(lattice: _EditLattice, cell: int, width: int, first: int, spans: Ints) -> None:
+    """Follow the back-pointers from `cell`, and write each source symbol's target span to `spans[first:]`."""
     while cell:
-        before = grid.start[grid.best_step[cell]]
+        before = lattice.start[lattice.best_step[cell]]
         for position in range(first + before // width, first + cell // width):
             spans[position, 0], spans[position, 1] = before % width, cell % width
         cell = before

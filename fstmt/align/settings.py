@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-Model = Literal["ibm1", "ibm2", "hmm", "ibm3", "ibm4"]
+AlignmentModel = Literal["ibm1", "ibm2", "hmm", "ibm3", "ibm4"]
 Heuristic = Literal[
     "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
 ]
@@ -14,7 +14,9 @@ Symmetrisation = Literal["posterior", Heuristic]
 
 @dataclass(frozen=True)
 class AlignSettings:
-    model: Model = "hmm"
+    """Which alignment model to train, for how long, and how to combine its two directions."""
+
+    model: AlignmentModel = "hmm"
     symmetrisation: Symmetrisation = "posterior"
     iterations: Annotated[int, Ge(1)] = 4  # passes over the whole corpus; the last one yields the links
     threshold: Annotated[float, Gt(0), Lt(1)] = 0.25  # for "posterior"

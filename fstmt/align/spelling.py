@@ -1,4 +1,4 @@
-"""What spelling says about words: which share a stem, and which look alike across the two languages."""
+"""Spelling features for the aligner: words' stems, and the similarity of words across the two languages."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import offsets_of
 
-UNLINKED = 0.3  # a word's score for having no link, before anything is known about it
+UNLINKED_SCORE = 0.3  # a word's score for having no link, before anything is known about it
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _BITS = 63
 
@@ -22,7 +22,7 @@ def stem_ids(spellings: list[str], length: int | None) -> Ints:
     return np.array([ids.setdefault(stem, len(ids)) for stem in stems], np.int32)
 
 
-def signatures(spellings: list[str]) -> Longs:
+def bigram_signatures(spellings: list[str]) -> Longs:
     """Each word's pairs of adjacent letters, without case or accents, hashed to a set of bits."""
     plain = [" " + _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold())) for word in spellings]
     letters = np.frombuffer(("".join(plain) + " ").encode("utf-32-le"), np.uint32).astype(np.int64)
@@ -30,14 +30,14 @@ def signatures(spellings: list[str]) -> Longs:
     return np.bitwise_or.reduceat(1 << hashes, offsets_of(list(map(len, plain)))[:-1])
 
 
-def _likeness_scores() -> Floats:
-    """The score of two words, by how many bits both signatures have and how many either has."""
+def _tabulate_similarity_scores() -> Floats:
+    """The score of two words, indexed by the number of bits in their signatures' intersection and in their union."""
     counts = np.arange(_BITS + 1)
-    overlap = counts[:, None] / np.maximum(counts, 4)  # one shared letter is not proof
+    overlap = counts[:, None] / np.maximum(counts, 4)  # a Jaccard index, damped for very short words
     return (1 + 500 * np.interp(overlap, (0.3, 0.7), (0, 1)) ** 2).astype(np.float32)
 
 
-_LIKENESS = _likeness_scores()
+_SIMILARITY_SCORES = _tabulate_similarity_scores()
 
 
 @inline
@@ -51,17 +51,19 @@ def _count_bits(bits: int) -> int:
 
 @kernel
 def spelling_scores(shard: Shard, source_bits: Longs, target_bits: Longs) -> Floats:
-    """Each cell's score before anything is counted, given the signatures of the shard's words in running order."""
+    """Each cell's prior score from spelling similarity, given the signature of each of the shard's tokens."""
     scores = np.empty(shard.starts[-1], np.float32)
     for pair in range(len(shard.starts) - 1):
         columns = target_bits[shard.target.offsets[pair] : shard.target.offsets[pair + 1]]
         cell = shard.starts[pair]
         for _ in range(len(columns) + 1):
-            scores[cell] = UNLINKED
+            scores[cell] = UNLINKED_SCORE
             cell += 1
         for word in range(shard.source.offsets[pair], shard.source.offsets[pair + 1]):
-            scores[cell], ours = UNLINKED, source_bits[word]
+            scores[cell], bits = UNLINKED_SCORE, source_bits[word]
             for j in range(len(columns)):
-                scores[cell + 1 + j] = _LIKENESS[_count_bits(ours & columns[j]), _count_bits(ours | columns[j])]
+                scores[cell + 1 + j] = _SIMILARITY_SCORES[
+                    _count_bits(bits & columns[j]), _count_bits(bits | columns[j])
+                ]
             cell += len(columns) + 1
     return scores

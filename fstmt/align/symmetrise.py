@@ -1,35 +1,42 @@
-"""Making one set of links out of the two directions' posteriors."""
+"""Symmetrisation: combining the alignments of the two directions into one set of links."""
 
 import numpy as np
 
-from fstmt.align.grids import Shard, View, cell_of, views
+from fstmt.align.grids import DirectedView, Shard, cell_of, directed_views
 from fstmt.align.settings import Heuristic, Symmetrisation
 from fstmt.core.arrays import Bools, Floats
 from fstmt.core.jit import inline, kernel
 
-# How many of a link's two words must still be free for the final step to add it. Three means never.
-_FREE_AT_LAST = {"grow-diag-final": 1, "grow-diag-final-and": 2, "grow-diag": 3}
+# How many of a link's two words must be unlinked for the "final" step to add it. Three disables that step.
+_FINAL_MIN_UNLINKED = {"grow-diag-final": 1, "grow-diag-final-and": 2, "grow-diag": 3}
 
 
 def symmetrise(shard: Shard, forward: Floats, reverse: Floats, method: Symmetrisation, threshold: float) -> Bools:
-    """Which cells are links."""
+    """Which cells are links, given both directions' posteriors.
+
+    "posterior" keeps the cells whose geometric mean exceeds `threshold`. The heuristics combine each direction's best
+    links.
+    """
     if method == "posterior":
         return np.sqrt(forward * reverse) > threshold
-    ahead, back = map(best_links, views(shard), (forward, reverse))
-    return combine(shard, ahead, back, method)
+    forward_links, reverse_links = map(best_links, directed_views(shard), (forward, reverse))
+    return combine_links(shard, forward_links, reverse_links, method)
 
 
-def combine(shard: Shard, ahead: Bools, back: Bools, method: Heuristic) -> Bools:
+def combine_links(shard: Shard, forward: Bools, reverse: Bools, method: Heuristic) -> Bools:
     """Which cells are links, given the links of the forward and the reverse direction."""
-    if method in _FREE_AT_LAST:
-        links = ahead & back
-        _grow(shard, links, ahead, back, _FREE_AT_LAST[method])
+    if method in _FINAL_MIN_UNLINKED:
+        links = forward & reverse
+        _grow_diag_final(shard, links, forward, reverse, _FINAL_MIN_UNLINKED[method])
         return links
-    return {"forward": ahead, "reverse": back, "intersection": ahead & back, "union": ahead | back}[method]
+    return {"forward": forward, "reverse": reverse, "intersection": forward & reverse, "union": forward | reverse}[
+        method
+    ]
 
 
 @kernel
-def best_links(view: View, posteriors: Floats) -> Bools:
+def best_links(view: DirectedView, posteriors: Floats) -> Bools:
+    """Mark each emitted word's most probable link, unless having none is at least as probable."""
     links = np.zeros(len(posteriors), np.bool_)
     for pair in range(len(view.given)):
         for word in range(1, view.emitted[pair] + 1):
@@ -45,19 +52,21 @@ def best_links(view: View, posteriors: Floats) -> Bools:
 
 
 @inline
-def _link_if_free(grid: Bools, i: int, j: int, free: int) -> bool:
-    if 2 - int(grid[i, 0]) - int(grid[0, j]) < free:
+def _link_if_unlinked(grid: Bools, i: int, j: int, min_unlinked: int) -> bool:
+    """Add the link (i, j) if at least `min_unlinked` of its two words have none. Returns whether it did."""
+    if 2 - int(grid[i, 0]) - int(grid[0, j]) < min_unlinked:
         return False
     grid[i, j] = grid[i, 0] = grid[0, j] = True
     return True
 
 
 @inline
-def _link_all(grid: Bools, candidates: Bools, free: int) -> None:
+def _link_candidates(grid: Bools, candidates: Bools, min_unlinked: int) -> None:
+    """Try to add each of the `candidates`, in row order."""
     for i in range(1, grid.shape[0]):
         for j in range(1, grid.shape[1]):
             if candidates[i * grid.shape[1] + j]:
-                _link_if_free(grid, i, j, free)
+                _link_if_unlinked(grid, i, j, min_unlinked)
 
 
 _NEIGHBOURS = np.array([(-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)])
@@ -65,6 +74,7 @@ _NEIGHBOURS = np.array([(-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1,
 
 @inline
 def _link_neighbours(grid: Bools, forward: Bools, reverse: Bools) -> bool:
+    """One pass of grow-diag: add either direction's links next to present ones. Returns whether any was added."""
     height, width = grid.shape
     grown = False
     for row in range(1, height):
@@ -72,21 +82,21 @@ def _link_neighbours(grid: Bools, forward: Bools, reverse: Bools) -> bool:
             for neighbour in range(len(_NEIGHBOURS) if grid[row, column] else 0):
                 i, j = row + _NEIGHBOURS[neighbour, 0], column + _NEIGHBOURS[neighbour, 1]
                 if i < height and j < width and (forward[i * width + j] or reverse[i * width + j]):
-                    grown |= _link_if_free(grid, i, j, 1)
+                    grown |= _link_if_unlinked(grid, i, j, 1)
     return grown
 
 
 @kernel
-def _grow(shard: Shard, links: Bools, forward: Bools, reverse: Bools, free_at_last: int) -> None:
-    """Koehn, Och and Marcu's heuristic: extend `links` with those of either direction that touch a free word."""
+def _grow_diag_final(shard: Shard, links: Bools, forward: Bools, reverse: Bools, final_min_unlinked: int) -> None:
+    """Extend the intersection `links` in place by the grow-diag(-final(-and)) heuristic (Koehn et al. 2003)."""
     for pair in range(len(shard.starts) - 1):
         start, end = shard.starts[pair], shard.starts[pair + 1]
         grid = links[start:end].reshape(shard.source.offsets[pair + 1] - shard.source.offsets[pair] + 1, -1)
-        _link_all(grid, links[start:], 0)
+        _link_candidates(grid, links[start:], 0)
         while _link_neighbours(grid, forward[start:], reverse[start:]):
             pass
-        _link_all(grid, forward[start:], free_at_last)
-        _link_all(grid, reverse[start:], free_at_last)
+        _link_candidates(grid, forward[start:], final_min_unlinked)
+        _link_candidates(grid, reverse[start:], final_min_unlinked)
         for i in range(grid.shape[0]):
             grid[i, 0] = False
         for j in range(grid.shape[1]):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.align.settings import AlignSettings, Model, Symmetrisation
+from fstmt.align.settings import AlignmentModel, AlignSettings, Symmetrisation
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.lines import read_parallel
 
@@ -19,7 +19,7 @@ def _probability(value: float) -> float:
 def align(
     source: Annotated[str, typer.Option(help="Tokenised text, a sentence on each line; - is standard input.")],
     target: Annotated[str, typer.Option(help="Its tokenised translation, line by line.")],
-    model: Model = AlignSettings.model,
+    model: AlignmentModel = AlignSettings.model,
     symmetrisation: Annotated[
         Symmetrisation, typer.Option(help="How the two directions are combined.")
     ] = AlignSettings.symmetrisation,

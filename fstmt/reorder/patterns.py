@@ -12,58 +12,60 @@ from fstmt.core.table import pair_keys
 from fstmt.core.trie import NO_NODE, Trie, child_of
 from fstmt.fst.context import HERE, Context
 from fstmt.fst.graph import Graph
-from fstmt.reorder.jumps import orientations_of
-from fstmt.reorder.orders import ends_block
-from fstmt.reorder.permute import MOVE
+from fstmt.reorder.jump_model import orientations_of
+from fstmt.reorder.permutation_lattice import MOVE
+from fstmt.reorder.reference_order import find_block_ends
 
 _MIN_COUNT = 2
 _MAX_MATCHES = 32  # of one length from one state: a dense lattice has exponentially many
 
 
-class Patterns(NamedTuple):
-    trie: Trie  # of sequences of classes
-    first_pattern: Longs  # for each node
+class ReorderingPatterns(NamedTuple):
+    """Permutations of sequences of word classes, with their costs, indexed by a trie."""
+
+    trie: Trie  # of the sequences of classes that have patterns
+    first_pattern: Longs  # node n has the patterns first_pattern[n]:first_pattern[n + 1]
     orders: Ragged  # for each pattern, the offsets of its words in their new order
     costs: Floats  # -ln of the pattern's odds against none of its sequence's patterns applying
 
     @staticmethod
-    def train(classes: Ragged, order: Longs, window: int, beam: float) -> "Patterns":
-        """A pattern for each smallest stretch that `order` rearranges within itself, if it is common enough."""
-        cuts = np.append(0, np.flatnonzero(ends_block(order)) + 1)
-        wanted = (np.diff(cuts) > 1) & (np.diff(cuts) <= window)
-        starts, ends = cuts[:-1][wanted], cuts[1:][wanted]
+    def train(classes: Ragged, order: Longs, window: int, beam: float) -> "ReorderingPatterns":
+        """Learn a pattern from each minimal block of up to `window` words that `order` permutes, if it is common."""
+        cuts = np.append(0, np.flatnonzero(find_block_ends(order)) + 1)
+        usable = (np.diff(cuts) > 1) & (np.diff(cuts) <= window)
+        starts, ends = cuts[:-1][usable], cuts[1:][usable]
         orders = Ragged.from_lengths(ends - starts, order[ranges(starts, ends)] - np.repeat(starts, ends - starts))
         sequences = spans_of(classes.values, starts, ends)
         keys = pair_keys(Trie.of(sequences)[1], Trie.of(orders)[1])
         _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
         examples, counts = examples[counts >= _MIN_COUNT], counts[counts >= _MIN_COUNT]
         trie, nodes = Trie.of(sequences.take(examples))
-        otherwise = trie.occurrences(classes) - np.bincount(nodes, counts, trie.nodes) + 1
-        costs = np.log(otherwise[nodes] / counts).astype(np.float32)
+        unmatched = trie.occurrences(classes) - np.bincount(nodes, counts, trie.nodes) + 1
+        costs = np.log(unmatched[nodes] / counts).astype(np.float32)
         kept = np.flatnonzero(costs <= beam)
         kept = kept[np.argsort(nodes[kept], kind="stable")]
         first_pattern = offsets_of(np.bincount(nodes[kept], minlength=trie.nodes))
-        return Patterns(trie, first_pattern, orders.take(examples[kept]), costs[kept])
+        return ReorderingPatterns(trie, first_pattern, orders.take(examples[kept]), costs[kept])
 
     def apply(self, graph: Graph, context: Context) -> tuple[Longs, Records]:
-        """Like `permute`: the lattice as it was, plus a detour for each match of a pattern."""
+        """Add a reordered path for each match. Returns `first_state` and MOVEs, as `permute_lattices` does."""
         arcs, source = np.arange(len(graph.label)), graph.sources()
-        chains = [_moves(arcs[:, None], np.zeros((len(arcs), 1), np.int32), 0, source, context)]
+        chains = [_make_moves(arcs[:, None], np.zeros((len(arcs), 1), np.int32), 0, source, context)]
         ends = [(source, graph.next_state, np.ones_like(arcs))]
-        for paths, nodes in self._matches(graph, context):
+        for paths, nodes in self._find_matches(graph, context):
             low, high = self.first_pattern[nodes], self.first_pattern[nodes + 1]
             patterns, paths = ranges(low, high), np.repeat(paths, high - low, axis=0)
             offsets = self.orders.take(patterns).values.reshape(paths.shape)
-            chains.append(_moves(paths, offsets, self.costs[patterns], source, context))
+            chains.append(_make_moves(paths, offsets, self.costs[patterns], source, context))
             ends.append((source[paths[:, 0]], graph.next_state[paths[:, -1]], np.full(len(paths), paths.shape[1])))
-        return _link(graph, np.concatenate(chains), *map(np.concatenate, zip(*ends, strict=True)))
+        return _connect_chains(graph, np.concatenate(chains), *map(np.concatenate, zip(*ends, strict=True)))
 
-    def _matches(self, graph: Graph, context: Context) -> Iterator[tuple[Longs, Longs]]:
+    def _find_matches(self, graph: Graph, context: Context) -> Iterator[tuple[Longs, Longs]]:
         """For each length, the paths that spell a node of the trie, as rows of arcs, and their nodes."""
         paths, source = np.arange(len(graph.label))[:, None], graph.sources()
         nodes = np.full(len(paths), self.trie.nodes - 1)
         while len(paths):
-            _descend(self.trie.edges, nodes, context.classes[paths[:, -1], HERE])
+            _advance_nodes(self.trie.edges, nodes, context.classes[paths[:, -1], HERE])
             paths, nodes = paths[nodes != NO_NODE], nodes[nodes != NO_NODE]
             start = source[paths[:, 0]]
             ranked = np.lexsort((context.regret[paths].sum(axis=1), start))
@@ -77,13 +79,14 @@ class Patterns(NamedTuple):
 
 
 @kernel
-def _descend(edges: Longs, nodes: Longs, labels: Ints) -> None:
+def _advance_nodes(edges: Longs, nodes: Longs, labels: Ints) -> None:
+    """Replace each trie node by its child for the corresponding label, or by NO_NODE."""
     for index in range(len(nodes)):
         nodes[index] = child_of(edges, nodes[index], labels[index])
 
 
-def _moves(paths: Longs, offsets: Ints, costs: Floats | float, source: Ints, context: Context) -> Records:
-    """The moves that take each row of `paths` in the order of its row of `offsets`, as yet without states."""
+def _make_moves(paths: Longs, offsets: Ints, costs: Floats | float, source: Ints, context: Context) -> Records:
+    """The MOVEs that take each row of `paths` in the order of its row of `offsets`. Their states are not yet set."""
     moves = np.zeros(paths.shape, MOVE)
     moves["arc"], moves["jump"] = np.take_along_axis(paths, offsets, axis=1), np.diff(offsets, prepend=-1)
     moves["last_arc"] = np.column_stack([context.best_in[source[paths[:, 0]]], moves["arc"][:, :-1]])
@@ -91,8 +94,12 @@ def _moves(paths: Longs, offsets: Ints, costs: Floats | float, source: Ints, con
     return moves.ravel()
 
 
-def _link(graph: Graph, moves: Records, starts: Array, ends: Array, lengths: Array) -> tuple[Longs, Records]:
-    """Join runs of `moves` into chains between states of `graph`. A chain's own states follow the one it leaves."""
+def _connect_chains(graph: Graph, moves: Records, starts: Array, ends: Array, lengths: Array) -> tuple[Longs, Records]:
+    """Join runs of `lengths` moves into chains from the states `starts` to the states `ends` of `graph`.
+
+    A chain's inner states are numbered right after its start, which keeps the order topological. Returns the new
+    `first_state`, and the moves sorted by source.
+    """
     by_start, first_move = np.argsort(starts, kind="stable"), offsets_of(lengths)
     moves = moves[ranges(first_move[by_start], first_move[by_start + 1])]
     starts, ends, lengths = starts[by_start], ends[by_start], lengths[by_start]

@@ -11,22 +11,24 @@ from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.fst.context import HERE, Context, WordFeatures
 from fstmt.fst.graph import Graph
 from fstmt.fst.pruning import prune
-from fstmt.reorder.btg import Parser
-from fstmt.reorder.jumps import MAX_WINDOW, ORIENTATIONS, orientation_costs, train_jump_model
-from fstmt.reorder.orders import is_distant, sentences_in_order, window_for
-from fstmt.reorder.patterns import Patterns
-from fstmt.reorder.permute import IBM, ITG, WINDOW, Limits, permute
-from fstmt.reorder.preorder import preorder
+from fstmt.reorder.btg_lattice import preorder_lattices
+from fstmt.reorder.btg_parser import BtgParser
+from fstmt.reorder.jump_model import MAX_WINDOW, ORIENTATIONS, orientation_costs, train_jump_model
+from fstmt.reorder.patterns import ReorderingPatterns
+from fstmt.reorder.permutation_lattice import IBM, ITG, WINDOW, PermutationLimits, permute_lattices
+from fstmt.reorder.reference_order import choose_window, needs_long_reordering, select_sentences
 
 # Each feature's weight before tuning.
 REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
 _BEAM, _JUMP_BEAM = 5.0, 3.5
-_MOST_WORDS = 10_000_000  # to learn from: more than fills the models' tables
+_MAX_TRAINING_WORDS = 10_000_000  # a longer text is sampled, as this many words already fill the models' hash tables
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 
 @dataclass(frozen=True)
 class ReorderSettings:
+    """The reordering method and its limits. "auto" picks "btg" or "statistical" from the training text."""
+
     method: Literal["auto", "none", "window", "ibm", "itg", "patterns", "statistical", "btg"] = "auto"
     window: Annotated[int, Ge(1), Le(MAX_WINDOW)] | None = None  # by default, what the training text needs
     max_skipped: Annotated[int, Ge(1)] = 2
@@ -37,25 +39,29 @@ class ReorderSettings:
 
 @dataclass(frozen=True)
 class Reorderer:
-    """The plain constraints have no model, and each of the other methods has one of the three."""
+    """A trained reordering model of any method.
+
+    "statistical" has a `jump_model`, "patterns" has `patterns` and "btg" has a `parser`. The plain constraints
+    ("window", "ibm" and "itg") have none of them. All have lexicalised orientation costs.
+    """
 
     settings: ReorderSettings
     window: int
     beam: float
     orientations: Floats
     jump_model: Array  # empty if there is none
-    patterns: Patterns | None
-    parser: Parser | None
+    patterns: ReorderingPatterns | None
+    parser: BtgParser | None
 
     @staticmethod
     def train(source: Ragged, order: Longs, features: WordFeatures, settings: ReorderSettings) -> "Reorderer":
         """Learn from `order`, the positions of `source` in the order of their translation."""
-        if len(order) > _MOST_WORDS:
-            rows = np.linspace(0, source.size - 1, source.size * _MOST_WORDS // len(order), dtype=np.int64)
-            source, order = sentences_in_order(source, order, rows)
-        method, window = settings.method, settings.window or window_for(order)
+        if len(order) > _MAX_TRAINING_WORDS:
+            rows = np.linspace(0, source.size - 1, source.size * _MAX_TRAINING_WORDS // len(order), dtype=np.int64)
+            source, order = select_sentences(source, order, rows)
+        method, window = settings.method, settings.window or choose_window(order)
         if method == "auto":
-            method = "btg" if is_distant(source, order) else "statistical"
+            method = "btg" if needs_long_reordering(source, order) else "statistical"
         beam = float(settings.beam or (_JUMP_BEAM if method == "statistical" else _BEAM))
         vocab_size, classes = int(features.word.max()) + 1, source.mapped(features.word_class)
         words = source.mapped(features.word)
@@ -65,30 +71,33 @@ class Reorderer:
             beam,
             orientation_costs(words, order, vocab_size),
             train_jump_model(source, order, features, window) if method == "statistical" else np.zeros(0, np.int8),
-            Patterns.train(classes, order, window, beam) if method == "patterns" else None,
-            Parser.train(words, classes.values, order, vocab_size) if method == "btg" else None,
+            ReorderingPatterns.train(classes, order, window, beam) if method == "patterns" else None,
+            BtgParser.train(words, classes.values, order, vocab_size) if method == "btg" else None,
         )
 
     def reorder(self, graph: Graph, context: Context) -> tuple[Graph, Longs]:
-        """The graph of orders, with a feature for each of REORDERING_WEIGHTS added, and its arcs' origins."""
-        chosen = self.settings
+        """The lattices of likely orders, with the features of REORDERING_WEIGHTS added, and each arc's input arc."""
+        settings = self.settings
         if self.patterns:
-            return self._graph_of(*self.patterns.apply(graph, context), graph, context)
+            return self._build_graph(*self.patterns.apply(graph, context), graph, context)
         if self.parser:
-            orders, origin = self._graph_of(*preorder(graph, context, self.parser, chosen.paths), graph, context)
+            orders, origin = self._build_graph(
+                *preorder_lattices(graph, context, self.parser, settings.paths), graph, context
+            )
             costs = orders.features[:, graph.features.shape[1]] + context.regret[origin]
             orders, kept = prune(orders, costs, self.beam)
             return orders, origin[kept]
-        constraint = _CONSTRAINTS.get(chosen.method, WINDOW)
-        limits = Limits(constraint, self.window, chosen.max_skipped, self.beam, chosen.states_per_word)
-        first_state, moves = permute(graph, context, self.jump_model, limits)
+        constraint = _CONSTRAINTS.get(settings.method, WINDOW)
+        limits = PermutationLimits(constraint, self.window, settings.max_skipped, self.beam, settings.states_per_word)
+        first_state, moves = permute_lattices(graph, context, self.jump_model, limits)
         if not len(self.jump_model):
             moves["cost"] = 0  # it only guided the beam
-        return self._graph_of(first_state, moves, graph, context)
+        return self._build_graph(first_state, moves, graph, context)
 
-    def _graph_of(self, first_state: Longs, moves: Records, graph: Graph, context: Context) -> tuple[Graph, Longs]:
+    def _build_graph(self, first_state: Longs, moves: Records, graph: Graph, context: Context) -> tuple[Graph, Longs]:
+        """Turn MOVEs into a graph with the input and reordering features. Also returns each arc's input arc."""
         origin, orientation, inherited = moves["arc"].astype(np.int64), moves["orientation"], graph.features.shape[1]
-        # Whole rows and flat indices, which NumPy takes several times as fast as it does pairs of indices.
+        # NumPy gathers whole rows and flat indices several times as fast as pairs of indices.
         features = np.pad(graph.features, ((0, 0), (0, len(REORDERING_WEIGHTS)))).take(origin, 0)
         features[:, inherited] = moves["cost"]
         features[:, inherited + 1] = np.abs(moves["jump"] - 1)

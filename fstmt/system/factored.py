@@ -15,8 +15,8 @@ from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.context import Context, WordFeatures, context_of
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.reorder.dependency_trees import TreeReorderer, reorder_by_trees
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
-from fstmt.reorder.trees import TreeOrders, tree_graph
 from fstmt.system.unknown.guesser import FORM, Reading
 
 _FORMS = 3  # to read in the place of an unknown word
@@ -80,10 +80,10 @@ class Lemmas:
 
 @dataclass(frozen=True)
 class Trees:
-    orders: TreeOrders
+    orders: TreeReorderer
     beam: float
 
     def reorder(self, graph: Graph, tokens: LatticeBatch) -> tuple[Graph, Longs]:
         """Like `Reorderer.reorder`. Of its features, trees give only the first."""
-        graph, origin = tree_graph(graph, tokens.factors or [{"word": []}] * graph.size, self.orders, self.beam)
+        graph, origin = reorder_by_trees(graph, tokens.factors or [{"word": []}] * graph.size, self.orders, self.beam)
         return graph._replace(features=np.pad(graph.features, ((0, 0), (0, len(REORDERING_WEIGHTS) - 1)))), origin

@@ -4,7 +4,7 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Longs
 from fstmt.fst.graph import Graph
-from fstmt.models.hiero.expand import translations
+from fstmt.models.hiero.expand import apply_rules
 from fstmt.system.model import Model
 
 
@@ -15,5 +15,5 @@ def with_rules(model: Model, graph: Graph, names: list[str], choices: Floats) ->
     """
     assert model.hiero
     costs, run_costs = graph.costs(model.weights_of(names)), model.network.unit_costs[model.hiero.units, 1]
-    graph, origin = translations(model.hiero, graph, costs, choices, run_costs, model.weights)
+    graph, origin = apply_rules(model.hiero, graph, costs, choices, run_costs, model.weights)
     return graph, origin, [*names, *model.hiero.weights], np.zeros_like(choices)

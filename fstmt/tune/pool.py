@@ -14,16 +14,17 @@ from fstmt.metrics.metric import Metric
 _ROUNDING = 1e-5  # of a feature's size: the same costs, summed in another order, can differ by this much
 
 
-class Candidates(NamedTuple):
-    """Translations in order of sentence, and each sentence's by cost."""
+class NbestLists(NamedTuple):
+    """Candidate translations with their features and metric statistics, sorted by sentence and then by cost."""
 
     sentences: Ints
     features: Floats
     statistics: Doubles
-    keys: Longs  # equal for those that no optimiser could tell apart
+    keys: Longs  # hashes, equal for candidates with the same sentence, features and statistics
 
     @staticmethod
-    def best_of(lattices: Graph, first_sentence: int, weights: Doubles, n: int, metric: Metric) -> "Candidates":
+    def from_lattices(lattices: Graph, first_sentence: int, weights: Doubles, n: int, metric: Metric) -> "NbestLists":
+        """The `n` best paths of each lattice under `weights`. Sentences are numbered from `first_sentence`."""
         paths = nbest(lattices, lattices.costs(weights), n)
         sentences = np.repeat(first_sentence + np.arange(lattices.size), np.diff(paths.first_path)).astype(np.int32)
         described = (
@@ -31,22 +32,26 @@ class Candidates(NamedTuple):
             path_features(lattices, paths),
             metric.statistics(path_labels(lattices, paths), sentences),
         )
-        return Candidates(*described, _fingerprints(*described))
+        return NbestLists(*described, _hash_candidates(*described))
 
-    def firsts(self) -> Longs:
+    def best_indices(self) -> Longs:
+        """The index of each sentence's first, and so cheapest, candidate."""
         return np.flatnonzero(np.diff(self.sentences, prepend=-1))
 
 
 class Pool:
-    """Distinct candidates, in order of sentence; sentence i has the columns `offsets[i]:offsets[i + 1]`.
+    """The distinct candidates of all rounds so far; sentence i has the columns `offsets[i]:offsets[i + 1]`.
 
-    Features and statistics have a column for each candidate, and are stored as differences from the first candidate
-    seen for the sentence. That leaves every comparison as it is, and makes single precision enough.
+    Features and statistics have a column for each candidate, and are stored as differences from the sentence's base
+    candidate, the first one seen. That changes no comparison, and makes single precision enough.
     """
 
-    def __init__(self, metric: Metric, candidates: Candidates) -> None:
+    def __init__(self, metric: Metric, candidates: NbestLists) -> None:
         self.metric, (_, features, statistics, _) = metric, candidates
-        self.base_features, self.base_statistics = features[candidates.firsts()], statistics[candidates.firsts()]
+        self.base_features, self.base_statistics = (
+            features[candidates.best_indices()],
+            statistics[candidates.best_indices()],
+        )
         self.features: Floats = np.zeros((features.shape[1], 0), np.float32)
         self.statistics: Floats = np.zeros((statistics.shape[1], 0), np.float32)
         self.sentences, self._keys = np.zeros(0, np.int32), np.zeros(0, np.int64)
@@ -56,7 +61,8 @@ class Pool:
     def size(self) -> int:
         return len(self.sentences)
 
-    def add(self, candidates: Candidates) -> None:
+    def add(self, candidates: NbestLists) -> None:
+        """Merge in the candidates that are not yet in the pool."""
         (sentences, features, statistics, _), keys = candidates, np.concatenate([self._keys, candidates.keys])
         new = intern(keys)[1][self.size :] - self.size
         self._keys = np.concatenate([self._keys, keys[self.size + new]])
@@ -72,20 +78,21 @@ class Pool:
         self.offsets = offsets_of(np.bincount(self.sentences))
 
     def costs(self, weights: Doubles) -> Floats:
+        """Each candidate's cost under `weights`, relative to its sentence's base candidate."""
         return np.einsum("fc,f->c", self.features, weights.astype(np.float32))
 
-    def each(self, reduce: np.ufunc, values: Array) -> Array:
+    def reduce_by_sentence(self, reduce: np.ufunc, values: Array) -> Array:
         """For each candidate, the reduction of `values` over its sentence's candidates."""
         return np.repeat(reduce.reduceat(values, self.offsets[:-1]), np.diff(self.offsets))
 
-    def cheapest(self, costs: Array) -> Longs:
+    def find_cheapest(self, costs: Array) -> Longs:
         """The first candidate of lowest cost in each sentence."""
-        lowest = np.flatnonzero(costs == self.each(np.minimum, costs))
+        lowest = np.flatnonzero(costs == self.reduce_by_sentence(np.minimum, costs))
         return lowest[np.searchsorted(lowest, self.offsets[:-1])]
 
     def chosen_statistics(self, weights: Doubles) -> Doubles:
         """A row for each sentence: the statistics of the candidate that these weights choose."""
-        return self.base_statistics + self.statistics[:, self.cheapest(self.costs(weights))].T
+        return self.base_statistics + self.statistics[:, self.find_cheapest(self.costs(weights))].T
 
     def variances(self, values: Floats) -> Doubles:
         """The variance of each row of `values` within each sentence."""
@@ -93,18 +100,17 @@ class Pool:
         means = np.add.reduceat(values, starts, axis=-1) / counts
         return np.maximum(np.add.reduceat(values * values, starts, axis=-1) / counts - means**2, 0)
 
-    def units(self) -> Doubles:
+    def feature_scales(self) -> Doubles:
         """Each feature's standard deviation in the sentences where it varies, or zero if there are none.
 
-        Optimisers measure steps in these units. A feature that seldom varies is then as hard to move as any other,
-        and has less evidence to move it.
+        Optimisers measure steps in these units, so that a feature that seldom varies does not get outsized steps.
         """
         variances = self.variances(self.features)
         return np.sqrt(variances.sum(axis=1) / np.maximum(np.count_nonzero(variances, axis=1), 1))
 
 
-def _fingerprints(sentences: Ints, features: Floats, statistics: Doubles) -> Longs:
-    """A hash of all that an optimiser sees of each candidate, but for the last few bits of each number."""
+def _hash_candidates(sentences: Ints, features: Floats, statistics: Doubles) -> Longs:
+    """A hash of each candidate's sentence, features and statistics that ignores the last few bits of each number."""
     leading_bits = (np.hstack([features, statistics], dtype=np.float32).view(np.uint32) + 0x80) >> 8
     factors = np.random.default_rng(0).integers(2**64, size=leading_bits.shape[1], dtype=np.uint64)
     return (np.einsum("cf,f->c", leading_bits, factors).view(np.int64) + sentences) & (2**63 - 1)

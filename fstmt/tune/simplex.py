@@ -5,38 +5,42 @@ import numpy as np
 from fstmt.core.arrays import Doubles
 from fstmt.tune.problem import Problem
 
-_SIZE = 0.2
+_INITIAL_EDGE = 0.2
 _STEPS_PER_WEIGHT = 8
 
 
 def optimise_simplex(problem: Problem) -> Doubles:
+    """Maximise the objective by a fixed number of Nelder-Mead steps, from a simplex at `problem.start`."""
     size = len(problem.start)
-    edges = np.diag(problem.random.choice([-_SIZE, _SIZE], size))
-    corners = np.vstack([problem.start, problem.start + edges])
-    merits = np.array(list(map(problem.merit_at, corners)))
+    edges = np.diag(problem.random.choice([-_INITIAL_EDGE, _INITIAL_EDGE], size))
+    vertices = np.vstack([problem.start, problem.start + edges])
+    values = np.array(list(map(problem.objective_at, vertices)))
     for _ in range(_STEPS_PER_WEIGHT * size):
-        ranking = np.argsort(-merits, kind="stable")
-        corners, merits = corners[ranking], merits[ranking]
-        corner, merit = _replacement(problem, corners, merits)
-        if merit > merits[-1]:
-            corners[-1], merits[-1] = corner, merit
+        ranking = np.argsort(-values, kind="stable")
+        vertices, values = vertices[ranking], values[ranking]
+        vertex, value = _propose_vertex(problem, vertices, values)
+        if value > values[-1]:
+            vertices[-1], values[-1] = vertex, value
         else:
-            corners += (corners[0] - corners) / max(size, 2)
-            merits = np.array(list(map(problem.merit_at, corners)))
-    return corners[merits.argmax()]
+            vertices += (vertices[0] - vertices) / max(size, 2)
+            values = np.array(list(map(problem.objective_at, vertices)))
+    return vertices[values.argmax()]
 
 
-def _replacement(problem: Problem, corners: Doubles, merits: Doubles) -> tuple[Doubles, float]:
-    """A point to put in place of the last and worst corner. The factors suit many dimensions (Gao and Han, 2012)."""
-    centre, size = corners[:-1].mean(axis=0), len(corners) - 1
+def _propose_vertex(problem: Problem, vertices: Doubles, values: Doubles) -> tuple[Doubles, float]:
+    """Reflect, expand or contract the last and worst vertex. Returns the new point and its objective.
 
-    def beyond(factor: float) -> tuple[Doubles, float]:
-        point = centre + factor * (centre - corners[-1])
-        return point, problem.merit_at(point)
+    The factors adapt to the number of dimensions (Gao and Han, 2012).
+    """
+    centre, size = vertices[:-1].mean(axis=0), len(vertices) - 1
 
-    reflected, contraction = beyond(1), 0.75 - 0.5 / size
-    if reflected[1] > merits[0]:
-        return max(reflected, beyond(1 + 2 / size), key=lambda trial: trial[1])
-    if reflected[1] > merits[-2]:
+    def try_factor(factor: float) -> tuple[Doubles, float]:
+        point = centre + factor * (centre - vertices[-1])
+        return point, problem.objective_at(point)
+
+    reflected, contraction = try_factor(1), 0.75 - 0.5 / size
+    if reflected[1] > values[0]:
+        return max(reflected, try_factor(1 + 2 / size), key=lambda trial: trial[1])
+    if reflected[1] > values[-2]:
         return reflected
-    return beyond(contraction if reflected[1] > merits[-1] else -contraction)
+    return try_factor(contraction if reflected[1] > values[-1] else -contraction)

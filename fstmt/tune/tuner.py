@@ -11,12 +11,12 @@ from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged, offsets_of
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
-from fstmt.tune.expected import optimise_expected
+from fstmt.tune.expected_score import optimise_expected
 from fstmt.tune.goal import Goal
 from fstmt.tune.mert import optimise_lattice_mert, optimise_mert
 from fstmt.tune.mira import optimise_mira
 from fstmt.tune.numerics import norm, unit_vector
-from fstmt.tune.pool import Candidates, Pool
+from fstmt.tune.pool import NbestLists, Pool
 from fstmt.tune.problem import Problem
 from fstmt.tune.settings import Optimiser, TuneSettings
 from fstmt.tune.simplex import optimise_simplex
@@ -25,7 +25,7 @@ from fstmt.tune.simplex import optimise_simplex
 def optimise_blend(problem: Problem) -> Doubles:
     """Expected score goes further where the dev set is large and MIRA errs less where it is small: take the middle."""
     expected, mira = problem.workers.together(
-        partial(optimise_expected, problem), partial(optimise_mira, problem.twin())
+        partial(optimise_expected, problem), partial(optimise_mira, problem.fork())
     )
     return unit_vector(expected) + unit_vector(mira)
 
@@ -66,7 +66,7 @@ def tune(
         batches = decode(tried[-1])
         last = settled or len(tried) > settings.iterations
         found = _candidates(batches, tried[-1], 1 if last else settings.nbest, metric, workers)
-        scores.append(float(metric.score(found.statistics[found.firsts()].sum(axis=0))))
+        scores.append(float(metric.score(found.statistics[found.best_indices()].sum(axis=0))))
         if last or not len(found.sentences):
             break
         if pool is None:
@@ -74,7 +74,7 @@ def tune(
         else:
             pool.add(found)
         problem = Problem(pool, batches, tried, random, workers)
-        if problem.hopeless:
+        if problem.is_constant:
             break
         point = unit_vector(OPTIMISERS[settings.optimiser](problem))
         if not point.any():
@@ -84,10 +84,10 @@ def tune(
     return Tuned(tried[len(scores) - 1 - int(np.argmax(scores[::-1]))], scores)
 
 
-def _candidates(batches: Sequence[Graph], weights: Doubles, n: int, metric: Goal, workers: Workers) -> Candidates:
+def _candidates(batches: Sequence[Graph], weights: Doubles, n: int, metric: Goal, workers: Workers) -> NbestLists:
     numbered = zip(batches, offsets_of([batch.size for batch in batches]).tolist(), strict=False)
-    parts = workers.map_here(lambda item: Candidates.best_of(item[0], item[1], weights, n, metric), numbered)
-    return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = workers.map_here(lambda item: NbestLists.from_lattices(item[0], item[1], weights, n, metric), numbered)
+    return NbestLists(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _at_scale_of(original: Doubles, problem: Problem, point: Doubles) -> Doubles:

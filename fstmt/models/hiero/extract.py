@@ -1,4 +1,4 @@
-"""Counting and scoring the rules of an aligned text."""
+"""Extracting hierarchical rules from word-aligned text (Chiang 2007): counting, scoring and pruning them."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from fstmt.core.shards import shards_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.models.bitext import Bitext, explain_words
 from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
-from fstmt.models.hiero.spans import START, TARGET_END, TARGET_START, Occurrences, find_occurrences
+from fstmt.models.hiero.occurrences import SOURCE_START, TARGET_END, TARGET_START, Occurrences, find_occurrences
 
 # Each feature's weight before tuning.
 RULE_WEIGHTS = {
@@ -27,94 +27,105 @@ RULE_WEIGHTS = {
 }
 _DISCOUNT = 0.6
 _SHARD_WORDS = 500  # so that a shard's occurrences stay in the processor's cache
-_BASE = 0x9E3779B97F4A7C15
+_HASH_BASE = 0x9E3779B97F4A7C15
 
 
 def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rules:
-    """`choices` has each source word's outcome in the choice model."""
-    bitext, choices = _with_embedded_words(bitext, choices)
-    tallies = (_tally(shard, shift, settings) for shard, shift in _shards(bitext))
+    """Extract the rules, with the features of RULE_WEIGHTS, and keep the best few for each source side.
+
+    `choices` has each source word's outcome in the choice model.
+    """
+    bitext, choices = _add_single_word_pairs(bitext, choices)
+    tallies = (_count_rules(shard, shift, settings) for shard, shift in _cut_into_shards(bitext))
     source, target, counts, is_phrase, places, spans = (np.concatenate(each, -1) for each in zip(*tallies, strict=True))
-    rules, firsts = intern(_mixed(source, target))
+    rules, firsts = intern(_mix_hash(source, target))
     counts = np.bincount(rules, counts)
     (sides, _), (translations, _) = intern(source[firsts]), intern(target[firsts])
     kept = np.flatnonzero(is_phrase[firsts] | (counts >= settings.min_count))
     totals = [np.bincount(numbers, counts)[numbers[kept]] for numbers in (sides, translations)]
     examples = Occurrences(*spans[:, :, firsts[kept]] + places[:, firsts[kept]].repeat(2, 0))
-    features = _features(bitext, examples, counts[kept], *totals)
+    features = _compute_features(bitext, examples, counts[kept], *totals)
     costs = np.einsum("rf,f->r", features, np.array(list(RULE_WEIGHTS.values()), np.float32))
     best = np.flatnonzero(ranks_within(sides[kept], costs) < settings.max_translations)
-    return _rules(bitext, choices, examples.take(best), features[best])
+    return _build_rules(bitext, choices, examples.take(best), features[best])
 
 
-def _tally(shard: Bitext, shift: Ints, settings: HieroSettings) -> tuple[Array, ...]:
-    """For each distinct rule: its hashes and count, whether it is a plain phrase pair, and where one example is."""
-    found = _occurrences(shard, settings)
-    source, target = _hashes(shard, found)
-    rules, firsts = intern(_mixed(source, target))
+def _count_rules(shard: Bitext, shift: Ints, settings: HieroSettings) -> tuple[Array, ...]:
+    """Count a shard's distinct rules.
+
+    Returns, for each: its source and target hashes, its count, whether it is a plain phrase pair, the shard's offsets
+    in the text, and the spans of one occurrence within the shard.
+    """
+    found = _find_all_occurrences(shard, settings)
+    source, target = _hash_sides(shard, found)
+    rules, firsts = intern(_mix_hash(source, target))
     # A rule counts once in a sentence, however many ways its gaps can be filled there.
-    _, sightings = intern(pair_keys(rules, shard.source.owners()[found.whole[START]]))
+    _, sightings = intern(pair_keys(rules, shard.source.owners()[found.whole[SOURCE_START]]))
     found, counts = found.take(firsts), np.bincount(rules[sightings]).astype(np.int32)
-    is_phrase = (found.gaps() == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
+    is_phrase = (found.count_gaps() == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
     spans = np.array(found)
     spans = spans.astype(np.min_scalar_type(spans.max(initial=0)))
     return source[firsts], target[firsts], counts, is_phrase, shift.repeat(len(firsts), 1), spans
 
 
-def _occurrences(bitext: Bitext, settings: HieroSettings) -> Occurrences:
-    """Those of Chiang's rules, and of rules that drop one unaligned word."""
+def _find_all_occurrences(bitext: Bitext, settings: HieroSettings) -> Occurrences:
+    """The occurrences of Chiang's rules, and of rules that delete one unaligned source word."""
     word = np.flatnonzero(np.bincount(bitext.link_source, minlength=len(bitext.source.values)) == 0)
     dropped = Occurrences.without_gaps(np.stack([word, word + 1, 0 * word, 0 * word]).astype(np.int32))
     return Occurrences.concatenate([find_occurrences(bitext, settings.max_span, settings.max_symbols), dropped])
 
 
-def _with_embedded_words(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
+def _add_single_word_pairs(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]:
     """The text with a one-word sentence added for each aligned use of a word that is never a phrase by itself."""
     words, linked = bitext.source.values, bitext.linked_targets()
-    alone = find_occurrences(bitext, 1, 1).whole[START]
+    alone = find_occurrences(bitext, 1, 1).whole[SOURCE_START]
     known = has_own_rule(spans_of(words, alone, alone + 1), words.max() + 1)
     embedded = np.flatnonzero(~known[words] & (linked.lengths > 0))
     return bitext.with_words(embedded), np.append(choices, choices[embedded])
 
 
-def _shards(bitext: Bitext) -> Iterator[tuple[Bitext, Ints]]:
-    """Pieces of the text, each with where it starts on either side."""
+def _cut_into_shards(bitext: Bitext) -> Iterator[tuple[Bitext, Ints]]:
+    """Yield runs of sentence pairs, each with the offsets of its first source and target word in the text."""
     source, target = bitext.source, bitext.target
     for rows in shards_of(source.offsets, _SHARD_WORDS, most=len(source.values) + 1):
         start, stop = rows.start, rows.stop
         links = slice(*np.searchsorted(bitext.link_source, source.offsets[[start, stop]]))
-        here, there = source.offsets[start], target.offsets[start]
+        source_start, target_start = source.offsets[start], target.offsets[start]
         sides = source.slice(start, stop), target.slice(start, stop)
-        shift = np.array([[here], [there]], np.int32)
-        yield Bitext(*sides, bitext.link_source[links] - here, bitext.link_target[links] - there), shift
+        shift = np.array([[source_start], [target_start]], np.int32)
+        yield Bitext(*sides, bitext.link_source[links] - source_start, bitext.link_target[links] - target_start), shift
 
 
-def _mixed(seed: Array, value: Array) -> Longs:
-    product = (seed.astype(np.int64) * 0x2545F491 + value + 1) * (_BASE - 2**64)
+def _mix_hash(seed: Array, value: Array) -> Longs:
+    product = (seed.astype(np.int64) * 0x2545F491 + value + 1) * (_HASH_BASE - 2**64)
     return (product ^ (product >> 32)) & (2**63 - 1)
 
 
-def _hashes(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs]:
+def _hash_sides(bitext: Bitext, found: Occurrences) -> tuple[Longs, Longs]:
     """63-bit hashes of each occurrence's source side and target side."""
 
-    def side(words: Ints, runs: tuple[Array, Array], seed: Array) -> Longs:
+    def hash_side(words: Ints, runs: tuple[Array, Array], seed: Array) -> Longs:
         # Polynomials modulo 2**64: a difference of two running sums, divided by the power at the start.
         powers, inverses = (
             np.cumprod(np.full(len(words) + 1, base, np.uint64)).view(np.int64)
-            for base in (_BASE, pow(_BASE, -1, 2**64))
+            for base in (_HASH_BASE, pow(_HASH_BASE, -1, 2**64))
         )
-        running = np.append(0, np.cumsum(_mixed(words, words) * powers[:-1]))
+        running = np.append(0, np.cumsum(_mix_hash(words, words) * powers[:-1]))
         for start, end in zip(*runs, strict=True):
-            seed = _mixed(seed, (running[end] - running[start]) * inverses[start])
+            seed = _mix_hash(seed, (running[end] - running[start]) * inverses[start])
         return seed
 
-    gaps = found.gaps()
-    target = side(bitext.target.values, found.target_runs(), gaps + found.swapped())
-    return side(bitext.source.values, found.source_runs(), gaps), target
+    gaps = found.count_gaps()
+    target = hash_side(bitext.target.values, found.target_runs(), gaps + found.swapped())
+    return hash_side(bitext.source.values, found.source_runs(), gaps), target
 
 
-def _features(bitext: Bitext, found: Occurrences, counts: Array, source_totals: Array, target_totals: Array) -> Array:
-    def total(per_word: Array, runs: tuple[Array, Array]) -> Array:
+def _compute_features(
+    bitext: Bitext, found: Occurrences, counts: Array, source_totals: Array, target_totals: Array
+) -> Array:
+    """A row of the features of RULE_WEIGHTS for each rule, from one occurrence, its count and its sides' counts."""
+
+    def sum_over_runs(per_word: Array, runs: tuple[Array, Array]) -> Array:
         running = np.append(0, np.cumsum(per_word))
         return (running[runs[1]] - running[runs[0]]).sum(0)
 
@@ -122,25 +133,26 @@ def _features(bitext: Bitext, found: Occurrences, counts: Array, source_totals: 
     columns = {
         "rule-direct": np.log(source_totals / (counts - _DISCOUNT)),
         "rule-inverse": np.log(target_totals / (counts - _DISCOUNT)),
-        "rule-lexical-direct": total(target.cost, target_runs),
-        "rule-lexical-inverse": total(source.cost, source_runs),
+        "rule-lexical-direct": sum_over_runs(target.cost, target_runs),
+        "rule-lexical-inverse": sum_over_runs(source.cost, source_runs),
         "rule-rarity": 1 / counts,
         "rule-count": np.ones(len(counts)),
-        "rule-gaps": found.gaps(),
+        "rule-gaps": found.count_gaps(),
         "rule-swaps": found.swapped(),
-        "rule-deleted": total(source.unaligned, source_runs),
-        "rule-inserted": total(target.unaligned, target_runs),
+        "rule-deleted": sum_over_runs(source.unaligned, source_runs),
+        "rule-inserted": sum_over_runs(target.unaligned, target_runs),
     }
     return np.column_stack([columns[name] for name in RULE_WEIGHTS]).astype(np.float32)
 
 
-def _rules(bitext: Bitext, choices: Ints, found: Occurrences, features: Array) -> Rules:
+def _build_rules(bitext: Bitext, choices: Ints, found: Occurrences, features: Array) -> Rules:
+    """Read each rule's source symbols, target runs and choice outcomes from its occurrence in the text."""
     size, (starts, ends) = len(features), found.source_runs()
-    ends[0] += found.gaps() > 0  # a gap's first word holds its place
-    ends[1] += found.gaps() > 1
+    ends[0] += found.count_gaps() > 0  # keep each gap's first word, to be replaced by GAP
+    ends[1] += found.count_gaps() > 1
     lengths, positions = (ends - starts).sum(0), ranges(starts.T.ravel(), ends.T.ravel())
     rule = np.repeat(np.arange(size), lengths)
-    is_gap = (positions == found.first[START, rule]) | (positions == found.second[START, rule])
+    is_gap = (positions == found.first[SOURCE_START, rule]) | (positions == found.second[SOURCE_START, rule])
     source = Ragged.from_lengths(lengths, np.where(is_gap, GAP, bitext.source.values[positions]))
     outcomes = np.zeros((size, lengths.max(initial=0)), np.uint8)
     outcomes[rule, np.arange(len(rule)) - source.offsets[rule]] = choices[positions]

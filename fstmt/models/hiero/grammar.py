@@ -1,4 +1,4 @@
-"""Rules with up to two gaps, indexed by their source side."""
+"""Hierarchical rules with up to two gaps (nonterminals), and the table that indexes them by source side."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -15,14 +15,16 @@ from fstmt.models.plain import plain_units
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import SKIP, Units
 
-GAP = START  # on a source side. No word of a lattice has this label.
-RUNS = 3  # of target words in a rule: before, between and after its gaps
+GAP = START  # the label of a gap on a source side; no word of a lattice has it
+RUNS_PER_RULE = 3  # of target words in a rule: before, between and after its gaps
 # Features of a derivation besides its rules' own, with their weights before tuning.
 PARSE_WEIGHTS = {"rule-choice": 0.3, "glue": 0.5}
 
 
 @dataclass(frozen=True)
 class HieroSettings:
+    """Where hierarchical rules come from, the limits on their shape, and the pruning of their lattices."""
+
     grammar: str = ""  # a file in Joshua's format, to use in place of extracted rules
     encoding: str = "utf-8"  # of that file
     max_span: Annotated[int, Ge(1), Le(30)] = 12  # source words under a rule with gaps
@@ -34,12 +36,12 @@ class HieroSettings:
 
 
 class Rules(NamedTuple):
-    """A nonterminal is a number. 0 is X: that of extracted rules, and of unknown words."""
+    """Rules before indexing. Nonterminals are numbers: 0 is X, that of extracted rules and unknown words."""
 
     head: Ints
     source: Ragged
     gap_heads: Ints  # the nonterminals that the first and second gap of the source side take
-    runs: Ragged  # RUNS rows for each rule
+    runs: Ragged  # RUNS_PER_RULE rows for each rule
     swapped: Bools  # whether the second gap is translated first
     features: Floats
     choices: Array  # uint8: each source symbol's outcome in the choice model. No columns if there is no such model.
@@ -47,7 +49,10 @@ class Rules(NamedTuple):
 
 @dataclass(frozen=True)
 class RuleTable:
-    """The rules of the source side at trie node n are `first_rule[n]:first_rule[n + 1]`."""
+    """Rules indexed by a trie of source sides: node n has the rules `first_rule[n]:first_rule[n + 1]`.
+
+    `head`, `gap_heads`, `swapped`, `features` and `choices` are as in `Rules`.
+    """
 
     settings: HieroSettings
     starting_weights: dict[str, float]  # for each column of `features`
@@ -63,22 +68,25 @@ class RuleTable:
 
     @property
     def weights(self) -> dict[str, float]:
-        """The features of a derivation, before tuning."""
+        """The weight of each feature of a derivation, before tuning."""
         return self.starting_weights | PARSE_WEIGHTS
 
 
 def index_rules(
     rules: Rules, weights: dict[str, float], vocab_size: int, settings: HieroSettings
 ) -> tuple[RuleTable, Tuples, Units]:
-    """The grammar, and a unit for each distinct run of target words. Its source phrase is the run's label."""
+    """Build the rule table, and the tuples and units with which the decoder reads the lattices that rules yield.
+
+    Each distinct run of target words gets a label, and a unit that translates that label into those words.
+    """
     sides, nodes = Trie.of(rules.source)
     order = np.argsort(nodes, kind="stable")
-    worded = np.flatnonzero(rules.runs.lengths)
-    numbers, firsts = intern(Trie.of(rules.runs)[1][worded].astype(np.int64))
+    non_empty = np.flatnonzero(rules.runs.lengths)
+    numbers, firsts = intern(Trie.of(rules.runs)[1][non_empty].astype(np.int64))
     labels = np.full(rules.runs.size, EPSILON, np.int32)
-    labels[worded] = numbers + 1
+    labels[non_empty] = numbers + 1
     first_rule = offsets_of(np.bincount(nodes, minlength=sides.nodes))
-    words = rules.runs.take(worded[firsts])
+    words = rules.runs.take(non_empty[firsts])
     names = Ragged.from_lengths(np.ones(words.size, np.int64), np.arange(1, words.size + 1))
     tuples, units = plain_units(names, words, {}, has_own_rule(rules.source, vocab_size))
     unit_of = np.append(SKIP, units.first_unit[Trie.of(names)[1]]).astype(np.int32)
@@ -89,7 +97,7 @@ def index_rules(
         first_rule=first_rule,
         head=rules.head[order],
         gap_heads=rules.gap_heads[order],
-        runs=labels.reshape(-1, RUNS)[order],
+        runs=labels.reshape(-1, RUNS_PER_RULE)[order],
         swapped=rules.swapped[order],
         features=rules.features[order],
         choices=rules.choices[order],
@@ -99,5 +107,5 @@ def index_rules(
 
 
 def has_own_rule(source: Ragged, vocab_size: int) -> Bools:
-    """For each word, whether it is a whole source side."""
+    """For each word, whether some rule has it alone as its source side."""
     return np.bincount(source.take(source.lengths == 1).values, minlength=vocab_size) > 0

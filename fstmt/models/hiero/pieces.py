@@ -8,8 +8,11 @@ from fstmt.fst.graph import Graph
 PIECE_STATES = 200
 
 
-def cut_up(graph: Graph) -> tuple[Graph, Longs]:
-    """The same arcs as shorter lattices, cut at states that all paths share; and which pieces end at a cut."""
+def split_lattices(graph: Graph) -> tuple[Graph, Longs]:
+    """Split lattices about every PIECE_STATES states, at states that every path visits. Arcs keep their numbers.
+
+    Also returns the indices of the pieces that end at a split, for `join_lattices`.
+    """
     states, sizes = np.arange(graph.states), np.diff(graph.first_state)
     start, final = np.repeat(graph.first_state[:-1], sizes), np.repeat(graph.first_state[1:] - 1, sizes)
     reach = np.maximum.accumulate(np.append(0, graph.next_state))[graph.first_arc[:-1]]
@@ -25,8 +28,8 @@ def cut_up(graph: Graph) -> tuple[Graph, Longs]:
     return pieces, np.searchsorted(first_state, new_starts) - 1
 
 
-def joined(pieces: Graph, unfinished: Longs) -> Graph:
-    """The final state of each `unfinished` piece becomes the start of the next."""
+def join_lattices(pieces: Graph, unfinished: Longs) -> Graph:
+    """Undo `split_lattices`: the final state of each `unfinished` piece becomes the start of the next."""
     seams, first_state = pieces.first_state[unfinished + 1] - 1, np.delete(pieces.first_state, unfinished + 1)
     return pieces._replace(
         first_state=first_state - np.searchsorted(seams, first_state),

@@ -11,7 +11,7 @@ from fstmt.models.bitext import Bitext
 from fstmt.models.channel import channel_units
 from fstmt.models.hiero.extract import RULE_WEIGHTS, extract_rules
 from fstmt.models.hiero.grammar import HieroSettings, RuleTable, index_rules
-from fstmt.models.hiero.imported import encode_rules
+from fstmt.models.hiero.imported_rules import encode_rules
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
 from fstmt.pipeline.cache import Stages

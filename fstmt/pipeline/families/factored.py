@@ -18,7 +18,7 @@ from fstmt.pipeline.data.annotations import CorpusFactors, Usual
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.domains import DomainTexts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
-from fstmt.reorder.trees import TreeOrders
+from fstmt.reorder.dependency_trees import TreeReorderer
 from fstmt.system.factored import Lemmas, Tagging, Trees, as_tagged
 from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors, analysed_lines
 
@@ -119,7 +119,7 @@ def learn_tagging(corpus: Corpus, name: str, features: WordFeatures) -> tuple[Ta
 
 def learn_trees(corpus: Corpus, order: Longs, beam: float | None) -> Trees:
     assert corpus.factors
-    return Trees(TreeOrders.train(corpus.factors.sentences, order), beam or _TREE_BEAM)
+    return Trees(TreeReorderer.train(corpus.factors.sentences, order), beam or _TREE_BEAM)
 
 
 def learn_lemmas(corpus: Corpus, translatable: Array) -> Lemmas | None:

@@ -15,14 +15,14 @@ from fstmt.core.ragged import offsets_of, ranges
 from fstmt.fst.graph import Graph
 from fstmt.text.factors import Factors
 
-_REACH = 6  # members further apart than this keep their order
-_LONGEST_DETOUR = 24  # words
+_MAX_SWAP_DISTANCE = 6  # members of a family that are further apart than this keep their order
+_MAX_DETOUR_WORDS = 24  # words
 _PRIOR_COUNT = 4
 _TEMPLATES = 4
 
 
 class Detour(NamedTuple):
-    """Another order for the stretch of the best one that begins at `start`."""
+    """An alternative order, with its extra cost, for the stretch of the best order that begins at `start`."""
 
     start: int
     words: list[int]
@@ -34,64 +34,72 @@ class _Families(NamedTuple):
 
     head: Longs
     member: Longs
-    first: Longs  # the pairs of members, as indices of these
+    first: Longs  # `first` and `second` list the pairs of members, as indices into `member`
     second: Longs
-    keys: Longs  # what the model sees of each pair, a row for each template, from coarse to fine
+    keys: Longs  # each pair's hashed features: a row for each template, from coarse to fine
 
     @staticmethod
     def of(sentences: Sequence[Factors]) -> "_Families":
-        words, tags, relations = (_hashed(sentences, name) for name in ("word", "tag", "relation"))
-        above = _heads(sentences)
-        everyone, dependents = np.arange(len(above)), np.flatnonzero(above >= 0)
-        head, member = np.append(everyone, above[dependents]), np.append(everyone, dependents)
+        words, tags, relations = (_hash_factor(sentences, name) for name in ("word", "tag", "relation"))
+        heads = _find_heads(sentences)
+        everyone, dependents = np.arange(len(heads)), np.flatnonzero(heads >= 0)
+        head, member = np.append(everyone, heads[dependents]), np.append(everyone, dependents)
         order = np.lexsort((member, head))
         head, member = head[order], member[order]
         following = np.arange(len(head)) + 1
-        beyond = np.minimum(np.searchsorted(head, head, "right"), following + _REACH)
+        beyond = np.minimum(np.searchsorted(head, head, "right"), following + _MAX_SWAP_DISTANCE)
         first, second = np.repeat(following - 1, beyond - following), ranges(following, beyond)
         role = np.where(head == member, 0, relations[member])
-        roles = _joined(role[first], role[second], head[first] < member[first], head[first] < member[second])
-        tagged = _joined(roles, tags[head[first]], tags[member[first]], tags[member[second]])
+        roles = _combine_hashes(role[first], role[second], head[first] < member[first], head[first] < member[second])
+        tagged = _combine_hashes(roles, tags[head[first]], tags[member[first]], tags[member[second]])
         keys = np.array(
-            [roles, tagged, _joined(roles, words[member[first]], 1), _joined(roles, words[member[second]], 2)]
+            [
+                roles,
+                tagged,
+                _combine_hashes(roles, words[member[first]], 1),
+                _combine_hashes(roles, words[member[second]], 2),
+            ]
         )
         return _Families(head, member, first, second, keys)
 
 
-def _hashed(sentences: Sequence[Factors], name: str) -> Longs:
+def _hash_factor(sentences: Sequence[Factors], name: str) -> Longs:
+    """The CRC-32 of each word's value of the factor `name`, which is "_" where a sentence lacks it."""
     values = (value for factors in sentences for value in factors.get(name, ["_"] * len(factors["word"])))
     return np.fromiter((crc32(value.encode(errors="replace")) for value in values), np.int64)
 
 
-def _joined(key: Longs, *others: Array | int) -> Longs:
+def _combine_hashes(key: Longs, *others: Array | int) -> Longs:
     for other in others:
         key = key * 0x2545F4914F6CDD1D + other
     return key
 
 
-def _heads(sentences: Sequence[Factors]) -> Longs:
+def _find_heads(sentences: Sequence[Factors]) -> Longs:
     """Each word's head as a position in the whole text, or -1. Without a tree, every word is a root."""
     lengths = [len(factors["word"]) for factors in sentences]
     heads = np.array([int(head) for each in sentences for head in each.get("head", "0" * len(each["word"]))], np.int64)
     return np.where(heads > 0, np.repeat(offsets_of(lengths)[:-1], lengths) + heads - 1, -1)
 
 
-class TreeOrders(NamedTuple):
+class TreeReorderer(NamedTuple):
+    """Counts of how often two members of a family change places, by their relations, tags and words."""
+
     keys: Longs  # sorted
     counts: Array  # for each key and then for any other: how often it was seen, and how often its pair was swapped
 
     @staticmethod
-    def train(sentences: Sequence[Factors], order: Longs) -> "TreeOrders":
+    def train(sentences: Sequence[Factors], order: Longs) -> "TreeReorderer":
         """Learn from `order`, the text's positions in the order of their translation."""
         families = _Families.of(sentences)
         rank = np.argsort(order)[families.member]
         swapped = np.tile(rank[families.first] > rank[families.second], _TEMPLATES)
         keys, index = np.unique(families.keys.ravel(), return_inverse=True)
         counts = [np.bincount(index, weights, len(keys) + 1) for weights in (None, swapped)]
-        return TreeOrders(keys, np.array(counts, np.float32))
+        return TreeReorderer(keys, np.array(counts, np.float32))
 
     def _swap_costs(self, keys: Longs) -> Doubles:
-        """-ln of the odds of a swap. The estimates from either word lean on that from tags, and that on roles."""
+        """-ln of the odds that each pair swaps. Estimates by word back off to those by tags, and those to relations."""
         index = np.searchsorted(self.keys, keys)
         seen, swapped = self.counts[:, np.where(np.append(self.keys, 0)[index] == keys, index, -1)].astype(np.float64)
 
@@ -104,54 +112,58 @@ class TreeOrders(NamedTuple):
         )
         return first + second - neither
 
-    def orders(self, sentences: Sequence[Factors], beam: float) -> tuple[list[int], list[Detour]]:
-        """The best order of all the text's positions, and the detours that move one member of one family."""
+    def find_orders(self, sentences: Sequence[Factors], beam: float) -> tuple[list[int], list[Detour]]:
+        """A locally best order of the text's positions, and the detours within `beam` that move one family member."""
         families = _Families.of(sentences)
-        costs, above = self._swap_costs(families.keys), _heads(sentences)
-        bounds = np.searchsorted(families.head, np.arange(len(above) + 1))
-        members = [each.tolist() for each in np.split(families.member, bounds[1:-1])] if len(above) else []
+        costs, heads = self._swap_costs(families.keys), _find_heads(sentences)
+        bounds = np.searchsorted(families.head, np.arange(len(heads) + 1))
+        members = [each.tolist() for each in np.split(families.member, bounds[1:-1])] if len(heads) else []
         pairs = zip(families.member[families.first].tolist(), families.member[families.second].tolist(), strict=True)
         swaps = dict(zip(pairs, costs.tolist(), strict=True))
-        unsettled = np.unique(families.head[families.first[costs < beam]]).tolist()
-        for head in unsettled:
-            _improve(members[head], swaps)
-        best, extent = _flattened(members, np.flatnonzero(above < 0).tolist())
+        movable = np.unique(families.head[families.first[costs < beam]]).tolist()
+        for head in movable:
+            _reorder_greedily(members[head], swaps)
+        best, extent = _linearise(members, np.flatnonzero(heads < 0).tolist())
         detours = []
-        for head in unsettled:
+        for head in movable:
             sizes = [1 if member == head else len(extent[member]) for member in members[head]]
             starts = list(accumulate(sizes, initial=extent[head].start))
-            for cost, low, middle, high in _moves(members[head], swaps):
+            for cost, low, middle, high in _list_moves(members[head], swaps):
                 start, turn, end = starts[low], starts[middle], starts[high]
-                if cost < beam and end - start <= _LONGEST_DETOUR:
+                if cost < beam and end - start <= _MAX_DETOUR_WORDS:
                     detours.append(Detour(start, best[turn:end] + best[start:turn], cost))
         return best, detours
 
 
-def _moves(members: list[int], swaps: dict[tuple[int, int], float]) -> Iterator[tuple[float, int, int, int]]:
-    """The cost of exchanging `members[low:middle]` and `members[middle:high]`, where one is a single member."""
+def _list_moves(members: list[int], swaps: dict[tuple[int, int], float]) -> Iterator[tuple[float, int, int, int]]:
+    """Yield (cost, low, middle, high) for each way to move one member past its neighbours.
+
+    The move exchanges `members[low:middle]` and `members[middle:high]`.
+    """
 
     def cost(left: int, right: int) -> float:
         return swaps.get((left, right), np.inf) if left < right else -swaps[right, left]
 
     for place, member in enumerate(members):
-        later = members[place + 1 : place + 1 + _REACH]
+        later = members[place + 1 : place + 1 + _MAX_SWAP_DISTANCE]
         for steps, total in enumerate(accumulate(cost(member, other) for other in later), 1):
             yield total, place, place + 1, place + 1 + steps
-        earlier = members[max(place - _REACH, 0) : place][::-1]
+        earlier = members[max(place - _MAX_SWAP_DISTANCE, 0) : place][::-1]
         for steps, total in enumerate(accumulate(cost(other, member) for other in earlier), 1):
             if steps > 1:
                 yield total, place - steps, place, place + 1
 
 
-def _improve(members: list[int], swaps: dict[tuple[int, int], float]) -> None:
-    for _ in range(_REACH):
-        cost, low, middle, high = min(_moves(members, swaps))
+def _reorder_greedily(members: list[int], swaps: dict[tuple[int, int], float]) -> None:
+    """Apply the cheapest move to `members`, in place, while it lowers the cost, for a bounded number of steps."""
+    for _ in range(_MAX_SWAP_DISTANCE):
+        cost, low, middle, high = min(_list_moves(members, swaps))
         if cost >= 0:
             return
         members[low:high] = members[middle:high] + members[low:middle]
 
 
-def _flattened(members: list[list[int]], roots: list[int]) -> tuple[list[int], dict[int, range]]:
+def _linearise(members: list[list[int]], roots: list[int]) -> tuple[list[int], dict[int, range]]:
     """The words in the order that the families give, and the stretch of that order under each head."""
     order, extent = list[int](), dict[int, range]()
     stack = [(-1, 0, iter(roots))]
@@ -166,11 +178,13 @@ def _flattened(members: list[list[int]], roots: list[int]) -> tuple[list[int], d
     return order, extent
 
 
-def tree_graph(graph: Graph, sentences: Sequence[Factors], model: TreeOrders, beam: float) -> tuple[Graph, Longs]:
-    """The graph of orders, with their cost as a further feature, and its arcs' origins.
+def reorder_by_trees(
+    graph: Graph, sentences: Sequence[Factors], model: TreeReorderer, beam: float
+) -> tuple[Graph, Longs]:
+    """The lattices of likely orders, with their cost as a further feature, and each arc's input arc.
 
-    What moves is a piece: all that lies between two states that no path avoids, such as a word and its alternatives.
-    A lattice without a piece for each word of its sentence keeps its order.
+    What moves is a piece: all that lies between two states that every path visits, such as a word and its alternatives.
+    A lattice that does not have one piece for each word of its sentence keeps its order.
     """
     source = graph.sources()
     reached = np.maximum.accumulate(np.append(0, graph.next_state))[graph.first_arc[:-1]]
@@ -182,7 +196,7 @@ def tree_graph(graph: Graph, sentences: Sequence[Factors], model: TreeOrders, be
         factors if len(factors["word"]) == end - start else {"word": [""] * (end - start)}
         for factors, (start, end) in zip(sentences, pairwise(first_piece.tolist()), strict=True)
     ]
-    layout = _layout(first_piece, *model.orders(sentences, beam))
+    layout = _build_piece_lattices(first_piece, *model.find_orders(sentences, beam))
     # Each arc of the layout becomes a copy of its piece, whose inner states follow the state that the arc leaves.
     piece, before = layout.label, layout.sources()
     inner = offsets_of(high[piece] - low[piece] - 1)
@@ -201,8 +215,8 @@ def tree_graph(graph: Graph, sentences: Sequence[Factors], model: TreeOrders, be
     return orders, origin[kept]
 
 
-def _layout(first_piece: Longs, best: list[int], detours: list[Detour]) -> Graph:
-    """The best order and its detours as lattices of pieces. A detour's own states follow the one that it leaves."""
+def _build_piece_lattices(first_piece: Longs, best: list[int], detours: list[Detour]) -> Graph:
+    """Lattices of the best order and its detours, labelled with piece numbers. States are in topological order."""
     chains = sorted([*(Detour(start, [piece], 0.0) for start, piece in enumerate(best)), *detours])
     starts, lengths = np.array([(each.start, len(each.words)) for each in chains], np.int64).reshape(-1, 2).T
     starts = starts + np.searchsorted(first_piece, starts, "right") - 1  # each lattice has a final state too

@@ -1,4 +1,4 @@
-"""The orders that the BTG parser finds likely, as a lattice."""
+"""Merging the orders sampled from the BTG parser into a reordering lattice."""
 
 import numpy as np
 
@@ -7,38 +7,38 @@ from fstmt.core.ragged import Ragged
 from fstmt.fst.context import HERE, NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import nbest
-from fstmt.reorder.btg import Parser
-from fstmt.reorder.jumps import orientations_of
-from fstmt.reorder.permute import MOVE
+from fstmt.reorder.btg_parser import BtgParser
+from fstmt.reorder.jump_model import orientations_of
+from fstmt.reorder.permutation_lattice import MOVE
 
 _DRAWS = 100
 
 
-def preorder(graph: Graph, context: Context, parser: Parser, paths: int) -> tuple[Longs, Records]:
-    """Like `permute`, for the best few `paths` of each lattice.
+def preorder_lattices(graph: Graph, context: Context, parser: BtgParser, paths: int) -> tuple[Longs, Records]:
+    """Reorder the best few `paths` of each lattice. Returns `first_state` and MOVEs, as `permute_lattices` does.
 
-    Random orders of a path share a state where they have covered the same words and end in the same one, and a move
-    costs -ln of the share of them that take it. So the lattice holds many more orders than were drawn.
+    Sampled orders of a path share a state where they have covered the same words and end in the same one, so the
+    lattice holds many more orders than were sampled. A move costs -ln of the share of its state's samples that take it.
     """
     best = nbest(graph, context.regret, paths)
     arcs = best.arcs.values
     words = Ragged(best.arcs.offsets, context.words[arcs, HERE])
-    pieces = parser.cut(words)
-    steps = parser.draw(pieces, words.values, context.classes[arcs, HERE], _DRAWS)
+    pieces = parser.split_into_pieces(words)
+    steps = parser.sample_orders(pieces, words.values, context.classes[arcs, HERE], _DRAWS)
     first = pieces[steps["piece"]]
-    first_state, source, target = _states(steps, pieces, words, best.first_path)
+    first_state, source, target = _number_states(steps, pieces, words, best.first_path)
     moves = np.zeros(len(steps), MOVE)
     moves["source"], moves["target"], moves["arc"] = source, target, arcs[first + steps["word"]]
     moves["last_arc"] = np.where(steps["place"] > 0, arcs[first + steps["last"]], NO_ARC)
     moves["jump"] = steps["word"] - steps["last"]
     moves["orientation"] = orientations_of(moves["jump"])
-    rivals = np.where(steps["place"] > 0, np.bincount(source, steps["draws"])[source], _DRAWS)
-    moves["cost"] = np.log(rivals / steps["draws"])
+    state_draws = np.where(steps["place"] > 0, np.bincount(source, steps["draws"])[source], _DRAWS)
+    moves["cost"] = np.log(state_draws / steps["draws"])
     return first_state, moves[np.argsort(source, kind="stable")]
 
 
-def _states(steps: Records, pieces: Longs, words: Ragged, first_path: Longs) -> tuple[Longs, Longs, Longs]:
-    """Each lattice's first state, and the states before and after each step."""
+def _number_states(steps: Records, pieces: Longs, words: Ragged, first_path: Longs) -> tuple[Longs, Longs, Longs]:
+    """Number the states topologically. Returns each lattice's first state, and each step's source and target."""
     position, word = pieces[steps["piece"]] + steps["place"], steps["word"].astype(np.int64)
     path = words.owners()[position]
     lattice = np.repeat(np.arange(len(first_path) - 1), np.diff(first_path))[path]

@@ -8,14 +8,15 @@ from fstmt.core.arrays import Array, Longs
 from fstmt.core.ragged import offsets_of, ranges
 from fstmt.models.bitext import Bitext
 
-LOOSE_WORDS = 2  # a rule may take in this many unaligned target words at either end
+MAX_UNALIGNED_EDGE_WORDS = 2  # a rule may take in this many unaligned target words at either end
 MAX_TARGET_WORDS = 10
-START, END, TARGET_START, TARGET_END = range(4)
+SOURCE_START, SOURCE_END, TARGET_START, TARGET_END = range(4)
 
 
 class Occurrences(NamedTuple):
-    """Each field has a row for each of START, END, TARGET_START and TARGET_END, and a column for each occurrence.
+    """Occurrences of rules in a text: the spans of each whole phrase pair, and of its first and second gap.
 
+    Each field has the rows SOURCE_START, SOURCE_END, TARGET_START and TARGET_END, and a column for each occurrence.
     Gaps are in source order. An absent one is empty, and lies at the end of the whole on both sides.
     """
 
@@ -25,7 +26,7 @@ class Occurrences(NamedTuple):
 
     @staticmethod
     def without_gaps(wholes: Array) -> "Occurrences":
-        return Occurrences(wholes, *(wholes[[END, END, TARGET_END, TARGET_END]] for _ in range(2)))
+        return Occurrences(wholes, *(wholes[[SOURCE_END, SOURCE_END, TARGET_END, TARGET_END]] for _ in range(2)))
 
     @staticmethod
     def concatenate(parts: list["Occurrences"]) -> "Occurrences":
@@ -34,46 +35,61 @@ class Occurrences(NamedTuple):
     def take(self, which: Array) -> "Occurrences":
         return Occurrences(*(spans.take(which, 1) for spans in self))
 
-    def gaps(self) -> Array:
-        return (self.first[END] > self.first[START]).astype(np.int32) + (self.second[END] > self.second[START])
+    def count_gaps(self) -> Array:
+        return (self.first[SOURCE_END] > self.first[SOURCE_START]).astype(np.int32) + (
+            self.second[SOURCE_END] > self.second[SOURCE_START]
+        )
 
     def swapped(self) -> Array:
+        """Whether the second gap comes first on the target side."""
         return self.second[TARGET_START] < self.first[TARGET_START]
 
     def source_runs(self) -> tuple[Array, Array]:
-        """The starts and the ends of the three stretches around the gaps."""
+        """The starts and the ends of the three runs of source words around the gaps."""
         whole, first, second = self
-        return np.stack([whole[START], first[END], second[END]]), np.stack([first[START], second[START], whole[END]])
+        return np.stack([whole[SOURCE_START], first[SOURCE_END], second[SOURCE_END]]), np.stack(
+            [first[SOURCE_START], second[SOURCE_START], whole[SOURCE_END]]
+        )
 
     def target_runs(self) -> tuple[Array, Array]:
+        """The starts and the ends of the three runs of target words around the gaps."""
         (start, end), first, second = (spans[TARGET_START:] for spans in self)
         earlier, later = np.minimum(first, second), np.maximum(first, second)
         return np.stack([start, earlier[1], later[1]]), np.stack([earlier[0], later[0], end])
 
 
 def find_occurrences(bitext: Bitext, max_span: int, max_symbols: int) -> Occurrences:
-    """Gaps begin and end with aligned words, never touch on the source side, and leave an aligned word over."""
+    """Find every rule of up to `max_symbols` source symbols in phrase pairs of up to `max_span` source words.
+
+    Gaps begin and end with aligned words and are never adjacent on the source side. A rule keeps an aligned word.
+    """
     aligned = np.bincount(bitext.link_source, minlength=len(bitext.source.values)) > 0
-    wholes = _phrase_pairs(bitext, max_span)
-    holes = wholes[:, aligned[wholes[START]] & aligned[wholes[END] - 1]]
+    wholes = _find_phrase_pairs(bitext, max_span)
+    holes = wholes[:, aligned[wholes[SOURCE_START]] & aligned[wholes[SOURCE_END] - 1]]
     bare = Occurrences.without_gaps(wholes)
-    outer, inner = _holes_within(holes, wholes[START], wholes[START] + max_symbols, wholes[END])
+    outer, inner = _find_holes_within(
+        holes, wholes[SOURCE_START], wholes[SOURCE_START] + max_symbols, wholes[SOURCE_END]
+    )
     one = bare.take(outer)._replace(first=holes.take(inner, 1))
     # With a second gap, there is `room` for this many words after the first.
-    room, after = max_symbols - 2 - (one.first[START] - one.whole[START]), one.first[END]
-    outer, inner = _holes_within(holes, after + 1, after + 1 + room, one.whole[END])
-    fits = (one.whole[END] - after - room)[outer] <= (holes[END] - holes[START])[inner]
+    room, after = max_symbols - 2 - (one.first[SOURCE_START] - one.whole[SOURCE_START]), one.first[SOURCE_END]
+    outer, inner = _find_holes_within(holes, after + 1, after + 1 + room, one.whole[SOURCE_END])
+    fits = (one.whole[SOURCE_END] - after - room)[outer] <= (holes[SOURCE_END] - holes[SOURCE_START])[inner]
     two = one.take(outer[fits])._replace(second=holes.take(inner[fits], 1))
-    one = one.take(np.flatnonzero(one.whole[END] - after <= room + 1))
-    found = Occurrences.concatenate([bare.take(np.flatnonzero(wholes[END] - wholes[START] <= max_symbols)), one, two])
+    one = one.take(np.flatnonzero(one.whole[SOURCE_END] - after <= room + 1))
+    found = Occurrences.concatenate(
+        [bare.take(np.flatnonzero(wholes[SOURCE_END] - wholes[SOURCE_START] <= max_symbols)), one, two]
+    )
     (starts, ends), aligned_before = found.source_runs(), offsets_of(aligned)
-    found = _loosened(bitext, found.take(np.flatnonzero((aligned_before[ends] > aligned_before[starts]).any(0))))
+    found = _extend_over_unaligned(
+        bitext, found.take(np.flatnonzero((aligned_before[ends] > aligned_before[starts]).any(0)))
+    )
     starts, ends = found.target_runs()
     return found.take(np.flatnonzero((ends - starts).sum(0) <= MAX_TARGET_WORDS))
 
 
-def _phrase_pairs(bitext: Bitext, max_span: int) -> Array:
-    """Source spans, in order of start, with the least target span that they share their links with exclusively."""
+def _find_phrase_pairs(bitext: Bitext, max_span: int) -> Array:
+    """The source spans that are consistent with the alignment, by start, each with its minimal target span."""
     words, targets = len(bitext.source.values), len(bitext.target.values)
     from_before = offsets_of(np.bincount(bitext.link_source, minlength=words))
     to_before = offsets_of(np.bincount(bitext.link_target, minlength=targets))
@@ -90,35 +106,37 @@ def _phrase_pairs(bitext: Bitext, max_span: int) -> Array:
             np.minimum(low[fits], earliest[start + width - 1]),
             np.maximum(high[fits], latest[start + width - 1]),
         )
-        closed = (high >= 0) & (from_before[start + width] - from_before[start] == to_before[high + 1] - to_before[low])
-        found.append(np.stack([start, start + width, low, high + 1])[:, closed])
+        consistent = (high >= 0) & (
+            from_before[start + width] - from_before[start] == to_before[high + 1] - to_before[low]
+        )
+        found.append(np.stack([start, start + width, low, high + 1])[:, consistent])
     spans = np.hstack(found).astype(np.int32)
-    return spans[:, np.argsort(spans[START], kind="stable")]
+    return spans[:, np.argsort(spans[SOURCE_START], kind="stable")]
 
 
-def _holes_within(holes: Array, starts: Array, too_late: Array, ends: Array) -> tuple[Longs, Longs]:
-    """Each pair of a stretch and a hole inside it that starts before it is `too_late`."""
-    first_hole = offsets_of(np.bincount(holes[START], minlength=ends.max(initial=0)))
-    too_late = np.clip(too_late, 0, ends)
-    low, high = first_hole[np.minimum(starts, too_late)], first_hole[too_late]
+def _find_holes_within(holes: Array, starts: Array, start_limits: Array, ends: Array) -> tuple[Longs, Longs]:
+    """Index pairs (i, hole) for the holes that start in `starts[i]:start_limits[i]` and end by `ends[i]`."""
+    first_hole = offsets_of(np.bincount(holes[SOURCE_START], minlength=ends.max(initial=0)))
+    start_limits = np.clip(start_limits, 0, ends)
+    low, high = first_hole[np.minimum(starts, start_limits)], first_hole[start_limits]
     stretch, hole = np.repeat(np.arange(len(low)), high - low), ranges(low, high)
-    inside = holes[END, hole] <= ends[stretch]
+    inside = holes[SOURCE_END, hole] <= ends[stretch]
     return stretch[inside], hole[inside]
 
 
-def _loosened(bitext: Bitext, found: Occurrences) -> Occurrences:
-    """With copies that take in neighbouring unaligned target words."""
+def _extend_over_unaligned(bitext: Bitext, found: Occurrences) -> Occurrences:
+    """The occurrences, plus copies whose target span is widened over neighbouring unaligned words."""
     target = bitext.target
     unaligned = np.bincount(bitext.link_target, minlength=len(target.values) + 1) == 0
     inside = np.ones(len(unaligned), np.bool_)  # whether the place before a word is within a sentence
     inside[target.offsets] = False
     for edge, step in ((TARGET_START, -1), (TARGET_END, 1)):
         grown, free = [found], inside & (unaligned if step > 0 else np.roll(unaligned, 1))
-        for _ in range(LOOSE_WORDS):
+        for _ in range(MAX_UNALIGNED_EDGE_WORDS):
             longer = grown[-1].take(np.flatnonzero(free[grown[-1].whole[edge]]))
             longer.whole[edge] += step
             grown.append(longer)
         found = Occurrences.concatenate(grown)
     for gap in found[1:]:
-        gap[TARGET_START:] = np.where(gap[START] == gap[END], found.whole[TARGET_END], gap[TARGET_START:])
+        gap[TARGET_START:] = np.where(gap[SOURCE_START] == gap[SOURCE_END], found.whole[TARGET_END], gap[TARGET_START:])
     return found

@@ -1,4 +1,4 @@
-"""A distribution over the bracketing transduction grammar (BTG) trees of a sentence, given scores for its spans.
+"""Inside-outside and sampling over a sentence's bracketing transduction grammar (BTG) trees (Wu 1997).
 
 A rule splits a span in two, and keeps the halves straight or inverts them. Its score is the sum of what the span and
 its halves score in those roles, and of the scores of all the pairs of words that it swaps.
@@ -12,31 +12,31 @@ from fstmt.core.arrays import Doubles, Floats, Ints
 from fstmt.core.jit import inline
 from fstmt.core.table import mix
 
-# A span's roles. The first three are for a straight rule, and are followed by their inverted forms. The last one is
-# about two words only: the span's first and last change places.
+# A span's roles: the parent (WHOLE) or a child (LEFT, RIGHT) of a straight rule, or with INVERTED added, of an
+# inverted one. SWAPPED says that the span's first and last word change order, whichever rule does it.
 WHOLE, LEFT, RIGHT, SWAPPED = 0, 2, 4, 6
 INVERTED = 1
 ROLES = 7
 
 
-class Chart(NamedTuple):
-    """Each array is indexed by a span's start and end."""
+class BtgChart(NamedTuple):
+    """The parse chart of one sentence. Each array is indexed first by a span's start and end."""
 
     scores: Floats  # then by role
-    swaps: Doubles  # the sum over all the pairs of words within the span
-    inside: Doubles
+    swaps: Doubles  # the sum of the SWAPPED scores of all the pairs of words within the span
+    inside: Doubles  # log inside scores
     rules: Doubles  # then by 2 * split + inverted: the rule's probability, given the span
-    usage: Doubles  # then by role: its probability
+    marginals: Doubles  # then by role: the probability that the span has it
 
     @staticmethod
-    def with_room_for(words: int) -> "Chart":
+    def allocate(words: int) -> "BtgChart":
         spans = (words + 1, words + 1)
         scores = np.zeros((*spans, ROLES), np.float32)
-        return Chart(scores, np.zeros(spans), np.zeros(spans), np.zeros((*spans, 2 * words)), np.zeros(scores.shape))
+        return BtgChart(scores, np.zeros(spans), np.zeros(spans), np.zeros((*spans, 2 * words)), np.zeros(scores.shape))
 
 
 @inline
-def weigh_rules(chart: Chart, length: int) -> None:
+def run_inside(chart: BtgChart, length: int) -> None:
     """The inside algorithm: fill `rules` from `scores`."""
     scores, swaps, inside, rules = chart.scores, chart.swaps, chart.inside, chart.rules
     for start in range(length - 2, -1, -1):
@@ -60,36 +60,39 @@ def weigh_rules(chart: Chart, length: int) -> None:
 
 
 @inline
-def find_usage(chart: Chart, length: int) -> None:
-    """The outside algorithm: fill `usage` from `rules`."""
-    usage = chart.usage
+def run_outside(chart: BtgChart, length: int) -> None:
+    """The outside algorithm: fill `marginals` from `rules`."""
+    marginals = chart.marginals
     for start in range(length):
         for end in range(start + 1, length + 1):
             for role in range(ROLES):
-                usage[start, end, role] = 0
+                marginals[start, end, role] = 0
     for start in range(length - 1):
         for end in range(length, start + 1, -1):
-            here = usage[start, end]
+            here = marginals[start, end]
             as_inverted = here[LEFT + INVERTED] + here[RIGHT + INVERTED]
             reached = 1.0 if end - start == length else here[LEFT] + here[RIGHT] + as_inverted
             for rule in range(2 * start + 2, 2 * end if reached > 1e-6 else 0):
                 split, inverted, share = rule >> 1, rule & 1, reached * chart.rules[start, end, rule]
                 here[WHOLE + inverted] += share
-                usage[start, split, LEFT + inverted] += share
-                usage[split, end, RIGHT + inverted] += share
+                marginals[start, split, LEFT + inverted] += share
+                marginals[split, end, RIGHT + inverted] += share
             # Two words are swapped by the inverted spans that hold both, less those whose half holds both.
             here[SWAPPED] = here[WHOLE + INVERTED] - as_inverted
             if start > 0:
-                here[SWAPPED] += usage[start - 1, end, SWAPPED]
+                here[SWAPPED] += marginals[start - 1, end, SWAPPED]
             if end < length:
-                here[SWAPPED] += usage[start, end + 1, SWAPPED]
+                here[SWAPPED] += marginals[start, end + 1, SWAPPED]
             if start > 0 and end < length:
-                here[SWAPPED] -= usage[start - 1, end + 1, SWAPPED]
+                here[SWAPPED] -= marginals[start - 1, end + 1, SWAPPED]
 
 
 @inline
-def draw_order(chart: Chart, length: int, seed: int, order: Ints, ends: Ints) -> None:
-    """Put the positions in the order of a random tree. A span waits to be split in the place that it will take."""
+def sample_order(chart: BtgChart, length: int, seed: int, order: Ints, ends: Ints) -> None:
+    """Sample a tree top-down from `chart.rules`, and write the positions to `order` as the tree arranges them.
+
+    A span that is yet to be split is kept as `order[place]:ends[place]`, at the first place that its words will fill.
+    """
     order[0], ends[0] = 0, length
     for place in range(length):
         while ends[place] - order[place] > 1:

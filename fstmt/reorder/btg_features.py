@@ -1,4 +1,4 @@
-"""Scoring the spans of a sentence, in each of their roles, by hashed features of the words at their ends."""
+"""The BTG parser's linear model: hashed features of the words at a span's ends, with a weight for each role."""
 
 from typing import NamedTuple
 
@@ -8,35 +8,36 @@ from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import inline
 from fstmt.core.loglinear import feature_slot, table_size
 from fstmt.core.vocab import END, START
-from fstmt.reorder.chart import ROLES
+from fstmt.reorder.btg_chart import ROLES
 
 _MARGIN = 2  # words seen on either side of a span
-_FEATURES = 20
-_SQUARES = ROLES  # the column for AdaGrad's sum, which shares a cache line with the weights
+_FEATURES_PER_SPAN = 20
+_SQUARED_GRADIENTS = ROLES  # the column for AdaGrad's sum, which shares a cache line with the weights
 
 
-def untrained_weights(words: int) -> Floats:
+def initial_weights(words: int) -> Floats:
     """For each hashed feature, a row with a weight for each role."""
     weights = np.zeros((table_size(words, 1, 1 << 19), ROLES + 1), np.float32)
-    weights[:, _SQUARES] = 1
+    weights[:, _SQUARED_GRADIENTS] = 1
     return weights
 
 
-class Sentence(NamedTuple):
-    """The sentence last scored."""
+class SpanFeatures(NamedTuple):
+    """The tokens and span features of the sentence last scored, kept for the gradient step."""
 
     words: Longs  # with a margin on either side
     classes: Longs
     slots: Longs  # each span's features, by its start and end
 
     @staticmethod
-    def with_room_for(words: int) -> "Sentence":
+    def allocate(words: int) -> "SpanFeatures":
         padded = np.zeros((2, words + 2 * _MARGIN), np.int64)
-        return Sentence(padded[0], padded[1], np.zeros((words, words + 1, _FEATURES), np.int64))
+        return SpanFeatures(padded[0], padded[1], np.zeros((words, words + 1, _FEATURES_PER_SPAN), np.int64))
 
 
 @inline
-def score_spans(weights: Floats, words: Ints, classes: Ints, sentence: Sentence, scores: Floats) -> None:
+def score_spans(weights: Floats, words: Ints, classes: Ints, sentence: SpanFeatures, scores: Floats) -> None:
+    """Fill `scores[start, end, role]` for every span of a sentence, and record its features in `sentence`."""
     length = len(words)
     for position in range(-_MARGIN, length + _MARGIN):
         inside, edge = 0 <= position < length, START if position < 0 else END
@@ -44,31 +45,32 @@ def score_spans(weights: Floats, words: Ints, classes: Ints, sentence: Sentence,
         sentence.classes[position + _MARGIN] = classes[position] if inside else edge
     for start in range(length):
         for end in range(start + 1, length + 1):
-            _find_features(sentence, start, end, length, len(weights))
+            _hash_span_features(sentence, start, end, length, len(weights))
             for role in range(ROLES):
                 score = np.float32(0)
-                for feature in range(_FEATURES):
+                for feature in range(_FEATURES_PER_SPAN):
                     score += weights[np.uint64(sentence.slots[start, end, feature]), role]
                 scores[start, end, role] = score
 
 
 @inline
-def _find_features(sentence: Sentence, start: int, end: int, length: int, size: int) -> None:
+def _hash_span_features(sentence: SpanFeatures, start: int, end: int, length: int, size: int) -> None:
+    """Write the weight-table slots of one span's features to `sentence.slots[start, end]`."""
     slots, words, classes = sentence.slots[start, end], sentence.words, sentence.classes
     first, last, width = start + _MARGIN, end + _MARGIN - 1, end - start
-    before, after, breadth = first - 1, last + 1, min(width, 4) + (width > 6) + (width > 12)
+    before, after, width_bucket = first - 1, last + 1, min(width, 4) + (width > 6) + (width > 12)
     slots[0] = feature_slot(size, 0, width, start == 0, min(length - end, 2))
-    slots[1] = feature_slot(size, 1, breadth, classes[first], classes[last])
+    slots[1] = feature_slot(size, 1, width_bucket, classes[first], classes[last])
     slots[2] = feature_slot(size, 2, width > 2, words[first], words[last])
     slots[3] = feature_slot(size, 3, width > 2, words[first], classes[last])
     slots[4] = feature_slot(size, 4, width > 2, classes[first], words[last])
-    slots[5] = feature_slot(size, 5, breadth, classes[before], classes[after])
-    slots[6] = feature_slot(size, 6, breadth, classes[first], classes[after])
-    slots[7] = feature_slot(size, 7, breadth, classes[before], classes[last])
+    slots[5] = feature_slot(size, 5, width_bucket, classes[before], classes[after])
+    slots[6] = feature_slot(size, 6, width_bucket, classes[first], classes[after])
+    slots[7] = feature_slot(size, 7, width_bucket, classes[before], classes[last])
     slots[8] = feature_slot(size, 8, width > 1, words[before], words[first])
     slots[9] = feature_slot(size, 9, width > 1, words[last], words[after])
-    slots[10] = feature_slot(size, 10, breadth, words[first], 0)
-    slots[11] = feature_slot(size, 11, breadth, words[last], 0)
+    slots[10] = feature_slot(size, 10, width_bucket, words[first], 0)
+    slots[11] = feature_slot(size, 11, width_bucket, words[last], 0)
     slots[12] = feature_slot(size, 12, words[first], words[first + 1], min(width, 3))
     slots[13] = feature_slot(size, 13, words[last - 1], words[last], min(width, 3))
     slots[14] = feature_slot(size, 14, width > 1, classes[before], classes[first] << 16 | classes[first + 1])
@@ -80,16 +82,16 @@ def _find_features(sentence: Sentence, start: int, end: int, length: int, size: 
 
 
 @inline
-def learn_spans(weights: Floats, sentence: Sentence, length: int, errors: Floats, rate: float) -> None:
-    """An AdaGrad step, given the loss's derivative by each of the sentence's scores."""
+def update_span_weights(weights: Floats, sentence: SpanFeatures, length: int, gradient: Floats, rate: float) -> None:
+    """Take an AdaGrad step, given the gradient of the loss with respect to each span score of `sentence`."""
     for start in range(length):
         for end in range(start + 1, length + 1):
             square = np.float32(0)
             for role in range(ROLES):
-                square += errors[start, end, role] ** 2
-            for feature in range(_FEATURES if square > 1e-4 else 0):
+                square += gradient[start, end, role] ** 2
+            for feature in range(_FEATURES_PER_SPAN if square > 1e-4 else 0):
                 slot = np.uint64(sentence.slots[start, end, feature])
-                weights[slot, _SQUARES] += square
-                step = np.float32(rate) / np.sqrt(weights[slot, _SQUARES])
+                weights[slot, _SQUARED_GRADIENTS] += square
+                step = np.float32(rate) / np.sqrt(weights[slot, _SQUARED_GRADIENTS])
                 for role in range(ROLES):
-                    weights[slot, role] -= step * errors[start, end, role]
+                    weights[slot, role] -= step * gradient[start, end, role]

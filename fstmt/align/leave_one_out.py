@@ -1,4 +1,4 @@
-"""The links that a shard contributes to one round of EM, and that are left out when it is scored in the next."""
+"""Leave-one-out counts: the links that a shard adds in one EM iteration are subtracted when it is next scored."""
 
 from typing import NamedTuple
 
@@ -12,21 +12,25 @@ from fstmt.core.tally import PairCounts
 
 
 class OwnLinks(NamedTuple):
+    """The expected links that one shard contributed to the counts: a sparse array of cells and their weights."""
+
     cells: Ints
     weights: Floats
 
     @staticmethod
-    def above(floor: float, weights: Floats) -> "OwnLinks":
-        cells = np.flatnonzero(weights > floor)
+    def above(min_weight: float, weights: Floats) -> "OwnLinks":
+        """The links of the cells whose weight exceeds `min_weight`."""
+        cells = np.flatnonzero(weights > min_weight)
         return OwnLinks(cells.astype(np.int32), weights[cells])
 
-    def word_pairs(self, shard: Shard) -> PairCounts:
-        return PairCounts.of(_locate(shard, self, np.zeros(0, np.float32)), self.weights)
+    def count_word_pairs(self, shard: Shard) -> PairCounts:
+        """The links' weights as counts of (source word, target word) pairs."""
+        return PairCounts.of(_locate_links(shard, self, np.zeros(0, np.float32)), self.weights)
 
-    def grids(self, shard: Shard) -> Floats:
-        """The weights in their cells, with sums in row 0 and column 0."""
+    def to_grids(self, shard: Shard) -> Floats:
+        """The weights in their cells, with each word's total in its cell of row 0 or column 0."""
         grids = np.zeros(shard.cells, np.float32)
-        _locate(shard, self, grids)
+        _locate_links(shard, self, grids)
         return grids
 
 
@@ -34,8 +38,8 @@ NO_LINKS = OwnLinks(np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
 @kernel
-def _locate(shard: Shard, links: OwnLinks, grids: Floats) -> Longs:
-    """The word pair of each link. Its weight goes into `grids`, unless that is empty."""
+def _locate_links(shard: Shard, links: OwnLinks, grids: Floats) -> Longs:
+    """The key of each link's word pair. Also writes the weights and their totals into `grids`, unless that is empty."""
     keys = np.empty(len(links.cells), np.int64)
     source, target, pair = shard.source, shard.target, 0
     for index in range(len(keys)):
