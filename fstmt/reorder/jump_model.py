@@ -9,7 +9,7 @@ from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import bounded, feature_slot, quantised, softmax, table_size
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import START
-from fstmt.fst.context import HERE, Context, WordFeatures, context_of
+from fstmt.fst.arc_context import CENTRE, Context, WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.reorder.reference_order import select_sentences
 
@@ -53,15 +53,15 @@ def hash_jump_features(
     move = 2 * orientation_of(jump) + (offset > 0)
     neighbours = (2 * coverage.covered + 1) >> offset & 5  # whether its two neighbours are translated
     words, classes = context.words[arc], context.classes[arc]
-    word, word_class = words[HERE], classes[HERE]
-    last_word, last_class = context.words[coverage.last_arc, HERE], context.classes[coverage.last_arc, HERE]
-    first_word, first_class = context.words[coverage.first_arc, HERE], context.classes[coverage.first_arc, HERE]
+    word, word_class = words[CENTRE], classes[CENTRE]
+    last_word, last_class = context.words[coverage.last_arc, CENTRE], context.classes[coverage.last_arc, CENTRE]
+    first_word, first_class = context.words[coverage.first_arc, CENTRE], context.classes[coverage.first_arc, CENTRE]
     slots[0] = feature_slot(size, 0, jump, offset, neighbours)
     slots[1] = feature_slot(size, 1, move, word, neighbours)
-    slots[2] = feature_slot(size, 2, move, word_class, classes[HERE + 1])
-    slots[3] = feature_slot(size, 3, move, word_class, classes[HERE - 1])
-    slots[4] = feature_slot(size, 4, move, word, words[HERE + 1])
-    slots[5] = feature_slot(size, 5, move, word, words[HERE - 1])
+    slots[2] = feature_slot(size, 2, move, word_class, classes[CENTRE + 1])
+    slots[3] = feature_slot(size, 3, move, word_class, classes[CENTRE - 1])
+    slots[4] = feature_slot(size, 4, move, word, words[CENTRE + 1])
+    slots[5] = feature_slot(size, 5, move, word, words[CENTRE - 1])
     slots[6] = feature_slot(size, 6, step, last_class, word_class)
     slots[7] = feature_slot(size, 7, move, last_word, word_class)
     slots[8] = feature_slot(size, 8, move, last_class, word)
@@ -70,12 +70,12 @@ def hash_jump_features(
     slots[11] = feature_slot(size, 11, skipped, first_class, word_class)
     slots[12] = feature_slot(size, 12, skipped, first_word, jump == 1)
     slots[13] = feature_slot(size, 13, offset > 0, first_word, word)
-    slots[14] = feature_slot(size, 14, skipped, first_class, word_class << 16 | classes[HERE + 1])
-    slots[15] = feature_slot(size, 15, skipped, first_class, word_class << 16 | classes[HERE - 1])
-    slots[16] = feature_slot(size, 16, move, last_class, word_class << 16 | classes[HERE + 1])
-    slots[17] = feature_slot(size, 17, move, words[HERE + 1], neighbours)
-    slots[18] = feature_slot(size, 18, move, words[HERE - 1], neighbours)
-    slots[19] = feature_slot(size, 19, move, word_class, classes[HERE + 1] << 16 | classes[HERE + 2])
+    slots[14] = feature_slot(size, 14, skipped, first_class, word_class << 16 | classes[CENTRE + 1])
+    slots[15] = feature_slot(size, 15, skipped, first_class, word_class << 16 | classes[CENTRE - 1])
+    slots[16] = feature_slot(size, 16, move, last_class, word_class << 16 | classes[CENTRE + 1])
+    slots[17] = feature_slot(size, 17, move, words[CENTRE + 1], neighbours)
+    slots[18] = feature_slot(size, 18, move, words[CENTRE - 1], neighbours)
+    slots[19] = feature_slot(size, 19, move, word_class, classes[CENTRE + 1] << 16 | classes[CENTRE + 2])
 
 
 @inline
@@ -93,7 +93,7 @@ def train_jump_model(sentences: Ragged, order: Longs, features: WordFeatures, wi
     shuffled = np.random.default_rng(0).permutation(sentences.size)
     for rows in np.array_split(shuffled, len(order) // _BATCH_WORDS + 1):
         batch, batch_order = select_sentences(sentences, order, rows)
-        context = context_of(Graph.from_sentences(batch), np.zeros(len(batch_order), np.float32), features)
+        context = compute_context(Graph.from_sentences(batch), np.zeros(len(batch_order), np.float32), features)
         _train_on_batch(context, batch.offsets, batch_order, window, np.zeros(len(batch_order) + 1, np.bool_), table)
     return quantised(table[::2])
 

@@ -11,9 +11,9 @@ import numpy as np
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Record, Records, long
 from fstmt.core.jit import inline, kernel, prefetch, with_room
 from fstmt.core.loglinear import STEP, softmax
-from fstmt.fst.context import NO_ARC, Context
+from fstmt.fst.arc_context import NO_ARC, Context
 from fstmt.fst.graph import Graph
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.reorder.jump_model import FEATURES_PER_JUMP, CoverageState, hash_jump_features, orientation_of, sum_weights
 
 WINDOW, IBM, ITG = range(3)
@@ -87,7 +87,7 @@ class _PermutationBuffers(NamedTuple):
 
 def permute_lattices(graph: Graph, context: Context, model: Array, limits: PermutationLimits) -> tuple[Longs, Records]:
     """Find each lattice's likely orders. Returns the new graph's `first_state`, and its MOVEs sorted by source."""
-    return _permute_all(_PermutationInputs(graph, graph.sources(), levels_of(graph), context, model, limits))
+    return _permute_all(_PermutationInputs(graph, graph.sources(), compute_levels(graph), context, model, limits))
 
 
 @kernel

@@ -15,9 +15,9 @@ from fstmt.core.heap import drop_first, sift_up
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import offsets_of
 from fstmt.core.table import VACANT, new_table, pair_key, slot_of
-from fstmt.fst.build import Tangle, untangle
+from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
-from fstmt.fst.levels import levels_of
+from fstmt.fst.levels import compute_levels
 from fstmt.fst.pruning import prune
 from fstmt.models.hiero.grammar import PARSE_WEIGHTS, RuleTable
 from fstmt.models.hiero.parse import NONE, ParseCosts, RuleChart, parse_lattices
@@ -69,7 +69,7 @@ def apply_rules(
 
 
 def _longest_path_lengths(graph: Graph) -> Ints:
-    return levels_of(graph)[graph.first_state[1:] - 1]
+    return compute_levels(graph)[graph.first_state[1:] - 1]
 
 
 def _translate_batch(grammar: RuleTable, graph: Graph, parse_costs: ParseCosts) -> tuple[Graph, Longs]:
@@ -90,7 +90,7 @@ def _translate_batch(grammar: RuleTable, graph: Graph, parse_costs: ParseCosts) 
     source, target, edge = np.concatenate(found).T
     shift = np.repeat(first_state[:-1], list(map(len, found)))
     ends, bare = (first_state[:-1], first_state[:-1] + finals), np.zeros((len(edge), 0), np.float32)
-    expanded, _ = untangle(Tangle(int(first_state[-1]), *ends, source + shift, target + shift, edge, bare))
+    expanded, _ = untangle(UnsortedGraph(int(first_state[-1]), *ends, source + shift, target + shift, edge, bare))
     used, numbers = np.unique(expanded.label, return_inverse=True)
     features, origin = _edge_features(grammar, graph, chart, EdgeInfo(*(column[used] for column in edge_info)))
     return expanded._replace(label=edge_info.label[expanded.label], features=features[numbers]), origin[numbers]
