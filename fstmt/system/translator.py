@@ -23,6 +23,8 @@ from fstmt.system.custom.constrained import constrained_search, problems_in
 from fstmt.system.input_types import check_text
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model, check_weight
+from fstmt.system.non_blank import has_word, require_word
+from fstmt.system.pieces import some_of
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
 from fstmt.text.sentences import by_sentence
@@ -238,15 +240,31 @@ class System(PicklableInUse):
         return with_exact_matches(self.model, block, texts)
 
     def _best_unsplit(self, block: Block) -> list[str]:
-        if self.second_pass.is_needed:
-            from fstmt.system.answers.candidates import Candidates
-
-            batch, results = self.search(block, self.model.search.beam)
-            candidates = Candidates.of(results, batch.lines, self.second_pass, self.model.search)
-            return with_exact_matches(self.model, batch.lines, candidates.texts(candidates.chosen()))
-        batch, results = self.search(block)
-        texts = list(map(self.model.text.restore, results.sentences(), batch.lines))
+        batch, results = self.search(block, self.model.search.beam * self.second_pass.is_needed)
+        texts = self._choose_texts(batch, results)
+        for index, text in enumerate(texts):
+            if not has_word(text) and index not in problems_in(results):
+                words = some_of(batch.tokens, [index]).best()[0].words
+                if any(map(has_word, words)):
+                    texts[index] = self._translate_with_word(batch, index) or self.model.text.restore(
+                        words, batch.lines[index]
+                    )
         return with_exact_matches(self.model, batch.lines, texts)
+
+    def _choose_texts(self, batch: Batch, results: Results) -> list[str]:
+        if not self.second_pass.is_needed:
+            return list(map(self.model.text.restore, results.sentences(), batch.lines))
+        from fstmt.system.answers.candidates import Candidates
+
+        candidates = Candidates.of(results, batch.lines, self.second_pass, self.model.search)
+        return candidates.texts(candidates.chosen())
+
+    def _translate_with_word(self, batch: Batch, index: int) -> str:
+        model = self.model.__dict__.get("_with_word") or self.model.__dict__.setdefault(
+            "_with_word", require_word(self.model)
+        )
+        (words,) = constrained_search(model, prepare(model, some_of(batch.tokens, [index]))).sentences()
+        return model.text.restore(words, batch.lines[index]) if words else ""
 
     def search(self, block: Block, lattice_beam: float = 0.0) -> tuple[Batch, Results]:
         batch = tokenise(self.model, block)

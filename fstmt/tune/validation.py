@@ -94,4 +94,4 @@ def _are_unrelated(translations: Ragged, metric: Metric) -> bool:
         metric.score(metric.statistics(translations, np.roll(sentences, shift))) for shift in (0, len(sentences) // 2)
     )
     wins, losses = np.count_nonzero(own > others), np.count_nonzero(own < others)
-    return wins + losses >= _FEWEST_TO_JUDGE and wins - losses < 2 * np.sqrt(wins + losses)
+    return bool(wins + losses >= _FEWEST_TO_JUDGE and wins - losses < 2 * np.sqrt(wins + losses))

@@ -28,7 +28,7 @@ class DevSet(NamedTuple):
         if all(wanted):
             return self
         marks = np.split(np.array(wanted), np.cumsum(list(map(len, self.source)))[:-1])
-        blocks = [
+        blocks: list[Sequence[str] | LatticeBatch] = [
             some_of(block, np.flatnonzero(kept).tolist())
             if isinstance(block, LatticeBatch)
             else [*compress(block, kept)]

@@ -103,13 +103,18 @@ def _shuffle_runs(groups: Longs) -> Sequence[int]:
 
 def keep_representative(dev: DevSet, corpus: Corpus) -> DevSet | None:
     """A user's dev set as it is or, if it is mostly scraps and copies of the training text, the rest of it, if any."""
-    if any(isinstance(block, LatticeBatch) for block in dev.source):
+    lines = [line for block in dev.source if not isinstance(block, LatticeBatch) for line in block]
+    if not lines:
         return dev
-    sentences = corpus.source_vocab.encode([corpus.text.source_tokens(line) for block in dev.source for line in block])
+    sentences = corpus.source_vocab.encode(list(map(corpus.text.source_tokens, lines)))
     wanted = SentenceIndex(corpus.source, corpus.source_vocab).find_representative(sentences)
     if 2 * sentences.lengths[wanted].sum() >= sentences.lengths.sum():
         return dev
     is_enough = wanted.sum() >= _FEWEST_TO_TUNE
-    problem = f"{len(wanted) - wanted.sum():,} of the dev set's {len(wanted):,} lines are very short, or nearly in the training text"
-    log.warning("%s, so %s", problem, "only the others are tuned on" if is_enough else "it is not tuned on")
+    share = f"{len(lines) - wanted.sum():,} of the dev set's {len(lines):,} lines"
+    log.warning(
+        "%s are very short, or nearly in the training text, so %s",
+        share,
+        "only the others are tuned on" if is_enough else "it is not tuned on",
+    )
     return dev.select(wanted) if is_enough else None
