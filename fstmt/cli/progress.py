@@ -11,6 +11,7 @@ from fstmt.formats.languages import describe_direction
 
 if TYPE_CHECKING:
     from fstmt.pipeline.reports.report import Report
+    from fstmt.tune.validation import Check
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -33,8 +34,14 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
         yield show
 
 
-def print_tuning(scores: list[float]) -> None:
-    console.print(f"Tuning took the dev score from {scores[0]:.2f} to {max(scores):.2f}.")
+def print_tuning(check: "Check | None") -> None:
+    if check is None:
+        console.print("The weights are unchanged, as there was nothing fit to tune them on.")
+        return
+    console.print(
+        f"On dev sentences that it had not seen, tuning took the score ({check.metric}) from {check.untuned:.2f} to "
+        f"{check.tuned:.2f}, so the {'tuned' if check.passed else 'starting'} weights are kept."
+    )
 
 
 def print_report(report: "Report") -> None:
@@ -57,8 +64,8 @@ def print_report(report: "Report") -> None:
     if not report.recipe["tune"]["iterations"]:
         console.print("The weights are the recipe's own, as tune.iterations is 0.")
     elif summary.dev_scores:
-        print_tuning(summary.dev_scores)
-        console.print("By round:", *(f"{score:.2f}" for score in summary.dev_scores))
+        print_tuning(summary.check)
+        console.print("By round, on the sentences being tuned on:", *(f"{score:.2f}" for score in summary.dev_scores))
     else:
         console.print("The weights are the recipe's own; a dev set would let them be tuned.")
     for name, test in report.tests.items():

@@ -18,11 +18,12 @@ from fstmt.fst.machine import Fst
 from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.ngram.mix import Part, fit_weights, mix, part_probabilities, within
+from fstmt.ngram.mix import MixturePart, fit_mixture_weights, mix_models, restrict_vocabulary, score_under_parts
 from fstmt.ngram.model import NgramModel
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.annotations import MAIN, Domains
-from fstmt.pipeline.data.corpus import Corpus, hold_out
+from fstmt.pipeline.data.corpus import Corpus
+from fstmt.pipeline.data.dev_selection import SentenceIndex
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 
 _MOST_HELD_OUT = 1000
@@ -84,10 +85,9 @@ def with_domains(corpus: Corpus, recipe: Recipe, texts: DomainTexts, dev: Sequen
 
 
 def hold_out_main(corpus: Corpus) -> tuple[Longs, Longs]:
-    """Like `hold_out`, but the pairs to tune on are all of the main domain."""
+    """Pairs to train on, and pairs of the main domain to tune on."""
     main = int(np.count_nonzero(corpus.domains.of_pair == 0)) if corpus.domains else corpus.source.size
-    rest, held_out = hold_out(corpus.source.slice(0, main))
-    return np.append(rest, np.arange(main, corpus.source.size)), held_out
+    return SentenceIndex(corpus.source, corpus.source_vocab).hold_out(main)
 
 
 def arpa_machine(path: FilePath, model: NgramModel, vocab: Vocab, words: Vocab) -> tuple[Fst, Ints]:
@@ -134,24 +134,24 @@ def adapted_machine(
     return mixture.fst, labels
 
 
-def _ready_made(feature: NgramFeature, words: Vocab) -> Part:
+def _ready_made(feature: NgramFeature, words: Vocab) -> MixturePart:
     model, vocab = read_arpa(feature.arpa, feature.encoding)
-    return Part(model, vocab.ids_in(Vocab([*words.words, *vocab.words])))
+    return MixturePart(model, vocab.ids_in(Vocab([*words.words, *vocab.words])))
 
 
 def _mixture(
     texts: list[Ragged],
     trials: list[Ragged],
     settings: Sequence[NgramSettings],
-    ready: list[Part],
+    ready: list[MixturePart],
     dev: Ragged,
     size: int,
 ) -> _Mixture:
     """The weights come from models of `trials`, which are the texts without any of their sentences that are `dev`."""
     common = max([size, *(int(part.ids.max()) + 1 for part in ready)])
 
-    def part(text: Ragged, chosen: NgramSettings) -> Part:
-        return Part(estimate(text, size, chosen), np.arange(size, dtype=np.int32))
+    def part(text: Ragged, chosen: NgramSettings) -> MixturePart:
+        return MixturePart(estimate(text, size, chosen), np.arange(size, dtype=np.int32))
 
     parts = [*map(part, texts, settings), *ready]
     weights = np.full(len(parts), 1 / len(parts))
@@ -160,5 +160,5 @@ def _mixture(
             whole if trial.size == text.size else part(trial, chosen)
             for whole, text, trial, chosen in zip(parts, texts, trials, settings, strict=False)
         ]
-        weights = fit_weights(part_probabilities([*blind, *ready], dev, common))
-    return _Mixture(compile_model(within(mix(parts, weights, common), size)), weights.tolist())
+        weights = fit_mixture_weights(score_under_parts([*blind, *ready], dev, common))
+    return _Mixture(compile_model(restrict_vocabulary(mix_models(parts, weights, common), size)), weights.tolist())

@@ -12,11 +12,11 @@ from annotated_types import Ge
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
-from fstmt.fst.context import Context, WordFeatures, context_of
+from fstmt.fst.arc_context import Context, WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.reorder.dependency_trees import TreeReorderer, reorder_by_trees
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
-from fstmt.reorder.trees import TreeOrders, tree_graph
 from fstmt.system.unknown.guesser import FORM, Reading
 
 _FORMS = 3  # to read in the place of an unknown word
@@ -42,7 +42,7 @@ class Tagging:
         for arc, tag in _given_values(tokens, self.factor):
             tags[arc] = self.tags.ids.get(tag, tags[arc])
         labels, tagged = as_tagged(words, tags, features)
-        return context_of(graph._replace(label=labels), costs, tagged)
+        return compute_context(graph._replace(label=labels), costs, tagged)
 
 
 def as_tagged(words: Ints, tags: Ints, features: WordFeatures) -> tuple[Ints, WordFeatures]:
@@ -80,10 +80,10 @@ class Lemmas:
 
 @dataclass(frozen=True)
 class Trees:
-    orders: TreeOrders
+    orders: TreeReorderer
     beam: float
 
     def reorder(self, graph: Graph, tokens: LatticeBatch) -> tuple[Graph, Longs]:
         """Like `Reorderer.reorder`. Of its features, trees give only the first."""
-        graph, origin = tree_graph(graph, tokens.factors or [{"word": []}] * graph.size, self.orders, self.beam)
+        graph, origin = reorder_by_trees(graph, tokens.factors or [{"word": []}] * graph.size, self.orders, self.beam)
         return graph._replace(features=np.pad(graph.features, ((0, 0), (0, len(REORDERING_WEIGHTS) - 1)))), origin

@@ -11,14 +11,14 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged, ranges, ranks_within
 from fstmt.core.table import pair_keys
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
-from fstmt.fst.context import WordFeatures
+from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.bitext import Bitext
 from fstmt.models.tuples import Tuples, number_pairs
 from fstmt.pipeline.data.annotations import CorpusFactors, Usual
 from fstmt.pipeline.data.corpus import Corpus
 from fstmt.pipeline.domains import DomainTexts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
-from fstmt.reorder.trees import TreeOrders
+from fstmt.reorder.dependency_trees import TreeReorderer
 from fstmt.system.factored import Lemmas, Tagging, Trees, as_tagged
 from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors, analysed_lines
 
@@ -119,7 +119,7 @@ def learn_tagging(corpus: Corpus, name: str, features: WordFeatures) -> tuple[Ta
 
 def learn_trees(corpus: Corpus, order: Longs, beam: float | None) -> Trees:
     assert corpus.factors
-    return Trees(TreeOrders.train(corpus.factors.sentences, order), beam or _TREE_BEAM)
+    return Trees(TreeReorderer.train(corpus.factors.sentences, order), beam or _TREE_BEAM)
 
 
 def learn_lemmas(corpus: Corpus, translatable: Array) -> Lemmas | None:

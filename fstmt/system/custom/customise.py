@@ -12,7 +12,7 @@ from fstmt.formats.given import GivenPairs, read_given
 from fstmt.formats.glossaries import GlossaryReader
 from fstmt.formats.languages import UNKNOWN, Languages
 from fstmt.formats.refusals import ChoiceNeeded
-from fstmt.grammar.rewriting import Place
+from fstmt.grammar.grammar import Place
 from fstmt.system.custom.glossary import Glossary, glossary_of
 
 if TYPE_CHECKING:
