@@ -57,12 +57,13 @@ class _Messages:
             if entry.obsolete or not entry.msgid:
                 continue
             singular, plural = self._decode(entry, entry.msgid), self._decode(entry, entry.msgid_plural)
+            fuzzy = isinstance(entry, polib.POEntry) and entry.fuzzy
             # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
             suits_one = one_alone or (one != many and bool(_NUMBER.search(singular) or not _NUMBER.search(plural)))
             for form, target in (entry.msgstr_plural or {None: entry.msgstr}).items():
                 source = singular if form is None or not plural or (form == one and suits_one) else plural
                 typical = form in (None, one, many)
-                yield Message(_line_of(entry), form, source, self._decode(entry, target), entry.fuzzy, typical)
+                yield Message(_line_of(entry), form, source, self._decode(entry, target), fuzzy, typical)
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
         return text
