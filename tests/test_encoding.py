@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from itertools import pairwise
+from operator import not_
 
 import pytest
 
@@ -13,12 +14,12 @@ from fstmt.pipeline.data.corpus import encode_corpus
 from fstmt.text import splitting
 from fstmt.text.language import Language
 from fstmt.text.processor import TextSettings
-from fstmt.text.spacing import kinds_of
+from fstmt.text.spacing import classify_tokens
 from fstmt.text.splitting import encode_lines, split_lines
 
 WORDS = split_tokens("""
     the a of dog houses running paris Paris NATO iPhone etc. e.g. Mr. l'ami l’eau d'un don't İz été t-shirt 3,5 字典
-    . . . ! ? , " ' ‘ ’ ( ) <s> <unk> <b> {name} www.a.org/X 🐕 \u00ad \u200b \ud800 \0
+    : - pre- ışık ʻa . . . ! ? , " ' ‘ ’ ( ) <s> <unk> <b> {name} www.a.org/X 🐕 \u00ad \u200f \u200b \ud800 \0
 """)
 GAPS = [*" " * 20, "", "", "  ", "\t", "\n", "\r", "\x1c", "\x85", "\xa0", "\u3000"]
 
@@ -80,8 +81,8 @@ def test_spacing_is_that_of_most_lines():
     lines, votes = random_lines(4, 1000), Counter()
     language, _ = Language.learn(lines, ONE_THREAD)
     for line in lines:
-        pairs = map(" ".join, pairwise(kinds_of(language.split(line))))
-        for pair, touches in zip(pairs, language.tokenizer.attachments(line)[1:], strict=True):
+        pairs = map(" ".join, pairwise(classify_tokens(language.split(line))))
+        for pair, touches in set(zip(pairs, map(not_, language.tokenizer.find_gaps(line)[1:]), strict=True)):
             votes[pair] += 1 if touches else -1
     assert language.spacing.touching == {pair: lead > 0 for pair, lead in votes.items()}
 

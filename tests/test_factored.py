@@ -14,7 +14,7 @@ from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import ScoreSettings
 from fstmt.pipeline.reports import evaluation
 from fstmt.reorder.trees import TreeOrders, tree_graph
-from fstmt.text.factors import analysed
+from fstmt.text.factors import parse_factors
 
 NAMES = ("word", "lemma", "tag")
 PARSED = ("word", "tag", "head", "relation")
@@ -36,12 +36,12 @@ def train(pairs, settings=None, **more):
 
 
 def test_lines_have_all_factors_or_none():
-    line = analysed("dogs|dog|N  &#124;|&#124;|SYM", NAMES)
+    line = parse_factors("dogs|dog|N  &#124;|&#124;|SYM", NAMES)
     assert (line, line.factors["lemma"]) == ("dogs |", ["dog", "|"])
-    assert analysed("a | b |||", NAMES).factors == {"word": ["a", "|", "b", "|||"]}
+    assert parse_factors("a | b |||", NAMES).factors == {"word": ["a", "|", "b", "|||"]}
     for wrong in "dogs|N", "dogs|dog|N bark", "dogs||N a|a|D":
         with pytest.raises(fstmt.FstmtError, match=r"not of the form word\|lemma\|tag"):
-            analysed(wrong, NAMES)
+            parse_factors(wrong, NAMES)
 
 
 def test_conllu_gives_the_written_tokens(tmp_path):
@@ -132,7 +132,7 @@ def test_every_order_of_a_tree_holds_one_path_of_the_input(seed):
         nodes = random.permutation(size)
         heads = {node: nodes[random.integers(place)] + 1 if place else 0 for place, node in enumerate(nodes)}
         sentences.append(
-            analysed(" ".join(f"{n}|T|{heads[n]}|{random.integers(3)}" for n in range(size)), PARSED).factors
+            parse_factors(" ".join(f"{n}|T|{heads[n]}|{random.integers(3)}" for n in range(size)), PARSED).factors
         )
     model = TreeOrders.train(sentences, np.concatenate([size * n + random.permutation(size) for n in range(6)]))
     # The word 2 has the alternative "x y".

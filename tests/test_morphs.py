@@ -11,7 +11,7 @@ from fstmt.core.vocab import Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.system.answers.joining import with_whole_words
-from fstmt.text.morphs import JOIN, Morphs, joined
+from fstmt.text.morphs import JOIN, Morphs, join_morphs
 
 CHANCE = random.Random(0)
 STEMS = {"talo": "house"} | {"".join(CHANCE.choices("hjmnprtvaiouy", k=6)): f"thing{index}" for index in range(40)}
@@ -29,7 +29,7 @@ def test_segmentation_is_repeatable_and_undone():
     assert Morphs.learn(Counter(words[1:]), JOIN) == morphs
     assert morphs.split(["talossa"]) == ["talo" + JOIN, "ssa"]
     tokens = [*words, "Zorblax", "3,5", "@@", "a\u3000b", "talo" * 100]
-    assert joined(morphs.split(tokens)) == tokens
+    assert join_morphs(morphs.split(tokens)) == tokens
     assert Morphs.learn({"12": 1}, JOIN).split(["talo"]) == ["talo"]
 
 
@@ -51,7 +51,7 @@ def test_joined_lattices_hold_the_same_sentences(seed):
     ):
         best = {}
         for path in itertools.product(*(range(*bins.offsets[at : at + 2]) for at in range(start, end))):
-            words = tuple(joined([vocab.spellings[label] for label in bins.values[list(path)] if label]))
+            words = tuple(join_morphs([vocab.spellings[label] for label in bins.values[list(path)] if label]))
             best[words] = min(best.get(words, np.inf), costs[list(path)].sum())
         assert {tuple(each.words): each.cost for each in found} == pytest.approx(best, abs=1e-5)
 

@@ -6,7 +6,20 @@ import pytest
 
 from fstmt.system.translator import System
 from fstmt.text.processor import TextProcessor, TextSettings
-from fstmt.text.sentences import by_sentence, split_sentences
+from fstmt.text.sentences import SentenceSplitter
+
+CORPUS = [
+    "Save a file, then close it.",
+    "Ask Bob to open the door for Dr. Brown and Capt. Jones.",
+    "It is abt. ten metres, says Capt. Smith.",
+    "A brown dog is at the door at 10:32 in May.",
+]
+LEARNED = SentenceSplitter(TextProcessor.learn(CORPUS, CORPUS, TextSettings())[0].source.casing)
+split_sentences = SentenceSplitter().split
+
+
+def by_sentence(translate, lines, splitter=LEARNED):
+    return splitter.translate(lambda sentences, _: translate(sentences), lines)
 
 
 @pytest.mark.parametrize(
@@ -35,11 +48,52 @@ def test_breaks(marked):
     assert split_sentences(marked.replace("|", "")) == marked.split("|")
 
 
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "Click Save.| |Then close the file.",
+        "Click Undo.| |Nothing happens.",
+        "Ask Bob.| |Smith is out.",
+        "Dr. Brown met Capt. Brown, Prof. Jones and J. Doe.",
+        "It is abt. Ten.",
+        "Am 3. Mai kam er.",
+        "הוא ישן.\u200f| |\u200fהיא רצה.",
+        "Note:| |A dog runs.| |Step 2 :| |Run.",
+        "[10:32]| |Bob:| |Two men sit.",
+        "1)| |A dog runs.",
+        "1.| |A dog runs.",
+        "10:32| |A dog runs.",
+        "-| |A dog runs.",
+        "10:32 May be late.",
+        "Note: a dog runs.",
+        "A dog (photo: Bob) runs.",
+    ],
+)
+def test_breaks_with_a_corpus(marked):
+    assert LEARNED.split(marked.replace("|", "")) == marked.split("|")
+
+
+@pytest.mark.parametrize("label", ["1)", "(a)", "1.", "10:32", "[10:32]", "-", "Zorg:", "{name}:"])
+def test_a_sentence_translates_as_it_does_without_its_label(demo_system, label):
+    line, expected = f"{label} The cat sleeps.", f"{label} {demo_system.translate('The cat sleeps.')}"
+    assert demo_system.translate(line) == expected
+    assert demo_system.nbest(line, 2, alignments=True, confidences=True)[0].text == expected
+
+
+def test_no_break_cuts_a_term_or_a_stored_sentence(demo_system):
+    system = demo_system.with_glossary({"Yahoo! Mail": "Correo Y", "assoc. professor": "titular", "Re: Play": "Otra"})
+    found = system.translate(["Yahoo! Mail sleeps.", "The Assoc. Professor sleeps.", "Re: Play sleeps."])
+    assert [term in text for term, text in zip(["Correo Y", "titular", "Otra"], found, strict=True)] == [True] * 3
+    assert len(system.model.splitter.split("Yahoo! The cat sleeps.")) == 3
+    stored = demo_system.with_memory({"Note: The cat sleeps.": "Ojo al gato."})
+    assert stored.translate("Note: The cat sleeps. The cat sleeps.") == "Ojo al gato. El gato duerme."
+
+
 def test_no_character_is_lost():
     chance = random.Random(0)
     for _ in range(2000):
-        line = "".join(chance.choices([*'.!?…。」»"( \t\xa0', "Word", "word", "字", "3"], k=12))
-        assert "".join(split_sentences(line)) == line
+        line = "".join(chance.choices([*'.!?…。」»"():-[] \t\xa0', "Word", "word", "字", "3"], k=12))
+        assert "".join(split_sentences(line)) == "".join(LEARNED.split(line)) == line
 
 
 def test_lines_are_put_back_together():
@@ -61,11 +115,12 @@ def test_only_raw_text_is_split(demo_system):
 def test_a_space_is_added_where_the_target_needs_one():
     assert by_sentence(lambda batch: ["Rain.", "Snow."], ["雨。雪。"]) == ["Rain. Snow."]
     assert by_sentence(lambda batch: batch, ["雨。雪。"]) == ["雨。雪。"]
+    assert by_sentence(lambda batch: ["注意：", "雨。", "雪。"], ["Note: It rains. It snows."]) == ["注意：雨。雪。"]
 
 
 @pytest.mark.parametrize(("piece", "parts"), [("It rains. ", 99_999), ("....", 1), ("A. ", 1), (" ", 1), ("!)", 1)])
 def test_long_lines(piece, parts):
-    assert len(split_sentences(piece * 50_000 + ". a")) == parts
+    assert len(split_sentences(piece * 50_000 + ". a")) == len(LEARNED.split(piece * 50_000 + ". a")) == parts
 
 
 PARAGRAPH = ["The cat sleeps.", "Where is the dog?", "My sister reads a book."]

@@ -202,6 +202,6 @@ def test_a_line_reads_the_same_however_often_and_however_long(text):
 def test_remembered_words_are_forgotten_when_there_are_too_many(monkeypatch):
     monkeypatch.setattr(memo, "CACHED_WORDS", 3)
     asked = []
-    upper = memo.memoised(lambda word: asked.append(word) or word.upper())
+    upper = memo.memoise(lambda word: asked.append(word) or word.upper())
     assert "".join(map(upper, "abcabcda")) == "ABCABCDA"
     assert "".join(asked) == "abcda"

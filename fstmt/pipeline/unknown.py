@@ -21,7 +21,7 @@ from fstmt.system.unknown.guesser import (
     Lexicon,
     UnknownSettings,
 )
-from fstmt.text.letters import letters_of
+from fstmt.text.letters import split_letters
 
 _SAMPLE = 10_000  # words
 _MOST_AFFIXES = 10
@@ -82,7 +82,8 @@ def mine_spellings(corpus: Corpus, links: Ragged) -> Spellings:
 
 def _gains(sources: list[str], targets: list[str]) -> np.ndarray:
     source, target = (
-        Vocab.by_frequency(side).encode(side) for side in ([*map(letters_of, sources)], [*map(letters_of, targets)])
+        Vocab.by_frequency(side).encode(side)
+        for side in ([*map(split_letters, sources)], [*map(split_letters, targets)])
     )
     alone = np.log(len(target.values) / np.bincount(target.values)[target.values])
     given_source = align_strings(source, target, PieceSettings(iterations=5)).costs

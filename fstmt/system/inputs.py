@@ -13,7 +13,7 @@ from fstmt.system.letters.recall import recalled
 from fstmt.system.model import Model
 from fstmt.system.speech.heard import heard
 from fstmt.system.unknown.alternatives import with_alternatives
-from fstmt.text.factors import Factors, analysed, analysed_lines
+from fstmt.text.factors import Factors, parse_factored_lines, parse_factors
 
 # A line of text, a Lattice, a pynini FST, or a recogniser's hypotheses as pairs of text and log probability.
 Translatable = Any
@@ -100,5 +100,5 @@ def _analysed(lines: Sequence[str], names: Sequence[str]) -> tuple[Sequence[str]
     if not names:
         return lines, []
     where = lines if isinstance(lines, NumberedLines) else next(numbered([lines]))
-    plain = analysed_lines(zip(where.numbers, lines, strict=True), names, str(where.file or "the input"))
-    return NumberedLines(plain, where.numbers, where.file), [analysed(line, names).factors for line in plain]
+    plain = parse_factored_lines(zip(where.numbers, lines, strict=True), names, str(where.file or "the input"))
+    return NumberedLines(plain, where.numbers, where.file), [parse_factors(line, names).factors for line in plain]

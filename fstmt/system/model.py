@@ -1,5 +1,6 @@
 """Everything that training learns, and that a model folder stores."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,7 @@ from fstmt.system.letters.memory import Memory
 from fstmt.system.speech.spoken import Speller, Spoken
 from fstmt.system.unknown.guesser import Guesser, Lexicon
 from fstmt.text.processor import TextProcessor
+from fstmt.text.sentences import SentenceSplitter
 
 MAX_WEIGHT = 1e6  # costs are summed in single precision
 
@@ -33,6 +35,10 @@ MAX_WEIGHT = 1e6  # costs are summed in single precision
 def check_weight(weight: float, what: str) -> None:
     if not abs(weight) <= MAX_WEIGHT:
         raise FstmtError(f"{what} must be a number between -{MAX_WEIGHT:,.0f} and {MAX_WEIGHT:,.0f}")
+
+
+def memory_key(line: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(line.split()))
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,12 @@ class Model:
     @cached_property
     def speller(self) -> Speller:
         return Speller(self.text, self.source_vocab, self.spoken.settings.fillers)
+
+    @cached_property
+    def splitter(self) -> SentenceSplitter:
+        casing, terms = self.text.source and self.text.source.casing, self.glossary.forced if self.glossary else ()
+        stored = self.exact_matches
+        return SentenceSplitter(casing, terms, lambda sentence: memory_key(sentence) in stored)
 
     @cached_property
     def terms(self) -> Terms | None:

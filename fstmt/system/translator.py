@@ -17,13 +17,12 @@ from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.rewriting import Grammar
 from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.answers.outputs import Answer, Request, SecondPass, Translation, check_list_size, wide_search
-from fstmt.system.custom.cascade import memory_key, numbered_like, warn_about, with_exact_matches, with_grammar
+from fstmt.system.custom.cascade import numbered_like, warn_about, with_exact_matches, with_grammar
 from fstmt.system.custom.constrained import constrained_search, problems_in
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
-from fstmt.system.model import Model, check_weight
+from fstmt.system.model import Model, check_weight, memory_key
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
-from fstmt.text.sentences import by_sentence
 
 if TYPE_CHECKING:
     from fstmt.system.custom.customise import Pairs
@@ -228,7 +227,9 @@ class System:
         """The translation of each line or lattice of a block. Raw text goes a sentence at a time."""
         if isinstance(block, LatticeBatch) or self.model.text.source is None:
             return self._best_unsplit(block)
-        texts = by_sentence(lambda sentences: self._best_unsplit(numbered_like(block, sentences)), block)
+        texts = self.model.splitter.translate(
+            lambda sentences, counts: self._best_unsplit(numbered_like(block, sentences, counts)), block
+        )
         return with_exact_matches(self.model, block, texts)
 
     def _best_unsplit(self, block: Block) -> list[str]:

@@ -1,64 +1,100 @@
 """Truecasing: writing each word as the corpus does in the middle of an ordinary sentence."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 
-from fstmt.text.memo import memoised
-from fstmt.text.tokens import CASED_KINDS, kind_of
+from fstmt.text.letter_case import LetterCase
+from fstmt.text.memo import memoise
+from fstmt.text.tokens import NUMBER, classify_token
 
 SENTENCE_ENDS = frozenset([*".!?。！？؟।։።", "!!", "!!!", "??", "???"])
+CLAUSE_MARKS = frozenset(":-–—|•")  # a capital after one of these says as little as one that begins a sentence
 _MINOR_WORD = 3  # Title Case may leave words of up to this many letters in lower case
 
 
 @dataclass(frozen=True)
 class Casing:
+    """A truecaser. A headline is a line in Title Case or in capitals."""
+
     forms: list[str]  # the corpus's truecased tokens; of those that differ only in case, the usual one comes first
-    abbreviations: list[str]  # a full stop after one of these ends no sentence
+    abbreviations: list[str]  # in lower case; a full stop after one of these ends no sentence
     capital_share: float  # of the lines that begin with a cased letter
+    letter_case: LetterCase = field(default_factory=LetterCase)
+    revision: int = 1  # 2 tells `Word` from `WORD` at the start of a sentence and in headlines, and knows clauses
 
     @cached_property
     def known(self) -> frozenset[str]:
         return frozenset(self.forms)
 
     @cached_property
-    def usual(self) -> Callable[[str], str]:
-        """A token's usual form. An unknown one keeps its own."""
-        forms = _usual_forms(self.forms)
-        return memoised(lambda token: forms.get(_folded(token)) or token)
-
-    @cached_property
-    def _abbreviations(self) -> frozenset[str]:
+    def abbreviation_set(self) -> frozenset[str]:
         return frozenset(self.abbreviations)
 
-    def starts(self, tokens: Sequence[str]) -> list[int]:
-        return sentence_starts(tokens, self._abbreviations)
+    @cached_property
+    def get_usual_form(self) -> Callable[[str], str]:
+        """A function from a token to the commonest form that differs from it only in case, or else to itself."""
+        return self._index_forms(self.forms, str)
 
-    def inner(self, token: str) -> str:
-        """A token's form inside an ordinary sentence."""
-        return token if token in self.known else self.usual(token)
+    @cached_property
+    def _get_plain_form(self) -> Callable[[str], str]:
+        """Like `get_usual_form`, but it gives a form such as `WORD` or `iPhone` only if there is no other."""
+        if self.revision == 1:
+            return self.get_usual_form
+        return self._index_forms(list(filter(self.letter_case.is_plain, self.forms)), self.get_usual_form)
 
-    def truecased(self, tokens: list[str]) -> list[str]:
-        return self.truecase(tokens, self.starts(tokens))
+    def _index_forms(self, ranked: list[str], fall_back: Callable[[str], str]) -> Callable[[str], str]:
+        fold, dotted_i = self.letter_case.fold, self.letter_case.dotted_i
+        forms = {fold(form): form for form in reversed(ranked)}
+        # Turkish text also has foreign words, whose I is the capital of i.
+        return memoise(
+            lambda token: forms.get(fold(token)) or (dotted_i and forms.get(token.lower())) or fall_back(token)
+        )
 
-    def truecase(self, tokens: list[str], starts: list[int]) -> list[str]:
-        if _looks_like_headline(tokens) and self._mostly_raised(tokens):
-            return list(map(self.usual, tokens))
-        cased = tokens.copy() if self.known.issuperset(tokens) else list(map(self.inner, tokens))
-        for start in starts:
-            cased[start] = self.usual(tokens[start])
+    def truecase_inner(self, token: str) -> str:
+        """Truecase a token inside an ordinary sentence: a form that the corpus has stays as it is."""
+        if token in self.known:
+            return token
+        return self._get_plain_form(token) if self.letter_case.is_plain(token) else self.get_usual_form(token)
+
+    @cached_property
+    def truecase_initial(self) -> Callable[[str], str]:
+        """A function that truecases a token whose first letter may be a capital only because of its position."""
+        if self.revision == 1:
+            return self.get_usual_form
+        is_plain = self.letter_case.is_plain
+        return memoise(lambda token: self._get_plain_form(token) if is_plain(token) else self.truecase_inner(token))
+
+    def find_starts(self, tokens: Sequence[str]) -> list[int]:
+        return find_sentence_starts(tokens, self.abbreviation_set)
+
+    def truecase(self, tokens: list[str], starts: list[int] | None = None) -> list[str]:
+        """Truecase a line's tokens, into a new list. `starts` is `find_starts(tokens)`, if the caller has it."""
+        if _looks_like_headline(tokens) and (headline := self._truecase_headline(tokens)):
+            return headline
+        cased = tokens.copy() if self.known.issuperset(tokens) else list(map(self.truecase_inner, tokens))
+        starts = self.find_starts(tokens) if starts is None else starts
+        for start in starts + find_clause_starts(tokens) if self.revision > 1 else starts:
+            cased[start] = self.truecase_initial(tokens[start])
         return cased
 
-    def _mostly_raised(self, tokens: list[str]) -> bool:
-        """Whether the capitals are a style, and not those of a name or two."""
-        raised = [not token.islower() for token in tokens[1:] if self.usual(token).islower()]
-        return sum(raised) >= max(2, len(raised) / 2)
+    def _truecase_headline(self, tokens: list[str]) -> list[str] | None:
+        """None unless the capitals are a style, and not those of a name or two."""
+        raised = [not token.islower() for token in tokens[1:] if self.get_usual_form(token).islower()]
+        if sum(raised) < max(2, len(raised) / 2):
+            return None
+        if self.revision == 1 or (" ".join(tokens).isupper() and not self.known.issuperset(tokens)):
+            return list(map(self.get_usual_form, tokens))
+        # A letter after a symbol, as in %M, is a code, whose case matters.
+        return [
+            self.truecase_inner(token) if len(token) == 1 and not before.isalnum() else self.truecase_initial(token)
+            for before, token in zip(["0", *tokens], tokens, strict=False)
+        ]
 
 
-def sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> list[int]:
-    """The position of each sentence's first word."""
+def find_sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> list[int]:
+    """Find the position of each sentence's first word."""
     if tokens and is_wordlike(tokens[0]) and SENTENCE_ENDS.isdisjoint(tokens[:-1]):
         return [0]
     starts, waiting = [], True
@@ -74,9 +110,19 @@ def sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) -> li
     return starts
 
 
-@memoised
+def find_clause_starts(tokens: Sequence[str]) -> list[int]:
+    """Find the positions after a colon, a dash or a bullet, and after a number that begins the line."""
+    starts = [1] if len(tokens) > 1 and classify_token(tokens[0]) == NUMBER else []
+    if CLAUSE_MARKS.isdisjoint(tokens):
+        return starts
+    # One letter after a dash is mostly an option, as in -A, whose case matters.
+    after_marks = (position for position in range(1, len(tokens)) if tokens[position - 1] in CLAUSE_MARKS)
+    return starts + [position for position in after_marks if len(tokens[position]) > 1 or tokens[position - 1] == ":"]
+
+
+@memoise
 def is_wordlike(token: str) -> bool:
-    """Placeholders stand for words; tags do not."""
+    """Whether the token can be a sentence's first word. A placeholder can; a tag cannot."""
     return any(map(str.isalnum, token)) and token[0] not in "<&"
 
 
@@ -84,43 +130,11 @@ def _has_initials(token: str) -> bool:
     return token[1:2] == "." and token[0].isalpha()
 
 
-@memoised
-def is_capitalised(token: str) -> bool | None:
-    """None if the token begins with no cased letter, or keeps its case wherever it stands, as `iPhone` does."""
-    return True if token[0].isupper() else False if capitalised(token) != token else None
-
-
-@memoised
-def capitalised(token: str) -> str:
-    """The token as the first word of a sentence. `iPhone` and addresses stay as they are."""
-    return token[0].title() + token[1:] if token.islower() and kind_of(token) in CASED_KINDS else token
-
-
-def _folded(token: str) -> str:
-    if token.islower() or kind_of(token) not in CASED_KINDS:
-        return token
-    return token.replace("İ", "i").lower()
-
-
-def _usual_forms(ranked: list[str]) -> dict[str, str]:
-    return {_folded(form): form for form in reversed(ranked)}
-
-
-def truecased_forms(inner: Counter[str], initial: Counter[str], headline: Counter[str]) -> list[str]:
-    """`Casing.forms`, from how often each form is inside a sentence, a capital that begins one, or in a headline."""
-    ranked = sorted(
-        {**inner, **initial, **headline},
-        key=lambda form: (-inner[form], not form.islower(), -initial[form], form.isupper(), -headline[form], form),
-    )
-    usual = _usual_forms(ranked)
-    return [form for form in ranked if inner[form] or usual[_folded(form)] == form]
-
-
-@memoised
-def lower_case_evidence(token: str) -> float:
-    """A line looks like a headline unless this adds up to more than zero."""
+@memoise
+def weigh_lower_case(token: str) -> float:
+    """The token's evidence against a headline. A line looks like one unless its tokens' sum is above zero."""
     return inf if len(token) > _MINOR_WORD and token.islower() else token.islower() - token[0].isupper()
 
 
 def _looks_like_headline(tokens: list[str]) -> bool:
-    return inf not in map(lower_case_evidence, tokens) and sum(map(lower_case_evidence, tokens)) <= 0
+    return inf not in map(weigh_lower_case, tokens) and sum(map(weigh_lower_case, tokens)) <= 0

@@ -18,6 +18,8 @@ _LINES_AT_ONCE = 1000
 
 
 class Encoded(NamedTuple):
+    """A text as a row of word ids for each line."""
+
     vocab: Vocab  # may hold words that the sentences lack
     sentences: Ragged
 
@@ -33,48 +35,51 @@ class Encoded(NamedTuple):
         vocab = Vocab(self.vocab.words)
         return Encoded(vocab, Ragged.concatenate([self.sentences, other.sentences.mapped(vocab.add_all(other.vocab))]))
 
-    def tokens(self, lines: Longs) -> Iterator[list[str]]:
+    def decode_lines(self, lines: Longs) -> Iterator[list[str]]:
         for start in range(0, len(lines), _LINES_AT_ONCE):
             yield from self.vocab.decode(self.sentences.take(lines[start : start + _LINES_AT_ONCE]))
 
-    def table(self, measure: Callable[[str], float]) -> Doubles:
-        """The measure of each id's word."""
+    def tabulate_words(self, measure: Callable[[str], float]) -> Doubles:
+        """Apply a function to each id's word."""
         return np.fromiter(map(measure, self.vocab.spellings), np.float64)
 
-    def sums(self, table: Doubles) -> Doubles:
-        """For each line, the sum of its words' entries."""
+    def sum_by_line(self, table: Doubles) -> Doubles:
+        """Sum the table's entries over the words of each line."""
         return _row_sums(self.sentences, table)
 
-    def lines_with(self, test: Callable[[str], bool]) -> Longs:
-        return np.flatnonzero(self.sums(self.table(test)))
+    def find_lines_with(self, test: Callable[[str], bool]) -> Longs:
+        return np.flatnonzero(self.sum_by_line(self.tabulate_words(test)))
 
-    def counted(self, ids: Ints) -> Counter[str]:
-        """The words of these ids, in order of appearance."""
-        counts, seen = _census(ids, len(self.vocab))
+    def count_words(self, ids: Ints) -> Counter[str]:
+        """Count the words of these ids, in order of first appearance."""
+        counts, seen = _count_ids(ids, len(self.vocab))
         return Counter(dict(zip(self._words(seen), counts[seen].tolist(), strict=True)))
 
     def by_frequency(self) -> "Encoded":
-        """With the ids that `Vocab.by_frequency` gives."""
-        counts, seen = _census(self.sentences.values, len(self.vocab))
+        """The same text with the ids that `Vocab.by_frequency` gives, and no unused words."""
+        counts, seen = _count_ids(self.sentences.values, len(self.vocab))
         ranked, ids = seen[np.argsort(-counts[seen], kind="stable")], np.zeros(len(self.vocab), np.int32)
         ids[ranked] = np.arange(FIRST_WORD, FIRST_WORD + len(ranked))
         return Encoded(Vocab(self._words(ranked)), self.sentences.mapped(ids))
 
-    def pieces(self, split: Callable[[str], Sequence[str]]) -> "Encoded":
-        """A table with a line for each id: the pieces of its word."""
+    def split_words(self, split: Callable[[str], Sequence[str]]) -> "Encoded":
+        """Split each distinct word. The result has a line for each id, and is for `expand_words`."""
         return Encoded.of([*[()] * FIRST_WORD, *map(split, self.vocab.words)])
 
-    def expanded(self, pieces: "Encoded", workers: Workers) -> "Encoded":
+    def expand_words(self, pieces: "Encoded", workers: Workers) -> "Encoded":
+        """Replace each word with its line of `pieces`."""
         shards = (self.sentences.slice(rows.start, rows.stop) for rows in shards_of(self.sentences.offsets))
         parts = workers.map_here(lambda shard: shard.expanded(pieces.sentences), shards)
         return Encoded(pieces.vocab, Ragged.concatenate(parts))
 
-    def respelled(self, spell: Callable[[str], str], lines: Longs, rule: Callable[[list[str]], list[str]]) -> "Encoded":
-        """With each word changed by `spell`, except in the lines where the context matters: they go through `rule`."""
-        vocab, ids = self.pieces(lambda word: (spell(word),))
+    def respell_words(
+        self, spell: Callable[[str], str], lines: Longs, rule: Callable[[list[str]], list[str]]
+    ) -> "Encoded":
+        """Change each word by `spell`. The given lines go through `rule` instead, which must keep their length."""
+        vocab, ids = self.split_words(lambda word: (spell(word),))
         sentences = self.sentences.mapped(np.pad(ids.values, (FIRST_WORD, 0)))
         places = ranges(sentences.offsets[lines], sentences.offsets[lines + 1])
-        words = chain.from_iterable(map(rule, self.tokens(lines)))
+        words = chain.from_iterable(map(rule, self.decode_lines(lines)))
         sentences.values[places] = np.fromiter(map(vocab.add, words), np.int32)
         return Encoded(vocab, sentences)
 
@@ -93,8 +98,8 @@ def _row_sums(rows: Ragged, table: Doubles) -> Doubles:
     return sums
 
 
-def _census(ids: Ints, vocab_size: int) -> tuple[Longs, Ints]:
-    """Each id's count, and the distinct ids in order of appearance."""
+def _count_ids(ids: Ints, vocab_size: int) -> tuple[Longs, Ints]:
+    """Count each id, and list the distinct ids in order of first appearance."""
     counts, seen = np.zeros(vocab_size, np.int64), np.empty(vocab_size, np.int32)
     return counts, seen[: _count(ids, counts, seen)]
 

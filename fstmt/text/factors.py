@@ -26,8 +26,8 @@ class Analysed(str):
         return line
 
 
-def analysed(line: str, names: Sequence[str]) -> Analysed:
-    """A line whose words all have the named factors, or have none."""
+def parse_factors(line: str, names: Sequence[str]) -> Analysed:
+    """Parse a line whose words all have the named factors, or have none."""
     if isinstance(line, Analysed):
         return line
     if not _JOINED.search(line):
@@ -46,18 +46,19 @@ def analysed(line: str, names: Sequence[str]) -> Analysed:
     return Analysed.of(factors)
 
 
-def analysed_lines(numbered: Iterable[tuple[int, str]], names: Sequence[str], title: str) -> list[str]:
+def parse_factored_lines(numbered: Iterable[tuple[int, str]], names: Sequence[str], title: str) -> list[str]:
+    """Parse numbered lines. An error names `title` and the line."""
     found = list[str]()
     for number, line in numbered:
         try:
-            found.append(analysed(line, names))
+            found.append(parse_factors(line, names))
         except FstmtError as error:
             raise InputError(title, number, str(error)) from None
     return found
 
 
 def check_tree(heads: Sequence[str]) -> None:
-    """Heads count words from 1, and 0 is the root."""
+    """Raise an error unless the heads form a dependency tree. They count words from 1, and 0 is the root."""
     for head in heads:
         if not re.fullmatch("[0-9]{1,9}", head) or int(head) > len(heads):
             raise FstmtError(f"the head '{head[:20]}' is not a number from 0 to {len(heads)}")

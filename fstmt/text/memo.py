@@ -1,4 +1,4 @@
-"""Remembering what a function gives for a word, in bounded memory."""
+"""Memoising functions of a word, in bounded memory."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -18,6 +18,6 @@ class _Memo(dict[str, Result]):
         return result
 
 
-def memoised(function: Callable[[str], Result]) -> Callable[[str], Result]:
+def memoise(function: Callable[[str], Result]) -> Callable[[str], Result]:
     """Like `lru_cache`, in half the time and memory: it keeps no order, and forgets everything when it is full."""
     return _Memo(function).__getitem__

@@ -2,7 +2,7 @@
 
 The ways are tried from the most fluent to the most certain: without formatting tags, which are put back around the
 translation of what they enclosed; with placeholders as typed, since the model may know them; with neutral stand-ins;
-and a stretch of text at a time, with the codes left where they were.
+and a segment of text at a time, with the codes left where they were.
 """
 
 import re
@@ -19,22 +19,22 @@ _SIMPLE = re.compile(r"[%$]?[\w(){}$.]+")
 _CLOSING = re.compile(r"</|<(?:\w+:)?(?:ept|ex|ec)\b")
 
 
-class _Stretch(NamedTuple):
+class _Segment(NamedTuple):
     """Text with codes in it. There is a text, perhaps empty, on both sides of each code."""
 
     texts: list[str]
     codes: list[Code]
 
     @staticmethod
-    def of(pieces: Iterable[Piece]) -> "_Stretch":
-        stretch = _Stretch([""], [])
+    def of(pieces: Iterable[Piece]) -> "_Segment":
+        segment = _Segment([""], [])
         for piece in pieces:
             if isinstance(piece, Code):
-                stretch.codes.append(piece)
-                stretch.texts.append("")
+                segment.codes.append(piece)
+                segment.texts.append("")
             else:
-                stretch.texts[-1] += piece
-        return stretch
+                segment.texts[-1] += piece
+        return segment
 
     def pieces(self) -> list[Piece]:
         pieces: list[Piece] = [self.texts[0]]
@@ -44,47 +44,47 @@ class _Stretch(NamedTuple):
 
 
 def translate_messages(messages: Sequence[Sequence[Piece]], translate: Translate) -> list[list[Piece]]:
-    """Each message translated. Placeholders in its text become Codes too; white space at its ends is kept."""
-    plans = [list(_planned(message)) for message in messages]
-    stretches = [part for plan in plans for part in plan if isinstance(part, _Stretch)]
-    results = dict(_without_tags(stretches, translate))
-    for stand_ins in (_as_typed, _numbered):
+    """Translate each message. Placeholders in its text become Codes too; white space at its ends is kept."""
+    plans = [list(_split_segments(message)) for message in messages]
+    segments = [part for plan in plans for part in plan if isinstance(part, _Segment)]
+    results = dict(_translate_without_tags(segments, translate))
+    for stand_ins in (_name_codes_as_typed, _name_codes_by_number):
         tried = {
             index: names
-            for index, stretch in enumerate(stretches)
-            if index not in results and (names := stand_ins(stretch)) is not None
+            for index, segment in enumerate(segments)
+            if index not in results and (names := stand_ins(segment)) is not None
         }
-        lines = translate([_line(stretches[index], names) for index, names in tried.items()])
+        lines = translate([_write_with_stand_ins(segments[index], names) for index, names in tried.items()])
         for (index, names), line in zip(tried.items(), lines, strict=True):
-            if result := _recovered(line, stretches[index], names):
+            if result := _recover_codes(line, segments[index], names):
                 results[index] = result
-    failed = [index for index in range(len(stretches)) if index not in results]
-    results |= zip(failed, _piecemeal([stretches[index] for index in failed], translate), strict=True)
-    done = (results[index].pieces() for index in range(len(stretches)))
+    failed = [index for index in range(len(segments)) if index not in results]
+    results |= zip(failed, _translate_between_codes([segments[index] for index in failed], translate), strict=True)
+    done = (results[index].pieces() for index in range(len(segments)))
     return [
-        [piece for part in plan for piece in (next(done) if isinstance(part, _Stretch) else part) if piece]
+        [piece for part in plan for piece in (next(done) if isinstance(part, _Segment) else part) if piece]
         for plan in plans
     ]
 
 
-def _planned(message: Sequence[Piece]) -> Iterator[_Stretch | list[Piece]]:
-    """The stretches to translate, and between them what stays as it is."""
-    pieces = chain.from_iterable([piece] if isinstance(piece, Code) else _trimmed(piece) for piece in message)
+def _split_segments(message: Sequence[Piece]) -> Iterator[_Segment | list[Piece]]:
+    """The segments to translate, and between them what stays as it is."""
+    pieces = chain.from_iterable([piece] if isinstance(piece, Code) else _split_pieces(piece) for piece in message)
     for _, group in groupby(pieces, lambda piece: isinstance(piece, Code) and piece.is_boundary):
         run = list(group)
         if not any(isinstance(piece, str) and _has_letters(piece) for piece in run):
             yield run
             continue
         inner = [at for at, piece in enumerate(run) if (piece.is_word if isinstance(piece, Code) else piece.strip())]
-        yield from (run[: inner[0]], _Stretch.of(run[inner[0] : inner[-1] + 1]), run[inner[-1] + 1 :])
+        yield from (run[: inner[0]], _Segment.of(run[inner[0] : inner[-1] + 1]), run[inner[-1] + 1 :])
 
 
-def _trimmed(text: str) -> Iterator[Piece]:
+def _split_pieces(text: str) -> Iterator[Piece]:
     for piece in split_placeholders(text):
-        yield from [piece] if isinstance(piece, Code) else filter(None, _margins(piece))
+        yield from [piece] if isinstance(piece, Code) else filter(None, _split_margins(piece))
 
 
-def _margins(text: str) -> tuple[str, str, str]:
+def _split_margins(text: str) -> tuple[str, str, str]:
     return text.partition(text.strip()) if text.strip() else (text, "", "")
 
 
@@ -92,44 +92,44 @@ def _has_letters(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def _without_tags(stretches: list[_Stretch], translate: Translate) -> Iterator[tuple[int, _Stretch]]:
-    """Tags stop words from moving, so `a <b>red</b> car` is translated as `a red car` and as `red`."""
-    tagged = {index: stretch for index, stretch in enumerate(stretches) if _has_only_pairs(stretch)}
+def _translate_without_tags(segments: list[_Segment], translate: Translate) -> Iterator[tuple[int, _Segment]]:
+    """Translate `a <b>red</b> car` as `a red car` and as `red`, and tag the one in the other, so words may move."""
+    tagged = {index: segment for index, segment in enumerate(segments) if _has_only_pairs(segment)}
     lines = iter(translate([line for each in tagged.values() for line in ("".join(each.texts), *each.texts[1::2])]))
-    for index, stretch in tagged.items():
-        whole, *spans = islice(lines, len(stretch.codes) // 2 + 1)
+    for index, segment in tagged.items():
+        whole, *spans = islice(lines, len(segment.codes) // 2 + 1)
         found = [list(re.finditer(rf"(?i)(?<!\w){re.escape(span.strip())}(?!\w)", whole)) for span in spans]
         cuts = [0, *(cut for matches in found if len(matches) == 1 for cut in matches[0].span()), len(whole)]
-        if len(cuts) == len(stretch.codes) + 2 and cuts == sorted(cuts) and all(map(str.strip, spans)):
+        if len(cuts) == len(segment.codes) + 2 and cuts == sorted(cuts) and all(map(str.strip, spans)):
             texts = [whole[start:end] for start, end in pairwise(cuts)]
             if not any(isinstance(piece, Code) for piece in split_placeholders(whole)):
-                yield index, _Stretch(texts, stretch.codes)
+                yield index, _Segment(texts, segment.codes)
 
 
-def _has_only_pairs(stretch: _Stretch) -> bool:
-    closes = [bool(_CLOSING.match(code.text)) for code in stretch.codes]
-    paired = closes == [False, True] * (len(closes) // 2) and not any(code.is_word for code in stretch.codes)
+def _has_only_pairs(segment: _Segment) -> bool:
+    closes = [bool(_CLOSING.match(code.text)) for code in segment.codes]
+    paired = closes == [False, True] * (len(closes) // 2) and not any(code.is_word for code in segment.codes)
     return paired and 0 < len(closes) <= 2 * _MAX_PAIRS
 
 
-def _as_typed(stretch: _Stretch) -> list[str] | None:
-    names = [code.text for code in stretch.codes]
+def _name_codes_as_typed(segment: _Segment) -> list[str] | None:
+    names = [code.text for code in segment.codes]
     return names if all(map(_SIMPLE.fullmatch, names)) else None
 
 
-def _numbered(stretch: _Stretch) -> list[str] | None:
-    return [f"{{code{index}}}" for index in range(len(stretch.codes))] or None
+def _name_codes_by_number(segment: _Segment) -> list[str] | None:
+    return [f"{{code{index}}}" for index in range(len(segment.codes))] or None
 
 
-def _line(stretch: _Stretch, names: list[str]) -> str:
+def _write_with_stand_ins(segment: _Segment, names: list[str]) -> str:
     # The spaces make each stand-in a token, whichever way the model cuts its text.
-    pieces = stretch._replace(codes=list(map(Code, names))).pieces()
+    pieces = segment._replace(codes=list(map(Code, names))).pieces()
     return " ".join(filter(None, (piece.text if isinstance(piece, Code) else piece.strip() for piece in pieces)))
 
 
-def _recovered(line: str, source: _Stretch, names: list[str]) -> _Stretch | None:
+def _recover_codes(line: str, source: _Segment, names: list[str]) -> _Segment | None:
     """The translation with the source's codes for their stand-ins, if all are there and in a valid order."""
-    found = _Stretch.of(split_placeholders(line.strip()))
+    found = _Segment.of(split_placeholders(line.strip()))
     if not line.strip() or Counter(code.text for code in found.codes) != Counter(names):
         return None
     places = defaultdict(list)
@@ -137,21 +137,21 @@ def _recovered(line: str, source: _Stretch, names: list[str]) -> _Stretch | None
         places[names[place]].append(place)
     order = [places[code.text].pop() for code in found.codes]
     fixed = [place for place in order if not source.codes[place].is_movable]
-    spans = _filled_spans(source.texts, sorted(order), source)
-    if fixed != sorted(fixed) or _filled_spans(found.texts, order, source) != spans:
+    spans = _find_filled_spans(source.texts, sorted(order), source)
+    if fixed != sorted(fixed) or _find_filled_spans(found.texts, order, source) != spans:
         return None
-    texts = list(map(_defuser(source), found.texts))
-    return _Stretch(_respaced(texts, order, source), [source.codes[place] for place in order])
+    texts = list(map(_make_escaper(source), found.texts))
+    return _Segment(_respace_codes(texts, order, source), [source.codes[place] for place in order])
 
 
-def _filled_spans(texts: list[str], order: list[int], source: _Stretch) -> list[bool]:
+def _find_filled_spans(texts: list[str], order: list[int], source: _Segment) -> list[bool]:
     """For each tag but the last, whether anything lies between it and the next."""
     tags = [position for position, place in enumerate(order) if not source.codes[place].is_word]
     return [following > tag + 1 or bool(texts[following].strip()) for tag, following in pairwise(tags)]
 
 
-def _respaced(texts: list[str], order: list[int], source: _Stretch) -> list[str]:
-    """A code touches what it touched in the source: `<b>` the next word, `%s` its brackets."""
+def _respace_codes(texts: list[str], order: list[int], source: _Segment) -> list[str]:
+    """Make each code touch what it touched in the source: `<b>` the next word, `%s` its brackets."""
     for position, place in enumerate(order):
         left, right = source.texts[place][-1:], source.texts[place + 1][:1]
         if _touches(left, texts[position].rstrip()[-1:], source.codes[place]):
@@ -174,22 +174,22 @@ def _touches(typed: str, translated: str, code: Code) -> bool:
     return not typed.isspace() and (typed == translated or (bool(typed) and not code.is_word and typed.isalnum()))
 
 
-def _defuser(source: _Stretch) -> Callable[[str], str]:
-    """A % or a brace that the model has brought in would be read as the start of a placeholder."""
+def _make_escaper(source: _Segment) -> Callable[[str], str]:
+    """Make a function that escapes a % and removes braces that the model added, which would start a placeholder."""
     typed, formats = "".join(source.texts), {code.text[0] for code in source.codes}
     changes = {"%": "%%"} if "%" in formats and "%" not in typed else {}
     changes |= {brace: "" for brace in "{}" if "{" in formats and brace not in typed}
     return lambda text: text.translate(str.maketrans(changes))
 
 
-def _piecemeal(stretches: list[_Stretch], translate: Translate) -> Iterator[_Stretch]:
-    lines = iter(translate([text.strip() for stretch in stretches for text in stretch.texts if _has_letters(text)]))
-    for stretch in stretches:
-        texts, defuse = list(stretch.texts), _defuser(stretch)
+def _translate_between_codes(segments: list[_Segment], translate: Translate) -> Iterator[_Segment]:
+    lines = iter(translate([text.strip() for segment in segments for text in segment.texts if _has_letters(text)]))
+    for segment in segments:
+        texts, escape = list(segment.texts), _make_escaper(segment)
         places = [place for place, text in enumerate(texts) if _has_letters(text)]
         for place, line in zip(places, islice(lines, len(places)), strict=True):
-            before, words, after = _margins(texts[place])
+            before, words, after = _split_margins(texts[place])
             # Any placeholder here is the model's own invention.
-            plain = " ".join(filter(None, (piece.strip() for piece in _Stretch.of(split_placeholders(line)).texts)))
-            texts[place] = before + (defuse(plain) or words) + after
-        yield _Stretch(texts, stretch.codes)
+            plain = " ".join(filter(None, (piece.strip() for piece in _Segment.of(split_placeholders(line)).texts)))
+            texts[place] = before + (escape(plain) or words) + after
+        yield _Segment(texts, segment.codes)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from math import inf, log
 
-from fstmt.text.memo import memoised
+from fstmt.text.memo import memoise
 
 JOIN = "\x0b"  # ends a morph that its word goes on after; it is white space, so no token of a text holds it
 _LONGEST_WORD = 60
@@ -17,6 +17,8 @@ _EPOCHS = 3
 
 @dataclass(frozen=True)
 class Morphs:
+    """A morph lexicon: each morph's negative log probability, and the frequent words that stay whole."""
+
     costs: dict[str, float]
     whole: list[str]
     join: str  # JOIN, or nothing on the source side, where a morph shares what is known of the same word
@@ -47,10 +49,10 @@ class Morphs:
     @cached_property
     def split_word(self) -> Callable[[str], tuple[str, ...]]:
         whole = frozenset(self.whole)
-        return memoised(lambda word: (word,) if word in whole else self._cheapest(word))
+        return memoise(lambda word: (word,) if word in whole else self._segment_word(word))
 
-    def _cheapest(self, word: str) -> tuple[str, ...]:
-        """The likeliest morphs that spell the word, or else the word itself."""
+    def _segment_word(self, word: str) -> tuple[str, ...]:
+        """Find the likeliest morphs that spell the word (Viterbi), or else return the word itself."""
         if not _is_divisible(word):
             return (word,)
         best: list[tuple[float, tuple[str, ...]]] = [(0.0, ())]
@@ -65,7 +67,8 @@ class Morphs:
         return (*(morph + self.join for morph in morphs[:-1]), morphs[-1])
 
 
-def joined(morphs: Sequence[str]) -> list[str]:
+def join_morphs(morphs: Sequence[str]) -> list[str]:
+    """Join target morphs into words."""
     text = " ".join(morphs).replace(JOIN + " ", "").removesuffix(JOIN)
     return text.split(" ") if text else []
 

@@ -23,6 +23,8 @@ _PLACEHOLDER = regex.compile(
 
 
 class Code(NamedTuple):
+    """An inline code: a placeholder, a tag or a line break."""
+
     text: str
     is_word: bool = False  # it stands for words, as %s does and <b> does not
     is_movable: bool = False  # it may change places with other codes, as {name} may and %s may not
@@ -34,6 +36,7 @@ Piece = str | Code
 
 
 def split_placeholders(text: str) -> Iterator[Piece]:
+    """Split a message into text and codes. Joined, they are the message."""
     done = 0
     for found in _PLACEHOLDER.finditer(text):
         if done < found.start():

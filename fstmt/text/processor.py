@@ -13,22 +13,25 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.text.encoded import Encoded
-from fstmt.text.factors import analysed
+from fstmt.text.factors import parse_factors
 from fstmt.text.language import Language
 from fstmt.text.letters import Letters
-from fstmt.text.memo import memoised
-from fstmt.text.morphs import JOIN, Morphs, joined
-from fstmt.text.restore import SourceLine, restore
+from fstmt.text.memo import memoise
+from fstmt.text.morphs import JOIN, Morphs, join_morphs
+from fstmt.text.restore import Restorer
+from fstmt.text.source_line import SourceLine
 from fstmt.text.splitting import split_lines
-from fstmt.text.tokens import CASED_KINDS, kind_of
+from fstmt.text.tokens import CASED_KINDS, classify_token
 
-_RECALLED_LINES, _LONGEST_RECALLED = 1 << 12, 1000
+_CACHED_LINES, _LONGEST_CACHED = 1 << 12, 1000
 _UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
 _HYPHEN = regex.compile("[-‐‑]")
 
 
 @dataclass(frozen=True)
 class TextSettings:
+    """The `text` section of a recipe."""
+
     tokenized: bool = False  # split on ASCII white space, change nothing, and join with spaces
     speech: bool = False  # the source side loses its case and punctuation, as a recogniser's output does
     level: Literal["words", "characters", "phones"] = "words"  # phones: characters in, spaced symbols out
@@ -44,6 +47,8 @@ class TextSettings:
 
 @dataclass(frozen=True)
 class TextProcessor:
+    """Turns both sides' lines into a model's tokens, and target tokens back into text. It is stored with the model."""
+
     settings: TextSettings
     source: Language | None = None  # None for tokenized text
     target: Language | None = None
@@ -55,90 +60,111 @@ class TextProcessor:
     def learn(
         source_lines: Sequence[str], target_lines: Sequence[str], settings: TextSettings, workers: Workers = ONE_THREAD
     ) -> tuple["TextProcessor", Encoded, Encoded]:
-        """A processor for this corpus, and the tokens of its source and target lines."""
+        """Learn a processor from a corpus. Also return the tokens of its source and target lines."""
         if settings.level != "words":
             letters = Letters.learn(source_lines, target_lines, spaced=settings.level == "phones")
             text = TextProcessor(settings, letters=letters)
             return text, Encoded.of([*map(text.source_tokens, source_lines)]), text.encode_target(target_lines, workers)
         (source, source_text), (target, target_text) = workers.together(
-            *(partial(_learn_side, lines, settings, workers) for lines in (source_lines, target_lines))
+            partial(_learn_side, source_lines, settings, workers, is_target=False),
+            partial(_learn_side, target_lines, settings, workers, is_target=True),
         )
+        if source and target:
+            target, target_text = target.lowercase_first_words(target_text, source, workers)
         if settings.speech:
-            source_text = source_text.expanded(source_text.pieces(_heard), workers)
+            source_text = source_text.expand_words(source_text.split_words(_normalise_for_speech), workers)
         source_morphs = _learn_morphs(source_text, "") if settings.morphs in ("source", "both") else None
         target_morphs = _learn_morphs(target_text, JOIN) if settings.morphs in ("target", "both") else None
         text = TextProcessor(settings, source, target, None, source_morphs, target_morphs)
-        return text, _in_morphs(source_text, source_morphs, workers), _in_morphs(target_text, target_morphs, workers)
+        return (
+            text,
+            _split_into_morphs(source_text, source_morphs, workers),
+            _split_into_morphs(target_text, target_morphs, workers),
+        )
 
     def encode_target(self, lines: Sequence[str], workers: Workers = ONE_THREAD) -> Encoded:
-        """`target_tokens` for a whole text."""
+        """Tokenise a whole target text, as `target_tokens` does a line."""
         if self.letters or self.settings.factors:
             return Encoded.of([*map(self.target_tokens, lines)])
         text = self.target.encode(lines, workers) if self.target else split_lines(lines, workers, ascii_only=True)
-        return _in_morphs(text, self.target_morphs, workers)
+        return _split_into_morphs(text, self.target_morphs, workers)
 
     def source_tokens(self, line: str) -> list[str]:
+        """The model's tokens for a source line, in a new list."""
         if self.letters:
             return self.letters.source_tokens(line)
-        return self._as_heard(self._read(line).truecased.copy() if self.source else self._split(line))
+        return self._segment_source(
+            self._read_source(line).truecased.copy() if self.source else self._split_tokenized(line)
+        )
 
     def target_tokens(self, line: str) -> list[str]:
+        """The model's tokens for a target line."""
         if self.letters:
             return self.letters.target_tokens(line)
-        tokens = self.target.tokens(line) if self.target else self._split(line)
+        tokens = self.target.tokenise(line) if self.target else self._split_tokenized(line)
         return self.target_morphs.split(tokens) if self.target_morphs else tokens
 
     def spoken_tokens(self, word: str) -> list[str]:
         """The source tokens for one of a recogniser's words, whose case says nothing. There may be none."""
         if self.source is None:
-            return self._as_heard([word])
-        return self._as_heard(list(map(self.source.casing.usual, self.source.split(word))))
+            return self._segment_source([word])
+        return self._segment_source(list(map(self.source.casing.get_usual_form, self.source.split(word))))
 
     def restore(self, tokens: Sequence[str], source_line: str | None = None) -> str:
         """The text for target tokens. Case, and the spacing of whatever was copied, follow the source line."""
         if self.letters:
             return self.letters.restore(tokens)
         if self.target_morphs:
-            tokens = joined(tokens)
+            tokens = join_morphs(tokens)
         if self.source is None or self.target is None:
             return " ".join(tokens)
         follow = source_line is not None and not self.settings.speech
-        return restore(tokens, self.target, self._read((follow and source_line) or ""))
+        return self._restorer.restore(tokens, self._read_source((follow and source_line) or ""))
 
     @cached_property
-    def _read(self) -> Callable[[str], SourceLine]:
-        """A line is read before it is translated, and is wanted again a block later."""
+    def _restorer(self) -> Restorer:
+        assert self.source
+        assert self.target
+        return Restorer(self.source, self.target)
+
+    @cached_property
+    def _read_source(self) -> Callable[[str], SourceLine]:
+        """A cached `SourceLine` constructor: a line is needed to tokenise, and again to restore its translation."""
         assert self.source
         read = partial(SourceLine, self.source)
-        recall = lru_cache(_RECALLED_LINES)(read)
-        return lambda line: recall(line) if len(line) <= _LONGEST_RECALLED else read(line)
+        cached = lru_cache(_CACHED_LINES)(read)
+        return lambda line: cached(line) if len(line) <= _LONGEST_CACHED else read(line)
 
-    def _split(self, line: str) -> list[str]:
-        return split_tokens(analysed(line, self.settings.factors) if self.settings.factors else line)
+    def _split_tokenized(self, line: str) -> list[str]:
+        return split_tokens(parse_factors(line, self.settings.factors) if self.settings.factors else line)
 
-    def _as_heard(self, tokens: list[str]) -> list[str]:
-        tokens = list(chain.from_iterable(map(_heard, tokens))) if self.settings.speech else tokens
+    def _segment_source(self, tokens: list[str]) -> list[str]:
+        """Normalise for speech and split into morphs, where the settings ask for it."""
+        tokens = list(chain.from_iterable(map(_normalise_for_speech, tokens))) if self.settings.speech else tokens
         return self.source_morphs.split(tokens) if self.source_morphs else tokens
 
 
-def _learn_side(lines: Sequence[str], settings: TextSettings, workers: Workers) -> tuple[Language | None, Encoded]:
+def _learn_side(
+    lines: Sequence[str], settings: TextSettings, workers: Workers, is_target: bool
+) -> tuple[Language | None, Encoded]:
     if settings.tokenized:
         return None, split_lines(lines, workers, ascii_only=True)
-    return Language.learn(lines, workers)
+    return Language.learn(lines, workers, is_target)
 
 
 def _learn_morphs(text: Encoded, join: str) -> Morphs:
-    return Morphs.learn(text.counted(text.sentences.values), join)
+    return Morphs.learn(text.count_words(text.sentences.values), join)
 
 
-def _in_morphs(text: Encoded, morphs: Morphs | None, workers: Workers) -> Encoded:
-    return text.expanded(text.pieces(morphs.split_word), workers) if morphs else text
+def _split_into_morphs(text: Encoded, morphs: Morphs | None, workers: Workers) -> Encoded:
+    return text.expand_words(text.split_words(morphs.split_word), workers) if morphs else text
 
 
-@memoised
-def _heard(token: str) -> tuple[str, ...]:
+@memoise
+def _normalise_for_speech(token: str) -> tuple[str, ...]:
+    """Write a token as a recogniser would: in lower case, split at hyphens, and not at all if it is punctuation."""
     if _UNSPOKEN.fullmatch(token):
         return ()
-    if kind_of(token) not in CASED_KINDS:
+    if classify_token(token) not in CASED_KINDS:
         return (token,)
     return tuple(sys.intern(part) for part in _HYPHEN.split(token.replace("İ", "i").lower()) if part)

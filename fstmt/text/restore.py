@@ -1,62 +1,132 @@
-"""Turning a translation's tokens into text: as the target corpus is written, but with copied text as it was typed."""
+"""Detokenising and recasing a translation: as the target corpus is written, but with copied text as it was typed."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
-from fstmt.text.casing import capitalised, is_capitalised
-from fstmt.text.language import Language, curly_apostrophes
-from fstmt.text.spacing import Habits, Spacing, kinds_of
+from fstmt.text.apostrophes import count_curly_apostrophes, find_apostrophe
+from fstmt.text.casing import CLAUSE_MARKS
+from fstmt.text.language import Language
+from fstmt.text.source_line import MIN_CAPITAL_SHARE, SourceLine
+from fstmt.text.spacing import KindPair, classify_tokens
 from fstmt.text.tokens import CASED_KINDS, WORD, WORD_KINDS
 
-_USES_CAPITALS = 0.05  # a corpus with fewer lines that begin with one is taken to be lower-cased
 Key = TypeVar("Key")
 
 
-class SourceLine:
-    """What a source line tells about its translation's looks. What few lines need is found lazily."""
+class Restorer:
+    """Turns target tokens into text, for one pair of languages."""
 
-    def __init__(self, language: Language, line: str) -> None:
-        self.language, self.line, self.tokens = language, line, language.split(line)
-        self.starts = language.casing.starts(self.tokens)
-        self.truecased = language.casing.truecase(self.tokens, self.starts)
+    def __init__(self, source: Language, target: Language) -> None:
+        self._source, self._target = source, target
+        self._copies_acronyms = target.casing.revision > 1 and target.casing.capital_share >= MIN_CAPITAL_SHARE
+        # A mark that both corpora space either way, such as the hyphen of `a - b` and `-b`, follows the source line.
+        variable = set(map(_generalise_pair, source.spacing.variable)) - {(WORD, WORD)}
+        self._spaced_as_typed = {
+            tuple(pair.split(" ")): general
+            for pair in target.spacing.variable
+            if (general := _generalise_pair(pair)) in variable
+        }
 
-    @cached_property
-    def kinds(self) -> list[str]:
-        return kinds_of(self.tokens)
+    def restore(self, tokens: Sequence[str], source: SourceLine) -> str:
+        """Write the tokens as text. Only their case, their apostrophes and the spaces between them are chosen."""
+        if not tokens:
+            return ""
+        target, kinds = self._target, classify_tokens(tokens)
+        words = self._recase(tokens, kinds, source)
+        if self._copies_acronyms and (acronyms := source.find_recased_acronyms()):
+            words = [acronyms.get(token, word) for token, word in zip(tokens, words, strict=True)]
+        if target.curly or ("’" in source.line and count_curly_apostrophes(source.line) > 0):
+            words = _curl_apostrophes(words, kinds)
+        if target.tokenizer.apostrophe_letter:
+            words = list(map(target.tokenizer.apostrophe_letter.spell, words))
+        if not target.casing.known.issuperset(tokens):
+            self._retype_copies(words, tokens, source)
+        pieces = [""] * (2 * len(words) - 1)
+        pieces[::2], pieces[1::2] = words, self._choose_gaps(tokens, kinds, source)
+        return "".join(pieces)
 
-    @cached_property
-    def attachments(self) -> list[bool]:
-        return self.language.tokenizer.attachments(self.line)
+    def _recase(self, tokens: Sequence[str], kinds: list[str], source: SourceLine) -> list[str]:
+        """Add the capitals that the source line has by position or by style."""
+        words, casing = list(tokens), self._target.casing
+        if casing.capital_share < MIN_CAPITAL_SHARE:
+            return words
+        if source.is_all_caps():
+            uppercase = casing.letter_case.uppercase
+            return [uppercase(word) if kind in CASED_KINDS else word for word, kind in zip(words, kinds, strict=True)]
+        capitalise, starts = casing.letter_case.capitalise, casing.find_starts(tokens)
+        if casing.revision > 1 and len(starts) > 1 and len(source.starts) == 1:
+            # Within one sentence, the full stop after a number or a placeholder makes an ordinal.
+            starts[1:] = [start for start in starts[1:] if tokens[start - 1] != "." or kinds[start - 2] in CASED_KINDS]
+        capital, later_capitals = source.find_sentence_capitals(default=casing.capital_share > 0.5)
+        for start in starts:
+            if capital:
+                words[start] = capitalise(words[start])
+            capital = later_capitals
+        if casing.revision > 1 and not CLAUSE_MARKS.isdisjoint(tokens) and (marks := source.find_capitalising_marks()):
+            words[1:] = [capitalise(word) if before in marks else word for before, word in pairwise(words)]
+        return words
 
-    def shouts(self) -> bool:
-        """Whether the line is in capitals by choice, unlike `I` or `NATO`."""
-        if any(map(str.isalpha, filter(str.islower, self.tokens))):
-            return False
-        words = [token for token, kind in zip(self.tokens, self.kinds, strict=True) if kind in CASED_KINDS]
-        usual = self.language.casing.usual
-        return " ".join(words).isupper() and any(len(word) > 1 and usual(word) != word for word in words)
+    def _retype_copies(self, words: list[str], tokens: Sequence[str], source: SourceLine) -> None:
+        """Write copied tokens as they were typed. They are the source line's tokens that the target corpus lacks."""
+        casing = self._target.casing
+        copied = set(source.truecased).intersection(tokens) - casing.known
+        typed = self._source.tokenizer.split_as_typed(source.line) if find_apostrophe(source.line) else source.tokens
+        for position, origin in _match_copies(tokens, source.truecased, copied):
+            # An ordinary word that has moved to the start keeps its new capital. An unknown one may be a command.
+            if (
+                casing.revision == 1
+                or typed[origin] != tokens[position]
+                or typed[origin] not in self._source.casing.known
+            ):
+                words[position] = typed[origin]
 
-    def capitals(self, otherwise: bool) -> tuple[bool, bool]:
-        """Whether the first sentence begins with a capital, and whether later ones do."""
-        if not self.starts or self.language.casing.capital_share < _USES_CAPITALS:
-            return otherwise, otherwise
-        first, *later = [is_capitalised(self.tokens[start]) for start in self.starts]
-        first = otherwise if first is None else first
-        return first, True in later or (first and False not in later)
+    def _choose_gaps(self, tokens: Sequence[str], kinds: list[str], source: SourceLine) -> list[str]:
+        """Choose what goes between each two tokens."""
+        spacing = self._target.spacing
+        try:
+            seen = spacing.gaps
+            gaps = [seen[left][right] for left, right in pairwise(kinds)]
+        except KeyError:
+            gaps = [spacing.choose_gap(left, right, source.mark_spacing) for left, right in pairwise(kinds)]
+        if self._spaced_as_typed and not self._spaced_as_typed.keys().isdisjoint(pairwise(kinds)):
+            for position, pair in enumerate(pairwise(kinds)):
+                if (general := self._spaced_as_typed.get(pair)) and general in source.mark_spacing:
+                    gaps[position] = "" if source.mark_spacing[general] else spacing.choose_space(*pair)
+        if shared := set(pairwise(source.truecased)).intersection(pairwise(tokens)):
+            for position, origin in _match_copies(pairwise(tokens), pairwise(source.truecased), shared):
+                self._copy_gap(gaps, kinds, position, source, origin)
+        return gaps
 
-    @cached_property
-    def habits(self) -> Habits:
-        """Whether each kind of mark was typed against a word, on either side."""
-        kinds = [WORD if kind in WORD_KINDS else kind for kind in self.kinds]
-        habits = dict(zip(pairwise(kinds), self.attachments[1:], strict=True))
-        return habits | {(WORD, WORD): False}
+    def _copy_gap(self, gaps: list[str], kinds: list[str], position: int, source: SourceLine, origin: int) -> None:
+        """Keep the spacing of two tokens that are neighbours in the source line too.
+
+        The exception is the source language's custom, where the target language has its own: `f(x)` stays, while
+        `Zorg!` may become `Zorg !`.
+        """
+        spacing, typed, pair = self._target.spacing, source.gaps[origin + 1], kinds[position : position + 2]
+        customary = self._source.spacing.get_touching(*source.kinds[origin : origin + 2]) == (not typed)
+        if not customary or spacing.get_touching(*pair) is None:
+            gaps[position] = typed and spacing.choose_space(*pair)
+        if gaps[position] == " " and typed and spacing.special_spaces is not None:
+            gaps[position] = typed
+        if not typed and not customary:
+            # The marks of `/usr` or `:-(` are no punctuation, so they touch no word that they were typed apart from.
+            if position and kinds[position - 1] == WORD and source.gaps[origin]:
+                gaps[position - 1] = " "
+            if kinds[position + 2 : position + 3] == [WORD] and all(source.gaps[origin + 2 : origin + 3]):
+                gaps[position + 1] = " "
 
 
-def _origins(copies: Iterable[Key], originals: Iterable[Key], shared: set[Key]) -> Iterator[tuple[int, int]]:
-    """The position of each copy of a shared key, and of its original: those in order, and then the last one again."""
+def _generalise_pair(stored: str) -> KindPair:
+    """Read a pair of kinds as `Spacing` stores it, with every kind of word as `WORD`."""
+    left, right = (WORD if kind in WORD_KINDS else kind for kind in stored.split(" ", 1))
+    return left, right
+
+
+def _match_copies(copies: Iterable[Key], originals: Iterable[Key], shared: set[Key]) -> Iterator[tuple[int, int]]:
+    """Pair the position of each copy of a shared key with an original's, in order. Spare copies take the last one."""
     places: dict[Key, deque[int]] = {key: deque() for key in shared}
     for origin, key in enumerate(originals):
         if key in shared:
@@ -66,72 +136,7 @@ def _origins(copies: Iterable[Key], originals: Iterable[Key], shared: set[Key]) 
             yield position, places[key].popleft() if len(places[key]) > 1 else places[key][0]
 
 
-def restore(tokens: Sequence[str], target: Language, source: SourceLine) -> str:
-    if not tokens:
-        return ""
-    kinds = kinds_of(tokens)
-    words = _recased(tokens, kinds, target, source)
-    if target.curly or ("’" in source.line and curly_apostrophes(source.line) > 0):
-        words = _curled(words, kinds)
-    if not target.casing.known.issuperset(tokens):
-        _retype_copies(words, tokens, target, source)
-    pieces = [""] * (2 * len(words) - 1)
-    pieces[::2], pieces[1::2] = words, _gaps(tokens, kinds, target.spacing, source)
-    return "".join(pieces)
-
-
-def _recased(tokens: Sequence[str], kinds: list[str], target: Language, source: SourceLine) -> list[str]:
-    words, share = list(tokens), target.casing.capital_share
-    if share < _USES_CAPITALS:
-        return words
-    if source.shouts():
-        return [word.upper() if kind in CASED_KINDS else word for word, kind in zip(words, kinds, strict=True)]
-    capital, later_capitals = source.capitals(otherwise=share > 0.5)
-    for start in target.casing.starts(tokens):
-        if capital:
-            words[start] = capitalised(words[start])
-        capital = later_capitals
-    return words
-
-
-def _curled(words: list[str], kinds: list[str]) -> list[str]:
+def _curl_apostrophes(words: list[str], kinds: list[str]) -> list[str]:
+    """Write ’ in words, and for a single ' that pairs with no other."""
     curls = CASED_KINDS | {"'"} if kinds.count("'") == 1 and "'(" not in kinds else CASED_KINDS
     return [word.replace("'", "’") if kind in curls else word for word, kind in zip(words, kinds, strict=True)]
-
-
-def _retype_copies(words: list[str], tokens: Sequence[str], target: Language, source: SourceLine) -> None:
-    """A token of the source line that the target corpus lacks was copied through."""
-    copied = set(source.truecased).intersection(tokens) - target.casing.known
-    typed = source.language.tokenizer.split(source.line) if "’" in source.line else source.tokens
-    for position, origin in _origins(tokens, source.truecased, copied):
-        words[position] = typed[origin]
-
-
-def _gaps(tokens: Sequence[str], kinds: list[str], spacing: Spacing, source: SourceLine) -> list[str]:
-    """What goes between the tokens.
-
-    Two tokens that are neighbours in the source line too keep their spacing, unless it is just the source language's
-    custom and the target language has its own: `f(x)` stays, while `Zorg!` may become `Zorg !`.
-    """
-    try:
-        seen = spacing.gaps
-        gaps = [seen[left][right] for left, right in pairwise(kinds)]
-    except KeyError:
-        gaps = [" " * (not spacing.touches(left, right, source.habits)) for left, right in pairwise(kinds)]
-    shared = set(pairwise(source.truecased)).intersection(pairwise(tokens))
-    for position, origin in _origins(pairwise(tokens), pairwise(source.truecased), shared) if shared else ():
-        touched = source.attachments[origin + 1]
-        customary = source.language.spacing.seen(source.kinds[origin], source.kinds[origin + 1]) == touched
-        if not customary or spacing.seen(kinds[position], kinds[position + 1]) is None:
-            gaps[position] = " " * (not touched)
-        if touched and not customary:
-            _keep_apart(gaps, kinds, position, source, origin)
-    return gaps
-
-
-def _keep_apart(gaps: list[str], kinds: list[str], position: int, source: SourceLine, origin: int) -> None:
-    """The marks in `/usr` or `:-(` are no punctuation, and cling to no word that they were typed apart from."""
-    if position and kinds[position - 1] == WORD and not source.attachments[origin]:
-        gaps[position - 1] = " "
-    if kinds[position + 2 : position + 3] == [WORD] and not any(source.attachments[origin + 2 : origin + 3]):
-        gaps[position + 1] = " "

@@ -1,19 +1,31 @@
-"""Cutting raw text into tokens. What differs between languages is learned from the corpus."""
+"""Tokenising raw text. What differs between languages is learned from the corpus.
+
+A chunk is a string between white space. It is tokenised without its context, so the result can be cached.
+"""
 
 import re
 import sys
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from itertools import accumulate, pairwise
 from operator import iadd
 
 import regex
 
-from fstmt.text.memo import memoised
+from fstmt.text.apostrophes import (
+    GLOTTAL_STOP,
+    ApostropheLetter,
+    find_apostrophe,
+    fold_medial_apostrophes,
+    join_detached_apostrophes,
+    learn_clitics,
+    straighten,
+)
+from fstmt.text.memo import memoise
 
-OPENING_QUOTE = "‘"
+ZERO_WIDTH_SPACE = "\u200b"
 
 # A token's kind is one of these or, for punctuation, symbols and placeholders, the token itself.
 WORD, NUMBER, UNSPACED, PROCLITIC, ENCLITIC, ADDRESS = "a", "0", "字", "a'", "'a", "a@a"
@@ -38,18 +50,24 @@ _WORD = rf"{_LETTERS} (?: (?: [-‐‑.'’·] | (?<=\d)[,:/](?=\d) ) {_LETTERS}
 _SYMBOL = r"(?P<mark> [-.!?*+=#|/~^] ) (?P=mark)++ (?!\p{M}) | \X"
 # Most chunks are a word with at most a mark on each side, which is far quicker to tell than the full rule.
 _SIMPLE_CHUNK = re.compile(r"([(\"]?)([A-Za-zÀ-ÖØ-öø-ſ]+)([,.;:!?)\"]?)").fullmatch
-_INVISIBLE = regex.compile(r"[\p{Cc}\xad\u200b\u2060\ufeff]")
+_SUSPENDED_HYPHEN = regex.compile(r"(\p{L}[\p{L}\p{M}]++-)(,?)").fullmatch  # as in "pre- and post-war"
+_INVISIBLE = r"\p{Cc}\xad\u2060\ufeff"
+_CHUNK_AFTER_SPACE = re.compile(r"(\s*)(\S+)")
+SPECIAL_SPACES = frozenset("\xa0\u2007\u2009\u202f")  # no-break and thin spaces, which are typed on purpose
+_ZERO_WIDTH_SHARE = 0.2  # of lines; with more, zero-width spaces are how the corpus marks its words
 _SCRIPT_SAMPLE = 1_000_000  # characters
 _SPACED_SHARE = 0.2  # with more spaces than this between such characters, someone has marked the words already
 
 
 @lru_cache
 def _pattern(text: str) -> regex.Pattern[str]:
+    """Compile a pattern when it is first needed, which keeps start-up short."""
     return regex.compile(text, regex.VERBOSE | regex.VERSION1)
 
 
-@memoised
-def kind_of(token: str) -> str:
+@memoise
+def classify_token(token: str) -> str:
+    """Find the token's kind: one of `WORD_KINDS`, or else the token itself."""
     if token.isascii() and token.isalpha():
         return WORD
     if _pattern(_UNSPACED).match(token):
@@ -61,59 +79,105 @@ def kind_of(token: str) -> str:
     return ENCLITIC if token[:1] == "'" and token[1:2].isalpha() else token
 
 
-def straight(text: str) -> str:
-    return text.replace("’", "'")
-
-
-def straightened(tokens: list[str]) -> list[str]:
-    """The tokens with straight apostrophes. A ’ that closes a quotation is no apostrophe."""
-    quoting = OPENING_QUOTE in tokens
-    return [token if quoting and token == "’" else straight(token) for token in tokens]
-
-
 @dataclass(frozen=True)
 class Tokenizer:
+    """Splits lines into tokens. A line's tokens hold all its visible characters, in order, and no white space."""
+
     clitics: list[str]  # such as l' or 's, which are split from their words
     by_character: bool  # whether scripts without spaces are cut into characters
+    apostrophe_letter: ApostropheLetter | None = None
+    keeps_zero_width_spaces: bool = False  # as tokens, for the model to write
+    revision: int = 1  # 2 drops direction marks, reads ‘ ` ´ ʼ in a word as ', and keeps suspended hyphens
 
     @staticmethod
-    def learn(lines: Iterable[str], chunks: Iterable[str]) -> "Tokenizer":
-        """`chunks` are the distinct strings between the lines' spaces."""
-        text = _beginning(lines)
+    def learn(lines: Sequence[str], chunks: Mapping[str, int], detached: bool, is_target: bool) -> "Tokenizer":
+        """`chunks` counts the lines' chunks. `detached` says that apostrophes have had to be joined to their words."""
+        text = _sample_text(lines)
         joined = len(_pattern(f"{_UNSPACED}{_UNSPACED}").findall(text, overlapped=True))
         spaced = len(_pattern(rf"{_UNSPACED}\ {_UNSPACED}").findall(text, overlapped=True))
-        return Tokenizer(_learn_clitics(chunks), spaced < _SPACED_SHARE * (joined + spaced))
-
-    def split(self, line: str) -> list[str]:
-        return reduce(iadd, map(self.split_chunk, line.split()), [])
-
-    def attachments(self, line: str) -> list[bool]:
-        """For each token, whether it follows the one before without a space."""
-        return reduce(iadd, map(self._attachments_in, line.split()), [])
+        with_zero_width = sum(ZERO_WIDTH_SPACE in line[1:-1] for line in text.split("\n"))
+        keeps_zero_width = is_target and with_zero_width > _ZERO_WIDTH_SHARE * (text.count("\n") + 1)
+        letter = ApostropheLetter.learn(chunks, detached)
+        marked = {_fold_clitic(fold_medial_apostrophes(_clean(chunk))) for chunk in filter(find_apostrophe, chunks)}
+        clitics = learn_clitics(marked, map(_fold_clitic, chunks) if letter else None)
+        return Tokenizer(clitics, spaced < _SPACED_SHARE * (joined + spaced), letter, keeps_zero_width, revision=2)
 
     @cached_property
-    def _attachments_in(self) -> Callable[[str], tuple[bool, ...]]:
-        return memoised(lambda chunk: tuple(index > 0 for index in range(len(self.split_chunk(chunk)))))
+    def joins_apostrophes(self) -> bool:
+        return self.apostrophe_letter is not None and self.apostrophe_letter.detached
+
+    def split(self, line: str) -> list[str]:
+        """Tokenise a line, keeping its case."""
+        line = join_detached_apostrophes(line) if self.joins_apostrophes else line
+        return reduce(iadd, map(self.split_chunk, line.split()), [])
+
+    def split_as_typed(self, line: str) -> list[str]:
+        """Tokenise as `split` does, but keep each apostrophe as the character that was typed."""
+        typed = list[str]()
+        for _, chunk in self._find_chunks(line):
+            text, ends = self._clean(chunk), accumulate(map(len, self.split_chunk(chunk)), initial=0)
+            typed += (text[start:end] for start, end in pairwise(ends))
+        return typed
+
+    def find_gaps(self, line: str) -> list[str]:
+        """Find what comes before each token: nothing, a no-break or thin space, or " " for other white space."""
+        gaps = list[str]()
+        for space, chunk in self._find_chunks(line):
+            if tokens := self.split_chunk(chunk):
+                gaps.append(space if space in SPECIAL_SPACES else " ")
+                gaps += [""] * (len(tokens) - 1)
+        return gaps
 
     @cached_property
     def split_chunk(self) -> Callable[[str], tuple[str, ...]]:
-        clitics = frozenset(self.clitics)
+        """A cached function from a chunk to its tokens."""
+        return memoise(lambda chunk: tuple(map(sys.intern, self._split_chunk(chunk))))
+
+    def _find_chunks(self, line: str) -> list[tuple[str, str]]:
+        """Find each chunk, and the white space before it."""
+        line = join_detached_apostrophes(line) if self.joins_apostrophes else line
+        return _CHUNK_AFTER_SPACE.findall(line.rstrip())
+
+    def _split_chunk(self, chunk: str) -> Iterable[str]:
+        if simple := _SIMPLE_CHUNK(chunk):
+            return filter(None, simple.groups())
+        if _fold_clitic(chunk) in self._clitics:
+            return [chunk]
+        chunk, letter = self._clean(chunk), self.apostrophe_letter
+        if self.revision > 1:
+            if suspended := _SUSPENDED_HYPHEN(chunk):
+                if classify_token(chunk) == WORD and not _pattern(_UNSPACED).search(chunk):
+                    return filter(None, suspended.groups())
+            elif find_apostrophe(chunk):
+                chunk = fold_medial_apostrophes(letter.fold_edges(chunk) if letter else chunk)
+        tokens = [part for match in self._token.finditer(chunk) for part in self._split_clitic(match[0])]
+        if letter:
+            return [token.replace("'", GLOTTAL_STOP) if classify_token(token) == WORD else token for token in tokens]
+        return tokens
+
+    def _split_clitic(self, token: str) -> list[str]:
+        word = straighten(token)
+        if "'" in word and classify_token(word) == WORD:
+            for cut in (word.index("'") + 1, word.rindex("'")):
+                if _fold_clitic(token[:cut]) in self._clitics or _fold_clitic(token[cut:]) in self._clitics:
+                    return [token[:cut], token[cut:]]
+        return [token]
+
+    def _clean(self, chunk: str) -> str:
+        return _clean(chunk, self.revision > 1, not self.keeps_zero_width_spaces)
+
+    @cached_property
+    def _clitics(self) -> frozenset[str]:
+        return frozenset(self.clitics)
+
+    @cached_property
+    def _token(self) -> regex.Pattern[str]:
         unspaced = rf"(?={_UNSPACED})\X" if self.by_character else f"{_UNSPACED}++"
-        token = "|".join([_ADDRESS, _PLACEHOLDER, _WORD, unspaced, _SYMBOL])
-
-        @memoised
-        def split(chunk: str) -> tuple[str, ...]:
-            if simple := _SIMPLE_CHUNK(chunk):
-                return tuple(map(sys.intern, filter(None, simple.groups())))
-            if _plain(chunk) in clitics:
-                return (sys.intern(chunk),)
-            tokens = [match[0] for match in _pattern(token).finditer(_cleaned(chunk))]
-            return tuple(sys.intern(part) for token in tokens for part in _without_clitics(token, clitics))
-
-        return split
+        return _pattern("|".join([_ADDRESS, _PLACEHOLDER, _WORD, unspaced, _SYMBOL]))
 
 
-def _beginning(lines: Iterable[str]) -> str:
+def _sample_text(lines: Iterable[str]) -> str:
+    """Join the first lines, up to `_SCRIPT_SAMPLE` characters."""
     taken, length = [], 0
     for line in lines:
         taken.append(line)
@@ -123,27 +187,13 @@ def _beginning(lines: Iterable[str]) -> str:
     return "\n".join(taken)[:_SCRIPT_SAMPLE]
 
 
-def _cleaned(chunk: str) -> str:
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", chunk))
+def _clean(chunk: str, direction_marks: bool = True, zero_width_spaces: bool = True) -> str:
+    """Remove invisible characters, with or without these two kinds, and normalise to NFC."""
+    if not chunk.isprintable():
+        invisible = _INVISIBLE + r"\p{Bidi_Control}" * direction_marks + r"\u200b" * zero_width_spaces
+        chunk = _pattern(f"[{invisible}]").sub("", chunk)
+    return unicodedata.normalize("NFC", chunk)
 
 
-def _plain(text: str) -> str:
-    return straight(text.lower())
-
-
-def _without_clitics(token: str, clitics: frozenset[str]) -> list[str]:
-    word = straight(token)
-    if "'" in word and kind_of(word) == WORD:
-        for cut in (word.index("'") + 1, word.rindex("'")):
-            if _plain(token[:cut]) in clitics or _plain(token[cut:]) in clitics:
-                return [token[:cut], token[cut:]]
-    return [token]
-
-
-def _learn_clitics(chunks: Iterable[str]) -> list[str]:
-    """Clitics are on the side of the apostrophe that has fewer different words, and each leans on several hosts."""
-    plain = {_plain(_cleaned(chunk)) for chunk in chunks if "'" in chunk or "’" in chunk}
-    around = _pattern(r"(?<!\w)(\w++)'(\p{L}\w*+)")
-    pairs = {pair for chunk in plain for pair in around.findall(chunk)}
-    before, after = Counter(f"{left}'" for left, _ in pairs), Counter(f"'{right}" for _, right in pairs)
-    return sorted(clitic for clitic, hosts in min(before, after, key=len).items() if hosts > 1)
+def _fold_clitic(text: str) -> str:
+    return straighten(text.lower())

@@ -20,7 +20,7 @@ from fstmt.pipeline.domains import DomainTexts
 from fstmt.pipeline.recipe import NgramFeature, Recipe
 from fstmt.reorder.trees import TreeOrders
 from fstmt.system.factored import Lemmas, Tagging, Trees, as_tagged
-from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors, analysed_lines
+from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors, parse_factored_lines
 
 _LEMMAS, _FORMS = 2, 4  # target lemmas for each source lemma, and forms of each, that are generated
 _LEAST_SHARE = 0.25  # of a source lemma's links, that such a target lemma must have
@@ -36,7 +36,7 @@ def analysed_texts(texts: DomainTexts, recipe: Recipe) -> DomainTexts:
         raise FstmtError("a target with factors cannot be lower-cased or unpunctuated; do that before tagging it")
     titles = "the source", "the target", "the monolingual text"
     source, target, extra = (
-        analysed_lines(enumerate(lines, 1), names, title) for lines, title in zip(texts[:3], titles, strict=True)
+        parse_factored_lines(enumerate(lines, 1), names, title) for lines, title in zip(texts[:3], titles, strict=True)
     )
     return DomainTexts(source, target, extra, texts.sizes)
 

@@ -13,7 +13,7 @@ from fstmt.pipeline.data.datasets import MetricName, ScoreSettings
 from fstmt.system.inputs import Block
 from fstmt.system.model import Model
 from fstmt.system.translator import System
-from fstmt.text.factors import analysed
+from fstmt.text.factors import parse_factors
 
 _UNKNOWN_EXAMPLES = 20
 
@@ -65,7 +65,9 @@ def tested(system: System, test: DevSet, settings: ScoreSettings, workers: Worke
 
     translations = list(chain.from_iterable(workers.map(system.best, test.source)))
     if names := system.model.text.settings.factors:
-        test = test._replace(references=[[str(analysed(line, names)) for line in lines] for lines in test.references])
+        test = test._replace(
+            references=[[str(parse_factors(line, names)) for line in lines] for lines in test.references]
+        )
     output, *references = in_one_form([translations, *test.references])
     metrics = settings.metrics or _usual_metrics(system.model)
     if "ter" in metrics and any(len(line.split()) > MAX_TER_WORDS for line in chain(output, *references)):

@@ -12,9 +12,9 @@ from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import offsets_of, ranges
 from fstmt.fst.build import in_series
 from fstmt.system.answers.outputs import Answer, Request, Translation
-from fstmt.system.custom.cascade import memory_key, numbered_like
-from fstmt.system.model import Model
-from fstmt.text.sentences import split_sentences, with_gaps
+from fstmt.system.custom.cascade import numbered_like
+from fstmt.system.model import Model, memory_key
+from fstmt.text.sentences import SentenceSplitter
 
 _WORD = re.compile(r"\S+", re.ASCII)
 
@@ -22,15 +22,21 @@ _WORD = re.compile(r"\S+", re.ASCII)
 def answer_lines(
     model: Model, answer: Callable[[Sequence[str]], Answer], lines: Sequence[str], request: Request
 ) -> Answer:
-    split = [split_sentences(line) if model.text.source else [line] for line in lines]
+    split = [model.splitter.split(line) if model.text.source else [line] for line in lines]
     sentences = [sentence for parts in split for sentence in parts[::2]]
     if len(sentences) == len(lines):
         lists, lattices = answer(lines)
     else:
-        lists, lattices = answer(numbered_like(lines, sentences))
-        lists, first = _remembered(model, sentences, lists), offsets_of([len(parts[::2]) for parts in split])
+        counts = [len(parts[::2]) for parts in split]
+        lists, lattices = answer(numbered_like(lines, sentences, counts))
+        lists, first = _remembered(model, sentences, lists), offsets_of(counts)
+        for index, marker in model.splitter.find_markers(split):
+            lists[index] = [_certain(marker, lists[index][0])]
         groups = (lists[start:end] for start, end in pairwise(first.tolist()))
-        lists = [_joined_lists(group, parts, request.nbest) for group, parts in zip(groups, split, strict=True)]
+        lists = [
+            _joined_lists(group, parts, request.nbest, model.splitter)
+            for group, parts in zip(groups, split, strict=True)
+        ]
         lattices = replace(lattices, graph=in_series(lattices.graph, first), names=[""] * len(lines))
     return Answer(_remembered(model, lines, lists), lattices)
 
@@ -55,11 +61,15 @@ def _certain(text: str, like: Translation) -> Translation:
     )
 
 
-def _joined_lists(lists: list[list[Translation]], parts: list[str], n: int) -> list[Translation]:
+def _joined_lists(
+    lists: list[list[Translation]], parts: list[str], n: int, splitter: SentenceSplitter
+) -> list[Translation]:
     if len(lists) == 1:
         return lists[0]
     choices = _best_choices([[each.score for each in found] for found in lists], n)
-    first, *rest = (_joined([found[pick] for found, pick in zip(lists, row, strict=True)], parts) for row in choices)
+    first, *rest = (
+        _joined([found[pick] for found, pick in zip(lists, row, strict=True)], parts, splitter) for row in choices
+    )
     distinct: dict[str, Translation] = {}
     for each in [first, *sorted(rest, key=lambda each: -each.score)]:
         distinct.setdefault(each.text, each)
@@ -85,8 +95,8 @@ def _best_choices(scores: list[list[float]], n: int) -> list[list[int]]:
     return np.column_stack(columns[::-1]).tolist()
 
 
-def _joined(sentences: list[Translation], parts: list[str]) -> Translation:
-    written = with_gaps([each.text for each in sentences], parts[1::2])
+def _joined(sentences: list[Translation], parts: list[str], splitter: SentenceSplitter) -> Translation:
+    written = splitter.join([each.text for each in sentences], parts[1::2])
     features = {name: sum(each.features[name] for each in sentences) for name in sentences[0].features}
     whole = Translation("".join(written), sum(each.score for each in sentences), features)
     if sentences[0].links is not None:

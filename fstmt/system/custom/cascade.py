@@ -1,7 +1,6 @@
 """A model's own grammars and glossary: adding them, and running those that come before the search."""
 
 import logging
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from textwrap import shorten
@@ -14,9 +13,8 @@ from fstmt.core.lines import FilePath
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.rewriting import Grammar, Place
 from fstmt.grammar.spans import Span, with_spans, without_epsilons
-from fstmt.system.model import Model, check_weight
+from fstmt.system.model import Model, check_weight, memory_key
 from fstmt.system.source import literal
-from fstmt.text.sentences import split_sentences
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +37,13 @@ def numbered(blocks: Iterable[Sequence[str]], file: FilePath | None = None, firs
         first += len(block)
 
 
-def numbered_like(lines: Sequence[str], sentences: Sequence[str]) -> Sequence[str]:
-    """The sentences of the lines, each with its line's number."""
+def numbered_like(lines: Sequence[str], sentences: Sequence[str], counts: Sequence[int]) -> Sequence[str]:
+    """The sentences of the lines, each with its line's number. `counts` says how many each line has."""
     if not isinstance(lines, NumberedLines):
         return sentences
     numbers = lines.numbers
     if len(sentences) != len(lines):
-        numbers = np.repeat(numbers, [len(split_sentences(line)[::2]) for line in lines]).tolist()
+        numbers = np.repeat(numbers, counts).tolist()
     return NumberedLines(sentences, numbers, lines.file)
 
 
@@ -77,10 +75,6 @@ def without_grammar(model: Model, name: str) -> Model:
     features = {feature for grammar in model.grammars if grammar.name == name for feature in grammar.weights}
     weights = {feature: weight for feature, weight in model.weights.items() if feature not in features}
     return replace(model, grammars=[grammar for grammar in model.grammars if grammar.name != name], weights=weights)
-
-
-def memory_key(line: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(line.split()))
 
 
 def with_exact_matches(model: Model, lines: Sequence[str | None], texts: list[str]) -> list[str]:

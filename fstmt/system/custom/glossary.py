@@ -15,7 +15,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import NO_STATE, Arcs, Fst
 from fstmt.grammar.spans import Path
 from fstmt.text.processor import TextProcessor
-from fstmt.text.tokens import WORD_KINDS, kind_of
+from fstmt.text.tokens import WORD_KINDS, classify_token
 
 Key = tuple[str, ...]  # a term's tokens, in lower case
 
@@ -106,7 +106,7 @@ class Terms:
             text = self.text
             tokens = text.target.split(term) if text.target else text.target_tokens(term)
             plain = not text.target or (
-                WORD_KINDS.issuperset(map(kind_of, tokens)) and text.restore(tokens).lower() == term.lower()
+                WORD_KINDS.issuperset(map(classify_token, tokens)) and text.restore(tokens).lower() == term.lower()
             )
             key = _key(tokens)
             inner = (key[start:end] for end in range(len(key) + 1) for start in range(end))
