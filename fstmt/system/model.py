@@ -11,8 +11,8 @@ from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
 from fstmt.core.pages import page_in, reuse_freed_memory
 from fstmt.core.vocab import Vocab
-from fstmt.fst.context import WordFeatures
-from fstmt.grammar.rewriting import Grammar
+from fstmt.fst.arc_context import WordFeatures
+from fstmt.grammar.grammar import Grammar
 from fstmt.models.choice import ChoiceModel
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.tuples import Tuples
@@ -81,8 +81,8 @@ class Model:
 
     @cached_property
     def splitter(self) -> SentenceSplitter:
-        casing, terms = self.text.source and self.text.source.casing, self.glossary.forced if self.glossary else ()
-        stored = self.exact_matches
+        casing = self.text.source.casing if self.text.source else None
+        terms, stored = self.glossary.forced if self.glossary else (), self.exact_matches
         return SentenceSplitter(casing, terms, lambda sentence: memory_key(sentence) in stored)
 
     @cached_property

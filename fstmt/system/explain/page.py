@@ -2,10 +2,11 @@
 
 import html
 from itertools import accumulate
+from pathlib import Path
 
 from rich.cells import cell_len
 
-from fstmt.formats.drawing import to_svg
+from fstmt.formats.lattice_drawing import draw_svg
 from fstmt.system.explain.explanation import Explanation
 from fstmt.system.explain.sections import Cell, Section, number, sections, visible
 from fstmt.system.explain.sketch import sketch
@@ -36,6 +37,13 @@ th, td { text-align: start; vertical-align: top; padding: .25rem 1.2rem .25rem 0
 </style>"""
 
 
+def is_explanation(path: Path) -> bool:
+    """Whether the file begins as these pages do."""
+    start = _HEAD.partition("<style>")[0].encode()
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
 def to_html(explanation: Explanation) -> str:
     lattice = sketch(explanation.lattice, SENTENCES_DRAWN)
     return "\n".join(
@@ -49,7 +57,7 @@ def to_html(explanation: Explanation) -> str:
             *map(_section, sections(explanation)),
             "<h2>The paths that came closest</h2>",
             "<p>Each path from left to right is a translation; the best is bold. Numbers are probabilities.</p>",
-            f'<div class="wide">{to_svg(lattice, len(lattice.graph.label))}</div>',
+            f'<div class="wide">{draw_svg(lattice, len(lattice.graph.label))}</div>',
             "</html>\n",
         ]
     )
