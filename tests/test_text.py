@@ -74,9 +74,15 @@ def test_ways_of_typing_a_line_give_the_same_tokens(text, variant):
     assert text.target_tokens(variant) == ["l'", "amitié", "d'", "un", "chien", "à", "Paris", "!"]
 
 
-def test_a_name_in_a_sentence_is_not_title_case(text):
-    assert text.source_tokens("A man in New York") == ["a", "man", "in", "New", "York"]
-    assert text.source_tokens("New Dog Runs") == ["new", "dog", "runs"]
+def test_a_name_in_a_sentence_is_not_title_case():
+    often = learned(ENGLISH * 3, FRENCH * 3)
+    assert often.source_tokens("A man in New York") == ["a", "man", "in", "New", "York"]
+    assert often.source_tokens("New Dog Runs") == ["new", "dog", "runs"]
+
+
+def test_a_rare_capitalised_form_shares_the_usual_one_on_the_source_side_only(text):
+    assert text.source_tokens("A man in New York") == ["a", "man", "in", "new", "York"]
+    assert learned(FRENCH, ENGLISH).target_tokens("A man in New York") == ["a", "man", "in", "New", "York"]
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,16 @@ class Casing:
             lambda token: forms.get(fold(token)) or (dotted_i and forms.get(token.lower())) or fall_back(token)
         )
 
-    def truecase_inner(self, token: str) -> str:
-        """Truecase a token inside an ordinary sentence: a form that the corpus has stays as it is."""
-        if token in self.known:
-            return token
-        return self._get_plain_form(token) if self.letter_case.is_plain(token) else self.get_usual_form(token)
+    @cached_property
+    def truecase_inner(self) -> Callable[[str], str]:
+        """A function that truecases a token inside an ordinary sentence: a form that the corpus has stays as it is."""
+
+        def truecase(token: str) -> str:
+            if token in self.known:
+                return token
+            return self._get_plain_form(token) if self.letter_case.is_plain(token) else self.get_usual_form(token)
+
+        return memoise(truecase)
 
     @cached_property
     def truecase_initial(self) -> Callable[[str], str]:
@@ -112,7 +117,7 @@ def find_sentence_starts(tokens: Sequence[str], abbreviations: Collection[str]) 
 
 def find_clause_starts(tokens: Sequence[str]) -> list[int]:
     """Find the positions after a colon, a dash or a bullet, and after a number that begins the line."""
-    starts = [1] if len(tokens) > 1 and classify_token(tokens[0]) == NUMBER else []
+    starts = [1] if tokens[1:] and classify_token(tokens[0]) == NUMBER else []
     if CLAUSE_MARKS.isdisjoint(tokens):
         return starts
     # One letter after a dash is mostly an option, as in -A, whose case matters.

@@ -92,7 +92,7 @@ class Language:
 
     def widen_zero_width_spaces(self, line: str) -> str:
         """Replace zero-width spaces with spaces where they part known words that make no known word together."""
-        if ZERO_WIDTH_SPACE not in line or self.tokenizer.revision == 1:
+        if self.tokenizer.revision == 1:
             return line
 
         def is_known(word: str) -> bool:

@@ -16,7 +16,8 @@ from fstmt.text.casing import Casing
 Translate = Callable[[list[str]], list[str]]
 
 # Most lines fail this test, which is far quicker than the full rules.
-_MAY_BREAK = re.compile(r"[.!?:)\]][^\w\s]{0,4}\s+\S|^\W{0,4}\d|^\s*[-–—*•]\s").search
+_MAY_BREAK = re.compile(r"[.!?:)\]][^\w\s]{0,4}\s+\S").search
+_MAY_HAVE_MARKER = re.compile(r"\W{0,4}\d|\s*[-–—*•]\s").match
 _OPENERS = r"""[\p{Ps}\p{Pi}\p{Pf}"'¿¡„\p{Cf}]{0,4}"""
 _BREAK = regex.compile(
     rf"""
@@ -81,7 +82,8 @@ class SentenceSplitter:
 
     def split(self, line: str) -> list[str]:
         """Sentences at the even positions and the spaces between them at the odd ones. Joined, they are the line."""
-        if not _MAY_BREAK(line) and (line.isascii() or not _OTHER_STOP.search(line)):
+        may_break = _MAY_BREAK(line) or (not line[:1].isalpha() and _MAY_HAVE_MARKER(line))
+        if not may_break and (line.isascii() or not _OTHER_STOP.search(line)):
             return [line]
         parts, done = list[str](), 0
         for found in _BREAK.finditer(line):
@@ -119,7 +121,7 @@ class SentenceSplitter:
             translations[index] = marker
         unused = iter(translations)
         return [
-            "".join(self.join(list(islice(unused, count)), parts[1::2]))
+            next(unused) if count == 1 else "".join(self.join(list(islice(unused, count)), parts[1::2]))
             for count, parts in zip(counts, split, strict=True)
         ]
 
@@ -127,7 +129,8 @@ class SentenceSplitter:
         """Find the labels that are copied, such as `1)`, `(a)` and `10:32`, with their numbers among all sentences."""
         first = 0
         for parts in split if self._casing else ():
-            yield from ((index, label) for index, label in enumerate(parts[:-1:2], first) if _MARKER(label))
+            if len(parts) > 1:
+                yield from ((index, label) for index, label in enumerate(parts[:-1:2], first) if _MARKER(label))
             first += len(parts) // 2 + 1
 
     def _ends_sentence(self, line: str, found: regex.Match[str]) -> bool:

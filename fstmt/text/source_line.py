@@ -6,7 +6,7 @@ from itertools import pairwise
 from fstmt.text.casing import CLAUSE_MARKS
 from fstmt.text.language import Language
 from fstmt.text.spacing import KindPair, classify_tokens
-from fstmt.text.tokens import CASED_KINDS, WORD, WORD_KINDS
+from fstmt.text.tokens import CASED_KINDS, WORD, WORD_KINDS, ZERO_WIDTH_SPACE
 
 MIN_CAPITAL_SHARE = 0.05  # a corpus with fewer lines that begin with a capital is taken to be lower-cased
 
@@ -15,8 +15,8 @@ class SourceLine:
     """A tokenised source line. What few lines need is computed lazily."""
 
     def __init__(self, language: Language, line: str) -> None:
-        self.language, self.line = language, language.widen_zero_width_spaces(line)
-        self.tokens = language.split(self.line)
+        line = language.widen_zero_width_spaces(line) if ZERO_WIDTH_SPACE in line else line
+        self.language, self.line, self.tokens = language, line, language.split(line)
         self.starts = language.casing.find_starts(self.tokens)
         self.truecased = language.casing.truecase(self.tokens, self.starts)
 

@@ -121,12 +121,17 @@ class Tokenizer:
 
     def find_gaps(self, line: str) -> list[str]:
         """Find what comes before each token: nothing, a no-break or thin space, or " " for other white space."""
+        if line.isascii() and not self.joins_apostrophes:
+            return reduce(iadd, map(self._find_gaps_in_chunk, line.split()), [])
         gaps = list[str]()
         for space, chunk in self._find_chunks(line):
-            if tokens := self.split_chunk(chunk):
-                gaps.append(space if space in SPECIAL_SPACES else " ")
-                gaps += [""] * (len(tokens) - 1)
+            within = self._find_gaps_in_chunk(chunk)
+            gaps += (space, *within[1:]) if within and space in SPECIAL_SPACES else within
         return gaps
+
+    @cached_property
+    def _find_gaps_in_chunk(self) -> Callable[[str], tuple[str, ...]]:
+        return memoise(lambda chunk: tuple("" if index else " " for index in range(len(self.split_chunk(chunk)))))
 
     @cached_property
     def split_chunk(self) -> Callable[[str], tuple[str, ...]]:
