@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from benchmarks.measure import DATA, Row, fstmt, scaled
 from fstmt.core.lines import read_lines
-from fstmt.system.translator import load
+from fstmt.system.system import load
 
 PEER = "Phonetisaurus"
 LANGUAGES = ("fre", "hun", "kor")

@@ -10,7 +10,7 @@ import sacrebleu
 from benchmarks.measure import DATA, Row
 from fstmt.core.lines import read_lines
 from fstmt.pipeline.training import train
-from fstmt.system.translator import System
+from fstmt.system.system import System
 
 TASK = "multi30k de-en"
 PEER = "copying unknown words"

@@ -8,24 +8,57 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fstmt.cascade.batch import Batch
+    from fstmt.cascade.contracts import Machine, SourceStage, TargetStage, UnitSource
+    from fstmt.cascade.model import Feature, Model, Position
+    from fstmt.cascade.registry import register
+    from fstmt.cascade.results import Options, Result
+    from fstmt.components.sentence_rescoring import Rescorer
     from fstmt.core.errors import FstmtError
     from fstmt.fst.lattice import Lattice
     from fstmt.grammar.grammar import Grammar
+    from fstmt.grammar.spans import Span
     from fstmt.pipeline.training import retune, train
-    from fstmt.system.translator import System, load
-
-__all__ = ["FstmtError", "Grammar", "Lattice", "System", "load", "retune", "train"]
+    from fstmt.system.system import System, load
 
 # Imported on first use, as Numba takes longer to import than `fstmt --help` may take to answer.
-_HOMES = {
-    "FstmtError": "core.errors",
-    "Grammar": "grammar.grammar",
-    "Lattice": "fst.lattice",
-    "System": "system.translator",
-    "load": "system.translator",
-    "retune": "pipeline.training",
-    "train": "pipeline.training",
+_EXPORTS = {
+    "cascade.batch": ["Batch"],
+    "cascade.contracts": ["Machine", "SourceStage", "TargetStage", "UnitSource"],
+    "cascade.model": ["Feature", "Model", "Position"],
+    "cascade.registry": ["register"],
+    "cascade.results": ["Options", "Result"],
+    "components.sentence_rescoring": ["Rescorer"],
+    "core.errors": ["FstmtError"],
+    "fst.lattice": ["Lattice"],
+    "grammar.grammar": ["Grammar"],
+    "grammar.spans": ["Span"],
+    "pipeline.training": ["retune", "train"],
+    "system.system": ["System", "load"],
 }
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = [
+    "Batch",
+    "Feature",
+    "FstmtError",
+    "Grammar",
+    "Lattice",
+    "Machine",
+    "Model",
+    "Options",
+    "Position",
+    "Rescorer",
+    "Result",
+    "SourceStage",
+    "Span",
+    "System",
+    "TargetStage",
+    "UnitSource",
+    "load",
+    "register",
+    "retune",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from fstmt.cli.cache import clear, show
 from fstmt.core.parallel import ONE_THREAD
 from fstmt.core.sources import code_fingerprint
 from fstmt.pipeline import cache, upkeep
-from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.training import run_experiment

@@ -1,13 +1,13 @@
 import openpyxl
 import polib
 import pytest
+from fstmt.system.custom.customise import read_glossary
+from fstmt.system.custom.glossary import Glossary
 
 from fstmt.core.errors import FstmtError
 from fstmt.formats.given import read_given
 from fstmt.formats.lexicons import LexiconReader
 from fstmt.formats.pairs import PairReader, read_pairs
-from fstmt.system.custom.customise import read_glossary
-from fstmt.system.custom.glossary import Glossary
 from fstmt.system.documents import translate_document
 
 

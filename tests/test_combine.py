@@ -1,7 +1,7 @@
 import pytest
 
 from fstmt import FstmtError
-from fstmt.system.answers.combination import combine_files
+from fstmt.system.combination import combine_files
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from fstmt.core.lines import split_tokens
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.vocab import Vocab
-from fstmt.pipeline.data.corpus import encode_corpus
+from fstmt.pipeline.data.encoding import encode_corpus
 from fstmt.text import splitting
 from fstmt.text.language import Language
 from fstmt.text.processor import TextSettings

@@ -5,6 +5,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+from fstmt.system.exact import BudgetError, ExactSearch, exact_results, results_of
+from fstmt.system.results import Results
+from fstmt.system.source import literal, prepare
 
 import fstmt
 from fstmt.core.vocab import END, UNKNOWN
@@ -12,10 +15,7 @@ from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
-from fstmt.system.exact import BudgetError, ExactSearch, exact_results, results_of
 from fstmt.system.inputs import tokenise
-from fstmt.system.results import Results
-from fstmt.system.source import literal, prepare
 
 pytest.importorskip("pynini")
 

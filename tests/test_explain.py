@@ -9,7 +9,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.system.explain.evidence import Example, holds
 from fstmt.system.explain.explanation import explain
 from fstmt.system.explain.page import to_html
-from fstmt.system.explain.sketch import sketch
+from fstmt.system.explain.small_lattice import sketch
 
 CORPUS = Path(__file__).parents[1] / "recipes" / "demo" / "en-es.tsv"
 SENTENCE = "The black dog sleeps in the garden."

@@ -10,8 +10,8 @@ from fstmt.core.vocab import Vocab
 from fstmt.formats.conllu import read_conllu
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
-from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import ScoreSettings
+from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.reports import evaluation
 from fstmt.reorder.dependency_trees import TreeReorderer, reorder_by_trees
 from fstmt.text.factors import parse_factors

@@ -1,12 +1,12 @@
 import random
 
 import pytest
+from fstmt.system.custom.customise import read_glossary
+from fstmt.system.custom.glossary import Glossary
 
 from fstmt import FstmtError, Lattice
 from fstmt.core.lines import read_lines
 from fstmt.core.places import bundled
-from fstmt.system.custom.customise import read_glossary
-from fstmt.system.custom.glossary import Glossary
 
 SOURCES = [line.split("\t")[0] for line in read_lines(bundled("recipes") / "demo" / "en-es.tsv")]
 

@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from fstmt.system.answers.joining import with_whole_words
 
 import fstmt
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.system.answers.joining import with_whole_words
 from fstmt.text.morphs import JOIN, Morphs, join_morphs
 
 CHANCE = random.Random(0)

@@ -1,9 +1,9 @@
 import json
 
 import pytest
+from fstmt.system.answers.links import words_holding
 
 from fstmt import Lattice
-from fstmt.system.answers.links import words_holding
 
 LINES = ["The black dog sleeps in the garden.", "", "Marta reads a green book, Zorg!"]
 

@@ -7,8 +7,8 @@ import pytest
 from test_training import write
 
 from fstmt import FstmtError
-from fstmt.pipeline.mistakes import settings_of
 from fstmt.pipeline.recipe import Recipe, bundled_recipes, load_recipe
+from fstmt.pipeline.recipe_errors import settings_of
 
 DOCS = Path(__file__).parents[1] / "docs"
 PART = 'source = "a"\ntarget = "b"'

@@ -14,7 +14,7 @@ from test_training import contents, toy_corpus, write
 import fstmt
 from fstmt import FstmtError
 from fstmt.core.parallel import ONE_THREAD
-from fstmt.pipeline.data.corpus import DevSet
+from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.reports.report import read_report

@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
+from fstmt.pipeline.spoken import with_word_bonus
 
 import fstmt
 from fstmt.pipeline.data.pairs import PairInputs
-from fstmt.pipeline.spoken import with_word_bonus
 from fstmt.pipeline.training import read_data
 
 ANIMALS = {"cat": "gato", "dog": "perro", "horse": "caballo", "bird": "pájaro"}

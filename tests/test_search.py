@@ -7,6 +7,8 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from fstmt.system.results import Results
+from fstmt.system.source import literal, prepare
 
 import fstmt
 from fstmt.core import storage
@@ -16,8 +18,6 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.tournament import clear, enter, size_for, winner
-from fstmt.system.results import Results
-from fstmt.system.source import literal, prepare
 
 WORDS = list("abcdefgh")
 

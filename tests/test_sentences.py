@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from fstmt.system.translator import System
+from fstmt.system.system import System
 from fstmt.text.processor import TextProcessor, TextSettings
 from fstmt.text.sentences import SentenceSplitter
 

@@ -112,7 +112,7 @@ from pathlib import Path
 from fstmt.core import fields, storage
 from fstmt.core.shards import frequencies
 from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.upkeep import evict
+from fstmt.pipeline.cache_eviction import evict
 assert fields.Fields.of(["a b"])[0].texts() == ["a", "b"]
 stages = Stages()
 storage.save(stages.run("Counting", frequencies, np.arange(3), 3), Path(sys.argv[1]), durable=False)

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from fstmt.pipeline.spoken import learn_spoken
+from fstmt.system.speech.heard import heard
+from fstmt.system.speech.spoken import SpeechSettings, Speller
 
 import fstmt
 from fstmt.core.vocab import Vocab
@@ -12,9 +15,6 @@ from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.ngram.score import score_sentences
 from fstmt.pipeline.retuning import with_settings
-from fstmt.pipeline.spoken import learn_spoken
-from fstmt.system.speech.heard import heard
-from fstmt.system.speech.spoken import SpeechSettings, Speller
 from fstmt.text.processor import TextProcessor, TextSettings
 
 ANIMALS = {"cat": "gato", "dog": "perro", "horse": "caballo"}

@@ -17,6 +17,7 @@ from fstmt.cli import (
     export,
     grammar,
     importing,
+    info,
     lattice,
     lm,
     recipe,
@@ -44,6 +45,7 @@ app.command()(combine.combine)
 app.command()(score.score)
 app.command()(compare.compare)
 app.command()(align.align)
+app.command()(info.info)
 app.command()(explain.explain)
 app.command()(export.export)
 app.command("import")(importing.import_moses)

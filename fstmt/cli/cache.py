@@ -9,7 +9,7 @@ from fstmt.cli.options import print_lines
 from fstmt.core.errors import FstmtError
 
 if TYPE_CHECKING:
-    from fstmt.pipeline.upkeep import Entry
+    from fstmt.pipeline.cache_eviction import Entry
 
 app = typer.Typer(no_args_is_help=True, help="See or clear cached stages, downloads and compiled kernels.")
 
@@ -18,9 +18,9 @@ app = typer.Typer(no_args_is_help=True, help="See or clear cached stages, downlo
 def show() -> None:
     """Show what is cached, and where."""
     from fstmt.core.places import stage_folder
-    from fstmt.pipeline import upkeep
+    from fstmt.pipeline import cache_eviction
 
-    stages, downloads, kernels = upkeep.stages(), upkeep.downloads(), upkeep.kernels()
+    stages, downloads, kernels = cache_eviction.stages(), cache_eviction.downloads(), cache_eviction.kernels()
     by_step = defaultdict(list)
     for entry in stages:
         by_step[entry.path.name.lstrip(".").partition("-")[0]].append(entry)
@@ -28,9 +28,9 @@ def show() -> None:
         [
             f"{_row('stages', stages)}  {stage_folder()}",
             *(_row(f"  {step}", entries) for step, entries in sorted(by_step.items())),
-            f"{_row('downloads', downloads)}  {upkeep.download_folder()}",
-            f"{_row('kernels', kernels)}  {upkeep.kernel_folder()}",
-            _row("  of other versions", upkeep.outdated(kernels)),
+            f"{_row('downloads', downloads)}  {cache_eviction.download_folder()}",
+            f"{_row('kernels', kernels)}  {cache_eviction.kernel_folder()}",
+            _row("  of other versions", cache_eviction.outdated(kernels)),
         ]
     )
 
@@ -41,10 +41,13 @@ def clear(
     kernels: Annotated[bool, typer.Option("--kernels", help="Delete this version's kernels too.")] = False,
 ) -> None:
     """Delete the cached stages, and the kernels of other versions. No model depends on them."""
-    from fstmt.pipeline import upkeep
+    from fstmt.pipeline import cache_eviction
 
-    doomed = {"stages": upkeep.stages(), "kernels": upkeep.kernels() if kernels else upkeep.outdated(upkeep.kernels())}
-    for kind, entries in (doomed | ({"downloads": upkeep.downloads()} if downloads else {})).items():
+    doomed = {
+        "stages": cache_eviction.stages(),
+        "kernels": cache_eviction.kernels() if kernels else cache_eviction.outdated(cache_eviction.kernels()),
+    }
+    for kind, entries in (doomed | ({"downloads": cache_eviction.downloads()} if downloads else {})).items():
         row = _row(f"deleted {kind}", entries)
         for entry in entries:
             entry.delete()

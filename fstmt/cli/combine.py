@@ -21,7 +21,7 @@ def combine(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Combine several systems' translations of one text. Where the vote is tied, the first system wins."""
-    from fstmt.system.answers.combination import combine_files
-    from fstmt.system.translator import load
+    from fstmt.system.combination import combine_files
+    from fstmt.system.system import load
 
     print_lines(combine_files(systems, weight, load(model).model.text if model else None, encoding))

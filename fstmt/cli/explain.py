@@ -35,7 +35,7 @@ def explain(
     from fstmt.system.explain.evidence import Example
     from fstmt.system.explain.page import is_explanation, to_html
     from fstmt.system.explain.terminal import print_explanation
-    from fstmt.system.translator import load
+    from fstmt.system.system import load
 
     if (source is None) != (target is None) or (source and pairs):
         raise FstmtError("give the training data as --source and --target, or else as --pairs")
@@ -50,7 +50,7 @@ def explain(
         corpus = map(Example, read.lines, read.source, read.target)
     elif source and target:
         corpus = map(Example, count(1), *read_parallel([source, target], encoding))
-    found = explanation.explain(load(model).with_search(beam, expansions), sentence, want, corpus)
+    found = explanation.explain(load(model).with_search(beam, expansions).model, sentence, want, corpus)
     if html:
         html.write_bytes(to_html(found).encode())
     console = Console(width=None if sys.stdout.isatty() else 120)

@@ -29,10 +29,9 @@ def export(
     from fstmt.cli.progress import console
     from fstmt.core.lines import read_lines
     from fstmt.system.export.folder import write_export
-    from fstmt.system.export.machines import Machines
-    from fstmt.system.translator import load
+    from fstmt.system.system import load
 
     sentences = list(read_lines(input, encoding)) if input else []
-    machines = Machines.of(load(model).model, sentences, backoff.value)
+    machines = load(model).machines(sentences, backoff.value)
     write_export(machines, output)
     console.print(f"Exported with {machines.backoff} back-off. {output / 'README.md'} has the commands to use it.")

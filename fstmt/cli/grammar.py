@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,6 +10,9 @@ from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_blocks, read_lines, split_tokens
 from fstmt.formats.separated import join_with_tabs
+
+if TYPE_CHECKING:
+    from fstmt.system.system import System
 
 app = typer.Typer(no_args_is_help=True, help="Compile, try and test grammars, and add them to models.")
 log = logging.getLogger(__name__)
@@ -134,38 +137,52 @@ def add(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Put a grammar into a trained model, after the others at its place, or instead of one with its name."""
+    from fstmt.components.grammars import add_grammar
     from fstmt.core import storage
     from fstmt.grammar.grammar import compile_grammar
-    from fstmt.system.custom.cascade import with_grammar
-    from fstmt.system.model import Model
+    from fstmt.system.model_files import update_model
 
     storage.read_revision(model)  # a wrong path is reported before the wait for the compiler
     options = {"place": place, "weight": weight, "tokens": tokens, "phrases": phrases, "hard": hard, "seconds": seconds}
     grammar = compile_grammar(spec, name, encoding, **options)
-    storage.update(Model, model, lambda loaded: with_grammar(loaded, grammar))
+    update_model(model, lambda loaded: add_grammar(loaded, grammar))
 
 
 @app.command()
 def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The grammar's name in the model.")]) -> None:
     """Take a grammar out of a model."""
-    from fstmt.core import storage
-    from fstmt.system.custom.cascade import without_grammar
-    from fstmt.system.model import Model
+    from fstmt.cascade.model import Model
+    from fstmt.components.grammars import GrammarComponent
+    from fstmt.system.model_files import update_model
 
     def remove_from(loaded: Model) -> Model:
-        if name not in (names := [grammar.name for grammar in loaded.grammars]):
+        if name not in (names := [grammar.name for grammar in loaded.select(GrammarComponent)]):
             raise FstmtError(f"{model} has no grammar {name}; it has {', '.join(names) or 'none'}")
-        return without_grammar(loaded, name)
+        return loaded.without_component(name)
 
-    storage.update(Model, model, remove_from)
+    update_model(model, remove_from)
+
+
+def customise(
+    system: "System", grammars: list[str], glossaries: list[Path], memories: list[Path], encoding: str
+) -> "System":
+    """The system with what --grammar, --glossary and --memory name. A grammar may have `PLACE=` before it."""
+    for spec in grammars:
+        place, _, rest = spec.partition("=")
+        options: dict[str, Any] = {"place": place} if rest and place in ("source", "units", "target") else {}
+        system = system.with_grammar(rest if options else spec, encoding=encoding, **options)
+    for path in glossaries:
+        system = system.with_glossary(path, encoding=encoding)
+    for path in memories:
+        system = system.with_memory(path, encoding)
+    return system
 
 
 def complete(model: ModelFolder, text: Input = "-", glossary: Glossaries = None, encoding: Encoding = "utf-8") -> None:
     """Finish translations. Each line is a source sentence, a tab, and the beginning of its translation."""
-    from fstmt.system.custom.customise import customised
-    from fstmt.system.translator import load
+    from fstmt.system.system import load
 
-    system = customised(load(model), [], glossary or [], [], encoding)
+    system = customise(load(model), [], glossary or [], [], encoding)
     for line in read_lines(text, encoding):
         source, _, prefix = line.partition("\t")
         print_lines([system.complete(source, prefix)])

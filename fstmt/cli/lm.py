@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
-from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
 from fstmt.core.lines import open_binary, read_blocks, read_lines, split_tokens
 from fstmt.core.overwriting import check_not_input, has_contents
 from fstmt.formats.separated import join_with_tabs
@@ -133,11 +133,9 @@ def mix(
 def _read_model(path: str, encoding: str) -> tuple["NgramModel", "Vocab"]:
     from fstmt.ngram.arpa import read_arpa
 
-    try:
+    # A model and a text need not share an encoding: a model that fstmt wrote is UTF-8, whatever its text was.
+    with advise_on_encoding("name the file's encoding with --model-encoding"):
         return read_arpa(path, encoding)
-    except InputError as error:
-        # A model and a text need not share an encoding: a model that fstmt wrote is UTF-8, whatever its text was.
-        raise FstmtError(str(error).replace("with --encoding", "with --model-encoding")) from None
 
 
 def _check_destination(output: Path, inputs: Sequence[str | None]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.grammar import Glossaries, Grammars, Memories
+from fstmt.cli.grammar import Glossaries, Grammars, Memories, customise
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError
@@ -46,31 +46,29 @@ def translate(
     cluster: ClusterAddress = None,
 ) -> None:
     """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
+    from fstmt.cascade.results import Options
     from fstmt.cli.documents import fill_document, has_document, open_output
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
     from fstmt.core.parallel import working
     from fstmt.formats.lattice_builder import ReadOptions
-    from fstmt.system.answers.outputs import Request
-    from fstmt.system.translator import load
+    from fstmt.system.system import load
 
     if rescore_weight is not None and rescore is None:
         raise FstmtError("--rescore-weight needs --rescore")
     if max_states is not None and not exact:
         raise FstmtError("--max-states needs --exact")
-    request = Request(1 if nbest is None else nbest, alignments, confidences)
+    options = Options(
+        1 if nbest is None else nbest, json or nbest is not None, alignments, confidences, lattices is not None
+    )
     layout = Layout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
     is_document = format is None and has_document(inputs)
-    if is_document and (request, layout) != (Request(), Layout()):
+    if is_document and (options, layout) != (Options(), Layout()):
         raise FstmtError("a PO or XLIFF file takes one translation of each unit, and no output option but -o")
     if output and not is_document:
         raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
     also_read = [*(glossary or []), *(memory or []), rescore]
     destination = open_output(inputs, output, also_read, encoding) if inputs and output else None
-    system = load(model)
-    if grammar or glossary or memory:
-        from fstmt.system.custom.customise import customised
-
-        system = customised(system, grammar or [], glossary or [], memory or [], encoding)
+    system = customise(load(model), grammar or [], glossary or [], memory or [], encoding)
     if exact:
         system = system.with_exact_search(max_states)
     if mbr or mbr_nbest is not None:
@@ -85,5 +83,5 @@ def translate(
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     with working(threads, cluster) as workers:
-        for lines in translate_blocks(system, blocks, request, layout, workers):
+        for lines in translate_blocks(system, blocks, options, layout, workers):
             print_lines(lines)

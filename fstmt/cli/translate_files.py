@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
+from fstmt.cascade.contracts import TargetStage
+from fstmt.cascade.results import Options, Result
+from fstmt.cascade.source import Block
 from fstmt.cli.lattice_options import utterance_ids
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
@@ -19,13 +21,11 @@ from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.nbest import moses_line
 from fstmt.formats.separated import escape_bars, join_with_tabs
 from fstmt.fst.lattice import Hypothesis, LatticeBatch
-from fstmt.system.answers.outputs import Request, Translation
-from fstmt.system.custom.cascade import numbered
-from fstmt.system.inputs import Block
-from fstmt.system.pieces import in_pieces
-from fstmt.system.translator import System
+from fstmt.system.inputs import join_batches, number_lines, split_blocks
+from fstmt.system.system import System
 
 _BLOCK_BYTES = 1 << 16
+_JSON_FIELDS = ("text", "score", "features", "source", "links", "confidences", "probability")
 _WORK_AT_ONCE = 30_000  # inputs times their expansions or translations; this bounds the memory that lattices take
 
 
@@ -46,37 +46,37 @@ def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOpti
         for path in run:
             if format is None and (options.symbols or options.acoustic_scale is not None or Path(path).is_dir()):
                 raise InputError(path, None, "name the lattices' format with --format")
-            yield from numbered(read_sentence_blocks(path, options.encoding, _BLOCK_BYTES), path)
+            yield from number_lines(read_sentence_blocks(path, options.encoding, _BLOCK_BYTES), path)
 
 
 def translate_blocks(
-    system: System, blocks: Iterable[Block], request: Request, layout: Layout, workers: Workers
+    system: System, blocks: Iterable[Block], options: Options, layout: Layout, workers: Workers
 ) -> Iterator[list[str]]:
-    """The lines to print for each block. Lattices are written on the way."""
-    folder = _lattice_folder(layout.folder, layout.lattice_format) if layout.folder else None
-    effort = max(request.nbest, system.second_pass.mbr_nbest or 1, system.model.search.expansions)
-    pieces = _named(blocks, max(_WORK_AT_ONCE // effort, 1), layout.ids)
-    for lines, lattices in workers.map(partial(_translate, system, request, layout), pieces):
-        if folder and lattices:
-            folder.write(lattices)
-        yield lines
-
-
-def _translate(
-    system: System, request: Request, layout: Layout, item: tuple[Block, list[str]]
-) -> tuple[list[str], LatticeBatch | None]:
-    """The lines to print, and any lattices to write."""
-    block, names = item
-    if request == Request() and layout.style == "plain" and layout.folder is None:
-        texts = system.best(block)
-        return list(map(join_with_tabs, zip(names, texts, strict=True))) if layout.ids else texts, None
-    lists, lattices = system.answer(block, request)
-    lines = [
-        _line(name, each, layout, isinstance(block, LatticeBatch))
-        for name, found in zip(names, lists, strict=True)
-        for each in found
-    ]
-    return lines, replace(lattices, names=names if layout.ids else [""] * len(names)) if layout.folder else None
+    """The lines to print for each block. Lattices are written, and warnings logged, on the way."""
+    folder, done = _lattice_folder(layout.folder, layout.lattice_format) if layout.folder else None, 0
+    listed = (stage.paths_per_input for stage in system.model.select(TargetStage))
+    effort = max(options.nbest, system.model.search.expansions, *listed)
+    for block, results in system.run_blocks(split_blocks(blocks, max(_WORK_AT_ONCE // effort, 1)), options, workers):
+        system.warning_log.report(block, results)
+        if not (options.wants_details or layout.ids):
+            yield [result.text for result in results]
+            continue
+        names, done = (
+            utterance_ids(block.names if layout.ids and isinstance(block, LatticeBatch) else [""] * len(block), done),
+            done + len(block),
+        )
+        named = list(zip(names, results, strict=True))
+        if folder:
+            lattices = (
+                replace(each.lattice, name=name * layout.ids).as_batch() for name, each in named if each.lattice
+            )
+            for batch in join_batches(lattices):
+                folder.write(batch)
+        yield [
+            _format_result(name, each, layout, isinstance(block, LatticeBatch))
+            for name, found in named
+            for each in found.nbest
+        ]
 
 
 def _lattice_folder(path: Path, format: str) -> LatticeFolder:
@@ -86,20 +86,12 @@ def _lattice_folder(path: Path, format: str) -> LatticeFolder:
     return LatticeFolder(path, format)
 
 
-def _named(blocks: Iterable[Block], most: int, ids: bool) -> Iterator[tuple[Block, list[str]]]:
-    """Blocks of at most `most` inputs, with a name for each: its id if wanted and known, else its position."""
-    done = 0
-    for piece in in_pieces(blocks, most):
-        given = piece.names if ids and isinstance(piece, LatticeBatch) else [""] * len(piece)
-        yield piece, utterance_ids(given, done)
-        done += len(piece)
-
-
-def _line(name: str, translation: Translation, layout: Layout, was_heard: bool) -> str:
-    text, score, features = translation.text, translation.score, translation.features
+def _format_result(name: str, translation: Result, layout: Layout, is_from_lattice: bool) -> str:
+    text, score, features = translation.text, translation.score or 0.0, translation.features or {}
     if layout.style == "json":
-        known = {key: value for key, value in vars(translation).items() if value is not None}
+        known = {key: value for key in _JSON_FIELDS if (value := getattr(translation, key)) is not None}
         known |= {"score": _short(score), "features": {key: _short(value) for key, value in features.items()}}
+        known |= {"warnings": [notice._asdict() for notice in translation.warnings]} if translation.warnings else {}
         return json.dumps({"id": name if layout.ids else int(name), **known}, ensure_ascii=False)
     # Moses has links in the fifth field. Ours after it have names, so that none is taken for the score.
     notes = {}
@@ -109,7 +101,7 @@ def _line(name: str, translation: Translation, layout: Layout, was_heard: bool) 
         notes["confidences= "] = " ".join(f"{confidence:.3f}" for confidence in translation.confidences)
     if translation.probability is not None and layout.style == "moses":
         notes["probability= "] = f"{translation.probability:g}"
-    if translation.source is not None and was_heard:
+    if translation.source is not None and is_from_lattice:
         notes["source= "] = translation.source
     if layout.style == "plain":
         return join_with_tabs([*[name] * layout.ids, text, *notes.values()])

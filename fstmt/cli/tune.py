@@ -31,22 +31,21 @@ def tune(
     from fstmt.core import storage
     from fstmt.core.parallel import working
     from fstmt.formats.lattice_builder import ReadOptions
-    from fstmt.pipeline.cache import Stages
+    from fstmt.pipeline.cache import StageRunner
     from fstmt.pipeline.data.reading import dev_set
     from fstmt.pipeline.recipe import parse_changes
-    from fstmt.pipeline.retuning import with_settings
-    from fstmt.pipeline.training import tuned
-    from fstmt.system.translator import load
+    from fstmt.pipeline.retuning import change_settings, tune_model
+    from fstmt.system.model_files import load_model, save_model
 
     revision = storage.read_revision(model)
     storage.check_destination(model)
-    changed, recipe = with_settings(load(model).model, parse_changes(changes or []))
+    changed, recipe = change_settings(load_model(model), parse_changes(changes or []))
     blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     dev = dev_set(list(blocks), " + ".join(source), target, encoding)
     with working(threads, cluster) as workers, progress_bars() as progress:
-        changed, tuning = tuned(changed, recipe, dev, Stages(progress, workers))
+        changed, tuning = tune_model(changed, recipe, dev, StageRunner(progress, workers))
     try:
-        storage.save(changed, model, replacing=revision)
+        save_model(changed, model, replacing=revision)
     except storage.ChangedError:
         raise FstmtError(f"something else saved {model} during tuning; that model is kept, so tune it again") from None
     print_tuning(tuning.check)

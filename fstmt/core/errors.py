@@ -1,7 +1,11 @@
 """Errors that the user can put right. The command line prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any
+
+_ENCODING_ADVICE = "name the file's encoding with --encoding"
 
 
 class FstmtError(Exception):
@@ -18,3 +22,20 @@ class InputError(FstmtError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return InputError, self._parts
+
+
+class EncodingError(InputError):
+    """A file is not in the encoding that it is being read in. `advice` says how the user can name the right one."""
+
+    def __init__(self, file: str | PathLike[str], line: int | None, encoding: str, advice: str = "") -> None:
+        super().__init__(file, line, f"this is not {encoding} text; {advice or _ENCODING_ADVICE}")
+        self.file, self.line, self.encoding = file, line, encoding
+
+
+@contextmanager
+def advise_on_encoding(advice: str) -> Iterator[None]:
+    """Give other advice for the files read inside the block, as `--encoding` does not apply to them."""
+    try:
+        yield
+    except EncodingError as error:
+        raise EncodingError(error.file, error.line, error.encoding, advice) from None

@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.errors import EncodingError, FstmtError, InputError
 
 FilePath = str | Path  # "-" is standard input
 
@@ -51,7 +51,7 @@ def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 <<
     for text in _read_text(path, encoding, block_bytes):
         if (decoded := _decoded_length(text)) < len(text):
             line = done + text.count("\n", 0, decoded) + 1
-            raise InputError(path, line, f"this is not {encoding} text; name the file's encoding with --encoding")
+            raise EncodingError(path, line, encoding)
         unfinished += text
         if len(unfinished) > MAX_LINE_LENGTH:
             _refuse_cr_lines(path, done, unfinished.partition("\n")[0])

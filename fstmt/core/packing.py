@@ -1,5 +1,6 @@
 """Nested records as JSON plus arrays, and back. Type hints say what to rebuild, so stored data never names code."""
 
+import json
 import pickle
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
@@ -12,6 +13,21 @@ import xxhash
 from fstmt.core.arrays import Array
 from fstmt.core.vocab import Vocab
 
+TAG = "$tag"  # no field can be called this
+
+
+class Tagged:
+    """A base for dataclasses of several classes that may stand in one place. Each is stored with its class's tag."""
+
+    def get_tag(self) -> str:
+        """The tag to store with this value."""
+        raise NotImplementedError
+
+    @classmethod
+    def find_class(cls, tag: str) -> type:
+        """The class that a stored tag stands for."""
+        raise NotImplementedError
+
 
 def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
     """The JSON form of `value`. Its arrays are added to `arrays`, under names that end in their checksums."""
@@ -21,8 +37,9 @@ def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
         name = f"{name.strip('.') or 'array'}.{checksum(value)}"
         arrays[name] = value
         return name
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    if is_dataclass(value) or isinstance(value, Tagged):
+        tag = {TAG: value.get_tag()} if isinstance(value, Tagged) else {}
+        value = tag | {field.name: getattr(value, field.name) for field in fields(value)}  # type: ignore[arg-type]
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     elif isinstance(value, dict):
@@ -32,6 +49,12 @@ def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
     if isinstance(value, list | tuple):
         return [item if type(item) is str else pack(item, arrays, name) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+def measure_bytes(value: Any) -> int:
+    """About how much room a value takes when it is stored."""
+    arrays: dict[str, Array] = {}
+    return len(json.dumps(pack(value, arrays))) + sum(array.nbytes for array in arrays.values())
 
 
 def arrays_in(value: Any) -> Iterator[Array]:
@@ -56,6 +79,8 @@ def unpack(hint: Any, packed: Any, arrays: dict[str, Array]) -> Any:
         return Vocab(arrays[packed].tobytes().decode().split("\n")[:-1])
     if kind is np.ndarray:
         return arrays[packed]
+    if isinstance(packed, dict) and TAG in packed and isinstance(kind, type) and issubclass(kind, Tagged):
+        return unpack(kind.find_class(packed[TAG]), {key: packed[key] for key in packed if key != TAG}, arrays)
     if is_dataclass(kind) or hasattr(kind, "_fields"):
         hints = get_type_hints(hint)
         return hint(**{key: unpack(hints[key], item, arrays) for key, item in packed.items()})

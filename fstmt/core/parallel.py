@@ -77,7 +77,7 @@ class Workers:
         try:
             yield from self._in_order(lambda item: pool.submit(work, item).result, items, ahead)
         finally:
-            with self._idle():
+            with self.idle():
                 # A thread that waits for a cluster may wait for ever, unless the connection is closed first.
                 pool.shutdown(wait=not (self._failure and self.cluster), cancel_futures=True)
 
@@ -100,7 +100,7 @@ class Workers:
         Thread(target=submit_all, daemon=True).start()
         try:
             while True:
-                with self._watched(), self._idle():
+                with self._watched(), self.idle():
                     if (outcome := pending.get()) is None:
                         return
                     if isinstance(outcome, BaseException):
@@ -124,7 +124,8 @@ class Workers:
             raise
 
     @contextmanager
-    def _idle(self) -> Iterator[None]:
+    def idle(self) -> Iterator[None]:
+        """Lend this thread's core to others while it waits."""
         self._cores.release()
         try:
             yield

@@ -21,7 +21,7 @@ from fstmt.core.locks import hold_lock
 from fstmt.core.packing import checksum, pack, unpack
 from fstmt.core.pages import page_out
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "fstmt.json"
 _DURABLE_WRITERS = 8
 _ARRAY_FILE = re.compile(r"[\w.]+\.[0-9a-f]{16}\.npy")
@@ -84,17 +84,18 @@ def read_revision(folder: Path) -> str:
     return _read_manifest(folder / MANIFEST)["checksum"]
 
 
-def update(hint: Any, folder: Path, change: Callable[[Any], Any]) -> None:
+def update(folder: Path, read: Callable[[Path], Any], change: Callable[[Any], Any]) -> None:
     """Replace the stored value by `change(value)`. If another process saves first, its value is changed instead."""
     while True:
         with suppress(ChangedError):
             revision = read_revision(folder)
-            return save(change(load(hint, folder)), folder, replacing=revision)
+            return save(change(read(folder)), folder, replacing=revision)
 
 
-def load(hint: Any, folder: Path) -> Any:
+def load(hint: Any, folder: Path, migrate: Callable[[int, Any], Any] = lambda format, contents: contents) -> Any:
     """The stored value of type `hint`, its arrays memory-mapped. Kernels trust them, so every byte is checked.
 
+    `migrate` brings packed contents from an earlier format to this one.
     Loading takes no lock and writes nothing. During a save, it gives the old value or the new one.
     """
     manifest, arrays = _map_folder(folder)
@@ -103,7 +104,7 @@ def load(hint: Any, folder: Path) -> Any:
             raise _damaged(folder / f"{name}.npy")
         page_out(array)  # checking it is no reason to keep it in memory
     try:
-        return unpack(hint, manifest["contents"], arrays)
+        return unpack(hint, migrate(manifest["format"], manifest["contents"]), arrays)
     except (KeyError, TypeError):
         raise InputError(
             folder / MANIFEST, None, "this version of fstmt cannot read the model; train it again"

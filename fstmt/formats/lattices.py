@@ -14,7 +14,7 @@ from typing import cast
 
 import numpy as np
 
-from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.errors import EncodingError, FstmtError, InputError
 from fstmt.core.lines import FilePath, open_binary, read_blocks, split_tokens
 from fstmt.formats.arc_lists import read_k2, read_kaldi, read_openfst_binary, read_openfst_text
 from fstmt.formats.confusion_networks import read_meshes, read_moses_networks, read_sausages
@@ -89,8 +89,8 @@ def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
         raise InputError(path, None, f"this is a binary Kaldi archive; {advice}")
     try:
         yield from read_kaldi(path, options)
-    except InputError as error:
-        if _is_file(path) or "--encoding" not in str(error):
+    except EncodingError as error:
+        if _is_file(path):
             raise
         raise FstmtError(f"{error}. If it is a binary archive, {advice}") from None
 

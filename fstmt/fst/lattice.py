@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats
+from fstmt.core.arrays import Array, Floats, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
@@ -59,11 +59,15 @@ class _LatticeBase:
 
     def respelled(self, spell: Callable[[str], Sequence[str]]) -> Self:
         """Replace each word by the zero or more words that `spell` returns for it."""
+        return self.respell_with_origin(spell)[0]
+
+    def respell_with_origin(self, spell: Callable[[str], Sequence[str]]) -> tuple[Self, Longs]:
+        """Like `respelled`, and also returns each arc's origin."""
         spellings = [spell(word) for word in self.vocab.words]
         vocab = Vocab(word for spelling in spellings for word in spelling)
         reserved = Ragged.from_rows([[label] for label in range(FIRST_WORD)])
-        graph, _ = substitute(self.graph, Ragged.concatenate([reserved, vocab.encode(spellings)]))
-        return replace(self, graph=graph, vocab=vocab)
+        graph, origin = substitute(self.graph, Ragged.concatenate([reserved, vocab.encode(spellings)]))
+        return replace(self, graph=graph, vocab=vocab), origin
 
     def with_word_count(self) -> Self:
         """Add the feature "words", which is 1 on each arc that has a word, with a weight of 0."""
@@ -143,6 +147,23 @@ class LatticeBatch(_LatticeBase):
         """A single path with no features for each list of words."""
         vocab = Vocab(chain.from_iterable(sentences))
         return LatticeBatch(Graph.from_sentences(vocab.encode(sentences)), vocab, {}, [""] * len(sentences))
+
+    @staticmethod
+    def concatenate(batches: Sequence["LatticeBatch"]) -> "LatticeBatch":
+        """One or more batches with the same features, as one."""
+        if len(batches) == 1:
+            return batches[0]
+        vocab, distinct = Vocab(), {id(batch.vocab): batch.vocab for batch in batches}
+        ids = {key: vocab.add_all(words) for key, words in distinct.items()}
+        graphs = [batch.graph._replace(label=ids[id(batch.vocab)][batch.graph.label]) for batch in batches]
+        names = [name for batch in batches for name in batch.names]
+        return LatticeBatch(Graph.concatenate(graphs), vocab, batches[0].weights, names)
+
+    def take(self, indices: Sequence[int]) -> tuple["LatticeBatch", Longs]:
+        """The lattices at these indices, and each arc's origin."""
+        graph, origin = self.graph.take(np.array(indices, np.int64))
+        factors = [self.factors[index] for index in indices if self.factors]
+        return replace(self, graph=graph, names=[self.names[index] for index in indices], factors=factors), origin
 
     def __len__(self) -> int:
         return self.graph.size

@@ -1,6 +1,7 @@
 """Grammar, a user's compiled transducer with the settings for its use, and the functions that make one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,14 +11,14 @@ import numpy as np
 import xxhash
 
 from fstmt.core import storage
-from fstmt.core.arrays import Bools
+from fstmt.core.arrays import Bools, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.compiler import run_worker
 from fstmt.grammar.locate import locate_grammar
-from fstmt.grammar.rewriting import find_spans, get_span_source, rewrite_sentences
+from fstmt.grammar.rewriting import find_spans, rewrite_sentences
 from fstmt.grammar.settings import GrammarSettings
-from fstmt.grammar.spans import insert_spans, remove_epsilons_if_any
+from fstmt.grammar.spans import Span, insert_spans
 from fstmt.grammar.transducer import Transducer
 
 Place = Literal["source", "units", "target"]
@@ -48,33 +49,30 @@ class Grammar:
         counted = {f"{self.name}-matches": _MATCH_WEIGHT} if self.phrases else {f"{self.name}-misses": _MISS_WEIGHT}
         return {self.name: self.weight} | (dict.fromkeys(counted, 0.0) if self.hard else counted)
 
-    def rewrite(
-        self,
-        batch: LatticeBatch,
-        weights: dict[str, float] | None = None,
-        make_literal: Callable[[str, list[str]], str] | None = None,
-    ) -> tuple[LatticeBatch, Bools]:
-        """Rewrite a batch. Returns the new lattices, and marks those that it rejected, which are left empty.
+    def rewrite(self, batch: LatticeBatch, weights: dict[str, float]) -> tuple[LatticeBatch, Longs, Bools]:
+        """Compose whole lattices with the grammar. See `rewrite_sentences`."""
+        with self._name_in_errors():
+            return rewrite_sentences(batch, self.machine, self.hard, weights)
 
-        For a phrase grammar, `make_literal` turns a matched phrase and its output into the one word that replaces it.
-        """
-        feature_weights = {name: (weights or self.weights)[name] for name in self.weights}
+    def find_phrases(self, batch: LatticeBatch) -> list[Span]:
+        """Every run of words that the grammar accepts, with each of its outputs. The batch must have no epsilons."""
+        with self._name_in_errors():
+            return find_spans(batch, self.machine)
+
+    @contextmanager
+    def _name_in_errors(self) -> Iterator[None]:
         try:
-            if not self.phrases:
-                return rewrite_sentences(batch, self.machine, self.hard, feature_weights)
-            batch = remove_epsilons_if_any(batch)
-            spans = find_spans(batch, self.machine)
+            yield
         except FstmtError as error:
             raise FstmtError(f"grammar {self.name}: {error}") from None
-        if make_literal:
-            spans = [
-                span._replace(words=[make_literal(get_span_source(batch, span), list(span.words))]) for span in spans
-            ]
-        return insert_spans(batch, spans, self.hard, feature_weights), np.zeros(len(batch), np.bool_)
 
     def apply(self, sentences: Sequence[Sequence[str]], n: int = 1) -> list[list[tuple[str, float]]]:
         """The `n` cheapest rewrites of each list of words, with their costs. A rejected one has none."""
-        batch, rejected = replace(self, hard=True).rewrite(LatticeBatch.from_sentences(sentences))
+        batch, rejected = LatticeBatch.from_sentences(sentences), np.zeros(len(sentences), np.bool_)
+        if self.phrases:
+            batch = insert_spans(batch, self.find_phrases(batch), True, replace(self, hard=True).weights).lattices
+        else:
+            batch, _, rejected = replace(self, hard=True).rewrite(batch, self.weights)
         return [
             [] if failed else [(" ".join(each.words), each.features[self.name]) for each in hypotheses]
             for hypotheses, failed in zip(batch.nbest(n), rejected, strict=True)
@@ -83,7 +81,8 @@ class Grammar:
     def match_category(self, words: Sequence[str]) -> Bools:
         """For each word, whether the grammar's category accepts it."""
         assert self.category is not None
-        return ~Grammar(self.name, self.category).rewrite(LatticeBatch.from_sentences([[word] for word in words]))[1]
+        batch = LatticeBatch.from_sentences([[word] for word in words])
+        return ~Grammar(self.name, self.category).rewrite(batch, self.weights)[2]
 
 
 def compile_grammar(source: Any, name: str | None = None, encoding: str = "utf-8", **options: Any) -> Grammar:

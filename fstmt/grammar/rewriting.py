@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools
+from fstmt.core.arrays import Array, Bools, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import UnsortedGraph
@@ -17,19 +17,14 @@ from fstmt.grammar.transducer import Transducer
 MAX_PHRASE_WORDS, MAX_PHRASES = 200, 10_000  # the longest match, and the most matches that begin at one word
 
 
-def get_span_source(batch: LatticeBatch, span: Span) -> str:
-    """The words on a span's arcs, joined by spaces."""
-    return " ".join(batch.vocab.spellings[batch.graph.label[arc]] for arc in span.arcs)
-
-
 def _indices_to_mask(size: int, indices: Array) -> Bools:
     return np.bincount(indices, minlength=size) > 0
 
 
 def rewrite_sentences(
     batch: LatticeBatch, machine: Transducer, hard: bool, weights: dict[str, float]
-) -> tuple[LatticeBatch, Bools]:
-    """Compose each lattice with the machine. Returns the outputs, and marks the lattices that it rejected.
+) -> tuple[LatticeBatch, Longs, Bools]:
+    """Compose each lattice with the machine. Returns the outputs, each arc's origin, and which lattices it rejected.
 
     `weights` names two new features: the machine's cost, and a count of sentences that bypass it, which is allowed
     unless `hard`. A rejected lattice is left empty.
@@ -44,20 +39,24 @@ def rewrite_sentences(
     features = inherited[links["origin"]]
     features[:, old_columns] = links["cost"]
     parts = [(links["source"], links["target"], len(batch.vocab) + links["written"], features)]
+    origins = [links["origin"]]
 
     def add_epsilons(source: Array, target: Array, misses: Array | int) -> None:
         rows = np.zeros((len(source), old_columns + 2), np.float32)
         rows[:, old_columns + 1] = misses
         parts.append((source, target, np.full(len(source), EPSILON), rows))
+        origins.append(np.full(len(source), NO_ARC))
 
     empty = ~_indices_to_mask(nodes, links["source"])[starts] & hard
     add_epsilons(starts[empty], states + finals[empty], 0)
     if not hard:  # add a copy of the input, which bypasses the machine
         add_epsilons(starts, nodes + starts, ~blank)
         parts.append((nodes + graph.sources(), nodes + graph.next_state, graph.label, inherited[:-1]))
+        origins.append(np.arange(len(graph.label)))
         add_epsilons(nodes + finals, states + finals, 0)
     unsorted = UnsortedGraph(nodes + states, starts, states + finals, *map(np.concatenate, zip(*parts, strict=True)))
-    return rebuild_batch(replace(batch, weights=batch.weights | weights), unsorted, phrases), empty & ~blank
+    lattices, origin = rebuild_batch(replace(batch, weights=batch.weights | weights), unsorted, phrases)
+    return lattices, np.concatenate(origins)[origin], empty & ~blank
 
 
 def find_spans(batch: LatticeBatch, machine: Transducer) -> list[Span]:

@@ -5,8 +5,8 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -17,7 +17,9 @@ from fstmt.core.pages import page_out
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.places import stage_folder, writable_or_temporary
 from fstmt.core.sources import code_fingerprint
+from fstmt.core.stage_graph import Stage
 from fstmt.core.storage import load, save
+from fstmt.pipeline.scheduler import run_graph
 
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # is told a stage's title, and the fraction of it that is done
@@ -29,26 +31,54 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Timing:
+    """What one stage took."""
+
     stage: str
     seconds: float
     cached: bool
     peak_megabytes: int | None  # the most memory that the process had held by the stage's end
 
 
-class Stages:
-    """Runs stages, and keeps a record of them."""
+class StageRunner:
+    """Runs stages, or finds their results in the cache, and keeps a record of them."""
 
     def __init__(self, progress: Progress | None = None, workers: Workers = ONE_THREAD) -> None:
-        self.workers, self.together = workers, workers.together
-        self.progress = progress or (lambda title, done: None)
+        self.workers, self.progress = workers, progress or (lambda title, done: None)
         self.folder = stage_folder()
         self._writable_folder = writable_or_temporary(self.folder)
         self.timings: list[Timing] = []
         self._results: dict[str, Any] = {}
 
-    def run(self, title: str, function: Callable[..., Result], *inputs: Any, **immaterial: Any) -> Result:
-        """`function(*inputs, **immaterial)`. The keyword arguments, such as workers, must not affect its result."""
-        key = fingerprint([code_fingerprint(function.__module__), function.__qualname__, inputs])
+    def run(self, stage: Stage) -> Any:
+        """The result of a stage, after all that it needs."""
+        return self.run_all([stage])[0]
+
+    def run_all(self, stages: Sequence[Stage]) -> list[Any]:
+        """The results of the stages. Those that do not need each other run side by side."""
+        return run_graph(stages, self._run_one, self.workers)
+
+    def _run_one(self, stage: Stage, inputs: list[Any]) -> Any:
+        if stage.is_cached:
+            workers = {"workers": self.workers} if stage.takes_workers else {}
+            return self.call_cached(stage.title, stage.function, inputs, (), **workers)
+        with self.timed(stage.title) if stage.title else nullcontext():
+            return stage.function(*inputs)
+
+    def call_cached(
+        self,
+        title: str,
+        function: Callable[..., Result],
+        inputs: Sequence[Any],
+        modules: Sequence[str] = (),
+        **extras: Any,
+    ) -> Result:
+        """`function(*inputs, **extras)`, or its stored result. The extras, such as workers, must not affect that.
+
+        `modules` are those whose code it runs without importing them.
+        """
+        key = fingerprint(
+            [*map(code_fingerprint, [function.__module__, *modules]), function.__qualname__, tuple(inputs)]
+        )
         name, kind = f"{function.__name__}-{key}", get_type_hints(function)["return"]
         if key not in self._results:
             started, entry = self._begin(title), self._writable_folder / name
@@ -56,14 +86,10 @@ class Stages:
             if not (cached := self._recall(key, kind, name)):
                 if existed:  # it is damaged, perhaps so badly that `save` would not know it for its own
                     shutil.rmtree(entry, ignore_errors=True)
-                self._results[key] = self._kept(function(*inputs, **immaterial), kind, entry)
-            page_out(*(array for array in arrays_in(inputs) if array.nbytes > _LARGE_BYTES))
+                self._results[key] = self._store(function(*inputs, **extras), kind, entry)
+            page_out(*(array for array in arrays_in(tuple(inputs)) if array.nbytes > _LARGE_BYTES))
             self._end(title, started, cached)
         return self._results[key]
-
-    def share(self, title: str, function: Callable[..., Result], *inputs: Any, **immaterial: Any) -> Result:
-        """`run`, for a function that shares its work among the workers."""
-        return self.run(title, function, *inputs, workers=self.workers, **immaterial)
 
     def forget(self) -> None:
         """Free the memory of the results so far. They are still on disk."""
@@ -94,7 +120,7 @@ class Stages:
                 return True
         return False
 
-    def _kept(self, result: Any, kind: Any, entry: Path) -> Any:
+    def _store(self, result: Any, kind: Any, entry: Path) -> Any:
         """The result, stored. A large one is mapped from its files, so that it takes memory only while it is in use."""
         try:
             save(result, entry, durable=False, private=True)  # stages hold the user's text

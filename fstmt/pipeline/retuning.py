@@ -1,32 +1,72 @@
-"""What may change in a model after training, besides its tuned weights."""
+"""Tuning a whole model on a dev set, in training or afterwards, and what else may be changed then."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from fstmt.cascade.model import Model
 from fstmt.core.errors import FstmtError
-from fstmt.pipeline.recipe import Recipe, recipe_from
-from fstmt.system.model import Model
-from fstmt.system.translator import System
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.pipeline.cache import StageRunner
+from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.families.base import Recipe
+from fstmt.pipeline.mbr_tuning import tune_mbr
+from fstmt.pipeline.recipe import parse_recipe, record_recipe
+from fstmt.pipeline.tuning import Tuning, tune_weights
+from fstmt.rescore.settings import MbrSettings
+from fstmt.system.inputs import split_blocks
+from fstmt.system.system import System
 from fstmt.tune.settings import TuneSettings
 
-_CHANGEABLE = ("tune", "search", "speech", "mbr", "weights")
+_DEV_BATCH = 128  # sentences
 
 
-def with_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Recipe]:
+def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -> tuple[Model, Tuning]:
+    """The model with tuned weights, and how they scored."""
+    dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
+    blocks = list(split_blocks(dev.source, min(_DEV_BATCH, len(dev.references[0]) // 8 + 1)))
+    inputs = blocks, list(map(recipe.clean.targets, dev.references)), recipe.tune
+    # Tuning reads neither the recipe nor the MBR settings, so a change in them need not repeat it.
+    tuned = replace(model.keep_components(lambda component: component.is_tuned), recipe={}, mbr=MbrSettings())
+    tuning: Tuning = _run_tuner(
+        runner, "Tuning", tune_weights, tuned, *inputs, progress=partial(runner.progress, "Tuning")
+    )
+    tuned = replace(tuned, weights=tuning.weights, mbr=recipe.mbr)
+    if recipe.tune.iterations:
+        lines = [line for block in blocks if not isinstance(block, LatticeBatch) for line in block]
+        for component in tuned.components:
+            found = {
+                name: weight for name, weight in component.calibrate(tuned, lines).items() if name not in recipe.weights
+            }
+            tuned = replace(tuned, weights=tuned.weights | found) if found else tuned
+        if recipe.mbr.tune:
+            tuned = replace(tuned, mbr=_run_tuner(runner, "Tuning MBR", tune_mbr, tuned, *inputs))
+    return replace(model, weights=tuned.weights, mbr=tuned.mbr), tuning
+
+
+def _run_tuner(runner: StageRunner, title: str, function: Any, model: Model, *inputs: Any, **extras: Any) -> Any:
+    """The result is cached unless the model has a user's component, whose code has no fingerprint."""
+    modules = [type(component).__module__ for component in model.components]
+    if all(module.startswith("fstmt.") for module in modules):
+        return runner.call_cached(title, function, (model, *inputs), modules, workers=runner.workers, **extras)
+    with runner.timed(title):
+        return function(model, *inputs, workers=runner.workers, **extras)
+
+
+def change_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Recipe]:
     """The model with changes such as {"speech.beam": 8}, and the recipe to tune it by. Those to `tune` do not last."""
     # A model that was trained without tuning is tuned now, unless `changes` say otherwise.
     rounds = {"tune.iterations": model.recipe["tune"]["iterations"] or TuneSettings.iterations}
-    recipe = recipe_from(model.recipe, rounds | dict(changes))
-    sections = {key.partition(".")[0] for key in changes}
-    if fixed := sections.difference(_CHANGEABLE):
-        raise FstmtError(f"{min(fixed)} is fixed in training; tuning can change {', '.join(_CHANGEABLE)}")
-    weights = recipe_from(model.recipe | {"weights": {}}, changes).weights
-    lasting = {key: table for key, table in recipe.as_table().items() if key in sections - {"tune"}}
-    changed = replace(
-        System(model).with_weights(weights).model,
-        recipe=model.recipe | lasting,
-        search=recipe.search_with(model.reorderer) if "search" in sections else model.search,
-        spoken=replace(model.spoken, settings=recipe.speech),
+    recipe, sections = parse_recipe(model.recipe, rounds | dict(changes)), {key.partition(".")[0] for key in changes}
+    changeable = ["tune", "search", *filter(None, (each.recipe_section for each in model.components)), "mbr", "weights"]
+    if fixed := sections.difference(changeable):
+        raise FstmtError(f"{min(fixed)} is fixed in training; tuning can change {', '.join(changeable)}")
+    components = tuple(
+        each.reconfigure(getattr(recipe, each.recipe_section)) if each.recipe_section in sections else each
+        for each in model.components
     )
-    return changed, recipe
+    lasting = {key: table for key, table in record_recipe(recipe).items() if key in sections - {"tune"}}
+    search = recipe.get_search(components) if "search" in sections else model.search
+    weighted = System(model).with_weights(parse_recipe(model.recipe | {"weights": {}}, changes).weights).model
+    return replace(weighted, recipe=model.recipe | lasting, search=search, components=components), recipe

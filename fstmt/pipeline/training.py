@@ -2,44 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fstmt.align.aligner import align
-from fstmt.align.monotone import string_links
+from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers, working
-from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
 from fstmt.formats.declared import UNSTATED_ENCODING
-from fstmt.grammar.grammar import Grammar
-from fstmt.models.bitext import AlignedText
-from fstmt.models.link_completion import complete_links
-from fstmt.pipeline.cache import Progress, Stages
-from fstmt.pipeline.data.corpus import Corpus, DevSet
+from fstmt.grammar.grammar import Grammar, compile_grammar
+from fstmt.pipeline.build import build_model
+from fstmt.pipeline.cache import Progress, StageRunner
+from fstmt.pipeline.cache_eviction import evict
 from fstmt.pipeline.data.pairs import PairInputs, PairList
 from fstmt.pipeline.data.reading import Text, TrainingData, dev_set, read_data, several
-from fstmt.pipeline.families.characters import build_whole_model, with_memory
-from fstmt.pipeline.families.classic import check_classic
-from fstmt.pipeline.grammars import compile_grammars, with_declared
-from fstmt.pipeline.material import Material, prepare_material
-from fstmt.pipeline.mbr import with_tuned_mbr
-from fstmt.pipeline.recipe import Recipe, load_recipe
+from fstmt.pipeline.families.base import Recipe
+from fstmt.pipeline.prepared_data import PreparedData, prepare_data
+from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.reports.evaluation import coverage_of, tested
 from fstmt.pipeline.reports.report import Report, ReportFiles, Summary, model_fingerprint
-from fstmt.pipeline.retuning import with_settings
-from fstmt.pipeline.spoken import with_word_bonus
-from fstmt.pipeline.tuning import Tuning, tune_weights
-from fstmt.pipeline.upkeep import evict
-from fstmt.rescore.settings import MbrSettings
-from fstmt.system.inputs import Translatable, blocks_of, tokenise
-from fstmt.system.model import Model
-from fstmt.system.pieces import in_pieces
-from fstmt.system.translator import System
-
-_DEV_BATCH = 128  # sentences
+from fstmt.pipeline.retuning import change_settings, tune_model
+from fstmt.pipeline.tuning import Tuning
+from fstmt.system.inputs import Translatable, make_blocks
+from fstmt.system.system import System
 
 
 def train(
@@ -97,12 +84,13 @@ def retune(
     cluster: str | None = None,
 ) -> System:
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
-    dev = dev_set(list(blocks_of(source)), "the source", several(target), "utf-8")
+    dev = dev_set(list(make_blocks(source)), "the source", several(target), "utf-8")
     with working(threads, cluster) as workers:
-        return System(tuned(*with_settings(system.model, settings or {}), dev, Stages(workers=workers))[0])
+        return System(tune_model(*change_settings(system.model, settings or {}), dev, StageRunner(workers=workers))[0])
 
 
 def check_places(output: Path | None, files: ReportFiles | None) -> None:
+    """Refuse, before any work, a place for the model or the report that cannot be used."""
     if output:
         check_destination(output)
     if files:
@@ -118,84 +106,48 @@ def run_experiment(
     progress: Progress | None = None,
 ) -> tuple[System, Report]:
     """Train, save, test and report. The model is safe before testing begins."""
-    started, stages = time.perf_counter(), Stages(progress, workers)
-    check_classic(recipe)
-    grammars = compile_grammars(recipe.grammars)
-    data = read()
-    languages, sample, material = data.languages, data.sample_pair(), prepare_material(recipe, data, stages)
-    del data  # frees the corpus's lines
-    system, summary = _learn(recipe, material, grammars, stages)
-    system, summary = (
-        System(replace(system.model, languages=languages)),
-        replace(summary, languages=languages, sample=sample),
-    )
-    stages, tests = Stages(progress), {}
+    started, runner, grammars = time.perf_counter(), StageRunner(progress, workers), _compile_grammars(recipe)
+    data = prepare_data(recipe, read(), runner)
+    (system, summary), tests = _learn(recipe, data, grammars, runner), {}
+    runner.forget()
     if output:
-        with stages.timed("Saving"):
+        with runner.timed("Saving"):
             system.save(output)
-    for name, test in material.tests.items():
-        with stages.timed(f"Testing on {name}"):
+    for name, test in data.tests.items():
+        with runner.timed(f"Testing on {name}"):
             test = test._replace(references=list(map(recipe.clean.targets, test.references)))
             tests[name] = tested(system, test, recipe.score, workers)
     identity = (output.resolve().name, model_fingerprint(output)) if output else ("model", "")
-    summary, seconds = replace(summary, timings=summary.timings + stages.timings), time.perf_counter() - started
-    report = Report("fstmt report", *identity, summary, seconds, system.weights, recipe.as_table(), tests)
+    report = Report(
+        "fstmt report", *identity, summary, time.perf_counter() - started, system.weights, system.model.recipe, tests
+    )
     if files:
         files.write(report)
     return system, report
 
 
-def _learn(recipe: Recipe, material: Material, grammars: list[Grammar], stages: Stages) -> tuple[System, Summary]:
-    def build(corpus: Corpus, links: Ragged) -> Model:
-        return with_declared(build_whole_model(recipe, corpus, links, stages), grammars, recipe, corpus, stages)
+def _compile_grammars(recipe: Recipe) -> list[Grammar]:
+    grammars = [compile_grammar(each.file or name, name, **asdict(each)) for name, each in recipe.grammars.items()]
+    for grammar in grammars:
+        if grammar.place is None:
+            raise FstmtError(f"set grammars.{grammar.name}.place to source, units or target")
+    return grammars
 
-    corpus, dev, rest = material.corpus, material.dev, material.rest
-    links = material.links or _align(corpus, recipe, stages)
+
+def _learn(recipe: Recipe, data: PreparedData, grammars: list[Grammar], runner: StageRunner) -> tuple[System, Summary]:
+    corpus, links = data.corpus, data.links or runner.run(recipe.plan_links(data.corpus))
     # Weights come from a model that has not seen the held-out pairs; the final model learns from them too.
-    model = build(corpus, links) if rest is None else build(corpus.take(rest), links.take(rest))
-    model, tuning, coverage = replace(model, mbr=recipe.mbr), Tuning({}, [], None), None
-    if dev is not None:
-        model, tuning = tuned(model, recipe, dev, stages)
-        coverage = coverage_of(model, dev.source)
-    if rest is not None:
+    seen = (corpus, links) if data.rest is None else (corpus.take(data.rest), links.take(data.rest))
+    model, tuning, coverage = build_model(recipe, *seen, grammars, runner), Tuning({}, [], None), None
+    if data.dev is not None:
+        model, tuning = tune_model(model, recipe, data.dev, runner)
+        coverage = coverage_of(model, data.dev.source)
+    if data.rest is not None:
         weights, mbr = model.weights, model.mbr
-        del model
-        stages.forget()
-        model = replace(build(corpus, links), weights=weights, mbr=mbr)
+        del model, seen
+        runner.forget()
+        model = replace(build_model(recipe, corpus, links, grammars, runner), weights=weights, mbr=mbr)
     evict()
-    summary = Summary(
-        material.given.source.size,
-        material.dropped,
-        material.held_out,
-        tuning.scores,
-        coverage,
-        stages.timings,
-        tuning.check,
-    )
-    return System(with_memory(model, recipe, material.given, material.counts)), summary
-
-
-def tuned(model: Model, recipe: Recipe, dev: DevSet, stages: Stages) -> tuple[Model, Tuning]:
-    """The model with tuned weights, and how they scored."""
-    dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
-    forgetful = replace(model, memory=None)
-    batch_size = min(_DEV_BATCH, sum(map(len, dev.source)) // 8 + 1)  # batches go to two folds in turn
-    source = [tokenise(forgetful, block).tokens for block in in_pieces(dev.source, batch_size)]
-    dev = dev._replace(references=list(map(recipe.clean.targets, dev.references)))
-    # Tuning reads neither of these, so a change in them need not repeat it.
-    inputs = replace(model, recipe={}, mbr=MbrSettings()), source, dev.references, recipe.tune
-    tuning: Tuning = stages.share("Tuning", tune_weights, *inputs, progress=partial(stages.progress, "Tuning"))
-    model = replace(model, weights=tuning.weights)
-    if recipe.tune.iterations and model.text.letters is None and "input-words" not in recipe.weights:
-        model = with_word_bonus(model, dev.source)
-    return with_tuned_mbr(model, source, dev.references, recipe, stages), tuning
-
-
-def _align(corpus: Corpus, recipe: Recipe, stages: Stages) -> Ragged:
-    if corpus.text.letters:
-        return stages.run("Aligning letters", string_links, corpus.source, corpus.target, recipe.pieces)
-    vocabs = corpus.source_vocab, corpus.target_vocab
-    links = stages.share("Aligning words", align, corpus.source, corpus.target, *vocabs, recipe.align)
-    if not recipe.complete_links:
-        return links
-    return stages.share("Completing links", complete_links, AlignedText(corpus.source, corpus.target, links), *vocabs)
+    counts = data.usable.source.size, data.dropped, data.held_out
+    summary = Summary(*counts, tuning.scores, coverage, runner.timings, tuning.check, data.languages, data.sample)
+    return System(replace(recipe.finish(model, data.usable, data.counts), languages=data.languages)), summary

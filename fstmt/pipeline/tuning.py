@@ -2,83 +2,104 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import count
+from functools import lru_cache
+from itertools import count, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Model
+from fstmt.cascade.search import Search
+from fstmt.cascade.source import Block, Source, apply_source_stages, tokenise_block
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
-from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.ragged import Ragged, offsets_of, ranges
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.system.custom.constrained import constrained_search, target_features
-from fstmt.system.model import Model
-from fstmt.system.source import Source, prepare
+from fstmt.text.morphs import join_morphs
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.validation import Check, Fold, tune_with_validation
 
 
 class Tuning(NamedTuple):
+    """Tuned weights, and how they scored."""
+
     weights: dict[str, float]
     scores: list[float]  # on the dev set, before tuning and after each round
     check: Check | None
 
 
-class _Decoder:
+class _DevDecoder:
     """Translates under each round's weights, so that a cluster need be sent the model only once."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.fixed = len(list(takewhile(lambda stage: not stage.depends_on_weights, model.select(SourceStage))))
 
-    def __call__(self, item: tuple[dict[str, float], Source]) -> LatticeBatch:
+    def prepare(self, block: Block) -> Batch | Source:
+        """The block after all that is the same in every round."""
+        stages = self.model.select(SourceStage)
+        batch = apply_source_stages(self.model, tokenise_block(self.model, block), stages[: self.fixed])
+        return batch if stages[self.fixed :] else Source.from_batch(self.model, batch)
+
+    def __call__(self, item: tuple[dict[str, float], Batch | Source]) -> LatticeBatch:
         (weights, source), model = item, self.model
         if weights != model.weights:
             model = self.model = replace(model, weights=weights)
-        if model.hiero:  # its lattices are pruned under the weights
-            source = prepare(model, source.tokens)
+        if isinstance(source, Batch):
+            source = Source.from_batch(
+                model, apply_source_stages(model, source, model.select(SourceStage)[self.fixed :])
+            )
         # A wider search than translation will use gives weights that do worse in the narrow one.
-        return constrained_search(model, source, model.search.beam).lattices()
+        return Search.run(model, source, model.search.beam).apply_target_stages().lattices
 
 
-def in_ids_of(vocab: Vocab, batch: LatticeBatch) -> Graph:
-    """The batch's lattices. Their new words are added to `vocab`."""
+def encode_references(model: Model, references: Sequence[Sequence[str]]) -> tuple[list[Ragged], Vocab]:
+    """Each set of references as the words of output lattices, in a vocabulary of their own."""
+    tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
+    if model.text.target_morphs:
+        tokens = [list(map(join_morphs, sentences)) for sentences in tokens]
+    vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
+    return list(map(vocab.encode, tokens)), vocab
+
+
+def relabel_lattices(batch: LatticeBatch, vocab: Vocab) -> Graph:
+    """The batch's lattices in the ids of `vocab`, to which their new words are added."""
     return batch.graph._replace(label=vocab.add_all(batch.vocab)[batch.graph.label])
 
 
 def tune_weights(
     model: Model,
-    dev: list[LatticeBatch],
+    dev: list[Block],
     references: Sequence[Sequence[str]],
     settings: TuneSettings,
     workers: Workers,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Tuning:
-    """`dev` holds the source as the model's tokens, and `references` a list of lines for each reference set."""
+    """Tune every feature of the output lattices. The blocks of `dev` go to two folds in turn."""
     if len(dev) < 2:  # one sentence cannot both tune and check
         return Tuning(model.weights, [], None)
-    sources = list(workers.map_here(partial(prepare, model), dev))
-    tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
-    vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
-    names = [*sources[0].all_feature_names(model), *target_features(model)]
-    rounds, translate = count(), _Decoder(model)
+    translate, rounds, (targets, vocab) = _DevDecoder(model), count(), encode_references(model, references)
+    sources = list(workers.map_here(translate.prepare, dev))
+    features = translate((model.weights, sources[0])).weights
 
-    def named(weights: Doubles) -> dict[str, float]:
-        return model.weights | dict(zip(names, weights.tolist(), strict=True))
+    def name_weights(weights: Doubles) -> dict[str, float]:
+        return model.weights | dict(zip(features, weights.tolist(), strict=True))
 
-    def make_fold(batches: range) -> Fold:
+    def make_fold(blocks: range) -> Fold:
         @lru_cache(1)
         def decode(weights: tuple[float, ...]) -> list[Graph]:
             progress(next(rounds) / (2 * settings.iterations + 5))
-            items = [(named(np.array(weights)), sources[batch]) for batch in batches]
-            return [in_ids_of(vocab, batch) for batch in workers.map(translate, items)]
+            items = [(name_weights(np.array(weights)), sources[block]) for block in blocks]
+            return [relabel_lattices(batch, vocab) for batch in workers.map(translate, items)]
 
-        rows = ranges(starts[batches], starts[1:][batches])
-        return Fold(lambda weights: decode(tuple(weights)), [vocab.encode(lines).take(rows) for lines in tokens])
+        rows = ranges(starts[blocks], starts[1:][blocks])
+        return Fold(lambda weights: decode(tuple(weights)), [target.take(rows) for target in targets])
 
-    starts, start = offsets_of(list(map(len, dev))), model.weights_of(names).astype(np.float64)
+    starts, start = offsets_of(list(map(len, dev))), np.array([*features.values()], np.float32).astype(np.float64)
     folds = [make_fold(range(first, len(dev), 2)) for first in (0, 1)]
     tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)
-    return Tuning(model.weights if tuned.weights is start else named(tuned.weights), tuned.scores, tuned.check)
+    return Tuning(model.weights if tuned.weights is start else name_weights(tuned.weights), tuned.scores, tuned.check)

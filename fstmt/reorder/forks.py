@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fstmt.core.arrays import Longs
 from fstmt.core.ragged import offsets_of, ranges, ranks_within
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -19,19 +20,21 @@ _CLOSE = 3.0  # a branch that costs this much more than the best is not worth th
 _MOST_ARCS_PER_WORD = 8
 
 
-def move_forks_earlier(lattices: LatticeBatch) -> LatticeBatch:
-    """The same paths with the same features, parting up to two words sooner as far as that keeps a lattice small."""
+def move_forks_earlier(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs]:
+    """The same paths, parting up to two words sooner as far as that keeps a lattice small; and each arc's origin."""
+    origin = np.arange(len(lattices.graph.label))
     for _ in range(_LOOK_AHEAD):
-        lattices = replace(lattices, graph=_split_forks(lattices))
-    return lattices
+        graph, parent = _split_forks(lattices)
+        lattices, origin = replace(lattices, graph=graph), origin[parent]
+    return lattices, origin
 
 
-def _split_forks(lattices: LatticeBatch) -> Graph:
+def _split_forks(lattices: LatticeBatch) -> tuple[Graph, Longs]:
     """Give each close branch of a fork a state of its own, and so its own copy of each arc that leads there."""
     graph, source, owner = lattices.graph, lattices.graph.sources(), lattices.graph.owners()
     fan_in, fan_out = np.bincount(graph.next_state, minlength=graph.states), np.diff(graph.first_arc)
     if not (fan_out > 1).any():
-        return graph
+        return graph, np.arange(len(source))
     is_tree = ~np.logical_or.reduceat((fan_in > 1) & (fan_out > 0), graph.first_state[:-1])
     onward = backward_costs(graph, lattices.costs())
     regret = lattices.costs() + onward[graph.next_state] - onward[source]
@@ -46,4 +49,5 @@ def _split_forks(lattices: LatticeBatch) -> Graph:
     origin = np.repeat(np.arange(len(source)), copies[graph.next_state])
     next_state = ranges(first_copy[graph.next_state], first_copy[graph.next_state + 1])
     arcs = (first_copy[source] + rank * is_split)[origin], next_state, graph.label[origin], graph.features[origin]
-    return Graph.from_arcs(first_copy[graph.first_state], *arcs)[0]
+    graph, order = Graph.from_arcs(first_copy[graph.first_state], *arcs)
+    return graph, origin[order]

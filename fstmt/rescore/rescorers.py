@@ -34,7 +34,7 @@ class PruningLimits(NamedTuple):
     max_states: int = 1 << 30  # into which one state may split
 
 
-class Rescorer(Protocol):
+class LatticeScorer(Protocol):
     """A second-pass model that scores the paths of lattices."""
 
     @property
@@ -142,7 +142,7 @@ def _relabel_with_vocab(acceptor: Acceptor) -> tuple[Acceptor, Vocab]:
 
 
 def rescore_lattices(
-    lattices: LatticeBatch, rescorer: Rescorer, name: str, weight: float, limits: PruningLimits
+    lattices: LatticeBatch, rescorer: LatticeScorer, name: str, weight: float, limits: PruningLimits
 ) -> tuple[LatticeBatch, Longs]:
     """The lattices with the feature `name` added, and each arc's origin; NO_ORIGIN for an acceptor's own epsilons."""
     graph, origin = rescorer.rescore(lattices, weight, limits)

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from fstmt.cascade.corpus import Corpus
 from fstmt.core.arrays import Bools, Longs
 from fstmt.core.ragged import Ragged, distinct_rows
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.data.corpus import Corpus, DevSet
+from fstmt.pipeline.data.encoding import DevSet
 
 # Fewer distinct sources than this cannot spare a dev set that would tune better than the starting weights.
 MIN_PAIRS_TO_HOLD_OUT = 2000

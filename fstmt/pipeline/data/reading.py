@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from fstmt.cascade.source import Block
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.formats.conllu import read_sentences
@@ -20,12 +21,11 @@ from fstmt.formats.languages import (
 )
 from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
-from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import DataSettings, Parallel, Unseen
 from fstmt.pipeline.data.downloads import local_file
+from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.data.pairs import PairInputs, PairList, with_references
-from fstmt.system.inputs import Block, blocks_of
-from fstmt.system.pieces import part_of
+from fstmt.system.inputs import make_blocks
 
 Text = FilePath | Sequence[str]  # a file, or its lines
 
@@ -134,7 +134,7 @@ class _Declared:
             options = ReadOptions(symbols, part.acoustic_scale, encoding, part.scores)
             blocks = _dev_blocks(source, self.training_source, options, part.format)
             dev = dev_set(blocks, str(source), targets, encoding)
-        return dev if part.first is None else _beginning(dev, part.first)
+        return dev if part.first is None else dev.select([line < part.first for line in range(len(dev.references[0]))])
 
     def _files(self, part: Parallel) -> tuple[Path | None, list[Path], PairInputs]:
         source, pairs = None if part.source is None else self.file(part.source), list(map(self.file, part.pairs))
@@ -150,20 +150,10 @@ def _joined(parts: list[TrainingData]) -> TrainingData:
     return TrainingData(source, target, counts=counts, skipped=dict(skipped))
 
 
-def _beginning(dev: DevSet, lines: int) -> DevSet:
-    blocks: list[Block] = []
-    wanted = lines
-    for block in dev.source:
-        if wanted > 0:
-            blocks.append(part_of(block, 0, wanted))
-        wanted -= len(block)
-    return DevSet(blocks, [references[:lines] for references in dev.references])
-
-
 def _dev_pairs(given: PairList, pairs: PairInputs, encoding: str) -> DevSet:
     found = pairs.read(given, encoding)
     lines, references = with_references(zip(found.source, found.target, strict=True))
-    return dev_set(list(blocks_of(lines)), "the dev pairs", references, encoding)
+    return dev_set(list(make_blocks(lines)), "the dev pairs", references, encoding)
 
 
 def _dev_blocks(dev: Text, source: Text | None, options: ReadOptions, format: str | None = None) -> list[Block]:
@@ -174,7 +164,7 @@ def _dev_blocks(dev: Text, source: Text | None, options: ReadOptions, format: st
             return list(read_lattices(dev, format, options))
         if options.symbols or options.acoustic_scale is not None:
             raise FstmtError(f"the name of {dev} tells no lattice format; give its format in the recipe")
-    return list(blocks_of(_lines(dev, options.encoding)))
+    return list(make_blocks(_lines(dev, options.encoding)))
 
 
 def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:

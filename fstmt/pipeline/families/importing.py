@@ -6,6 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fstmt.cascade.model import Component
+from fstmt.components import phrase_table
+from fstmt.components.ngrams import NgramMachine, compile_arpa
+from fstmt.components.reordering import Reordering
+from fstmt.components.speech.preprocess import SpeechInput
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.core.ragged import Ragged
@@ -16,12 +21,10 @@ from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.phrases import phrase_units
 from fstmt.models.units import UNIT_WEIGHTS, best_translations, feature_table
 from fstmt.ngram.arpa import read_arpa
-from fstmt.pipeline.build import ngram_scorer, starting_weights
-from fstmt.pipeline.domains import arpa_machine
-from fstmt.pipeline.recipe import recipe_from
+from fstmt.pipeline.build import assemble_model
+from fstmt.pipeline.recipe import parse_recipe
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
-from fstmt.system.model import Model
-from fstmt.system.translator import System
+from fstmt.system.system import System
 from fstmt.text.processor import TextProcessor
 
 # Moses's own defaults, where it has the setting.
@@ -48,13 +51,13 @@ def import_moses(
     ngrams = {f"lm-{number}" if number > 1 else "lm": {"arpa": str(path)} for number, path in enumerate(lms, 1)}
     unused = dict.fromkeys([*UNIT_WEIGHTS, *REORDERING_WEIGHTS, "choice"], 0.0)
     weights = unused | _WEIGHTS | {name: _LM_WEIGHT / len(lms) for name in ngrams}
-    recipe = recipe_from(_RECIPE | {"ngrams": ngrams, "weights": weights}, settings)
+    recipe = parse_recipe(_RECIPE | {"ngrams": ngrams, "weights": weights}, settings)
     if fixed := {key.partition(".")[0] for key in settings or ()}.difference(_CHANGEABLE):
         raise FstmtError(f"{min(fixed)} does not apply to an import, which can set {', '.join(_CHANGEABLE)}")
     if recipe.reorder.method not in _UNLEARNED:
         raise FstmtError(f"without training text, reorder.method must be one of {', '.join(_UNLEARNED)}")
     models = [read_arpa(path, encoding) for path in lms]
-    pairs = _spelt_like(read_phrase_table(table, encoding), [vocab for _, vocab in models])
+    pairs = _match_escapes(read_phrase_table(table, encoding), [vocab for _, vocab in models])
     features = feature_table(pairs.costs | {"words": pairs.target.lengths}, pairs.source.size)
     best = best_translations(Trie.of(pairs.source)[1], features, recipe.units.max_translations)
     source, target, words = pairs.source.take(best), pairs.target.take(best), len(pairs.source_vocab)
@@ -62,31 +65,18 @@ def import_moses(
     tuples, units = phrase_units(source, target, no_choices, features[best], np.full(len(best), np.inf), words)
     # Nothing is known about word order, so the reorderer sees every word alike.
     alike = WordFeatures(*[np.minimum(np.arange(words, dtype=np.int32), UNKNOWN)] * 2)
-    reorderer = None
+    components: list[Component] = [SpeechInput(), phrase_table.PhraseTable(tuples, units)]
     if recipe.reorder.method != "none":
         reorderer = Reorderer.train(Ragged.from_rows([[UNKNOWN]]), np.arange(1), alike, recipe.reorder)
-    model = Model(
-        recipe=recipe.as_table(),
-        weights=starting_weights(recipe, recipe.ngrams),
-        search=recipe.search,
-        source_vocab=pairs.source_vocab,
-        target_vocab=pairs.target_vocab,
-        word_features=alike,
-        reorderer=reorderer,
-        choice=None,
-        tuples=tuples,
-        units=units,
-        scorers=[
-            ngram_scorer(name, "words", *arpa_machine(path, *lm, pairs.target_vocab), units)
-            for name, path, lm in zip(ngrams, lms, models, strict=True)
-        ],
-        text=TextProcessor(recipe.text),
-        mbr=recipe.mbr,
+        components.append(Reordering(reorderer, alike))
+    for (name, ngram), path, lm in zip(recipe.ngrams.items(), lms, models, strict=True):
+        components.append(NgramMachine.build(name, ngram, *compile_arpa(path, *lm, pairs.target_vocab), units))
+    return System(
+        assemble_model(recipe, components, TextProcessor(recipe.text), pairs.source_vocab, pairs.target_vocab)
     )
-    return System(model)
 
 
-def _spelt_like(table: PhraseTable, lms: Sequence[Vocab]) -> PhraseTable:
+def _match_escapes(table: PhraseTable, lms: Sequence[Vocab]) -> PhraseTable:
     """Moses's escapes stay as written, unless the language models show that the text has none."""
     plain = [Vocab(map(unescape_moses, vocab.words)) for vocab in (table.source_vocab, table.target_vocab)]
     written, undone = (sum(word in lm for lm in lms for word in each.words) for each in (table.target_vocab, plain[1]))

@@ -1,59 +1,65 @@
-"""The stage that takes the place of tuple extraction in a phrase-based recipe."""
+"""The phrase-based family, as in Moses: every phrase pair that is consistent with the word links is a unit."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from fstmt.components.phrase_table import PhraseTable
+from fstmt.components.word_classes import learn_word_features
 from fstmt.core.arrays import Ints, Longs
-from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import Ragged, distinct_rows
-from fstmt.models.bitext import Bitext, WordCounts
+from fstmt.core.ragged import distinct_rows
+from fstmt.core.stage_graph import Stage
+from fstmt.models.bitext import AlignedText, Bitext, WordCounts
 from fstmt.models.choice import rank_choices
 from fstmt.models.counterparts import Counterparts
 from fstmt.models.phrases import PhraseSettings, extract_phrases
 from fstmt.models.tuples import cut, embedded_words, unfolding, without_stray_links
-from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.data.corpus import Corpus
-from fstmt.pipeline.recipe import Recipe
-from fstmt.pipeline.stages import Inventory, Parts, word_features
+from fstmt.pipeline.families.base import TrainingSet, UnitPlan
+from fstmt.pipeline.families.tuple_units import keep_corpus_words
+from fstmt.pipeline.families.word_level import WordLevelRecipe, WordNgrams
+
+
+@dataclass(frozen=True)
+class PhraseRecipe(WordLevelRecipe):
+    """A recipe with `model = "phrases"`."""
+
+    family: ClassVar[str] = "phrases"
+    model: Literal["phrases"] = "phrases"
+    ngrams: WordNgrams = field(default_factory=dict)
+    phrases: PhraseSettings = field(default_factory=PhraseSettings)
+
+    def _plan_units(self, data: TrainingSet) -> UnitPlan:
+        corpus, (text, counterparts) = data.corpus, self._prepare_text(data)
+        sides = {"source": (corpus.source, corpus.source_vocab), "target": (corpus.all_target, corpus.target_vocab)}
+        classes = [
+            Stage.cached(f"Clustering {side} words", learn_word_features, sentences, len(vocab), self.classes).get(
+                "word_class"
+            )
+            for side, (sentences, vocab) in sides.items()
+            if self.phrases.templates
+        ]
+        limits = len(corpus.source_vocab), self.reorder.method != "none", self.units.max_translations
+        found = Stage.cached("Extracting phrases", _extract, text, counterparts, *limits, self.phrases, *classes)
+        return UnitPlan(found.get("table"), *keep_corpus_words(found, corpus))
 
 
 class _Extracted(NamedTuple):
     order: Longs
     choices: Ints
-    inventory: Inventory
-
-
-def phrase_parts(
-    recipe: Recipe, corpus: Corpus, links: Ragged, counterparts: Counterparts | None, stages: Stages
-) -> Parts:
-    for name, feature in recipe.ngrams.items():
-        if feature.enabled and feature.over.startswith("tuple"):
-            raise FstmtError(f"a phrase model has no text of tuples; set ngrams.{name}.enabled to false")
-    bitext, classes = Bitext.from_links(corpus.source, corpus.target, links), []
-    if recipe.phrases.templates:
-        for side, text, vocab in (
-            ("source", corpus.source, corpus.source_vocab),
-            ("target", corpus.all_target, corpus.target_vocab),
-        ):
-            found = stages.run(f"Clustering {side} words", word_features, text, len(vocab), recipe.classes)
-            classes.append(found.word_class)
-    limits = len(corpus.source_vocab), recipe.reorder.method != "none", recipe.units.max_translations
-    order, choices, inventory = stages.run(
-        "Extracting phrases", _extract, bitext, classes, counterparts, *limits, recipe.phrases
-    )
-    return Parts(order, inventory.tuples, Ragged.from_rows([]), choices, lambda: inventory)
+    table: PhraseTable
 
 
 def _extract(
-    bitext: Bitext,
-    classes: list[Ints],
+    text: AlignedText,
     counterparts: Counterparts | None,
     vocab_size: int,
     reorders: bool,
     translations: int,
     settings: PhraseSettings,
+    *classes: Ints,
 ) -> _Extracted:
+    bitext = Bitext.from_links(*text)
     counts = WordCounts.within(bitext)
     bitext, words = without_stray_links(bitext, counts), len(bitext.source.values)
     order = unfolding(bitext) if reorders else np.arange(words)
@@ -66,4 +72,4 @@ def _extract(
     tuples, units = extract_phrases(
         bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, translations
     )
-    return _Extracted(order, choices[:words], Inventory(tuples, units))
+    return _Extracted(order, choices[:words], PhraseTable(tuples, units))

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from fstmt.cascade.model import Model
+from fstmt.cascade.results import Options
+from fstmt.cascade.source import Block
 from fstmt.core.parallel import Workers
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.datasets import MetricName, ScoreSettings
-from fstmt.system.inputs import Block
-from fstmt.system.model import Model
-from fstmt.system.translator import System
+from fstmt.pipeline.data.encoding import DevSet
+from fstmt.system.system import System
 from fstmt.text.factors import parse_factors
 
 _UNKNOWN_EXAMPLES = 20
@@ -63,7 +64,7 @@ def _tokens(model: Model, block: Block) -> Iterator[str]:
 def tested(system: System, test: DevSet, settings: ScoreSettings, workers: Workers) -> Tested:
     from fstmt.metrics.scorers import MAX_TER_WORDS, in_one_form, scorers_for
 
-    translations = list(chain.from_iterable(workers.map(system.best, test.source)))
+    translations = [each.text for _, results in system.run_blocks(test.source, Options(), workers) for each in results]
     if names := system.model.text.settings.factors:
         test = test._replace(
             references=[[str(parse_factors(line, names)) for line in lines] for lines in test.references]

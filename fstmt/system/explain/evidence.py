@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fstmt.system.model import Model
+from fstmt.cascade.model import Model
 
 EXAMPLES_SHOWN = 2
 
@@ -35,7 +35,7 @@ def evidence_for(
         tokens, target_tokens = model.text.source_tokens(pair.source), None
         present = set(tokens)
         for index, (source, target) in enumerate(phrases):
-            if needed[index] <= present and ((is_unbroken := holds(tokens, source)) or model.reorderer):
+            if needed[index] <= present and ((is_unbroken := holds(tokens, source)) or model.reorders):
                 with_source[index] += 1
                 target_tokens = target_tokens or model.text.target_tokens(pair.target)
                 if holds(target_tokens, target):

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fstmt.cascade.batch import END, START
+from fstmt.cascade.links import find_word_sources, sort_by_position
+from fstmt.cascade.model import Model
+from fstmt.cascade.results import Options
+from fstmt.cascade.run import translate_block
+from fstmt.cascade.search import Search
+from fstmt.cascade.source import prepare_source
 from fstmt.core.arrays import Floats
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
@@ -14,15 +21,9 @@ from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import compute_regrets
 from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
-from fstmt.system.answers.links import word_sources
-from fstmt.system.custom.constrained import constrained_search, refuse_target_grammars
 from fstmt.system.explain.evidence import Evidence, Example, evidence_for
-from fstmt.system.explain.shares import Share, differences, shares_of
-from fstmt.system.explain.wanted import Verdict, judge
-from fstmt.system.results import Results
-
-if TYPE_CHECKING:
-    from fstmt.system.translator import System
+from fstmt.system.explain.feature_shares import Share, differences, shares_of
+from fstmt.system.explain.forced_decoding import Verdict, judge
 
 MAX_TOKENS = 500
 RIVALS, OTHER_CHOICES = 5, 3
@@ -76,17 +77,17 @@ class Explanation:
 
 
 def explain(
-    system: "System", sentence: str, want: str | None = None, corpus: Iterable[Example] | None = None
+    model: Model, sentence: str, want: str | None = None, corpus: Iterable[Example] | None = None
 ) -> Explanation:
-    model = system.model
-    if model.hiero:
-        raise FstmtError("a hiero model cannot be explained piece by piece; translate --nbest shows its features")
+    """Search for the sentence's translation, and more widely for its rivals. `corpus` is the training data."""
+    model.check_supports("explain")
     _check_lengths(model.text.source_tokens(sentence), model.text.target_tokens(want or ""))
-    refuse_target_grammars(system.model, "an explanation")
-    _, results = system.search([sentence])
-    search = SearchSettings(max(model.search.beam, _WIDE.beam), max(model.search.expansions, _WIDE.expansions))
-    wide = constrained_search(results.model, results.source, search.beam, search)
-    chosen, lattice = results.lattices().best()[0], next(iter(wide.lattices()))
+    source = prepare_source(model, [sentence])
+    settings = SearchSettings(max(model.search.beam, _WIDE.beam), max(model.search.expansions, _WIDE.expansions))
+    search, wide = Search.run(model, source), Search.run(model, source, settings.beam, settings)
+    if not search.derivations.found.all():  # a constraint rejected all that the usual search found
+        search = Search.run(model, source, 0, settings)
+    chosen, lattice = search.to_batch().lattices.best()[0], next(iter(wide.to_batch().lattices))
     translation, by_text = model.text.restore(chosen.words, sentence), dict[str, Hypothesis]()
     for each in [chosen, *lattice.nbest(_SENTENCES_READ)]:
         by_text.setdefault(model.text.restore(each.words, sentence), each)
@@ -94,19 +95,20 @@ def explain(
         Rival(text, each.cost - chosen.cost, differences(model, each.features, chosen.features))
         for text, each in list(by_text.items())[1 : 1 + RIVALS]
     ]
-    tokens, position_of = _tokens_read(results, sentence)
-    pieces = list(_pieces(results, wide, tokens, position_of, chosen.cost))
+    arcs = sort_by_position(source.batch, search.derivations.inputs.values)
+    tokens, position_of = source.batch.get_words(arcs), {arc: position for position, arc in enumerate(arcs.tolist())}
+    pieces = list(_list_pieces(search, wide, tokens, position_of, chosen.cost))
     if corpus is not None:
         found = evidence_for(model, [(piece.source, piece.target) for piece in pieces], corpus)
         pieces = [p._replace(evidence=each) if p.is_learned else p for p, each in zip(pieces, found, strict=True)]
-    sources = enumerate(word_sources(results).to_lists())
+    sources = enumerate(find_word_sources(search).to_lists())
     links = sorted((position_of[arc], word) for word, arcs in sources for arc in arcs if arc in position_of)
-    shares, final = shares_of(model, chosen.features), system.translate(sentence)
+    shares, final = shares_of(model, chosen.features), translate_block(model, [sentence], Options())[0].text
     explanation = Explanation(sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final)
     if want is None:
         return explanation
     wanted = by_text[want].words if want in by_text else model.text.target_tokens(want)
-    return replace(explanation, verdict=judge(results.model, results.source, chosen, want, wanted))
+    return replace(explanation, verdict=judge(model, source, chosen, want, wanted))
 
 
 def _check_lengths(sentence: list[str], wanted: list[str]) -> None:
@@ -117,43 +119,42 @@ def _check_lengths(sentence: list[str], wanted: list[str]) -> None:
             raise FstmtError(f"the {name} has {len(tokens):,} tokens; explanations take up to {MAX_TOKENS}")
 
 
-def _token_arcs(results: Results) -> list[list[int]]:
-    """For each arc of the derivations, the arcs of the source's tokens that it covers."""
-    inputs, source = results.derivations.inputs, results.source
-    origins = inputs.mapped(source.origin.astype(np.int32))
-    return origins.filtered(source.graph.label[inputs.values] != EPSILON).to_lists()
+def _describe_steps(search: Search) -> Iterator[tuple[frozenset[tuple[int, ...]], list[int], list[str]]]:
+    """For each step: the input tokens that it covers, its source arcs that have words, and its target words."""
+    batch, inputs = search.source.batch, search.derivations.inputs
+    labels, (words, vocab) = batch.lattices.graph.label, search.get_step_words()
+    # Reordering copies an arc many times, so a token is known by its place in the input and its word.
+    tokens = list(
+        zip(*(batch.attributes[name].to_array(-1).tolist() for name in (START, END)), labels.tolist(), strict=True)
+    )
+    for arcs, target in zip(
+        inputs.filtered(labels[inputs.values] != EPSILON).to_lists(), vocab.decode(words), strict=True
+    ):
+        yield frozenset(map(tokens.__getitem__, arcs)), arcs, target
 
 
-def _tokens_read(results: Results, sentence: str) -> tuple[list[str], dict[int, int]]:
-    """The tokens on the path that was taken, and the position of each one's arc."""
-    arcs, tokens = sorted(arc for row in _token_arcs(results) for arc in row), results.source.tokens
-    words = [tokens.vocab.spellings[label].partition("\t")[0] or sentence for label in tokens.graph.label[arcs]]
-    return words, {arc: position for position, arc in enumerate(arcs)}
+def _compute_step_costs(search: Search) -> Floats:
+    return np.einsum("af,f->a", search.compute_features(), np.array([*search.get_weights().values()], np.float32))
 
 
-def _costs(results: Results) -> Floats:
-    weights = results.model.weights_of(results.source.all_feature_names(results.model))
-    return np.einsum("af,f->a", results.features(), weights)
-
-
-def _targets(results: Results) -> list[list[str]]:
-    words, vocab = results.words()
-    return vocab.decode(words)
-
-
-def _pieces(
-    results: Results, wide: Results, tokens: list[str], position_of: dict[int, int], total: float
+def _list_pieces(
+    search: Search, wide: Search, tokens: list[str], position_of: dict[int, int], total: float
 ) -> Iterator[Piece]:
-    graph, costs = wide.derivations.graph, _costs(wide)
-    margins = compute_regrets(graph, costs) + forward_costs(graph, costs)[-1] - total
-    choices: dict[frozenset[int], dict[tuple[str, ...], float]] = {}
-    for margin, arcs, target in sorted(zip(margins.tolist(), _token_arcs(wide), _targets(wide), strict=True)):
-        choices.setdefault(frozenset(arcs), {}).setdefault(tuple(target), margin)
-    steps = zip(results.derivations.units, _token_arcs(results), _targets(results), _costs(results), strict=True)
-    for unit, arcs, target, cost in steps:
+    graph, costs = wide.derivations.graph, _compute_step_costs(wide)
+    margins = (compute_regrets(graph, costs) + forward_costs(graph, costs)[-1] - total).tolist()
+    choices: dict[frozenset, dict[tuple[str, ...], float]] = {}
+    for margin, (covered, _, target) in sorted(
+        zip(margins, _describe_steps(wide), strict=True), key=lambda step: step[0]
+    ):
+        choices.setdefault(covered, {}).setdefault(tuple(target), margin)
+    steps = zip(search.derivations.units, _describe_steps(search), _compute_step_costs(search), strict=True)
+    for unit, (covered, arcs, target), cost in steps:
         if arcs:
             positions = [position_of[arc] for arc in arcs]
-            rivals = choices.get(frozenset(arcs), {}).items()
-            others = [Choice(list(words), margin) for words, margin in rivals if list(words) != target]
+            others = [
+                Choice(list(words), margin)
+                for words, margin in choices.get(covered, {}).items()
+                if list(words) != target
+            ]
             source = [tokens[position] for position in sorted(positions)]
             yield Piece(positions, source, target, unit != COPY, float(cost), others[:OTHER_CHOICES])

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from fstmt.formats.lattice_drawing import draw_svg
 from fstmt.system.explain.explanation import Explanation
 from fstmt.system.explain.sections import Cell, Section, number, sections, visible
-from fstmt.system.explain.sketch import sketch
+from fstmt.system.explain.small_lattice import sketch
 
 SENTENCES_DRAWN = 12
 _LETTER, _PADDING, _GAP, _BOX, _BETWEEN = 9.1, 8, 6, 28, 70  # pixels

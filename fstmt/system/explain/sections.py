@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from fstmt.system.explain.evidence import Example
 from fstmt.system.explain.explanation import Explanation, Piece, Rival
-from fstmt.system.explain.shares import NEGLIGIBLE, Share
-from fstmt.system.explain.wanted import Verdict
+from fstmt.system.explain.feature_shares import NEGLIGIBLE, Share
+from fstmt.system.explain.forced_decoding import Verdict
 
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _VERDICTS = {"chosen": "chosen", "outscored": "outscored", "lost": "lost by the search", "unreachable": "unreachable"}

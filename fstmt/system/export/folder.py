@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from fstmt.cascade.model import Model
+from fstmt.cascade.pynini_cascade import list_source_phrases
 from fstmt.core.errors import FstmtError
 from fstmt.formats.phrase_table import SCORES, PhraseTable, write_phrase_table
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.ngram.arpa import write_arpa
 from fstmt.ngram.compile import decompile_model
-from fstmt.system.export.cascade import source_phrases
-from fstmt.system.export.joint import joint_scorer, joint_transducer
+from fstmt.system.export.joint_transducer import joint_scorer, joint_transducer
 from fstmt.system.export.machines import Machines
 from fstmt.system.export.readme import file_name, readme
-from fstmt.system.model import Model
 
 
 def check_empty(folder: Path) -> None:
@@ -50,11 +50,11 @@ def _write(machines: Machines, folder: Path) -> None:
         bare = fst.set_input_symbols(None).set_output_symbols(None)
         (folder / "input").mkdir(exist_ok=True)
         (folder / "input" / f"{number}.fst").write_bytes(bare.write_to_string())
-    for scorer in model.scorers:
-        if scorer.name in model.recipe["ngrams"]:
-            vocab = machines.symbols.labels_of(scorer)
-            write_arpa(folder / file_name(scorer.name, "arpa"), decompile_model(scorer.fst), vocab)
-    if joint := joint_scorer(model):
+    for scorer in machines.ngram_scorers:
+        write_arpa(
+            folder / file_name(scorer.name, "arpa"), decompile_model(scorer.fst), machines.symbols.labels_of(scorer)
+        )
+    if joint := joint_scorer(machines):
         (folder / "model.fst").write_bytes(joint_transducer(machines, joint).write_to_string())
     write_phrase_table(folder / "phrase-table", _phrase_table(model))
     (folder / "weights.tsv").write_bytes("".join(f"{name}\t{each}\n" for name, each in model.weights.items()).encode())
@@ -66,7 +66,7 @@ def _write_symbols(table: Any, path: Path) -> None:
 
 
 def _phrase_table(model: Model) -> PhraseTable:
-    sources = source_phrases(model.units)
+    sources = list_source_phrases(model.units)
     kept = np.flatnonzero(sources.lengths)
     costs = {name: model.units.features[kept, list(UNIT_WEIGHTS).index(name)] for name in SCORES}
     return PhraseTable(model.source_vocab, model.target_vocab, sources.take(kept), model.units.words.take(kept), costs)

@@ -6,40 +6,38 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from fstmt.cascade.contracts import Machine
+from fstmt.cascade.model import Model
+from fstmt.cascade.pynini_cascade import PyniniCascade, scale_machine
+from fstmt.cascade.source import Block, prepare_source
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.openfst import import_pynini, machine_to_pynini
+from fstmt.fst.transducers import rewrites, singles, symbol_table
 from fstmt.models.choice import CHOICES
 from fstmt.search.network import Scorer
-from fstmt.system.export.cascade import Cascade, weighted_machine
 from fstmt.system.export.symbols import Symbols, named
-from fstmt.system.export.transducers import rewrites, singles, symbol_table
-from fstmt.system.inputs import Block, tokenise
-from fstmt.system.model import Model
-from fstmt.system.source import Source, prepare
 
 Backoff = Literal["auto", "expanded", "failure", "epsilon"]
 SMALL_MACHINE = 5_000_000  # arcs, once expanded
 
 
 class Machines:
-    """Costs have the model's weights multiplied in. The alphabets include the unknown words of `source`."""
+    """A model as pynini machines, with its weights multiplied in. The alphabets include the sentences' words."""
 
-    def __init__(self, model: Model, source: Source | None = None, backoff: Backoff = "auto") -> None:
+    def __init__(self, model: Model, sentences: Block = (), backoff: Backoff = "auto") -> None:
         if backoff not in get_args(Backoff):
             raise FstmtError(f"back-off cannot be {backoff!r}; it is one of {', '.join(get_args(Backoff))}")
-        if model.hiero:
-            raise FstmtError("a hiero model cannot be exported: its rules are not a finite-state machine")
-        self.pynini, self.model, self.cascade = import_pynini(), model, Cascade(model, source)
+        model.check_supports("export")
+        self.pynini, self.model = import_pynini(), model
+        self.cascade = PyniniCascade(model, prepare_source(model, sentences) if len(sentences) else None)
+        self.scorers = self.cascade.scorers
+        self.ngram_scorers = [machine.get_scorer(model) for machine in model.select(Machine) if machine.is_ngram_model]
         self.symbols = Symbols(self.cascade)
         if backoff == "auto":
-            sizes = [len(scorer.fst.states()) * int(scorer.labels.max()) for scorer in model.scorers]
+            sizes = [len(scorer.fst.states()) * int(scorer.labels.max()) for scorer in self.scorers]
             backoff = "expanded" if max(sizes, default=0) <= SMALL_MACHINE else "failure"
         self.backoff = backoff
-
-    @staticmethod
-    def of(model: Model, sentences: Block = (), backoff: Backoff = "auto") -> "Machines":
-        return Machines(model, prepare(model, tokenise(model, sentences).tokens) if len(sentences) else None, backoff)
 
     @cached_property
     def tables(self) -> dict[str, Any]:
@@ -54,7 +52,7 @@ class Machines:
         yield "senses", named(rewrites(singles(words), singles(UNKNOWN + np.arange(len(words)))), source, senses)
         yield "units", named(self.cascade.units(), senses, tuples)
         yield "spell-out", named(self.cascade.spell_out(), tuples, target)
-        for scorer in self.model.scorers:
+        for scorer in self.scorers:
             machine, labels = self._machine(scorer), self.cascade.labels_for(scorer)
             relabel = rewrites(singles(np.arange(UNKNOWN, len(labels))), singles(labels[UNKNOWN:]))
             reads = target if scorer.reads == "words" else tuples
@@ -69,6 +67,6 @@ class Machines:
                 yield named(self.cascade.input(lattice, nothing).project("output"), senses, senses)
 
     def _machine(self, scorer: Scorer) -> Any:
-        machine = weighted_machine(scorer.fst, self.model.weights[scorer.name])
+        machine = scale_machine(scorer.fst, self.cascade.weights[scorer.name])
         backoff = "exact" if self.backoff == "expanded" else self.backoff
         return machine_to_pynini(machine, self.symbols.labels_of(scorer), backoff)

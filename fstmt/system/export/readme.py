@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from fstmt.system.export.joint import joint_scorer
+from fstmt.system.export.joint_transducer import joint_scorer
 from fstmt.system.export.machines import Machines
 
 _INTRODUCTION = """\
@@ -64,14 +64,14 @@ def file_name(name: str, suffix: str) -> str:
 def readme(machines: Machines, failure_labels: dict[str, int]) -> str:
     commands = "\n".join(_commands(machines, failure_labels))
     text = _INTRODUCTION + _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
-    if joint := joint_scorer(machines.model):
+    if joint := joint_scorer(machines):
         letter = next(filter(str.isalnum, machines.symbols.source), "<eps>")
         text += _JOINT.format(name=f"`{file_name(joint.name, 'arpa')}`", letter=letter)
     return text
 
 
 def _commands(machines: Machines, failure_labels: dict[str, int]) -> Iterator[str]:
-    scorers, has_phi = machines.model.scorers, machines.backoff == "failure"
+    scorers, has_phi = machines.scorers, machines.backoff == "failure"
     for name, label in failure_labels.items() if has_phi else ():
         files = " ".join(file_name(name, suffix) for suffix in ("model.fst", "phi.fst"))
         yield f"fstspecial --fst_type=phi --phi_fst_phi_label={label} {files}"

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, RESERVED, UNKNOWN, Vocab
 from fstmt.models.choice import CHOICES
 from fstmt.search.network import Scorer
-from fstmt.system.export.cascade import Cascade
 
 # These become character references such as &#32;, and so does an ampersand that would seem to start one.
 _AWKWARD = re.compile(r"[\s\0]|&(?=#\d+;)", re.ASCII)
@@ -32,7 +32,7 @@ def _phrase_names(phrases: Ragged, names: Sequence[str]) -> list[str]:
 
 
 class Symbols:
-    def __init__(self, cascade: Cascade) -> None:
+    def __init__(self, cascade: PyniniCascade) -> None:
         self.cascade, self.model = cascade, cascade.model
         self.source = word_names(self.model.source_vocab)
         new_words = cascade.source.new_words if cascade.source else []

@@ -1,0 +1,1 @@
+"""A model as an ordered list of components, and the one function that translates with it."""

@@ -1,0 +1,172 @@
+"""A batch of lattices on its way through the cascade, with the attributes that follow its arcs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fstmt.cascade.results import Notice
+from fstmt.core.arrays import Array, Bools, Longs
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import offsets_of
+from fstmt.core.vocab import EPSILON, UNKNOWN
+from fstmt.fst.epsilons import remove_epsilons
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.levels import compute_levels
+from fstmt.grammar.spans import Span, insert_spans
+
+NO_ARC = -1  # in an arc map, the origin of an arc that comes from none
+
+# The attributes that the cascade itself reads. A stage may add others.
+START, END = "start", "end"  # the input tokens that a source arc stands for are those in `range(start, end)`
+FORCED = "forced"  # a Forced
+CHOICE_COSTS = "choice costs"  # a cost for each outcome of the word-choice model
+DECODER_LABEL = "decoder label"  # what the decoder reads, where that is not the arc's word
+SURCHARGE = "surcharge"  # a cost that steers the search, and is no feature
+STEP = "step"  # for a target arc, the arc of the decoder's derivations that it comes from
+TARGET_WORD = "target word"  # and its place among all their words
+
+
+class Forced(NamedTuple):
+    """A translation that a source arc brings with it. Its label is UNKNOWN, so that no stage rewrites it."""
+
+    source: str
+    target: Sequence[str]
+
+
+class Attribute(NamedTuple):
+    """A value for each arc: arc i has `table[rows[i]]`, or none if `rows[i]` is negative. Arc maps move only `rows`."""
+
+    table: Any  # an array or a list
+    rows: Longs
+
+    def follow(self, origin: Array) -> "Attribute":
+        """The attribute of new arcs, each of which inherits the value of its origin."""
+        return Attribute(self.table, np.append(self.rows, NO_ARC)[origin])
+
+    def to_array(self, missing: int) -> Array:
+        """Each arc's value, for a table of numbers."""
+        return np.append(self.table, missing)[self.rows]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What stages read and write. Its methods return changed copies, and keep the attributes with their arcs."""
+
+    lattices: LatticeBatch
+    lines: Sequence[str | None]  # each input as it was typed, or None if it was a lattice
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    notices: Sequence[tuple[int, Notice]] = ()  # each with its input's index
+
+    @staticmethod
+    def from_input(lattices: LatticeBatch, lines: Sequence[str | None]) -> "Batch":
+        """A batch whose arcs are the input tokens. A token's position is the length of the longest path to it."""
+        graph = lattices.graph
+        starts, rows = compute_levels(graph)[graph.sources()], np.arange(len(graph.label))
+        return Batch(lattices, lines, {START: Attribute(starts, rows), END: Attribute(starts + 1, rows)})
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the inputs were lines of text rather than lattices."""
+        return bool(self.lines) and self.lines[0] is not None
+
+    def get_words(self, arcs: Array | None = None) -> list[str]:
+        """The word on each of the arcs, by default all. It is "" for an epsilon, and a phrase for a forced arc."""
+        arcs = np.arange(len(self.lattices.graph.label)) if arcs is None else arcs
+        spellings, labels = self.lattices.vocab.spellings, self.lattices.graph.label[arcs].tolist()
+        words = [spellings[label] if label else "" for label in labels]
+        if forced := self.attributes.get(FORCED):
+            for place in np.flatnonzero(forced.rows[arcs] >= 0).tolist():
+                words[place] = forced.table[forced.rows[arcs[place]]].source
+        return words
+
+    def find_forced_arcs(self) -> Bools:
+        """Which arcs bring their own translation."""
+        return self.lattices.graph.label == UNKNOWN
+
+    def rewrite(self, lattices: LatticeBatch, origin: Array, last_origin: Array | None = None) -> "Batch":
+        """The batch with new lattices. The arc map `origin` has, for each new arc, the old arc that it comes from.
+
+        An arc that replaces a whole path has the path's first arc in `origin`, and its last in `last_origin`.
+        """
+        maps = {END: origin if last_origin is None else last_origin}
+        attributes = {name: values.follow(maps.get(name, origin)) for name, values in self.attributes.items()}
+        return replace(self, lattices=lattices, attributes=attributes)
+
+    def take(self, indices: Sequence[int]) -> "Batch":
+        """The inputs at these indices, without their notices."""
+        lattices, origin = self.lattices.take(indices)
+        return replace(self.rewrite(lattices, origin), lines=[self.lines[index] for index in indices], notices=())
+
+    def with_attribute(self, name: str, table: Any) -> "Batch":
+        """The batch with an attribute that has the value `table[i]` on arc i."""
+        return replace(self, attributes={**self.attributes, name: Attribute(table, np.arange(len(table)))})
+
+    def with_feature(self, name: str, costs: Array | Sequence[float], weight: float) -> "Batch":
+        """The batch with one more feature, which has a value on each arc. Lower is better."""
+        graph, values = self.lattices.graph, np.asarray(costs, np.float32)
+        if values.shape != graph.label.shape or not np.isfinite(values).all():
+            raise FstmtError(f"the feature {name} needs a finite number for each of the {len(graph.label)} arcs")
+        graph = graph._replace(features=np.column_stack([graph.features, values]))
+        return replace(
+            self, lattices=replace(self.lattices, graph=graph, weights=self.lattices.weights | {name: weight})
+        )
+
+    def with_forced(self, translations: Sequence[Forced], which: Longs) -> "Batch":
+        """The batch in which each arc i with `which[i] >= 0` is translated as `translations[which[i]]`."""
+        table, rows = self.attributes.get(FORCED) or Attribute([], np.full(len(which), NO_ARC))
+        forced = Attribute([*table, *translations], np.where(which >= 0, len(table) + which, rows))
+        graph = self.lattices.graph._replace(label=np.where(which >= 0, np.int32(UNKNOWN), self.lattices.graph.label))
+        return replace(
+            self, lattices=replace(self.lattices, graph=graph), attributes={**self.attributes, FORCED: forced}
+        )
+
+    def with_notices(self, indices: Sequence[int], notice: Notice) -> "Batch":
+        """The batch with a warning about each of these inputs."""
+        return replace(self, notices=[*self.notices, *((index, notice) for index in indices)])
+
+    def replace_spans(self, spans: Sequence[Span], force: bool = True, weights: Mapping[str, float] = {}) -> "Batch":
+        """Put each span's words in the place of its arcs or, unless `force`, beside them. See `insert_spans`."""
+        return self._insert_spans(spans, force, weights, is_translation=False).without_epsilons()
+
+    def translate_spans(self, spans: Sequence[Span], force: bool = True, weights: Mapping[str, float] = {}) -> "Batch":
+        """Like `replace_spans`, but each span's words are target tokens: the translation of its arcs."""
+        return self._insert_spans(spans, force, weights, is_translation=True)
+
+    def _insert_spans(
+        self, spans: Sequence[Span], force: bool, weights: Mapping[str, float], is_translation: bool
+    ) -> "Batch":
+        if FORCED in self.attributes:
+            forced = set(np.flatnonzero(self.find_forced_arcs()).tolist())
+            spans = [span for span in spans if forced.isdisjoint(span.arcs)]
+        lattices, first, last, which = insert_spans(self.lattices, spans, force, dict(weights), is_translation)
+        batch = self.rewrite(lattices, first, last)
+        if not (is_translation and spans):
+            return batch
+        arcs, ends = (
+            [arc for span in spans for arc in span.arcs],
+            offsets_of([len(span.arcs) for span in spans]).tolist(),
+        )
+        words = self.get_words(np.array(arcs))
+        sources = (" ".join(words[start:end]) for start, end in pairwise(ends))
+        return batch.with_forced(
+            [Forced(source, span.words) for source, span in zip(sources, spans, strict=True)], which
+        )
+
+    def respell(self, spell: Callable[[str], Sequence[str]]) -> "Batch":
+        """Replace each word by the zero or more words that `spell` returns for it."""
+        return self.rewrite(*self.lattices.respell_with_origin(spell))
+
+    def without_epsilons(self) -> "Batch":
+        """The same paths, with a word on every arc."""
+        graph = self.lattices.graph
+        if not (graph.label == EPSILON).any():
+            return self
+        # Parallel arcs with one label are merged, so each forced translation gets a label of its own meanwhile.
+        rows = self.attributes[FORCED].rows if FORCED in self.attributes else NO_ARC
+        distinct = np.where(self.find_forced_arcs(), len(self.lattices.vocab) + rows, graph.label).astype(np.int32)
+        graph, origin = remove_epsilons(graph._replace(label=distinct), self.lattices.costs())
+        graph = graph._replace(label=np.where(graph.label < len(self.lattices.vocab), graph.label, np.int32(UNKNOWN)))
+        return self.rewrite(replace(self.lattices, graph=graph), origin)

@@ -1,0 +1,92 @@
+"""The four kinds of component: input lattice ∘ source stages ∘ units ∘ machines in the search ∘ target stages."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
+
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.model import Component, Model, Position
+from fstmt.core.arrays import Ints
+from fstmt.fst.paths import Paths
+from fstmt.search.network import Scorer
+
+
+class SourceStage(Component):
+    """Changes the lattices of source tokens before the search: their words, their order, features or attributes."""
+
+    kind: ClassVar[str] = "source stage"
+    position: ClassVar[Position] = Position.SOURCE
+    depends_on_weights: ClassVar[bool] = False  # whether tuning must apply it again in every round
+    follows_one_branch: ClassVar[bool] = False  # whether it looks ahead along a lattice's best path only
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        """The changed batch. It must add all of `features` to every batch, or to none of those of one kind of input."""
+        return batch
+
+    def recall(self, text: str) -> str | None:
+        """The stored translation of a whole line or sentence, if there is one. It takes the place of the search's."""
+        return None
+
+    def get_phrases(self) -> Iterable[str]:
+        """The source phrases that it matches, which no sentence break may cut."""
+        return ()
+
+
+class UnitSource(SourceStage):
+    """Translates source phrases. The decoder matches one table; others add their translations by `translate_spans`."""
+
+    kind: ClassVar[str] = "units"
+    position: ClassVar[Position] = Position.EXTRA_UNITS
+
+
+class Machine(Component):
+    """A deterministic weighted acceptor that the search runs along every hypothesis.
+
+    Its cost is the feature with its name. One with no features is a constraint, whose costs are 0 or infinite.
+    """
+
+    kind: ClassVar[str] = "machine"
+    position: ClassVar[Position] = Position.MACHINE
+    is_ngram_model: ClassVar[bool] = False  # whether it can be written as an ARPA file
+
+    def get_scorer(self, model: Model) -> Scorer:
+        """The acceptor, and its label for each of the model's tuples or target words."""
+        raise NotImplementedError
+
+    def fits(self, model: Model) -> bool:
+        scorer = self.get_scorer(model)
+        symbols = len(model.target_vocab) if scorer.reads == "words" else model.tuples.size
+        return len(scorer.labels) == symbols and (
+            scorer.estimates is None or len(scorer.estimates) == model.units.words.size
+        )
+
+    def label_new_words(self, words: Sequence[str], model: Model) -> Ints | None:
+        """Its labels for target words that the model lacks, such as copied ones. None reads them all as unknown."""
+        return None
+
+
+class TargetStage(Component):
+    """Changes the lattices of translations after the search."""
+
+    kind: ClassVar[str] = "target stage"
+    position: ClassVar[Position] = Position.TARGET
+    refusals: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("export", "exact search"), "it works on the lattice of translations, after the search"
+    )
+
+    @property
+    def needs_rivals(self) -> bool:
+        """Whether it may prefer another translation to the search's best, even where it accepts that one."""
+        return True
+
+    @property
+    def paths_per_input(self) -> int:
+        """How many paths it lists for each input, which bounds the number of inputs in a batch."""
+        return 1
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        """The changed batch. To have an input searched more widely, give it a notice of the kind "rejected"."""
+        return batch
+
+    def choose(self, batch: Batch, model: Model) -> Paths | None:
+        """The path to print for each of the final lattices, or None for the cheapest."""
+        return None

@@ -1,0 +1,116 @@
+"""Reading results off the final lattices: the chosen translation, its rivals, and the details of each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fstmt.cascade.batch import END, NO_ARC, START, STEP, TARGET_WORD, Batch
+from fstmt.cascade.contracts import TargetStage
+from fstmt.cascade.links import compute_local_posteriors, find_word_sources, locate_tokens, sort_by_position
+from fstmt.cascade.results import Options, Result
+from fstmt.cascade.search import Search
+from fstmt.core.arrays import Doubles, Ints, Longs
+from fstmt.core.lines import split_tokens
+from fstmt.core.ragged import Ragged
+from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_features, path_labels
+from fstmt.fst.pruning import posteriors
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """A search, and its lattices after the target stages."""
+
+    search: Search
+    batch: Batch
+
+    def build_results(self, options: Options, paths_to_try: int) -> list[Result]:
+        """A result for each input. Its alternatives are the distinct texts among its `paths_to_try` best paths."""
+        lattices, text = self.batch.lattices, self.search.model.text
+        lists: list[dict[str, Result]] = [{} for _ in self.batch.lines]
+        rivals = [nbest(lattices.graph, lattices.costs(), paths_to_try)] if options.nbest > 1 else []
+        for paths in [self._choose_paths(), *rivals]:
+            features = path_features(lattices.graph, paths)
+            scores = 0.0 - np.einsum("pf,f->p", features.astype(np.float64), lattices.weight_vector())
+            sentences, gains = lattices.vocab.decode(path_labels(lattices.graph, paths)), 0 - features
+            for path, owner in enumerate(np.repeat(np.arange(len(lists)), np.diff(paths.first_path)).tolist()):
+                if len(lists[owner]) == options.nbest:
+                    continue
+                if (line := text.restore(sentences[path], self.batch.lines[owner])) not in lists[owner]:
+                    result = Result(line)
+                    if options.wants_details:
+                        result = Result(
+                            line, float(scores[path]), dict(zip(lattices.weights, gains[path].tolist(), strict=True))
+                        )
+                        result = self._add_details(result, paths.arcs.row(path), owner, options)
+                    lists[owner][line] = result
+        kept = lattices if options.lattice else [None] * len(lists)
+        ranked = zip((found.values() for found in lists), kept, strict=True)
+        return [first._replace(alternatives=rest, lattice=lattice) for (first, *rest), lattice in ranked]
+
+    def _choose_paths(self) -> Paths:
+        for stage in reversed(self.search.model.select(TargetStage)):
+            if paths := stage.choose(self.batch, self.search.model):
+                return paths
+        return best_paths(self.batch.lattices.graph, self.batch.lattices.costs())
+
+    def _add_details(self, result: Result, path: Ints, owner: int, options: Options) -> Result:
+        if self.search.model.text.letters:
+            share = np.exp(result.score + self._total_costs[owner])
+            result = result._replace(probability=min(round(float(share), 6), 1.0))
+        if not (options.alignments or options.confidences):
+            return result
+        arcs = path[self._target_words[path] != NO_ARC]
+        printed = locate_tokens(self.batch.get_words(arcs), result.text)
+        if options.confidences:
+            # A word made of several tokens is as sure as the least sure of them.
+            confidences = [1.0] * len(split_tokens(result.text))
+            for words, confidence in zip(printed, self._confidences[arcs].tolist(), strict=True):
+                for word in words:
+                    confidences[word] = min(confidences[word], confidence)
+            result = result._replace(confidences=confidences)
+        if options.alignments:
+            sources = self._word_sources.take(self._target_words[arcs]).to_lists()
+            source, typed = self._locate_source(path, self.batch.lines[owner])
+            pairs = ((typed.get(arc, ()), words) for row, words in zip(sources, printed, strict=True) for arc in row)
+            links = {(i, j) for source_words, words in pairs for i in source_words for j in words}
+            result = result._replace(source=source, links=sorted(links))
+        return result
+
+    def _locate_source(self, path: Ints, line: str | None) -> tuple[str, dict[int, list[int]]]:
+        """The text that a path translates, and the words in it of each source arc that the path may have read."""
+        source, steps = self.search.source.batch, self.batch.attributes[STEP].rows[path]
+        read = self.search.derivations.inputs.take(np.unique(steps[steps != NO_ARC])).values
+        if line is None:
+            arcs = sort_by_position(source, read)
+            tokens = source.get_words(arcs)
+            text = " ".join(filter(None, tokens))
+            return text, dict(zip(arcs.tolist(), map(list, locate_tokens(tokens, text)), strict=True))
+        places, (starts, ends) = locate_tokens(self.search.model.text.source_tokens(line), line), self._spans
+        return line, {
+            arc: [word for words in places[starts[arc] : ends[arc]] for word in words] for arc in read.tolist()
+        }
+
+    @property
+    def _target_words(self) -> Longs:
+        return self.batch.attributes[TARGET_WORD].rows
+
+    @cached_property
+    def _spans(self) -> list[list[int]]:
+        return [self.search.source.batch.attributes[name].to_array(0).tolist() for name in (START, END)]
+
+    @cached_property
+    def _total_costs(self) -> Doubles:
+        graph = self.batch.lattices.graph
+        return backward_costs(graph, self.batch.lattices.costs(), log_semiring=True)[graph.first_state[:-1]]
+
+    @cached_property
+    def _word_sources(self) -> Ragged:
+        return find_word_sources(self.search)
+
+    @cached_property
+    def _confidences(self) -> Doubles:
+        graph, sources = self.batch.lattices.graph, self._word_sources
+        first_source = np.append(sources.values, NO_ARC)[sources.offsets]
+        places = np.array([*self._spans[0], 0])[first_source[self._target_words]]
+        return compute_local_posteriors(graph, posteriors(graph, self.batch.lattices.costs()), places)

@@ -1,0 +1,201 @@
+"""A model: text processing, an ordered list of components, and their weights."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from fstmt.cascade.registry import find_class, find_tag
+from fstmt.core.arrays import Array
+from fstmt.core.errors import FstmtError
+from fstmt.core.packing import Tagged
+from fstmt.core.vocab import Vocab
+from fstmt.models.tuples import Tuples
+from fstmt.models.units import Units
+from fstmt.rescore.settings import MbrSettings
+from fstmt.search.decoder import SearchSettings
+from fstmt.text.processor import TextProcessor
+
+MAX_WEIGHT = 1e6  # costs are summed in single precision
+
+Derived = TypeVar("Derived")
+
+
+def check_weight(weight: float, what: str) -> None:
+    """Refuse a weight that is not finite, or too large."""
+    if not abs(weight) <= MAX_WEIGHT:
+        raise FstmtError(f"{what} must be a number between -{MAX_WEIGHT:,.0f} and {MAX_WEIGHT:,.0f}")
+
+
+class Position(IntEnum):
+    """Where a component goes in the cascade. Those of one position stay in the order in which they were added."""
+
+    INPUT = auto()  # sees the input as it came
+    SOURCE = auto()  # rewrites source words
+    TERMS = auto()  # fixes the translation of some of them
+    EXTRA_UNITS = auto()  # offers translations beside the table's
+    GUESSES = auto()  # deals with the words that are still unknown
+    CONTEXT = auto()  # scores words by their neighbours, in the source's order
+    ORDER = auto()
+    PARSER = auto()
+    TABLE = auto()
+    MACHINE = auto()
+    CONSTRAINT = auto()
+    TARGET = auto()  # rewrites the lattice of translations
+    RESCORING = auto()
+    DECISION = auto()  # picks a translation from it
+
+
+class Feature(NamedTuple):
+    """One of the costs that a component adds to a translation."""
+
+    weight: float  # before tuning
+    meaning: str = ""  # what a high value says about a translation, for explanations
+
+
+class Component(Tagged):
+    """One part of a cascade. Subclass one of the four kinds in `contracts`, as a dataclass if it is to be saved."""
+
+    kind: ClassVar[str]
+    position: ClassVar[Position]
+    is_tuned: ClassVar[bool] = True  # whether it takes part in tuning
+    is_saved: ClassVar[bool] = True  # false for what is chosen anew for each run
+    is_removable: ClassVar[bool] = True  # false if other components are built on it
+    refusals: ClassVar[Mapping[str, str]] = {}  # for "explain", "export" or "exact search", why that cannot be done
+    recipe_section: ClassVar[str] = ""  # whose settings `reconfigure` takes when a model is tuned again
+
+    @property
+    def name(self) -> str:
+        """What it is called, which no other component of its model may be."""
+        return find_tag(type(self)) or type(self).__name__
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        """Its features, by name."""
+        return {}
+
+    @property
+    def widens_search(self) -> bool:
+        """Whether it offers so many alternatives that a recipe's `distant_widening` applies."""
+        return False
+
+    def fits(self, model: "Model") -> bool:
+        """Whether its tables have the sizes of the model's vocabularies. Kernels rely on that."""
+        return True
+
+    def reconfigure(self, settings: Any) -> "Component":
+        """A copy that uses these settings of its `recipe_section`."""
+        raise NotImplementedError
+
+    def calibrate(self, model: "Model", dev_lines: list[str]) -> dict[str, float]:
+        """Weights that tuning on text cannot find, worked out afterwards from the tuned model."""
+        return {}
+
+    def get_weights(self, model: "Model") -> dict[str, float]:
+        """The model's weights for its features."""
+        return {name: model.weights[name] for name in self.features}
+
+    def get_tag(self) -> str:
+        if (tag := find_tag(type(self))) is None:
+            raise FstmtError(f"the component {self.name} cannot be saved until its class is given to fstmt.register")
+        return tag
+
+    @classmethod
+    def find_class(cls, tag: str) -> type:
+        return find_class(tag)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything that training learns, and that a model folder stores."""
+
+    recipe: dict[str, Any]
+    text: TextProcessor
+    source_vocab: Vocab
+    target_vocab: Vocab
+    components: tuple[Component, ...]
+    weights: dict[str, float]
+    search: SearchSettings
+    mbr: MbrSettings = field(default_factory=MbrSettings)
+    languages: tuple[str, str] = ("", "")  # the tags of the source and the target, blank where they are not known
+
+    @property
+    def units(self) -> Units:
+        """The units that the decoder matches the source with."""
+        return self._table.units
+
+    @property
+    def tuples(self) -> Tuples:
+        """The smallest bilingual pieces of those units."""
+        return self._table.tuples
+
+    @cached_property
+    def _table(self) -> Any:
+        return next(component for component in self.components if component.position == Position.TABLE)
+
+    @property
+    def reorders(self) -> bool:
+        """Whether the source's words may be translated in another order."""
+        return any(component.position == Position.ORDER for component in self.components)
+
+    def select(self, kind: type[Derived]) -> list[Derived]:
+        """The components of a kind or a class, in order."""
+        return [component for component in self.components if isinstance(component, kind)]
+
+    def weights_of(self, names: Iterable[str]) -> Array:
+        """The weights of these features, as an array."""
+        return np.array([self.weights[name] for name in names], np.float32)
+
+    def resolve_weights(self, features: Mapping[str, float]) -> dict[str, float]:
+        """The model's weights for a lattice's features. One that the model lacks keeps the weight that it came with."""
+        return {name: self.weights.get(name, own) for name, own in features.items()}
+
+    def derive(self, build: Callable[..., Derived], *components: Component) -> Derived:
+        """`build(*components, model)`, computed once: for indexes and tables that are made from the stored data."""
+        key = build, *map(id, components)
+        if key not in self._derived:
+            self._derived[key] = build(*components, self), components  # keeping them alive keeps their ids unique
+        return self._derived[key][0]
+
+    @cached_property
+    def _derived(self) -> dict[Any, Any]:
+        return {}
+
+    def check_supports(self, task: str) -> None:
+        """Refuse a task by the name of the first component that cannot take part in it."""
+        for component in self.components:
+            if reason := component.refusals.get(task):
+                raise FstmtError(f"{task} is refused, as the model has the component {component.name}: {reason}")
+
+    def with_component(self, new: Component, first: bool = False) -> "Model":
+        """The model with a component in the place of its namesake, or else last at its position, or `first` there."""
+        names = [component.name for component in self.components]
+        rest = self.without_component(new.name) if new.name in names else self
+        if clashes := new.features.keys() & {name for component in rest.components for name in component.features}:
+            raise FstmtError(f"the model has a feature called {min(clashes)}; give {new.name} another name")
+        if not new.is_removable or not new.fits(rest):
+            raise FstmtError(f"the component {new.name} was made for another model, and does not fit this one")
+        for name, feature in new.features.items():
+            check_weight(feature.weight, f"the weight of {name}")
+        index = names.index(new.name) if new.name in names else 0 if first else len(names)
+        components = sorted([*rest.components[:index], new, *rest.components[index:]], key=lambda each: each.position)
+        weights = rest.weights | {name: each.weight for name, each in new.features.items() if name not in rest.weights}
+        return replace(self, components=tuple(components), weights=weights)
+
+    def without_component(self, name: str) -> "Model":
+        """The model without a component, and without its weights."""
+        found = next((component for component in self.components if component.name == name), None)
+        if found is None:
+            raise FstmtError(f"there is no component {name}; there are {', '.join(c.name for c in self.components)}")
+        if not found.is_removable:
+            raise FstmtError(f"the component {name} cannot be removed or replaced, as the others are built on it")
+        weights = {feature: weight for feature, weight in self.weights.items() if feature not in found.features}
+        return replace(self, components=tuple(each for each in self.components if each is not found), weights=weights)
+
+    def keep_components(self, wanted: Callable[[Component], bool]) -> "Model":
+        """The model with only some of its components, and with all its weights."""
+        kept = tuple(filter(wanted, self.components))
+        return self if len(kept) == len(self.components) else replace(self, components=kept)

@@ -1,0 +1,48 @@
+"""The constraint that a line with a word in it does not come out without one. Only a line that did gets it."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.contracts import Machine
+from fstmt.cascade.model import Model, Position
+from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
+from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.fst.paths import backward_costs
+from fstmt.search.decoder import SearchSettings
+from fstmt.search.network import Scorer
+
+has_word = re.compile(r"[^\W_]").search
+_WORD, _MARK = FIRST_WORD, FIRST_WORD + 1
+_SEARCH = SearchSettings(beam=1000.0, expansions=200)
+
+
+@dataclass(frozen=True)
+class _WordRequired(Machine):
+    position: ClassVar[Position] = Position.CONSTRAINT
+    scorer: Scorer
+
+    def get_scorer(self, model: Model) -> Scorer:
+        return self.scorer
+
+
+def must_have_word(one: Batch) -> bool:
+    """Whether every path of a batch's one input has a word to translate. Speech may have a path of silence."""
+    is_word = np.array(list(map(bool, map(has_word, one.get_words()))), np.bool_) & ~one.find_forced_arcs()
+    return bool(backward_costs(one.lattices.graph, is_word.astype(np.float32))[0] > 0)
+
+
+def require_word(model: Model) -> Model:
+    """The model with an acceptor of the sentences that have a word, and a search wide enough to find one."""
+    labels = np.array([_WORD if has_word(word) else _MARK for word in model.target_vocab.spellings], np.int32)
+    labels[UNKNOWN] = _WORD
+    # State 1 has seen a word. The columns are an arc's source, label and next state.
+    arcs = np.array([(0, END, 0), (0, _WORD, 1), (0, _MARK, 0), (1, END, 1), (1, _WORD, 1), (1, _MARK, 1)], np.int32)
+    (source, label, next_state), costs = np.ascontiguousarray(arcs.T), np.array([np.inf, 0, 0, 0, 0, 0], np.float32)
+    failure_state, failure_cost = np.full(2, NO_STATE, np.int32), np.zeros(2, np.float32)
+    acceptor = Fst.from_arcs(MachineArcs(source, label, next_state, costs, failure_state, failure_cost, 0))
+    constraint = _WordRequired(Scorer(_WordRequired.__name__, "words", acceptor, labels))
+    return replace(model.with_component(constraint), search=_SEARCH)

@@ -1,0 +1,84 @@
+"""What can be asked of a translation, and the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from fstmt.core.errors import FstmtError
+from fstmt.core.lines import split_tokens
+from fstmt.fst.lattice import Lattice
+
+MAX_NBEST = 100_000
+
+
+def check_list_size(n: int) -> None:
+    """Refuse an n-best list that is empty or too long."""
+    if not 1 <= n <= MAX_NBEST:
+        raise FstmtError(f"an n-best list holds from 1 to {MAX_NBEST:,} translations, not {n}")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What to find out about each input besides its best translation. Each item takes time, so none is the default."""
+
+    nbest: int = 1  # how many distinct translations to find
+    features: bool = False  # scores and features; any other item brings these too
+    alignments: bool = False
+    confidences: bool = False
+    lattice: bool = False
+
+    def __post_init__(self) -> None:
+        check_list_size(self.nbest)
+
+    @property
+    def wants_details(self) -> bool:
+        """Whether more than the text is asked for."""
+        return self.nbest > 1 or self.features or self.alignments or self.confidences or self.lattice
+
+
+class Notice(NamedTuple):
+    """A warning about one input."""
+
+    kind: Literal["rejected", "omitted", "unseen-letters"]
+    message: str
+
+
+class Result(NamedTuple):
+    """The translation of one input. What the options did not ask for is None.
+
+    Words are what ASCII white space parts in `source` and `text`, counted from 0.
+    """
+
+    text: str
+    score: float | None = None  # higher is better: the sum of the features, each times its weight
+    features: dict[str, float] | None = None
+    source: str | None = None  # with alignments: the line, or the words of a lattice that were translated
+    links: list[tuple[int, int]] | None = None  # a source word and a word of the text
+    confidences: list[float] | None = None  # for each word of the text, from 0 to 1
+    probability: float | None = None  # from a character model: its share among all that the search kept
+    alternatives: Sequence["Result"] = ()  # the runners-up, best first
+    lattice: Lattice | None = None  # all that the search kept, in the model's target tokens
+    warnings: Sequence[Notice] = ()
+
+    @property
+    def nbest(self) -> list["Result"]:
+        """This translation, and then the alternatives."""
+        return [self._replace(alternatives=()), *self.alternatives]
+
+    @property
+    def is_rejected(self) -> bool:
+        """Whether a hard constraint could not be met, so that the text, or one of its sentences, is blank."""
+        return bool(self.warnings) and any(notice.kind == "rejected" for notice in self.warnings)
+
+    def with_warning(self, notice: Notice) -> "Result":
+        """The result with one more warning."""
+        return self._replace(warnings=(*self.warnings, notice))
+
+    def with_fixed_text(self, text: str) -> "Result":
+        """A result for a text that was not searched for, such as a stored one, with the details that this one has."""
+        if self.features is None:
+            return Result(text)
+        links: list[tuple[int, int]] | None = None if self.links is None else []
+        confidences = None if self.confidences is None else [1.0] * len(split_tokens(text))
+        probability, features = None if self.probability is None else 1.0, dict.fromkeys(self.features, 0.0)
+        return Result(text, 0.0, features, self.source, links, confidences, probability, lattice=self.lattice)

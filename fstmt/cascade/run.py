@@ -1,0 +1,93 @@
+"""The one function that translates a block. Plain text, lists, lattices and documents are views of its results."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from fstmt.cascade.attempts import Searcher
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Model
+from fstmt.cascade.paragraphs import join_sentences
+from fstmt.cascade.results import Notice, Options, Result
+from fstmt.cascade.source import Block, apply_source_stages, tokenise_block
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.sentences import SentenceSplitter
+
+
+def translate_block(model: Model, block: Block, options: Options, exact_states: int | None = None) -> list[Result]:
+    """A result for each line or lattice. Raw text is translated a sentence at a time.
+
+    With `exact_states`, pynini searches in the decoder's place, and may build that many states.
+    """
+    if isinstance(block, LatticeBatch):
+        return _translate_sentences(model, block, options, exact_states)
+    splitter = model.derive(_build_splitter)
+    split = list(map(splitter.split, block)) if model.text.source else []
+    if max(map(len, split), default=1) == 1:
+        return _recall(model, block, _translate_sentences(model, block, options, exact_states))
+    sentences = [sentence for parts in split for sentence in parts[::2]]
+    results = _recall(model, sentences, _translate_sentences(model, sentences, options, exact_states))
+    for index, marker in splitter.find_markers(split):
+        results[index] = results[index].with_fixed_text(marker)
+    unused = iter(results)
+    lines = [
+        next(unused)
+        if len(parts) == 1
+        else join_sentences([next(unused) for _ in parts[::2]], parts, options, splitter)
+        for parts in split
+    ]
+    return _recall(model, block, lines)
+
+
+def _list_memories(model: Model) -> list[SourceStage]:
+    return [stage for stage in model.select(SourceStage) if type(stage).recall is not SourceStage.recall]
+
+
+def _build_splitter(model: Model) -> SentenceSplitter:
+    phrases, memories = (
+        chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage)),
+        _list_memories(model),
+    )
+    casing = model.text.source.casing if model.text.source else None
+    return SentenceSplitter(casing, phrases, lambda text: any(memory.recall(text) is not None for memory in memories))
+
+
+def _recall(model: Model, texts: Sequence[str], results: list[Result]) -> list[Result]:
+    """The results, with a stored translation in the place of each that has one."""
+    for memory in _list_memories(model):
+        for index, stored in enumerate(map(memory.recall, texts)):
+            if stored is not None:
+                results[index] = results[index].with_fixed_text(stored)
+    return results
+
+
+def _translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
+    batch = apply_source_stages(model, tokenise_block(model, block))
+    results = Searcher(model, options, exact_states).solve(batch)
+    for index, notice in chain(batch.notices, _find_unseen_letters(model, batch)):
+        results[index] = results[index].with_warning(notice)
+    return results
+
+
+def _list_letters(model: Model) -> set[str]:
+    return set("".join(model.source_vocab.words))
+
+
+def _find_unseen_letters(model: Model, batch: Batch) -> Iterator[tuple[int, Notice]]:
+    """A notice for each input that has letters which the training text lacks."""
+    graph, vocab = batch.lattices.graph, batch.lattices.vocab
+    if not (unseen := set(filter(str.isalpha, set("".join(vocab.words)) - model.derive(_list_letters)))):
+        return
+    arcs = np.flatnonzero(
+        np.isin(graph.label, vocab.lookup(word for word in vocab.words if not unseen.isdisjoint(word)))
+    )
+    letters: dict[int, set[str]] = {}
+    for index, word in zip(graph.owners()[arcs].tolist(), batch.get_words(arcs), strict=True):
+        letters.setdefault(index, set()).update(unseen.intersection(word))
+    for index, found in letters.items():
+        message = (
+            f"the model has never seen {' '.join(sorted(found)[:40])}; words with such letters are copied as they are"
+        )
+        yield index, Notice("unseen-letters", message)

@@ -1,0 +1,160 @@
+"""From a block of input to what the decoder reads: tokenising, the source stages, and the model's ids."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURCHARGE, Attribute, Batch
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Model
+from fstmt.core.arrays import Bools, Ints
+from fstmt.core.lines import FilePath
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
+from fstmt.fst.arc_context import Context, WordFeatures, compute_context
+from fstmt.fst.graph import Graph
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.levels import compute_levels
+from fstmt.models.choice import CHOICES
+from fstmt.reorder.forks import move_forks_earlier
+from fstmt.search.network import Input
+from fstmt.text.factors import parse_factored_lines, parse_factors
+
+Block = Sequence[str] | LatticeBatch
+
+
+class NumberedLines(list[str]):
+    """A block of lines that knows where they are from, for messages."""
+
+    def __init__(self, texts: Iterable[str], first: int = 1, file: FilePath | None = None) -> None:
+        super().__init__(texts)
+        self.first, self.file = first, file
+
+    def __getitem__(self, index: Any) -> Any:
+        taken = super().__getitem__(index)
+        return NumberedLines(taken, self.first + (index.start or 0), self.file) if isinstance(index, slice) else taken
+
+
+def tokenise_block(model: Model, block: Block) -> Batch:
+    """Lines as lattices of the model's source tokens, each with a single path. Lattices stay as they are."""
+    if isinstance(block, LatticeBatch):
+        return Batch.from_input(block, [None] * len(block))
+    factors = []
+    if names := model.text.settings.factors:
+        where = block if isinstance(block, NumberedLines) else NumberedLines(block)
+        block = parse_factored_lines(enumerate(block, where.first), names, str(where.file or "the input"))
+        factors = [parse_factors(line, names).factors for line in block]
+    lattices = LatticeBatch.from_sentences(list(map(model.text.source_tokens, block)))
+    return Batch.from_input(replace(lattices, factors=factors), block)
+
+
+def apply_source_stages(model: Model, batch: Batch, stages: Iterable[SourceStage] | None = None) -> Batch:
+    """The batch after the stages, by default all the model's."""
+    for stage in model.select(SourceStage) if stages is None else stages:
+        batch = stage.apply(batch, model)
+    return batch
+
+
+def list_factor_values(batch: Batch, name: str) -> Iterator[tuple[int, str]]:
+    """Each arc that still holds a word of the input, with that word's value for a factor."""
+    lattices = batch.lattices
+    arcs = zip(
+        lattices.graph.owners().tolist(),
+        batch.attributes[START].to_array(0).tolist(),
+        lattices.graph.label.tolist(),
+        strict=True,
+    )
+    for arc, (owner, start, label) in enumerate(arcs) if lattices.factors else ():
+        factors = lattices.factors[owner]
+        if name in factors and factors["word"][start : start + 1] == [lattices.vocab.spellings[label]]:
+            yield arc, factors[name][start]
+
+
+def find_untranslatable(model: Model, vocab: Vocab) -> Bools:
+    """For each id of a batch's vocabulary, whether it is a word that has no unit to itself, and so must be copied."""
+    return np.append(np.zeros(FIRST_WORD, np.bool_), ~model.units.translatable[model.source_vocab.lookup(vocab.words)])
+
+
+def encode_graph(model: Model, batch: Batch) -> Graph:
+    """The batch's graph with the decoder's labels: the model's id for a word, and `-1 - i` for literal i.
+
+    A literal is an arc that is not looked up in the table. The batch's word i is copied as literal i, and the forced
+    translations are numbered on from there.
+    """
+    graph, vocab = batch.lattices.graph, batch.lattices.vocab
+    if DECODER_LABEL in batch.attributes:
+        return graph._replace(label=batch.attributes[DECODER_LABEL].to_array(EPSILON).astype(np.int32))
+    ids = vocab.ids_in(model.source_vocab)
+    ids = np.where(model.units.translatable[ids], ids, -1 - np.arange(len(ids), dtype=np.int32))
+    ids[:FIRST_WORD] = EPSILON
+    labels = ids[graph.label]
+    if forced := batch.attributes.get(FORCED):
+        labels[forced.rows >= 0] = -1 - len(vocab) - forced.rows[forced.rows >= 0]
+    return graph._replace(label=labels)
+
+
+def compute_source_context(model: Model, batch: Batch, features: WordFeatures) -> tuple[Graph, Context]:
+    """The batch's graph with the decoder's labels, and the words around each of its arcs."""
+    graph = encode_graph(model, batch)
+    return graph, compute_context(graph, batch.lattices.costs(), features)
+
+
+def get_choice_costs(batch: Batch) -> Attribute:
+    """Each arc's costs for the outcomes of word choice, which are all 0 if no stage has scored them."""
+    if CHOICE_COSTS not in batch.attributes:
+        return Attribute(np.zeros((1, CHOICES), np.float32), np.zeros(len(batch.lattices.graph.label), np.int64))
+    table, rows = batch.attributes[CHOICE_COSTS]
+    return Attribute(table, np.maximum(rows, 0))
+
+
+def expose_branches(model: Model, batch: Batch) -> Batch:
+    """Move the forks of lattices earlier if a stage would otherwise see only their best branches."""
+    if not any(stage.follows_one_branch for stage in model.select(SourceStage)):
+        return batch
+    return batch.rewrite(*move_forks_earlier(batch.lattices))
+
+
+class Source(NamedTuple):
+    """A batch as the decoder reads it. It holds no costs, so that tuning can use it under any weights."""
+
+    batch: Batch
+    graph: Graph  # the batch's, with the decoder's labels
+    level: Ints
+    literals: Ragged
+    new_words: list[str]  # target words in literals that the model lacks; their ids follow its vocabulary's
+
+    @staticmethod
+    def from_batch(model: Model, batch: Batch) -> "Source":
+        """`batch` has been through the source stages."""
+        graph, spellings = encode_graph(model, batch), batch.lattices.vocab.spellings
+        is_literal, known, new_words = graph.label < 0, model.target_vocab, dict[str, int]()
+        used, which = np.unique(-1 - graph.label[is_literal], return_inverse=True)
+        labels = graph.label.copy()
+        labels[is_literal] = -1 - which
+
+        def encode_literal(number: int) -> list[int]:
+            is_copy = number < len(spellings)
+            words = [spellings[number]] if is_copy else batch.attributes[FORCED].table[number - len(spellings)].target
+            return [known.ids.get(word) or new_words.setdefault(word, len(known) + len(new_words)) for word in words]
+
+        literals = Ragged.from_rows(list(map(encode_literal, used.tolist())))
+        return Source(batch, graph._replace(label=labels), compute_levels(graph), literals, list(new_words))
+
+    def find_copied_words(self) -> list[str]:
+        """Those of `new_words` that are in the input, rather than in forced translations."""
+        return [word for word in self.new_words if word in self.batch.lattices.vocab]
+
+    def to_input(self, model: Model) -> Input:
+        """The decoder's input under the model's weights."""
+        choice_costs, rows = get_choice_costs(self.batch)
+        costs = self.graph.costs(np.array(list(model.resolve_weights(self.batch.lattices.weights).values())))
+        if SURCHARGE in self.batch.attributes:
+            costs += self.batch.attributes[SURCHARGE].to_array(0)
+        return Input(self.graph, costs, self.level, self.literals, rows, choice_costs)
+
+
+def prepare_source(model: Model, block: Block) -> Source:
+    """A block after everything that comes before the search."""
+    return Source.from_batch(model, apply_source_stages(model, tokenise_block(model, block)))

@@ -1,0 +1,48 @@
+"""Hierarchical rules (Chiang 2007), which parse the source into a lattice of target phrases for the decoder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, Batch
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Feature, Model, Position
+from fstmt.cascade.search import build_network, get_search_weights
+from fstmt.cascade.source import encode_graph, get_choice_costs
+from fstmt.models.hiero.expand import apply_rules
+from fstmt.models.hiero.grammar import RuleTable
+
+
+@dataclass(frozen=True)
+class HierarchicalRules(SourceStage):
+    """Its arcs' decoder labels are runs of target words, which the model's table holds as units."""
+
+    position: ClassVar[Position] = Position.PARSER
+    depends_on_weights: ClassVar[bool] = True  # it prunes under them
+    refusals: ClassVar[Mapping[str, str]] = {
+        "explain": "a hiero model cannot be explained piece by piece; translate --nbest shows its features",
+        "export": "a hiero model cannot be exported: its rules are not a finite-state machine",
+    }
+    is_removable: ClassVar[bool] = False
+    rules: RuleTable
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        return {name: Feature(weight) for name, weight in self.rules.weights.items()}
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        lattices, (choice_costs, rows) = batch.lattices, get_choice_costs(batch)
+        run_costs = model.derive(build_network).unit_costs[self.rules.units, 1]
+        costs = lattices.graph.costs(np.array(list(model.resolve_weights(lattices.weights).values())))
+        graph, origin = apply_rules(
+            self.rules, encode_graph(model, batch), costs, choice_costs[rows], run_costs, get_search_weights(model)
+        )
+        words = graph._replace(label=np.where(graph.label, lattices.graph.label[origin], graph.label))
+        parsed = batch.rewrite(
+            replace(lattices, graph=words, weights=lattices.weights | self.get_weights(model)), origin
+        )
+        # The rules' own features now hold the costs of word choice.
+        attributes = {name: values for name, values in parsed.attributes.items() if name != CHOICE_COSTS}
+        return replace(parsed, attributes=attributes).with_attribute(DECODER_LABEL, graph.label)

@@ -1,0 +1,37 @@
+"""The table of units that the decoder matches the source with. Each family of recipes fills it in its own way."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from fstmt.cascade.contracts import UnitSource
+from fstmt.cascade.model import Feature, Position
+from fstmt.models.tuples import Tuples
+from fstmt.models.units import UNIT_WEIGHTS, Units
+
+_MEANINGS = {
+    "direct": "rare translations of the source phrases",
+    "inverse": "rare sources for the target phrases",
+    "lexical-direct": "poor word-for-word fit, source to target",
+    "lexical-inverse": "poor word-for-word fit, target to source",
+    "rarity": "phrases seen only a few times",
+    "words": "length of the translation",
+    "units": "number of phrases",
+    "tuples": "number of smallest word pairs",
+    "deleted": "source words left untranslated",
+    "inserted": "target words added",
+    "copied": "words passed through",
+}
+
+
+@dataclass(frozen=True)
+class PhraseTable(UnitSource):
+    """Source phrases with their translations, and the tuples that those are made of."""
+
+    position: ClassVar[Position] = Position.TABLE
+    is_removable: ClassVar[bool] = False
+    tuples: Tuples
+    units: Units
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        return {name: Feature(weight, _MEANINGS[name]) for name, weight in UNIT_WEIGHTS.items()}

@@ -1,0 +1,77 @@
+"""Rescoring the lattices of translations with a further language model or acceptor."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.contracts import Machine, TargetStage
+from fstmt.cascade.model import Model, Position, check_weight
+from fstmt.core.arrays import Array, Floats
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import FIRST_WORD
+from fstmt.fst.machine import Fst
+from fstmt.ngram.score import score_sentences
+from fstmt.rescore.rescorers import LatticeScorer, NgramRescorer, PruningLimits, read_rescorer, rescore_lattices
+
+_OWN = "lm"
+_USUAL_WEIGHT = 0.25  # of a language model, for a system that has none
+_POOR_FIT = 0.25
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LatticeRescoring(TargetStage):
+    """Composes each lattice with a model. Its weight is chosen with it for one run, and is not the model's to tune."""
+
+    position: ClassVar[Position] = Position.RESCORING
+    is_tuned: ClassVar[bool] = False
+    is_saved: ClassVar[bool] = False
+    feature: str
+    scorer: LatticeScorer
+    weight: float
+    taken_from: str | None = None  # a feature that gives up as much weight
+
+    @property
+    def name(self) -> str:
+        return self.feature
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        lattices, limits = batch.lattices, PruningLimits(model.search.beam, model.search.expansions)
+        if self.taken_from in lattices.weights:
+            lattices = replace(
+                lattices, weights=lattices.weights | {self.taken_from: lattices.weights[self.taken_from] - self.weight}
+            )
+        return batch.rewrite(*rescore_lattices(lattices, self.scorer, self.name, self.weight, limits))
+
+
+def read_rescoring(model: Model, source: Any, weight: float | None, encoding: str) -> LatticeRescoring:
+    """With no weight given, an acceptor gets 1, and a language model takes over weight from the system's own.
+
+    Weight added on top would shorten translations. How much it takes over depends on how alike the two are.
+    """
+    if weight is not None:
+        check_weight(weight, "a rescoring weight")
+    earlier = len(model.select(LatticeRescoring))
+    rescorer, name = read_rescorer(source, encoding), f"rescore-{earlier + 1}" if earlier else "rescore"
+    if weight is not None or not isinstance(rescorer, NgramRescorer):
+        return LatticeRescoring(name, rescorer, 1.0 if weight is None else weight)
+    scorers = (machine.get_scorer(model) for machine in model.select(Machine))
+    own = next((scorer for scorer in scorers if scorer.name == _OWN and scorer.reads == "words"), None)
+    if own is None:
+        return LatticeRescoring(name, rescorer, _USUAL_WEIGHT)
+    ours = _score_unigrams(own.fst, own.labels[FIRST_WORD : len(model.target_vocab)])
+    theirs = _score_unigrams(rescorer.fst, rescorer.vocab.lookup(model.target_vocab.words))
+    fit = float(np.exp(-max(np.average(theirs - ours, weights=np.exp(-ours)), 0)))
+    if fit < _POOR_FIT:
+        log.warning(
+            "%s gets little weight, as its words are unlike the model's; is it tokenised and cased alike?", source
+        )
+    return LatticeRescoring(name, rescorer, fit**2 * model.weights[_OWN] / (earlier + 1), _OWN)
+
+
+def _score_unigrams(fst: Fst, words: Array) -> Floats:
+    return score_sentences(fst, Ragged.from_lengths(np.ones(len(words), np.int64), words), 0, add_end=False)

@@ -1,0 +1,1 @@
+"""The source stage that prepares a speech recogniser's lattices."""

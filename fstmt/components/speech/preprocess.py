@@ -1,0 +1,191 @@
+"""Bridging the gap between what a recogniser writes and the text that a model was trained on."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Feature, Model, Position
+from fstmt.cascade.search import Search
+from fstmt.cascade.source import expose_branches, find_untranslatable, prepare_source
+from fstmt.components.speech.spelling import SpokenWordSpeller, is_mark
+from fstmt.core.arrays import Array, Bools, Floats
+from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
+from fstmt.fst.build import trim
+from fstmt.fst.graph import Graph
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.machine import Fst
+from fstmt.fst.paths import best_paths
+from fstmt.fst.pruning import Budget
+
+# Each feature's weight before tuning. A recogniser's score enters already scaled as its format prescribes.
+INPUT_WEIGHTS = {
+    "input-acoustic": 1.5,
+    "input-lm": 1.5,
+    "input-posterior": 1.5,
+    "input-source-lm": 1.0,
+    "input-words": -1.0,
+    "input-unknown": 1.0,
+}
+_ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGHTS))
+_COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM, "source-lm": _SOURCE_LM}  # a word penalty goes with the LM
+_LM_BEAM = 2.0  # times the beam: a path that the recogniser thinks little of may yet be the LM's favourite
+_LM_HISTORIES = 8  # for each state
+_NET_WORD_COST = 1.3  # what translating a word of a lattice should cost on average, once its bonus is counted
+_SAMPLE_LINES = 200
+
+
+@dataclass(frozen=True)
+class SpeechSettings:
+    """The `speech` section of a recipe."""
+
+    beam: Annotated[float, Ge(0)] = 6.0  # in nats above the best path, by the recogniser's scores
+    arcs_per_word: Annotated[int, Ge(1)] = 8  # for each word of the best path, and one more
+    confusion_network: bool = False  # turn lattices into networks before decoding
+    # Which lattices the source language model rescores. Those for "auto" have acoustic scores but none from an LM.
+    source_lm: Literal["auto", "always", "never"] = "auto"
+    source_lm_scale: Annotated[float, Ge(0), Le(100)] = 0.7
+    full_stop: bool = True  # close an utterance as the training sentences were closed
+    fillers: tuple[str, ...] = ("uh", "uhm", "um", "umm", "er", "erm", "eh", "ehm", "euh", "äh", "ähm", "hm", "hmm")
+
+
+@dataclass(frozen=True)
+class SpeechInput(SourceStage):
+    """Prunes lattices, writes them in the model's own tokens, and gives them features that it has weights for.
+
+    Text passes unchanged. The arcs that come out count as the input's tokens for all later stages.
+    """
+
+    position: ClassVar[Position] = Position.INPUT
+    recipe_section: ClassVar[str] = "speech"
+    settings: SpeechSettings = SpeechSettings()
+    lm: Fst | None = None  # over the source words, without punctuation
+    full_stop: str = ""  # the mark that ends most training sentences, if one does
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        return {name: Feature(weight, "the recogniser's scores") for name, weight in INPUT_WEIGHTS.items()}
+
+    def reconfigure(self, settings: SpeechSettings) -> "SpeechInput":
+        return replace(self, settings=settings)
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        if batch.is_text:
+            return batch
+        settings, letters, lattices = self.settings, model.text.letters, _drop_unused_words(batch.lattices)
+        if letters:
+            lattices = lattices.respelled(letters.arc_tokens)
+        else:
+            lattices = _lowercase_if_all_caps(lattices).respelled(model.derive(_build_speller, self).tokens)
+        lacks_lm = "acoustic" in lattices.weights and "lm" not in lattices.weights
+        if self.lm and (settings.source_lm == "always" or (settings.source_lm == "auto" and lacks_lm)):
+            lattices = _add_source_lm(lattices, self.lm, settings, model.source_vocab)
+        if settings.confusion_network:
+            lattices = lattices.confusion_network()
+        lattices = _drop_unlikely_silence(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
+        lattices = expose_branches(model, Batch(lattices, batch.lines)).lattices
+        graph = lattices.graph._replace(features=_compute_input_features(model, lattices))
+        if settings.full_stop and self.full_stop:
+            graph = _append_full_stop(graph, lattices.vocab, self.full_stop)
+        return Batch.from_input(replace(lattices, graph=graph, weights=self.get_weights(model)), batch.lines)
+
+    def calibrate(self, model: Model, dev_lines: list[str]) -> dict[str, float]:
+        """Text cannot tune what a source word costs, as all its translations have the same; in a lattice it matters.
+
+        So `input-words` is set to offset most of that cost. Otherwise short paths would win.
+        """
+        sample = dev_lines[:: len(dev_lines) // _SAMPLE_LINES + 1]
+        if model.text.letters or not (words := sum(len(model.text.source_tokens(line)) for line in sample)):
+            return {}
+        search = Search.run(model, prepare_source(model, sample))
+        costs = search.compute_features().sum(axis=0, dtype=np.float64) * np.array(
+            [*search.get_weights().values()], np.float32
+        )
+        return {"input-words": _NET_WORD_COST - float(costs.sum()) / words}
+
+
+def _build_speller(stage: SpeechInput, model: Model) -> SpokenWordSpeller:
+    return SpokenWordSpeller(model.text, model.source_vocab, stage.settings.fillers)
+
+
+def _drop_unused_words(lattices: LatticeBatch) -> LatticeBatch:
+    """A lattice that was taken from a batch comes with the words of them all, and each would be respelled."""
+    is_used = np.bincount(lattices.graph.label, minlength=len(lattices.vocab)) > 0
+    is_used[:FIRST_WORD] = True
+    vocab = Vocab(compress(lattices.vocab.words, is_used[FIRST_WORD:].tolist()))
+    label = (np.cumsum(is_used, dtype=np.int32) - 1)[lattices.graph.label]
+    return replace(lattices, graph=lattices.graph._replace(label=label), vocab=vocab)
+
+
+def _index_by_label(values: Array | list[bool]) -> Bools:
+    """A fact about each word of a vocabulary as a fact about each label."""
+    return np.concatenate([np.zeros(FIRST_WORD, np.bool_), np.array(values, np.bool_)])
+
+
+def _lowercase_if_all_caps(lattices: LatticeBatch) -> LatticeBatch:
+    """Those lattices that are in capitals throughout, in lower case."""
+    graph, words = lattices.graph, lattices.vocab.words
+    if not any(map(str.isupper, words)):
+        return lattices
+    owner = graph.owners()
+    has_lower = _index_by_label([word != word.upper() for word in words])[graph.label]
+    is_upper = np.bincount(owner[has_lower], minlength=graph.size) == 0
+    lowered = [word.replace("İ", "i").lower() for word in words]
+    vocab = Vocab([*words, *lowered])
+    to_lower = np.append(np.arange(FIRST_WORD, dtype=np.int32), vocab.lookup(lowered))
+    return replace(
+        lattices, graph=graph._replace(label=np.where(is_upper[owner], to_lower[graph.label], graph.label)), vocab=vocab
+    )
+
+
+def _add_source_lm(lattices: LatticeBatch, lm: Fst, settings: SpeechSettings, source_vocab: Vocab) -> LatticeBatch:
+    from fstmt.fst.compose import compose
+
+    labels = lattices.vocab.ids_in(source_vocab)
+    labels[_index_by_label(list(map(is_mark, lattices.vocab.words)))] = EPSILON
+    scale, beam = settings.source_lm_scale, _LM_BEAM * settings.beam
+    graph, _ = compose(lattices.graph, lattices.costs(), lm, labels, scale, beam, _LM_HISTORIES)
+    return replace(lattices, graph=graph, weights=lattices.weights | {"source-lm": scale})
+
+
+def _drop_unlikely_silence(lattices: LatticeBatch) -> LatticeBatch:
+    """The empty sentence stays only if the recogniser likes it best: costing nothing to translate, it would win."""
+    keep = lattices.graph.label != EPSILON
+    if keep.all():
+        return lattices
+    keep[best_paths(lattices.graph, lattices.costs()).arcs.values] = True
+    return replace(lattices, graph=trim(lattices.graph, keep)[0])
+
+
+def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:
+    graph = lattices.graph
+    features = np.zeros((len(graph.label), len(INPUT_WEIGHTS)), np.float32)
+    for column, (name, scale) in enumerate(lattices.weights.items()):
+        features[:, _COLUMNS.get(name, _POSTERIOR)] += np.float32(scale) * graph.features[:, column]
+    features[:, _WORDS] = graph.label != EPSILON
+    features[:, _UNKNOWN] = find_untranslatable(model, lattices.vocab)[graph.label]
+    return features
+
+
+def _append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> Graph:
+    """A full stop after each path that ends in a word. The vocabulary gains it."""
+    stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
+    is_word = _index_by_label([not is_mark(word) for word in vocab.words])[graph.label]
+    # Each lattice gets a new final state, and the old one leads there by the full stop.
+    owner = graph.owners()
+    is_closed = (graph.next_state == finals[owner]) & ~is_word
+    has_arcs = np.diff(graph.arc_offsets) > 0
+    added = np.append(0, np.cumsum(has_arcs))
+    old_finals = (finals + added[:-1])[has_arcs]
+    wider, _ = Graph.from_arcs(
+        graph.first_state + added,
+        np.append(graph.sources() + added[owner], old_finals),
+        np.append(graph.next_state + added[owner] + is_closed, old_finals + 1),
+        np.append(graph.label, np.full(len(old_finals), stop)),
+        np.pad(graph.features, ((0, len(old_finals)), (0, 0))),
+    )
+    return trim(wider, np.ones(len(wider.label), np.bool_))[0]

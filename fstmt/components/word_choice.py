@@ -1,0 +1,71 @@
+"""Word choice: the cost of each of a word's tuples, given the source words around it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from fstmt.cascade.batch import CHOICE_COSTS, Batch
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Feature, Model, Position
+from fstmt.cascade.source import compute_source_context
+from fstmt.core.arrays import Ints
+from fstmt.core.pages import page_in
+from fstmt.core.ragged import Ragged
+from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
+from fstmt.models.choice import ChoiceModel, choice_costs, train_choice_model
+
+CHOICE_FEATURES = {"choice": Feature(0.35, "unusual word choice in this context")}
+
+# For each neighbour, the distances of the first and the last letter of the run that takes its place.
+_LETTER_RUNS = {-1: (-1, 0), 1: (0, 1), -2: (-2, 0), 2: (0, 2), -3: (-1, 1), 3: (0, 3)}
+_CLASS_RUNS = {-1: (-1, 0), 1: (0, 1), -2: (-2, 0), 2: (0, 3), -3: (-3, 3), 3: (-1, 2)}
+
+
+@dataclass(frozen=True)
+class WordChoice(SourceStage):
+    """A log-linear model of each word's tuples. It reads only the source, so the system stays finite-state."""
+
+    position: ClassVar[Position] = Position.CONTEXT
+    model: ChoiceModel
+    word_features: WordFeatures
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        return CHOICE_FEATURES
+
+    def fits(self, model: Model) -> bool:
+        return len(self.word_features.word) == len(model.source_vocab)
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        model.derive(_load_tables, self)
+        _, context = compute_source_context(model, batch, self.word_features)
+        seen = _widen_to_runs(context) if model.text.letters else context
+        return batch.with_attribute(CHOICE_COSTS, choice_costs(self.model, seen))
+
+
+def _load_tables(component: WordChoice, model: Model) -> None:
+    page_in(*component.model)
+
+
+def train_word_choice(source: Ragged, features: WordFeatures, choices: Ints, is_letters: bool) -> WordChoice:
+    """`choices` has the outcome of each word of `source`."""
+    view = _widen_to_runs if is_letters else lambda context: context
+    return WordChoice(train_choice_model(source, choices, features, view), features)
+
+
+def _widen_to_runs(context: Context) -> Context:
+    """One neighbour says little about a letter, so each is replaced by the hash of a run of letters."""
+    return context._replace(
+        words=_hash_runs(context.words, _LETTER_RUNS), classes=_hash_runs(context.classes, _CLASS_RUNS)
+    )
+
+
+def _hash_runs(neighbours: Ints, runs: dict[int, tuple[int, int]]) -> Ints:
+    hashes = neighbours.copy()
+    for place, (first, last) in runs.items():
+        run = np.zeros(len(neighbours), np.int32)
+        for distance in range(first, last + 1):
+            run = run * np.int32(1_000_003) + neighbours[:, CENTRE + distance]
+        hashes[:, CENTRE + place] = run
+    return hashes

@@ -1,0 +1,161 @@
+"""What every recipe can say, and how it becomes a graph of training stages. Each family adds its own to both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, NamedTuple
+
+from annotated_types import Ge, Le
+from pydantic import ConfigDict, with_config
+
+from fstmt.cascade.corpus import Corpus
+from fstmt.cascade.model import MAX_WEIGHT, Component, Model
+from fstmt.components.grammars import place_grammar
+from fstmt.components.ngram_training import SymbolText, has_factor, plan_ngram_model, plan_symbol_text
+from fstmt.components.ngrams import Categories, NgramFeature
+from fstmt.components.reordering import plan_reordering
+from fstmt.components.speech.preprocess import SpeechSettings
+from fstmt.components.word_choice import CHOICE_FEATURES, train_word_choice
+from fstmt.components.word_classes import learn_word_features
+from fstmt.core.arrays import Array, Longs
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import Ragged
+from fstmt.core.stage_graph import Stage
+from fstmt.grammar.grammar import Grammar
+from fstmt.grammar.settings import GrammarSettings
+from fstmt.models.units import UnitSettings
+from fstmt.pipeline.data.cleaning import CleanSettings
+from fstmt.pipeline.data.datasets import DataSettings, ScoreSettings
+from fstmt.pipeline.data.domains import DomainTexts
+from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.explicit_settings import report_widening
+from fstmt.pipeline.families.extra_components import ComponentTables, plan_extra_component
+from fstmt.reorder.reorderer import REORDERING_WEIGHTS, ReorderSettings
+from fstmt.rescore.settings import MbrSettings
+from fstmt.search.decoder import SearchSettings
+from fstmt.text.processor import TextSettings
+from fstmt.tune.settings import TuneSettings
+
+Classes = Annotated[int, Ge(1), Le(2000)]
+
+
+class TrainingSet(NamedTuple):
+    """What a recipe's stages learn from."""
+
+    corpus: Corpus
+    links: Ragged
+    grammars: Sequence[Grammar]
+    train_transliterator: Callable[..., Model | None]  # from Spellings, by another recipe
+
+
+class UnitPlan(NamedTuple):
+    """How a family divides a corpus into units, and what other stages need from that."""
+
+    table: Stage  # gives the PhraseTable
+    order: Stage  # the source positions in the order of their translation
+    choices: Stage  # each source word's outcome in the word-choice model
+    tuple_text: SymbolText | None = None  # the corpus as tuples, if the family has that
+
+
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
+@dataclass(frozen=True)
+class Recipe:
+    """The settings that all families share. The methods are the points at which families differ."""
+
+    family: ClassVar[str]
+    description: str = ""
+    data: DataSettings = field(default_factory=DataSettings)
+    clean: CleanSettings = field(default_factory=CleanSettings)
+    score: ScoreSettings = field(default_factory=ScoreSettings)
+    max_words: Annotated[int, Ge(1), Le(1000)] = 200
+    classes: Classes = 100
+    source_context: bool = True
+    text: TextSettings = field(default_factory=TextSettings)
+    reorder: ReorderSettings = field(default_factory=ReorderSettings)
+    units: UnitSettings = field(default_factory=UnitSettings)
+    ngrams: dict[str, NgramFeature] = field(default_factory=dict)
+    speech: SpeechSettings = field(default_factory=SpeechSettings)
+    grammars: dict[str, GrammarSettings] = field(default_factory=dict)
+    components: ComponentTables = field(default_factory=dict)
+    search: SearchSettings = field(default_factory=SearchSettings)
+    distant_widening: Annotated[int, Ge(1), Le(1000)] = 8  # times the expansions, where the BTG parser reorders
+    tune: TuneSettings = field(default_factory=TuneSettings)
+    mbr: MbrSettings = field(default_factory=MbrSettings)
+    weights: dict[str, Annotated[float, Ge(-MAX_WEIGHT), Le(MAX_WEIGHT)]] = field(default_factory=dict)
+
+    def gather_texts(self, source: list[str], target: list[str], extra: list[str]) -> DomainTexts:
+        """All the lines to train on, given the command's own."""
+        return DomainTexts(source, target, extra, [(len(source), len(extra))])
+
+    def annotate(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
+        """The corpus that was made from `texts`, with whatever else they say about it."""
+        return corpus
+
+    def select_pairs(self, corpus: Corpus) -> Longs | slice:
+        """Which of the usable pairs the stages learn from."""
+        return slice(None)
+
+    def select_dev(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
+        """What is worth tuning on in a user's dev set, if anything is."""
+        raise NotImplementedError
+
+    def hold_out(self, corpus: Corpus) -> tuple[Longs, Longs]:
+        """With no dev set: the pairs to train on while tuning, and the pairs to tune on."""
+        raise NotImplementedError
+
+    def plan_links(self, corpus: Corpus) -> Stage:
+        """The stage that aligns the corpus."""
+        raise NotImplementedError
+
+    def plan(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
+        """A stage for each component, and the corpus whose vocabularies they use."""
+        raise NotImplementedError
+
+    def finish(self, model: Model, corpus: Corpus, counts: Array) -> Model:
+        """The tuned model, with whatever it keeps from all the usable pairs and from how often each was seen."""
+        return model
+
+    def get_optional_weights(self) -> dict[str, float]:
+        """The starting weights of the features that the family's models may lack, but that its recipes may name."""
+        return REORDERING_WEIGHTS | {name: feature.weight for name, feature in CHOICE_FEATURES.items()}
+
+    def get_starting_weights(self, components: Sequence[Component]) -> dict[str, float]:
+        """The components' own weights, with the recipe's in their place."""
+        features = [(name, feature.weight) for component in components for name, feature in component.features.items()]
+        for names in [name for name, _ in features], [component.name for component in components]:
+            if twice := {name for name in names if names.count(name) > 1}:
+                raise FstmtError(f"an n-gram model or a grammar cannot be called {min(twice)}, as another feature is")
+        weights = self.get_optional_weights() | dict(features)
+        if unknown := self.weights.keys() - weights.keys() - self.ngrams.keys():
+            raise FstmtError(f"there is no feature {min(unknown)} to weight; there are {', '.join(weights)}")
+        return weights | self.weights
+
+    def get_search(self, components: Sequence[Component]) -> SearchSettings:
+        """The search for a model with these components."""
+        search = self.search.widened(self.distant_widening if any(each.widens_search for each in components) else 1)
+        report_widening(self.search, search)
+        return search
+
+    def _plan_shared(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
+        """The stages for the components that any family may have."""
+        corpus, is_letters = data.corpus, data.corpus.text.letters is not None
+        source = corpus.source, len(corpus.source_vocab), self.classes
+        features, stages = Stage.cached("Clustering source words", learn_word_features, *source), [units.table]
+        if self.source_context:
+            stages.append(
+                Stage.cached(
+                    "Learning word choice", train_word_choice, corpus.source, features, units.choices, is_letters
+                )
+            )
+        if self.reorder.method != "none":
+            stages.append(self._plan_reordering(corpus, units.order, features))
+        words = plan_symbol_text("target words", corpus.all_target, len(corpus.target_vocab), self.classes)
+        categories = Categories.find(data.grammars, corpus.target_vocab)
+        for name, settings in self.ngrams.items():
+            text = words if settings.over.startswith("word") else units.tuple_text
+            if text and settings.enabled and has_factor(corpus, settings):
+                stages.append(plan_ngram_model(name, settings, corpus, text, units.table.get("units"), categories))
+        stages += [Stage.quick(place_grammar, grammar) for grammar in data.grammars]
+        return stages + [plan_extra_component(tag, table, corpus, data.links) for tag, table in self.components.items()]
+
+    def _plan_reordering(self, corpus: Corpus, order: Stage, features: Stage) -> Stage:
+        return plan_reordering(corpus, order, features, self.reorder)

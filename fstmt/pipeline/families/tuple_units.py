@@ -1,0 +1,35 @@
+"""The stages that cut a corpus into tuples and gather runs of them into units, for words and for letters alike."""
+
+from fstmt.cascade.corpus import Corpus
+from fstmt.components.ngram_training import plan_symbol_text
+from fstmt.components.phrase_table import PhraseTable
+from fstmt.core.stage_graph import Stage
+from fstmt.models.bitext import AlignedText
+from fstmt.models.cutting import cut_corpus
+from fstmt.models.runs import extract_units
+from fstmt.pipeline.families.base import Recipe, UnitPlan
+
+
+def plan_tuple_units(
+    recipe: Recipe, corpus: Corpus, text: AlignedText, counterparts: Stage | None, tuple_classes: int = 1
+) -> UnitPlan:
+    """`text` begins with the corpus's pairs. Any that follow give units, but no n-grams, orders or word choices."""
+    options = recipe.reorder.method != "none", recipe.units.every_embedded_word
+    cut = Stage.sharded("Cutting tuples", cut_corpus, text, counterparts, *options)
+    units = Stage.sharded(
+        "Extracting units", extract_units, cut.get("text"), counterparts, len(corpus.source_vocab), recipe.units
+    )
+    tuples, sentences = (
+        cut.get("text.tuples"),
+        Stage.quick(lambda found: found.text.sentences.slice(0, corpus.source.size), cut),
+    )
+    tuple_text = plan_symbol_text("tuples", sentences, tuples.get("size"), tuple_classes, tuples)
+    return UnitPlan(Stage.quick(PhraseTable, tuples, units), *keep_corpus_words(cut, corpus), tuple_text)
+
+
+def keep_corpus_words(stage: Stage, corpus: Corpus) -> tuple[Stage, Stage]:
+    """The `order` and the `choices` of a stage's result, as far as they are about the corpus's own source words."""
+    words = len(corpus.source.values)
+    return Stage.quick(lambda found: found.order[:words], stage), Stage.quick(
+        lambda found: found.choices[:words], stage
+    )

@@ -1,0 +1,29 @@
+"""The word-based noisy channel of the IBM models, compiled into units."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from fstmt.components.phrase_table import PhraseTable
+from fstmt.core.stage_graph import Stage
+from fstmt.models.channel import ChannelSettings, channel_units
+from fstmt.pipeline.families.base import TrainingSet, UnitPlan
+from fstmt.pipeline.families.tuple_units import plan_tuple_units
+from fstmt.pipeline.families.word_level import WordLevelRecipe, WordNgrams
+
+
+@dataclass(frozen=True)
+class ChannelRecipe(WordLevelRecipe):
+    """A recipe with `model = "channel"`. A channel does not see the source words around a word."""
+
+    family: ClassVar[str] = "words"
+    model: Literal["channel"] = "channel"
+    source_context: Literal[False] = False
+    ngrams: WordNgrams = field(default_factory=dict)
+    channel: ChannelSettings = field(default_factory=ChannelSettings)
+
+    def _plan_units(self, data: TrainingSet) -> UnitPlan:
+        corpus = data.corpus
+        text = corpus.source, corpus.target, data.links, len(corpus.source_vocab)
+        units = Stage.cached("Estimating the channel", channel_units, *text, self.channel)
+        table = Stage.quick(lambda found: PhraseTable(*found), units)
+        return plan_tuple_units(self, corpus, *self._prepare_text(data))._replace(table=table, tuple_text=None)

@@ -1,0 +1,52 @@
+"""Running a graph of stages on several threads."""
+
+from collections.abc import Callable, Sequence
+from threading import Condition
+from typing import Any
+
+from fstmt.core.parallel import Workers
+from fstmt.core.stage_graph import Stage
+
+
+def run_graph(goals: Sequence[Stage], run: Callable[[Stage, list[Any]], Any], workers: Workers) -> list[Any]:
+    """The goals' results. `run` is given each stage once, with its inputs, as soon as those are ready.
+
+    This is list scheduling: of the stages that are ready, the one with the longest chain waiting for it goes first.
+    """
+    chains = _measure_chains(goals)
+    waiting, results, changed = sorted(chains, key=lambda stage: -chains[stage]), dict[Stage, Any](), Condition()
+
+    def find_ready() -> Stage | None:
+        return next((stage for stage in waiting if all(need in results for need in stage.needs)), None)
+
+    def take_next() -> Stage | None:
+        with workers.idle(), changed:
+            changed.wait_for(lambda: not waiting or find_ready())
+            if stage := find_ready():
+                waiting.remove(stage)
+            return stage
+
+    def work() -> None:
+        try:
+            while stage := take_next():
+                result = run(stage, [results[each] if isinstance(each, Stage) else each for each in stage.inputs])
+                with changed:
+                    results[stage] = result
+                    changed.notify_all()
+        finally:  # after a failure, no further stage may begin
+            with changed:
+                waiting.clear()
+                changed.notify_all()
+
+    workers.together(*[work] * workers.threads)
+    return [results[goal] for goal in goals]
+
+
+def _measure_chains(goals: Sequence[Stage]) -> dict[Stage, int]:
+    """For every stage that the goals need, the most titled stages on a path from it to a goal."""
+    chains, unvisited = dict[Stage, int](), [(goal, 0) for goal in goals]
+    for stage, after in unvisited:
+        if (length := after + bool(stage.title)) > chains.get(stage, -1):
+            chains[stage] = length
+            unvisited += [(need, length) for need in stage.needs]
+    return chains

@@ -1,1 +1,0 @@
-"""Answers beyond the best translation: lists, lattices, links, second passes and combination."""

@@ -1,1 +1,0 @@
-"""What users add to a system: grammars, glossaries, memories and prefixes."""

@@ -1,1 +1,0 @@
-"""What only character models need."""

@@ -1,1 +1,0 @@
-"""Translating what a recogniser writes."""

@@ -1,0 +1,256 @@
+"""The public interface to a model: load, save, change and translate."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from operator import attrgetter
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, overload
+
+from fstmt.cascade.contracts import TargetStage
+from fstmt.cascade.model import Component, Model, check_weight
+from fstmt.cascade.results import Options, Result, check_list_size
+from fstmt.cascade.run import translate_block
+from fstmt.cascade.source import Block
+from fstmt.core.errors import FstmtError
+from fstmt.core.parallel import Workers, working
+from fstmt.core.pickling import PicklableInUse
+from fstmt.formats.declared import UNSTATED_ENCODING
+from fstmt.fst.lattice import Lattice
+from fstmt.search.decoder import MAX_EXPANSIONS
+from fstmt.system.input_types import check_text
+from fstmt.system.inputs import is_single, make_blocks
+from fstmt.system.model_files import load_model, save_model
+from fstmt.system.warning_log import WarningLog
+
+if TYPE_CHECKING:
+    from fstmt.formats.given import GivenPairs
+    from fstmt.system.explain.explanation import Explanation
+    from fstmt.system.export.machines import Backoff, Machines
+
+
+def load(path: str | Path) -> "System":
+    """Open a model folder. Its arrays are memory-mapped, and shared by all threads."""
+    return System(load_model(Path(path)))
+
+
+class System(PicklableInUse):
+    """A model, ready to translate. Each `with_` method gives a changed copy. Any number of threads may use one.
+
+    An input is a sentence, a Lattice, a pynini FST or a list of (text, log probability). The methods that translate
+    take one and give one answer, or take a collection and give a list.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.exact_states: int | None = None  # the budget, if pynini searches in the decoder's place
+        self.warning_log = WarningLog()
+
+    def save(self, path: str | Path) -> None:
+        """Store the model in a folder. Exact search, MBR and `with_rescoring` are for one run, and are not stored."""
+        save_model(self.model, Path(path))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each feature's weight."""
+        return dict(self.model.weights)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        """The tags of the source and the target language, blank where training was not told them."""
+        return self.model.languages
+
+    @property
+    def components(self) -> Mapping[str, Component]:
+        """The components by name, in the order in which they are applied."""
+        return MappingProxyType({component.name: component for component in self.model.components})
+
+    def with_component(self, component: Component, first: bool = False) -> "System":
+        """A system with a component in the place of the one with its name, or else after those of its position."""
+        if not isinstance(component, Component):
+            raise FstmtError(f"{component!r} is not a component; give an instance of a SourceStage or the like")
+        return self._with_model(self.model.with_component(component, first))
+
+    def without_component(self, name: str) -> "System":
+        """A system without the component of this name."""
+        return self._with_model(self.model.without_component(name))
+
+    def with_weights(self, weights: Mapping[str, float]) -> "System":
+        """A system like this one, with some of its weights changed."""
+        if unknown := weights.keys() - self.model.weights.keys():
+            raise FstmtError(f"there is no feature {min(unknown)}; there are {', '.join(self.model.weights)}")
+        for name, weight in weights.items():
+            check_weight(weight, f"the weight of {name}")
+        return self._with_model(replace(self.model, weights=self.model.weights | dict(weights)))
+
+    def with_search(self, beam: float | None = None, expansions: int | None = None) -> "System":
+        """A system like this one that searches more widely, or more narrowly and faster."""
+        if beam is not None and not beam > 0:
+            raise FstmtError(f"the beam must be above 0, not {beam}")
+        if expansions is not None and not (isinstance(expansions, Integral) and 1 <= expansions <= MAX_EXPANSIONS):
+            raise FstmtError(f"expansions must be a whole number from 1 to {MAX_EXPANSIONS:,}, not {expansions}")
+        old = self.model.search
+        search = replace(old, beam=beam or old.beam, expansions=expansions or old.expansions)
+        return self._with_model(replace(self.model, search=search))
+
+    def with_exact_search(self, max_states: int | None = None) -> "System":
+        """A system that composes and searches with pynini: no beam, but an error past `max_states`."""
+        from fstmt.cascade.exact_search import MAX_STATES
+
+        system = copy(self)
+        system.exact_states = max_states or MAX_STATES
+        return system
+
+    def with_mbr(self, nbest: int | None = None) -> "System":
+        """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""
+        from fstmt.components.mbr import MinimumBayesRisk
+
+        if nbest is not None:
+            check_list_size(nbest)
+        return self._with_second_pass(MinimumBayesRisk(nbest))
+
+    def with_rescoring(self, model: Any, weight: float | None = None, encoding: str = "utf-8") -> "System":
+        """A system that searches widely, then rescores with an ARPA file, a binary OpenFst file or a pynini FST."""
+        from fstmt.components.rescoring import read_rescoring
+
+        return self._with_second_pass(read_rescoring(self.model, model, weight, encoding))
+
+    def with_grammar(self, grammar: Any, first: bool = False, **options: Any) -> "System":
+        """A system with a further grammar: a bundled name, a file, a pynini FST or a Grammar. See `Grammar.of`."""
+        from fstmt.components.grammars import add_grammar
+        from fstmt.grammar.grammar import Grammar
+
+        return self._with_model(add_grammar(self.model, Grammar.of(grammar, **options), first))
+
+    def __matmul__(self, grammar: Any) -> "System":
+        return self.with_grammar(grammar, place="target")
+
+    def __rmatmul__(self, grammar: Any) -> "System":
+        return self.with_grammar(grammar, first=True, place="source")
+
+    def __or__(self, grammar: Any) -> "System":
+        return self.with_grammar(grammar, place="units")
+
+    def with_glossary(
+        self, terms: "GivenPairs" = (), forbidden: Iterable[str] = (), encoding: str = UNSTATED_ENCODING
+    ) -> "System":
+        """A system that must use these translations of terms, and never writes the forbidden ones."""
+        from fstmt.components.glossary import add_glossary
+        from fstmt.system.user_files import read_glossary
+
+        return self._with_model(add_glossary(self.model, read_glossary(terms, forbidden, encoding, self.languages)))
+
+    def with_memory(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
+        """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""
+        from fstmt.components.memory import add_to_memory
+        from fstmt.system.user_files import read_memory
+
+        return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.languages)))
+
+    def _with_second_pass(self, stage: TargetStage) -> "System":
+        """The first stage that is chosen for a run widens the search, so that it has rivals to choose from."""
+        model = self.model
+        if all(component.is_saved for component in model.components):
+            model = replace(model, search=model.search.widened(model.mbr.widening))
+        return self._with_model(model.with_component(stage))
+
+    def _with_model(self, model: Model) -> "System":
+        system = copy(self)
+        system.model = model
+        return system
+
+    def run(
+        self, source: Any, options: Options | None = None, threads: int | None = None, cluster: str | None = None
+    ) -> Any:
+        """A Result for each input, with all that the options ask for. Its warnings are data, and are not logged."""
+        return self._collect(source, options or Options(), lambda result: result, threads, cluster, logs=False)
+
+    @overload
+    def translate(self, source: str | Lattice, threads: int | None = None, cluster: str | None = None) -> str: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def translate(
+        self, source: Iterable[str | Lattice], threads: int | None = None, cluster: str | None = None
+    ) -> list[str]: ...
+
+    @overload
+    def translate(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any: ...
+
+    def translate(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any:
+        """The best translation."""
+        return self._collect(source, Options(), attrgetter("text"), threads, cluster)
+
+    def nbest(
+        self,
+        source: Any,
+        n: int,
+        *,
+        alignments: bool = False,
+        confidences: bool = False,
+        threads: int | None = None,
+        cluster: str | None = None,
+    ) -> Any:
+        """The `n` best distinct Results, or all if the model has fewer. The search widens until it has them."""
+        return self._collect(source, Options(n, True, alignments, confidences), attrgetter("nbest"), threads, cluster)
+
+    def lattice(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any:
+        """A Lattice of all that the search kept, in the model's target tokens, with every feature on each arc."""
+        return self._collect(source, Options(lattice=True), attrgetter("lattice"), threads, cluster)
+
+    def run_blocks(
+        self, blocks: Iterable[Block], options: Options, workers: Workers
+    ) -> Iterator[tuple[Block, list[Result]]]:
+        """Each block with its results, in order, without reading far ahead."""
+        return workers.map(partial(_translate_block, self.model, options, self.exact_states), blocks)
+
+    def _collect(
+        self,
+        source: Any,
+        options: Options,
+        view: Callable[[Result], Any],
+        threads: int | None,
+        cluster: str | None,
+        logs: bool = True,
+    ) -> Any:
+        single, found = is_single(source), list[Any]()
+        with working(1, None) if single else working(threads, cluster) as workers:
+            for block, results in self.run_blocks(make_blocks([source] if single else source), options, workers):
+                if logs:
+                    self.warning_log.report(block, results)
+                found += map(view, results)
+        return found[0] if single else found
+
+    def complete(self, source: str, prefix: str) -> str:
+        """The best translation that begins with `prefix`, whether or not the model could have written that."""
+        from fstmt.system.completion import complete_translation
+
+        check_text(source, "the source")
+        check_text(prefix, "the prefix")
+        return (
+            usual
+            if (usual := self.translate(source)).startswith(prefix)
+            else complete_translation(self.model, source, prefix)
+        )
+
+    def explain(self, sentence: str, want: str | None = None) -> "Explanation":
+        """Why the sentence is translated as it is, and not as `want`."""
+        from fstmt.system.explain.explanation import explain
+
+        check_text(sentence, "the sentence")
+        check_text("" if want is None else want, "want")
+        return explain(self.model, sentence, want)
+
+    def machines(self, sentences: Block = (), backoff: "Backoff" = "auto") -> "Machines":
+        """The model's components, and the sentences' input machines, as pynini FSTs."""
+        from fstmt.system.export.machines import Machines
+
+        return Machines(self.model, sentences, backoff)
+
+
+def _translate_block(
+    model: Model, options: Options, exact_states: int | None, block: Block
+) -> tuple[Block, list[Result]]:
+    return block, translate_block(model, block, options, exact_states)

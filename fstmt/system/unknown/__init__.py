@@ -1,1 +1,0 @@
-"""Words that the model has no translation of."""

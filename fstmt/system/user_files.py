@@ -1,0 +1,47 @@
+"""Reading users' glossaries and translation memories."""
+
+from collections.abc import Iterable
+
+from fstmt.components.glossary import Glossary, make_glossary
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.formats import pairs as pair_files
+from fstmt.formats.declared import UNSTATED_ENCODING
+from fstmt.formats.given import GivenPairs, read_given
+from fstmt.formats.glossaries import GlossaryReader
+from fstmt.formats.languages import UNKNOWN, Languages
+from fstmt.formats.refusals import ChoiceNeeded
+
+
+def read_glossary(
+    terms: GivenPairs, forbidden: Iterable[str] = (), encoding: str = UNSTATED_ENCODING, languages: Languages = UNKNOWN
+) -> Glossary:
+    """A glossary from files or from pairs. Where files disagree, the later one holds."""
+    glossary = Glossary()
+    for part in _read(terms, GlossaryReader(encoding, languages, languages_are_chosen=False)):
+        if not part.is_from_file:
+            return make_glossary(part.texts(), forbidden)
+        forced = [(term, translation) for term, translation in part.texts() if term]
+        try:
+            newer = make_glossary(forced, [translation for term, translation in part.texts() if not term])
+        except FstmtError as error:
+            raise InputError(str(terms), None, str(error)) from None
+        glossary = glossary.updated(newer)
+    return glossary.updated(make_glossary((), forbidden))
+
+
+def read_memory(given: GivenPairs, encoding: str, languages: Languages) -> Iterable[tuple[str, str]]:
+    """The pairs of a memory. Of the translations in one unit, only the first is given."""
+    for part in _read(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False)):
+        firsts: dict[tuple[int, str], str] = {}
+        for line, source, target in zip(part.lines, part.source, part.target, strict=True):
+            firsts.setdefault((line, source), target)
+        yield from ((source, target) for (_, source), target in firsts.items())
+
+
+def _read(given: GivenPairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:
+    try:
+        return read_given(given, reader)
+    except ChoiceNeeded as error:  # its advice names options that only training has
+        file, line, problem = error.without_advice
+        advice = "train the model with --languages, or in a table head two columns source and target"
+        raise InputError(file, line, f"{problem}; {advice}") from None

@@ -1,0 +1,34 @@
+"""Logging the warnings that results carry, each with its input's place."""
+
+import logging
+from collections.abc import Sequence
+
+from fstmt.cascade.results import Result
+from fstmt.cascade.source import Block, NumberedLines
+from fstmt.fst.lattice import LatticeBatch
+
+log = logging.getLogger(__name__)
+
+
+class WarningLog:
+    """Logs every warning but those about unseen letters, of which a whole text would have thousands."""
+
+    def __init__(self) -> None:
+        self._has_named_letters = False
+
+    def report(self, block: Block, results: Sequence[Result]) -> None:
+        """Log the warnings of a block's results."""
+        for index, result in enumerate(results):
+            for notice in result.warnings:
+                if notice.kind != "unseen-letters":
+                    log.warning("%s: %s", _describe_place(block, index), notice.message)
+                elif not self._has_named_letters:
+                    self._has_named_letters = True
+                    log.warning("%s", notice.message)
+
+
+def _describe_place(block: Block, index: int) -> str:
+    if isinstance(block, LatticeBatch):
+        return block.names[index] or "a lattice"
+    lines = block if isinstance(block, NumberedLines) else NumberedLines(block)
+    return f"{lines.file}, " * bool(lines.file) + f"line {lines.first + index}"
