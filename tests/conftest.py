@@ -21,7 +21,7 @@ def private_stages(tmp_path_factory):
 def shard_size(request, monkeypatch):
     """Runs a test twice: the second time, even a tiny text is cut into many shards."""
     if request.param == "sharded":
-        monkeypatch.setattr("fstmt.core.shards.SMALLEST", 10)
+        monkeypatch.setattr("fstmt.core.shards.MIN_SHARD_TOKENS", 10)
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import pytest
 from test_training import contents, toy_corpus, train_toy
 
 from fstmt.cli.cache import clear, show
+from fstmt.core.code_fingerprints import code_fingerprint
 from fstmt.core.parallel import ONE_THREAD
-from fstmt.core.sources import code_fingerprint
 from fstmt.pipeline import cache, upkeep
 from fstmt.pipeline.data.corpus import DevSet
 from fstmt.pipeline.data.reading import TrainingData

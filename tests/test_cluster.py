@@ -21,7 +21,7 @@ from test_training import toy_corpus
 import fstmt
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_parallel
-from fstmt.core.parallel import working
+from fstmt.core.parallel import open_workers
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
@@ -59,7 +59,7 @@ def train(folder, address=None):
     (source, target), (dev_source, dev_target) = toy_corpus(2500), toy_corpus(300, seed=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FSTMT_STAGES", str(folder / "stages"))
-        patch.setattr("fstmt.core.shards.SMALLEST", 4000)
+        patch.setattr("fstmt.core.shards.MIN_SHARD_TOKENS", 4000)
         patch.setattr("fstmt.align.grids.SHARD_CELLS", 20_000)
         texts = {"source": source, "target": target, "dev_source": dev_source, "dev_target": dev_target}
         fstmt.train("mbr", folder / "model", **texts, tokenized=True, threads=2 if address else 1, cluster=address)
@@ -96,11 +96,11 @@ def test_it_is_the_same_when_a_worker_is_killed_part_way(local_model, tmp_path):
         assert training.result() == local_model
         assert len(cluster.client.nthreads()) == 1
 
-        with pytest.raises(ZeroDivisionError), working(2, cluster.address) as workers:
+        with pytest.raises(ZeroDivisionError), open_workers(2, cluster.address) as workers:
             # The second job is left waiting for the cluster, as it would be with no worker, and must not hold us up.
             workers.together(lambda: time.sleep(1) or 1 / 0, lambda: list(workers.map(time.sleep, [3600])))
 
-        with pytest.raises(FstmtError, match="was lost"), working(1, cluster.address) as workers:
+        with pytest.raises(FstmtError, match="was lost"), open_workers(1, cluster.address) as workers:
             cluster.scheduler.kill()
             list(workers.map(abs, range(5)))
 
@@ -138,20 +138,20 @@ def test_align_and_tune_give_the_local_results(cli, cluster, demo_model, tmp_pat
 def test_shards_of_a_large_model_go_to_every_worker(cluster):
     function = partial(operator.call)
     function.model = np.zeros(20_000_000)
-    with working(1, cluster.address) as workers:
+    with open_workers(1, cluster.address) as workers:
         shards = Counter(workers.map(function, [os.getpid] * 20))
     assert all(shards[worker.pid] >= 5 for worker in cluster.workers)
 
 
 def test_an_error_on_a_worker_reaches_the_user_whole(cluster, tmp_path):
     (tmp_path / "bad").write_bytes(b"a\n\xff\n")
-    with working(1, cluster.address) as workers, pytest.raises(InputError, match="bad, line 2: this is not utf-8"):
+    with open_workers(1, cluster.address) as workers, pytest.raises(InputError, match="bad, line 2: this is not utf-8"):
         list(workers.map(partial(read_parallel, encoding="utf-8"), [[tmp_path / "bad"]]))
 
 
 def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("fstmt.core.cluster.package_fingerprint", lambda: "other")
-    with working(1, cluster.address) as workers, pytest.raises(FstmtError, match="another version of fstmt"):
+    monkeypatch.setattr("fstmt.core.dask_cluster.package_fingerprint", lambda: "other")
+    with open_workers(1, cluster.address) as workers, pytest.raises(FstmtError, match="another version of fstmt"):
         list(workers.map(abs, [1]))
 
 

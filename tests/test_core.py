@@ -13,10 +13,10 @@ from fstmt.core import lines, storage
 from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import read_blocks, read_lines, split_tokens
-from fstmt.core.loglinear import STEP, bounded, quantised
+from fstmt.core.loglinear import WEIGHT_STEP, clip_weight, quantise_weights
 from fstmt.core.parallel import Workers
-from fstmt.core.ragged import Ragged, distinct_rows, order_by
-from fstmt.core.shards import shards_of
+from fstmt.core.ragged import Ragged, intern_parallel_rows, stable_argsort
+from fstmt.core.shards import shard_rows
 from fstmt.core.vocab import FIRST_WORD, Vocab
 
 LINES = ["a\rb", "c\u2028d\x85e\vf\fg", "", "é 猫"]
@@ -132,10 +132,10 @@ def test_ragged_operations_equal_those_on_lists(seed):
     ragged, pairs = Ragged.from_rows(rows), list(zip(map(tuple, rows), map(tuple, others), strict=True))
     assert ragged.framed([7, 8], [9]).to_lists() == [[7, 8, *row, 9] for row in rows]
     assert ragged.expanded(ragged).to_lists() == [[word for index in row for word in rows[index]] for row in rows]
-    assert order_by(ragged.values).tolist() == sorted(range(len(ragged.values)), key=ragged.values.__getitem__)
-    numbers, firsts = distinct_rows(ragged, Ragged.from_rows(others))
+    assert stable_argsort(ragged.values).tolist() == sorted(range(len(ragged.values)), key=ragged.values.__getitem__)
+    numbers, firsts = intern_parallel_rows(ragged, Ragged.from_rows(others))
     assert firsts[numbers].tolist() == list(map(pairs.index, pairs))
-    assert [row for shard in shards_of(ragged.offsets, seed + 1) for row in shard] == list(range(60))
+    assert [row for shard in shard_rows(ragged.offsets, seed + 1) for row in shard] == list(range(60))
 
 
 class Inner(NamedTuple):
@@ -190,5 +190,5 @@ def test_a_save_that_fails_part_way_leaves_the_old_model(tmp_path, monkeypatch, 
 
 
 def test_any_bounded_weight_survives_quantising():
-    weights = np.array([bounded.py_func(weight) for weight in np.linspace(-50, 50, 999)], np.float32)
-    assert np.abs(quantised(weights) * STEP - weights).max() <= STEP / 2
+    weights = np.array([clip_weight.py_func(weight) for weight in np.linspace(-50, 50, 999)], np.float32)
+    assert np.abs(quantise_weights(weights) * WEIGHT_STEP - weights).max() <= WEIGHT_STEP / 2

@@ -1,10 +1,10 @@
 from fstmt.cli.demo import EXAMPLES
-from fstmt.core.places import bundled
+from fstmt.core.folders import bundled_folder
 from fstmt.formats.pairs import read_pairs
 
 
 def test_the_examples_are_not_in_the_corpus():
-    assert not set(EXAMPLES) & set(read_pairs(bundled("recipes") / "demo" / "en-es.tsv").source)
+    assert not set(EXAMPLES) & set(read_pairs(bundled_folder("recipes") / "demo" / "en-es.tsv").source)
 
 
 def test_the_saved_model_reorders_an_unseen_sentence(demo_system):

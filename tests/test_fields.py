@@ -3,8 +3,8 @@ import random
 
 import numpy as np
 
-from fstmt.core.fields import Fields, float_or_nan
 from fstmt.core.lines import split_tokens
+from fstmt.core.text_fields import Fields, float_or_nan
 
 
 def test_fields_behave_as_strings_do():

@@ -3,12 +3,12 @@ import random
 import pytest
 
 from fstmt import FstmtError, Lattice
+from fstmt.core.folders import bundled_folder
 from fstmt.core.lines import read_lines
-from fstmt.core.places import bundled
 from fstmt.system.custom.customise import read_glossary
 from fstmt.system.custom.glossary import Glossary
 
-SOURCES = [line.split("\t")[0] for line in read_lines(bundled("recipes") / "demo" / "en-es.tsv")]
+SOURCES = [line.split("\t")[0] for line in read_lines(bundled_folder("recipes") / "demo" / "en-es.tsv")]
 
 
 def test_forced_terms_come_out_as_given(demo_system):

@@ -17,12 +17,12 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice
 from fstmt.fst.paths import nbest, path_labels
 from fstmt.models.bitext import Bitext
-from fstmt.models.choice import CHOICES
 from fstmt.models.hiero import extract, pieces
 from fstmt.models.hiero.expand import apply_rules
 from fstmt.models.hiero.grammar import GAP, HieroSettings, index_rules
 from fstmt.models.hiero.imported_rules import encode_rules
 from fstmt.models.hiero.occurrences import MAX_TARGET_WORDS, MAX_UNALIGNED_EDGE_WORDS
+from fstmt.models.word_choice import CHOICES
 
 EXHAUSTIVE = HieroSettings(beam=1e6, arcs_per_word=5000, max_span=4)
 GLUE = 0.5

@@ -10,7 +10,7 @@ from fstmt.core.errors import InputError
 from fstmt.core.ragged import Ragged
 from fstmt.formats.phrase_table import read_phrase_table
 from fstmt.models.bitext import Bitext
-from fstmt.models.phrases import consistent_spans, extract_phrases
+from fstmt.models.phrases import extract_phrases, find_consistent_spans
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.pipeline.families.importing import import_moses
 
@@ -67,7 +67,7 @@ def as_pairs(source, target):
 @pytest.mark.parametrize(("seed", "longest"), [(0, 1), (1, 3), (2, 5), (3, 15)])
 def test_extraction_matches_the_definition(seed, longest):
     pairs, bitext = random_bitext(seed)
-    assert Counter(as_pairs(*consistent_spans(bitext, longest).words(bitext))) == by_definition(pairs, longest)
+    assert Counter(as_pairs(*find_consistent_spans(bitext, longest).words(bitext))) == by_definition(pairs, longest)
 
 
 def test_frequencies_are_discounted_and_templates_give_some_back():

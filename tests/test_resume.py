@@ -106,13 +106,13 @@ def test_killed_halfway_through_writing_a_stage_then_resumed_by_two_processes(un
 import os, signal, sys
 from fstmt.cli.app import main
 def kill(event, details):
-    if event == "open" and "/.cut_corpus-" in str(details[0]) and str(details[0]).endswith(".json"):
+    if event == "open" and "/.segment_corpus-" in str(details[0]) and str(details[0]).endswith(".json"):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(kill)
 main()
 """
     assert subprocess.run([sys.executable, "-c", doomed, *arguments], capture_output=True).returncode == -9
-    assert list(tmp_path.glob("stages/.cut_corpus-*.unfinished/*.npy"))
+    assert list(tmp_path.glob("stages/.segment_corpus-*.unfinished/*.npy"))
     assert contents(output) == contents(older)
     runs = [subprocess.Popen([sys.executable, "-m", "fstmt", *arguments], stderr=subprocess.PIPE) for _ in range(2)]
     messages = [run.communicate()[1] for run in runs]

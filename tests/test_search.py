@@ -11,11 +11,11 @@ import pytest
 import fstmt
 from fstmt.core import storage
 from fstmt.core.arrays import Floats
-from fstmt.core.pages import page_in, page_out
+from fstmt.core.memory_pages import page_in, page_out
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import SearchSettings
-from fstmt.search.tournament import clear, enter, size_for, winner
+from fstmt.search.tournament_tree import clear_tree, min_slot, set_priority, tree_size
 from fstmt.system.results import Results
 from fstmt.system.source import literal, prepare
 
@@ -54,11 +54,11 @@ def test_a_sentence_is_searched_the_same_way_whatever_is_beside_it(model, expans
 
 @numba.njit
 def winners(size, places, priorities):
-    tournament, found = np.empty(size_for(size)), np.empty_like(places)
-    clear(tournament)
+    tournament, found = np.empty(tree_size(size)), np.empty_like(places)
+    clear_tree(tournament)
     for turn in range(len(places)):
-        enter(tournament, places[turn], priorities[turn])
-        found[turn] = winner(tournament)
+        set_priority(tournament, places[turn], priorities[turn])
+        found[turn] = min_slot(tournament)
     return found
 
 

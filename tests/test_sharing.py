@@ -11,7 +11,7 @@ import pytest
 
 import fstmt
 from fstmt.cli.tune import tune
-from fstmt.core import places, storage
+from fstmt.core import folders, storage
 from fstmt.core.errors import FstmtError
 from fstmt.pipeline import training
 from fstmt.pipeline.cache import Stages
@@ -101,23 +101,23 @@ def test_stages_are_private_in_a_public_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("plant", [lambda path: (path.mkdir(), path.chmod(0o777)), lambda path: path.symlink_to(".")])
 def test_a_spare_cache_that_others_could_fill_is_not_used(tmp_path, monkeypatch, plant):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    places.spare_cache_folder().rmdir()
+    folders.fallback_cache_folder().rmdir()
     plant(tmp_path / f"fstmt-{os.geteuid()}")
-    assert places.spare_cache_folder() is None
+    assert folders.fallback_cache_folder() is None
 
 
 USE_THE_CACHE = """
 import sys, numpy as np
 from pathlib import Path
-from fstmt.core import fields, storage
-from fstmt.core.shards import frequencies
+from fstmt.core import storage, text_fields
+from fstmt.core.shards import count_ids
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.upkeep import evict
-assert fields.Fields.of(["a b"])[0].texts() == ["a", "b"]
+assert text_fields.Fields.of(["a b"])[0].texts() == ["a", "b"]
 stages = Stages()
-storage.save(stages.run("Counting", frequencies, np.arange(3), 3), Path(sys.argv[1]), durable=False)
+storage.save(stages.run("Counting", count_ids, np.arange(3), 3), Path(sys.argv[1]), durable=False)
 evict()
-print(bool(fields._copy_as_lines.stats.cache_hits), stages.timings[0].cached)
+print(bool(text_fields._copy_as_lines.stats.cache_hits), stages.timings[0].cached)
 """
 
 
@@ -157,13 +157,13 @@ def test_a_ready_read_only_cache_is_used(run_unprivileged, tmp_path):
 
 def test_an_empty_read_only_cache_gives_way_to_a_private_one(run_unprivileged, tmp_path):
     (tmp_path / "cache").mkdir(0o555)
-    in_package = set(places.PACKAGE.rglob("*.nbi"))
+    in_package = set(folders.PACKAGE_FOLDER.rglob("*.nbi"))
     assert run_unprivileged(USE_THE_CACHE, tmp_path / "m") == ["False", "False"]
     assert run_unprivileged(USE_THE_CACHE, tmp_path / "m") == ["True", "False"]
     assert [(path.name, path.stat().st_mode & 0o777) for path in (tmp_path / "tmp").iterdir()] == [
         (f"fstmt-{os.geteuid()}", 0o700)
     ]
-    assert set(places.PACKAGE.rglob("*.nbi")) == in_package
+    assert set(folders.PACKAGE_FOLDER.rglob("*.nbi")) == in_package
 
 
 def test_a_read_only_model_loads(run_unprivileged, demo_model, tmp_path):
@@ -174,16 +174,16 @@ def test_a_read_only_model_loads(run_unprivileged, demo_model, tmp_path):
 
 def test_a_checkout_and_a_wheel_are_one_version(tmp_path):
     def version(root):
-        script = "from fstmt.core.sources import package_fingerprint; print(package_fingerprint())"
+        script = "from fstmt.core.code_fingerprints import package_fingerprint; print(package_fingerprint())"
         return subprocess.check_output([sys.executable, "-c", script], cwd=root)
 
-    wheel = shutil.copytree(places.PACKAGE, tmp_path / "fstmt", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(places.bundled("grammars"), wheel / "grammars", dirs_exist_ok=True)
+    wheel = shutil.copytree(folders.PACKAGE_FOLDER, tmp_path / "fstmt", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(folders.bundled_folder("grammars"), wheel / "grammars", dirs_exist_ok=True)
     module = Path(wheel, "core", "heap.py")
     module.write_bytes(module.read_bytes().replace(b"\n", b"\r\n"))
-    assert version(tmp_path) == version(places.PACKAGE.parent)
+    assert version(tmp_path) == version(folders.PACKAGE_FOLDER.parent)
     module.write_bytes(module.read_bytes() + b"CHANGED = 1\n")
-    assert version(tmp_path) != version(places.PACKAGE.parent)
+    assert version(tmp_path) != version(folders.PACKAGE_FOLDER.parent)
 
 
 def test_a_place_that_cannot_be_written_is_refused_before_training(run_unprivileged, tmp_path):

@@ -6,17 +6,17 @@ import pytest
 
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import NO_NODE, Trie
-from fstmt.models.bitext import Bitext, WordCounts, explain_words
-from fstmt.models.cutting import cut_corpus
-from fstmt.models.runs import extract_units
-from fstmt.models.tuples import cut, unfolding, without_stray_links
+from fstmt.models.bitext import Bitext, WordCounts, compute_lexical_costs
+from fstmt.models.tuple_corpus import segment_corpus
+from fstmt.models.tuples import drop_stray_links, find_tuple_boundaries, find_unfolded_order
+from fstmt.models.unit_extraction import extract_units
 from fstmt.models.units import UNIT_WEIGHTS, UnitSettings
 
 VOCAB = 12
 
 
 def cuts_of(bitext):
-    return cut(bitext, WordCounts.within(bitext))
+    return find_tuple_boundaries(bitext, WordCounts.from_bitext(bitext))
 
 
 def random_corpus(seed, pairs=30):
@@ -53,7 +53,7 @@ def test_cuts_are_exactly_the_places_that_no_link_crosses(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_unfolding_leaves_a_tuple_for_each_group_of_linked_words(seed):
     bitext = Bitext.from_links(*random_corpus(seed))
-    order = unfolding(bitext)
+    order = find_unfolded_order(bitext)
     assert sorted(order) == list(range(len(order)))
     assert (bitext.source.owners()[order] == bitext.source.owners()).all()
     spans = {}
@@ -69,21 +69,21 @@ def test_unfolding_leaves_a_tuple_for_each_group_of_linked_words(seed):
 def test_a_swap_is_one_tuple_until_it_is_unfolded():
     bitext = bitext_of([4, 5, 6], [7, 8, 9], [0, 0, 1, 2, 2, 1])
     assert list(cuts_of(bitext).source) == [0, 1, 3]
-    assert list(unfolding(bitext)) == [0, 2, 1]
-    assert list(cuts_of(bitext.reordered(unfolding(bitext))).source) == [0, 1, 2, 3]
+    assert list(find_unfolded_order(bitext)) == [0, 2, 1]
+    assert list(cuts_of(bitext.reordered(find_unfolded_order(bitext))).source) == [0, 1, 2, 3]
 
 
 def test_a_stray_link_is_dropped():
     source, target = Ragged.from_rows([[4, 5, 6], [4]]), Ragged.from_rows([[7, 8, 9, 10], [7]])
     links = Ragged.from_rows([[0, 0, 0, 3, 1, 1, 2, 2, 2, 3], [0, 0]])
     bitext = Bitext.from_links(source, target, links)
-    kept = without_stray_links(bitext, WordCounts.within(bitext))
+    kept = drop_stray_links(bitext, WordCounts.from_bitext(bitext))
     assert list(zip(kept.link_source, kept.link_target, strict=True)) == [(0, 0), (1, 1), (2, 2), (2, 3), (3, 4)]
 
 
 def test_lexical_costs_are_relative_frequencies_of_links():
     source, target = Ragged.from_rows([[4], [4], [4], [5]]), Ragged.from_rows([[7], [7], [8], [7]])
-    source_side, target_side = explain_words(Bitext.from_links(source, target, Ragged.from_rows([[0, 0]] * 4)))
+    source_side, target_side = compute_lexical_costs(Bitext.from_links(source, target, Ragged.from_rows([[0, 0]] * 4)))
     assert np.exp(-target_side.cost) == pytest.approx([2 / 3, 2 / 3, 1 / 3, 1])
     assert np.exp(-source_side.cost) == pytest.approx([2 / 3, 2 / 3, 1, 1 / 3])
 
@@ -93,7 +93,7 @@ def test_lexical_costs_are_relative_frequencies_of_links():
 @pytest.mark.usefixtures("shard_size")
 def test_tuples_spell_the_corpus_and_units_spell_their_tuples(seed, unfold):
     source, target, links = random_corpus(seed)
-    order, text, _ = cut_corpus(source, target, links, unfold, False)
+    order, text, _ = segment_corpus(source, target, links, unfold, False)
     sentences, units = text.sentences.slice(0, source.size), extract_units(text, VOCAB, UnitSettings())
     assert sentences.expanded(text.tuples.target).to_lists() == target.to_lists()
     assert list(sentences.expanded(text.tuples.source).values) == list(source.values[order])
@@ -106,7 +106,7 @@ def test_tuples_spell_the_corpus_and_units_spell_their_tuples(seed, unfold):
 @pytest.mark.parametrize("repeated_above", [0, 10_000])
 @pytest.mark.parametrize("seed", range(4))
 def test_units_and_their_probabilities_equal_brute_force(seed, repeated_above):
-    text = cut_corpus(*random_corpus(seed, 400), True, False).text
+    text = segment_corpus(*random_corpus(seed, 400), True, False).text
     settings = UnitSettings((1, 1, 2), repeated_above, max_source_words=4, max_translations=10_000)
     sides = [side.to_lists() for side in text.tuples]
 
@@ -133,14 +133,14 @@ def test_units_and_their_probabilities_equal_brute_force(seed, repeated_above):
 def test_repeated_pairs_may_be_given_as_weights():
     sides, uses = random_corpus(0), np.random.default_rng(0).integers(1, 4, 30)
     rows = np.append(np.arange(30), np.repeat(np.arange(30), uses - 1))
-    repeated = explain_words(Bitext.from_links(*(side.take(rows) for side in sides)))
-    for weighted, plain in zip(explain_words(Bitext.from_links(*sides), uses), repeated, strict=True):
+    repeated = compute_lexical_costs(Bitext.from_links(*(side.take(rows) for side in sides)))
+    for weighted, plain in zip(compute_lexical_costs(Bitext.from_links(*sides), uses), repeated, strict=True):
         assert weighted.cost == pytest.approx(plain.cost[: len(weighted.cost)])
 
 
 def test_a_word_seen_only_inside_a_longer_tuple_can_be_translated_alone():
     source, target, links = (Ragged.from_rows([row]) for row in ([4, 5], [7, 8], [0, 1, 1, 0]))
-    units = extract_units(cut_corpus(source, target, links, False, False).text, VOCAB, UnitSettings())
+    units = extract_units(segment_corpus(source, target, links, False, False).text, VOCAB, UnitSettings())
     assert sorted(units.words.to_lists()[2:]) == [[7], [7, 8], [8]]
     assert units.translatable[[4, 5]].all()
 

@@ -8,7 +8,7 @@ import pytest
 import fstmt
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
-from fstmt.models.channel import ChannelSettings, channel_units
+from fstmt.models.noisy_channel import ChannelSettings, build_channel_units
 from fstmt.models.units import UNIT_WEIGHTS
 
 
@@ -16,7 +16,7 @@ def test_units_carry_the_costs_of_the_cascade():
     sources, targets = [["ne", "va", "pas"], ["il", "va"]], [["does", "not", "go"], ["go"]]
     source_vocab, target_vocab = map(Vocab.by_frequency, (sources, targets))
     text = source_vocab.encode(sources), target_vocab.encode(targets), Ragged.from_rows([[0, 1, 1, 2, 2, 1], [1, 0]])
-    tuples, units = channel_units(*text, len(source_vocab), ChannelSettings(max_fertility=2))
+    tuples, units = build_channel_units(*text, len(source_vocab), ChannelSettings(max_fertility=2))
     columns = [list(UNIT_WEIGHTS).index(name) for name in ("inverse", "lexical-inverse", "deleted", "inserted")]
     sides = source_vocab.decode(tuples.source.take(units.tuples.values[1:])), target_vocab.decode(units.words)[2:]
     costs = dict(

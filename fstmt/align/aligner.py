@@ -16,7 +16,7 @@ from fstmt.align.symmetrise import symmetrise
 from fstmt.core.arrays import Bools, Floats, Ints
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
-from fstmt.core.shards import frequencies
+from fstmt.core.shards import count_ids
 from fstmt.core.tally import PairCounts, Tally
 from fstmt.core.vocab import Vocab
 
@@ -93,7 +93,7 @@ class _EmTrainer:
         self.texts, self.parameters, self.workers = (source, target), parameters, workers
         self.shards = [(shard, NO_LINKS) for shard in cut_into_shards(source, target)]
         sizes = len(parameters.lexical_model.source.frequencies), len(parameters.lexical_model.target.frequencies)
-        self.word_counts = list(map(frequencies, (source.values, target.values), sizes))
+        self.word_counts = list(map(count_ids, (source.values, target.values), sizes))
 
     def run_iteration(self, model: AlignmentModel, warming_up: bool) -> None:
         """Run one EM iteration of `model` over all shards, and replace `parameters`."""

@@ -12,7 +12,7 @@ from fstmt.align.grids import DirectedView, cell_of
 from fstmt.align.symmetrise import best_links
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs, long
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 
 MAX_FERTILITY = 9  # each word beyond this many costs _EXCESS_PENALTY more
 MAX_JUMP = 20  # longer jumps share this one's probability
@@ -266,5 +266,5 @@ def best_places(view: DirectedView, posteriors: Floats) -> Ints:
     place = (cells - view.starts[pair]) // view.given_stride[pair] % (view.given[pair] + 1)
     word = (cells - view.starts[pair]) // view.emitted_stride[pair] % (view.emitted[pair] + 1)
     places = np.zeros(view.emitted.sum(), np.int32)
-    places[offsets_of(view.emitted)[pair] + word - 1] = place
+    places[lengths_to_offsets(view.emitted)[pair] + word - 1] = place
     return places

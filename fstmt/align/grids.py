@@ -10,8 +10,8 @@ import numpy as np
 
 from fstmt.core.arrays import Bools, Longs
 from fstmt.core.jit import inline
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.shards import shards_of
+from fstmt.core.ragged import Ragged, lengths_to_offsets
+from fstmt.core.shards import shard_rows
 
 # A shard's grids should fit in the processor's cache. But each shard reads much of the lexical model, so the number
 # of shards is capped, and they grow with a large corpus.
@@ -29,7 +29,7 @@ class Shard(NamedTuple):
 
     @staticmethod
     def of(source: Ragged, target: Ragged) -> "Shard":
-        return Shard(source, target, offsets_of((source.lengths + 1) * (target.lengths + 1)))
+        return Shard(source, target, lengths_to_offsets((source.lengths + 1) * (target.lengths + 1)))
 
     @property
     def cells(self) -> int:
@@ -57,7 +57,7 @@ def directed_views(shard: Shard) -> tuple[DirectedView, DirectedView]:
 
 def cut_into_shards(source: Ragged, target: Ragged) -> list[Shard]:
     """Split a text into runs of consecutive pairs, of about SHARD_CELLS cells each unless that exceeds MAX_SHARDS."""
-    shards = shards_of(Shard.of(source, target).starts, SHARD_CELLS, MAX_SHARDS)
+    shards = shard_rows(Shard.of(source, target).starts, SHARD_CELLS, MAX_SHARDS)
     return [Shard.of(source.slice(rows.start, rows.stop), target.slice(rows.start, rows.stop)) for rows in shards]
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from fstmt.align.grids import Shard
 from fstmt.core.arrays import Floats, Ints, Longs
+from fstmt.core.hash_table import pair_key
 from fstmt.core.jit import kernel
-from fstmt.core.table import pair_key
 from fstmt.core.tally import PairCounts
 
 

@@ -14,8 +14,8 @@ from fstmt.align.spelling import bigram_signatures, spelling_scores, stem_ids
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import inline, kernel
 from fstmt.core.parallel import Workers
-from fstmt.core.ragged import Ragged, order_by
-from fstmt.core.shards import frequencies
+from fstmt.core.ragged import Ragged, stable_argsort
+from fstmt.core.shards import count_ids
 from fstmt.core.tally import PairCounts
 from fstmt.core.vocab import Vocab
 
@@ -35,7 +35,7 @@ class WordProperties(NamedTuple):
     @staticmethod
     def of(text: Ragged, vocab: Vocab) -> "WordProperties":
         stems = [stem_ids(vocab.spellings, length) for length, _ in LEVELS]
-        return WordProperties(frequencies(text.values, len(vocab)), bigram_signatures(vocab.spellings), stems)
+        return WordProperties(count_ids(text.values, len(vocab)), bigram_signatures(vocab.spellings), stems)
 
 
 class StemStatistics(NamedTuple):
@@ -81,7 +81,9 @@ class LexicalModel(NamedTuple):
         scores = CellScores(spelling, spelling.copy())
         owners = shard.source.owners()
         for level in self.levels:
-            _refine_scores(shard, owners, order_by(level.source.stem[shard.source.values]), level, own_weights, scores)
+            _refine_scores(
+                shard, owners, stable_argsort(level.source.stem[shard.source.values]), level, own_weights, scores
+            )
         return scores
 
     def reestimate(self, links: PairCounts, word_counts: list[Longs], workers: Workers) -> "LexicalModel":

@@ -11,9 +11,9 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from fstmt.core.arrays import Doubles, Ints, Longs
+from fstmt.core.hash_table import mix_hash
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, ranges, row_of
-from fstmt.core.table import mix
+from fstmt.core.ragged import Ragged, concatenate_ranges, get_row
 
 _LENGTH_MISMATCH_PRIOR = 0.1  # a prior factor for each symbol by which a piece's sides differ in length
 _SMOOTHING_COUNT = 1e-9
@@ -78,7 +78,7 @@ def align_strings(source: Ragged, target: Ragged, settings: PieceSettings) -> St
         pieces = _PieceTable((pieces.counts + _SMOOTHING_COUNT) / max(pieces.counts.sum(), 1), np.zeros(size))
     fertility = spans[:, 1] - spans[:, 0]
     position = np.arange(len(spans)) - source.offsets[source.owners()]
-    links = np.column_stack([np.repeat(position, fertility), ranges(spans[:, 0], spans[:, 1])])
+    links = np.column_stack([np.repeat(position, fertility), concatenate_ranges(spans[:, 0], spans[:, 1])])
     return StringAlignment(
         Ragged.from_lengths(2 * np.add.reduceat(fertility, source.offsets[:-1]), links.ravel()), costs
     )
@@ -112,7 +112,7 @@ def _run_pass(
     Aligning fills `costs` for each pair, and `spans` with each source symbol's start and end in the target.
     """
     for pair in range(len(costs)):
-        source, target = row_of(sources, pair), row_of(targets, pair)
+        source, target = get_row(sources, pair), get_row(targets, pair)
         steps = _build_lattice(source, target, max_target[pair], max_source, scale, pieces.weights, lattice)
         width = len(target) + 1
         final_cell = (len(source) + 1) * width - 1
@@ -137,16 +137,16 @@ def _build_lattice(
     steps, width = 0, len(target) + 1
     for i in range(len(source)):
         for j in range(max(0, len(target) - max_target * (len(source) - i)), min(width, max_target * i + 1)):
-            source_hash, prior = mix(0, 0), 1 / _LENGTH_MISMATCH_PRIOR
+            source_hash, prior = mix_hash(0, 0), 1 / _LENGTH_MISMATCH_PRIOR
             for read in range(1, min(max_source, len(source) - i) + 1):
                 source_hash, prior = (
-                    mix(source_hash, -source[i + read - 1]),
+                    mix_hash(source_hash, -source[i + read - 1]),
                     prior * _LENGTH_MISMATCH_PRIOR * scale[source[i + read - 1]],
                 )
                 piece, weight = source_hash, prior * _LENGTH_MISMATCH_PRIOR
                 for written in range(min(max_target if read == 1 else 1, len(target) - j) + 1):
                     if written:
-                        piece = mix(piece, target[j + written - 1])
+                        piece = mix_hash(piece, target[j + written - 1])
                         weight = prior if written == 1 else weight * _LENGTH_MISMATCH_PRIOR
                     if written or read == 1:
                         lattice.start[steps], lattice.end[steps] = (

@@ -8,7 +8,7 @@ import numpy as np
 from fstmt.align.grids import Shard
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 
 UNLINKED_SCORE = 0.3  # a word's score for having no link, before anything is known about it
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -27,7 +27,7 @@ def bigram_signatures(spellings: list[str]) -> Longs:
     plain = [" " + _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold())) for word in spellings]
     letters = np.frombuffer(("".join(plain) + " ").encode("utf-32-le"), np.uint32).astype(np.int64)
     hashes = ((letters[:-1] * 0x1F123 + letters[1:]) * 0x2545F491 >> 20) % _BITS
-    return np.bitwise_or.reduceat(1 << hashes, offsets_of(list(map(len, plain)))[:-1])
+    return np.bitwise_or.reduceat(1 << hashes, lengths_to_offsets(list(map(len, plain)))[:-1])
 
 
 def _tabulate_similarity_scores() -> Floats:

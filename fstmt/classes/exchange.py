@@ -14,7 +14,7 @@ from fstmt.classes.neighbours import AFTER, BEFORE, Neighbours, find_neighbours
 from fstmt.core.arrays import Doubles, Floats, Ints, Longs, long, single, unsigned
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged
-from fstmt.core.shards import frequencies
+from fstmt.core.shards import count_ids
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN
 
 # The passes for each of three phases: with extra classes, with fewer, and with the number wanted. A pass of k visits
@@ -59,7 +59,7 @@ def cluster(sentences: Ragged, vocab_size: int, classes: int) -> Ints:
     """
     if classes < 1:
         raise ValueError("there must be at least one class")
-    frequency = frequencies(sentences.values, vocab_size)
+    frequency = count_ids(sentences.values, vocab_size)
     frequency[:FIRST_WORD] = 0
     words = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
     # From here on a word is its rank. Unknown words and sentence boundaries follow, each in a class that is fixed.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Ints, Longs
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.jit import kernel
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import pair_keys
 
 BEFORE, AFTER = range(2)
 _SHARD_SENTENCES = 1 << 12

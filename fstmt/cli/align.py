@@ -33,13 +33,13 @@ def align(
 ) -> None:
     """Align the words of parallel text, printing a line of source-target links such as 0-0 1-2 for each pair."""
     from fstmt.align import aligner
-    from fstmt.core.parallel import working
-    from fstmt.core.shards import shards_of
+    from fstmt.core.parallel import open_workers
+    from fstmt.core.shards import shard_rows
     from fstmt.formats.links import format_links
     from fstmt.text.splitting import encode_lines
 
     settings = AlignSettings(model, symmetrisation, iterations, threshold)
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         sides = [encode_lines(lines, workers) for lines in read_parallel([source, target], encoding)]
         (source_vocab, sources), (target_vocab, targets) = sides
         if len(skipped := (~aligner.alignable(sources, targets)).nonzero()[0]):
@@ -48,5 +48,5 @@ def align(
                 f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
             )
         links = aligner.align(sources, targets, source_vocab, target_vocab, settings, workers)
-    for rows in shards_of(links.offsets):
+    for rows in shard_rows(links.offsets):
         print_lines(format_links(links.slice(rows.start, rows.stop)))

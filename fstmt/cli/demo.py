@@ -27,8 +27,8 @@ def demo(
     from tempfile import TemporaryDirectory
 
     from fstmt.cli.progress import console, progress_bars
+    from fstmt.core.folders import bundled_folder
     from fstmt.core.parallel import Workers
-    from fstmt.core.places import bundled
     from fstmt.core.storage import check_destination
     from fstmt.formats.pairs import read_pairs
     from fstmt.pipeline.data.reading import TrainingData
@@ -37,7 +37,7 @@ def demo(
 
     if output:
         check_destination(output)
-    corpus = bundled("recipes") / "demo" / "en-es.tsv"
+    corpus = bundled_folder("recipes") / "demo" / "en-es.tsv"
     source, target, *_ = read_pairs(corpus)
     console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
     with TemporaryDirectory() as stages, progress_bars() as progress:

@@ -10,9 +10,9 @@ from pathlib import Path
 import xxhash
 
 from fstmt.core.errors import FstmtError
+from fstmt.core.folders import cache_folder, fallback_cache_folder, is_writable
 from fstmt.core.lines import content_suffix, open_binary
-from fstmt.core.overwriting import check_not_input, has_contents, is_regular_file
-from fstmt.core.places import cache_folder, is_writable, spare_cache_folder
+from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file, is_regular_file
 from fstmt.formats.po import Catalogue
 from fstmt.formats.suffixes import PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
@@ -38,7 +38,7 @@ class DocumentOutput:
 
     def save(self, document: Document) -> None:
         checksum = xxhash.xxh3_128_hexdigest(document.data)
-        if has_contents(self.path):
+        if is_nonempty_file(self.path):
             self._check_nothing_is_lost(checksum)
         document.save(self.path)
         if is_regular_file(self.path) and not self._is_in_place:
@@ -68,7 +68,7 @@ class DocumentOutput:
 
     def _receipts(self) -> Iterator[Path]:
         """The receipt's place, if there is a cache to keep it in."""
-        root = cache_folder() if is_writable(cache_folder() / "outputs") else spare_cache_folder()
+        root = cache_folder() if is_writable(cache_folder() / "outputs") else fallback_cache_folder()
         if root and is_writable(root / "outputs"):
             yield root / "outputs" / self._receipt_name
 

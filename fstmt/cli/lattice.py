@@ -11,7 +11,7 @@ import typer
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols, utterance_ids
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError
-from fstmt.core.overwriting import check_not_input, has_contents
+from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _check_holds_lattices(output: Path, format: str) -> None:
     """Refuse to replace a file that is not of the format being written."""
     from fstmt.formats.lattices import read_lattices
 
-    if has_contents(output):
+    if is_nonempty_file(output):
         try:
             next(read_lattices(output, format.removeprefix("moses-").removesuffix("-binary")), None)
         except FstmtError:

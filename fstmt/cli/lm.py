@@ -12,7 +12,7 @@ import typer
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import open_binary, read_blocks, read_lines, split_tokens
-from fstmt.core.overwriting import check_not_input, has_contents
+from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
@@ -44,14 +44,14 @@ def train(
     cluster: ClusterAddress = None,
 ) -> None:
     """Estimate a model from text."""
-    from fstmt.core.parallel import working
+    from fstmt.core.parallel import open_workers
     from fstmt.ngram.arpa import write_arpa
     from fstmt.ngram.estimate import NgramSettings, estimate
     from fstmt.text.splitting import encode_lines
 
     settings = NgramSettings(order, smoothing, tuple(cutoff or ()), entropy_threshold)
     _check_destination(output, [text])
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         vocab, sentences = encode_lines(read_lines(text, encoding), workers)
         _check_counts(text, len(sentences.values), int((sentences.lengths == 0).sum()))
         model = estimate(sentences, len(vocab), settings, workers)
@@ -142,7 +142,7 @@ def _read_model(path: str, encoding: str) -> tuple["NgramModel", "Vocab"]:
 
 def _check_destination(output: Path, inputs: Sequence[str | None]) -> None:
     check_not_input([output], inputs)
-    if has_contents(output) and not _is_arpa(output):
+    if is_nonempty_file(output) and not _is_arpa(output):
         raise FstmtError(f"{output} exists and is not an ARPA model; name another file, or delete that one first")
     if output.is_dir() or not output.parent.is_dir():
         raise FstmtError(f"cannot write {output}: name a file in a folder that exists")

@@ -12,9 +12,9 @@ from fstmt.core.errors import FstmtError, InputError
 
 if TYPE_CHECKING:
     from fstmt.core.arrays import Doubles
-    from fstmt.metrics.scorers import Scorer
+    from fstmt.metrics.scorers import ReportedMetric
 
-    Measured = list[tuple[Scorer, list[Doubles]]]  # each scorer, with its statistics for each output
+    Measured = list[tuple[ReportedMetric, list[Doubles]]]  # each scorer, with its statistics for each output
 
 METRICS = ("bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy", "errors", "aer")
 
@@ -105,7 +105,7 @@ def _measure_links(outputs: list[str], reference: str, first_index: int, encodin
     from fstmt.formats.links import read_gold
     from fstmt.metrics.alignment import alignment_statistics
     from fstmt.metrics.rates import error_rate
-    from fstmt.metrics.scorers import Scorer
+    from fstmt.metrics.scorers import ReportedMetric
 
     gold = read_gold(reference, first_index, encoding)
     if not gold.sure.size:
@@ -116,10 +116,10 @@ def _measure_links(outputs: list[str], reference: str, first_index: int, encodin
         if links.size != gold.sure.size:
             raise InputError(path, None, f"it has {links.size:,} lines but {reference} has {gold.sure.size:,}")
         statistics.append(alignment_statistics(links, *gold))
-    return [(Scorer("aer", "AER", f"first-index:{first_index}", error_rate), statistics)]
+    return [(ReportedMetric("aer", "AER", f"first-index:{first_index}", error_rate), statistics)]
 
 
-def _result(scorer: "Scorer", statistics: "list[Doubles]", resamples: int) -> dict[str, Any]:
+def _result(scorer: "ReportedMetric", statistics: "list[Doubles]", resamples: int) -> dict[str, Any]:
     from fstmt.metrics.significance import paired_bootstrap
 
     result = {"name": scorer.title, "score": scorer.value(statistics[0].sum(axis=0)), "signature": scorer.signature}

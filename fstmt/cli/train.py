@@ -52,7 +52,7 @@ def train(
 ) -> None:
     """Train a translation system on parallel text. Data that is not given here comes from the recipe."""
     from fstmt.cli.progress import console, print_report, progress_bars
-    from fstmt.core.parallel import working
+    from fstmt.core.parallel import open_workers
     from fstmt.pipeline.data.pairs import PairInputs
     from fstmt.pipeline.data.reading import read_data
     from fstmt.pipeline.recipe import load_recipe, parse_changes
@@ -73,7 +73,7 @@ def train(
         PairInputs(pairs or None, dev_pairs or None, *choice, checked.text.level),
         declared,
     )
-    with working(threads, cluster) as workers, progress_bars() as progress:
+    with open_workers(threads, cluster) as workers, progress_bars() as progress:
         _, outcome = run_experiment(checked, read, output, files, workers, progress)
     print_report(outcome)
     console.print(f"The model is in {output}. The report is {files.html}, and {files.json.name} beside it.")

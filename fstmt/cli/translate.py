@@ -48,7 +48,7 @@ def translate(
     """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
     from fstmt.cli.documents import fill_document, has_document, open_output
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
-    from fstmt.core.parallel import working
+    from fstmt.core.parallel import open_workers
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.system.answers.outputs import Request
     from fstmt.system.translator import load
@@ -84,6 +84,6 @@ def translate(
         )
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         for lines in translate_blocks(system, blocks, request, layout, workers):
             print_lines(lines)

@@ -1,4 +1,4 @@
-"""Names for the array types. Kernels compile once for each dtype, so all code keeps to these."""
+"""Aliases for the array types. Kernels compile once for each dtype, so all code keeps to these."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -15,7 +15,7 @@ Array = NDArray[Any]
 Records = NDArray[Any]  # a structured array, whose fields kernels read as attributes
 Record = Any  # one item of it
 
-# Casts for kernels, whose numbers are plain ints and floats as far as the type checker need know.
+# Scalar casts for kernels. The type checker sees their results as plain ints and floats.
 long = cast(Callable[[Any], int], np.int64)
-unsigned = cast(Callable[[Any], int], np.uint64)  # as an index, spares the check for a negative one
+unsigned = cast(Callable[[Any], int], np.uint64)  # as an index, skips Numba's check for a negative value
 single = cast(Callable[[Any], float], np.float32)

@@ -9,7 +9,7 @@ class FstmtError(Exception):
 
 
 class InputError(FstmtError):
-    """Something is wrong inside one of the user's files."""
+    """Something is wrong inside one of the user's files. The message names the file and, if given, the line."""
 
     def __init__(self, file: str | PathLike[str], line: int | None, problem: str) -> None:
         name = "standard input" if str(file) == "-" else str(file)

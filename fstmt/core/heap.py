@@ -17,8 +17,8 @@ def sift_up(heap: Records, size: int) -> int:
 
 
 @inline
-def drop_first(heap: Records, size: int) -> int:
-    """Remove `heap[0]`. Returns the new size."""
+def remove_min(heap: Records, size: int) -> int:
+    """Remove `heap[0]`, the item of lowest priority. Returns the new size."""
     size -= 1
     hole, child = 0, 1
     while child < size:

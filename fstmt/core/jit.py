@@ -1,9 +1,9 @@
 """The kinds of compiled function, and the few machine-level operations that they need.
 
-kernel   is called from Python, releases the GIL and is cached on disk.
-routine  is called from compiled code and may allocate arrays.
-inline   is called from compiled code and costs nothing to call, but may neither allocate nor return an array.
-viewer   is like inline, for the few functions that return a view of an array.
+kernel       is called from Python, releases the GIL and is cached on disk.
+routine      is called from compiled code and may allocate arrays.
+inline       is called from compiled code and costs nothing to call, but may neither allocate nor return an array.
+inline_view  is like inline, for the few functions that return a view of an array.
 """
 
 import logging
@@ -26,26 +26,30 @@ _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"reass
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL, checks no bounds and is cached on disk."""
     dispatcher = numba.njit(nogil=True, _nrt=True, **_COMMON)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
 def routine(function: Function) -> Function:
+    """Compile a function that only compiled code calls, and that may allocate arrays."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=True, **_COMMON)(function))
 
 
 def inline(function: Function) -> Function:
+    """Compile a helper that is inlined into compiled code. It may neither allocate nor return an array."""
     # Without the runtime (a private option) there is no reference counting of the arrays passed in.
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_COMMON)(function))
 
 
-def viewer(function: Function) -> Function:
+def inline_view(function: Function) -> Function:
+    """Compile a helper that is inlined into compiled code, and that may return a view of an array."""
     return cast(Function, numba.njit(inline="always")(function))
 
 
 @routine
-def with_room(array: Array, needed: int) -> Array:
+def ensure_capacity(array: Array, needed: int) -> Array:
     """The one-dimensional `array`, or a longer copy if it has fewer than `needed` items."""
     if needed <= len(array):
         return array
@@ -73,7 +77,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def array_at(typing_context: Any, address: Any, length: Any, dtype: Any) -> Any:
-    """A view of someone else's array. This lets one table refer to any number of separate arrays."""
+    """View the memory at `address` as an array, without owning it. So one table can refer to many separate arrays."""
     kind = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -87,11 +91,13 @@ def array_at(typing_context: Any, address: Any, length: Any, dtype: Any) -> Any:
 
 
 class _CompilationNotice(event.Listener):
-    given = False
+    """Tells the user, once in a process, that kernels are being compiled."""
+
+    is_logged = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("fstmt."):
-            self.given = True
+        if not self.is_logged and started.data["dispatcher"].py_func.__module__.startswith("fstmt."):
+            self.is_logged = True
             logging.getLogger(__name__).info("Compiling kernels for this machine. This happens once.")
 
     def on_end(self, ended: Any) -> None:

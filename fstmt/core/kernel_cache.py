@@ -1,7 +1,7 @@
-"""Compiled kernels on disk, in folders named by the code that they were compiled from.
+"""The disk cache of compiled kernels, in folders named by a hash of their source code.
 
-Left to itself, Numba answers a folder that it cannot write by using `__pycache__`, where a kernel outlives a change in
-its callees. Here a read-only cache is still read, and what it lacks goes to the user's spare cache.
+When Numba cannot write its cache folder it falls back on `__pycache__`, where a kernel goes stale if its callees
+change. Here a read-only cache is still read, and what it lacks is saved in the user's fallback cache.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,8 +14,8 @@ import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache, UserProvidedCacheLocator
 from numba.core.runtime import rtsys
 
-from fstmt.core.places import cache_folder, is_writable, spare_cache_folder
-from fstmt.core.sources import code_fingerprint
+from fstmt.core.code_fingerprints import code_fingerprint
+from fstmt.core.folders import cache_folder, fallback_cache_folder, is_writable
 
 _CONFIG_LOCK = Lock()
 
@@ -27,7 +27,7 @@ class KernelCache(NullCache):
         self._function, self._root = function, cache_folder()
         # Numba notices neither a changed callee in another file nor the bounds-checking flag: the folder's name does.
         self._version = code_fingerprint(function.__module__) + ("-checked" if numba.config.BOUNDSCHECK else "")
-        self._usual = self._cache_in(self._root)
+        self._primary = self._open_cache(self._root)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler, a third of our start-up. Compiled code needs only the runtime.
@@ -45,30 +45,36 @@ class KernelCache(NullCache):
                 return
 
     def _caches(self) -> Iterator[FunctionCache]:
-        yield self._usual
-        if not is_writable(Path(self._usual.cache_path)) and (spare := spare_cache_folder()):
-            yield self._cache_in(spare)
+        """The primary cache and then, if that is read-only, the fallback cache."""
+        yield self._primary
+        if not is_writable(Path(self._primary.cache_path)) and (fallback := fallback_cache_folder()):
+            yield self._open_cache(fallback)
 
-    def _cache_in(self, root: Path) -> FunctionCache:
+    def _open_cache(self, root: Path) -> FunctionCache:
+        """A Numba cache under `root`. Numba reads the folder from its global settings, so they are swapped briefly."""
         config = numba.config
         with _CONFIG_LOCK:
-            theirs = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+            saved = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
             config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = str(root / "kernels" / self._version), ""
             try:
                 return _FolderCache(self._function)
             finally:
-                config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = theirs
+                config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = saved
 
 
-class _Locator(UserProvidedCacheLocator):
+class _ConfiguredFolderLocator(UserProvidedCacheLocator):
+    """Makes Numba use the configured cache folder and no other."""
+
     @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Locator":
+    def from_function(cls, function: Any, file: str) -> "_ConfiguredFolderLocator":
         """The configured folder, whether or not it can be written."""
         return cls(function, file)
 
 
-class _WithoutEnvironments(CompileResultCacheImpl):
-    _locator_classes = (_Locator,)
+class _EnvironmentFreeSerialiser(CompileResultCacheImpl):
+    """Saves a compiled function without its callees' Numba environments, so that it loads faster."""
+
+    _locator_classes = (_ConfiguredFolderLocator,)
 
     def reduce(self, compiled: Any) -> Any:
         # Callees need theirs only to handle Python objects, and restoring them would import Numba's array library.
@@ -77,4 +83,6 @@ class _WithoutEnvironments(CompileResultCacheImpl):
 
 
 class _FolderCache(FunctionCache):
-    _impl_class = _WithoutEnvironments
+    """Numba's function cache, with the locator and serialiser above."""
+
+    _impl_class = _EnvironmentFreeSerialiser

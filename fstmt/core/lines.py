@@ -1,4 +1,4 @@
-"""The one place where users' text files are read."""
+"""Reading users' text files as lines. All text input passes through here."""
 
 import bz2
 import codecs
@@ -23,7 +23,7 @@ _TOKEN = re.compile(r"\S+", re.ASCII)
 
 
 def split_tokens(line: str) -> list[str]:
-    """Only ASCII white space separates tokens: U+3000 and no-break spaces belong to theirs."""
+    """Split a line at ASCII white space only: U+3000 and no-break spaces stay inside their tokens."""
     # The plain space is the only one that is printable, and `str.split` is several times quicker.
     return line.split() if line.isprintable() else _TOKEN.findall(line)
 
@@ -36,7 +36,7 @@ def open_binary(path: FilePath, mode: str = "rb") -> Any:
 
 
 def content_suffix(path: FilePath) -> str:
-    """The suffix that tells what a file holds: `.slf` for `a.slf.gz`."""
+    """The lower-case suffix of a path, ignoring that of compression: `.slf` for `a.slf.gz`."""
     path = Path(path)
     return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
 
@@ -47,33 +47,35 @@ def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 <<
     Lines end at LF only. A byte-order mark and a CR before the LF are dropped. Any other CR is text,
     but a file that has such CRs and no LF, or that ends in a run of lines with CR ends, is refused.
     """
-    done, unfinished = 0, ""
+    lines_read, unfinished = 0, ""
     for text in _read_text(path, encoding, block_bytes):
-        if (decoded := _decoded_length(text)) < len(text):
-            line = done + text.count("\n", 0, decoded) + 1
+        if (decoded := _valid_prefix_length(text)) < len(text):
+            line = lines_read + text.count("\n", 0, decoded) + 1
             raise InputError(path, line, f"this is not {encoding} text; name the file's encoding with --encoding")
         unfinished += text
         if len(unfinished) > MAX_LINE_LENGTH:
-            _refuse_cr_lines(path, done, unfinished.partition("\n")[0])
-            raise InputError(path, done + 1, f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
+            _refuse_cr_lines(path, lines_read, unfinished.partition("\n")[0])
+            raise InputError(
+                path, lines_read + 1, f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+            )
         if "\n" in text:
             is_plain = "\r" not in unfinished and "\ufeff" not in unfinished
             *lines, unfinished = unfinished.split("\n")
-            done += len(lines)
+            lines_read += len(lines)
             yield lines if is_plain else [line.removeprefix("\ufeff").removesuffix("\r") for line in lines]
     if last := unfinished.removeprefix("\ufeff"):
-        _refuse_cr_lines(path, done, last)
+        _refuse_cr_lines(path, lines_read, last)
         yield [last.removesuffix("\r")]
 
 
-def _refuse_cr_lines(path: FilePath, done: int, unfinished: str) -> None:
-    """`unfinished` is the text without an LF that follows `done` lines."""
-    if "\r" in unfinished[:-1] and (not done or unfinished.endswith("\r")):
-        raise InputError(path, done + 1, CR_ALONE)
+def _refuse_cr_lines(path: FilePath, lines_read: int, unfinished: str) -> None:
+    """Raise InputError if `unfinished`, the text with no LF after `lines_read` lines, has CR line ends."""
+    if "\r" in unfinished[:-1] and (not lines_read or unfinished.endswith("\r")):
+        raise InputError(path, lines_read + 1, CR_ALONE)
 
 
-def _decoded_length(text: str) -> int:
-    """How much comes before the first NUL, or the first surrogate, which stands for a byte that made no sense."""
+def _valid_prefix_length(text: str) -> int:
+    """The length of the text before its first NUL or, if any, surrogate, which stands for an undecodable byte."""
     before_nul = text.partition("\0")[0]
     try:
         before_nul.encode("utf-32")  # many times quicker than a search
@@ -83,6 +85,7 @@ def _decoded_length(text: str) -> int:
 
 
 def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]:
+    """Decode a file block by block, with surrogates for undecodable bytes. Raises InputError if it is unreadable."""
     try:
         "".encode(encoding)  # refuses codecs that are not for text, such as hex
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
@@ -98,11 +101,12 @@ def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]
 
 
 def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
+    """A file's lines without their ends, read lazily by the rules of `read_blocks`."""
     return chain.from_iterable(read_blocks(path, encoding))
 
 
 def read_parallel(paths: Sequence[FilePath], encoding: str = "utf-8") -> list[list[str]]:
-    """The lines of files that must correspond line by line."""
+    """The lines of each of several files. Raises FstmtError unless they have equally many."""
     texts = [list(read_lines(path, encoding)) for path in paths]
     for path, lines in zip(paths, texts, strict=True):
         if len(lines) != len(texts[0]):

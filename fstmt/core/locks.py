@@ -22,7 +22,7 @@ def hold_lock(path: Path) -> Iterator[None]:
     while True:
         with open(path, "rb", opener=_open_or_create) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            if _still_names(path, file.fileno()):
+            if _is_same_file(path, file.fileno()):
                 try:
                     yield
                 finally:
@@ -39,7 +39,8 @@ def _open_or_create(path: str, flags: int) -> int:
         return os.open(path, flags, 0o666)
 
 
-def _still_names(path: Path, descriptor: int) -> bool:
+def _is_same_file(path: Path, descriptor: int) -> bool:
+    """Whether `path` still leads to the open file, which another process may have deleted or replaced."""
     try:
         return os.path.samestat(path.stat(), os.fstat(descriptor))
     except FileNotFoundError:

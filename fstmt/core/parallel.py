@@ -1,4 +1,4 @@
-"""Sharing work among threads or a cluster. Work is cut up without regard to either, so results never vary."""
+"""Parallel maps on threads or a Dask cluster. Results come in order, and never depend on the number of workers."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -13,30 +13,31 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from fstmt.core.errors import FstmtError
 
 if TYPE_CHECKING:
-    from fstmt.core.cluster import Cluster
+    from fstmt.core.dask_cluster import Cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Awaited = Callable[[], Result]  # waits for a result
+ResultGetter = Callable[[], Result]  # waits for a result
 
 _TASKS_PER_THREAD = 16
 
 
 def available_threads() -> int:
+    """The number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Workers:
-    """So many threads (None: all cores), and perhaps a cluster.
+    """Runs work on `threads` threads (None or 0: all cores), and optionally on a cluster.
 
-    Calls may nest: a thread that waits for others lends them its core, so `threads` are at work and no more.
+    Calls may nest: a thread that waits for others gives up its core, so no more than `threads` are ever at work.
     """
 
     def __init__(self, threads: int | None = None, cluster: "Cluster | None" = None) -> None:
         if threads is not None and not (isinstance(threads, Integral) and threads >= 0):
             raise FstmtError(f"threads must be a whole number, or None for all cores, not {threads!r}")
         self.threads, self.cluster = threads or available_threads(), cluster
-        self._cores = Semaphore(self.threads - 1)  # the caller has the other
+        self._cores = Semaphore(self.threads - 1)  # the calling thread holds the remaining one
         self._failure: BaseException | None = None
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -44,27 +45,30 @@ class Workers:
         if self.cluster is None:
             return self.map_here(function, items)
         threads, remaining = self.cluster.threads, iter(items)
-        # A task has a price, so many small shards travel together.
+        # Each Dask task has an overhead, so small items are sent in batches.
         size = len(items) // (_TASKS_PER_THREAD * threads) + 1 if isinstance(items, Sized) else 1
         batches = iter(lambda: list(islice(remaining, size)), [])
-        return chain.from_iterable(self._in_order(self.cluster.submitter(function), batches, 2 * threads))
+        return chain.from_iterable(self._submit_in_order(self.cluster.make_submitter(function), batches, 2 * threads))
 
     def map_here(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`map` on this machine's threads, never far ahead of its consumer."""
-        return self._on_threads(function, items, 4 * self.threads)
+        """`map` on this machine's threads, in order, with a bounded number of items in flight."""
+        return self._map_on_threads(function, items, 4 * self.threads)
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
-        """The results of jobs that do not need each other. They begin in the order given, until one fails."""
+        """Run independent jobs concurrently and return their results. They start in order, until one fails."""
         if self.threads == 1:
             return [job() for job in jobs]
 
         def run(job: Callable[[], Any]) -> Any:
-            with self._watched():
+            with self._share_failure():
                 return job()
 
-        return list(self._on_threads(run, jobs, len(jobs)))
+        return list(self._map_on_threads(run, jobs, len(jobs)))
 
-    def _on_threads(self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+    def _map_on_threads(
+        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+    ) -> Iterator[Result]:
+        """Map on a new thread pool, at most `ahead` items ahead of the consumer."""
         if self.threads == 1:
             yield from map(function, items)
             return
@@ -75,14 +79,17 @@ class Workers:
 
         pool = ThreadPoolExecutor(self.threads)
         try:
-            yield from self._in_order(lambda item: pool.submit(work, item).result, items, ahead)
+            yield from self._submit_in_order(lambda item: pool.submit(work, item).result, items, ahead)
         finally:
-            with self._idle():
+            with self._release_core():
                 # A thread that waits for a cluster may wait for ever, unless the connection is closed first.
                 pool.shutdown(wait=not (self._failure and self.cluster), cancel_futures=True)
 
-    def _in_order(self, submit: Callable[[Item], Awaited], items: Iterable[Item], ahead: int) -> Iterator[Any]:
-        pending: SimpleQueue[Awaited | BaseException | None] = SimpleQueue()
+    def _submit_in_order(
+        self, submit: Callable[[Item], ResultGetter], items: Iterable[Item], ahead: int
+    ) -> Iterator[Any]:
+        """Submit the items and yield their results in order, with at most `ahead` of them pending."""
+        pending: SimpleQueue[ResultGetter | BaseException | None] = SimpleQueue()
         room, finished = Semaphore(max(ahead, 1)), False
 
         # Items are fetched on a thread of their own, so that no result is held back by input that has yet to arrive.
@@ -100,7 +107,7 @@ class Workers:
         Thread(target=submit_all, daemon=True).start()
         try:
             while True:
-                with self._watched(), self._idle():
+                with self._share_failure(), self._release_core():
                     if (outcome := pending.get()) is None:
                         return
                     if isinstance(outcome, BaseException):
@@ -113,8 +120,8 @@ class Workers:
             room.release()
 
     @contextmanager
-    def _watched(self) -> Iterator[None]:
-        """After one thread has failed, or been interrupted, the others fail alike at their next step."""
+    def _share_failure(self) -> Iterator[None]:
+        """Record an error or interrupt in the block, so that every other thread raises it on entering this block."""
         if self._failure:
             raise self._failure
         try:
@@ -124,7 +131,8 @@ class Workers:
             raise
 
     @contextmanager
-    def _idle(self) -> Iterator[None]:
+    def _release_core(self) -> Iterator[None]:
+        """Let another thread use this one's core for the length of the block."""
         self._cores.release()
         try:
             yield
@@ -136,12 +144,12 @@ ONE_THREAD = Workers(1)
 
 
 @contextmanager
-def working(threads: int | None, cluster: str | None = None) -> Iterator[Workers]:
+def open_workers(threads: int | None, cluster: str | None = None) -> Iterator[Workers]:
     """Workers for the length of a `with` block. `cluster` is the address of a Dask scheduler."""
     if cluster is None:
         yield Workers(threads)
         return
-    from fstmt.core.cluster import connected
+    from fstmt.core.dask_cluster import connect_to_cluster
 
-    with connected(cluster) as connection:
+    with connect_to_cluster(cluster) as connection:
         yield Workers(threads, connection)

@@ -1,4 +1,4 @@
-"""Pickling values that are in use: what their dataclasses have cached is left out."""
+"""Pickling without copying arrays, and without what dataclasses have cached beside their fields."""
 
 import io
 import pickle
@@ -14,19 +14,22 @@ _ALIGNMENT = 16
 
 
 def pickle_in_parts(value: Any) -> tuple[bytes, tuple[Array, ...]]:
-    """The pickle, and apart from it the bytes of its arrays, which are not copied."""
+    """The pickle of `value`, and its arrays as out-of-band buffers, which are not copied."""
     stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-    _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
+    _FieldsOnlyPickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
     return stream.getvalue(), tuple(np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers)
 
 
 def unpickle_parts(pickled: bytes, buffers: Sequence[Array]) -> Any:
+    """The inverse of `pickle_in_parts`. A buffer is copied only if it is read-only or unaligned."""
     # Kernels are compiled for aligned, writable arrays, and what comes from a file or the network may be neither.
     usable = (each if each.flags.writeable and each.ctypes.data % _ALIGNMENT == 0 else each.copy() for each in buffers)
     return pickle.loads(pickled, buffers=usable)
 
 
-class _Pickler(pickle.Pickler):
+class _FieldsOnlyPickler(pickle.Pickler):
+    """Pickles a dataclass by its fields alone."""
+
     def reducer_override(self, value: Any) -> Any:
         """Keep only a dataclass's fields: it may have cached closures, or the addresses of arrays in this process."""
         if is_dataclass(value) and not isinstance(value, type):
@@ -34,8 +37,8 @@ class _Pickler(pickle.Pickler):
         return NotImplemented
 
 
-class PicklableInUse:
-    """A base for classes that hold such dataclasses, so that `pickle` and `copy.deepcopy` work on them."""
+class PicklableWithoutCaches:
+    """A base class that makes `pickle` and `copy.deepcopy` skip whatever the dataclasses inside it have cached."""
 
     def __getstate__(self) -> Any:
         return pickle_in_parts(vars(self))
@@ -44,6 +47,6 @@ class PicklableInUse:
         vars(self).update(unpickle_parts(*parts))
 
     def __copy__(self) -> Any:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate

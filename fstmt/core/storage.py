@@ -18,8 +18,8 @@ import xxhash
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.locks import hold_lock
+from fstmt.core.memory_pages import page_out
 from fstmt.core.packing import checksum, pack, unpack
-from fstmt.core.pages import page_out
 
 FORMAT = 1
 MANIFEST = "fstmt.json"

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs, unsigned
+from fstmt.core.hash_table import VACANT, find_slot, new_table, pair_key
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, row_of
-from fstmt.core.table import VACANT, new_table, pair_key, slot_of
+from fstmt.core.ragged import Ragged, get_row
 
 NO_NODE = -1
 
 
 class Trie(NamedTuple):
+    """An immutable trie. Nodes are numbered below `nodes`, with gaps, so arrays can hold a value for each."""
+
     edges: Longs  # (parent, label) keys; the root is the node after the last slot
 
     @staticmethod
@@ -20,7 +22,7 @@ class Trie(NamedTuple):
         """The trie of the phrases, and each one's node. Equal phrases, and only they, share a node."""
         capacity = phrases.size // 8
         while True:
-            edges, nodes, fitted = _insert(phrases, capacity)
+            edges, nodes, fitted = _build_trie(phrases, capacity)
             if fitted:
                 return Trie(edges), nodes
             capacity = 2 * capacity + 1
@@ -35,34 +37,36 @@ class Trie(NamedTuple):
 
     def children(self, nodes: Array, labels: Array) -> Longs:
         """Where each label leads from its node, or NO_NODE."""
-        return _children(self.edges, nodes.astype(np.int64), labels.astype(np.int32))
+        return _find_children(self.edges, nodes.astype(np.int64), labels.astype(np.int32))
 
     def occurrences(self, corpus: Ragged, first_words: range = range(2**31)) -> Ints:
         """How often each phrase that begins with one of `first_words` occurs. The empty phrase occurs once a row."""
-        return _count(self.edges, corpus, first_words.start, first_words.stop)
+        return _count_occurrences(self.edges, corpus, first_words.start, first_words.stop)
 
 
 @inline
-def root_of(edges: Longs) -> int:
+def get_root(edges: Longs) -> int:
     return len(edges)
 
 
 @inline
-def child_of(edges: Longs, node: int, label: int) -> int:
-    slot = slot_of(edges, pair_key(node, label))
+def find_child(edges: Longs, node: int, label: int) -> int:
+    """The node that `label` leads to from `node`, or NO_NODE."""
+    slot = find_slot(edges, pair_key(node, label))
     return NO_NODE if edges[slot] == VACANT else slot
 
 
 @kernel
-def _insert(phrases: Ragged, capacity: int) -> tuple[Longs, Ints, bool]:
+def _build_trie(phrases: Ragged, capacity: int) -> tuple[Longs, Ints, bool]:
+    """The edge table, each phrase's node, and whether they all fitted in a table of this capacity."""
     edges = new_table(capacity)
     nodes = np.empty(len(phrases.offsets) - 1, np.int32)
     room = 3 * len(edges) // 4
     for phrase in range(len(nodes)):
-        node = root_of(edges)
-        for label in row_of(phrases, phrase):
+        node = get_root(edges)
+        for label in get_row(phrases, phrase):
             key = pair_key(node, label)
-            node = slot_of(edges, key)
+            node = find_slot(edges, key)
             if edges[node] == VACANT:
                 if room == 0:
                     return edges, nodes, False
@@ -73,23 +77,25 @@ def _insert(phrases: Ragged, capacity: int) -> tuple[Longs, Ints, bool]:
 
 
 @kernel
-def _children(edges: Longs, nodes: Longs, labels: Ints) -> Longs:
+def _find_children(edges: Longs, nodes: Longs, labels: Ints) -> Longs:
+    """Replace each node, in place, by its child under the corresponding label."""
     for index in range(len(nodes)):
-        nodes[index] = child_of(edges, nodes[index], labels[index])
+        nodes[index] = find_child(edges, nodes[index], labels[index])
     return nodes
 
 
 @kernel
-def _count(edges: Longs, corpus: Ragged, low: int, high: int) -> Ints:
+def _count_occurrences(edges: Longs, corpus: Ragged, low: int, high: int) -> Ints:
+    """For each node, how often its phrase occurs in the corpus with a first word in `low:high`."""
     counts = np.zeros(len(edges) + 1, np.int32)
     for row in range(len(corpus.offsets) - 1):
-        counts[root_of(edges)] += 1
+        counts[get_root(edges)] += 1
         for start in range(corpus.offsets[row], corpus.offsets[row + 1]):
             if unsigned(corpus.values[start] - low) >= unsigned(high - low):
                 continue
-            node = root_of(edges)
+            node = get_root(edges)
             for position in range(start, corpus.offsets[row + 1]):
-                node = child_of(edges, node, corpus.values[position])
+                node = find_child(edges, node, corpus.values[position])
                 if node == NO_NODE:
                     break
                 counts[node] += 1

@@ -17,13 +17,17 @@ FIRST_WORD = len(RESERVED)
 _LOOKS_RESERVED = re.compile(rf"\\*(?:{'|'.join(RESERVED)})")
 
 
-def spelled(sentences: Ragged, spellings: Sequence[str]) -> list[list[str]]:
+def spell_sentences(sentences: Ragged, spellings: Sequence[str]) -> list[list[str]]:
+    """Turn rows of ids into lists of words, where id i is `spellings[i]`."""
     words = list(map(spellings.__getitem__, sentences.values.tolist()))
     return [words[start:end] for start, end in pairwise(sentences.offsets.tolist())]
 
 
 class Vocab:
-    """Ids below FIRST_WORD are reserved and no spelling leads to them: `<s>` in a text is an ordinary word."""
+    """A two-way map between words and ids.
+
+    Ids below FIRST_WORD are reserved, and no spelling leads to them: `<s>` in a text is an ordinary word.
+    """
 
     def __init__(self, words: Iterable[str] = ()) -> None:
         self.spellings = [*RESERVED, *dict.fromkeys(words)]
@@ -31,11 +35,12 @@ class Vocab:
 
     @classmethod
     def by_frequency(cls, sentences: Iterable[Iterable[str]]) -> "Vocab":
-        """Frequent words get small ids, which keeps their table entries together in the processor's cache."""
+        """The sentences' words, commonest first, so that their table entries share the processor's cache."""
         return cls(word for word, _ in Counter(chain.from_iterable(sentences)).most_common())
 
     @property
     def words(self) -> list[str]:
+        """The words in order of id, without the reserved symbols."""
         return self.spellings[FIRST_WORD:]
 
     def __len__(self) -> int:
@@ -63,21 +68,23 @@ class Vocab:
         return np.fromiter(map(self.ids.get, words, repeat(UNKNOWN)), np.int32)
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> Ragged:
+        """The sentences as rows of ids, with UNKNOWN for words that are not in the vocabulary."""
         return Ragged.from_lengths(list(map(len, sentences)), self.lookup(chain.from_iterable(sentences)))
 
     def decode(self, sentences: Ragged) -> list[list[str]]:
-        return spelled(sentences, self.spellings)
+        """The inverse of `encode`."""
+        return spell_sentences(sentences, self.spellings)
 
     def ids_in(self, other: "Vocab") -> Ints:
         """For each id here, the same word's id in `other`, or UNKNOWN."""
         return np.concatenate([np.arange(FIRST_WORD, dtype=np.int32), other.lookup(self.words)])
 
     def symbols(self) -> list[str]:
-        """A distinct name for each id, for files in which `<s>` and its kin are special: such words get a backslash."""
+        """A distinct name for each id, for symbol tables: a word spelled like a reserved symbol gets a backslash."""
         return [*RESERVED, *("\\" + word if _LOOKS_RESERVED.fullmatch(word) else word for word in self.words)]
 
     def add_symbol(self, symbol: str) -> int:
-        """The id for a name in such a file: the inverse of `symbols`."""
+        """The id for a name in a symbol table, a new one if need be: the inverse of `symbols`."""
         if symbol in RESERVED:
             return RESERVED.index(symbol)
         return self.add(symbol[1:] if _LOOKS_RESERVED.fullmatch(symbol) else symbol)

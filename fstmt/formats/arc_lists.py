@@ -7,8 +7,8 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath, split_tokens
+from fstmt.core.text_fields import Fields
 from fstmt.formats.lattice_builder import (
     Location,
     RawLattices,

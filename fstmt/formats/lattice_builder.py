@@ -12,9 +12,9 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Doubles, Longs
 from fstmt.core.errors import InputError
-from fstmt.core.fields import Fields, float_or_nan
 from fstmt.core.lines import FilePath, content_suffix
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
+from fstmt.core.text_fields import Fields, float_or_nan
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.nonwords import NO_WORD, token_to_word
 from fstmt.fst.build import LatticeError, UnsortedGraph, untangle
@@ -208,7 +208,7 @@ def build_lattice_batch(raws: Sequence[RawLattices]) -> LatticeBatch:
     locations = [location for raw in raws for location in raw.locations]
     states, arcs, start, final = np.concatenate([raw.shapes for raw in raws]).T
     locations[arcs.argmax()].check_size(arcs.max())
-    first_state, owner = offsets_of(states), np.repeat(np.arange(len(locations)), arcs)
+    first_state, owner = lengths_to_offsets(states), np.repeat(np.arange(len(locations)), arcs)
     source = np.concatenate([raw.source for raw in raws]) + first_state[owner]
     next_state = np.concatenate([raw.next_state for raw in raws]) + first_state[owner]
     vocab, label = _encode_tokens(list(chain.from_iterable(raw.tokens for raw in raws)), raws[0].word_of)

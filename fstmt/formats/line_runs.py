@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Longs
-from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath, read_blocks
+from fstmt.core.text_fields import Fields
 
 
 class LineRun(NamedTuple):

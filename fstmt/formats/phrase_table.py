@@ -10,10 +10,10 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.errors import InputError
-from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath, open_binary, read_lines
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.vocab import Vocab, spelled
+from fstmt.core.ragged import Ragged, lengths_to_offsets
+from fstmt.core.text_fields import Fields
+from fstmt.core.vocab import Vocab, spell_sentences
 
 SCORES = ("inverse", "lexical-inverse", "direct", "lexical-direct")
 _LAYOUTS = {1: ("direct",), 2: ("inverse", "direct"), 4: SCORES, 5: SCORES}  # a fifth score is the constant 2.718
@@ -49,7 +49,7 @@ class _TableBlock:
         self.path, self.lines = path, first_line + filled
         self.row_of = np.repeat(np.arange(len(filled)), np.diff(offsets)[filled])
         is_bar = self.fields.start_with("|||")
-        bars = offsets_of(is_bar)
+        bars = lengths_to_offsets(is_bar)
         self.part_of = np.where(is_bar, -1, bars[:-1] - bars[offsets[filled]][self.row_of])
         source, rows, lengths = self.get_part(_SOURCE)
         self.raise_for_first(
@@ -138,4 +138,4 @@ def write_phrase_table(path: FilePath, table: PhraseTable) -> None:
 
 
 def _format_phrases(phrases: Ragged, vocab: Vocab) -> Iterator[str]:
-    return map(" ".join, spelled(phrases, [word.translate(_ESCAPES) for word in vocab.spellings]))
+    return map(" ".join, spell_sentences(phrases, [word.translate(_ESCAPES) for word in vocab.spellings]))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles
 from fstmt.core.lines import FilePath, read_blocks, split_tokens
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.formats.lattice_builder import Location, RawLattices, ReadOptions, convert_scores_to_costs
 from fstmt.formats.nonwords import escape_word, token_to_word
 
@@ -71,8 +71,8 @@ def _parse_lines(path: FilePath, lines_before: int, lines: list[str]) -> tuple[R
         arc_counts.append(len(line_steps) - 1)
         node_counts.append(sum(line_steps))  # type: ignore[arg-type]
     arcs, nodes = np.array(arc_counts), np.array(node_counts)
-    owner, passed = np.repeat(np.arange(len(lines)), arcs), offsets_of(np.array(steps, np.int64))
-    source = passed[1:] - passed[offsets_of(arcs)[owner]]
+    owner, passed = np.repeat(np.arange(len(lines)), arcs), lengths_to_offsets(np.array(steps, np.int64))
+    source = passed[1:] - passed[lengths_to_offsets(arcs)[owner]]
     next_state = source + np.fromiter(map(int, fields[2::4]), np.int64, len(source))
     for arc in np.flatnonzero(next_state > nodes[owner]):
         raise locations[owner[arc]].error(f"the arc for {fields[4 * arc][:40]} jumps past the final node")

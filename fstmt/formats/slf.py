@@ -10,8 +10,8 @@ from functools import cache, cached_property, lru_cache
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Longs
-from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath
+from fstmt.core.text_fields import Fields
 from fstmt.formats.lattice_builder import (
     DEFAULT_ACOUSTIC_SCALE,
     Location,

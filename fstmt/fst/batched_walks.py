@@ -8,7 +8,7 @@ undo that, so the loops have almost none, and no address that they write to depe
 import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Record, Records, long, single, unsigned
-from fstmt.core.jit import array_at, inline, prefetch, viewer
+from fstmt.core.jit import array_at, inline, inline_view, prefetch
 from fstmt.fst.machine import NO_STATE, ROW, find_first_probe, probe_rows
 
 # A walk reads `labels[position:end]` in the machine whose rows are at `address`. `result` indexes the output arrays.
@@ -26,7 +26,7 @@ WALK = np.dtype(
 _BRANCHLESS_PROBES = 2  # few look-ups need more
 
 
-@viewer
+@inline_view
 def _view_rows(walk: Record) -> Records:
     return array_at(walk.address, 1 << 31, ROW)
 

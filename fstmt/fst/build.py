@@ -6,9 +6,9 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
 from fstmt.core.errors import FstmtError
+from fstmt.core.hash_table import intern_keys
 from fstmt.core.jit import kernel
-from fstmt.core.ragged import Ragged, offsets_of, ranges
-from fstmt.core.table import intern
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs, forward_costs
@@ -59,7 +59,7 @@ def untangle(unsorted: UnsortedGraph) -> tuple[Graph, Longs]:
         raise LatticeError(cyclic, "the lattice has a cycle")
     if not sizes.all():
         raise LatticeError(int(sizes.argmin()), "no path leads from the start to the end")
-    first_state = offsets_of(sizes)
+    first_state = lengths_to_offsets(sizes)
     new_state = np.full(unsorted.states, -1, np.int32)
     new_state[postorder[: first_state[-1]]] = np.repeat(first_state[:-1] + first_state[1:] - 1, sizes) - np.arange(
         first_state[-1]
@@ -114,9 +114,9 @@ def trim(graph: Graph, keep: Bools) -> tuple[Graph, Longs]:
     useful = forward_costs(graph, arc_costs) + backward_costs(graph, arc_costs) == 0
     if not (connected := useful[graph.first_state[:-1]]).all():
         raise LatticeError(int(connected.argmin()), "no path leads from the start to the end")
-    new_state, source = offsets_of(useful), graph.sources()
+    new_state, source = lengths_to_offsets(useful), graph.sources()
     origin = np.flatnonzero(keep & useful[source] & useful[graph.next_state])
-    first_arc = offsets_of(np.bincount(new_state[source[origin]], minlength=new_state[-1]))
+    first_arc = lengths_to_offsets(np.bincount(new_state[source[origin]], minlength=new_state[-1]))
     next_state = new_state[graph.next_state[origin]].astype(np.int32)
     return Graph(
         new_state[graph.first_state], first_arc, next_state, graph.label[origin], graph.features[origin]
@@ -145,10 +145,10 @@ def substitute(graph: Graph, replacements: Ragged) -> tuple[Graph, Longs]:
     """
     lengths = replacements.lengths[graph.label]
     chain_lengths = np.maximum(lengths, 1)
-    parent, first_chain_arc = np.repeat(np.arange(len(chain_lengths)), chain_lengths), offsets_of(chain_lengths)
+    parent, first_chain_arc = np.repeat(np.arange(len(chain_lengths)), chain_lengths), lengths_to_offsets(chain_lengths)
     position = np.arange(len(parent)) - first_chain_arc[parent]
     # The states inside a chain are numbered straight after the state that it leaves.
-    inner_before, old_source = offsets_of(chain_lengths - 1), graph.sources()[parent]
+    inner_before, old_source = lengths_to_offsets(chain_lengths - 1), graph.sources()[parent]
     new_state = np.arange(graph.states + 1) + inner_before[graph.first_arc]
     inner = old_source + inner_before[parent] + position
     source = np.where(position == 0, new_state[old_source], inner)
@@ -174,7 +174,7 @@ def prefix_trees(first_sentence: Longs, sentences: Ragged, features: Array) -> G
     for position in range(lengths.max(initial=0)):
         unfinished = unfinished[lengths[unfinished] > position]
         words = sentences.values[sentences.offsets[unfinished] + position]
-        branch, firsts = intern(reached[unfinished] << 32 | words)
+        branch, firsts = intern_keys(reached[unfinished] << 32 | words)
         first_sentences = unfinished[firsts]
         new_states = states + np.arange(len(firsts))
         arcs.append(
@@ -195,5 +195,5 @@ def prefix_trees(first_sentence: Longs, sentences: Ragged, features: Array) -> G
 def chains(first_bin: Longs, bins: Ragged, features: Array) -> Graph:
     """Confusion networks: network i has the bins `first_bin[i]:first_bin[i + 1]`, each a row of one or more labels."""
     first_state = first_bin + np.arange(len(first_bin))
-    source = np.repeat(ranges(first_state[:-1], first_state[1:] - 1), bins.lengths)
+    source = np.repeat(concatenate_ranges(first_state[:-1], first_state[1:] - 1), bins.lengths)
     return Graph.from_arcs(first_state, source, source + 1, bins.values, features)[0]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Longs, Records
-from fstmt.core.jit import inline, kernel, with_room
+from fstmt.core.hash_table import VACANT, find_slot, new_table
+from fstmt.core.jit import ensure_capacity, inline, kernel
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import VACANT, new_table, slot_of
 from fstmt.core.vocab import END, EPSILON
 from fstmt.fst.build import LatticeError, trim
 from fstmt.fst.graph import Graph
@@ -76,7 +76,7 @@ def _compose_states(
         arcs_in, max_new = incoming.values[incoming.offsets[state] : incoming.offsets[state + 1]], 1
         for origin in arcs_in:
             max_new += first_pair[input_arcs[origin].source + 1] - first_pair[input_arcs[origin].source]
-        pairs, arcs = with_room(pairs, first_pair[state] + max_new), with_room(arcs, arc_count + max_new)
+        pairs, arcs = ensure_capacity(pairs, first_pair[state] + max_new), ensure_capacity(arcs, arc_count + max_new)
         new_pairs, new_arcs, new_pair_count, new_arc_count = pairs[first_pair[state] :], arcs[arc_count:], 0, 0
         if len(arcs_in) == 0:
             new_pairs[0].cost, new_pairs[0].machine_state, new_pair_count = 0.0, start, 1
@@ -89,7 +89,7 @@ def _compose_states(
                 machine_state, cost = _advance_machine(rows, pairs[source].machine_state, input_arc.label, is_last)
                 if cost == np.inf:
                     continue
-                slot = slot_of(table, machine_state)
+                slot = find_slot(table, machine_state)
                 if table[slot] == VACANT:
                     table[slot], pair_at_slot[slot] = machine_state, new_pair_count
                     new_pairs[new_pair_count].cost, new_pairs[new_pair_count].machine_state = np.inf, machine_state

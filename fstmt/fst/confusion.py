@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records, unsigned
-from fstmt.core.jit import inline, kernel, with_room
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.jit import ensure_capacity, inline, kernel
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
@@ -64,7 +64,7 @@ def confusion_networks(graph: Graph, costs: Array, min_posterior: float = 1e-4) 
             break
     used = (bins.lengths > 1) | (consensus.values != EPSILON)
     first_slot = slots.offsets[np.searchsorted(segments.lattice, np.arange(graph.size + 1))]
-    return chains(offsets_of(used)[first_slot], bins.take(used), -np.log(mass[used[bins.owners()], None]))
+    return chains(lengths_to_offsets(used)[first_slot], bins.take(used), -np.log(mass[used[bins.owners()], None]))
 
 
 def _split_into_segments(graph: Graph) -> _Segments:
@@ -121,7 +121,7 @@ def _collect_votes(
                     graph.label[arc],
                 )
                 _align_arc(tables, row, label, words)
-                votes, mass = with_room(votes, count + width), 0.0
+                votes, mass = ensure_capacity(votes, count + width), 0.0
                 for slot in range(width - 1, -1, -1):
                     mass += share[arc] * tables.mass[next_row + slot]
                     move = tables.arc_moves[slot]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Longs, Records
-from fstmt.core.jit import inline, kernel, with_room
-from fstmt.core.ragged import offsets_of, ranges
-from fstmt.core.table import VACANT, pair_key, slot_of
+from fstmt.core.hash_table import VACANT, find_slot, pair_key
+from fstmt.core.jit import ensure_capacity, inline, kernel
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
@@ -33,7 +33,7 @@ def remove_epsilons(graph: Graph, costs: Array, max_new_arcs: int = MAX_NEW_ARCS
     routes = _find_routes(graph, costs, max_new_arcs, states, np.empty(0, _ROUTE))
     routes = routes[: states["end"].max(initial=0)]
     counts = states["end"] - states["first"]
-    first_arc, picked = offsets_of(counts), ranges(states["first"], states["end"])
+    first_arc, picked = lengths_to_offsets(counts), concatenate_ranges(states["first"], states["end"])
     label, no_features = routes["label"][picked], np.zeros((len(picked), 0), np.float32)
     result = Graph(graph.first_state, first_arc, routes["next_state"][picked], label, no_features)
     is_start = np.zeros(graph.states, np.bool_)
@@ -64,7 +64,7 @@ def _find_routes(graph: Graph, costs: Floats, limit: int, states: Records, route
         for arc in range(first_arc, end_arc):
             if graph.label[arc] == EPSILON:
                 max_routes += states[graph.next_state[arc]].end - states[graph.next_state[arc]].first
-        routes = with_room(routes, used + max_routes)
+        routes = ensure_capacity(routes, used + max_routes)
         if len(table) < 8 * max_routes + 8:
             table = np.empty(16 * max_routes + 8, np.int64)
         end = used
@@ -117,7 +117,7 @@ def _drop_duplicates(routes: Records, first: int, end: int, scratch: Longs) -> i
         table[slot] = VACANT
     for route in range(first, end):
         key = pair_key(routes[route].label, routes[route].next_state)
-        slot = slot_of(table, key)
+        slot = find_slot(table, key)
         if table[slot] == VACANT:
             table[slot], scratch[size + slot], routes[kept] = key, kept, routes[route]
             kept += 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 
 
@@ -35,7 +35,7 @@ class Graph(NamedTuple):
         origin = np.argsort(source, kind="stable")
         graph = Graph(
             np.ascontiguousarray(first_state, np.int64),
-            offsets_of(np.bincount(source, minlength=first_state[-1])),
+            lengths_to_offsets(np.bincount(source, minlength=first_state[-1])),
             next_state[origin].astype(np.int32, copy=False),
             label[origin].astype(np.int32, copy=False),
             np.ascontiguousarray(features.take(origin, 0), np.float32),
@@ -50,15 +50,15 @@ class Graph(NamedTuple):
         fan_out[first_state[1:] - 1] = 0
         next_state = (np.flatnonzero(fan_out) + 1).astype(np.int32)
         no_features = np.zeros((len(next_state), 0), np.float32)
-        return Graph(first_state, offsets_of(fan_out), next_state, sentences.values, no_features)
+        return Graph(first_state, lengths_to_offsets(fan_out), next_state, sentences.values, no_features)
 
     @staticmethod
     def concatenate(parts: Sequence["Graph"]) -> "Graph":
         """One or more graphs with the same features, as one batch."""
-        shifts = offsets_of([part.states for part in parts]).tolist()
+        shifts = lengths_to_offsets([part.states for part in parts]).tolist()
         return Graph(
-            offsets_of(np.concatenate([np.diff(part.first_state) for part in parts])),
-            offsets_of(np.concatenate([np.diff(part.first_arc) for part in parts])),
+            lengths_to_offsets(np.concatenate([np.diff(part.first_state) for part in parts])),
+            lengths_to_offsets(np.concatenate([np.diff(part.first_arc) for part in parts])),
             np.concatenate([part.next_state + shift for part, shift in zip(parts, shifts, strict=False)]),
             np.concatenate([part.label for part in parts]),
             np.concatenate([part.features for part in parts]),
@@ -99,9 +99,9 @@ class Graph(NamedTuple):
     def take(self, lattices: Array) -> tuple["Graph", Longs]:
         """The lattices at the given indices, and each arc's origin."""
         starts, ends = self.first_state[lattices], self.first_state[lattices + 1]
-        first_state, states = offsets_of(ends - starts), ranges(starts, ends)
-        first_arc = offsets_of(self.first_arc[states + 1] - self.first_arc[states])
-        origin = ranges(self.first_arc[starts], self.first_arc[ends])
+        first_state, states = lengths_to_offsets(ends - starts), concatenate_ranges(starts, ends)
+        first_arc = lengths_to_offsets(self.first_arc[states + 1] - self.first_arc[states])
+        origin = concatenate_ranges(self.first_arc[starts], self.first_arc[ends])
         shift = np.repeat(first_state[:-1] - starts, np.diff(first_arc[first_state]))
         next_state = (self.next_state[origin] + shift).astype(np.int32)
         return Graph(first_state, first_arc, next_state, self.label[origin], self.features.take(origin, 0)), origin

@@ -11,7 +11,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Floats, Ints, Record, Records, long
 from fstmt.core.errors import FstmtError
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 
 NO_STATE = -1
 
@@ -52,7 +52,7 @@ class Fst(NamedTuple):
         if most_rows >= _HEADER:
             raise FstmtError(f"a machine with {len(arcs.source):,} arcs is too large; prune it")
         rows = np.empty(most_rows, ROW)
-        used, start = _fill_rows(arcs._replace(start=int(arcs.start)), offsets_of(fan_out), sizes, rows)
+        used, start = _fill_rows(arcs._replace(start=int(arcs.start)), lengths_to_offsets(fan_out), sizes, rows)
         return Fst(rows[:used], start)
 
     def states(self) -> Array:

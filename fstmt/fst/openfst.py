@@ -7,8 +7,8 @@ import numpy as np
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import offsets_of, ranges
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import END, EPSILON, START, Vocab
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
@@ -124,14 +124,14 @@ def machine_to_pynini(
 def _expand_failure_arcs(arcs: MachineArcs) -> tuple[Array, Array, Array, Array]:
     """Source, label, next state and cost for each label that a state accepts, at once or after backing off."""
     states = len(arcs.failure_state)
-    first_arc = offsets_of(np.bincount(arcs.source, minlength=states))
+    first_arc = lengths_to_offsets(np.bincount(arcs.source, minlength=states))
     state, ancestor, backoff_cost = np.arange(states), np.arange(states), np.zeros(states)
     found, total = [], 0
     while len(state):
         fan_out = first_arc[ancestor + 1] - first_arc[ancestor]
         if (total := total + int(fan_out.sum())) > MAX_EXPANDED_ARCS:
             raise FstmtError(f"exact back-off needs over {MAX_EXPANDED_ARCS:,} arcs; keep it as failure arcs")
-        arc = ranges(first_arc[ancestor], first_arc[ancestor + 1])
+        arc = concatenate_ranges(first_arc[ancestor], first_arc[ancestor + 1])
         found.append((np.repeat(state, fan_out), arc, np.repeat(backoff_cost, fan_out)))
         can_back_off = arcs.failure_state[ancestor] != NO_STATE
         state, backoff_cost = state[can_back_off], (backoff_cost + arcs.failure_cost[ancestor])[can_back_off]

@@ -11,7 +11,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 
 FST_MAGIC, TABLE_MAGIC, LIST_MAGIC = (struct.pack("<i", number) for number in (2125659606, 2125656924, 5656924))
 _SYMBOLS_MAGIC = struct.pack("<i", 2125658996)
@@ -39,7 +39,7 @@ def encode_acceptor(acceptor: Acceptor) -> bytes:
     fan_out = np.bincount(acceptor.source, minlength=states)
     # A state is a cost and a 64-bit count, followed by four numbers for each of its arcs.
     body = np.zeros(3 * states + 4 * arcs, "<i4")
-    state_at = 3 * np.arange(states) + 4 * offsets_of(fan_out)[:-1]
+    state_at = 3 * np.arange(states) + 4 * lengths_to_offsets(fan_out)[:-1]
     arc_at = 3 * (acceptor.source.astype(np.int64) + 1) + 4 * np.arange(arcs)
     body.view("<f4")[state_at], body[state_at + 1] = acceptor.final_cost, fan_out
     body[arc_at] = body[arc_at + 1] = acceptor.label
@@ -163,4 +163,4 @@ def _read_const_body(
     first, fan_out = rows["first"].astype(np.int64), rows["count"].astype(np.int64)
     if fan_out.sum() != arcs or (first + fan_out > arcs).any():
         raise FstmtError(_DAMAGED)
-    return rows["cost"], fan_out, read_array(arc, arcs)[ranges(first, first + fan_out)]
+    return rows["cost"], fan_out, read_array(arc, arcs)[concatenate_ranges(first, first + fan_out)]

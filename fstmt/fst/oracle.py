@@ -4,7 +4,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import LatticeError
 from fstmt.fst.graph import Graph
@@ -35,7 +35,7 @@ def oracle(graph: Graph, costs: Array, references: Ragged) -> tuple[Paths, Longs
     tie_breaks = regret / (1 + 2 * np.bincount(owner, regret, graph.size))[owner]
     on_path, errors = np.zeros(len(costs), np.bool_), np.empty(graph.size, np.int64)
     _align_with_references(graph, tie_breaks, references, table, on_path, errors)
-    arcs = Ragged(offsets_of(on_path)[graph.arc_offsets], np.flatnonzero(on_path).astype(np.int32))
+    arcs = Ragged(lengths_to_offsets(on_path)[graph.arc_offsets], np.flatnonzero(on_path).astype(np.int32))
     totals = np.bincount(arcs.owners(), costs[on_path], graph.size).astype(np.float64)
     return Paths(np.arange(graph.size + 1), arcs, totals), errors
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats, Longs, Record, Records
+from fstmt.core.hash_table import VACANT, add_key, mix_hash
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import VACANT, add_key, mix
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 
@@ -112,7 +112,7 @@ def nbest(graph: Graph, costs: Array, n: int) -> Paths:
         counts.append(np.diff(paths.first_path))
         arcs.append(Ragged(paths.arcs.offsets, paths.arcs.values + first_arc))
         totals.append(paths.costs)
-    return Paths(offsets_of(np.concatenate(counts)), Ragged.concatenate(arcs), np.concatenate(totals))
+    return Paths(lengths_to_offsets(np.concatenate(counts)), Ragged.concatenate(arcs), np.concatenate(totals))
 
 
 def _slice_lattices(graph: Graph, start: int, stop: int) -> tuple[Graph, int]:
@@ -139,7 +139,7 @@ def _try_nbest(graph: Graph, costs: Floats, n: int, capacity: int) -> Paths | No
         return None
     arcs = Ragged(offsets[: total + 1], np.empty(offsets[total], np.int32))
     _write_path_arcs(suffixes, found, arcs)
-    return Paths(offsets_of(counts), arcs, suffixes["cost"][found[:total]])
+    return Paths(lengths_to_offsets(counts), arcs, suffixes["cost"][found[:total]])
 
 
 @kernel
@@ -192,7 +192,7 @@ def _take_best_candidate(graph: Graph, search: _NbestSearch, state: int, suffix:
     suffix.cost, suffix.arc, suffix.rest, suffix.next_best = candidate.cost, arc, candidate.rest, _NOT_COMPUTED
     if candidate.rest != _NONE:
         words = search.suffixes[candidate.rest].words
-        suffix.words = words if graph.label[arc] == EPSILON else mix(words, graph.label[arc])
+        suffix.words = words if graph.label[arc] == EPSILON else mix_hash(words, graph.label[arc])
 
 
 @inline
@@ -218,7 +218,7 @@ def _find_next_suffix(graph: Graph, costs: Floats, search: _NbestSearch, start: 
         if not new.cost < np.inf:
             suffixes[progress.newest].next_best = _NONE
             depth -= 1
-        elif new.words != suffixes[state].words and add_key(search.seen, mix(new.words, -state)):
+        elif new.words != suffixes[state].words and add_key(search.seen, mix_hash(new.words, -state)):
             suffixes[progress.newest].next_best = used
             progress.newest = used
             used += 1

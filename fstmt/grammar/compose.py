@@ -11,10 +11,10 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs, Record, Records
 from fstmt.core.errors import FstmtError
+from fstmt.core.hash_table import VACANT, find_slot, mix_hash, pair_key
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, offsets_of, row_of
-from fstmt.core.table import VACANT, mix, pair_key, slot_of
-from fstmt.core.trie import root_of
+from fstmt.core.ragged import Ragged, get_row, lengths_to_offsets
+from fstmt.core.trie import get_root
 from fstmt.core.vocab import END, EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.graph import Graph
 from fstmt.grammar.transducer import Transducer, TransducerArcs, bytes_to_ragged
@@ -116,7 +116,7 @@ def _trace_trie_labels(edges: Longs, nodes: Array) -> Ragged:
         steps.append((rows, keys & 0xFFFFFFFF))
         lengths[rows] += 1
         nodes = keys >> 32
-    offsets = offsets_of(lengths)
+    offsets = lengths_to_offsets(lengths)
     labels = np.empty(offsets[-1], np.int32)
     for back, (rows, found) in enumerate(steps, 1):
         labels[offsets[rows + 1] - back] = found
@@ -129,7 +129,7 @@ def _compose(inputs: _Inputs, work: _Workspace) -> bool:
     graph = inputs.graph
     for lattice_state in range(len(inputs.begins)):
         if inputs.begins[lattice_state]:
-            _add_node(work, lattice_state, lattice_state, inputs.arcs.start, root_of(work.edges))
+            _add_node(work, lattice_state, lattice_state, inputs.arcs.start, get_root(work.edges))
         node = work.newest_at[lattice_state]
         while node != _NONE:
             for arc in range(
@@ -157,8 +157,8 @@ def _add_node(work: _Workspace, node: int, lattice_state: int, state: int, unfin
 def _follow_arc(inputs: _Inputs, work: _Workspace, node: int, lattice_state: int, arc: int) -> bool:
     """Link `node` to each node that the lattice arc leads to, or for NO_ARC to the end. False if out of space."""
     used, word = work.used[0], END if arc == NO_ARC else inputs.graph.label[arc]
-    key = mix(mix(mix(0, work.nodes[node].state), work.nodes[node].unfinished), word)
-    slot = slot_of(work.keys, key)
+    key = mix_hash(mix_hash(mix_hash(0, work.nodes[node].state), work.nodes[node].unfinished), word)
+    slot = find_slot(work.keys, key)
     if work.keys[slot] == VACANT:
         work.keys[slot], work.values[slot, 0] = key, used.word_paths
         used.keys += 1
@@ -182,8 +182,8 @@ def _follow_arc(inputs: _Inputs, work: _Workspace, node: int, lattice_state: int
 @inline
 def _find_or_add_node(work: _Workspace, lattice_state: int, word_path: Record) -> int:
     """The node for a lattice state and the end of a word path, created if it is new."""
-    used, key = work.used[0], mix(mix(mix(1, word_path.state), word_path.unfinished), lattice_state)
-    slot = slot_of(work.keys, key)
+    used, key = work.used[0], mix_hash(mix_hash(mix_hash(1, word_path.state), word_path.unfinished), lattice_state)
+    slot = find_slot(work.keys, key)
     if work.keys[slot] == VACANT:
         work.keys[slot], work.values[slot, 0] = key, used.nodes
         _add_node(work, used.nodes, lattice_state, word_path.state, word_path.unfinished)
@@ -198,13 +198,13 @@ def _find_word_paths(inputs: _Inputs, work: _Workspace, node: Record, word: int)
 
     The search is breadth first, and uses the free end of `word_paths` as its queue.
     """
-    arcs, queue, used, labels = inputs.arcs, work.word_paths, work.used[0], row_of(inputs.spellings, word)
+    arcs, queue, used, labels = inputs.arcs, work.word_paths, work.used[0], get_row(inputs.spellings, word)
     first = head = used.word_paths
     if first + 1 >= len(queue):
         return False
     new, end = queue[first], first + 1
     new.position, new.state, new.cost = 0, node.state, 0
-    new.unfinished, new.written = node.unfinished, root_of(work.edges)
+    new.unfinished, new.written = node.unfinished, get_root(work.edges)
     while head < end:
         here = queue[head]
         for advance in range(2 * (here.position < len(labels) and here.cost < np.inf)):
@@ -212,7 +212,7 @@ def _find_word_paths(inputs: _Inputs, work: _Workspace, node: Record, word: int)
             arc = _find_first_arc(arcs, here.state, label)
             while arc < arcs.first_arc[here.state + 1] and arcs.reads[arc] == label:
                 copies = arcs.writes[arc] == UNKNOWN
-                piece = row_of(inputs.texts, word) if copies else row_of(arcs.pieces, arcs.writes[arc])
+                piece = get_row(inputs.texts, word) if copies else get_row(arcs.pieces, arcs.writes[arc])
                 if max(end, used.edges + len(piece)) >= len(queue):
                     return False
                 new = queue[end]
@@ -245,14 +245,14 @@ def _append_output(work: _Workspace, word_path: Record, piece: Ints) -> None:
     for index in range(len(piece)):
         if piece[index] != _SPACE:
             word_path.unfinished = _find_or_add_child(work, word_path.unfinished, piece[index])
-        elif word_path.unfinished != root_of(work.edges):
+        elif word_path.unfinished != get_root(work.edges):
             word_path.written = _find_or_add_child(work, word_path.written, word_path.unfinished)
-            word_path.unfinished = root_of(work.edges)
+            word_path.unfinished = get_root(work.edges)
 
 
 @inline
 def _find_or_add_child(work: _Workspace, node: int, label: int) -> int:
-    slot = slot_of(work.edges, pair_key(node, label))
+    slot = find_slot(work.edges, pair_key(node, label))
     work.used[0].edges += work.edges[slot] == VACANT
     work.edges[slot] = pair_key(node, label)
     return slot
@@ -265,7 +265,7 @@ def _recombine_path(work: _Workspace, first: int, index: int) -> bool:
     A costlier equivalent is disabled by an infinite cost.
     """
     new = work.word_paths[index]
-    slot = mix(mix(mix(new.position, new.state), new.unfinished), new.written) & (len(work.recent) - 1)
+    slot = mix_hash(mix_hash(mix_hash(new.position, new.state), new.unfinished), new.written) & (len(work.recent) - 1)
     if first <= work.recent[slot] < index:
         old = work.word_paths[work.recent[slot]]
         if (old.position, old.state, old.unfinished, old.written) == (

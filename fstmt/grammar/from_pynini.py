@@ -9,7 +9,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Ints
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.vocab import END, EPSILON, FIRST_WORD, RESERVED, START, UNKNOWN, Vocab
 from fstmt.fst.openfst import import_pynini
 from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
@@ -125,7 +125,7 @@ def _build_arcs(fst: Acceptor, reads: Ints, writes: Ints, space: int | None, pie
     source, *columns, cost = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((columns[0], source))
     reads, writes, next_state = (column[order].astype(np.int32) for column in columns)
-    first_arc = offsets_of(np.bincount(source, minlength=last + 2))
+    first_arc = lengths_to_offsets(np.bincount(source, minlength=last + 2))
     return TransducerArcs(
         fst.start, first_arc, reads, writes, next_state, cost[order].astype(np.float32), bytes_to_ragged(pieces)
     )

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from fstmt.core.errors import FstmtError
-from fstmt.core.places import bundled
+from fstmt.core.folders import bundled_folder
 
 
 def list_bundled_grammars() -> dict[str, Path]:
     """The file of each grammar that comes with the package, by name."""
-    return {path.stem: path for path in sorted(bundled("grammars").glob("[!_]*.py"))}
+    return {path.stem: path for path in sorted(bundled_folder("grammars").glob("[!_]*.py"))}
 
 
 def locate_grammar(spec: str | Path) -> tuple[Path, str]:

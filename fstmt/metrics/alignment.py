@@ -8,12 +8,15 @@ from fstmt.metrics.rates import error_rate
 
 
 def alignment_error_rate(links: Ragged, sure: Ragged, possible: Ragged) -> float:
-    """The error in percent."""
+    """The alignment error rate of `links` against the sure and the possible reference links, in percent."""
     return float(error_rate(alignment_statistics(links, sure, possible).sum(axis=0)))
 
 
 def alignment_statistics(links: Ragged, sure: Ragged, possible: Ragged) -> Doubles:
-    """For each pair: the sure links missed plus the impossible ones made, and the sure links plus those made."""
+    """For each pair, the rate's numerator and denominator.
+
+    They are the sure links missed plus the links made that are not even possible, and the sure links plus those made.
+    """
     rows = zip(_link_sets(links), _link_sets(sure), _link_sets(possible), strict=True)
     counts = [
         (len(needed - made) + len(made - needed - allowed), len(needed) + len(made)) for made, needed, allowed in rows

@@ -13,7 +13,10 @@ ORDER = 4
 
 
 class Bleu:
-    """Statistics: the matches of each n-gram length, the n-grams of each length, and the reference length."""
+    """The BLEU metric, with sacrebleu's exponential smoothing.
+
+    Its statistics are the matches of each n-gram length, the n-grams of each length, and the reference length.
+    """
 
     def __init__(self, references: Sequence[Ragged]) -> None:
         self.ngrams = ReferenceNgrams.of(references, ORDER)

@@ -16,6 +16,8 @@ _STEM = 2  # the fewest letters that two forms of a word share
 
 
 class Errors(NamedTuple):
+    """How many errors of each kind a translation has."""
+
     missing: int
     extra: int
     misordered: int
@@ -23,7 +25,9 @@ class Errors(NamedTuple):
     wrong_word: int
 
 
-class _Stray(NamedTuple):
+class _UnmatchedWord(NamedTuple):
+    """A word outside the longest common subsequence of hypothesis and reference."""
+
     word: str
     gap: int  # how many runs of matched words come before it
 
@@ -38,33 +42,40 @@ def error_table(hypotheses: Ragged, references: Sequence[Ragged], vocab: Vocab) 
 
 
 def classify_errors(hypothesis: Sequence[str], reference: Sequence[str]) -> Errors:
-    """Words outside the longest common subsequence are paired off: equal ones, then similar ones, then by place."""
+    """Count the errors of each kind in one sentence.
+
+    Words outside the longest common subsequence are paired: equal ones are misordered, those with the same stem are
+    wrong forms, and those in the same gap are wrong words. The rest are missing or extra.
+    """
     found, wanted, found_at, wanted_at = [], [], 0, 0
     for gap, block in enumerate(LCSseq.editops(hypothesis, reference).as_matching_blocks()):
-        found += [_Stray(word, gap) for word in hypothesis[found_at : block.a]]
-        wanted += [_Stray(word, gap) for word in reference[wanted_at : block.b]]
+        found += [_UnmatchedWord(word, gap) for word in hypothesis[found_at : block.a]]
+        wanted += [_UnmatchedWord(word, gap) for word in reference[wanted_at : block.b]]
         found_at, wanted_at = block.a + block.size, block.b + block.size
-    misordered = _pair_off(found, wanted, lambda word: word)
-    wrong_form = _pair_off(found, wanted, lambda word: word.lower()[:_STEM])
-    wrong_word = (Counter(stray.gap for stray in found) & Counter(stray.gap for stray in wanted)).total()
+    misordered = _remove_pairs(found, wanted, lambda word: word)
+    wrong_form = _remove_pairs(found, wanted, lambda word: word.lower()[:_STEM])
+    wrong_word = (
+        Counter(unmatched.gap for unmatched in found) & Counter(unmatched.gap for unmatched in wanted)
+    ).total()
     return Errors(len(wanted) - wrong_word, len(found) - wrong_word, misordered, wrong_form, wrong_word)
 
 
-def _pair_off(found: list[_Stray], wanted: list[_Stray], key: Callable[[str], str]) -> int:
+def _remove_pairs(found: list[_UnmatchedWord], wanted: list[_UnmatchedWord], key: Callable[[str], str]) -> int:
     """Remove the pairs that have the same key and stem from both lists, and count them."""
     waiting, unpaired = defaultdict(list), []
-    for stray in wanted:
-        waiting[key(stray.word)].append(stray)
-    for stray in found:
-        others = waiting[key(stray.word)]
-        if partner := next((other for other in others if _same_stem(stray.word, other.word)), None):
+    for unmatched in wanted:
+        waiting[key(unmatched.word)].append(unmatched)
+    for unmatched in found:
+        others = waiting[key(unmatched.word)]
+        if partner := next((other for other in others if _same_stem(unmatched.word, other.word)), None):
             others.remove(partner)
         else:
-            unpaired.append(stray)
+            unpaired.append(unmatched)
     pairs = len(found) - len(unpaired)
-    found[:], wanted[:] = unpaired, [stray for others in waiting.values() for stray in others]
+    found[:], wanted[:] = unpaired, [unmatched for others in waiting.values() for unmatched in others]
     return pairs
 
 
 def _same_stem(first: str, second: str) -> bool:
+    """Whether the words' common prefix, ignoring case, is over half of the longer one."""
     return 2 * Prefix.similarity(first.lower(), second.lower()) > max(len(first), len(second))

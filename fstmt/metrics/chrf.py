@@ -15,22 +15,26 @@ _RECALL_WEIGHT = 2**2
 
 
 class Chrf:
-    """Statistics, for each n-gram length: matches, hypothesis n-grams, and n-grams of the best-scoring reference."""
+    """The chrF metric: the F2 score of character n-grams.
+
+    Its statistics, for each n-gram length, are the matches, the hypothesis's n-grams and the best reference's n-grams.
+    """
 
     def __init__(self, references: Sequence[Ragged], vocab: Vocab) -> None:
         self.vocab = vocab
-        spelled = list(map(self._characters, references))
+        spelled = list(map(self._to_characters, references))
         self.given = given_references(spelled)
         self.references = [(ReferenceNgrams.of([text], ORDER), ngram_totals(text.lengths, ORDER)) for text in spelled]
 
-    def _characters(self, sentences: Ragged) -> Ragged:
+    def _to_characters(self, sentences: Ragged) -> Ragged:
+        """Rows of word ids as rows of code points, without white space."""
         used, words = np.unique(sentences.values, return_inverse=True)
         spellings = [list(map(ord, "".join(self.vocab.spellings[word].split()))) for word in used.tolist()]
         characters = Ragged.from_rows(spellings).take(words)
         return Ragged(characters.offsets[sentences.offsets], characters.values)
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
-        text = self._characters(hypotheses)
+        text = self._to_characters(hypotheses)
         found = ngram_totals(text.lengths, ORDER)
         choices = np.stack(
             [

@@ -25,17 +25,17 @@ def sentence_statistics(metric: Metric, hypotheses: Ragged) -> Doubles:
 
 
 def ratio(part: Doubles, whole: Doubles) -> Doubles:
-    """`part / whole`, or zero where there is no whole."""
+    """`part / whole`, or zero where `whole` is not positive."""
     return np.where(whole > 0, part, 0) / np.where(whole > 0, whole, 1)
 
 
 def reference_lengths(references: Sequence[Ragged]) -> Longs:
-    """A row for each sentence and a column for each set of references."""
+    """The references' lengths, with a row for each sentence and a column for each set of references."""
     return np.column_stack([reference.lengths for reference in references])
 
 
 def given_references(references: Sequence[Ragged]) -> Bools:
-    """In the same shape, which references count. A blank one is only padding, unless the sentence has no other."""
+    """Which references count, by sentence and set. A blank one is padding, unless the sentence has no other."""
     given = reference_lengths(references) > 0
     return given | ~given.any(axis=1, keepdims=True)
 

@@ -24,6 +24,7 @@ class ReferenceNgrams(NamedTuple):
 
     @staticmethod
     def of(references: Sequence[Ragged], order: int) -> "ReferenceNgrams":
+        """Index the n-grams up to `order`. Each of `references` has a row for every sentence."""
         size, text = references[0].size, Ragged.concatenate(references)
         reference, sentence = np.divmod(text.owners().astype(np.int64), max(size, 1))
         ends = text.offsets[1:][text.owners()]
@@ -41,7 +42,7 @@ class ReferenceNgrams(NamedTuple):
         return ReferenceNgrams(order, first_child, word, count.max(axis=1), count.sum(axis=1), np.ones(len(word)))
 
     def matches(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
-        """A row for each hypothesis and a column for each n-gram length."""
+        """The clipped matches, weighted by `worth`: a row for each hypothesis, a column for each n-gram length."""
         matches = np.zeros((hypotheses.size, self.order))
         last_user, uses = np.full(len(self.word), -1), np.zeros(len(self.word), np.int64)
         _add_matches(self, hypotheses, np.ascontiguousarray(sentences, np.int32), last_user, uses, matches)
@@ -54,7 +55,8 @@ def ngram_totals(lengths: Longs, order: int) -> Longs:
 
 
 @inline
-def _child(trie: ReferenceNgrams, node: int, word: int) -> int:
+def _find_child(trie: ReferenceNgrams, node: int, word: int) -> int:
+    """The child of `node` under `word`, by binary search, or _ABSENT."""
     low, high = trie.first_child[node], trie.first_child[node + 1]
     if low == high:
         return _ABSENT
@@ -69,17 +71,18 @@ def _child(trie: ReferenceNgrams, node: int, word: int) -> int:
 
 @kernel
 def _add_matches(
-    trie: ReferenceNgrams, hypotheses: Ragged, sentences: Ints, last_user: Longs, uses: Longs, matches: Doubles
+    trie: ReferenceNgrams, hypotheses: Ragged, sentences: Ints, last_hypothesis: Longs, uses: Longs, matches: Doubles
 ) -> None:
+    """Add the clipped matches to `matches`. `uses` counts each node's n-gram within its `last_hypothesis`."""
     for hypothesis in range(len(sentences)):
         end = hypotheses.offsets[hypothesis + 1]
         for start in range(hypotheses.offsets[hypothesis], end):
             node = sentences[hypothesis]
             for position in range(start, end):
-                node = _child(trie, node, hypotheses.values[position])
+                node = _find_child(trie, node, hypotheses.values[position])
                 if node == _ABSENT:
                     break
-                uses[node] = uses[node] + 1 if last_user[node] == hypothesis else 1
-                last_user[node] = hypothesis
+                uses[node] = uses[node] + 1 if last_hypothesis[node] == hypothesis else 1
+                last_hypothesis[node] = hypothesis
                 if uses[node] <= trie.limit[node]:
                     matches[hypothesis, position - start] += trie.worth[node]

@@ -14,11 +14,14 @@ _BREVITY = np.log(0.5) / np.log(2 / 3) ** 2  # two thirds of the length halves t
 
 
 class Nist:
-    """Statistics: the information matched at each n-gram length, the n-grams, and the mean reference length."""
+    """The NIST metric.
+
+    Its statistics are the information matched at each n-gram length, the n-grams, and the mean reference length.
+    """
 
     def __init__(self, references: Sequence[Ragged]) -> None:
         ngrams = ReferenceNgrams.of(references, ORDER)
-        self.ngrams = ngrams._replace(worth=_information(ngrams, references[0].size))
+        self.ngrams = ngrams._replace(worth=_compute_information_weights(ngrams, references[0].size))
         self.lengths = mean_reference_lengths(references)
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
@@ -32,7 +35,7 @@ class Nist:
         return ratio(information, ngrams).sum(axis=-1) * np.exp(_BREVITY * np.log(relative_length) ** 2)
 
 
-def _information(trie: ReferenceNgrams, roots: int) -> Doubles:
+def _compute_information_weights(trie: ReferenceNgrams, roots: int) -> Doubles:
     """For each node, the bits that its last word carries after the words before it, in all the references."""
     bits, ngram = np.zeros(len(trie.word)), np.zeros(len(trie.word), np.int64)
     frequency = np.zeros(len(trie.word))

@@ -12,12 +12,12 @@ from fstmt.metrics.ngrams import ReferenceNgrams
 
 
 def error_rate(totals: Doubles) -> Doubles:
-    """The score for the statistics (errors, chances)."""
+    """Errors as a percentage, from statistics that are the number of errors and the number of items."""
     return 100 * totals[..., 0] / np.maximum(totals[..., 1], 1)
 
 
 class WordErrorRate:
-    """Statistics: the edits, and the length of the closest reference."""
+    """WER: the word-level Levenshtein distance. Its statistics are the edits and the closest reference's length."""
 
     score = staticmethod(error_rate)
 
@@ -26,6 +26,7 @@ class WordErrorRate:
         self.lengths, self.given = reference_lengths(references), given_references(references)
 
     def errors(self, hypotheses: Ragged, sentences: Ints, reference: Ragged) -> Array:
+        """Each hypothesis's number of errors against one set of references."""
         wanted = map(reference.to_lists().__getitem__, sentences.tolist())
         return np.fromiter(map(Levenshtein.distance, hypotheses.to_lists(), wanted), np.int64)
 
@@ -50,7 +51,7 @@ class PositionIndependentErrorRate(WordErrorRate):
 
 
 class SentenceErrorRate(WordErrorRate):
-    """Statistics: whether the hypothesis differs from every reference, and 1."""
+    """SER: the share of hypotheses that equal no reference. Its statistics are 0 or 1 for an error, and 1."""
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
         return np.column_stack([self.closest(hypotheses, sentences)[1] > 0, np.ones(hypotheses.size)])

@@ -39,13 +39,16 @@ Lines = tuple[str, ...]
 Statistics = Callable[[Lines], Doubles]  # gives a row for each line
 
 
-class Scorer(NamedTuple):
+class ReportedMetric(NamedTuple):
+    """A metric as a report shows it: its names, its signature, and its function from summed statistics to a score."""
+
     key: str
     title: str
     signature: str  # the settings on which the score depends
     score: Callable[[Doubles], Any]
 
     def value(self, totals: Doubles) -> float:
+        """The score for summed statistics, as a plain float."""
         return float(self.score(totals))
 
 
@@ -61,38 +64,46 @@ def in_one_form(texts: Sequence[Sequence[str]]) -> list[Lines]:
 
 def scorers_for(
     name: str, references: Sequence[Lines], tokenize: str | None, lowercase: bool
-) -> list[tuple[Scorer, Statistics]]:
-    """The scorer for a metric, or the five for "errors". With no `tokenize`, each metric has its customary one."""
+) -> list[tuple[ReportedMetric, Statistics]]:
+    """The named metric, or the five kinds for "errors", each with a function from lines to their statistics.
+
+    With no `tokenize`, each metric uses its customary tokeniser.
+    """
     customary = "13a" if name in ("bleu", "nist", "errors") else "none"
     tokenize = customary if name in ("chrf", "ter") else tokenize or customary
-    vocab, signature = Vocab(), _signature(name, len(references), tokenize, lowercase)
-    encode = _encoder(vocab, tokenize, lowercase or name == "ter")
+    vocab, signature = Vocab(), _make_signature(name, len(references), tokenize, lowercase)
+    encode = _make_encoder(vocab, tokenize, lowercase or name == "ter")
     wanted = list(map(encode, references))
     if name == "errors":
         table = cache(lambda lines: error_table(encode(lines), wanted, vocab))
         return [
-            (Scorer(kind, kind.replace("_", " "), signature, error_rate), partial(_error_column, table, column))
+            (
+                ReportedMetric(kind, kind.replace("_", " "), signature, error_rate),
+                partial(_select_error_column, table, column),
+            )
             for column, kind in enumerate(Errors._fields)
         ]
     title, kind = _METRICS[name]
     metric_of = partial(Chrf, vocab=vocab) if kind is Chrf else kind
     at_once = len(references[0]) if kind is Nist else _LINES_AT_ONCE  # NIST weighs n-grams by all the references
-    scorer = Scorer(name, title, signature, kind.score)
-    return [(scorer, lambda lines: _statistics(metric_of, encode(lines), wanted, at_once))]
+    reported = ReportedMetric(name, title, signature, kind.score)
+    return [(reported, lambda lines: _compute_statistics(metric_of, encode(lines), wanted, at_once))]
 
 
-def _signature(name: str, references: int, tokenize: str, lowercase: bool) -> str:
-    theirs: dict[str, Any] = {
+def _make_signature(name: str, references: int, tokenize: str, lowercase: bool) -> str:
+    """sacrebleu's signature for the metrics that it has, and one of the same form for the others."""
+    sacrebleu_metrics: dict[str, Any] = {
         "bleu": partial(sacrebleu.BLEU, lowercase, tokenize=tokenize),
         "chrf": partial(sacrebleu.CHRF, lowercase=lowercase),
         "ter": sacrebleu.TER,
     }
-    if name in theirs:
-        return str(theirs[name](references=[[""]] * references).get_signature())
+    if name in sacrebleu_metrics:
+        return str(sacrebleu_metrics[name](references=[[""]] * references).get_signature())
     return f"nrefs:{references}|case:{'lc' if lowercase else 'mixed'}|tok:{tokenize}"
 
 
-def _encoder(vocab: Vocab, tokenize: str, lowercase: bool) -> Callable[[Lines], Ragged]:
+def _make_encoder(vocab: Vocab, tokenize: str, lowercase: bool) -> Callable[[Lines], Ragged]:
+    """A function that tokenises lines and encodes them as ids, adding new words to `vocab`."""
     tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
 
     @cache
@@ -107,13 +118,15 @@ def _encoder(vocab: Vocab, tokenize: str, lowercase: bool) -> Callable[[Lines], 
     return lambda lines: Ragged.from_rows(list(map(encode, lines)))
 
 
-def _statistics(
+def _compute_statistics(
     metric_of: Callable[[list[Ragged]], Metric], hypotheses: Ragged, references: list[Ragged], at_once: int
 ) -> Doubles:
+    """Each hypothesis's statistics, computed in blocks of `at_once` sentences."""
     starts = range(0, hypotheses.size, at_once)
     blocks = ([text.slice(start, start + at_once) for text in [hypotheses, *references]] for start in starts)
     return np.concatenate([sentence_statistics(metric_of(wanted), found) for found, *wanted in blocks])
 
 
-def _error_column(table: Statistics, column: int, lines: Lines) -> Doubles:
+def _select_error_column(table: Statistics, column: int, lines: Lines) -> Doubles:
+    """The statistics of one kind of error: its count and the reference length."""
     return table(lines)[:, [column, -1]]

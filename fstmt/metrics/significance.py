@@ -9,6 +9,8 @@ from fstmt.core.arrays import Doubles
 
 
 class Comparison(NamedTuple):
+    """The result of a paired bootstrap test of a system against a baseline."""
+
     baseline: float
     difference: float  # the system's score less the baseline's
     interval: tuple[float, float]  # the middle 95% of the resampled differences

@@ -1,4 +1,4 @@
-"""Word-aligned parallel text."""
+"""Word-aligned parallel text, its word counts, and lexical weights."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs
-from fstmt.core.ragged import Ragged, distinct_rows, offsets_of, order_by, spans_of
-from fstmt.core.shards import frequencies, shards_of
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import Ragged, intern_parallel_rows, lengths_to_offsets, stable_argsort, take_spans
+from fstmt.core.shards import count_ids, shard_rows
 from fstmt.core.tally import PairCounts, Tally
 
 
@@ -20,17 +20,22 @@ class AlignedText(NamedTuple):
     links: Ragged
 
     def shards(self) -> list["AlignedText"]:
-        shards = shards_of(self.source.offsets)
+        """Split into consecutive ranges of pairs, of about equally many source words."""
+        shards = shard_rows(self.source.offsets)
         return [AlignedText(*(side.slice(rows.start, rows.stop) for side in self)) for rows in shards]
 
     def distinct(self) -> tuple["AlignedText", Ints]:
-        """The distinct rows, and the number of each row here."""
-        numbers, firsts = distinct_rows(*self)
+        """The distinct pairs, links included, and each pair's index among them."""
+        numbers, firsts = intern_parallel_rows(*self)
         return AlignedText(*(side.take(firsts) for side in self)), numbers
 
 
 class Bitext(NamedTuple):
-    """Link k joins `source.values[link_source[k]]` to `target.values[link_target[k]]`. Links are sorted."""
+    """Aligned text with links as corpus-wide positions, which suits whole-array operations.
+
+    Link k joins `source.values[link_source[k]]` to `target.values[link_target[k]]`. Links are sorted by source
+    position, then by target position.
+    """
 
     source: Ragged
     target: Ragged
@@ -39,7 +44,7 @@ class Bitext(NamedTuple):
 
     @staticmethod
     def from_links(source: Ragged, target: Ragged, links: Ragged) -> "Bitext":
-        """`links` has a row i0, j0, i1, j1, ... for each pair."""
+        """Build from a row of links i0, j0, i1, j1, ... for each pair, counted within the pair and sorted."""
         pair = links.owners()[::2]
         return Bitext(
             source, target, source.offsets[pair] + links.values[::2], target.offsets[pair] + links.values[1::2]
@@ -51,9 +56,9 @@ class Bitext(NamedTuple):
         places = self.link_source - self.source.offsets[pair], self.link_target - self.target.offsets[pair]
         return Ragged.from_lengths(2 * np.bincount(pair, minlength=self.source.size), np.column_stack(places).ravel())
 
-    def with_words(self, positions: Longs) -> "Bitext":
-        """With a pair added for each of these source positions: its word alone, and the words that it is linked to."""
-        source, target = spans_of(self.source.values, positions, positions + 1), self.linked_targets().take(positions)
+    def add_word_pairs(self, positions: Longs) -> "Bitext":
+        """A copy with a new pair for each of these source positions: that word, and the words it is linked to."""
+        source, target = take_spans(self.source.values, positions, positions + 1), self.linked_targets().take(positions)
         return Bitext(
             Ragged.concatenate([self.source, source]),
             Ragged.concatenate([self.target, target]),
@@ -61,7 +66,8 @@ class Bitext(NamedTuple):
             np.append(self.link_target, len(self.target.values) + np.arange(len(target.values))),
         )
 
-    def with_links(self, keep: Array | slice) -> "Bitext":
+    def filter_links(self, keep: Array | slice) -> "Bitext":
+        """A copy with only the links that `keep` selects."""
         return self._replace(link_source=self.link_source[keep], link_target=self.link_target[keep])
 
     def add_links(self, source_positions: Longs, target_positions: Longs) -> "Bitext":
@@ -73,7 +79,7 @@ class Bitext(NamedTuple):
 
     def inverted(self) -> "Bitext":
         """The bitext with its two sides exchanged."""
-        order = order_by(self.link_target)
+        order = stable_argsort(self.link_target)
         return Bitext(self.target, self.source, self.link_target[order], self.link_source[order])
 
     def reordered(self, order: Longs) -> "Bitext":
@@ -81,80 +87,88 @@ class Bitext(NamedTuple):
         new_position = np.empty_like(order)
         new_position[order] = np.arange(len(order))
         link_source = new_position[self.link_source]
-        by_source = order_by(link_source)
+        by_source = stable_argsort(link_source)
         source = Ragged(self.source.offsets, self.source.values[order])
         return Bitext(source, self.target, link_source[by_source], self.link_target[by_source])
 
     def linked_targets(self) -> Ragged:
         """For each source position, the target words that it is linked to."""
         fertility = np.bincount(self.link_source, minlength=len(self.source.values))
-        return Ragged(offsets_of(fertility), self.target.values[self.link_target])
+        return Ragged(lengths_to_offsets(fertility), self.target.values[self.link_target])
 
     def linked_words(self) -> Longs:
-        """For each link, the key of its two words."""
+        """For each link, the `pair_key` of its source word and its target word."""
         return pair_keys(self.source.values[self.link_source], self.target.values[self.link_target])
 
     def link_counts(self, weights: Array | None = None) -> Array:
         """For each link, how often its two words are linked in the whole text. Each link may have a weight."""
-        pairs, _ = intern(self.linked_words())
+        pairs, _ = intern_keys(self.linked_words())
         return np.bincount(pairs, weights)[pairs]
 
     def target_bigrams(self) -> Longs:
+        """The `pair_key` of each two adjacent target words, across sentence ends too."""
         return pair_keys(self.target.values[:-1], self.target.values[1:])
 
 
 class WordCounts(NamedTuple):
-    """What a shard must know of the whole text to be cut into tuples."""
+    """The corpus-wide counts that segmenting any one shard into tuples needs."""
 
-    links: Tally
-    bigrams: Tally  # of the target
-    words: Longs  # likewise
+    links: Tally  # of linked source and target words
+    bigrams: Tally  # of adjacent target words
+    words: Longs  # of each target word
 
     @staticmethod
     def of(target: Ints, shards: Iterable[tuple[PairCounts, PairCounts]]) -> "WordCounts":
-        """From the whole target text, and what `count_pairs` finds in its shards."""
-        counts = WordCounts(Tally(), Tally(), frequencies(target, int(target.max()) + 1))
+        """Total what `count_links_and_bigrams` found in each shard. `target` is the whole target text."""
+        counts = WordCounts(Tally(), Tally(), count_ids(target, int(target.max()) + 1))
         for links, bigrams in shards:
             counts.links.add(links)
             counts.bigrams.add(bigrams)
         return counts
 
     @staticmethod
-    def within(bitext: Bitext) -> "WordCounts":
-        return WordCounts.of(bitext.target.values, [count_pairs(bitext)])
+    def from_bitext(bitext: Bitext) -> "WordCounts":
+        """The counts of a bitext that is not sharded."""
+        return WordCounts.of(bitext.target.values, [count_links_and_bigrams(bitext)])
 
 
-def count_pairs(bitext: Bitext) -> tuple[PairCounts, PairCounts]:
+def count_links_and_bigrams(bitext: Bitext) -> tuple[PairCounts, PairCounts]:
+    """The counts of linked word pairs, and of target bigrams."""
     return PairCounts.of(bitext.linked_words()), PairCounts.of(bitext.target_bigrams())
 
 
-class Explained(NamedTuple):
-    """For each position on one side of a bitext, how well its links explain its word."""
+class LexicalCosts(NamedTuple):
+    """For each position on one side of a bitext: -log p(word | its linked words), and whether it has no links."""
 
     cost: Doubles  # the word's share of the lexical weight (Koehn et al. 2003)
     unaligned: Array
 
 
 class _Side(NamedTuple):
+    """One side of a bitext, for computing lexical costs."""
+
     words: Ints
     weights: Doubles  # how many times each position counts
     linked: Longs  # each link's position
 
 
-def explain_words(bitext: Bitext, uses: Array | None = None) -> tuple[Explained, Explained]:
-    """The source side given the target, and the target side given the source. A pair may stand for many `uses`."""
+def compute_lexical_costs(bitext: Bitext, uses: Array | None = None) -> tuple[LexicalCosts, LexicalCosts]:
+    """The lexical costs of the source given the target, and the reverse. Pair i counts `uses[i]` times."""
     uses = np.ones(bitext.source.size) if uses is None else uses
     source = _Side(bitext.source.values, np.repeat(uses, bitext.source.lengths), bitext.link_source)
     target = _Side(bitext.target.values, np.repeat(uses, bitext.target.lengths), bitext.link_target)
     counts = bitext.link_counts(source.weights[source.linked])
-    return _explain(source, target, counts), _explain(target, source, counts)
+    return _compute_side_costs(source, target, counts), _compute_side_costs(target, source, counts)
 
 
-def _explain(here: _Side, there: _Side, counts: Array) -> Explained:
-    links_here, links_there = (np.bincount(side.linked, minlength=len(side.words)) for side in (here, there))
-    given = np.bincount(there.words, there.weights * np.maximum(links_there, 1))[there.words[there.linked]]
-    probability = np.bincount(here.linked, counts / given, len(here.words)) / np.maximum(links_here, 1)
-    unaligned = links_here == 0
-    from_nothing = np.bincount(here.words[unaligned], here.weights[unaligned])
-    probability[unaligned] = from_nothing[here.words[unaligned]] / from_nothing.sum()
-    return Explained(-np.log(probability), unaligned)
+def _compute_side_costs(side: _Side, other_side: _Side, counts: Array) -> LexicalCosts:
+    """The costs of `side` given `other_side`: the mean of p(word | linked word) over its links, or p(word | NULL)."""
+    fertility, other_fertility = (np.bincount(each.linked, minlength=len(each.words)) for each in (side, other_side))
+    other_totals = np.bincount(other_side.words, other_side.weights * np.maximum(other_fertility, 1))[
+        other_side.words[other_side.linked]
+    ]
+    probability = np.bincount(side.linked, counts / other_totals, len(side.words)) / np.maximum(fertility, 1)
+    unaligned = fertility == 0
+    null_counts = np.bincount(side.words[unaligned], side.weights[unaligned])
+    probability[unaligned] = null_counts[side.words[unaligned]] / null_counts.sum()
+    return LexicalCosts(-np.log(probability), unaligned)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.hash_table import find_slot, pair_key
 from fstmt.core.jit import kernel
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged, ranks_within, row_of
-from fstmt.core.shards import frequencies
-from fstmt.core.table import pair_key, slot_of
+from fstmt.core.ragged import Ragged, get_row, rank_within_groups
+from fstmt.core.shards import count_ids
 from fstmt.core.tally import PairCounts, Tally
 from fstmt.models.bitext import AlignedText, Bitext
 
@@ -70,7 +70,7 @@ def learn_counterparts(text: AlignedText, droppable_share: float, workers: Worke
     A fluent translation adds many words, so only common target words that seldom lack a counterpart need one.
     """
     shards = text.shards()
-    counts = [frequencies(side.values, int(side.values.max()) + 1) for side in text[:2]]
+    counts = [count_ids(side.values, int(side.values.max()) + 1) for side in text[:2]]
     source = _Strictness(0, droppable_share, least_share=0.02, rare_share=0.01)
     target = _Strictness(_COMMON, droppable_share / 2, least_share=0.1, rare_share=0.3)
     return Counterparts(
@@ -108,7 +108,7 @@ def _find_usual_translations(links: PairCounts, counts: Longs) -> Ints:
     word, translation = links.sides
     frequent = links.counts >= _USUAL_SHARE * counts[word]
     word, translation = word[frequent], translation[frequent]
-    rank = ranks_within(word, -links.counts[frequent])
+    rank = rank_within_groups(word, -links.counts[frequent])
     usual, kept = np.zeros((len(counts), _USUAL_TRANSLATIONS), np.int32), rank < _USUAL_TRANSLATIONS
     usual[word[kept], rank[kept]] = translation[kept]
     return usual
@@ -139,7 +139,7 @@ def _find_explained_away(bitext: Bitext, sentence_of: Ints, usual: Ints, last_se
         position, linked = bitext.link_source[link], bitext.target.values[bitext.link_target[link]]
         if sentence_of[position] != current:
             current = sentence_of[position]
-            for word in row_of(bitext.target, current):
+            for word in get_row(bitext.target, current):
                 last_seen_in[word] = current
         for rival in usual[bitext.source.values[position]]:
             if rival == linked:
@@ -152,10 +152,10 @@ def _find_explained_away(bitext: Bitext, sentence_of: Ints, usual: Ints, last_se
 def _lacks_counterpart(side: _Side, phrases: Ragged, translations: Ragged) -> Bools:
     lacks = np.zeros(len(phrases.offsets) - 1, np.bool_)
     for pair in range(len(lacks)):
-        for word in row_of(phrases, pair):
+        for word in get_row(phrases, pair):
             is_missing = side.needs_counterpart[word]
-            for other in row_of(translations, pair):
+            for other in get_row(translations, pair):
                 key = pair_key(word, other)
-                is_missing = is_missing and side.counterparts[slot_of(side.counterparts, key)] != key
+                is_missing = is_missing and side.counterparts[find_slot(side.counterparts, key)] != key
             lacks[pair] |= is_missing
     return lacks

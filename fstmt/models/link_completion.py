@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Longs
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged, offsets_of, ranges, ranks_within
-from fstmt.core.shards import frequencies
-from fstmt.core.table import pair_keys
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, rank_within_groups
+from fstmt.core.shards import count_ids
 from fstmt.core.tally import PairCounts, Tally
 from fstmt.core.vocab import Vocab
 from fstmt.models.bitext import AlignedText, Bitext
@@ -44,7 +44,7 @@ def complete_links(
 ) -> Ragged:
     """The text's links, with the missing ones added."""
     shards, vocabs = text.shards(), (source_vocab, target_vocab)
-    counts = [frequencies(side.values, len(vocab)) for side, vocab in zip(text[:2], vocabs, strict=True)]
+    counts = [count_ids(side.values, len(vocab)) for side, vocab in zip(text[:2], vocabs, strict=True)]
     tallies = links, leftovers, source_neighbours, target_neighbours = Tally(), Tally(), Tally(), Tally()
     for found in workers.map(partial(_count_pairs, counts), shards):
         for tally, pairs in zip(tallies, found, strict=True):
@@ -72,12 +72,12 @@ def _count_pairs(counts: list[Longs], shard: AlignedText) -> list[PairCounts]:
 def _pair_with_neighbours(bitext: Bitext) -> Bitext:
     """Candidate links, in place of the real ones: from each unlinked source word to the targets of its neighbours."""
     fertility = np.bincount(bitext.link_source, minlength=len(bitext.source.values))
-    unlinked, first_link = np.flatnonzero(fertility == 0), offsets_of(fertility)
+    unlinked, first_link = np.flatnonzero(fertility == 0), lengths_to_offsets(fertility)
     sentence, offsets = bitext.source.owners()[unlinked], bitext.source.offsets
     start = first_link[np.maximum(unlinked - 1, offsets[sentence])]
     end = first_link[np.minimum(unlinked + 2, offsets[sentence + 1])]
-    no_links = bitext.with_links(slice(0))
-    return no_links.add_links(np.repeat(unlinked, end - start), bitext.link_target[ranges(start, end)])
+    no_links = bitext.filter_links(slice(0))
+    return no_links.add_links(np.repeat(unlinked, end - start), bitext.link_target[concatenate_ranges(start, end)])
 
 
 def _score_attachments(links: PairCounts, neighbours: PairCounts, counts: list[Longs], other_vocab: Vocab) -> Tally:
@@ -96,7 +96,9 @@ def _score_attachments(links: PairCounts, neighbours: PairCounts, counts: list[L
 def _holds_usual_translation(links: PairCounts, pairs: PairCounts, counts: Longs, other_vocab: Vocab) -> Bools:
     """For each pair, whether its second word is spelt with the usual translation of its first: file, Dateisystem."""
     word, translation = links.sides
-    is_usual = (ranks_within(word, -links.counts) == 0) & (links.counts >= np.maximum(_USUAL_SHARE * counts[word], 2))
+    is_usual = (rank_within_groups(word, -links.counts) == 0) & (
+        links.counts >= np.maximum(_USUAL_SHARE * counts[word], 2)
+    )
     usual = np.zeros(len(counts), np.int64)
     usual[word[is_usual]] = translation[is_usual]
     spellings = list(map(str.lower, other_vocab.spellings))
@@ -122,21 +124,21 @@ def _complete_shard(evidence: _Evidence, shard: AlignedText) -> Ragged:
     bitext = link_markers(bitext, evidence.triggers, evidence.links, evidence.counts[0])
     for attachments in (evidence.source_attachments, evidence.target_attachments):
         candidates, scores = _keep_scored(_pair_with_neighbours(bitext), attachments)
-        best = candidates.with_links(ranks_within(candidates.link_source, -scores) == 0)
+        best = candidates.filter_links(rank_within_groups(candidates.link_source, -scores) == 0)
         bitext = bitext.add_links(best.link_source, best.link_target).inverted()
     return bitext.links()
 
 
 def _keep_scored(candidates: Bitext, table: Tally) -> tuple[Bitext, Array]:
     scores = table.counts_of(candidates.linked_words())
-    return candidates.with_links(scores > 0), scores[scores > 0]
+    return candidates.filter_links(scores > 0), scores[scores > 0]
 
 
 def _link_leftovers(bitext: Bitext, evidence: _Evidence) -> Bitext:
     """Link two unlinked words of a pair if each is the other's best partner (competitive linking, Melamed 2000)."""
     (source, target, i, j), scores = _keep_scored(_pair_leftovers(bitext, evidence.counts), evidence.associations)
     costs = np.abs(_relative_places(source)[i] - _relative_places(target)[j]) - scores
-    mutual = (ranks_within(i, costs) == 0) & (ranks_within(j, costs) == 0)
+    mutual = (rank_within_groups(i, costs) == 0) & (rank_within_groups(j, costs) == 0)
     return bitext.add_links(i[mutual], j[mutual])
 
 
@@ -145,7 +147,7 @@ def _pair_leftovers(bitext: Bitext, counts: list[Longs]) -> Bitext:
     source = _find_leftovers(bitext.source, bitext.link_source, counts[0])
     target = _find_leftovers(bitext.target, bitext.link_target, counts[1])
     sentence, first = bitext.source.owners()[source], np.searchsorted(target, bitext.target.offsets)
-    partners = target[ranges(first[sentence], first[sentence + 1])]
+    partners = target[concatenate_ranges(first[sentence], first[sentence + 1])]
     return bitext._replace(link_source=np.repeat(source, np.diff(first)[sentence]), link_target=partners)
 
 

@@ -8,8 +8,8 @@ invent it, while the trigger learns to do without.
 import numpy as np
 
 from fstmt.core.arrays import Longs
-from fstmt.core.ragged import Ragged, ranges, ranks_within
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.ragged import Ragged, concatenate_ranges, rank_within_groups
 from fstmt.core.tally import PairCounts, Tally
 from fstmt.models.bitext import Bitext
 
@@ -36,7 +36,7 @@ def find_triggers(source: Ragged, target: Ragged) -> Tally:
         pairs = pairs.above(
             np.maximum(_LEAST_PRECISION * source_counts[pairs.sides[0]], counts[pairs.sides[1]] / 100) + 2
         )
-        best = PairCounts(*(column[ranks_within(pairs.sides[1], -pairs.counts) == 0] for column in pairs))
+        best = PairCounts(*(column[rank_within_groups(pairs.sides[1], -pairs.counts) == 0] for column in pairs))
         chosen.append(best)
         covered[best.sides[1]] += best.counts
         uncovered = np.delete(uncovered, present.owners()[Tally([best]).counts_of(keys) > 0])
@@ -63,10 +63,10 @@ def link_markers(bitext: Bitext, triggers: Tally, links: Tally, source_counts: L
     is_stray = np.isin(target.values, triggers.totals().sides[1], kind="table")
     is_stray[bitext.link_target[is_regular]] = False
     sentence = target.owners()[is_stray]
-    i = ranges(source.offsets[sentence], source.offsets[sentence + 1])
+    i = concatenate_ranges(source.offsets[sentence], source.offsets[sentence + 1])
     j = np.repeat(np.flatnonzero(is_stray), source.lengths[sentence])
     strength = triggers.counts_of(pair_keys(source.values[i], target.values[j]))
     i, j, strength = i[strength > 0], j[strength > 0], strength[strength > 0]
     free = ~np.isin(pair_keys(i, target.values[j]), pair_keys(bitext.link_source, target.values[bitext.link_target]))
-    best = (ranks_within(j, -strength) == 0) & free
-    return bitext.with_links(~np.isin(bitext.link_target, j[best], kind="table")).add_links(i[best], j[best])
+    best = (rank_within_groups(j, -strength) == 0) & free
+    return bitext.filter_links(~np.isin(bitext.link_target, j[best], kind="table")).add_links(i[best], j[best])

@@ -11,16 +11,16 @@ import numpy as np
 from annotated_types import Ge, Le, MinLen
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of, order_by, ranks_within, spans_of
-from fstmt.core.shards import frequencies
+from fstmt.core.ragged import Ragged, lengths_to_offsets, rank_within_groups, stable_argsort, take_spans
+from fstmt.core.shards import count_ids
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN
-from fstmt.models.bitext import Bitext, explain_words
-from fstmt.models.choice import CHOICE_BITS
+from fstmt.models.bitext import Bitext, compute_lexical_costs
+from fstmt.models.word_choice import CHOICE_BITS
 
-# Two units stand for no source phrase: one passes given target words through, the other crosses an empty arc.
+# Two special units have no source phrase: COPY outputs a literal arc's words, and SKIP crosses an epsilon arc.
 COPY, SKIP = range(2)
-LONGEST_SOURCE = 60 // CHOICE_BITS
+MAX_SOURCE_WORDS = 60 // CHOICE_BITS  # so that a unit's choices fit in one int64
 
 # Each feature's weight before tuning.
 UNIT_WEIGHTS = {
@@ -41,22 +41,28 @@ LINK_FEATURES = ("lexical-direct", "lexical-inverse", "deleted", "inserted", "wo
 
 @dataclass(frozen=True)
 class UnitSettings:
-    # For runs of 1, 2, ... tuples.
+    """Which runs of tuples become units: the `units` table of a recipe."""
+
+    # How often a run of 1, 2, ... tuples must occur. Longer runs are not extracted.
     min_counts: Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)] = (1, 1, 2, 2, 2)
     repeated_above: Annotated[int, Ge(0)] = 5_000_000  # in a text of more words, a run of several must occur twice
-    max_source_words: Annotated[int, Ge(1), Le(LONGEST_SOURCE)] = 7
+    max_source_words: Annotated[int, Ge(1), Le(MAX_SOURCE_WORDS)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False
     # A unit may drop a word only if the corpus does so in this share of the word's uses. 0 lets it drop any.
     droppable_share: Annotated[float, Ge(0), Le(1)] = 0.2
 
     def for_text(self, words: int) -> "UnitSettings":
+        """The settings for a corpus of this many words, with `repeated_above` applied to `min_counts`."""
         single, *longer = self.min_counts
         return replace(self, min_counts=(single, *(max(count, 1 + (words > self.repeated_above)) for count in longer)))
 
 
 class Units(NamedTuple):
-    """The units of the source phrase at trie node n are `first_unit[n]:first_unit[n + 1]`."""
+    """The phrase table: a trie of source phrases, and a row for each unit with its tuples, words and features.
+
+    The units of the source phrase at trie node n are `first_unit[n]:first_unit[n + 1]`.
+    """
 
     phrases: Trie
     first_unit: Ints
@@ -76,44 +82,51 @@ class Spans(NamedTuple):
     target_end: Longs
 
     def take(self, which: Array) -> "Spans":
+        """The pairs picked by an array of indices or a mask."""
         return Spans(*(column[which] for column in self))
 
     def words(self, bitext: Bitext) -> tuple[Ragged, Ragged]:
-        return spans_of(bitext.source.values, *self[:2]), spans_of(bitext.target.values, *self[2:])
+        """The source phrases and the target phrases."""
+        return take_spans(bitext.source.values, *self[:2]), take_spans(bitext.target.values, *self[2:])
 
-    def over_source(self, per_word: Array) -> Array:
-        return _totals(per_word, self.source_start, self.source_end)
+    def sum_over_source(self, per_word: Array) -> Array:
+        """For each pair, the sum of a value per source position over its source span."""
+        return _sum_over_spans(per_word, self.source_start, self.source_end)
 
-    def over_target(self, per_word: Array) -> Array:
-        return _totals(per_word, self.target_start, self.target_end)
+    def sum_over_target(self, per_word: Array) -> Array:
+        """For each pair, the sum of a value per target position over its target span."""
+        return _sum_over_spans(per_word, self.target_start, self.target_end)
 
 
-def _totals(per_word: Array, starts: Longs, ends: Longs) -> Array:
+def _sum_over_spans(per_word: Array, starts: Longs, ends: Longs) -> Array:
     running = np.append(0, np.cumsum(per_word))
     return running[ends] - running[starts]
 
 
-def link_features(bitext: Bitext, spans: Spans, uses: Array | None = None) -> dict[str, Array]:
-    """The features that follow from the links. Those of a run are the sums of its tuples'."""
-    source, target = explain_words(bitext, uses)
-    lexical = spans.over_target(target.cost), spans.over_source(source.cost)
-    unaligned = spans.over_source(source.unaligned), spans.over_target(target.unaligned)
+def compute_link_features(bitext: Bitext, spans: Spans, uses: Array | None = None) -> dict[str, Array]:
+    """The LINK_FEATURES of each span pair, by name. They are additive: a run's are the sums of its tuples'."""
+    source, target = compute_lexical_costs(bitext, uses)
+    lexical = spans.sum_over_target(target.cost), spans.sum_over_source(source.cost)
+    unaligned = spans.sum_over_source(source.unaligned), spans.sum_over_target(target.unaligned)
     return dict(zip(LINK_FEATURES, (*lexical, *unaligned, spans.target_end - spans.target_start), strict=True))
 
 
-def feature_table(columns: Mapping[str, Array | int], units: int) -> Array:
-    """A column for each of UNIT_WEIGHTS. Each unit counts as one, and the other columns not given are 0."""
+def build_feature_table(columns: Mapping[str, Array | int], units: int) -> Array:
+    """A row for each unit and a column for each of UNIT_WEIGHTS. Columns not given are 0, but "units" is 1."""
     features = np.empty((units, len(UNIT_WEIGHTS)), np.float32)
     for column, name in enumerate(UNIT_WEIGHTS):
         features[:, column] = columns.get(name, name == "units")
     return features
 
 
-def best_translations(sources: Array, features: Array, most: int) -> Longs:
-    """The rows to keep, given a number for each one's source phrase."""
+def select_best_translations(sources: Array, features: Array, limit: int) -> Longs:
+    """The rows of the `limit` cheapest units of each source phrase, under the untuned weights.
+
+    `sources` has a number for each row's source phrase.
+    """
     # Without a language model's cost, the bonus for words would favour long translations.
     weights = np.array(list((UNIT_WEIGHTS | {"words": 0}).values()), np.float32)
-    return np.flatnonzero(ranks_within(sources, np.einsum("uf,f->u", features, weights)) < most)
+    return np.flatnonzero(rank_within_groups(sources, np.einsum("uf,f->u", features, weights)) < limit)
 
 
 def index_units(
@@ -121,7 +134,7 @@ def index_units(
 ) -> Units:
     """Arrange the units by source phrase, after the two special ones. Each argument has a row for each unit."""
     trie, nodes = Trie.of(source)
-    order, starts, lengths = order_by(nodes), source.offsets[:-1], source.lengths
+    order, starts, lengths = stable_argsort(nodes), source.offsets[:-1], source.lengths
     packed = np.zeros(len(order), np.int64)
     longer = np.arange(len(order))
     for position in range(lengths.max(initial=0)):
@@ -133,7 +146,7 @@ def index_units(
     special[COPY] = [name in ("words", "units", "tuples", "copied") for name in UNIT_WEIGHTS]
     return Units(
         phrases=trie,
-        first_unit=(2 + offsets_of(frequencies(nodes, trie.nodes))).astype(np.int32),
+        first_unit=(2 + lengths_to_offsets(count_ids(nodes, trie.nodes))).astype(np.int32),
         tuples=Ragged.concatenate([Ragged.from_rows([[UNKNOWN], []]), tuples.take(order)]),
         words=Ragged.concatenate([Ragged.from_rows([[], []]), words.take(order)]),
         choices=np.append([0, 0], packed[order]),

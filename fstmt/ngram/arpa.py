@@ -12,9 +12,9 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.fields import Fields
 from fstmt.core.lines import FilePath, open_binary, read_lines, split_tokens
 from fstmt.core.ragged import Ragged
+from fstmt.core.text_fields import Fields
 from fstmt.core.vocab import END, EPSILON, RESERVED, START, UNKNOWN, Vocab
 from fstmt.ngram.arpa_lines import encode_symbols, format_ngram_lines
 from fstmt.ngram.from_lists import NgramList, RepeatedNgramError, build_model_from_lists

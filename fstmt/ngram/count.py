@@ -15,7 +15,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
-from fstmt.core.shards import positions_of, word_shards
+from fstmt.core.shards import find_word_positions, shard_vocabulary
 from fstmt.core.vocab import END, EPSILON, START, UNKNOWN
 
 MAX_TOKENS = 2**31 - 1
@@ -55,7 +55,7 @@ def count_ngrams(
     if len(sentences.values) and not UNKNOWN <= sentences.values.min() <= sentences.values.max() < vocab_size:
         raise ValueError("a word id is reserved or outside the vocabulary")
     text = sentences.framed([START], [END]).values
-    shards = list(workers.map(partial(_count_shard, text, vocab_size, settings), word_shards(text, vocab_size)))
+    shards = list(workers.map(partial(_count_shard, text, vocab_size, settings), shard_vocabulary(text, vocab_size)))
     orders, context_offsets = [], [0] * len(shards)
     while shards[0].orders:
         parts = [shard.orders.pop(0) for shard in shards]
@@ -81,7 +81,7 @@ class _RunningTotals(NamedTuple):
 
 def _count_shard(text: Ints, vocab_size: int, settings: CountSettings, words: range) -> NgramCounts:
     """Count the n-grams that begin with one of `words`. Context indices are local to the shard."""
-    positions, orders = positions_of(text, words), len(settings.cutoffs)
+    positions, orders = find_word_positions(text, words), len(settings.cutoffs)
     first_row, predecessors, denominator, sizes = np.zeros((4, orders + 1), np.int64)
     kept, counts_of_counts = (
         np.empty((orders, len(positions)), NGRAM_COUNT),

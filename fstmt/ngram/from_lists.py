@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Floats, Ints
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.vocab import END
 from fstmt.ngram.model import Level, NgramModel, Ngrams, ngram_keys
 
@@ -63,7 +63,7 @@ def _extend_subgrams(
         for context, ngram_list in zip(contexts, ngram_lists, strict=True)
     ]
     distinct, index = np.unique(np.concatenate(keys), return_inverse=True)
-    pieces = np.split(index.astype(np.int32), offsets_of([len(piece) for piece in keys])[1:-1])
+    pieces = np.split(index.astype(np.int32), lengths_to_offsets([len(piece) for piece in keys])[1:-1])
     ngrams = lower.build_next_order((distinct >> 32).astype(np.int32), distinct.astype(np.int32))
     return ngrams, [piece.reshape(context.shape) for piece, context in zip(pieces, contexts, strict=True)]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs, unsigned
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.jit import kernel, prefetch
-from fstmt.core.ragged import offsets_of
-from fstmt.core.shards import frequencies
-from fstmt.core.table import pair_keys
+from fstmt.core.ragged import lengths_to_offsets
+from fstmt.core.shards import count_ids
 
 MAX_ORDER = 32
 _PREFETCH_DISTANCE = 8
@@ -34,7 +34,9 @@ class Ngrams(NamedTuple):
 
     def find(self, context: Array, word: Array) -> Ints:
         """The index of each (context, word). All of them must be present."""
-        first = offsets_of(frequencies(self.context, int(max(self.context.max(initial=0), context.max(initial=0))) + 1))
+        first = lengths_to_offsets(
+            count_ids(self.context, int(max(self.context.max(initial=0), context.max(initial=0))) + 1)
+        )
         return _search_ngrams(first, *(np.require(ids, np.int32, ("C", "W")) for ids in (self.word, context, word)))
 
     def build_next_order(self, context: Ints, word: Ints) -> "Ngrams":

@@ -12,11 +12,11 @@ from fstmt.core.ragged import Ragged
 from fstmt.fst.arc_context import WordFeatures
 from fstmt.fst.machine import Fst
 from fstmt.models.bitext import AlignedText
-from fstmt.models.choice import ChoiceModel
 from fstmt.models.counterparts import Counterparts, learn_counterparts
-from fstmt.models.cutting import cut_corpus
-from fstmt.models.runs import extract_units
+from fstmt.models.tuple_corpus import segment_corpus
+from fstmt.models.unit_extraction import extract_units
 from fstmt.models.units import UNIT_WEIGHTS, Units
+from fstmt.models.word_choice import ChoiceModel
 from fstmt.ngram.score import score_sentences
 from fstmt.pipeline.cache import Stages
 from fstmt.pipeline.data.corpus import Corpus
@@ -132,7 +132,7 @@ def _tuple_parts(
         recipe.reorder.method != "none",
         recipe.units.every_embedded_word,
     )
-    order, text, choices = stages.share("Cutting tuples", cut_corpus, *inputs)
+    order, text, choices = stages.share("Cutting tuples", segment_corpus, *inputs)
 
     def inventory() -> Inventory:
         units = stages.share(

@@ -14,13 +14,13 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from fstmt.align.aligner import AlignSettings
 from fstmt.align.monotone import PieceSettings
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.folders import bundled_folder
 from fstmt.core.lines import read_lines
-from fstmt.core.places import bundled
 from fstmt.core.ragged import Ragged
 from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.grammar.settings import GrammarSettings
-from fstmt.models.channel import ChannelSettings
 from fstmt.models.hiero.grammar import HieroSettings
+from fstmt.models.noisy_channel import ChannelSettings
 from fstmt.models.phrases import PhraseSettings
 from fstmt.models.units import UnitSettings
 from fstmt.ngram.estimate import NgramSettings
@@ -117,7 +117,7 @@ def without_blanks(value: Any) -> Any:
 
 
 def bundled_recipes() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(bundled("recipes").glob("*.toml"))}
+    return {path.stem: path for path in sorted(bundled_folder("recipes").glob("*.toml"))}
 
 
 def load_recipe(name: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
@@ -127,7 +127,7 @@ def load_recipe(name: str | Path, changes: Mapping[str, Any] | None = None) -> R
     given: dict[str, Any] = {}
     for path, layer in layers:
         table = _merged(table, layer)
-        given = given if path.parent == bundled("recipes").resolve() else _merged(given, layer)
+        given = given if path.parent == bundled_folder("recipes").resolve() else _merged(given, layer)
     table = _merged(table, disable_size_rules(_with_changes(given, changes)))
     return recipe_from(table, changes, [path for path, _ in reversed(layers)])
 

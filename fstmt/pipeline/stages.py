@@ -9,14 +9,14 @@ from fstmt.classes.exchange import cluster
 from fstmt.core.arrays import Ints, Longs
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
-from fstmt.core.shards import frequencies
+from fstmt.core.shards import count_ids
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN
 from fstmt.fst.arc_context import WordFeatures
 from fstmt.fst.machine import Fst
-from fstmt.models.choice import ChoiceModel, train_choice_model
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
+from fstmt.models.word_choice import ChoiceModel, train_choice_model
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.system.letters.windows import with_windows
@@ -47,7 +47,7 @@ class Parts(NamedTuple):
 
 def word_features(sentences: Ragged, vocab_size: int, classes: int) -> WordFeatures:
     """Classes for the words seen more than once. The others are left to stand for unknown words."""
-    frequent = frequencies(sentences.values, vocab_size) > 1
+    frequent = count_ids(sentences.values, vocab_size) > 1
     frequent[:FIRST_WORD] = True
     word = np.where(frequent, np.arange(vocab_size), UNKNOWN).astype(np.int32)
     return WordFeatures(word, cluster(sentences.mapped(word), vocab_size, classes)[word])

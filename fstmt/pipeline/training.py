@@ -10,7 +10,7 @@ from typing import Any
 from fstmt.align.aligner import align
 from fstmt.align.monotone import string_links
 from fstmt.core.lines import FilePath
-from fstmt.core.parallel import Workers, working
+from fstmt.core.parallel import Workers, open_workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.storage import check_destination
 from fstmt.formats.declared import UNSTATED_ENCODING
@@ -84,7 +84,7 @@ def train(
         PairInputs(pairs, dev_pairs, languages, columns, checked.text.level),
         declared,
     )
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         return run_experiment(checked, read, model, files, workers)[0]
 
 
@@ -98,7 +98,7 @@ def retune(
 ) -> System:
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
     dev = dev_set(list(blocks_of(source)), "the source", several(target), "utf-8")
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         return System(tuned(*with_settings(system.model, settings or {}), dev, Stages(workers=workers))[0])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
-from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -75,10 +75,10 @@ def tune_weights(
             items = [(named(np.array(weights)), sources[batch]) for batch in batches]
             return [in_ids_of(vocab, batch) for batch in workers.map(translate, items)]
 
-        rows = ranges(starts[batches], starts[1:][batches])
+        rows = concatenate_ranges(starts[batches], starts[1:][batches])
         return Fold(lambda weights: decode(tuple(weights)), [vocab.encode(lines).take(rows) for lines in tokens])
 
-    starts, start = offsets_of(list(map(len, dev))), model.weights_of(names).astype(np.float64)
+    starts, start = lengths_to_offsets(list(map(len, dev))), model.weights_of(names).astype(np.float64)
     folds = [make_fold(range(first, len(dev), 2)) for first in (0, 1)]
     tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)
     return Tuning(model.weights if tuned.weights is start else named(tuned.weights), tuned.scores, tuned.check)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fstmt.align.monotone import PieceSettings, align_strings
 from fstmt.core.arrays import Bools, Longs
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import pair_keys
 from fstmt.core.vocab import Vocab
 from fstmt.models.bitext import Bitext
 from fstmt.pipeline.data.corpus import Corpus

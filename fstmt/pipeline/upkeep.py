@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fstmt.core.places import cache_folder, stage_folder
-from fstmt.core.sources import code_fingerprint, list_modules
+from fstmt.core.code_fingerprints import code_fingerprint, list_modules
+from fstmt.core.folders import cache_folder, stage_folder
 
 MAX_STAGE_BYTES = 10 << 30
 KERNEL_DAYS = 14  # another installation may share the cache, so kernels that this one cannot use get some time

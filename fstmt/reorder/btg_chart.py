@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Doubles, Floats, Ints
+from fstmt.core.hash_table import mix_hash
 from fstmt.core.jit import inline
-from fstmt.core.table import mix
 
 # A span's roles: the parent (WHOLE) or a child (LEFT, RIGHT) of a straight rule, or with INVERTED added, of an
 # inverted one. SWAPPED says that the span's first and last word change order, whichever rule does it.
@@ -97,7 +97,7 @@ def sample_order(chart: BtgChart, length: int, seed: int, order: Ints, ends: Int
     for place in range(length):
         while ends[place] - order[place] > 1:
             start, end = order[place], ends[place]
-            chance = (mix(mix(seed, start), end) >> 11) / 2.0**52
+            chance = (mix_hash(mix_hash(seed, start), end) >> 11) / 2.0**52
             rule = 2 * start + 2
             while rule < 2 * end - 1 and chance >= chart.rules[start, end, rule]:
                 chance -= chart.rules[start, end, rule]

@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.jit import inline
-from fstmt.core.loglinear import feature_slot, table_size
+from fstmt.core.loglinear import feature_slot, weight_table_size
 from fstmt.core.vocab import END, START
 from fstmt.reorder.btg_chart import ROLES
 
@@ -17,7 +17,7 @@ _SQUARED_GRADIENTS = ROLES  # the column for AdaGrad's sum, which shares a cache
 
 def initial_weights(words: int) -> Floats:
     """For each hashed feature, a row with a weight for each role."""
-    weights = np.zeros((table_size(words, 1, 1 << 19), ROLES + 1), np.float32)
+    weights = np.zeros((weight_table_size(words, 1, 1 << 19), ROLES + 1), np.float32)
     weights[:, _SQUARED_GRADIENTS] = 1
     return weights
 

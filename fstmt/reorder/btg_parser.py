@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Longs, Records
-from fstmt.core.jit import inline, kernel, with_room
+from fstmt.core.hash_table import VACANT, find_slot, new_table
+from fstmt.core.jit import ensure_capacity, inline, kernel
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import VACANT, new_table, slot_of
 from fstmt.reorder.btg_chart import ROLES, SWAPPED, BtgChart, run_inside, run_outside, sample_order
 from fstmt.reorder.btg_features import SpanFeatures, initial_weights, score_spans, update_span_weights
 from fstmt.reorder.reference_order import find_block_ends
@@ -132,7 +132,7 @@ def _sample_steps(
         length = pieces.offsets[piece + 1] - pieces.offsets[piece]
         _score_piece(weights, pieces, piece, sentence, chart)
         run_inside(chart, length)
-        steps, seen = with_room(steps, count + draws * length), new_table(draws * length)
+        steps, seen = ensure_capacity(steps, count + draws * length), new_table(draws * length)
         step_in = np.empty(len(seen), np.int64)
         for seed in range(draws):
             sample_order(chart, length, seed, order, ends)
@@ -140,7 +140,7 @@ def _sample_steps(
             for place in range(length):
                 word: int = np.int64(order[place])  # type: ignore[assignment]
                 key = covered << 16 | last + 1 << 8 | word
-                slot = slot_of(seen, key)
+                slot = find_slot(seen, key)
                 if seen[slot] == VACANT:
                     seen[slot], step_in[slot], step = key, count, steps[count]
                     step.covered, step.piece, step.place, step.last, step.word = covered, piece, place, last, word

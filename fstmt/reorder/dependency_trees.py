@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Longs
-from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.fst.graph import Graph
 from fstmt.text.factors import Factors
 
@@ -48,7 +48,7 @@ class _Families(NamedTuple):
         head, member = head[order], member[order]
         following = np.arange(len(head)) + 1
         beyond = np.minimum(np.searchsorted(head, head, "right"), following + _MAX_SWAP_DISTANCE)
-        first, second = np.repeat(following - 1, beyond - following), ranges(following, beyond)
+        first, second = np.repeat(following - 1, beyond - following), concatenate_ranges(following, beyond)
         role = np.where(head == member, 0, relations[member])
         roles = _combine_hashes(role[first], role[second], head[first] < member[first], head[first] < member[second])
         tagged = _combine_hashes(roles, tags[head[first]], tags[member[first]], tags[member[second]])
@@ -79,7 +79,7 @@ def _find_heads(sentences: Sequence[Factors]) -> Longs:
     """Each word's head as a position in the whole text, or -1. Without a tree, every word is a root."""
     lengths = [len(factors["word"]) for factors in sentences]
     heads = np.array([int(head) for each in sentences for head in each.get("head", "0" * len(each["word"]))], np.int64)
-    return np.where(heads > 0, np.repeat(offsets_of(lengths)[:-1], lengths) + heads - 1, -1)
+    return np.where(heads > 0, np.repeat(lengths_to_offsets(lengths)[:-1], lengths) + heads - 1, -1)
 
 
 class TreeReorderer(NamedTuple):
@@ -199,10 +199,10 @@ def reorder_by_trees(
     layout = _build_piece_lattices(first_piece, *model.find_orders(sentences, beam))
     # Each arc of the layout becomes a copy of its piece, whose inner states follow the state that the arc leaves.
     piece, before = layout.label, layout.sources()
-    inner = offsets_of(high[piece] - low[piece] - 1)
+    inner = lengths_to_offsets(high[piece] - low[piece] - 1)
     number = np.arange(layout.states + 1) + inner[layout.first_arc]
     starts, ends = graph.first_arc[low[piece]], graph.first_arc[high[piece]]
-    origin, copy = ranges(starts, ends), np.repeat(np.arange(len(piece)), ends - starts)
+    origin, copy = concatenate_ranges(starts, ends), np.repeat(np.arange(len(piece)), ends - starts)
     shift, enters = (before + inner[:-1] - low[piece])[copy], source[origin] == low[piece[copy]]
     leaves = graph.next_state[origin] == high[piece[copy]]
     orders, kept = Graph.from_arcs(
@@ -222,12 +222,12 @@ def _build_piece_lattices(first_piece: Longs, best: list[int], detours: list[Det
     starts = starts + np.searchsorted(first_piece, starts, "right") - 1  # each lattice has a final state too
     first_state, first_link, inner = (
         first_piece + np.arange(len(first_piece)),
-        offsets_of(lengths),
-        offsets_of(lengths - 1),
+        lengths_to_offsets(lengths),
+        lengths_to_offsets(lengths - 1),
     )
     old = np.arange(first_state[-1] + 1)
     number = old + inner[np.searchsorted(starts, old)]
-    source = ranges(starts + inner[:-1], starts + inner[:-1] + lengths)
+    source = concatenate_ranges(starts + inner[:-1], starts + inner[:-1] + lengths)
     target, costs = source + 1, np.zeros((len(source), 1))
     source[first_link[:-1]], target[first_link[1:] - 1] = number[starts], number[starts + lengths]
     costs[first_link[:-1], 0] = [each.cost for each in chains]

@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Floats, Longs, long, single, unsigned
 from fstmt.core.jit import inline, kernel, prefetch
-from fstmt.core.loglinear import bounded, feature_slot, quantised, softmax, table_size
+from fstmt.core.loglinear import clip_weight, feature_slot, quantise_weights, softmax, weight_table_size
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import START
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures, compute_context
@@ -89,13 +89,13 @@ def sum_weights(weights: Array, slots: Longs) -> float:
 def train_jump_model(sentences: Ragged, order: Longs, features: WordFeatures, window: int) -> Array:
     """The quantised weights that predict `order`, the positions of `sentences` in the order of their translation."""
     # Each weight is followed by AdaGrad's sum of its squared gradients, so that one fetch from memory brings both.
-    table = np.tile(np.array([0, 1], np.float32), table_size(len(order), 2, 1 << 21))
+    table = np.tile(np.array([0, 1], np.float32), weight_table_size(len(order), 2, 1 << 21))
     shuffled = np.random.default_rng(0).permutation(sentences.size)
     for rows in np.array_split(shuffled, len(order) // _BATCH_WORDS + 1):
         batch, batch_order = select_sentences(sentences, order, rows)
         context = compute_context(Graph.from_sentences(batch), np.zeros(len(batch_order), np.float32), features)
         _train_on_batch(context, batch.offsets, batch_order, window, np.zeros(len(batch_order) + 1, np.bool_), table)
-    return quantised(table[::2])
+    return quantise_weights(table[::2])
 
 
 @kernel
@@ -156,7 +156,9 @@ def _update_weights(table: Floats, slots: Longs, choices: int, correct: int, gra
         for feature in range(FEATURES_PER_JUMP if abs(gradient[choice]) > 0.01 else 0):
             weight, squares = unsigned(slots[choice, feature]), unsigned(slots[choice, feature] + 1)
             table[squares] += gradient[choice] * gradient[choice]
-            table[weight] = bounded(table[weight] - single(_LEARNING_RATE) * gradient[choice] / np.sqrt(table[squares]))
+            table[weight] = clip_weight(
+                table[weight] - single(_LEARNING_RATE) * gradient[choice] / np.sqrt(table[squares])
+            )
 
 
 def orientation_costs(sentences: Ragged, order: Longs, vocab_size: int) -> Floats:

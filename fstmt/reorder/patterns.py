@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.jit import kernel
-from fstmt.core.ragged import Ragged, offsets_of, ranges, spans_of
-from fstmt.core.table import pair_keys
-from fstmt.core.trie import NO_NODE, Trie, child_of
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, take_spans
+from fstmt.core.trie import NO_NODE, Trie, find_child
 from fstmt.fst.arc_context import CENTRE, Context
 from fstmt.fst.graph import Graph
 from fstmt.reorder.jump_model import orientations_of
@@ -34,8 +34,10 @@ class ReorderingPatterns(NamedTuple):
         cuts = np.append(0, np.flatnonzero(find_block_ends(order)) + 1)
         usable = (np.diff(cuts) > 1) & (np.diff(cuts) <= window)
         starts, ends = cuts[:-1][usable], cuts[1:][usable]
-        orders = Ragged.from_lengths(ends - starts, order[ranges(starts, ends)] - np.repeat(starts, ends - starts))
-        sequences = spans_of(classes.values, starts, ends)
+        orders = Ragged.from_lengths(
+            ends - starts, order[concatenate_ranges(starts, ends)] - np.repeat(starts, ends - starts)
+        )
+        sequences = take_spans(classes.values, starts, ends)
         keys = pair_keys(Trie.of(sequences)[1], Trie.of(orders)[1])
         _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
         examples, counts = examples[counts >= _MIN_COUNT], counts[counts >= _MIN_COUNT]
@@ -44,7 +46,7 @@ class ReorderingPatterns(NamedTuple):
         costs = np.log(unmatched[nodes] / counts).astype(np.float32)
         kept = np.flatnonzero(costs <= beam)
         kept = kept[np.argsort(nodes[kept], kind="stable")]
-        first_pattern = offsets_of(np.bincount(nodes[kept], minlength=trie.nodes))
+        first_pattern = lengths_to_offsets(np.bincount(nodes[kept], minlength=trie.nodes))
         return ReorderingPatterns(trie, first_pattern, orders.take(examples[kept]), costs[kept])
 
     def apply(self, graph: Graph, context: Context) -> tuple[Longs, Records]:
@@ -54,7 +56,7 @@ class ReorderingPatterns(NamedTuple):
         ends = [(source, graph.next_state, np.ones_like(arcs))]
         for paths, nodes in self._find_matches(graph, context):
             low, high = self.first_pattern[nodes], self.first_pattern[nodes + 1]
-            patterns, paths = ranges(low, high), np.repeat(paths, high - low, axis=0)
+            patterns, paths = concatenate_ranges(low, high), np.repeat(paths, high - low, axis=0)
             offsets = self.orders.take(patterns).values.reshape(paths.shape)
             chains.append(_make_moves(paths, offsets, self.costs[patterns], source, context))
             ends.append((source[paths[:, 0]], graph.next_state[paths[:, -1]], np.full(len(paths), paths.shape[1])))
@@ -74,7 +76,7 @@ class ReorderingPatterns(NamedTuple):
             yield paths, nodes
             reached = graph.next_state[paths[:, -1]]
             low, high = graph.first_arc[reached], graph.first_arc[reached + 1]
-            paths = np.column_stack([np.repeat(paths, high - low, axis=0), ranges(low, high)])
+            paths = np.column_stack([np.repeat(paths, high - low, axis=0), concatenate_ranges(low, high)])
             nodes = np.repeat(nodes, high - low)
 
 
@@ -82,7 +84,7 @@ class ReorderingPatterns(NamedTuple):
 def _advance_nodes(edges: Longs, nodes: Longs, labels: Ints) -> None:
     """Replace each trie node by its child for the corresponding label, or by NO_NODE."""
     for index in range(len(nodes)):
-        nodes[index] = child_of(edges, nodes[index], labels[index])
+        nodes[index] = find_child(edges, nodes[index], labels[index])
 
 
 def _make_moves(paths: Longs, offsets: Ints, costs: Floats | float, source: Ints, context: Context) -> Records:
@@ -100,12 +102,16 @@ def _connect_chains(graph: Graph, moves: Records, starts: Array, ends: Array, le
     A chain's inner states are numbered right after its start, which keeps the order topological. Returns the new
     `first_state`, and the moves sorted by source.
     """
-    by_start, first_move = np.argsort(starts, kind="stable"), offsets_of(lengths)
-    moves = moves[ranges(first_move[by_start], first_move[by_start + 1])]
+    by_start, first_move = np.argsort(starts, kind="stable"), lengths_to_offsets(lengths)
+    moves = moves[concatenate_ranges(first_move[by_start], first_move[by_start + 1])]
     starts, ends, lengths = starts[by_start], ends[by_start], lengths[by_start]
-    first_move, inner_before, old = offsets_of(lengths), offsets_of(lengths - 1), np.arange(graph.states + 1)
+    first_move, inner_before, old = (
+        lengths_to_offsets(lengths),
+        lengths_to_offsets(lengths - 1),
+        np.arange(graph.states + 1),
+    )
     number = old + inner_before[np.searchsorted(starts, old)]
-    moves["source"] = ranges(starts + inner_before[:-1], starts + inner_before[:-1] + lengths)
+    moves["source"] = concatenate_ranges(starts + inner_before[:-1], starts + inner_before[:-1] + lengths)
     moves["target"] = moves["source"] + 1
     moves["source"][first_move[:-1]], moves["target"][first_move[1:] - 1] = number[starts], number[ends]
     return number[graph.first_state], moves[np.argsort(moves["source"], kind="stable")]

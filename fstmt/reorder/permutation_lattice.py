@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Record, Records, long
-from fstmt.core.jit import inline, kernel, prefetch, with_room
-from fstmt.core.loglinear import STEP, softmax
+from fstmt.core.jit import ensure_capacity, inline, kernel, prefetch
+from fstmt.core.loglinear import WEIGHT_STEP, softmax
 from fstmt.fst.arc_context import NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
@@ -108,7 +108,7 @@ def _permute_all(inputs: _PermutationInputs) -> tuple[Longs, Records]:
     while lattice < len(first_state) - 1:
         move_count = _search_lattice(inputs, scratch, lattice, states, moves, kept)
         if move_count == _NO_ROOM:
-            states, moves = with_room(states, len(states) + 1), with_room(moves, len(moves) + 1)
+            states, moves = ensure_capacity(states, len(states) + 1), ensure_capacity(moves, len(moves) + 1)
         else:
             first_state[lattice + 1], kept = _prune_moves(inputs, states, moves, kept, move_count, first_state[lattice])
             lattice += 1
@@ -238,7 +238,7 @@ def _score_choices(inputs: _PermutationInputs, scratch: _PermutationBuffers, cov
         arc = inputs.context.best_out[inputs.graph.next_state[arc]]
     if len(inputs.model):
         for choice in range(choices):
-            scratch.costs[choice] = STEP * sum_weights(inputs.model, scratch.slots[choice])
+            scratch.costs[choice] = WEIGHT_STEP * sum_weights(inputs.model, scratch.slots[choice])
         normaliser = softmax(scratch.costs, choices, scratch.probabilities)
         for choice in range(choices):
             scratch.costs[choice] = normaliser - scratch.costs[choice]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Longs
-from fstmt.core.ragged import Ragged, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges
 
 _DISTANCES = (3, 4, 5, 6)  # beyond swaps of neighbours, yet common in short sentences
 _DISTANT_SWAP_RATE = 0.15  # the share of swapped pairs, at those distances, above which languages count as distant
@@ -13,7 +13,7 @@ _WINDOW_RANGE = (4, 8)
 
 def select_sentences(sentences: Ragged, order: Longs, rows: Array) -> tuple[Ragged, Longs]:
     """The sentences at `rows`, and their part of `order`, renumbered to match."""
-    positions = ranges(sentences.offsets[rows], sentences.offsets[rows + 1])
+    positions = concatenate_ranges(sentences.offsets[rows], sentences.offsets[rows + 1])
     return sentences.take(rows), order[positions] - positions + np.arange(len(positions))
 
 

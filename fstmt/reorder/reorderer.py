@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from fstmt.core.arrays import Array, Floats, Longs, Records
-from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
 from fstmt.fst.graph import Graph
 from fstmt.fst.pruning import prune
@@ -106,5 +106,5 @@ class Reorderer:
         into = self.orientations.take(rows.take(origin) + orientation)
         out_of = self.orientations.take(rows.take(moves["last_arc"]) + kinds + orientation)
         features.put(np.arange(inherited + 2, features.size, features.shape[1]) + orientation, into + out_of)
-        first_arc = offsets_of(np.bincount(moves["source"], minlength=first_state[-1]))
+        first_arc = lengths_to_offsets(np.bincount(moves["source"], minlength=first_state[-1]))
         return Graph(first_state, first_arc, moves["target"].copy(), graph.label[origin], features), origin

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records
-from fstmt.core.jit import inline, kernel, with_room
-from fstmt.core.table import VACANT, mix, new_table, slot_of
+from fstmt.core.hash_table import VACANT, find_slot, mix_hash, new_table
+from fstmt.core.jit import ensure_capacity, inline, kernel
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs
@@ -67,14 +67,14 @@ def _expand_states(
         if 2 * in_degree > len(table):
             table = new_table(2 * in_degree)
             copy_at_slot = np.empty(len(table), np.int32)
-        states = with_room(states, first_copy[old] + in_degree + 1)
+        states = ensure_capacity(states, first_copy[old] + in_degree + 1)
         copies = _create_state_copies(
             states, first_copy[old], arcs, pending[old], label, first == end, table, copy_at_slot
         )
         if is_start:
             start = states[copies]
             start.mass, start.last, start.second, start.third, copies = 1.0, EPSILON, EPSILON, EPSILON, copies + 1
-        arcs = with_room(arcs, arc_count + (copies - first_copy[old]) * (end - first))
+        arcs = ensure_capacity(arcs, arc_count + (copies - first_copy[old]) * (end - first))
         for copy in range(first_copy[old], copies):
             states[copy].arcs = _copy_likely_arcs(probability, first, end, states[copy].mass, floor, arcs[arc_count:])
             for pending_arc in range(arc_count, arc_count + states[copy].arcs):
@@ -112,8 +112,8 @@ def _create_state_copies(
             new.last, new.second, new.third = before.last, before.second, before.third
         else:
             new.last, new.second, new.third = word, before.last, before.second
-        key = 0 if is_final else mix(mix(mix(0, new.last), new.second), new.third)
-        slot = slot_of(table, key)
+        key = 0 if is_final else mix_hash(mix_hash(mix_hash(0, new.last), new.second), new.third)
+        slot = find_slot(table, key)
         if table[slot] == VACANT:
             table[slot], copy_at_slot[slot], new.mass, new.arcs = key, end, 0.0, slot
             end += 1

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Longs
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.rescore.ngram_posteriors import BLEU_ORDER
 
 
@@ -46,9 +46,9 @@ def expected_bleu(lists: SentenceLists, probabilities: Array) -> Doubles:
     for order in range(BLEU_ORDER):
         fits = position + order < lists.sentences.offsets[owner + 1]
         position, owner = position[fits], owner[fits]
-        ngram, _ = intern(pair_keys(ngram[fits], words[position + order]))
+        ngram, _ = intern_keys(pair_keys(ngram[fits], words[position + order]))
         # An n-gram's second occurrence in a sentence matches only second occurrences, which is BLEU's clipping.
-        occurrence, _ = intern(pair_keys(ngram, _count_earlier_occurrences(pair_keys(owner, ngram))))
+        occurrence, _ = intern_keys(pair_keys(ngram, _count_earlier_occurrences(pair_keys(owner, ngram))))
         matches = np.bincount(owner, np.bincount(occurrence, probabilities[owner])[occurrence], len(lengths))
         added = 1 if order else (lengths == 0) * np.bincount(list_of, probabilities * (lengths == 0))[list_of]
         precision *= (matches + added) / np.maximum(lengths - order + (order > 0), 1)
@@ -60,8 +60,8 @@ def expected_bleu(lists: SentenceLists, probabilities: Array) -> Doubles:
 
 def _count_earlier_occurrences(keys: Longs) -> Longs:
     """How many times each key has occurred before."""
-    numbers, _ = intern(keys)
+    numbers, _ = intern_keys(keys)
     order = np.argsort(numbers, kind="stable")
     ranks = np.empty(len(keys), np.int64)
-    ranks[order] = np.arange(len(keys)) - offsets_of(np.bincount(numbers))[numbers[order]]
+    ranks[order] = np.arange(len(keys)) - lengths_to_offsets(np.bincount(numbers))[numbers[order]]
     return ranks

@@ -6,8 +6,8 @@ That is the n-gram's expected count less its expected repetitions, so no determi
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
+from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.jit import kernel
-from fstmt.core.table import intern, pair_keys
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import forward_costs
@@ -30,7 +30,7 @@ def compute_ngram_posteriors(expanded: ExpandedLattices) -> Floats:
         word = expanded.words[order - 1][source[arcs]] if order else graph.label
         exists = word != EPSILON
         arcs = arcs[exists]
-        ngram, firsts = intern(pair_keys(suffix[exists], word[exists]))
+        ngram, firsts = intern_keys(pair_keys(suffix[exists], word[exists]))
         ngram_of, last_arc = np.full(len(source), -1, np.int32), np.zeros(len(firsts), np.int64)
         ngram_of[arcs] = ngram
         np.maximum.at(last_arc, ngram, arcs)

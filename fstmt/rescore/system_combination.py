@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools
-from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.confusion import confusion_networks
@@ -70,7 +70,7 @@ def combine_sentences(systems: Sequence[Ragged], weights: Array) -> Ragged:
     owner = np.append(np.tile(np.arange(inputs), len(systems)), np.repeat(np.arange(inputs), np.diff(voted.first_path)))
     probabilities = np.append(np.repeat(weights[heaviest], inputs), np.zeros(len(voted.costs)))
     order = np.argsort(owner, kind="stable")
-    lists = SentenceLists(offsets_of(np.bincount(owner, minlength=inputs)), sentences.take(order))
+    lists = SentenceLists(lengths_to_offsets(np.bincount(owner, minlength=inputs)), sentences.take(order))
     # Smoothed BLEU may prefer a clipped copy of what most systems say, if the others are shorter.
     gains = expected_bleu(lists, probabilities[order]) + _has_majority(lists, probabilities[order])
     return lists.sentences.take(lists.best(gains))

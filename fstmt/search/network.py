@@ -16,9 +16,9 @@ from fstmt.core.arrays import (
     single,
     unsigned,
 )
-from fstmt.core.jit import array_at, inline, kernel, viewer
-from fstmt.core.pages import page_in, page_out
-from fstmt.core.ragged import Ragged, row_of
+from fstmt.core.jit import array_at, inline, inline_view, kernel
+from fstmt.core.memory_pages import page_in, page_out
+from fstmt.core.ragged import Ragged, get_row
 from fstmt.core.vocab import END, UNKNOWN
 from fstmt.fst.graph import Graph
 from fstmt.fst.machine import Fst
@@ -29,7 +29,10 @@ _ROWS_AT_ONCE = 1 << 16
 
 @dataclass(frozen=True)
 class Scorer:
-    """A machine that reads each hypothesis's tuples or its target words. Its cost is the feature called `name`."""
+    """A weighted acceptor, such as an n-gram model, that scores each hypothesis's tuples or target words.
+
+    Its cost is the feature called `name`. Kernels know a scorer as a "machine".
+    """
 
     name: str
     reads: Literal["tuples", "words"]
@@ -52,31 +55,31 @@ _MACHINE = np.dtype(
 )
 
 
-def machine_table(scorers: Sequence[Scorer], weights: dict[str, float]) -> Records:
-    """The scorers as kernels see them. The caller must keep them alive for as long as it uses the table."""
+def build_machine_table(scorers: Sequence[Scorer], weights: dict[str, float]) -> Records:
+    """A record for each scorer, with its arrays' addresses. The caller must keep the scorers alive while it is used."""
 
-    def entry(scorer: Scorer) -> tuple[float, ...]:
+    def make_record(scorer: Scorer) -> tuple[float, ...]:
         rows, labels = scorer.fst.rows, scorer.labels
-        places = rows.ctypes.data, labels.ctypes.data, len(labels)
-        return (*places, scorer.fst.start, weights[scorer.name], scorer.reads == "words")
+        addresses = rows.ctypes.data, labels.ctypes.data, len(labels)
+        return (*addresses, scorer.fst.start, weights[scorer.name], scorer.reads == "words")
 
-    return np.array(list(map(entry, scorers)), _MACHINE)
+    return np.array(list(map(make_record, scorers)), _MACHINE)
 
 
 @inline
-def label_symbols(machine: Record, symbols: Ints, labels: Ints) -> None:
-    """Write the machine's label for each symbol. A negative one is the end of a sentence."""
-    known = array_at(machine.labels, machine.label_count, np.int32)
+def map_to_labels(machine: Record, symbols: Ints, labels: Ints) -> None:
+    """Write the machine's label for each tuple or word id. A negative id is END, and one past its table is UNKNOWN."""
+    label_of = array_at(machine.labels, machine.label_count, np.int32)
     for position in range(unsigned(len(symbols))):
         symbol = unsigned(symbols[position])
-        if symbol < unsigned(len(known)):
-            labels[position] = known[symbol]
+        if symbol < unsigned(len(label_of)):
+            labels[position] = label_of[symbol]
         else:
-            labels[position] = END if symbols[position] < 0 else known[UNKNOWN]
+            labels[position] = END if symbols[position] < 0 else label_of[UNKNOWN]
 
 
 class Network(NamedTuple):
-    """A system under one set of weights."""
+    """The search network: the units and the scorers' machines under one set of weights, in the form kernels take."""
 
     edges: Longs  # of the trie of source phrases
     first_unit: Ints
@@ -90,38 +93,41 @@ class Network(NamedTuple):
 
     @staticmethod
     def of(units: Units, scorers: Sequence[Scorer], weights: dict[str, float]) -> "Network":
-        costs, sides = _unit_costs(units, scorers, weights), (units.tuples, units.words)
+        """Apply the weights and page the arrays in. The caller must keep `scorers` alive while the network is used."""
+        costs, sides = _compute_unit_costs(units, scorers, weights), (units.tuples, units.words)
         page_in(units.phrases.edges, units.first_unit, *units.tuples, *units.words, units.choices)
         page_in(*(scorer.fst.rows for scorer in scorers), *(scorer.labels for scorer in scorers))
         arrays = units.phrases.edges, units.first_unit, *sides, units.choices
-        longest = max(map(_longest_row, sides))
-        return Network(*arrays, longest, costs, float(weights["choice"]), machine_table(scorers, weights))
+        longest = max(map(_max_row_length, sides))
+        return Network(*arrays, longest, costs, float(weights["choice"]), build_machine_table(scorers, weights))
 
 
-def _longest_row(rows: Ragged) -> int:
+def _max_row_length(rows: Ragged) -> int:
     starts = range(0, rows.size, _ROWS_AT_ONCE)
     return max(int(np.diff(rows.offsets[start : start + _ROWS_AT_ONCE + 1]).max()) for start in starts)
 
 
-def _unit_costs(units: Units, scorers: Sequence[Scorer], weights: dict[str, float]) -> Floats:
+def _compute_unit_costs(units: Units, scorers: Sequence[Scorer], weights: dict[str, float]) -> Floats:
+    """Two weighted costs for each unit: that of its own features, and that plus the scorers' estimates."""
     costs = np.zeros((len(units.features), 2), np.float32)
     # Numba has no half precision, and NumPy is slow to widen it.
     value_of = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
-    def add(halves: Array, names: Sequence[str], is_own: bool) -> None:
+    def add_features(halves: Array, names: Sequence[str], is_own: bool) -> None:
         bits = np.ascontiguousarray(halves, np.float16).view(np.uint16).reshape(len(costs), len(names))
-        _add_weighted(bits, value_of, np.array([weights[name] for name in names], np.float32), is_own, costs)
+        _add_weighted_features(bits, value_of, np.array([weights[name] for name in names], np.float32), is_own, costs)
         page_out(halves)
 
-    add(units.features, list(UNIT_WEIGHTS), is_own=True)
+    add_features(units.features, list(UNIT_WEIGHTS), is_own=True)
     for scorer in scorers:
         if scorer.estimates is not None:
-            add(scorer.estimates, [scorer.name], is_own=False)
+            add_features(scorer.estimates, [scorer.name], is_own=False)
     return costs
 
 
 @kernel
-def _add_weighted(bits: Array, value_of: Floats, weights: Floats, is_own: bool, costs: Floats) -> None:
+def _add_weighted_features(bits: Array, value_of: Floats, weights: Floats, is_own: bool, costs: Floats) -> None:
+    """Add each unit's weighted float16 features, given as `bits`, to its estimate; if `is_own`, to its cost too."""
     for unit in range(len(costs)):
         total = single(0)
         for column in range(len(weights)):
@@ -143,11 +149,12 @@ class Input(NamedTuple):
 
 
 @inline
-def is_final(given: Input, state: int) -> bool:
-    return given.graph.first_arc[unsigned(state)] == given.graph.first_arc[unsigned(state + 1)]
+def is_final(batch: Input, state: int) -> bool:
+    """Whether the state ends its lattice. The final state is the only one with no arcs."""
+    return batch.graph.first_arc[unsigned(state)] == batch.graph.first_arc[unsigned(state + 1)]
 
 
-@viewer
-def words_of(network: Network, given: Input, unit: int, arc: int) -> Ints:
+@inline_view
+def get_target_words(network: Network, batch: Input, unit: int, arc: int) -> Ints:
     """The target words of a unit that ends with `arc`."""
-    return row_of(given.literals, -1 - given.graph.label[arc]) if unit == COPY else row_of(network.words, unit)
+    return get_row(batch.literals, -1 - batch.graph.label[arc]) if unit == COPY else get_row(network.words, unit)

@@ -9,14 +9,14 @@ import numpy as np
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
-from fstmt.core.pages import page_in, reuse_freed_memory
+from fstmt.core.memory_pages import page_in, reuse_freed_memory
 from fstmt.core.vocab import Vocab
 from fstmt.fst.arc_context import WordFeatures
 from fstmt.grammar.grammar import Grammar
-from fstmt.models.choice import ChoiceModel
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
+from fstmt.models.word_choice import ChoiceModel
 from fstmt.reorder.reorderer import Reorderer
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings

@@ -11,8 +11,8 @@ from fstmt.fst.arc_context import compute_context
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import compute_levels
-from fstmt.models.choice import CHOICES, choice_costs
 from fstmt.models.units import UNIT_WEIGHTS
+from fstmt.models.word_choice import CHOICES, compute_choice_costs
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS
 from fstmt.search.network import Input
 from fstmt.system.letters.windows import with_windows
@@ -55,7 +55,7 @@ def prepare(model: Model, tokens: LatticeBatch) -> Source:
     names, origin = list(tokens.weights), np.arange(len(graph.label))
     context = compute_context(graph, graph.costs(model.weights_of(names)), model.word_features)
     seen = with_windows(context) if model.text.letters else context
-    choices = choice_costs(model.choice, seen) if model.choice else np.zeros((len(origin), CHOICES), np.float32)
+    choices = compute_choice_costs(model.choice, seen) if model.choice else np.zeros((len(origin), CHOICES), np.float32)
     if model.tagging:
         context = model.tagging.context(graph, graph.costs(model.weights_of(names)), tokens, model.word_features)
     if model.trees:

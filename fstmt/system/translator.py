@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError
-from fstmt.core.parallel import working
-from fstmt.core.pickling import PicklableInUse
+from fstmt.core.parallel import open_workers
+from fstmt.core.pickling import PicklableWithoutCaches
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.grammar.grammar import Grammar
@@ -42,7 +42,7 @@ def load(path: str | Path) -> "System":
     return System(storage.load(Model, Path(path)))
 
 
-class System(PicklableInUse):
+class System(PicklableWithoutCaches):
     """Each `with_` method gives a changed copy. Any number of threads may use a system at once."""
 
     def __init__(self, model: Model) -> None:
@@ -304,7 +304,7 @@ class System(PicklableInUse):
     ) -> Any:
         if is_single(source):
             return work(next(blocks_of([source])))[0]
-        with working(threads, cluster) as workers:
+        with open_workers(threads, cluster) as workers:
             return list(chain.from_iterable(workers.map(work, blocks_of(source))))
 
     @cached_property

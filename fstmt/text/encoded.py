@@ -10,8 +10,8 @@ import numpy as np
 from fstmt.core.arrays import Doubles, Ints, Longs, unsigned
 from fstmt.core.jit import kernel
 from fstmt.core.parallel import Workers
-from fstmt.core.ragged import Ragged, ranges
-from fstmt.core.shards import shards_of
+from fstmt.core.ragged import Ragged, concatenate_ranges
+from fstmt.core.shards import shard_rows
 from fstmt.core.vocab import FIRST_WORD, Vocab
 
 _LINES_AT_ONCE = 1000
@@ -68,7 +68,7 @@ class Encoded(NamedTuple):
 
     def expand_words(self, pieces: "Encoded", workers: Workers) -> "Encoded":
         """Replace each word with its line of `pieces`."""
-        shards = (self.sentences.slice(rows.start, rows.stop) for rows in shards_of(self.sentences.offsets))
+        shards = (self.sentences.slice(rows.start, rows.stop) for rows in shard_rows(self.sentences.offsets))
         parts = workers.map_here(lambda shard: shard.expanded(pieces.sentences), shards)
         return Encoded(pieces.vocab, Ragged.concatenate(parts))
 
@@ -78,7 +78,7 @@ class Encoded(NamedTuple):
         """Change each word by `spell`. The given lines go through `rule` instead, which must keep their length."""
         vocab, ids = self.split_words(lambda word: (spell(word),))
         sentences = self.sentences.mapped(np.pad(ids.values, (FIRST_WORD, 0)))
-        places = ranges(sentences.offsets[lines], sentences.offsets[lines + 1])
+        places = concatenate_ranges(sentences.offsets[lines], sentences.offsets[lines + 1])
         words = chain.from_iterable(map(rule, self.decode_lines(lines)))
         sentences.values[places] = np.fromiter(map(vocab.add, words), np.int32)
         return Encoded(vocab, sentences)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from fstmt.core.arrays import Bools
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
 from fstmt.text.encoded import Encoded
 from fstmt.text.tokens import ENCLITIC, PROCLITIC, WORD, WORD_KINDS, classify_token
 

@@ -7,11 +7,11 @@ from itertools import islice, pairwise
 import numpy as np
 
 from fstmt.core.arrays import Bools, Ints, Longs, unsigned
+from fstmt.core.hash_table import intern_rows
 from fstmt.core.jit import kernel
 from fstmt.core.lines import split_tokens
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern_rows
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.text.encoded import Encoded
 
@@ -35,7 +35,7 @@ def split_lines(lines: Iterable[str], workers: Workers, ascii_only: bool) -> Enc
     words = Ragged.concatenate(words for words, _ in shards)
     numbers, firsts = intern_rows(*words)
     numbers += FIRST_WORD
-    for (_, sentences), start in zip(shards, offsets_of([own.size for own, _ in shards]), strict=False):
+    for (_, sentences), start in zip(shards, lengths_to_offsets([own.size for own, _ in shards]), strict=False):
         sentences.values[:] = numbers[start:][sentences.values]
     return Encoded(Vocab(_spellings(words.take(firsts))), Ragged.concatenate(sentences for _, sentences in shards))
 
@@ -54,7 +54,7 @@ def _shards(lines: Iterator[str]) -> Iterator[list[str]]:
 def _split_shard(is_letter: Bools, lines: list[str]) -> tuple[Ragged, Ragged]:
     """The letters of the distinct words, and the lines as numbers of those."""
     text = _code_points(" ".join([*lines, ""]))
-    lines_at = offsets_of(np.fromiter(map(len, lines), np.int64, len(lines)) + 1)
+    lines_at = lengths_to_offsets(np.fromiter(map(len, lines), np.int64, len(lines)) + 1)
     words_at = np.zeros(len(text) // 2 + 2, np.int64)
     _drop_spaces(text, is_letter, lines_at, words_at)
     words = Ragged(words_at[: lines_at[-1] + 1], text)

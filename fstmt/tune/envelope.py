@@ -9,7 +9,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs, Record, Records
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, offsets_of, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import Paths
 
@@ -45,8 +45,8 @@ def lower_envelope(graph: Graph, costs: Array, slopes: Array, max_step: float) -
     while not _find_segments(search := _EnvelopeSearch(*arcs, float(max_step), np.empty(room, _SEGMENT), bounds)):
         room *= 4
     firsts, ends = bounds[graph.first_state[:-1] + 1], bounds[graph.first_state[:-1]]
-    heads = search.segments[ranges(firsts, ends)]
-    paths = Paths(offsets_of(ends - firsts), _trace_arcs(search.segments, heads), heads["cost"])
+    heads = search.segments[concatenate_ranges(firsts, ends)]
+    paths = Paths(lengths_to_offsets(ends - firsts), _trace_arcs(search.segments, heads), heads["cost"])
     return Envelope(paths, heads["start"], heads["slope"])
 
 

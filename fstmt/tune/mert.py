@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.fst.paths import path_labels
 from fstmt.tune.envelope import lower_envelope, lower_envelope_of_lists
 from fstmt.tune.numerics import dot, unit_vector
@@ -72,7 +72,7 @@ def _find_best_step(problem: Problem, lines: _CandidateLines, point: Doubles, di
     """The step with the best objective after smoothing, as narrow peaks overfit (Cer et al., 2008)."""
     order = np.argsort(lines.sentences, kind="stable")
     envelope = lower_envelope_of_lists(
-        offsets_of(np.bincount(lines.sentences)), lines.costs[order], lines.slopes[order], _MAX_STEP
+        lengths_to_offsets(np.bincount(lines.sentences)), lines.costs[order], lines.slopes[order], _MAX_STEP
     )
     statistics, firsts = lines.statistics[order[envelope.paths.arcs.values]], envelope.paths.first_path[:-1]
     changes = np.diff(statistics, axis=0, prepend=0.0)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
-from fstmt.core.ragged import offsets_of, order_by
-from fstmt.core.table import intern
+from fstmt.core.hash_table import intern_keys
+from fstmt.core.ragged import lengths_to_offsets, stable_argsort
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import nbest, path_features, path_labels
 from fstmt.metrics.metric import Metric
@@ -64,18 +64,18 @@ class Pool:
     def add(self, candidates: NbestLists) -> None:
         """Merge in the candidates that are not yet in the pool."""
         (sentences, features, statistics, _), keys = candidates, np.concatenate([self._keys, candidates.keys])
-        new = intern(keys)[1][self.size :] - self.size
+        new = intern_keys(keys)[1][self.size :] - self.size
         self._keys = np.concatenate([self._keys, keys[self.size + new]])
         sentences, base = sentences[new], self.base_features[sentences[new]]
         features = features[new] - base
         features[np.abs(features) <= _ROUNDING * np.abs(base)] = 0
         statistics = statistics[new] - self.base_statistics[sentences]
         self.sentences = np.concatenate([self.sentences, sentences])
-        order = order_by(self.sentences)
+        order = stable_argsort(self.sentences)
         self.sentences = self.sentences[order]
         self.features = np.hstack([self.features, features.T]).take(order, axis=1)
         self.statistics = np.hstack([self.statistics, statistics.T], dtype=np.float32).take(order, axis=1)
-        self.offsets = offsets_of(np.bincount(self.sentences))
+        self.offsets = lengths_to_offsets(np.bincount(self.sentences))
 
     def costs(self, weights: Doubles) -> Floats:
         """Each candidate's cost under `weights`, relative to its sentence's base candidate."""

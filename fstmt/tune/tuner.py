@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.ragged import Ragged, offsets_of
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.tune.expected_score import optimise_expected
@@ -85,7 +85,7 @@ def tune(
 
 
 def _candidates(batches: Sequence[Graph], weights: Doubles, n: int, metric: Goal, workers: Workers) -> NbestLists:
-    numbered = zip(batches, offsets_of([batch.size for batch in batches]).tolist(), strict=False)
+    numbered = zip(batches, lengths_to_offsets([batch.size for batch in batches]).tolist(), strict=False)
     parts = workers.map_here(lambda item: NbestLists.from_lattices(item[0], item[1], weights, n, metric), numbered)
     return NbestLists(*map(np.concatenate, zip(*parts, strict=True)))
 

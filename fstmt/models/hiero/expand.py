@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Floats, Ints, Longs, Records, long, single
-from fstmt.core.heap import drop_first, sift_up
+from fstmt.core.hash_table import VACANT, find_slot, new_table, pair_key
+from fstmt.core.heap import remove_min, sift_up
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import offsets_of
-from fstmt.core.table import VACANT, new_table, pair_key, slot_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
@@ -86,7 +86,7 @@ def _translate_batch(grammar: RuleTable, graph: Graph, parse_costs: ParseCosts) 
         found.append(arcs[:count])
         finals.append(end - start > 1)
         sizes.append(states)
-    first_state = offsets_of(sizes)
+    first_state = lengths_to_offsets(sizes)
     source, target, edge = np.concatenate(found).T
     shift = np.repeat(first_state[:-1], list(map(len, found)))
     ends, bare = (first_state[:-1], first_state[:-1] + finals), np.zeros((len(edge), 0), np.float32)
@@ -115,7 +115,7 @@ def _edge_features(grammar: RuleTable, graph: Graph, chart: RuleChart, edge_info
 def _find_or_add_state(states: _StateTable, node: int, caller: int) -> int:
     """The number of the state at `node` that returns to the state `caller`."""
     key = pair_key(node, caller)
-    slot = slot_of(states.table, key)
+    slot = find_slot(states.table, key)
     if states.table[slot] == VACANT:
         new = states.records[states.size[0]]
         new.node, new.caller, new.reached = node, caller, False
@@ -160,7 +160,7 @@ def _expand_network(
     queued = _queue_edge(network, heap, used, origin, start, network.first_edge[start], single(0))
     while queued and used < budget and heap[0].priority <= beam:
         state, edge, base, regret = long(heap[0].state), long(heap[0].edge), heap[0].base, heap[0].priority
-        queued = drop_first(heap, queued)
+        queued = remove_min(heap, queued)
         while True:
             queued = _queue_edge(network, heap, queued, state, long(states.records[state].node), edge + 1, base)
             target = _follow_edge(network, states, state, edge)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
-from fstmt.core.ragged import Ragged, ranges, ranks_within, spans_of
-from fstmt.core.shards import shards_of
-from fstmt.core.table import intern, pair_keys
-from fstmt.models.bitext import Bitext, explain_words
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import Ragged, concatenate_ranges, rank_within_groups, take_spans
+from fstmt.core.shards import shard_rows
+from fstmt.models.bitext import Bitext, compute_lexical_costs
 from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
 from fstmt.models.hiero.occurrences import SOURCE_START, TARGET_END, TARGET_START, Occurrences, find_occurrences
 
@@ -38,15 +38,15 @@ def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rul
     bitext, choices = _add_single_word_pairs(bitext, choices)
     tallies = (_count_rules(shard, shift, settings) for shard, shift in _cut_into_shards(bitext))
     source, target, counts, is_phrase, places, spans = (np.concatenate(each, -1) for each in zip(*tallies, strict=True))
-    rules, firsts = intern(_mix_hash(source, target))
+    rules, firsts = intern_keys(_mix_hash(source, target))
     counts = np.bincount(rules, counts)
-    (sides, _), (translations, _) = intern(source[firsts]), intern(target[firsts])
+    (sides, _), (translations, _) = intern_keys(source[firsts]), intern_keys(target[firsts])
     kept = np.flatnonzero(is_phrase[firsts] | (counts >= settings.min_count))
     totals = [np.bincount(numbers, counts)[numbers[kept]] for numbers in (sides, translations)]
     examples = Occurrences(*spans[:, :, firsts[kept]] + places[:, firsts[kept]].repeat(2, 0))
     features = _compute_features(bitext, examples, counts[kept], *totals)
     costs = np.einsum("rf,f->r", features, np.array(list(RULE_WEIGHTS.values()), np.float32))
-    best = np.flatnonzero(ranks_within(sides[kept], costs) < settings.max_translations)
+    best = np.flatnonzero(rank_within_groups(sides[kept], costs) < settings.max_translations)
     return _build_rules(bitext, choices, examples.take(best), features[best])
 
 
@@ -58,9 +58,9 @@ def _count_rules(shard: Bitext, shift: Ints, settings: HieroSettings) -> tuple[A
     """
     found = _find_all_occurrences(shard, settings)
     source, target = _hash_sides(shard, found)
-    rules, firsts = intern(_mix_hash(source, target))
+    rules, firsts = intern_keys(_mix_hash(source, target))
     # A rule counts once in a sentence, however many ways its gaps can be filled there.
-    _, sightings = intern(pair_keys(rules, shard.source.owners()[found.whole[SOURCE_START]]))
+    _, sightings = intern_keys(pair_keys(rules, shard.source.owners()[found.whole[SOURCE_START]]))
     found, counts = found.take(firsts), np.bincount(rules[sightings]).astype(np.int32)
     is_phrase = (found.count_gaps() == 0) & (found.whole[TARGET_END] > found.whole[TARGET_START])
     spans = np.array(found)
@@ -79,15 +79,15 @@ def _add_single_word_pairs(bitext: Bitext, choices: Ints) -> tuple[Bitext, Ints]
     """The text with a one-word sentence added for each aligned use of a word that is never a phrase by itself."""
     words, linked = bitext.source.values, bitext.linked_targets()
     alone = find_occurrences(bitext, 1, 1).whole[SOURCE_START]
-    known = has_own_rule(spans_of(words, alone, alone + 1), words.max() + 1)
+    known = has_own_rule(take_spans(words, alone, alone + 1), words.max() + 1)
     embedded = np.flatnonzero(~known[words] & (linked.lengths > 0))
-    return bitext.with_words(embedded), np.append(choices, choices[embedded])
+    return bitext.add_word_pairs(embedded), np.append(choices, choices[embedded])
 
 
 def _cut_into_shards(bitext: Bitext) -> Iterator[tuple[Bitext, Ints]]:
     """Yield runs of sentence pairs, each with the offsets of its first source and target word in the text."""
     source, target = bitext.source, bitext.target
-    for rows in shards_of(source.offsets, _SHARD_WORDS, most=len(source.values) + 1):
+    for rows in shard_rows(source.offsets, _SHARD_WORDS, most=len(source.values) + 1):
         start, stop = rows.start, rows.stop
         links = slice(*np.searchsorted(bitext.link_source, source.offsets[[start, stop]]))
         source_start, target_start = source.offsets[start], target.offsets[start]
@@ -129,7 +129,7 @@ def _compute_features(
         running = np.append(0, np.cumsum(per_word))
         return (running[runs[1]] - running[runs[0]]).sum(0)
 
-    (source, target), source_runs, target_runs = explain_words(bitext), found.source_runs(), found.target_runs()
+    (source, target), source_runs, target_runs = compute_lexical_costs(bitext), found.source_runs(), found.target_runs()
     columns = {
         "rule-direct": np.log(source_totals / (counts - _DISCOUNT)),
         "rule-inverse": np.log(target_totals / (counts - _DISCOUNT)),
@@ -150,13 +150,13 @@ def _build_rules(bitext: Bitext, choices: Ints, found: Occurrences, features: Ar
     size, (starts, ends) = len(features), found.source_runs()
     ends[0] += found.count_gaps() > 0  # keep each gap's first word, to be replaced by GAP
     ends[1] += found.count_gaps() > 1
-    lengths, positions = (ends - starts).sum(0), ranges(starts.T.ravel(), ends.T.ravel())
+    lengths, positions = (ends - starts).sum(0), concatenate_ranges(starts.T.ravel(), ends.T.ravel())
     rule = np.repeat(np.arange(size), lengths)
     is_gap = (positions == found.first[SOURCE_START, rule]) | (positions == found.second[SOURCE_START, rule])
     source = Ragged.from_lengths(lengths, np.where(is_gap, GAP, bitext.source.values[positions]))
     outcomes = np.zeros((size, lengths.max(initial=0)), np.uint8)
     outcomes[rule, np.arange(len(rule)) - source.offsets[rule]] = choices[positions]
-    runs = spans_of(bitext.target.values, *(bounds.T.ravel() for bounds in found.target_runs()))
+    runs = take_spans(bitext.target.values, *(bounds.T.ravel() for bounds in found.target_runs()))
     return Rules(
         np.zeros(size, np.int32), source, np.zeros((size, 2), np.int32), runs, found.swapped(), features, outcomes
     )

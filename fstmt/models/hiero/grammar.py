@@ -7,11 +7,11 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern
+from fstmt.core.hash_table import intern_keys
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import EPSILON, START
-from fstmt.models.plain import plain_units
+from fstmt.models.single_tuple_units import build_single_tuple_units
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import SKIP, Units
 
@@ -82,13 +82,13 @@ def index_rules(
     sides, nodes = Trie.of(rules.source)
     order = np.argsort(nodes, kind="stable")
     non_empty = np.flatnonzero(rules.runs.lengths)
-    numbers, firsts = intern(Trie.of(rules.runs)[1][non_empty].astype(np.int64))
+    numbers, firsts = intern_keys(Trie.of(rules.runs)[1][non_empty].astype(np.int64))
     labels = np.full(rules.runs.size, EPSILON, np.int32)
     labels[non_empty] = numbers + 1
-    first_rule = offsets_of(np.bincount(nodes, minlength=sides.nodes))
+    first_rule = lengths_to_offsets(np.bincount(nodes, minlength=sides.nodes))
     words = rules.runs.take(non_empty[firsts])
     names = Ragged.from_lengths(np.ones(words.size, np.int64), np.arange(1, words.size + 1))
-    tuples, units = plain_units(names, words, {}, has_own_rule(rules.source, vocab_size))
+    tuples, units = build_single_tuple_units(names, words, {}, has_own_rule(rules.source, vocab_size))
     unit_of = np.append(SKIP, units.first_unit[Trie.of(names)[1]]).astype(np.int32)
     grammar = RuleTable(
         settings=settings,

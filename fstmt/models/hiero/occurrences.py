@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Longs
-from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.models.bitext import Bitext
 
 MAX_UNALIGNED_EDGE_WORDS = 2  # a rule may take in this many unaligned target words at either end
@@ -80,7 +80,7 @@ def find_occurrences(bitext: Bitext, max_span: int, max_symbols: int) -> Occurre
     found = Occurrences.concatenate(
         [bare.take(np.flatnonzero(wholes[SOURCE_END] - wholes[SOURCE_START] <= max_symbols)), one, two]
     )
-    (starts, ends), aligned_before = found.source_runs(), offsets_of(aligned)
+    (starts, ends), aligned_before = found.source_runs(), lengths_to_offsets(aligned)
     found = _extend_over_unaligned(
         bitext, found.take(np.flatnonzero((aligned_before[ends] > aligned_before[starts]).any(0)))
     )
@@ -91,8 +91,8 @@ def find_occurrences(bitext: Bitext, max_span: int, max_symbols: int) -> Occurre
 def _find_phrase_pairs(bitext: Bitext, max_span: int) -> Array:
     """The source spans that are consistent with the alignment, by start, each with its minimal target span."""
     words, targets = len(bitext.source.values), len(bitext.target.values)
-    from_before = offsets_of(np.bincount(bitext.link_source, minlength=words))
-    to_before = offsets_of(np.bincount(bitext.link_target, minlength=targets))
+    from_before = lengths_to_offsets(np.bincount(bitext.link_source, minlength=words))
+    to_before = lengths_to_offsets(np.bincount(bitext.link_target, minlength=targets))
     earliest, latest = np.full(words, targets), np.full(words, -1)
     linked = np.flatnonzero(np.diff(from_before))
     earliest[linked] = bitext.link_target[from_before[linked]]
@@ -116,10 +116,10 @@ def _find_phrase_pairs(bitext: Bitext, max_span: int) -> Array:
 
 def _find_holes_within(holes: Array, starts: Array, start_limits: Array, ends: Array) -> tuple[Longs, Longs]:
     """Index pairs (i, hole) for the holes that start in `starts[i]:start_limits[i]` and end by `ends[i]`."""
-    first_hole = offsets_of(np.bincount(holes[SOURCE_START], minlength=ends.max(initial=0)))
+    first_hole = lengths_to_offsets(np.bincount(holes[SOURCE_START], minlength=ends.max(initial=0)))
     start_limits = np.clip(start_limits, 0, ends)
     low, high = first_hole[np.minimum(starts, start_limits)], first_hole[start_limits]
-    stretch, hole = np.repeat(np.arange(len(low)), high - low), ranges(low, high)
+    stretch, hole = np.repeat(np.arange(len(low)), high - low), concatenate_ranges(low, high)
     inside = holes[SOURCE_END, hole] <= ends[stretch]
     return stretch[inside], hole[inside]
 

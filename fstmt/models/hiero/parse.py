@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
+from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.jit import kernel
-from fstmt.core.ragged import ranges
-from fstmt.core.table import intern, pair_keys
-from fstmt.core.trie import NO_NODE, child_of
+from fstmt.core.ragged import concatenate_ranges
+from fstmt.core.trie import NO_NODE, find_child
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs
 from fstmt.fst.pruning import compute_regrets
-from fstmt.models.choice import CHOICES
 from fstmt.models.hiero.grammar import GAP, RuleTable
+from fstmt.models.word_choice import CHOICES
 
 NONE = -1
 _ROUNDING = 1e-3
@@ -111,7 +111,7 @@ def _child_nodes(edges: Longs, nodes: Ints, labels: Ints) -> Ints:
     """Each trie node's child for the corresponding label, or NO_NODE."""
     children = np.empty(len(nodes), np.int32)
     for index in range(len(nodes)):
-        children[index] = child_of(edges, nodes[index], labels[index]) if labels[index] > EPSILON else NO_NODE
+        children[index] = find_child(edges, nodes[index], labels[index]) if labels[index] > EPSILON else NO_NODE
     return children
 
 
@@ -135,7 +135,7 @@ def _match_source_sides(grammar: RuleTable, graph: Graph) -> SourceMatches:
 
 def _enumerate_ranges(starts: Array, ends: Array) -> tuple[Longs, Longs]:
     """For every number in the ranges `starts[i]:ends[i]`, its range's index i, and the number itself."""
-    return np.repeat(np.arange(len(starts)), ends - starts), ranges(starts, ends)
+    return np.repeat(np.arange(len(starts)), ends - starts), concatenate_ranges(starts, ends)
 
 
 def _extend_by_word(edges: Longs, graph: Graph, old: SourceMatches) -> SourceMatches:
@@ -198,11 +198,11 @@ def _number_cells(
     """The cell of each application and passed arc; each application's children; each cell's start and end."""
     parts = [np.c_[matches.start, matches.end], *matches.gaps.transpose(1, 0, 2)]
     bounds = np.concatenate([*parts, np.c_[graph.sources(), graph.next_state][passed]])
-    spans, examples = intern(pair_keys(*(bounds - NONE).T))
+    spans, examples = intern_keys(pair_keys(*(bounds - NONE).T))
     whole, first, second, own = np.split(spans, len(matches.node) * np.arange(1, 4))
     heads = np.append(grammar.head[rule], np.zeros_like(own)), *grammar.gap_heads.take(rule, 0).T
     keys = np.concatenate(list(map(pair_keys, (np.append(whole[match], own), first[match], second[match]), heads)))
-    cells, firsts = intern(keys)
+    cells, firsts = intern_keys(keys)
     start, end = bounds[examples[keys[firsts] >> 32]].T
     cell, children = np.split(np.where(start == NONE, NONE, np.arange(len(start)))[cells], [len(rule) + len(passed)])
     children = children.reshape(2, -1)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
-from fstmt.core.ragged import offsets_of
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.models.hiero.parse import NONE, RuleChart
 
@@ -55,7 +55,7 @@ def build_transition_network(chart: RuleChart) -> tuple[TransitionNetwork, EdgeI
     for place, symbol in enumerate(symbols):
         active = np.flatnonzero(present[place])
         ends = last[active] == place
-        edge, firsts = intern(pair_keys(2 * node[active] + ends, symbol[active].astype(np.uint32)))
+        edge, firsts = intern_keys(pair_keys(2 * node[active] + ends, symbol[active].astype(np.uint32)))
         leader, none = active[firsts], np.full(len(firsts), NONE)
         next_node = np.where(ends[firsts], RETURN, nodes + np.arange(len(firsts)))
         callee, label = (first_cell + symbol[leader], 0 * none) if place % 2 else (none, symbol[leader])
@@ -65,6 +65,6 @@ def build_transition_network(chart: RuleChart) -> tuple[TransitionNetwork, EdgeI
     columns = list(map(np.concatenate, zip(*parts, strict=True)))
     by_node = np.lexsort((columns[3], columns[0]))
     source, next_node, callee, _, label, application = (column[by_node].astype(np.int32) for column in columns)
-    first_edge = offsets_of(np.bincount(source, minlength=nodes))
+    first_edge = lengths_to_offsets(np.bincount(source, minlength=nodes))
     network = TransitionNetwork(first_edge, next_node, callee, columns[3][by_node].astype(np.float32))
     return network, EdgeInfo(label, application, next_node == RETURN)

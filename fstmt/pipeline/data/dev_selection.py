@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from fstmt.core.arrays import Bools, Longs
-from fstmt.core.ragged import Ragged, distinct_rows
+from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.corpus import Corpus, DevSet
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def hold_out_at_random(source: Ragged, most: int) -> tuple[Longs, Longs]:
     """Pairs to train on, and the first pair of each source to tune on. There may be none to tune on."""
-    sentences, firsts = distinct_rows(source)
+    sentences, firsts = intern_parallel_rows(source)
     size = min(len(firsts) // 10, most) if len(firsts) >= MIN_PAIRS_TO_HOLD_OUT else 0
     held = np.sort(np.random.default_rng(0).permutation(len(firsts))[:size])
     return np.flatnonzero(~np.isin(sentences, held)), firsts[held]
@@ -48,7 +48,7 @@ class SentenceIndex:
         )
         self._folded[FIRST_WORD:][[not word for word in folded]] = EPSILON
         words = self.fold(source)
-        self.group_of, self.firsts = distinct_rows(words)  # a group is the pairs with one folded source
+        self.group_of, self.firsts = intern_parallel_rows(words)  # a group is the pairs with one folded source
         self.groups = words.take(self.firsts)
         self.shortest = min(_SHORTEST, int(np.median(self.groups.lengths)))
         rows = self.groups.slice(0, _MAX_COMPARED).to_lists()
@@ -70,7 +70,9 @@ class SentenceIndex:
     def find_representative(self, sentences: Ragged) -> Bools:
         """Which of some other sentences are long enough to tune on, and not near-copies of the corpus's."""
         words = self.fold(sentences)
-        is_new = distinct_rows(Ragged.concatenate([self.groups, words]))[0][self.groups.size :] >= self.groups.size
+        is_new = (
+            intern_parallel_rows(Ragged.concatenate([self.groups, words]))[0][self.groups.size :] >= self.groups.size
+        )
         return is_new & (words.lengths >= self.shortest) & [not self.find_near_copies(row) for row in words.to_lists()]
 
     def hold_out(self, candidates: int) -> tuple[Longs, Longs]:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote, urlsplit
 
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.places import writable_or_temporary
+from fstmt.core.folders import writable_or_temporary
 from fstmt.pipeline.data.datasets import DataSettings, is_url
 from fstmt.pipeline.upkeep import download_folder
 

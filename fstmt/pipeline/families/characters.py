@@ -7,7 +7,7 @@ import numpy as np
 
 from fstmt.align.monotone import string_links
 from fstmt.core.arrays import Array, Longs
-from fstmt.core.ragged import Ragged, distinct_rows
+from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import Stages
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def distinct_pairs(corpus: Corpus) -> Longs:
     """Each pair's first row. New words resemble rare ones, so a character model counts every pair once."""
-    return distinct_rows(corpus.source, corpus.target)[1]
+    return intern_parallel_rows(corpus.source, corpus.target)[1]
 
 
 def new_words(dev: DevSet, corpus: Corpus) -> DevSet | None:

@@ -8,10 +8,10 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.formats.joshua import read_rules
 from fstmt.models.bitext import Bitext
-from fstmt.models.channel import channel_units
 from fstmt.models.hiero.extract import RULE_WEIGHTS, extract_rules
 from fstmt.models.hiero.grammar import HieroSettings, RuleTable, index_rules
 from fstmt.models.hiero.imported_rules import encode_rules
+from fstmt.models.noisy_channel import build_channel_units
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
 from fstmt.pipeline.cache import Stages
@@ -59,7 +59,7 @@ def classic_inventory(
 ) -> Inventory:
     text = corpus.source, corpus.target, links, len(corpus.source_vocab)
     if recipe.model == "channel":
-        return Inventory(*stages.run("Estimating the channel", channel_units, *text, recipe.channel))
+        return Inventory(*stages.run("Estimating the channel", build_channel_units, *text, recipe.channel))
     rules, tuples, units = imported or stages.run("Extracting rules", _extracted, *text, choices, recipe.hiero)
     return Inventory(tuples, units, rules)
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import Ragged, ranges, ranks_within
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.ragged import Ragged, concatenate_ranges, rank_within_groups
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.bitext import Bitext
@@ -81,7 +81,7 @@ def _commonest(keys: Array, values: Array, most: int) -> tuple[Longs, Longs, Arr
     """Each key's commonest values, sorted by key, and their shares of its uses."""
     pairs, counts = np.unique(pair_keys(keys, values), return_counts=True)
     keys, values = pairs >> 32, pairs & 0xFFFFFFFF
-    kept = ranks_within(keys, -counts) < most
+    kept = rank_within_groups(keys, -counts) < most
     return keys[kept], values[kept], (counts / np.bincount(keys, counts)[keys])[kept]
 
 
@@ -171,4 +171,4 @@ def _lemma_of(side: dict[str, Usual], words: int) -> Array:
 def _followed(items: Longs, their_keys: Array, keys: Longs, values: Longs) -> tuple[Longs, Longs]:
     """Each item with each of the values that a sorted table has for its key."""
     starts, ends = np.searchsorted(keys, their_keys), np.searchsorted(keys, their_keys, "right")
-    return np.repeat(items, ends - starts), values[ranges(starts, ends)]
+    return np.repeat(items, ends - starts), values[concatenate_ranges(starts, ends)]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fstmt.core.arrays import Ints
+from fstmt.core.hash_table import VACANT
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import VACANT
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import END, FIRST_WORD, Vocab
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs

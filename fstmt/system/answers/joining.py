@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fstmt.core.arrays import Ints, Longs
-from fstmt.core.ragged import ranges
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.ragged import concatenate_ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.lattice import LatticeBatch
@@ -25,7 +25,7 @@ def with_whole_words(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs]:
         if not is_open.any():
             break
         first, end = graph.first_arc[reached[is_open]], graph.first_arc[reached[is_open] + 1]
-        before, after = np.repeat(np.flatnonzero(is_open), end - first), ranges(first, end)
+        before, after = np.repeat(np.flatnonzero(is_open), end - first), concatenate_ranges(first, end)
         origin, reached, features = origin[before], graph.next_state[after], features[before] + graph.features[after]
         label = _glued(label[before], graph.label[after], pieces)
     origin, reached, label, features = map(np.concatenate, zip(*finished, strict=True))

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from fstmt.core.lines import split_tokens
-from fstmt.core.ragged import offsets_of, ranges
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.fst.build import concatenate_lattices
 from fstmt.system.answers.outputs import Answer, Request, Translation
 from fstmt.system.custom.cascade import numbered_like
@@ -29,7 +29,7 @@ def answer_lines(
     else:
         counts = [len(parts[::2]) for parts in split]
         lists, lattices = answer(numbered_like(lines, sentences, counts))
-        lists, first = _remembered(model, sentences, lists), offsets_of(counts)
+        lists, first = _remembered(model, sentences, lists), lengths_to_offsets(counts)
         for index, marker in model.splitter.find_markers(split):
             lists[index] = [_certain(marker, lists[index][0])]
         groups = (lists[start:end] for start, end in pairwise(first.tolist()))
@@ -83,7 +83,7 @@ def _best_choices(scores: list[list[float]], n: int) -> list[list[int]]:
         losses = np.append(0, row[1:].max(initial=row[0]) - row[1:])
         # The i-th way so far with the j-th pick has i * j - 1 ways that are no worse.
         reach = np.minimum(n // np.arange(1, len(totals) + 1), len(row))
-        before, pick = np.repeat(np.arange(len(totals)), reach), ranges(np.zeros_like(reach), reach)
+        before, pick = np.repeat(np.arange(len(totals)), reach), concatenate_ranges(np.zeros_like(reach), reach)
         sums = totals[before] + losses[pick]
         kept = np.argsort(sums, kind="stable")[:n]
         totals = sums[kept]

@@ -6,7 +6,7 @@ What they typed may be beyond the model, so it is matched with the lattice of tr
 import numpy as np
 
 from fstmt.core.arrays import Doubles
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.fst.lattice import Lattice
 from fstmt.fst.levels import compute_levels
 from fstmt.fst.paths import backward_costs
@@ -58,7 +58,7 @@ def _match_costs(lattice: Lattice, typed: list[str]) -> Doubles:
     matched = np.full((graph.states, len(typed) + 1), np.inf)
     matched[0] = insertions
     level = compute_levels(graph)[source]
-    for arcs in np.split(np.argsort(level, kind="stable"), offsets_of(np.bincount(level))[1:-1]):
+    for arcs in np.split(np.argsort(level, kind="stable"), lengths_to_offsets(np.bincount(level))[1:-1]):
         before = matched[source[arcs]] + costs[arcs, None]
         after = before + _EDIT_COST
         after[:, 1:] = np.minimum(after[:, 1:], before[:, :-1] + substitutions[graph.label[arcs]])

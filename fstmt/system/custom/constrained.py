@@ -14,7 +14,7 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import compute_levels
 from fstmt.search.decoder import Derivations, SearchSettings, decode
-from fstmt.search.network import Scorer, machine_table
+from fstmt.search.network import Scorer, build_machine_table
 from fstmt.system.custom.cascade import grammars_at
 from fstmt.system.model import Model
 from fstmt.system.results import Results
@@ -101,7 +101,7 @@ class _Searcher:
         self.model, self.source, self.lattice_beam = model, source, lattice_beam
         self.grammars, self.given = grammars_at(model, "target"), source.under(model)
         self.scorers, weights = _scorers(model, source.new_words), dict(model.weights, **{"": 1.0})
-        self.network = model.network._replace(machines=machine_table(self.scorers, weights))
+        self.network = model.network._replace(machines=build_machine_table(self.scorers, weights))
 
     def attempt(self, inputs: Longs, settings: SearchSettings, width: float, omitting: bool = False) -> _Attempt:
         graph, arcs = self.given.graph.take(inputs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import ranges
+from fstmt.core.ragged import concatenate_ranges
 from fstmt.core.trie import NO_NODE, Trie
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
@@ -79,7 +79,7 @@ class Terms:
                 map(self.term_at.__getitem__, nodes[ends].tolist()), map(tuple, paths[ends].tolist()), strict=True
             )
             first, end = (graph.first_arc[graph.next_state[paths[:, -1]] + side] for side in (0, 1))
-            paths = np.column_stack([np.repeat(paths, end - first, axis=0), ranges(first, end)])
+            paths = np.column_stack([np.repeat(paths, end - first, axis=0), concatenate_ranges(first, end)])
             nodes = np.repeat(nodes, end - first)
 
     def _in_this_case(self, sources: list[str], line: str | None, place: slice) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.openfst import import_pynini, machine_to_pynini
-from fstmt.models.choice import CHOICES
+from fstmt.models.word_choice import CHOICES
 from fstmt.search.network import Scorer
 from fstmt.system.export.cascade import Cascade, weighted_machine
 from fstmt.system.export.symbols import Symbols, named

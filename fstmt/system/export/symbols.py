@@ -9,7 +9,7 @@ import numpy as np
 
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, RESERVED, UNKNOWN, Vocab
-from fstmt.models.choice import CHOICES
+from fstmt.models.word_choice import CHOICES
 from fstmt.search.network import Scorer
 from fstmt.system.export.cascade import Cascade
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fstmt.core.arrays import Array
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.openfst import import_pynini
 from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
@@ -22,7 +22,7 @@ def acceptor(final_cost: Array, source: Array, next_state: Array, label: Array, 
 
 
 def transducer(final_cost: Array, source: Array, next_state: Array, reads: Array, writes: Array, cost: Array) -> Any:
-    codes, firsts = intern(pair_keys(reads, writes))
+    codes, firsts = intern_keys(pair_keys(reads, writes))
     fst = acceptor(final_cost, source, next_state, codes + 1, cost)
     if len(firsts):
         ipairs, opairs = (list(enumerate(side[firsts].tolist(), 1)) for side in (reads, writes))
@@ -47,7 +47,7 @@ def rewrites(reads: Ragged, writes: Ragged, costs: Array | None = None) -> Any:
     for depth in range(lengths.max(initial=0) - 1):
         going = np.flatnonzero(lengths > depth + 1)
         labels = reads.values[reads.offsets[going] + depth]
-        branch, firsts = intern(node[going] << 32 | labels)
+        branch, firsts = intern_keys(node[going] << 32 | labels)
         nothing = np.zeros(len(firsts), np.int32)
         arcs.append((node[going[firsts]], states + np.arange(len(firsts)), labels[firsts], nothing, nothing))
         node[going] = states + branch
@@ -55,8 +55,8 @@ def rewrites(reads: Ragged, writes: Ragged, costs: Array | None = None) -> Any:
     # Each rewrite then has a chain of its own, whose first arc reads that last label and bears the cost.
     links = np.maximum(writes.lengths, 1)
     row = np.repeat(np.arange(reads.size), links)
-    position = np.arange(len(row)) - offsets_of(links)[row]
-    is_first, inner = position == 0, states + offsets_of(links - 1)[row] + position
+    position = np.arange(len(row)) - lengths_to_offsets(links)[row]
+    is_first, inner = position == 0, states + lengths_to_offsets(links - 1)[row] + position
     arcs.append(
         (
             np.where(is_first, node[row], inner - 1),

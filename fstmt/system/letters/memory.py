@@ -7,8 +7,8 @@ import numpy as np
 import xxhash
 
 from fstmt.core.arrays import Array, Floats, Longs
+from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import intern, pair_keys
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import Vocab
 
@@ -32,7 +32,7 @@ class Memory(NamedTuple):
 def memorise(source: Ragged, target: Ragged, counts: Array, source_vocab: Vocab, spellings: bool) -> Memory:
     """A tie goes to the answer that is listed first or, among `spellings`, to the one that is commoner overall."""
     answer, counts = Trie.of(target)[1], np.maximum(counts, _TIE_BREAK)
-    pairs, firsts = intern(pair_keys(Trie.of(source)[1], answer))
+    pairs, firsts = intern_keys(pair_keys(Trie.of(source)[1], answer))
     keys, totals = _keys_of(source_vocab.decode(source.take(firsts))), np.bincount(pairs, counts)
     order = np.lexsort((-np.bincount(answer, counts)[answer[firsts]] * spellings, -totals, keys))
     keys, totals = keys[order], totals[order]

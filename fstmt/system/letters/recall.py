@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fstmt.core.ragged import Ragged, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -17,7 +17,7 @@ from fstmt.text.letters import SPACE
 def recalled(model: Model, words: Sequence[Sequence[str]]) -> LatticeBatch:
     assert model.memory and model.text.letters
     first, end = model.memory.rows_for(words)
-    seen, rows = end > first, ranges(first, end)
+    seen, rows = end > first, concatenate_ranges(first, end)
     batch = LatticeBatch.from_sentences([word for word, known in zip(words, seen.tolist(), strict=True) if not known])
     # As one token that no n-gram model knows, every answer costs the same but for its share of the count.
     answers = map(model.text.letters.restore, model.target_vocab.decode(model.memory.answers.take(rows)))

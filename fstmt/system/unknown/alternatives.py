@@ -6,7 +6,7 @@ import numpy as np
 import regex
 
 from fstmt.core.arrays import Floats, Ints
-from fstmt.core.ragged import Ragged, offsets_of, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.build import substitute
 from fstmt.fst.graph import Graph
@@ -89,8 +89,8 @@ def _branched(tokens: LatticeBatch, keys: Ints, found: list[list[Alternative]]) 
     paths, their_features = zip(*(each for alternatives in found for each in alternatives), strict=True)
     rows = Ragged.from_rows([list(map(vocab.add, path)) for path in paths])
     # Each alternative is first a single arc with a label of its own, and then spelt out.
-    arcs, first = np.flatnonzero(counts[keys]), offsets_of(counts)
-    chosen = ranges(first[keys[arcs]], first[keys[arcs] + 1])
+    arcs, first = np.flatnonzero(counts[keys]), lengths_to_offsets(counts)
+    chosen = concatenate_ranges(first[keys[arcs]], first[keys[arcs] + 1])
     parent = np.concatenate([np.arange(len(graph.label)), np.repeat(arcs, counts[keys[arcs]])])
     features, own = features.take(parent, 0), graph.features.shape[1]
     features[arcs, own + KEPT] = 1

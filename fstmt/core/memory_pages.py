@@ -1,4 +1,4 @@
-"""Which of a process's memory is resident."""
+"""Controlling which pages of memory are resident, to save memory and avoid page faults."""
 
 import mmap
 
@@ -25,9 +25,9 @@ def page_in(*arrays: Array) -> None:
 
 
 def reuse_freed_memory() -> None:
-    """Spare each block of work from faulting its temporaries in anew.
+    """Make the allocator keep freed memory, so that each batch does not page-fault its temporary arrays anew.
 
-    glibc hands freed memory back to the system, unless it has seen a larger piece freed: see M_MMAP_THRESHOLD in
-    mallopt(3). This piece is never touched, so it costs nothing.
+    glibc returns large blocks to the system unless it has seen a larger one freed: see M_MMAP_THRESHOLD in mallopt(3).
+    The block freed here is never touched, so it costs nothing.
     """
     np.empty(_REUSED_BYTES, np.uint8)

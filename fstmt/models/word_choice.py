@@ -1,7 +1,7 @@
-"""Choosing among a word's tuples by the source words around it.
+"""The word-choice model: a maximum-entropy classifier that predicts a word's tuple from its source context.
 
-Each word has up to CHOICES outcomes: its most frequent tuples, and "any other". A feature holds a weight for every
-outcome in one row, so a single look-up scores them all.
+Each word has up to CHOICES outcomes: its most frequent tuples, and "any other". A hashed feature holds a weight for
+every outcome in one row, so a single look-up scores them all.
 """
 
 from collections.abc import Callable
@@ -11,61 +11,70 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
+from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.jit import inline, kernel, prefetch
-from fstmt.core.loglinear import STEP, bounded, feature_slot, quantised, softmax, table_size
-from fstmt.core.ragged import Ragged, order_by, ranks_within
-from fstmt.core.shards import positions_of, word_shards
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.loglinear import WEIGHT_STEP, clip_weight, feature_slot, quantise_weights, softmax, weight_table_size
+from fstmt.core.ragged import Ragged, rank_within_groups, stable_argsort
+from fstmt.core.shards import find_word_positions, shard_vocabulary
 from fstmt.core.vocab import END, START
 from fstmt.fst.arc_context import CENTRE, CONTEXT_WIDTH, Context, WordFeatures
 
 CHOICE_BITS = 4
 CHOICES = 1 << CHOICE_BITS
 _FEATURES = 16
-_RATE = 0.2
+_LEARNING_RATE = 0.2
 
 
 class ChoiceModel(NamedTuple):
+    """The trained word-choice model. An outcome's score is its prior plus its features' weights."""
+
     prior: Floats  # log frequencies: words by outcomes
     weights: Array  # quantised: feature slots by outcomes
 
 
 def rank_choices(words: Ints, tuples: Ints, uses: Array | None = None) -> Ints:
-    """For each occurrence of a word in a tuple, which of the word's outcomes that is. One may stand for many `uses`."""
-    pairs, firsts = intern(pair_keys(words, tuples))
-    ranks = ranks_within(words[firsts], -np.bincount(pairs, uses))
+    """Each (word, tuple) occurrence's outcome: the tuple's rank by frequency for that word, at most CHOICES - 1.
+
+    Occurrence i counts `uses[i]` times.
+    """
+    pairs, firsts = intern_keys(pair_keys(words, tuples))
+    ranks = rank_within_groups(words[firsts], -np.bincount(pairs, uses))
     return np.minimum(ranks, CHOICES - 1).astype(np.int32)[pairs]
 
 
 def train_choice_model(
     source: Ragged, choices: Ints, features: WordFeatures, view: Callable[[Context], Context]
 ) -> ChoiceModel:
-    """`choices` has the outcome of each word of `source`, and `view` gives what the model sees of a context."""
+    """Train by one pass of AdaGrad.
+
+    `choices` has the outcome of each word of `source`, and `view` maps a context to what the model sees of it.
+    """
     vocab_size, margins = int(features.word.max()) + 1, ([START] * CONTEXT_WIDTH, [END] * CONTEXT_WIDTH)
     windows = sliding_window_view(source.framed(*margins).values, 2 * CONTEXT_WIDTH + 1)
     words, random = features.word[source.values], np.random.default_rng(0)
     prior = np.zeros((vocab_size, CHOICES), np.float32)
     # Two slots for each word of a small text; a large one has fewer new features for each.
-    slots = max(table_size(len(choices), 2, 1 << 21), table_size(len(choices), 1 / 8, 1 << 23))
-    weights, squares = np.zeros((slots, CHOICES), np.float32), np.ones(slots, np.float32)
+    slots = max(weight_table_size(len(choices), 2, 1 << 21), weight_table_size(len(choices), 1 / 8, 1 << 23))
+    weights, squared_gradients = np.zeros((slots, CHOICES), np.float32), np.ones(slots, np.float32)
     no_arcs: Array = np.zeros(0)
     # Every feature involves the word, so taking one word at a time keeps its weights in the processor's cache.
-    for shard in reversed(word_shards(words, vocab_size)):
-        positions = positions_of(words, shard)
+    for shard in reversed(shard_vocabulary(words, vocab_size)):
+        positions = find_word_positions(words, shard)
         word, choice = words[positions] - shard.start, choices[positions]
         counts = np.bincount(word * CHOICES + choice, minlength=len(shard) * CHOICES).reshape(-1, CHOICES)
         prior[shard.start : shard.stop] = np.log(np.maximum(counts - 0.5, 0.25))
         shuffled = random.permutation(len(positions))
-        order = shuffled[order_by(len(shard) - word[shuffled])]
+        order = shuffled[stable_argsort(len(shard) - word[shuffled])]
         sentences_before = np.searchsorted(source.offsets, positions, "right") - 1
         around = windows[(positions + 2 * CONTEXT_WIDTH * sentences_before)[order]]
         seen = view(Context(features.word[around], features.word_class[around], no_arcs, no_arcs, no_arcs))
-        _train(seen.words, seen.classes, choice[order], prior, weights, squares)
-    return ChoiceModel(prior, quantised(weights))
+        _train_adagrad(seen.words, seen.classes, choice[order], prior, weights, squared_gradients)
+    return ChoiceModel(prior, quantise_weights(weights))
 
 
 @inline
-def _find_features(words: Ints, classes: Ints, size: int, slots: Longs) -> None:
+def _hash_features(words: Ints, classes: Ints, size: int, slots: Longs) -> None:
+    """Write the weight-table slot of each feature of one context window to `slots`."""
     word = words[CENTRE]
     slots[0] = feature_slot(size, 0, word, words[CENTRE - 1], 0)
     slots[1] = feature_slot(size, 1, word, words[CENTRE + 1], 0)
@@ -86,7 +95,8 @@ def _find_features(words: Ints, classes: Ints, size: int, slots: Longs) -> None:
 
 
 @inline
-def _score(prior: Floats, weights: Array, scale: float, slots: Longs, scores: Floats) -> None:
+def _score_outcomes(prior: Floats, weights: Array, scale: float, slots: Longs, scores: Floats) -> None:
+    """Write each outcome's score: its prior, plus `scale` times the sum of its weights in `slots`."""
     for choice in range(CHOICES):
         total = single(0)
         for feature in range(_FEATURES):
@@ -95,40 +105,42 @@ def _score(prior: Floats, weights: Array, scale: float, slots: Longs, scores: Fl
 
 
 @kernel
-def _train(words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Floats, squares: Floats) -> None:
-    """One pass of AdaGrad, with a step size for each feature. Weights are fetched an example ahead."""
-    ahead, error = np.empty((2, _FEATURES), np.int64), np.empty(CHOICES, np.float32)
+def _train_adagrad(
+    words: Ints, classes: Ints, choices: Ints, prior: Floats, weights: Floats, squared_gradients: Floats
+) -> None:
+    """One pass of AdaGrad, with a step size for each feature. Weights are prefetched one example ahead."""
+    slot_buffers, gradient = np.empty((2, _FEATURES), np.int64), np.empty(CHOICES, np.float32)
     for example in range(-1, len(choices)):
-        slots, coming, following = ahead[example & 1], ahead[~example & 1], example + 1
+        slots, next_slots, following = slot_buffers[example & 1], slot_buffers[~example & 1], example + 1
         if following < len(choices):
-            _find_features(words[following], classes[following], len(weights), coming)
-            for slot in coming:
+            _hash_features(words[following], classes[following], len(weights), next_slots)
+            for slot in next_slots:
                 prefetch(weights, slot * CHOICES)
-                prefetch(squares, slot)
+                prefetch(squared_gradients, slot)
         if example < 0:
             continue
-        _score(prior[words[example, CENTRE]], weights, 1.0, slots, error)
-        softmax(error, CHOICES, error)
-        error[choices[example]] -= 1
-        square = error[choices[example]] ** 2
+        _score_outcomes(prior[words[example, CENTRE]], weights, 1.0, slots, gradient)
+        softmax(gradient, CHOICES, gradient)
+        gradient[choices[example]] -= 1
+        square = gradient[choices[example]] ** 2
         for slot in slots:
-            squares[slot] += square
-            row, step = weights[unsigned(slot)], single(_RATE) / np.sqrt(squares[slot])
+            squared_gradients[slot] += square
+            row, step = weights[unsigned(slot)], single(_LEARNING_RATE) / np.sqrt(squared_gradients[slot])
             for choice in range(CHOICES):
-                row[choice] = bounded(row[choice] - step * error[choice])
+                row[choice] = clip_weight(row[choice] - step * gradient[choice])
 
 
 @kernel
-def choice_costs(model: ChoiceModel, context: Context) -> Floats:
-    """The cost of each outcome of each arc."""
+def compute_choice_costs(model: ChoiceModel, context: Context) -> Floats:
+    """The negative log probability of each outcome, in a row for each arc of the context."""
     costs = np.empty((len(context.regret), CHOICES), np.float32)
     slots, unused = np.empty((len(costs), _FEATURES), np.int64), np.empty(CHOICES, np.float32)
     for arc in range(len(costs)):
-        _find_features(context.words[arc], context.classes[arc], len(model.weights), slots[arc])
+        _hash_features(context.words[arc], context.classes[arc], len(model.weights), slots[arc])
     for arc in range(len(costs)):
         for slot in slots[min(arc + 2, len(costs) - 1)]:
             prefetch(model.weights, slot * CHOICES)
-        _score(model.prior[context.words[arc, CENTRE]], model.weights, STEP, slots[arc], costs[arc])
+        _score_outcomes(model.prior[context.words[arc, CENTRE]], model.weights, WEIGHT_STEP, slots[arc], costs[arc])
         normaliser = softmax(costs[arc], CHOICES, unused)
         for choice in range(CHOICES):
             costs[arc, choice] = normaliser - costs[arc, choice]
