@@ -65,7 +65,7 @@ def segment_corpus(
     larger tuples get tuples of their own; `every_embedded` is the `every` of `find_embedded_words`.
     """
     pieces = text.shards()
-    counts = WordCounts.of(text.target.values, workers.map(_count_shard, pieces))
+    counts = WordCounts.of(text.target.values, workers.map(_count_shard_pairs, pieces))
     shards = list(workers.map(partial(_segment_shard, counts, unfold), pieces))
     del counts
     distinct_tuples, distinct_number = AlignedText(
@@ -90,7 +90,7 @@ def segment_corpus(
     return Segmentation(order, TupleCorpus(tuples, sentences, choices, features), position_choices)
 
 
-def _count_shard(piece: AlignedText) -> tuple[PairCounts, PairCounts]:
+def _count_shard_pairs(piece: AlignedText) -> tuple[PairCounts, PairCounts]:
     return count_links_and_bigrams(Bitext.from_links(*piece))
 
 
