@@ -30,6 +30,7 @@ class KernelCache(NullCache):
         self._primary = self._open_cache(self._root)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """The kernel as compiled for `signature`, from the first cache that has it, or None."""
         # Numba would first import its whole compiler, a third of our start-up. Compiled code needs only the runtime.
         rtsys.initialize(target_context)
         for cache in self._caches():

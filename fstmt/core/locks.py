@@ -32,6 +32,7 @@ def hold_lock(path: Path) -> Iterator[None]:
 
 
 def _open_or_create(path: str, flags: int) -> int:
+    """An opener for `open` that creates a missing file and follows no symbolic link."""
     flags |= os.O_CREAT | os.O_NOFOLLOW
     try:
         return os.open(path, flags | os.O_RDWR, 0o666)  # NFS locks only what is open for writing

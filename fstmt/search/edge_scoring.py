@@ -29,6 +29,7 @@ class ScoringBuffers(NamedTuple):
 
     @staticmethod
     def empty(edges: int, max_symbols: int, machines: int) -> "ScoringBuffers":
+        """Buffers for scoring up to `edges` edges at once, each with up to `max_symbols` tuples or words."""
         return ScoringBuffers(
             np.empty((2, edges * max_symbols + _UNROLLED_SYMBOLS), np.int32),
             np.zeros((2, edges + 1), np.uint32),

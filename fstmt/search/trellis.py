@@ -44,6 +44,7 @@ class Trellis(NamedTuple):
 
     @staticmethod
     def empty(states: int, machines: int, per_level: int) -> "Trellis":
+        """A trellis for a batch of `states` input states, with at most `per_level` edges at each level."""
         slots = 4 << per_level.bit_length()
         return Trellis(
             hypotheses=np.empty(1, HYPOTHESIS),
