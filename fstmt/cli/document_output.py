@@ -28,12 +28,12 @@ class DocumentOutput:
 
     def __init__(self, source: Path, path: Path, also_read: Sequence[Path | None], encoding: str) -> None:
         self.path, self.encoding = path, encoding
-        self._source_checksum = _checksum_of(source)
-        self._receipt_name = xxhash.xxh3_128_hexdigest(b"\0".join(os.fsencode(p.resolve()) for p in (source, path)))
+        self._source_checksum = _compute_checksum(source)
+        self._checksum_name = xxhash.xxh3_128_hexdigest(b"\0".join(os.fsencode(p.resolve()) for p in (source, path)))
         self._is_in_place = is_regular_file(path) and is_regular_file(source) and path.samefile(source)
         if not self._is_in_place:  # a document that is filled in place keeps all that it has
             # A folder of memories may be where the drafts go, so a rerun finds its own output there.
-            is_own = self._was_written_last(_checksum_of(path))
+            is_own = self._was_written_last(_compute_checksum(path))
             check_not_input([path], [each for each in also_read if each and not (is_own and each.is_dir())])
 
     def save(self, document: Document) -> None:
@@ -42,12 +42,12 @@ class DocumentOutput:
             self._check_nothing_is_lost(checksum)
         document.save(self.path)
         if is_regular_file(self.path) and not self._is_in_place:
-            for receipt in self._receipts():
+            for checksum_file in self._find_checksum_file():
                 with suppress(OSError):  # without it, a later run only asks for the file to be deleted
-                    receipt.write_text(checksum)
+                    checksum_file.write_text(checksum)
 
     def _check_nothing_is_lost(self, new_checksum: str) -> None:
-        found = _checksum_of(self.path)
+        found = _compute_checksum(self.path)
         if found and found in (self._source_checksum, new_checksum):
             return
         if self._is_in_place:
@@ -61,20 +61,20 @@ class DocumentOutput:
         raise FstmtError(f"{self.path} {problem}; name another file, or delete that one first")
 
     def _was_written_last(self, checksum: str | None) -> bool:
-        for receipt in self._receipts() if checksum else ():
+        for checksum_file in self._find_checksum_file() if checksum else ():
             with suppress(OSError):
-                return receipt.read_text() == checksum
+                return checksum_file.read_text() == checksum
         return False
 
-    def _receipts(self) -> Iterator[Path]:
-        """The receipt's place, if there is a cache to keep it in."""
+    def _find_checksum_file(self) -> Iterator[Path]:
+        """Yield the path of the file that holds the last output's checksum, or nothing if no cache is writable."""
         root = cache_folder() if is_writable(cache_folder() / "outputs") else spare_cache_folder()
         if root and is_writable(root / "outputs"):
-            yield root / "outputs" / self._receipt_name
+            yield root / "outputs" / self._checksum_name
 
 
-def _checksum_of(path: Path) -> str | None:
-    """Of a file's uncompressed contents; None if it is no regular file, or cannot be read."""
+def _compute_checksum(path: Path) -> str | None:
+    """Hash a file's uncompressed contents; None if it is no regular file, or cannot be read."""
     if not is_regular_file(path):
         return None
     digest = xxhash.xxh3_128()

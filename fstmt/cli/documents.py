@@ -23,7 +23,7 @@ def has_document(inputs: Sequence[str] | None) -> bool:
 def open_output(
     inputs: Sequence[str], output: Path | None, also_read: Sequence[Path | None], encoding: str
 ) -> "DocumentOutput | None":
-    """None is standard output."""
+    """Check and prepare the place that `-o` names. Return None for standard output."""
     from fstmt.cli.document_output import DocumentOutput
 
     return DocumentOutput(Path(inputs[0]), output, also_read, encoding) if output and str(output) != "-" else None
@@ -36,6 +36,7 @@ def fill_document(
     encoding: str,
     languages: tuple[str, str],
 ) -> None:
+    """Translate the one document in `inputs`, and write it to `output` or to standard output."""
     from fstmt.system.documents import translate_document
 
     if len(inputs) > 1:

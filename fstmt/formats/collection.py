@@ -1,4 +1,4 @@
-"""Pairs from several files, folders and sheets, checked to be in one pair of languages."""
+"""Reading pairs from several files, folders and sheets, which must share one language pair."""
 
 import logging
 from collections import Counter, defaultdict
@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, content_suffix
-from fstmt.formats.folders import languages_in_name, list_files, reason_to_skip
+from fstmt.formats.folders import find_reason_to_skip, guess_languages_from_name, list_files
 from fstmt.formats.languages import (
     UNKNOWN,
     Languages,
-    closest_tags,
-    common_tag,
     describe_direction,
+    find_closest_tags,
+    find_common_tag,
     is_one_variety,
     same_direction,
     same_language,
 )
-from fstmt.formats.pairs import PairReader, Pairs, other_languages
+from fstmt.formats.pair_reader import PairReader, Pairs, make_language_error
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES, WORKBOOK_SUFFIXES
 
@@ -29,11 +29,11 @@ log = logging.getLogger(__name__)
 
 
 class _Part(NamedTuple):
-    """A file, or a sheet of a workbook."""
+    """The pairs of one file, or of one sheet of a workbook."""
 
     name: str
     pairs: Pairs
-    is_named: bool  # by the user, so it is never skipped
+    is_explicit: bool  # the user named this file, so a problem with it is an error and not a skip
 
     @property
     def lacks_source_language(self) -> bool:
@@ -44,11 +44,12 @@ class _Part(NamedTuple):
 
 
 def read_collection(paths: Sequence[FilePath], reader: PairReader) -> list[Pairs]:
-    """The pairs of each file or sheet, in order. What is skipped is logged, and a mixture of languages is refused."""
+    """Read the pairs of each file or sheet, in order. Skipped files are logged, and mixed languages are refused."""
     return _Collection(paths, reader).read()
 
 
 def join_pairs(parts: Sequence[Pairs]) -> Pairs:
+    """Concatenate the parts. Line numbers stay those of each part, and a missing count is 1."""
     if len(parts) == 1:
         return parts[0]
     counts = [count for part in parts for count in part.counts or [1.0] * len(part.source)]
@@ -58,11 +59,16 @@ def join_pairs(parts: Sequence[Pairs]) -> Pairs:
         [line for part in parts for line in part.lines],
         dict(sum((Counter(part.skipped) for part in parts), Counter[str]())),
         counts if any(part.counts for part in parts) else None,
-        (common_tag([part.languages[0] for part in parts]), common_tag([part.languages[1] for part in parts])),
+        (
+            find_common_tag([part.languages[0] for part in parts]),
+            find_common_tag([part.languages[1] for part in parts]),
+        ),
     )
 
 
 class _Collection:
+    """The state of one `read_collection` call: which files have been opened, and which skipped."""
+
     def __init__(self, paths: Sequence[FilePath], reader: PairReader) -> None:
         self.paths, self.reader = list(map(Path, paths)), reader
         self.name = ", ".join(map(str, paths))
@@ -72,7 +78,7 @@ class _Collection:
     def read(self) -> list[Pairs]:
         parts = [part for path in self.paths for part in self._read_path(path)]
         parts = self._drop_compiled_copies(self._keep_wanted_languages(parts))
-        notes = [f"{_list_names(names)}: {reason}" for reason, names in self.skipped.items()]
+        notes = [f"{_abbreviate_names(names)}: {reason}" for reason, names in self.skipped.items()]
         if not parts:
             raise InputError(self.name, None, "\n  ".join(["there are no pairs to read", *notes]))
         for note in notes:
@@ -80,28 +86,29 @@ class _Collection:
         self._refuse_mixture(parts)
         return [part.pairs for part in parts]
 
-    def _skip(self, name: str, is_named: bool, reason: Unsuitable) -> None:
-        if is_named:
+    def _skip(self, name: str, is_explicit: bool, reason: Unsuitable) -> None:
+        """Record why a file is skipped, or raise the reason if the user named that file."""
+        if is_explicit:
             raise reason
         self.skipped[reason.problem].append(name)
 
     def _read_path(self, path: Path) -> Iterator[_Part]:
         if not path.is_dir():
-            yield from self._read_file(path, is_named=True)
+            yield from self._read_file(path, is_explicit=True)
             return
         files = []
         for file in list_files(path):
-            if reason := reason_to_skip(file, self.reader.suffixes):
+            if reason := find_reason_to_skip(file, self.reader.suffixes):
                 self.skipped[reason].append(str(file))
             else:
                 files.append(file)
-        # Names are weak evidence, so they count only where they tell the files apart.
-        hints = {file: languages_in_name(file.relative_to(path)) for file in files}
+        # File names are unreliable, so they are used only if they suggest more than one language pair.
+        hints = {file: guess_languages_from_name(file.relative_to(path)) for file in files}
         names_differ = len(set(hints.values()) - {UNKNOWN}) > 1
         for file in files:
-            yield from self._read_file(file, is_named=False, hint=hints[file] if names_differ else UNKNOWN)
+            yield from self._read_file(file, is_explicit=False, hint=hints[file] if names_differ else UNKNOWN)
 
-    def _read_file(self, path: Path, is_named: bool, hint: Languages = UNKNOWN) -> Iterator[_Part]:
+    def _read_file(self, path: Path, is_explicit: bool, hint: Languages = UNKNOWN) -> Iterator[_Part]:
         if path.resolve() in self.opened:
             self.skipped["it has been read already"].append(str(path))
             return
@@ -111,23 +118,24 @@ class _Collection:
             from fstmt.formats.workbooks import read_sheets
 
             readings = {name: partial(self.reader.read_table, name, table) for name, table in read_sheets(path).items()}
-        is_named = is_named and len(readings) == 1
+        is_explicit = is_explicit and len(readings) == 1
         for name, read in readings.items():
             try:
                 pairs = read()
                 if any(hint) and not any(pairs.languages):
-                    pairs = pairs._replace(languages=hint).oriented(name, self.reader.languages)
-                yield _Part(name, pairs, is_named)
+                    pairs = pairs._replace(languages=hint).orient(name, self.reader.languages)
+                yield _Part(name, pairs, is_explicit)
             except Unsuitable as reason:
-                self._skip(name, is_named, reason)
+                self._skip(name, is_explicit, reason)
 
     def _keep_wanted_languages(self, parts: list[_Part]) -> list[_Part]:
-        """Of the varieties that are present, the closest to those that are wanted."""
+        """Keep the parts in the wanted languages. Of several regional varieties, keep the closest."""
         wanted = self.reader.languages
-        # A catalogue does not name the language of its msgids. One that translates into the wanted source is turned
-        # round only on gettext's convention that they are English, unless the user chose its languages for it.
+        # A catalogue does not name the language of its msgids. If any catalogue has been reversed, take them all to be
+        # English, as is gettext's convention, so that de.po is not read as German to French in a folder with fr.po.
+        # A file that the user named together with --languages is exempt.
         unsure = [part for part in parts if part.lacks_source_language]
-        unsure = [part for part in unsure if not (part.is_named and self.reader.languages_are_chosen)]
+        unsure = [part for part in unsure if not (part.is_explicit and self.reader.languages_are_chosen)]
         is_english = any(part.pairs.languages[0] for part in unsure)
         unsure_names = {part.name for part in unsure if is_english}
         filled = [
@@ -136,20 +144,20 @@ class _Collection:
             else part
             for part in parts
         ]
-        closest = [closest_tags(wanted[side], {part.pairs.languages[side] for part in filled}) for side in (0, 1)]
+        closest = [find_closest_tags(wanted[side], {part.pairs.languages[side] for part in filled}) for side in (0, 1)]
         kept = []
         for part in filled:
             languages = part.pairs.languages
             is_closest = all(not tag or not wanted[side] or tag in closest[side] for side, tag in enumerate(languages))
-            if same_direction(wanted, languages) and (part.is_named or is_closest):
+            if same_direction(wanted, languages) and (part.is_explicit or is_closest):
                 kept.append(part)
             else:
-                self._skip(part.name, part.is_named, other_languages(part.name, [languages], wanted))
+                self._skip(part.name, part.is_explicit, make_language_error(part.name, [languages], wanted))
         return kept
 
     def _drop_compiled_copies(self, parts: list[_Part]) -> list[_Part]:
-        """Without the MO files whose pairs are all in PO files, as when `po/` and `locale/` are both in the folder."""
-        compiled = [part for part in parts if content_suffix(part.name) in MO_SUFFIXES and not part.is_named]
+        """Drop each MO file whose pairs are all in PO files, as when a folder holds both `po/` and `locale/`."""
+        compiled = [part for part in parts if content_suffix(part.name) in MO_SUFFIXES and not part.is_explicit]
         if not compiled:
             return parts
         known = {pair for part in parts if content_suffix(part.name) == ".po" for pair in part.pairs.texts()}
@@ -159,6 +167,7 @@ class _Collection:
         return [part for part in parts if part.name not in copies]
 
     def _refuse_mixture(self, parts: list[_Part]) -> None:
+        """Raise `ChoiceNeeded` if the parts differ in language, or in variety where none was asked for."""
         examples = {part.pairs.languages: part.name for part in reversed(parts) if any(part.pairs.languages)}
         for side, wanted in enumerate(self.reader.languages):
             tags = {languages[side] for languages in examples} - {""}
@@ -170,6 +179,6 @@ class _Collection:
                 raise ChoiceNeeded(self.name, None, f"the files differ in their languages: {listed}", advice)
 
 
-def _list_names(names: list[str]) -> str:
+def _abbreviate_names(names: list[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,4 +1,4 @@
-"""Files that declare their own encoding, as XML and PO files do. They are read whole, and can be written back."""
+"""Decoding files that declare their own encoding, as XML and PO files do. They are read whole."""
 
 import codecs
 import lzma
@@ -11,38 +11,42 @@ from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, open_binary
 
 MAX_BYTES = 1 << 30
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_DECLARED_WITHIN = 1 << 16
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_MAX_DECLARATION_OFFSET = 1 << 16
 
 
-class _Unstated(str):
-    """An encoding that the user did not ask for."""
+class _DefaultEncoding(str):
+    """Marks an encoding name as the default, to tell it from the same name given by the user."""
 
 
 # UTF-8, unless a file declares another. An explicit "utf-8" overrules the declaration.
-UNSTATED_ENCODING: str = _Unstated("utf-8")
+UNSTATED_ENCODING: str = _DefaultEncoding("utf-8")
 
 
 def is_stated(encoding: str) -> bool:
-    return not isinstance(encoding, _Unstated)
+    """Whether the user gave this encoding, which then overrules a file's declaration."""
+    return not isinstance(encoding, _DefaultEncoding)
 
 
-class Declared(NamedTuple):
+class _DecodedFile(NamedTuple):
     text: str  # with its byte-order mark and its line ends
     encoding: str
 
 
-def read_declared(path: FilePath, encoding: str, declaration: bytes) -> Declared:
-    """A byte-order mark decides; then a stated `encoding`; then the group in `declaration`."""
+def read_declared(path: FilePath, encoding: str, declaration: bytes) -> _DecodedFile:
+    """Decode a file by its byte-order mark, or else a stated `encoding`, or else its own declaration.
+
+    `declaration` is a regular expression whose first group captures the name of the encoding.
+    """
     data = read_bytes(path)
-    declared = None if is_stated(encoding) else re.search(declaration, data[:_DECLARED_WITHIN])
+    declared = None if is_stated(encoding) else re.search(declaration, data[:_MAX_DECLARATION_OFFSET])
     # A declaration that can be read as ASCII is wrong if it names a wider encoding.
     if declared and not re.match(rb"(?i)utf-?(16|32)|ucs|unicode", declared[1]):
         encoding = declared[1].decode()
-    encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), encoding)
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), encoding)
     advice = "name the file's encoding with --encoding"
     try:
-        return Declared(data.decode(encoding), encoding)
+        return _DecodedFile(data.decode(encoding), encoding)
     except LookupError:
         raise InputError(path, None, f"there is no encoding called {encoding!r}; {advice}") from None
     except UnicodeDecodeError as error:
@@ -51,6 +55,7 @@ def read_declared(path: FilePath, encoding: str, declaration: bytes) -> Declared
 
 
 def read_bytes(path: FilePath) -> bytearray:
+    """Read and decompress a whole file, refusing one of more than `MAX_BYTES`."""
     too_large = InputError(path, None, f"the file holds more than the limit of {MAX_BYTES:,} bytes; split it")
     data = bytearray()
     try:

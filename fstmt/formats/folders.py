@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fstmt.core.lines import content_suffix
-from fstmt.formats.languages import UNKNOWN, WIDELY_USED, Languages, language_coded
+from fstmt.formats.languages import UNKNOWN, WIDELY_USED, Languages, parse_language_code
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES
 
 _NOTICE = re.compile(r"(readme|licen[cs]es?|copying|notice|authors|changelog)\b", re.IGNORECASE)
@@ -26,7 +26,7 @@ def list_files(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]
             yield from list_files(path, visited)
 
 
-def reason_to_skip(path: Path, suffixes: Collection[str]) -> str | None:
+def find_reason_to_skip(path: Path, suffixes: Collection[str]) -> str | None:
     """Why a file in a folder is not opened, if it is not."""
     suffix = content_suffix(path)
     if suffix not in suffixes or not path.is_file() or (suffix not in CATALOGUE_SUFFIXES and _NOTICE.match(path.name)):
@@ -36,15 +36,15 @@ def reason_to_skip(path: Path, suffixes: Collection[str]) -> str | None:
     return None
 
 
-def languages_in_name(path: Path) -> Languages:
+def guess_languages_from_name(path: Path) -> Languages:
     """What names such as `de.po`, `de/LC_MESSAGES/app.mo` and `news.en-de.tsv` suggest."""
     if content_suffix(path) in CATALOGUE_SUFFIXES:
         names = [path.parent.parent.name] if path.parent.name == "LC_MESSAGES" else []
         names += [*reversed(path.name.split(".")[:-1]), path.parent.name]
-        codes = (language_coded(name) for name in names if re.fullmatch(r"[a-z]{2}([_@-]\w+)?", name))
+        codes = (parse_language_code(name) for name in names if re.fullmatch(r"[a-z]{2}([_@-]\w+)?", name))
         return "", next(filter(None, codes), "")
     for name in (path.name, path.parent.name):
         for source, target in re.findall(r"(?<![a-zA-Z])(?=([a-z]{2})[-_]([a-z]{2})(?![a-zA-Z]))", name):
-            if source != target and WIDELY_USED & {source, target} and all(map(language_coded, (source, target))):
+            if source != target and WIDELY_USED & {source, target} and all(map(parse_language_code, (source, target))):
                 return source, target
     return UNKNOWN

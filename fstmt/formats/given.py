@@ -1,4 +1,4 @@
-"""Pairs as a Python program gives them: paths, tuples, dicts, or any iterable of these."""
+"""Reading the pairs that a Python caller passes: paths, tuples, dicts, or an iterable of these."""
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -9,14 +9,14 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.formats.collection import read_collection
 from fstmt.formats.columns import choose_columns
-from fstmt.formats.pairs import PairReader, Pairs
+from fstmt.formats.pair_reader import PairReader, Pairs
 from fstmt.formats.tables import Row
 
 GivenPairs = FilePath | Iterable[FilePath] | Mapping[str, Any] | Iterable[tuple[str, str]] | Iterable[Mapping[str, Any]]
 
 
 def read_given(given: GivenPairs, reader: PairReader) -> list[Pairs]:
-    """The pairs of each file, or the given pairs as they are. An iterable is read once."""
+    """Read one `Pairs` for each file or sheet, or a single one for in-memory pairs. An iterable is consumed once."""
     items = _list_items(given)
     if items and all(isinstance(item, str | PathLike) for item in items):
         return read_collection(list(map(Path, items)), reader)
@@ -34,6 +34,7 @@ def read_given(given: GivenPairs, reader: PairReader) -> list[Pairs]:
 
 
 def _list_items(given: Any) -> list[Any]:
+    """List the paths, tuples or dicts in the argument. A dict of lists and a data frame give one dict per row."""
     if isinstance(given, str | PathLike):
         return [given]
     if isinstance(given, Mapping):
@@ -50,7 +51,10 @@ def _list_items(given: Any) -> list[Any]:
 
 
 def _pick_fields(records: list[Mapping[Any, Any]], reader: PairReader, pairs: Pairs) -> tuple[list[Any], Pairs]:
-    """Dicts are the rows of a table whose header is their keys. They may be nested under the key `translation`."""
+    """Choose the source and the target of each dict, treating the keys as a table's header.
+
+    The fields may be nested under the key `translation`, as in Hugging Face data sets.
+    """
     records = [each["translation"] if isinstance(each.get("translation"), Mapping) else each for each in records]
     keys = list(records[0])
     if len(keys) < 2:

@@ -5,8 +5,9 @@ from itertools import takewhile
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
-from fstmt.formats.columns import column_languages, layout_of
-from fstmt.formats.pairs import PairReader, Pairs
+from fstmt.formats.columns import find_layout
+from fstmt.formats.headers import find_column_languages
+from fstmt.formats.pair_reader import PairReader, Pairs
 from fstmt.formats.tables import Row, Table, tidy_rows, without_comments
 
 _FORBIDDING = {"forbidden", "prohibited", "banned", "deprecated", "rejected", "do not use", "not recommended"}
@@ -25,17 +26,17 @@ class GlossaryReader(PairReader):
         if not table.rows:
             return pairs
         typed = {row.line: row for row in table.rows}
-        layout = layout_of(path, _blank_statuses(table), None, self.languages)
+        layout = find_layout(path, _blank_statuses(table), None, self.languages)
         titles = [] if layout.header else list(takewhile(lambda row: len(row.cells) == 1, layout.body))
         for title in (*layout.titles, *titles):
             log.info("%s: line %d is taken for a title", path, title.line)
         headings = typed[layout.header.line].cells if layout.header else []
-        flags = [column for column, cell in enumerate(headings) if _plain(cell) in _FLAG_HEADINGS]
-        is_multilingual = len(column_languages(layout.header)) > 2
+        flags = [column for column, cell in enumerate(headings) if _normalise_cell(cell) in _FLAG_HEADINGS]
+        is_multilingual = len(find_column_languages(layout.header)) > 2
         for row in (typed[each.line] for each in layout.body[len(titles) :]):
             term, translation = row.cell(layout.source), row.cell(layout.target)
             others = (cell for column, cell in enumerate(row.cells) if column not in (layout.source, layout.target))
-            is_forbidden = _is_flagged(path, row, flags) or not _FORBIDDING.isdisjoint(map(_plain, others))
+            is_forbidden = _is_flagged(path, row, flags) or not _FORBIDDING.isdisjoint(map(_normalise_cell, others))
             if is_multilingual and not (translation and (term or is_forbidden)):
                 continue  # the term is given for other languages only
             if not translation:
@@ -47,12 +48,12 @@ class GlossaryReader(PairReader):
         return pairs._replace(languages=layout.languages)
 
 
-def _plain(cell: str) -> str:
+def _normalise_cell(cell: str) -> str:
     return cell.lower().replace("_", " ").strip("?")
 
 
 def _is_flagged(path: FilePath, row: Row, columns: list[int]) -> bool:
-    answers = {_plain(row.cell(column)) for column in columns}
+    answers = {_normalise_cell(row.cell(column)) for column in columns}
     if unclear := answers - _YES - _NO:
         raise InputError(path, row.line, f"write yes or no in the column that forbids terms, not {min(unclear)!r}")
     return bool(answers & _YES)
@@ -64,7 +65,7 @@ def _blank_statuses(table: Table) -> Table:
     for row in table.rows:
         for column, cell in enumerate(row.cells):
             if cell:
-                columns.setdefault(column, []).append(_plain(cell))
+                columns.setdefault(column, []).append(_normalise_cell(cell))
     statuses = {key for key, cells in columns.items() if 2 * sum(cell in _STATUSES for cell in cells) > len(cells)}
     if len(columns) - len(statuses) < 2:
         statuses -= {0, 1}

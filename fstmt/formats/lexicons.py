@@ -3,8 +3,8 @@
 import re
 
 from fstmt.core.lines import FilePath, content_suffix, read_lines
-from fstmt.formats.columns import find_header
-from fstmt.formats.pairs import PairReader, Pairs
+from fstmt.formats.headers import find_header
+from fstmt.formats.pair_reader import PairReader, Pairs
 from fstmt.formats.tables import Row, Table, parse_table
 
 _DECIMAL = r"\d*\.\d+(?:e-?\d+)?|\d+e-\d+"

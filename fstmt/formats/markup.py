@@ -1,4 +1,4 @@
-"""XML, a unit at a time. Expat gives each element's place in the bytes, so a file can be edited and not rewritten."""
+"""Streaming XML parsing for TMX and XLIFF. Elements keep their byte offsets, so a file can be edited in place."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -24,6 +24,8 @@ _CHUNK = 1 << 20
 
 @dataclass(slots=True, eq=False)
 class Element:
+    """An XML element. Its offsets refer to `XmlFile.data`."""
+
     name: str  # without its prefix
     attributes: dict[str, str]
     parent: "Element | None"
@@ -39,25 +41,26 @@ class Element:
         return next(iter(self.children(name)), None)
 
     def inherited(self, attribute: str) -> str:
+        """Get an attribute from this element or its nearest ancestor that has it; blank if none has."""
         return self.attributes.get(attribute) or (self.parent.inherited(attribute) if self.parent else "")
 
     def text(self, placeholders: bool = False) -> str:
-        """The words without formatting codes, and if asked for, with the codes that are variables, such as `%s`."""
-        # A code that stands alone keeps words apart. XML cannot hold the NUL that marks it.
-        words = "".join(self._words(placeholders))
+        """Get the text without formatting codes. With `placeholders`, keep codes that are variables, such as `%s`."""
+        # A standalone code between two words becomes a space. NUL can mark such codes because XML forbids it.
+        words = "".join(self._collect_text(placeholders))
         return re.sub(r"(?<=[\w.,:;!?)\]])\0++(?=[\w(\[¿¡])", " ", words).replace("\0", "")
 
-    def _words(self, placeholders: bool) -> Iterator[str]:
+    def _collect_text(self, placeholders: bool) -> Iterator[str]:
         for child in self.content:
             if isinstance(child, str):
                 yield child
             elif child.name not in CODES:
-                yield from child._words(placeholders)
+                yield from child._collect_text(placeholders)
             elif child.name in _BETWEEN_WORDS:
-                yield child._stand_in(placeholders)
+                yield child._choose_replacement(placeholders)
 
-    def _stand_in(self, placeholders: bool) -> str:
-        """What a code that stands alone leaves in the text."""
+    def _choose_replacement(self, placeholders: bool) -> str:
+        """Choose the text for a standalone code: its variable, a space for a line break, or else a NUL."""
         native = "".join(child for child in self.content if isinstance(child, str))
         spellings = [native, *(self.attributes.get(name, "") for name in ("equiv-text", "equiv", "disp"))]
         if placeholders and (variable := next(filter(_PLACEHOLDER.fullmatch, spellings), None)):
@@ -67,36 +70,40 @@ class Element:
 
 
 class XmlFile:
+    """An XML file, held in `data` as UTF-8. `encoding` is the one to write it back in."""
+
     def __init__(self, path: FilePath, encoding: str, root: str) -> None:
         text, self.encoding = read_declared(path, encoding, _DECLARATION)
         self.path, self.root, self.data = path, root, text.encode()
 
     def units(self, names: Collection[str]) -> Iterator[Element]:
-        """The elements with these names, each with its content and its ancestors."""
-        reader = _Reader(self.path, self.root, names)
+        """Yield the elements with these names, each with its content and its ancestors."""
+        reader = _UnitParser(self.path, self.root, names)
         for start in range(0, len(self.data) + 1, _CHUNK):
             yield from reader.feed(self.data[start : start + _CHUNK], start + _CHUNK > len(self.data))
 
     def tags(self, element: Element) -> tuple[str, str]:
-        """The start tag and the end tag as they were written. `<a/>` has no end tag."""
-        opening = self._tag_at(element.start)
-        return opening, "" if opening.endswith("/>") else self._tag_at(element.close)
+        """Get the start tag and the end tag as they were written. The end tag of `<a/>` is blank."""
+        opening = self._read_tag(element.start)
+        return opening, "" if opening.endswith("/>") else self._read_tag(element.close)
 
     def end(self, element: Element) -> int:
+        """Find the offset just after the element."""
         opening, closing = self.tags(element)
         return element.close + len(closing.encode()) if closing else element.start + len(opening.encode())
 
     def written(self, element: Element) -> str:
+        """Get the whole element as it was written."""
         return self.data[element.start : self.end(element)].decode()
 
-    def _tag_at(self, position: int) -> str:
+    def _read_tag(self, position: int) -> str:
         tag = _TAG.match(self.data, position)
         assert tag, "expat found a tag here"
         return tag[0].decode()
 
 
-class _Reader:
-    """Keeps nothing outside the units, opens no DTD and expands no entity."""
+class _UnitParser:
+    """An incremental expat parser that builds only the wanted elements. It opens no DTD and expands no entity."""
 
     def __init__(self, path: FilePath, root: str, names: Collection[str]) -> None:
         self.path, self.root, self.names = path, root, names
@@ -105,11 +112,12 @@ class _Reader:
         self.finished: list[Element] = []
         self.parser = parser = expat.ParserCreate("utf-8")
         parser.buffer_text = True
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
-        parser.CharacterDataHandler = self._text
-        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._entity
+        parser.StartElementHandler, parser.EndElementHandler = self._on_start, self._on_end
+        parser.CharacterDataHandler = self._on_text
+        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse_entity
 
     def feed(self, data: bytes, final: bool) -> list[Element]:
+        """Parse more bytes, and return the units that they complete."""
         try:
             self.parser.Parse(data, final)
         except expat.ExpatError as error:
@@ -120,7 +128,7 @@ class _Reader:
         finished, self.finished = self.finished, []
         return finished
 
-    def _start(self, name: str, attributes: dict[str, str]) -> None:
+    def _on_start(self, name: str, attributes: dict[str, str]) -> None:
         name, parent = name.rpartition(":")[2], self.open[-1] if self.open else None
         if parent is None and name != self.root:
             self._refuse(f"the file begins with <{name}>, and not with <{self.root}>")
@@ -133,18 +141,18 @@ class _Reader:
             self.unit = element
         self.open.append(element)
 
-    def _end(self, name: str) -> None:
+    def _on_end(self, name: str) -> None:
         element = self.open.pop()
         element.close = self.parser.CurrentByteIndex
         if element is self.unit:
             self.finished.append(element)
             self.unit = None
 
-    def _text(self, text: str) -> None:
+    def _on_text(self, text: str) -> None:
         if self.unit:
             self.open[-1].content.append(text)
 
-    def _entity(self, name: str, *details: object) -> None:
+    def _refuse_entity(self, name: str, *details: object) -> None:
         self._refuse(f"the entity &{name}; is not one of XML's own, and is not expanded; write its text in its place")
 
     def _refuse(self, problem: str) -> NoReturn:

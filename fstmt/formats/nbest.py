@@ -36,6 +36,8 @@ _Lines = Iterable[tuple[int, str]]
 
 
 class _Row(NamedTuple):
+    """One hypothesis, with its score not yet parsed."""
+
     place: Location
     text: str
     score: str | None
@@ -43,6 +45,7 @@ class _Row(NamedTuple):
 
 
 def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
+    """Read each utterance's hypotheses as a prefix-tree lattice. Hypotheses without scores cost their rank."""
     lines = ((number, line) for number, line in enumerate(read_lines(path, options.encoding), 1) if line.strip())
     if (first := next(lines, None)) is None:
         return
@@ -51,14 +54,17 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
     is_moses = not is_json and bool(re.match(r"[^\t]*(\t\|\|\|.*)?\|\|\|", first[1]))
     if is_moses and options.scores == "auto":
         options = replace(options, scores="log")
-    rows = (_json_rows if is_json else _moses_rows if is_moses else _table_rows)(path, chain([first], lines))
-    for hypotheses, costs in convert_scores_to_costs(_lists(rows), options, bounded=True):
+    rows = (_parse_json_rows if is_json else _parse_moses_rows if is_moses else _parse_table_rows)(
+        path, chain([first], lines)
+    )
+    for hypotheses, costs in convert_scores_to_costs(_group_by_utterance(rows), options, bounded=True):
         ranks = np.arange(len(costs), dtype=np.float64)
-        draft = _draft(hypotheses, ranks if hypotheses[0].score is None else costs)
-        yield draft._replace(word_of=str if is_moses else token_to_word)
+        lattice = _build_prefix_tree(hypotheses, ranks if hypotheses[0].score is None else costs)
+        yield lattice._replace(word_of=str if is_moses else token_to_word)
 
 
-def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Location, Doubles]]:
+def _group_by_utterance(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Location, Doubles]]:
+    """Group consecutive rows by utterance, and parse their scores. The scores of an unscored list are NaN."""
     seen = set()
     for (name, _), group in groupby(rows, lambda row: (row.place.name, row.place.name or row.record)):
         hypotheses = list(group)
@@ -73,7 +79,7 @@ def _lists(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Location, Doubles
             yield hypotheses, place, place.parse_numbers([row.score or "" for row in hypotheses], lines)
 
 
-def _draft(hypotheses: list[_Row], costs: Doubles) -> RawLattices:
+def _build_prefix_tree(hypotheses: list[_Row], costs: Doubles) -> RawLattices:
     place, order = hypotheses[0].place, np.argsort(costs, kind="stable")[: max((costs < np.inf).sum(), 1)]
     if not (np.abs(costs[order]) < MAX_COST).all():
         raise place.error("a score is out of range")
@@ -87,7 +93,7 @@ def _draft(hypotheses: list[_Row], costs: Doubles) -> RawLattices:
     return RawLattices([place], shapes, graph.sources(), graph.next_state, tokens, columns, {"posterior": 1.0})
 
 
-def _moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+def _parse_moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
     for number, line in lines:
         fields = line.split("|||")
         place = Location(path, number, unescape_bars(fields[0].strip()))
@@ -98,12 +104,12 @@ def _moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
         yield _Row(place, unescape_bars("|||".join(fields[1 : max(last - 1, 2)])), fields[last])
 
 
-def _first_of(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
+def _get_first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
-def _json_records(path: FilePath, lines: _Lines) -> Iterator[tuple[int, Any]]:
-    """A value on each line, or one that fills the file. A list of utterances counts as its items."""
+def _parse_json_records(path: FilePath, lines: _Lines) -> Iterator[tuple[int, Any]]:
+    """Parse JSON Lines or a single JSON value, with line numbers. A list of utterances yields each of its items."""
     remaining = iter(lines)
     for index, (number, text) in enumerate(remaining):
         if index == 0 and not text.rstrip().endswith(("}", "]")):
@@ -120,20 +126,20 @@ def _json_records(path: FilePath, lines: _Lines) -> Iterator[tuple[int, Any]]:
             yield number, value
 
 
-def _json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
-    for serial, (number, record) in enumerate(_json_records(path, lines)):
+def _parse_json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+    for serial, (number, record) in enumerate(_parse_json_records(path, lines)):
         record = {"hypotheses": record} if isinstance(record, list) else record if isinstance(record, dict) else {}
-        name, hypotheses = _first_of(record, _ID_KEYS), _first_of(record, _LIST_KEYS)
+        name, hypotheses = _get_first(record, _ID_KEYS), _get_first(record, _LIST_KEYS)
         place = Location(path, number, "" if name is None else str(name))
         for item in [record] if not isinstance(hypotheses, list) else hypotheses or [""]:
             item = item if isinstance(item, dict) else {"text": item}
-            text, score = _first_of(item, _TEXT_KEYS), _first_of(item, _SCORE_KEYS)
+            text, score = _get_first(item, _TEXT_KEYS), _get_first(item, _SCORE_KEYS)
             if not isinstance(text, str) or re.search("[\ud800-\udfff]", text + place.name):
                 raise Location(path, number).error('expected {"id": "a", "text": "some words", "score": -1.5}')
             yield _Row(place, text, None if score is None else str(score), serial)
 
 
-def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+def _parse_table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
     """The columns are id, text and score, the last two in either order, unless a header names them."""
     names: list[str] = []
     for number, line in lines:
@@ -152,18 +158,22 @@ def _table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
         if len(fields) < len(names) or "".join(fields[len(names) :]).strip():
             raise Location(path, number).error(f"expected these columns, with tabs between: {', '.join(names)}")
         record = dict(zip(names, fields, strict=False))
-        if not (place := Location(path, number, _first_of(record, _ID_KEYS).strip())).name:
+        if not (place := Location(path, number, _get_first(record, _ID_KEYS).strip())).name:
             raise place.error("the id is missing")
-        yield _Row(place, _first_of(record, _TEXT_KEYS), _first_of(record, _SCORE_KEYS))
+        yield _Row(place, _get_first(record, _TEXT_KEYS), _get_first(record, _SCORE_KEYS))
 
 
 def moses_line(name: str, hypothesis: Hypothesis) -> str:
-    """A line of a Moses list. Its numbers are scores, so costs change sign."""
+    """Format a hypothesis as a line of a Moses n-best list. The format has scores, which are negated costs."""
     scores = [0.0 - cost for cost in [*hypothesis.features.values(), hypothesis.cost]]
-    return _moses_template(*hypothesis.features) % (escape_bars(name), escape_bars(" ".join(hypothesis.words)), *scores)
+    return _make_moses_template(*hypothesis.features) % (
+        escape_bars(name),
+        escape_bars(" ".join(hypothesis.words)),
+        *scores,
+    )
 
 
 @lru_cache
-def _moses_template(*features: str) -> str:
+def _make_moses_template(*features: str) -> str:
     fields = " ".join(f"{feature.replace('%', '%%')}= %.7g" for feature in features)
     return f"%s ||| %s ||| {fields} ||| %.7g"

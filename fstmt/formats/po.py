@@ -1,4 +1,4 @@
-"""Gettext catalogues. polib reads them; translations are put in line by line, so that nothing else changes."""
+"""Gettext catalogues. polib parses them; drafts are inserted by editing lines, so that no other byte changes."""
 
 import gettext
 import re
@@ -10,10 +10,9 @@ from typing import NamedTuple
 import polib
 
 from fstmt.core.errors import InputError
-from fstmt.core.lines import FilePath
+from fstmt.core.lines import CR_ALONE, FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING, is_stated, read_bytes, read_declared
-from fstmt.formats.languages import Languages, language_tag
-from fstmt.formats.tables import CR_ALONE
+from fstmt.formats.languages import Languages, parse_language
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
 _LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[[0-9]\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
@@ -38,19 +37,20 @@ class Message(NamedTuple):
     source: str
     target: str
     fuzzy: bool
-    typical: bool  # not one of the further plural forms, which the source language lacks
+    typical: bool  # False for plural forms other than those for 1 and for `_MANY`
 
 
-class _Messages:
-    """What PO and MO files have in common."""
+class _BaseCatalogue:
+    """The languages and messages of a PO or MO file."""
 
     def __init__(self, path: FilePath, entries: polib.POFile | polib.MOFile) -> None:
         self.path, self.entries = path, entries
-        source, target = (language_tag(entries.metadata.get(key, "")) for key in ("X-Source-Language", "Language"))
+        source, target = (parse_language(entries.metadata.get(key, "")) for key in ("X-Source-Language", "Language"))
         self.languages: Languages = source, target
-        self._form_of = self._plural_forms()
+        self._form_of = self._tabulate_plural_forms()
 
     def messages(self) -> Iterator[Message]:
+        """Yield each msgstr with its source: the msgid or the msgid_plural. Obsolete entries are left out."""
         one, many = self._form_of[1], self._form_of[_MANY]
         one_alone = one not in self._form_of[2:]
         for entry in self.entries:
@@ -63,13 +63,13 @@ class _Messages:
             for form, target in (entry.msgstr_plural or {None: entry.msgstr}).items():
                 source = singular if form is None or not plural or (form == one and suits_one) else plural
                 typical = form in (None, one, many)
-                yield Message(_line_of(entry), form, source, self._decode(entry, target), fuzzy, typical)
+                yield Message(_get_line_number(entry), form, source, self._decode(entry, target), fuzzy, typical)
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
         return text
 
-    def _plural_forms(self) -> list[int]:
-        """The form for each count up to a few hundred."""
+    def _tabulate_plural_forms(self) -> list[int]:
+        """Evaluate the header's plural rule for each count below 200."""
         rule = re.search(r"plural\s*=\s*(?!\s|EXPRESSION)([^;]+)", self.entries.metadata.get("Plural-Forms", ""))
         try:
             return list(map(gettext.c2py(rule[1].strip() if rule else "n != 1"), range(200)))
@@ -77,7 +77,7 @@ class _Messages:
             raise InputError(self.path, None, "the header's Plural-Forms is no valid rule") from None
 
 
-class CompiledCatalogue(_Messages):
+class CompiledCatalogue(_BaseCatalogue):
     """An MO file."""
 
     def __init__(self, path: FilePath, encoding: str = UNSTATED_ENCODING) -> None:
@@ -94,7 +94,7 @@ class CompiledCatalogue(_Messages):
         super().__init__(path, entries)
 
 
-class Catalogue(_Messages):
+class Catalogue(_BaseCatalogue):
     """A PO file."""
 
     def __init__(self, path: FilePath, encoding: str = UNSTATED_ENCODING) -> None:
@@ -104,16 +104,16 @@ class Catalogue(_Messages):
         super().__init__(path, self._parse())
 
     def with_drafts(self, drafts: list[tuple[Message, str]]) -> bytes:
-        """The file with these translations in it, and their entries marked fuzzy."""
+        """Return the file's bytes with these translations inserted and their entries marked fuzzy."""
         edited: list[str | None] = list(self.lines)
         for message, translation in drafts:
-            first, *rest = self._lines_of_msgstr(message)
+            first, *rest = self._find_msgstr_lines(message)
             keyword = self.lines[first].partition('"')[0]
-            edited[first] = keyword + self._as_strings(translation) + self._ending(first)
+            edited[first] = keyword + self._format_strings(translation) + self._get_carriage_return(first)
             for index in rest:
                 edited[index] = None
         for line in {message.line for message, _ in drafts if not message.fuzzy}:
-            index, text = self._flagged(line)
+            index, text = self._add_fuzzy_flag(line)
             edited[index] = text
         try:
             return (self.mark + "\n".join(line for line in edited if line is not None)).encode(self.encoding)
@@ -122,15 +122,19 @@ class Catalogue(_Messages):
             raise InputError(self.path, None, f"{problem}; convert the file with msgconv --to-code=UTF-8") from None
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
+        """Undo the substitutions of `_parse`: restore line breaks, and decode octal and hexadecimal escapes."""
         text = text.translate(_SHOW)
         if not _ESCAPED_BYTE.search(text):
             return text
         try:
             return text.encode(self.encoding, "surrogateescape").decode(self.encoding)
         except UnicodeError:
-            raise InputError(self.path, _line_of(entry), f"the escaped bytes are not {self.encoding} text") from None
+            raise InputError(
+                self.path, _get_line_number(entry), f"the escaped bytes are not {self.encoding} text"
+            ) from None
 
     def _parse(self) -> polib.POFile:
+        """Check the syntax, so that errors have line numbers, and then parse with polib."""
         if len(self.lines) == 1 and "\r" in self.lines[0]:
             raise InputError(self.path, 1, CR_ALONE)
         for number, line in enumerate(self.lines, 1):
@@ -151,7 +155,7 @@ class Catalogue(_Messages):
                 self.path, int(place[1]) if place else None, "this is out of place in a PO entry"
             ) from None
 
-    def _lines_of_msgstr(self, message: Message) -> list[int]:
+    def _find_msgstr_lines(self, message: Message) -> list[int]:
         found: list[int] = []
         wanted = "msgstr", None if message.form is None else str(message.form)
         for index in range(message.line - 1, len(self.lines)):
@@ -162,33 +166,36 @@ class Catalogue(_Messages):
                 found.append(index)
         return found
 
-    def _first_string(self, line: int) -> int:
+    def _find_first_keyword(self, line: int) -> int:
         return next(index for index in range(line - 1, len(self.lines)) if _KEYWORD.match(self.lines[index]))
 
-    def _flagged(self, line: int) -> tuple[int, str]:
-        """A line of the entry, and what it becomes when the entry is marked fuzzy."""
-        index = self._first_string(line)
+    def _add_fuzzy_flag(self, line: int) -> tuple[int, str]:
+        """Return the index of the line to edit to mark an entry fuzzy, and its new text."""
+        index = self._find_first_keyword(line)
         for flags in reversed(range(line - 1, index)):
             if self.lines[flags].lstrip().startswith("#,"):
                 return flags, self.lines[flags].replace("#,", "#, fuzzy,", 1)
         while index and self.lines[index - 1].startswith("#|"):
             index -= 1
-        return index, f"#, fuzzy{self._ending(0)}\n{self.lines[index]}"
+        return index, f"#, fuzzy{self._get_carriage_return(0)}\n{self.lines[index]}"
 
-    def _as_strings(self, text: str) -> str:
+    def _format_strings(self, text: str) -> str:
+        """Write text as quoted PO strings, one for each of its lines."""
         parts = re.findall(r"[^\n]*\n|[^\n]+", text)
-        return f"{self._ending(0)}\n".join(f'"{_escape(part)}"' for part in [""] * (len(parts) != 1) + parts)
+        return f"{self._get_carriage_return(0)}\n".join(
+            f'"{_escape(part)}"' for part in [""] * (len(parts) != 1) + parts
+        )
 
-    def _ending(self, index: int) -> str:
+    def _get_carriage_return(self, index: int) -> str:
         return "\r" * self.lines[index].endswith("\r")
 
 
-def _line_of(entry: polib.POEntry | polib.MOEntry) -> int:
+def _get_line_number(entry: polib.POEntry | polib.MOEntry) -> int:
     return getattr(entry, "linenum", None) or 1
 
 
 def _expand_escape(found: re.Match[str]) -> str:
-    """C's escapes that polib does not know. A byte past ASCII becomes a surrogate until its string is whole."""
+    """Expand a C escape that polib lacks. A non-ASCII byte becomes a surrogate, which `_decode` decodes later."""
     octal, hexadecimal, letter = found.groups()
     if letter:
         return _RARE_ESCAPES.get(letter, found[0])

@@ -1,11 +1,11 @@
-"""The errors of reading pairs that a caller may want to handle, and not only print."""
+"""Errors in reading pairs that callers catch and handle."""
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
 
 
 class Unsuitable(InputError):
-    """A sound file that has no pairs in the wanted languages. It is skipped if it was only found in a folder."""
+    """A valid file has no pairs in the wanted languages. A file that was found in a folder is then skipped."""
 
     def __init__(self, file: FilePath, line: int | None, problem: str) -> None:
         super().__init__(file, line, problem)
@@ -13,7 +13,10 @@ class Unsuitable(InputError):
 
 
 class ChoiceNeeded(InputError):
-    """A file that can be read in several ways. The advice names an option, which not every command has."""
+    """A file is ambiguous, and the user must choose its columns or languages.
+
+    The advice names an option of `train`. Commands without that option build their own message from `without_advice`.
+    """
 
     def __init__(self, file: FilePath, line: int | None, problem: str, advice: str) -> None:
         super().__init__(file, line, f"{problem}; {advice}")

@@ -6,7 +6,7 @@ from itertools import product
 from typing import NamedTuple
 
 from fstmt.core.lines import FilePath
-from fstmt.formats.languages import Languages, closest_tags, common_tag, covers, normal_tag, same_language
+from fstmt.formats.languages import Languages, covers, find_closest_tags, find_common_tag, normalise_tag, same_language
 from fstmt.formats.markup import XmlFile
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 
@@ -17,17 +17,19 @@ class _Unit(NamedTuple):
 
 
 class Tmx:
+    """The units of a TMX file, with their texts by language."""
+
     def __init__(self, path: FilePath, encoding: str) -> None:
         self.path, self.units = path, list[_Unit]()
         default, sources = "", Counter[str]()
         for unit in XmlFile(path, encoding, "tmx").units(("header", "tu")):
-            declared = normal_tag(unit.attributes.get("srclang", ""))
+            declared = normalise_tag(unit.attributes.get("srclang", ""))
             default = declared if unit.name == "header" else default
             texts: dict[str, list[str]] = {}
             for variant in unit.children("tuv"):
                 if segment := variant.child("seg"):
                     language = variant.attributes.get("xml:lang") or variant.attributes.get("lang", "")
-                    texts.setdefault(normal_tag(language), []).append(segment.text(placeholders=True))
+                    texts.setdefault(normalise_tag(language), []).append(segment.text(placeholders=True))
             if texts:
                 self.units.append(_Unit(unit.line, texts))
                 sources[declared or default] += 1
@@ -35,20 +37,20 @@ class Tmx:
         self.tags = list(dict.fromkeys(tag for unit in self.units for tag in unit.texts))
 
     def pairs(self, wanted: Languages) -> tuple[Languages, Iterator[tuple[int, str, str]]]:
-        """The languages that are read, and the line, source and target of every translation between them."""
+        """Return the languages that are read, and the line, source and target of every translation between them."""
         if not self.units:
             return wanted, iter(())
-        wanted = self._complete(wanted)
-        sources, targets = self._varieties(wanted), self._varieties(wanted[::-1])
+        wanted = self._fill_unknown_languages(wanted)
+        sources, targets = self._find_varieties(wanted), self._find_varieties(wanted[::-1])
         pairs = (
             (line, source, target)
             for line, texts in self.units
-            for source, target in product(_first_present(texts, sources), _first_present(texts, targets))
+            for source, target in product(_get_closest_texts(texts, sources), _get_closest_texts(texts, targets))
         )
-        return (common_tag(sources), common_tag(targets)), pairs
+        return (find_common_tag(sources), find_common_tag(targets)), pairs
 
-    def _complete(self, wanted: Languages) -> Languages:
-        """The wanted languages, with the file's own in the place of unknown ones."""
+    def _fill_unknown_languages(self, wanted: Languages) -> Languages:
+        """Replace blank tags with the file's own languages. Raise `ChoiceNeeded` if several would fit."""
         if all(wanted):
             return wanted
         declared = self.source_language
@@ -67,10 +69,12 @@ class Tmx:
         advice = f"choose the source and the target, as in --languages {tags[0]},{tags[1]}"
         raise ChoiceNeeded(self.path, None, problem, advice)
 
-    def _varieties(self, languages: Languages) -> list[str]:
-        """The tags that stand for the first language and not for the second, the closest first."""
+    def _find_varieties(self, languages: Languages) -> list[str]:
+        """Find the file's tags that match the first language and not the second, the closest first."""
         wanted, other = languages
-        found = closest_tags(wanted, [tag for tag in self.tags if not covers(other, tag) or _is_narrower(*languages)])
+        found = find_closest_tags(
+            wanted, [tag for tag in self.tags if not covers(other, tag) or _is_narrower(*languages)]
+        )
         if not found:
             raise Unsuitable(self.path, None, f"there is no {wanted} to pair with {other} among {', '.join(self.tags)}")
         return found
@@ -80,5 +84,6 @@ def _is_narrower(tag: str, other: str) -> bool:
     return covers(other, tag) and not covers(tag, other)
 
 
-def _first_present(texts: dict[str, list[str]], tags: list[str]) -> list[str]:
+def _get_closest_texts(texts: dict[str, list[str]], tags: list[str]) -> list[str]:
+    """Get the distinct texts for the first tag that has any, or else one blank text."""
     return next(filter(None, (list(dict.fromkeys(filter(str.strip, texts.get(tag, ())))) for tag in tags)), [""])

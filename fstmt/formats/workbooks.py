@@ -24,7 +24,9 @@ def read_sheets(path: FilePath) -> dict[str, Table]:
             raise InputError(path, None, f"the workbook unpacks to more than the limit of {MAX_BYTES:,} bytes")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not matter here
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-            sheets = {each.title: tidy_rows(_rows(each)) for each in book.worksheets if each.sheet_state == "visible"}
+            sheets = {
+                each.title: tidy_rows(_read_rows(each)) for each in book.worksheets if each.sheet_state == "visible"
+            }
     except InputError:
         raise
     except Exception:  # openpyxl passes on the errors of zipfile, zlib and its XML parser, among others
@@ -33,13 +35,13 @@ def read_sheets(path: FilePath) -> dict[str, Table]:
     return tables or {str(path): Table([], "")}
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _read_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs write a wrong size, which would hide rows
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield Row(number, ["" if cell.data_type == "e" else _as_text(cell.value) for cell in cells])
+        yield Row(number, ["" if cell.data_type == "e" else _format_cell(cell.value) for cell in cells])
 
 
-def _as_text(value: Any) -> str:
+def _format_cell(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, datetime) and value.time() == time():

@@ -1,4 +1,4 @@
-"""XLIFF 1.x and 2.x: reading segments, and putting in targets without touching the bytes around them."""
+"""XLIFF 1.x and 2.x: reading segments, and inserting targets without changing any other byte."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 from fstmt.core.lines import FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING
-from fstmt.formats.languages import Languages, language_tag
+from fstmt.formats.languages import Languages, parse_language
 from fstmt.formats.markup import CODES, Element, XmlFile
 from fstmt.text.placeholders import Code, Piece
 
@@ -19,6 +19,8 @@ _ILLEGAL = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
 
 
 class Segment(NamedTuple):
+    """A source element and its target, if it has one."""
+
     holder: Element  # a trans-unit in version 1, a segment in version 2
     source: Element  # the seg-source, if there is one
     target: Element | None
@@ -28,7 +30,7 @@ class Segment(NamedTuple):
         inherited = self.holder.inherited
         target = inherited("target-language") or inherited("trgLang")
         target = target or (self.target.attributes.get("xml:lang", "") if self.target else "")
-        return language_tag(inherited("source-language") or inherited("srcLang")), language_tag(target)
+        return parse_language(inherited("source-language") or inherited("srcLang")), parse_language(target)
 
     @property
     def state(self) -> str:
@@ -50,22 +52,26 @@ class Segment(NamedTuple):
         return bool(source) and not self.is_locked and (not target or is_copy)
 
     def texts(self) -> list[tuple[str, str]]:
-        """The source and the target, sentence by sentence where both are marked so."""
+        """List the (source, target) texts: one per sentence if both sides mark the same sentences, or else one."""
         if self.target is None:
             return [(self.source.text(placeholders=True), "")]
-        sources, targets = dict(_sentences(self.source)), dict(_sentences(self.target))
+        sources, targets = dict(_find_marked_sentences(self.source)), dict(_find_marked_sentences(self.target))
         if sources and sources.keys() == targets.keys():
             return [(sources[key], targets[key]) for key in sources]
         return [(self.source.text(placeholders=True), self.target.text(placeholders=True))]
 
 
-class Edit(NamedTuple):
+class _Edit(NamedTuple):
+    """A replacement for the bytes from `start` to `end`."""
+
     start: int
     end: int
     text: str
 
 
 class Xliff(XmlFile):
+    """An XLIFF document of either version."""
+
     def __init__(self, path: FilePath, encoding: str = UNSTATED_ENCODING) -> None:
         super().__init__(path, encoding, "xliff")
 
@@ -76,23 +82,25 @@ class Xliff(XmlFile):
                     yield Segment(holder, source, holder.child("target"))
 
     def pieces(self, element: Element) -> Iterator[Piece]:
-        """The element's text, and its inline tags as they were written."""
+        """Split an element into text and codes. A code holds an inline tag exactly as it was written."""
         for is_text, run in groupby(element.content, lambda child: isinstance(child, str)):
             if is_text:
                 text = "".join(map(str, run))
                 yield text if element.inherited("xml:space") == "preserve" else re.sub(r"[ \t\n]+", " ", text)
             else:
-                yield from (piece for child in run if isinstance(child, Element) for piece in self._inline(child))
+                yield from (
+                    piece for child in run if isinstance(child, Element) for piece in self._split_inline_element(child)
+                )
 
     def with_drafts(self, drafts: list[tuple[Segment, list[Piece]]]) -> bytes:
-        """The file with these targets in it, each marked as needing review."""
+        """Return the file's bytes with these targets inserted, each marked as needing review."""
         parts, done = [], 0
-        for edit in sorted(edit for segment, pieces in drafts for edit in self._edits(segment, pieces)):
+        for edit in sorted(edit for segment, pieces in drafts for edit in self._make_edits(segment, pieces)):
             parts += [self.data[done : edit.start].decode(), edit.text]
             done = edit.end
         return "".join([*parts, self.data[done:].decode()]).encode(self.encoding, "xmlcharrefreplace")
 
-    def _inline(self, element: Element) -> Iterator[Piece]:
+    def _split_inline_element(self, element: Element) -> Iterator[Piece]:
         attributes = element.attributes
         protected = attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
         if element.name in CODES or protected or not element.content:
@@ -104,45 +112,48 @@ class Xliff(XmlFile):
             yield from self.pieces(element)
             yield Code(closing, is_boundary=is_boundary, is_markup=True)
 
-    def _edits(self, segment: Segment, pieces: list[Piece]) -> Iterator[Edit]:
+    def _make_edits(self, segment: Segment, pieces: list[Piece]) -> Iterator[_Edit]:
+        """Make the edits that write a segment's target and set its state."""
         holder, source, target = segment
         name = re.split(r"[\s/>]", self.tags(source)[0])[0][1:].removesuffix(source.name) + "target"
         opening = re.sub(r"\s*/>$", ">", self.tags(target)[0]) if target else f"<{name}>"
         if source.attributes.get("xml:space") == "preserve":
-            opening = _with_attributes(opening, {"xml:space": "preserve"})
+            opening = _set_attributes(opening, {"xml:space": "preserve"})
         if holder.name == "segment":
-            yield self._retagged(holder, _DRAFT_SEGMENT)
+            yield self._edit_start_tag(holder, _DRAFT_SEGMENT)
         else:
-            opening = _with_attributes(opening, _DRAFT_TARGET)
+            opening = _set_attributes(opening, _DRAFT_TARGET)
             if holder.attributes.get("approved") == "yes":
-                yield self._retagged(holder, {"approved": "no"})
+                yield self._edit_start_tag(holder, {"approved": "no"})
         closing = (self.tags(target)[1] if target else "") or f"</{name}>"
-        written = opening + "".join(map(_as_xml, pieces)) + closing
+        written = opening + "".join(map(_format_as_xml, pieces)) + closing
         if target:
-            yield Edit(target.start, self.end(target), written)
+            yield _Edit(target.start, self.end(target), written)
         else:
             before = self.data[holder.start : source.start]
-            yield Edit(self.end(source), self.end(source), before[len(before.rstrip()) :].decode() + written)
+            yield _Edit(self.end(source), self.end(source), before[len(before.rstrip()) :].decode() + written)
 
-    def _retagged(self, element: Element, attributes: dict[str, str]) -> Edit:
+    def _edit_start_tag(self, element: Element, attributes: dict[str, str]) -> _Edit:
         tag = self.tags(element)[0]
-        return Edit(element.start, element.start + len(tag.encode()), _with_attributes(tag, attributes))
+        return _Edit(element.start, element.start + len(tag.encode()), _set_attributes(tag, attributes))
 
 
-def _sentences(element: Element) -> Iterator[tuple[str, str]]:
+def _find_marked_sentences(element: Element) -> Iterator[tuple[str, str]]:
+    """Yield the id and text of each `<mrk mtype="seg">` in the element."""
     for child in element.content:
         if isinstance(child, Element) and child.attributes.get("mtype") == "seg":
             yield child.attributes.get("mid", ""), child.text(placeholders=True)
         elif isinstance(child, Element):
-            yield from _sentences(child)
+            yield from _find_marked_sentences(child)
 
 
-def _as_xml(piece: Piece) -> str:
+def _format_as_xml(piece: Piece) -> str:
     code = piece if isinstance(piece, Code) else Code(piece)
     return code.text if code.is_markup else escape(_ILLEGAL.sub("", code.text), {"\r": "&#13;"})
 
 
-def _with_attributes(tag: str, values: dict[str, str]) -> str:
+def _set_attributes(tag: str, values: dict[str, str]) -> str:
+    """Set attributes in the text of a start tag, leaving the others as they were written."""
     missing = dict(values)
 
     def updated(attribute: re.Match[str]) -> str:
