@@ -49,6 +49,10 @@ def fill(tmp_path):
         ("lost", lambda lines: [""] * len(lines), "lost"),
         ("{a} {b} c {d}", backwards, "{d} c {b} {a}"),
         ("%s/%s", backwards, "%s/%s"),
+        ("  -q,  --quiet  say less   or more", backwards, "  -q,  --quiet  less say   more or"),
+        ("one  two three", backwards, "three two one"),
+        ("use -i or -I", lambda lines: [line.replace("-i", "-I") for line in lines], "use -i or -I"),
+        ("call open() now", lambda lines: [line.replace("open", "abrir") for line in lines], "call open() now"),
     ],
 )
 def test_messages(text, translate, expected):

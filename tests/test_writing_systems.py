@@ -118,3 +118,11 @@ def test_a_model_without_the_newer_fields_keeps_its_rules():
     line = "Note: Click Save. A dog."
     assert SentenceSplitter(text.source.casing).split(line) == [line]
     assert len(SentenceSplitter(replace(text.source.casing, revision=2)).split(line)) == 5
+
+
+def test_copies_keep_their_case_in_a_script_without_case():
+    source = ["The software runs.", "Open the software on Linux.", "Run init now."]
+    text = learn(source, ["يعمل software الآن.", "افتح البرنامج على Linux.", "Linux جاهز.", "شغل init من هنا."])
+    assert text.restore(["افتح", "software"], "Open the Software on it") == "افتح Software"
+    assert text.restore(["init", "يعمل"], "The init runs") == "init يعمل"
+    assert text.restore(["افتح", "Linux"], "Open the linux") == "افتح Linux"

@@ -15,7 +15,7 @@ from fstmt.text.placeholders import Code, Piece, split_placeholders
 from fstmt.text.sentences import Translate
 
 _MAX_PAIRS = 20  # each is searched for in the whole translation
-_SIMPLE = re.compile(r"[%$]?[\w(){}$.]+")
+_SIMPLE = re.compile(r"[%$-]?[\w(){}$.]+")
 _CLOSING = re.compile(r"</|<(?:\w+:)?(?:ept|ex|ec)\b")
 
 

@@ -7,6 +7,8 @@ import regex
 
 _BRACES = r"\{ (?: [^{}]++ | \{ (?: [^{}]++ | \{ [^{}]*+ \} )*+ \} )*+ \}"
 _FORMAT = r"[-+\#0']*+ (?: \d++ | \* )? (?: \. (?: \d++ | \* ) )? (?: hh? | ll? | [Lzjt] )? [A-Za-z@]"
+# Two spaces are often a slip or the end of a sentence, so they separate columns only after an option such as `-q,`.
+_COLUMN_GAP = r"\ {3,}+ | (?=\ \ ) (?<= (?<!\S) --? \w \S{0,60} ) \ \ "
 _PLACEHOLDER = regex.compile(
     rf"""
     (?P<ordered> %% | (?<!\d) % {_FORMAT} | (?<=\d) %[sd](?![a-z]) | \{{ (?: [:!] [^{{}}]*+ )? \}} )
@@ -14,8 +16,10 @@ _PLACEHOLDER = regex.compile(
         % (?: \( [^()\s]++ \) | \d++\$ ) {_FORMAT} | %L?\d++ | [%$\#]? {_BRACES} | \$ (?: \w++ | \( \w++ \) )
       | (?<![\w:]) (?: : [\w.+-]++ ){{1,3}} : ` [^`]++ ` | `` [^`]++ `` | ` [^`]++ ` _{{0,2}}
       | (?<!\w) \| [\w-]++ \| | \[ [\#\d] [\w-]*+ \]_ | &\#?\w++;
-      | \b (?: https? | ftp ) :// [^\s<>"]+ (?<! [.,;:!?)'] ) | (?<![\w-]) --[a-z][\w-]*+ )
-  | (?P<boundary> (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | </? (?: br | p | li | div | h\d ) \b [^<>]*+ > )
+      | \b (?: https? | ftp ) :// [^\s<>"]+ (?<! [.,;:!?)'] ) | (?<![\w-]) --[a-z][\w-]*+
+      | (?<![^\s(\[|/'"`‘“]) -[A-Za-z] (?![\w-]) | \b [A-Za-z_][A-Za-z\d_]*+ \(\) )
+  | (?P<boundary>
+        (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | </? (?: br | p | li | div | h\d ) \b [^<>]*+ > | {_COLUMN_GAP} )
   | (?P<tag> </? [A-Za-z\d] [^<>]*+ > | \\[nrt] )
     """,
     regex.VERBOSE,

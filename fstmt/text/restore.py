@@ -13,6 +13,7 @@ from fstmt.text.spacing import KindPair, classify_tokens
 from fstmt.text.tokens import CASED_KINDS, WORD, WORD_KINDS
 
 Key = TypeVar("Key")
+_COMMON_FORMS = 200
 
 
 class Restorer:
@@ -21,6 +22,7 @@ class Restorer:
     def __init__(self, source: Language, target: Language) -> None:
         self._source, self._target = source, target
         self._copies_acronyms = target.casing.revision > 1 and target.casing.capital_share >= MIN_CAPITAL_SHARE
+        self._is_caseless = target.casing.revision > 1 and _is_mostly_caseless(target.casing.forms)
         # A mark that both corpora space either way, such as the hyphen of `a - b` and `-b`, follows the source line.
         variable = set(map(_generalise_pair, source.spacing.variable)) - {(WORD, WORD)}
         self._spaced_as_typed = {
@@ -41,7 +43,7 @@ class Restorer:
             words = _curl_apostrophes(words, kinds)
         if target.tokenizer.apostrophe_letter:
             words = list(map(target.tokenizer.apostrophe_letter.spell, words))
-        if not target.casing.known.issuperset(tokens):
+        if self._is_caseless or not target.casing.known.issuperset(tokens):
             self._retype_copies(words, tokens, source)
         pieces = [""] * (2 * len(words) - 1)
         pieces[::2], pieces[1::2] = words, self._choose_gaps(tokens, kinds, source)
@@ -69,14 +71,22 @@ class Restorer:
         return words
 
     def _retype_copies(self, words: list[str], tokens: Sequence[str], source: SourceLine) -> None:
-        """Write copied tokens as they were typed. They are the source line's tokens that the target corpus lacks."""
+        """Write copied tokens as they were typed.
+
+        They are the source line's tokens that the target corpus lacks; or all of them, if its script has no case.
+        """
         casing = self._target.casing
-        copied = set(source.truecased).intersection(tokens) - casing.known
+        copied = set(source.truecased).intersection(tokens)
+        if not self._is_caseless:
+            copied -= casing.known
         typed = self._source.tokenizer.split_as_typed(source.line) if find_apostrophe(source.line) else source.tokens
         for position, origin in _match_copies(tokens, source.truecased, copied):
+            if self._is_caseless and typed[origin].islower() and tokens[position] in casing.known:
+                words[position] = tokens[position]  # the corpus may know better: `Linux` for `linux`
             # An ordinary word that has moved to the start keeps its new capital. An unknown one may be a command.
-            if (
+            elif (
                 casing.revision == 1
+                or self._is_caseless
                 or typed[origin] != tokens[position]
                 or typed[origin] not in self._source.casing.known
             ):
@@ -117,6 +127,12 @@ class Restorer:
                 gaps[position - 1] = " "
             if kinds[position + 2 : position + 3] == [WORD] and all(source.gaps[origin + 2 : origin + 3]):
                 gaps[position + 1] = " "
+
+
+def _is_mostly_caseless(ranked_forms: list[str]) -> bool:
+    """Whether most of a corpus's commonest words are in a script without case, such as Japanese or Arabic."""
+    words = [form for form in ranked_forms[:_COMMON_FORMS] if form[0].isalpha()]
+    return 2 * sum(word.lower() == word.upper() for word in words) > len(words)
 
 
 def _generalise_pair(stored: str) -> KindPair:
