@@ -65,7 +65,9 @@ def test_a_memory_or_glossary_is_not_replaced_under_any_name(run, memory, output
 )
 def test_other_translations_are_not_replaced(run, name, text):
     Path(name).write_text(text)
-    refused(run, f"translate MODEL in.po -o {name}", name, "would be lost|no PO or XLIFF")
+    Path("in.xlf").write_text(XLIFF.format(""))
+    source = "in.xlf" if name.endswith(".xlf") else "in.po"
+    refused(run, f"translate MODEL {source} -o {name}", name, "would be lost|no PO or XLIFF|another format")
 
 
 @pytest.mark.parametrize(
@@ -93,11 +95,36 @@ def test_the_draft_of_another_document_is_not_replaced(run):
     refused(run, "translate MODEL other.po -o out.po", "out.po", "would be lost")
 
 
-@pytest.mark.parametrize("old", ["", BLANK, 'msgid ""\nmsgstr "Language: es\\n"\n\nmsgid "Cat"\nmsgstr ""\n'])
+@pytest.mark.parametrize("old", ["", BLANK, 'msgid ""\nmsgstr "Language: es\\n"\n\n' + BLANK])
 def test_a_file_without_translations_is_replaced(run, old):
     Path("out.po").write_text(old)
     run("translate MODEL in.po -o out.po")
     assert "El perro es negro." in Path("out.po").read_text()
+
+
+@pytest.mark.parametrize(("suffix", "text"), [(".pot", BLANK), (".xlf", XLIFF.format(""))])
+def test_another_untranslated_document_is_not_replaced(run, suffix, text):
+    Path(f"in{suffix}").write_text(text)
+    Path(f"other{suffix}").write_text(text.replace("dog", "cat"))
+    refused(run, f"translate MODEL in{suffix} -o other{suffix}", f"other{suffix}", "other source texts")
+
+
+@pytest.mark.parametrize("output", ["out.mo", "out.xlf", "out.tmx.gz"])
+def test_an_output_is_not_named_for_another_format(run, output):
+    with pytest.raises(FstmtError, match="does not convert"):
+        run(f"translate MODEL in.po -o {output}")
+    assert not Path(output).exists()
+
+
+def test_a_draft_in_a_folder_of_memories_can_be_made_again_until_it_is_edited(run):
+    Path("tm").mkdir()
+    command, draft = "translate MODEL in.po --memory tm -o tm/draft.po", Path("tm/draft.po")
+    for translation in ("Negro es el can.", "Negro es el chucho."):
+        Path("tm/memory.po").write_text(MEMORY.replace("Negro es el can.", translation))
+        run(command)
+        assert translation in draft.read_text()
+    draft.write_text(draft.read_text().replace("chucho", "perrito"))
+    refused(run, command, draft, "one of the inputs")
 
 
 def test_filling_in_place_keeps_what_was_there_and_what_is_saved_meanwhile(run, monkeypatch):

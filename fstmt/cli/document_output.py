@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import xxhash
 
@@ -14,7 +15,7 @@ from fstmt.core.lines import content_suffix, open_binary
 from fstmt.core.overwriting import check_not_input, has_contents, is_regular_file
 from fstmt.core.places import cache_folder, is_writable, spare_cache_folder
 from fstmt.formats.po import Catalogue
-from fstmt.formats.suffixes import PO_SUFFIXES, XLIFF_SUFFIXES
+from fstmt.formats.suffixes import PAIR_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
 from fstmt.system.documents import Document
 
@@ -27,7 +28,7 @@ class DocumentOutput:
     """
 
     def __init__(self, source: Path, path: Path, also_read: Sequence[Path | None], encoding: str) -> None:
-        self.path, self.encoding = path, encoding
+        self.source, self.path, self.encoding = source, path, encoding
         self._source_checksum = _compute_checksum(source)
         self._checksum_name = xxhash.xxh3_128_hexdigest(b"\0".join(os.fsencode(p.resolve()) for p in (source, path)))
         self._is_in_place = is_regular_file(path) and is_regular_file(source) and path.samefile(source)
@@ -35,6 +36,7 @@ class DocumentOutput:
             # A folder of memories may be where the drafts go, so a rerun finds its own output there.
             is_own = self._was_written_last(_compute_checksum(path))
             check_not_input([path], [each for each in also_read if each and not (is_own and each.is_dir())])
+            _refuse_other_format(source, path)
 
     def save(self, document: Document) -> None:
         checksum = xxhash.xxh3_128_hexdigest(document.data)
@@ -53,9 +55,12 @@ class DocumentOutput:
         if self._is_in_place:
             raise FstmtError(f"{self.path} changed while it was being translated, and is left as it is; run this again")
         try:
-            if self._was_written_last(found) or not _holds_translations(self.path, self.encoding):
+            if self._was_written_last(found):
                 return
-            problem = "holds translations that would be lost"
+            old = _read_contents(self.path, self.encoding)
+            if not old.has_translations and old.sources <= _read_contents(self.source, self.encoding).sources:
+                return
+            problem = f"holds {'translations' if old.has_translations else 'other source texts'} that would be lost"
         except FstmtError:
             problem = "exists, and is no PO or XLIFF file that fstmt can read"
         raise FstmtError(f"{self.path} {problem}; name another file, or delete that one first")
@@ -87,11 +92,26 @@ def _compute_checksum(path: Path) -> str | None:
     return digest.hexdigest()
 
 
-def _holds_translations(path: Path, encoding: str) -> bool:
-    """Drafts and obsolete entries count."""
+def _refuse_other_format(source: Path, output: Path) -> None:
+    """Refuse a name such as `de.mo` for a PO file, as the document is not converted."""
+    own = PO_SUFFIXES if content_suffix(source) in PO_SUFFIXES else XLIFF_SUFFIXES
+    if content_suffix(output) in PAIR_SUFFIXES and content_suffix(output) not in own:
+        problem = f"{output} is named for another format than {source}, and fstmt does not convert documents"
+        raise FstmtError(f"{problem}; end the name in {content_suffix(source)}")
+
+
+class _Contents(NamedTuple):
+    sources: set[str]
+    has_translations: bool  # drafts and obsolete entries count
+
+
+def _read_contents(path: Path, encoding: str) -> _Contents:
     if content_suffix(path) in PO_SUFFIXES:
-        return any(entry.msgstr or any(entry.msgstr_plural.values()) for entry in Catalogue(path, encoding).entries)
+        entries = Catalogue(path, encoding).entries
+        is_translated = (entry.msgstr or any(entry.msgstr_plural.values()) for entry in entries)
+        return _Contents({entry.msgid for entry in entries}, any(is_translated))
     if content_suffix(path) in XLIFF_SUFFIXES:
-        segments = Xliff(path, encoding).segments()
-        return any(each.target and each.target.text().strip() and not each.is_untranslated for each in segments)
+        segments = list(Xliff(path, encoding).segments())
+        has_target = (each.target and each.target.text().strip() and not each.is_untranslated for each in segments)
+        return _Contents({each.source.text() for each in segments}, any(has_target))
     raise FstmtError(f"{path} is not named as a document")
