@@ -1,7 +1,12 @@
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
 import openpyxl
 import polib
 import pytest
 
+import fstmt
 from fstmt.core.errors import FstmtError
 from fstmt.formats.given import read_given
 from fstmt.formats.lexicons import LexiconReader
@@ -59,3 +64,77 @@ def test_a_document_for_another_language(tmp_path):
 
 def test_a_repeated_option(cli):
     assert "takes one value" in cli("translate", "model", "--beam", 1, "--beam=2", fails=True).stderr
+
+
+def test_a_setting_takes_one_value(cli):
+    show = "recipe", "show", "default", "--set", "search.beam=3"
+    assert "search.beam takes one value" in cli(*show, "--set=search.beam = 4", fails=True).stderr
+    assert "beam = 3" in cli(*show, "--set", "search.beam=3", "--set", "search.expansions=9").stdout
+
+
+def test_sheets_of_notes_are_not_read_as_pairs(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(("Speaker", "Village"))
+    sheet = book.create_sheet()
+    sheet.append(("water", "su"))
+    book.save(tmp_path / "a.xlsx")
+    assert read_pairs(tmp_path / "a.xlsx").source == ["Speaker", "water"]
+    sheet.insert_rows(1)
+    sheet["A1"], sheet["B1"] = "English", "Turkish"
+    book.save(tmp_path / "a.xlsx")
+    assert read_pairs(tmp_path / "a.xlsx").source == ["water"]
+    assert read_pairs(tmp_path / "a.xlsx", columns=(1, 2)).source == ["Speaker", "water"]
+
+
+def test_one_known_language_does_not_choose_among_three(tmp_path):
+    path = write(tmp_path / "a.csv", "English,Russian,Turkish\nwindow,okno,cam\nfile,fajl,")
+    with pytest.raises(FstmtError, match=r"line 1: .*only tr is known.*--languages"):
+        read_pairs(path, languages=("", "tr"))
+
+
+@pytest.fixture(scope="module")
+def english_to_german():
+    return fstmt.train(pairs=[("dog", "Hund"), ("cat", "Katze")], languages=("en", "de"))
+
+
+@pytest.mark.parametrize("method", ["with_memory", "with_glossary"])
+def test_the_models_languages_choose_columns_and_files(english_to_german, tmp_path, method):
+    customise = getattr(english_to_german, method)
+    write(tmp_path / "a.csv", "French,German,English\nmatou,Mieze,cat")
+    catalogue(tmp_path / "b.po", "de_AT", "Köter")
+    french = catalogue(tmp_path / "c.po", "fr", "cabot")
+    assert customise(tmp_path).translate(["cat", "dog"]) == ["Mieze", "Köter"]
+    with pytest.raises(FstmtError, match="to fr, not en to de"):
+        customise(french)
+
+
+def test_explain_reads_several_files_in_the_models_direction(english_to_german, cli, tmp_path):
+    english_to_german.save(tmp_path / "model")
+    first = write(tmp_path / "a.tsv", "old dog\talter Hund")
+    second = write(tmp_path / "b.tsv", "German\tEnglish\nnasser Hund\twet dog")
+    output = cli("explain", tmp_path / "model", "dog", "--pairs", first, "--pairs", second).stdout
+    assert "2 of 2" in output
+
+
+@pytest.mark.parametrize(
+    ("lexicon", "expected"),
+    [
+        (";;; A lexicon\nTAB  T AE B\nBAT  B AE T\nAT  AE T # a preposition\n", ["AE T"]),
+        ("TAB\tT AE B\nBAT\tB AE T\nAT\tAE T\nAT(2)\tAH T # unstressed\n", ["AE T", "AH T"]),
+        ("TAB\tT AE B\nBAT\t1.0\tB AE T\nAT\t0.2\tAE T\nAT\t0.99\t0.1\t1.02\t0.98\tAH T\n", ["AH T", "AE T"]),
+    ],
+)
+def test_a_model_of_a_lexicon_gives_only_its_pronunciations(tmp_path, lexicon, expected):
+    system = fstmt.train("g2p", pairs=write(tmp_path / "lexicon.txt", lexicon))
+    assert [each.text for each in system.nbest("AT", 5)] == expected
+
+
+def test_the_readers_have_no_import_circles():
+    imports = {
+        f"fstmt.formats.{path.stem}": [
+            node.module for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)
+        ]
+        for path in Path(fstmt.__file__).with_name("formats").glob("*.py")
+    }
+    order = list(TopologicalSorter(imports).static_order())  # raises CycleError
+    assert order.index("fstmt.formats.collection") < order.index("fstmt.formats.pairs")

@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import shutil
+import subprocess
 from itertools import product
 
 import pytest
@@ -129,6 +131,11 @@ MANY = tmx([("en-US", "color"), ("en-GB", "colour"), ("fr", "couleur")], [("en-G
         ("a.txt", "Just text.\nMore of it, too.\nAnd more.", "not split into columns"),
         ("a.tsv", b"a\tb\ncaf\xe9\tc", "line 2: .*--encoding"),
         ("a.tsv", "", "no translated pairs"),
+        ("a.csv", "id,English,French\n1,,Un pont.\n2,,Une rue.", "line 2: .*2 with a blank side"),
+        ("a.tsv", "A road\tand a bridge.\tUne rue et un pont.\nOne.\tUn.\nTwo.\tDeux.", "line 1: .*stray tab"),
+        ("a.csv", "source,target,note\nOne.,Un.,\nNo, thanks.,Non merci.", "line 3: .*may be part of the text"),
+        ("a.csv", "source,target,note\nOne.,Un.,\nAll 1,000 men,Les mille hommes", "line 3: .*may be part of the text"),
+        ("a.po", 'msgid "a"\nmsgid_plural "b"\nmsgstr[\u0967] "c"', "line 3: this is no PO"),
         ("a.ods", "PK", "save the sheet as CSV"),
         ("a.xlsx", "PK", "not an .xlsx workbook"),
         ("a.mo", "text", "not a gettext MO file"),
@@ -169,6 +176,111 @@ def test_tmx_languages(read):
     assert read("a.tmx", MANY, languages=("en_US", "en-gb")) == [("color", "colour")]
     with pytest.raises(InputError, match="there is no de"):
         read("a.tmx", MANY, languages=("de", "fr"))
+
+
+def test_a_tmx_unit_names_its_own_source(read):
+    text = tmx([("fr", "pont"), ("en", "bridge")], source="*all*").replace("<tu>", '<tu srclang="en">')
+    assert read("a.tmx", text) == [("bridge", "pont")]
+
+
+def test_every_translation_of_a_tmx_unit_is_read(read):
+    text = tmx([("en", "road"), ("fr", "rue"), ("fr", "route"), ("fr", "rue")])
+    assert read("a.tmx", text) == [("road", "rue"), ("road", "route")]
+
+
+def test_tmx_placeholders_and_line_breaks(read):
+    text = tmx([("en", 'Copy <ph>%s</ph> to <ph>{0}</ph><ph type="lb"/>(now)'), ("fr", "Copier<ph>&lt;hr></ph>ici")])
+    assert read("a.tmx", text) == [("Copy %s to {0} (now)", "Copier ici")]
+
+
+def test_a_given_encoding_overrules_the_declaration(read):
+    text = '<?xml version="1.0" encoding="{}"?>' + tmx([("en", "summer"), ("fr", "été")])
+    assert read("a.tmx", text.format("utf-16")) == [("summer", "été")]
+    assert read("a.tmx", text.format("latin-1"), encoding="utf-8") == [("summer", "été")]
+
+
+@pytest.mark.parametrize("row", [("Spanish", "Deutsch"), ("source", "cible"), ("en", "fr")])
+def test_a_row_of_data_is_no_header_below_other_data(read, row):
+    rows = [("Print", "Imprimer"), ("Quit", "Quitter"), row, ("Help", "Aide")]
+    assert read("a.tsv", "\n".join(map("\t".join, rows))) == rows
+
+
+@pytest.mark.parametrize(
+    ("header", "languages"),
+    [
+        ("Türkçe,English", ("en", "tr")),
+        ("Türkçe,İngilizce", ("en", "tr")),
+        ("हिन्दी,English", ("en", "hi")),
+        ("Suomi,Svenska", ("sv", "fi")),
+        ("Hawaiian,English", ("en", "haw")),
+        ("Diidxazá,Spanish", ("es", "zai")),
+        ("Diidxazá,Español", ("es", "zai")),
+        ("Turkish (Turkey),English (United States)", ("en", "tr")),
+        ("Portuguese (Portugal),Portuguese (Brazil)", ("pt-BR", "pt-PT")),
+        ("Chinese (Traditional),Chinese (Simplified)", ("zh-CN", "zh-TW")),
+        ("English (US),English (UK)", ("en-GB", "en-US")),
+    ],
+)
+def test_a_header_gives_the_direction_however_it_names_languages(read, header, languages):
+    assert read("a.csv", f"{header}\nright one,left one", languages=languages) == [("left one", "right one")]
+
+
+@pytest.mark.parametrize(
+    "row", [("Englishman", "anglais"), ("French", "Français"), ("French (Canada)", "Français (Canada)")]
+)
+def test_a_translated_language_name_is_no_header(read, row):
+    assert read("a.csv", f"{','.join(row)}\nroad,rue", languages=("en", "fr")) == [row, ("road", "rue")]
+
+
+def test_fuzzy_rows_are_skipped(read):
+    text = "location,source,target,fuzzy\na.c:1,Yes,Oui,False\na.c:2,Never,Toujours,True"
+    assert read("a.csv", text) == [("Yes", "Oui")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "source,target (ru)\nroad,doroga"),
+        ("a.po", 'msgid ""\nmsgstr "Language: ru\\n"\n\nmsgid "a"\nmsgstr "b"'),
+    ],
+)
+def test_a_file_is_not_reversed_without_a_language_in_common(read, name, text):
+    with pytest.raises(InputError, match=r"(names|language to) ru, "):
+        read(name, text, languages=("", "tr"))
+
+
+SYSTEM_DEPENDENT = r"""msgid ""
+msgstr "Content-Type: text/plain; charset=UTF-8\nPlural-Forms: nplurals=2; plural=n != 1;\n"
+
+msgid "plain"
+msgstr "simple"
+
+#, c-format
+msgctxt "size"
+msgid "%<PRIu64> of %<PRIdMAX> read"
+msgstr "%<PRIu64> sur %<PRIdMAX> déjà lus"
+
+#, c-format
+msgid "%<PRIuMAX> byte"
+msgid_plural "%<PRIuMAX> bytes"
+msgstr[0] "%<PRIuMAX> octet"
+msgstr[1] "%<PRIuMAX> octets"
+
+#, c-format
+msgid "page %d"
+msgstr "feuille %Id"
+"""
+
+
+@pytest.mark.skipif(not shutil.which("msgfmt"), reason="needs gettext")
+@pytest.mark.parametrize("order", ["little", "big"])
+def test_an_mo_file_has_all_the_pairs_of_its_po_file(read, tmp_path, order):
+    expected = read("a.po", SYSTEM_DEPENDENT)
+    data = subprocess.check_output(["msgfmt", f"--endianness={order}", "-o", "-", tmp_path / "a.po"])
+    assert len(expected) == 5 and sorted(read("a.mo", data)) == sorted(expected)
+    for length in range(1, len(data)):
+        with pytest.raises(InputError):
+            read("a.mo", data[:length])
 
 
 def test_xliff(read):

@@ -19,7 +19,9 @@ def explain(
     html: Annotated[Path | None, typer.Option(help="Also write a page, with drawings, to this file.")] = None,
     source: Annotated[Path | None, typer.Option(help="Source text, a sentence on each line.")] = None,
     target: Annotated[Path | None, typer.Option(help="Its translation, line by line.")] = None,
-    pairs: Annotated[Path | None, typer.Option(help="Both in one file: TSV, CSV, TMX, XLIFF or PO.")] = None,
+    pairs: Annotated[
+        list[Path] | None, typer.Option(help="Both in a file or folder, as for train. May be repeated.")
+    ] = None,
     languages: Languages = None,
     columns: Columns = None,
     beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="As for translate.")] = None,
@@ -30,7 +32,8 @@ def explain(
     from rich.console import Console
 
     from fstmt.core.lines import read_parallel
-    from fstmt.formats.pairs import read_pairs
+    from fstmt.formats.collection import join_pairs, read_collection
+    from fstmt.formats.pairs import PairReader
     from fstmt.system.explain import explanation
     from fstmt.system.explain.evidence import Example
     from fstmt.system.explain.page import is_explanation, to_html
@@ -39,18 +42,18 @@ def explain(
 
     if (source is None) != (target is None) or (source and pairs):
         raise FstmtError("give the training data as --source and --target, or else as --pairs")
-    check_not_input([html] if html else [], [source, target, pairs])
+    check_not_input([html] if html else [], [source, target, *(pairs or [])])
     if html and has_contents(html) and not is_explanation(html):
         raise FstmtError(f"{html} exists and is not an explanation; it will not be overwritten")
-    corpus = None
+    system, corpus = load(model), None
     if pairs:
-        read = read_pairs(
-            pairs, encoding, source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
-        )
+        chosen = source_and_target(languages, "--languages")
+        reader = PairReader(encoding, chosen or system.languages, source_and_target(columns, "--columns"), bool(chosen))
+        read = join_pairs(read_collection(pairs, reader))
         corpus = map(Example, read.lines, read.source, read.target)
     elif source and target:
         corpus = map(Example, count(1), *read_parallel([source, target], encoding))
-    found = explanation.explain(load(model).with_search(beam, expansions), sentence, want, corpus)
+    found = explanation.explain(system.with_search(beam, expansions), sentence, want, corpus)
     if html:
         html.write_bytes(to_html(found).encode())
     console = Console(width=None if sys.stdout.isatty() else 120)

@@ -30,3 +30,16 @@ def _refuse_repeats(command: Any, args: list[str]) -> None:
         if isinstance(given, list) and len(set(given)) > 1:
             problem = f"it takes one value, but was given {' and '.join(map(str, dict.fromkeys(given)))}"
             raise typer.BadParameter(problem, param_hint="/".join(option.opts + option.secondary_opts))
+    for option in command.params:
+        if "--set" in option.opts:
+            _refuse_conflicting_settings(values.get(option.name) or [])
+
+
+def _refuse_conflicting_settings(assignments: list[str]) -> None:
+    """`--set KEY=VALUE` may be repeated, but each key takes one value."""
+    values: dict[str, str] = {}
+    for assignment in assignments:
+        key, equals, value = map(str.strip, assignment.partition("="))
+        if equals and values.setdefault(key, value) != value:
+            problem = f"{key} takes one value, but was given {values[key]} and {value}"
+            raise typer.BadParameter(problem, param_hint="--set")

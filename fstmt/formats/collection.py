@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, content_suffix
 from fstmt.formats.folders import find_reason_to_skip, guess_languages_from_name, list_files
+from fstmt.formats.headers import find_header
 from fstmt.formats.languages import (
     UNKNOWN,
     Languages,
@@ -23,6 +24,7 @@ from fstmt.formats.languages import (
 from fstmt.formats.pair_reader import PairReader, Pairs, make_language_error
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES, WORKBOOK_SUFFIXES
+from fstmt.formats.tables import Table
 
 _NAMES_SHOWN = 5
 log = logging.getLogger(__name__)
@@ -115,9 +117,8 @@ class _Collection:
         self.opened.add(path.resolve())
         readings = {str(path): partial(self.reader.read_file, path)}
         if content_suffix(path) in WORKBOOK_SUFFIXES:
-            from fstmt.formats.workbooks import read_sheets
-
-            readings = {name: partial(self.reader.read_table, name, table) for name, table in read_sheets(path).items()}
+            sheets = self._choose_sheets(path).items()
+            readings = {name: partial(self.reader.read_table, name, table) for name, table in sheets}
         is_explicit = is_explicit and len(readings) == 1
         for name, read in readings.items():
             try:
@@ -127,6 +128,19 @@ class _Collection:
                 yield _Part(name, pairs, is_explicit)
             except Unsuitable as reason:
                 self._skip(name, is_explicit, reason)
+
+    def _choose_sheets(self, path: Path) -> dict[str, Table]:
+        """Read a workbook. If some sheets have a header, those without one are taken for notes, and are skipped."""
+        from fstmt.formats.workbooks import read_sheets
+
+        sheets, columns, languages = read_sheets(path), self.reader.columns, self.reader.languages
+        if len(sheets) == 1 or (columns and all(str(column).isdecimal() for column in columns)):
+            return sheets
+        others = [name for name, table in sheets.items() if find_header(name, table.rows, columns, languages) is None]
+        if not 0 < len(others) < len(sheets):
+            return sheets
+        self.skipped["no header names its languages, as one does on another sheet; add one if it holds pairs"] += others
+        return {name: table for name, table in sheets.items() if name not in others}
 
     def _keep_wanted_languages(self, parts: list[_Part]) -> list[_Part]:
         """Keep the parts in the wanted languages. Of several regional varieties, keep the closest."""

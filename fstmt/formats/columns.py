@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
-from fstmt.formats.headers import SAMPLE_ROWS, Columns, label_cell, find_column_languages, find_header, is_identifier
+from fstmt.formats.headers import SAMPLE_ROWS, Columns, find_column_languages, find_header, is_identifier, label_cell
 from fstmt.formats.languages import (
     UNKNOWN,
     Languages,
     describe_direction,
     find_closest_tags,
+    is_reverse_direction,
     same_direction,
 )
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
@@ -74,11 +75,14 @@ def choose_columns(
             raise _make_language_error(path, named, languages)
     else:
         width = max(find_usual_width(body), len(cells), 2)
-        if len(named) > 2:
-            for language in filter(None, languages):
-                _find_column_by_language(path, language, named, languages)
+        known = [language for language in languages if language and len(named) > 2]
+        required = {_find_column_by_language(path, language, named, languages) for language in known}
         source, target = _choose_text_columns(path, header, body[:: len(body) // SAMPLE_ROWS + 1], width)
-        if not same_direction(languages, (named.get(source, ""), named.get(target, ""))):
+        if not required <= {source, target}:
+            problem = f"the header names {', '.join(named.values())}, and only {known[0]} is known to be wanted"
+            raise ChoiceNeeded(path, header and header.line, problem, "give both languages with --languages")
+        sides = named.get(source, ""), named.get(target, "")
+        if not same_direction(languages, sides) and is_reverse_direction(languages, sides):
             source, target = target, source
     found = named.get(source, ""), named.get(target, "")
     if columns != languages and not same_direction(languages, found):

@@ -4,7 +4,16 @@ import re
 from typing import NamedTuple
 
 from fstmt.core.lines import FilePath
-from fstmt.formats.languages import WIDELY_USED, Languages, look_up_language_name, parse_language_code
+from fstmt.formats.languages import (
+    WIDELY_USED,
+    Languages,
+    is_name_of,
+    look_up_language_name,
+    look_up_native_names,
+    parse_language_code,
+    same_language,
+    split_qualifier,
+)
 from fstmt.formats.refusals import ChoiceNeeded
 from fstmt.formats.tables import Row, find_usual_width
 
@@ -18,7 +27,7 @@ _ROLES = {
     "target": "target tgt trg translation translated output msgstr reference pronunciation phonemes "
     "transliteration normalized normalised ziel übersetzung cible traduction destino traducción",
     "other": "id key no nr number index row line comment comments note notes context count frequency score weight "
-    "status date author domain category file location",
+    "status date author domain category file location forbidden fuzzy",
 }
 _ROLE_OF = {word: role for role, words in _ROLES.items() for word in words.split()}
 _FILLERS = frozenset(["text", "sentence", "sentences", "segment", "phrase", "string", "language", "lang"])
@@ -49,7 +58,10 @@ def find_header(path: FilePath, rows: list[Row], columns: Columns | None, langua
         if len(row.cells) == 2 and all(len(cell) <= 3 and parse_language_code(cell) for cell in row.cells):
             found = _codes_are_header(path, row, is_word_list, first, settled=columns is not None)
         else:
-            found = _names_two_sides(row) or (first and _heads_numeric_column(row, rows[position + 1 : SAMPLE_ROWS]))
+            below = rows[position + 1 : SAMPLE_ROWS]
+            found = _names_two_sides(row, languages) or (
+                first and (_heads_numeric_column(row, below) or _shows_reversed_columns(row, languages))
+            )
         if found:
             return position
     return None
@@ -72,13 +84,33 @@ def _has_only_titles_above(rows: list[Row], position: int) -> bool:
     return all(map(is_title, rows[:position]))
 
 
-def _names_two_sides(row: Row) -> bool:
+def _names_two_sides(row: Row, wanted: Languages) -> bool:
     """Whether the row names two different languages, or a target and one more side."""
     if any(map(str.isdecimal, row.cells)):
         return False
-    labels = {label for label in map(label_cell, row.cells) if label.language or label.role in ("source", "target")}
+    found = list(map(label_cell, row.cells))
+    # Looking up native names is slow, so it is done only for a row that already seems to name a language.
+    if any(label.language for label in found) or any(
+        is_name_of(cell, tag, tag) for cell in row.cells for tag in wanted
+    ):
+        found = _label_header(row)
+    labels = {label for label in found if label.language or label.role in ("source", "target")}
     languages = {label.language for label in labels} - {None}
     return len(languages) > 1 or (len(labels) > 1 and any(label.role == "target" for label in labels))
+
+
+def _shows_reversed_columns(row: Row, wanted: Languages) -> bool:
+    """Whether a row such as `Zapotec, Spanish` names one wanted language, in the column of the other.
+
+    A name counts if it is in its own language, or in English when the pairs have none. It cannot then be a translation.
+    """
+    if len(row.cells) != 2 or not all(wanted) or same_language(*wanted):
+        return False
+    has_english = any(same_language("en", tag) for tag in wanted)
+    return label_cell(row.cells[0]).language != label_cell(row.cells[1]).language and any(
+        is_name_of(cell, tag, tag) or (not has_english and is_name_of(cell, tag, "en"))
+        for cell, tag in zip(row.cells, reversed(wanted), strict=True)
+    )
 
 
 def _heads_numeric_column(row: Row, below: list[Row]) -> bool:
@@ -104,12 +136,22 @@ def _codes_are_header(path: FilePath, row: Row, is_word_list: bool, first: bool,
 
 def find_column_languages(header: Row | None) -> dict[int, str]:
     """Map the index of each text column to the language that its heading names, if it names one."""
-    labels = map(label_cell, header.cells if header else ())
+    labels = _label_header(header) if header else []
     return {column: label.language for column, label in enumerate(labels) if label.language and label.role != "other"}
 
 
+def _label_header(row: Row) -> list[Label]:
+    """Label each cell. Those that `label_cell` does not know may be the native names of languages."""
+    labels = list(map(label_cell, row.cells))
+    is_unknown = [bool(cell) and not any(label) for cell, label in zip(row.cells, labels, strict=True)]
+    if not any(is_unknown) or {"source", "target"} <= {label.role for label in labels}:
+        return labels
+    native = zip(labels, look_up_native_names(row.cells), strict=True)
+    return [label if any(label) else Label(None, tag) for label, tag in native]
+
+
 def label_cell(cell: str) -> Label:
-    """Read a cell as a heading. Every word in it must be a role, a language or a filler such as `text`."""
+    """Read a cell as a heading. Outside brackets, each word must be a role, a language or a filler such as `text`."""
     if len(cell) > 40:
         return Label()
     if language := parse_language_code(cell) or look_up_language_name(cell):
@@ -125,7 +167,7 @@ def label_cell(cell: str) -> Label:
         elif found := parse_language_code(word) or look_up_language_name(word):
             language = language or found
         elif word not in _FILLERS:
-            return Label()
+            return Label(None, look_up_language_name(split_qualifier(cell)[0]))
     return Label(role, language)
 
 

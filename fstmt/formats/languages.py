@@ -1,6 +1,7 @@
 """Parsing and comparing language tags and names, with the Unicode CLDR data in Babel."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -72,6 +73,11 @@ def same_language(one: str, other: str) -> bool:
 
 def same_direction(one: Languages, other: Languages) -> bool:
     return all(map(same_language, one, other))
+
+
+def is_reverse_direction(one: Languages, other: Languages) -> bool:
+    """Whether one direction is the other reversed. At least one language must be named in both to show it."""
+    return same_direction(one, other[::-1]) and any(map(all, zip(one, other[::-1], strict=True)))
 
 
 def is_one_variety(tags: Collection[str]) -> bool:
@@ -155,13 +161,71 @@ def parse_language_code(text: str) -> str | None:
 
 
 def look_up_language_name(text: str) -> str | None:
-    """The tag for a name such as `French`, `français` or `Französisch`."""
-    return _index_names().get(text.casefold())
+    """Find the tag for a name such as `French`, `Französisch` or `Portuguese (Brazil)`, in a few major languages."""
+    name, qualifier = split_qualifier(text)
+    tag = _index_common_names().get(_fold(name))
+    if not tag or not qualifier:
+        return tag
+    subtag = _index_qualifiers().get(_fold(qualifier))
+    return subtag and f"{tag}-{subtag}"
+
+
+def look_up_native_names(names: Sequence[str]) -> list[str | None]:
+    """Find the tag for each name, in its own language (`Türkçe`), in that of another of the names, or in English.
+
+    This loads every locale, so it is far slower than `look_up_language_name`.
+    """
+    keys = [_fold(split_qualifier(name)[0]) for name in names]
+    own = _index_own_names()
+    tables = [own, *(_index_names_in(own[key]) for key in keys if key in own), _index_names_in("en")]
+    return [next((table[key] for table in tables if key in table), None) for key in keys]
+
+
+def is_name_of(text: str, language: str, locale: str) -> bool:
+    """Whether the text is the name of `language` in the language `locale`."""
+    tag = _index_names_in(_parse_variety(locale).language).get(_fold(text), "") if language and locale else ""
+    return bool(tag) and same_language(tag, language)
+
+
+def split_qualifier(text: str) -> tuple[str, str]:
+    """Split `English (UK)` into `English` and `UK`. The second part is blank if there are no brackets."""
+    found = re.fullmatch(r"([^(]+)\(([^()]+)\)", text)
+    return (found[1].strip(), found[2].strip()) if found else (text, "")
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 @cache
-def _index_names() -> dict[str, str]:
+def _index_names_in(locale: str) -> dict[str, str]:
+    """Map the names of languages in one locale to their tags. A locale that the CLDR lacks has none."""
+    from babel import Locale, localedata
+
+    names = Locale(locale).languages if localedata.exists(locale) else {}
+    return {_fold(name): normalise_tag(tag) for tag, name in names.items()}
+
+
+@cache
+def _index_common_names() -> dict[str, str]:
+    """Languages without a two-letter code are left out, as many of their names are also common words."""
+    return {name: tag for locale in _NAMED_IN for name, tag in _index_names_in(locale).items() if tag[2:3] in "-"}
+
+
+@cache
+def _index_own_names() -> dict[str, str]:
+    """Map the name that each language with a two-letter code has for itself to that code."""
+    from babel import Locale, localedata
+
+    codes = (code for code in map(str, Locale("en").languages) if len(code) == 2 and localedata.exists(code))
+    return {_fold(name): code for code in codes if (name := Locale(code).languages.get(code))}
+
+
+@cache
+def _index_qualifiers() -> dict[str, str]:
+    """Map the names of regions and scripts, and the codes of regions, to their subtags."""
     from babel import Locale
 
-    tables = (Locale(locale).languages for locale in _NAMED_IN)
-    return {name.casefold(): normalise_tag(tag) for table in tables for tag, name in table.items() if tag[2:3] in "_"}
+    tables = [table for locale in map(Locale, _NAMED_IN) for table in (locale.territories, locale.scripts)]
+    names = {_fold(name): subtag.lower() for table in tables for subtag, name in table.items()}
+    return names | {code.lower(): code.lower() for code in map(str, Locale("en").territories)} | {"uk": "gb"}

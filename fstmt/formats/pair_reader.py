@@ -16,12 +16,15 @@ from fstmt.formats.languages import (
     describe_direction,
     find_closest_tags,
     find_common_tag,
+    is_reverse_direction,
     parse_language,
     same_direction,
 )
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES, PAIR_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.tables import Row, Table, collapse_white_space, read_table
+
+_TRUE = ("true", "yes", "1", "fuzzy")
 
 
 class Pairs(NamedTuple):
@@ -42,7 +45,7 @@ class Pairs(NamedTuple):
         """Return the pairs in the wanted direction, reversed if need be. Raise `Unsuitable` for other languages."""
         if same_direction(wanted, self.languages):
             return self
-        if same_direction(wanted, self.languages[::-1]):
+        if is_reverse_direction(wanted, self.languages):
             return self._replace(source=self.target, target=self.source, languages=self.languages[::-1])
         raise make_language_error(path, [self.languages], wanted)
 
@@ -85,7 +88,17 @@ class PairReader:
     def read_table(self, path: FilePath, table: Table) -> Pairs:
         """Read the pairs of a parsed file or sheet. Subclasses override this to interpret more columns."""
         layout = find_layout(path, table, self.columns, self.languages)
-        entries = (_Entry(row.line, row.cell(layout.source), row.cell(layout.target)) for row in layout.body)
+        headings = [cell.casefold() for cell in layout.header.cells] if layout.header else []
+        flag = headings.index("fuzzy") if "fuzzy" in headings else None  # as Weblate and Translate Toolkit export it
+        entries = (
+            _Entry(
+                row.line,
+                row.cell(layout.source),
+                row.cell(layout.target),
+                flag is not None and row.cell(flag).casefold() in _TRUE,
+            )
+            for row in layout.body
+        )
         pairs = _collect_pairs(path, entries, layout.languages)
         if layout.titles:
             pairs.skipped["a place above the header"] = len(layout.titles)
@@ -124,7 +137,9 @@ def make_language_error(path: FilePath, found: Iterable[Languages], wanted: Lang
 def _collect_pairs(path: FilePath, entries: Iterable[_Entry], languages: Languages) -> Pairs:
     """Keep the finished entries and count the others. Raise `Unsuitable` if none is left."""
     pairs, skipped = Pairs([], [], [], {}), Counter[str]()
+    first_line = None
     for entry in entries:
+        first_line = first_line or entry.line
         source, target = collapse_white_space(entry.source), collapse_white_space(entry.target)
         if not source or not target:
             skipped["a blank side"] += 1
@@ -136,7 +151,7 @@ def _collect_pairs(path: FilePath, entries: Iterable[_Entry], languages: Languag
             pairs.lines.append(entry.line)
     if not pairs.source:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in skipped.items())
-        raise Unsuitable(path, None, f"there are no translated pairs{reasons and ': ' + reasons}")
+        raise Unsuitable(path, first_line, f"there are no translated pairs{reasons and ': ' + reasons}")
     return pairs._replace(skipped=dict(skipped), languages=(parse_language(languages[0]), parse_language(languages[1])))
 
 
@@ -155,7 +170,7 @@ def _choose_direction(path: FilePath, directions: dict[Languages, list[_Entry]],
     for direction, entries in directions.items():
         if same_direction(wanted, direction):
             chosen.setdefault(direction, []).extend(entries)
-        elif same_direction(wanted, direction[::-1]):
+        elif is_reverse_direction(wanted, direction):
             turned = (entry._replace(source=entry.target, target=entry.source) for entry in entries)
             chosen.setdefault(direction[::-1], []).extend(turned)
     if directions and not chosen:

@@ -13,6 +13,7 @@ from fstmt.core.errors import InputError
 from fstmt.core.lines import CR_ALONE, FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING, is_stated, read_bytes, read_declared
 from fstmt.formats.languages import Languages, parse_language
+from fstmt.formats.mo_segments import read_system_dependent_entries
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
 _LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[[0-9]\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
@@ -84,6 +85,7 @@ class CompiledCatalogue(_BaseCatalogue):
         data = bytes(read_bytes(path))
         try:
             entries = polib.mofile(data, encoding=encoding if is_stated(encoding) else None)
+            entries.extend(read_system_dependent_entries(data, entries.encoding))
         except (UnicodeError, LookupError):
             raise InputError(path, None, "its text cannot be decoded; name its encoding with --encoding") from None
         except (OSError, ValueError, struct.error):
