@@ -20,7 +20,7 @@ def run_graph(goals: Sequence[Stage], run: Callable[[Stage, list[Any]], Any], wo
         return next((stage for stage in waiting if all(need in results for need in stage.needs)), None)
 
     def take_next() -> Stage | None:
-        with workers.idle(), changed:
+        with workers.release_core(), changed:
             changed.wait_for(lambda: not waiting or find_ready())
             if stage := find_ready():
                 waiting.remove(stage)

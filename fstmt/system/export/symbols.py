@@ -10,7 +10,7 @@ import numpy as np
 from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, RESERVED, UNKNOWN, Vocab
-from fstmt.models.choice import CHOICES
+from fstmt.models.word_choice import CHOICES
 from fstmt.search.network import Scorer
 
 # These become character references such as &#32;, and so does an ampersand that would seem to start one.
