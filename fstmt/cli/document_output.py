@@ -11,7 +11,7 @@ from typing import NamedTuple
 import xxhash
 
 from fstmt.core.errors import FstmtError
-from fstmt.core.folders import cache_folder, is_writable
+from fstmt.core.folders import cache_folder, fallback_cache_folder, is_writable
 from fstmt.core.lines import content_suffix, open_binary
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file, is_regular_file
 from fstmt.formats.po import Catalogue
@@ -73,7 +73,7 @@ class DocumentOutput:
 
     def _find_checksum_file(self) -> Iterator[Path]:
         """Yield the path of the file that holds the last output's checksum, or nothing if no cache is writable."""
-        root = cache_folder() if is_writable(cache_folder() / "outputs") else spare_cache_folder()
+        root = cache_folder() if is_writable(cache_folder() / "outputs") else fallback_cache_folder()
         if root and is_writable(root / "outputs"):
             yield root / "outputs" / self._checksum_name
 

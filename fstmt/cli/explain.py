@@ -9,7 +9,7 @@ import typer
 
 from fstmt.cli.options import Columns, Encoding, Languages, print_lines, source_and_target
 from fstmt.core.errors import FstmtError
-from fstmt.core.overwrite_checks import check_not_input
+from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
 
 
 def explain(
@@ -43,7 +43,7 @@ def explain(
     if (source is None) != (target is None) or (source and pairs):
         raise FstmtError("give the training data as --source and --target, or else as --pairs")
     check_not_input([html] if html else [], [source, target, *(pairs or [])])
-    if html and has_contents(html) and not is_explanation(html):
+    if html and is_nonempty_file(html) and not is_explanation(html):
         raise FstmtError(f"{html} exists and is not an explanation; it will not be overwritten")
     system, corpus = load(model), None
     if pairs:
