@@ -31,7 +31,7 @@ def rows() -> Iterator[Row]:
             lambda: system.translate(lines, 1),
             lambda: cascade.translate(lines, 1),
             lambda: guided.translate(lines, 1),
-            lambda: system.with_glossary(path).model.terms.censor,  # type: ignore[union-attr]
+            lambda: system.with_glossary(path).translate(""),
         )
     yield Row(TASK, "three grammars, % of plain speed", 100 * plain / with_cascade)
     yield Row(TASK, "10,000 terms, % of plain speed", 100 * plain / with_terms)

@@ -18,8 +18,6 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.tournament_tree import clear_tree, min_slot, set_priority, tree_size
-from fstmt.system.results import Results
-from fstmt.system.source import literal, prepare
 
 WORDS = list("abcdefgh")
 

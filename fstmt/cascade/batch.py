@@ -10,7 +10,7 @@ import numpy as np
 from fstmt.cascade.results import Notice
 from fstmt.core.arrays import Array, Bools, Longs
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import offsets_of
+from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.epsilons import remove_epsilons
 from fstmt.fst.lattice import LatticeBatch
@@ -147,7 +147,7 @@ class Batch:
             return batch
         arcs, ends = (
             [arc for span in spans for arc in span.arcs],
-            offsets_of([len(span.arcs) for span in spans]).tolist(),
+            lengths_to_offsets([len(span.arcs) for span in spans]).tolist(),
         )
         words = self.get_words(np.array(arcs))
         sources = (" ".join(words[start:end]) for start, end in pairwise(ends))

@@ -14,17 +14,17 @@ from fstmt.cascade.search import Search, list_scorers
 from fstmt.cascade.source import Source
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
 from fstmt.core.errors import FstmtError
+from fstmt.core.hash_table import add_key, intern_keys, new_table, pair_key
 from fstmt.core.jit import kernel
-from fstmt.core.ragged import Ragged, offsets_of
-from fstmt.core.table import add_key, intern, new_table, pair_key
+from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import END, EPSILON, UNKNOWN
 from fstmt.fst.graph import Graph
 from fstmt.fst.machine import follow_label
 from fstmt.fst.openfst import import_pynini
 from fstmt.fst.paths import best_paths
 from fstmt.fst.transducers import acceptor, output_side, rewrites, singles, transducer
-from fstmt.models.choice import CHOICE_BITS, CHOICES
 from fstmt.models.units import COPY, SKIP
+from fstmt.models.word_choice import CHOICE_BITS, CHOICES
 from fstmt.ngram.score import score_words
 from fstmt.search.decoder import Derivations
 from fstmt.search.network import Scorer
@@ -110,7 +110,7 @@ class ExactSearch:
         Finding them also counts the states of the composition, which pynini could not be made to give up.
         """
         side, labels = output_side(fst), self.cascade.labels_for(scorer)
-        first_arc = offsets_of(np.bincount(side.source, minlength=len(side.final_cost)))
+        first_arc = lengths_to_offsets(np.bincount(side.source, minlength=len(side.final_cost)))
         arcs = first_arc, np.array(side.next_state), np.array(side.label), side.final_cost < np.inf
         room, pairs, count = 2 * len(side.final_cost) + 1000, 0, -1
         while count < 0 and pairs <= self.max_states:
@@ -122,7 +122,7 @@ class ExactSearch:
             raise BudgetError(f"exact search needs more than {self.max_states:,} states to compose {scorer.name}")
         moves = moves[:count][moves["cost"][:count] < np.inf]
         cost, ends = scale_costs(moves["cost"], self.cascade.weights[scorer.name]), moves["symbol"] == END
-        numbers, firsts = intern(
+        numbers, firsts = intern_keys(
             np.concatenate([[scorer.fst.start], moves["state"], moves["next_state"]], dtype=np.int64)
         )
         source, next_state = numbers[1:].reshape(2, -1)

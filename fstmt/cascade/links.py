@@ -9,7 +9,7 @@ from fstmt.cascade.batch import START, Batch
 from fstmt.cascade.search import Search
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.lines import split_tokens
-from fstmt.core.ragged import Ragged, offsets_of, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 
@@ -23,13 +23,13 @@ def find_word_sources(search: Search) -> Ragged:
     source_lengths, target_lengths = (side.offsets[tuples.values + 1] - side.offsets[tuples.values] for side in sides)
     # A copied word has no tuples, so it is linked to all that its unit covers.
     starts, ends = found.inputs.offsets[owner], found.inputs.offsets[owner + 1]
-    fits = np.diff(offsets_of(source_lengths)[tuples.offsets]) == found.inputs.lengths
-    fits &= np.diff(offsets_of(target_lengths)[tuples.offsets]) == found.words.lengths
-    before, unit = offsets_of(source_lengths), tuples.owners()
+    fits = np.diff(lengths_to_offsets(source_lengths)[tuples.offsets]) == found.inputs.lengths
+    fits &= np.diff(lengths_to_offsets(target_lengths)[tuples.offsets]) == found.words.lengths
+    before, unit = lengths_to_offsets(source_lengths), tuples.owners()
     tuple_start = found.inputs.offsets[unit] + before[:-1] - before[tuples.offsets[unit]]
     tuple_of = np.repeat(np.arange(len(unit)), target_lengths * fits[unit])
     starts[fits[owner]], ends[fits[owner]] = tuple_start[tuple_of], (tuple_start + source_lengths)[tuple_of]
-    return Ragged.from_lengths(ends - starts, found.inputs.values[ranges(starts, ends)])
+    return Ragged.from_lengths(ends - starts, found.inputs.values[concatenate_ranges(starts, ends)])
 
 
 def sort_by_position(source: Batch, arcs: Array) -> Array:

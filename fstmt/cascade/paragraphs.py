@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.cascade.results import Options, Result
 from fstmt.core.lines import split_tokens
-from fstmt.core.ragged import ranges
+from fstmt.core.ragged import concatenate_ranges
 from fstmt.fst.build import concatenate_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.text.sentences import SentenceSplitter
@@ -43,7 +43,7 @@ def _find_best_combinations(scores: list[list[float]], n: int) -> list[list[int]
         losses = np.append(0, row[1:].max(initial=row[0]) - row[1:])
         # The i-th way so far with the j-th pick has i * j - 1 ways that are no worse.
         reach = np.minimum(n // np.arange(1, len(totals) + 1), len(row))
-        before, pick = np.repeat(np.arange(len(totals)), reach), ranges(np.zeros_like(reach), reach)
+        before, pick = np.repeat(np.arange(len(totals)), reach), concatenate_ranges(np.zeros_like(reach), reach)
         sums = totals[before] + losses[pick]
         kept = np.argsort(sums, kind="stable")[:n]
         totals = sums[kept]

@@ -13,13 +13,13 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.search import get_search_weights, list_scorers
 from fstmt.cascade.source import Source
 from fstmt.core.arrays import Array, Ints, Longs
-from fstmt.core.ragged import Ragged, ranges
-from fstmt.core.table import VACANT
+from fstmt.core.hash_table import VACANT
+from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN
 from fstmt.fst.machine import Fst
 from fstmt.fst.transducers import only_final, rewrites, singles, transducer
-from fstmt.models.choice import CHOICE_BITS, CHOICES
 from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
+from fstmt.models.word_choice import CHOICE_BITS, CHOICES
 from fstmt.search.network import Input, Scorer
 
 
@@ -146,7 +146,7 @@ class PyniniCascade:
         literal = np.append(self._literals[1], 0)[np.where(word < 0, -1 - word, -1)]
         first = np.where(word > 0, first, np.where(word < 0, len(self.senses) + literal, EPSILON - FIRST_WORD))
         last = np.where(word > 0, last, first + 1)
-        sense, parent = ranges(first, last), np.repeat(np.arange(len(word)), last - first)
+        sense, parent = concatenate_ranges(first, last), np.repeat(np.arange(len(word)), last - first)
         cost, is_word = arcs.costs[arc[parent]], word[parent] > 0
         choices = arcs.choice_costs[arcs.choice_row[arc[parent[is_word]]], self.senses[sense[is_word]] % CHOICES]
         cost[is_word] += self.weights["choice"] * choices

@@ -12,7 +12,7 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.morphs import join_morph_arcs
 from fstmt.cascade.source import Source
 from fstmt.core.arrays import Floats, Ints
-from fstmt.core.pages import reuse_freed_memory
+from fstmt.core.memory_pages import reuse_freed_memory
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.fst.build import substitute
@@ -20,7 +20,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths, path_features
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import Derivations, SearchSettings, decode
-from fstmt.search.network import Network, Scorer, machine_table
+from fstmt.search.network import Network, Scorer, build_machine_table
 
 
 def get_search_weights(model: Model) -> dict[str, float]:
@@ -56,7 +56,7 @@ class Search:
     def run(model: Model, source: Source, width: float = 0.0, settings: SearchSettings | None = None) -> "Search":
         """Beam search. It keeps the paths that cost at most `width` more than the best."""
         scorers = list_scorers(model, source.new_words)  # the table holds their addresses, so they must outlive it
-        network = model.derive(build_network)._replace(machines=machine_table(scorers, get_search_weights(model)))
+        network = model.derive(build_network)._replace(machines=build_machine_table(scorers, get_search_weights(model)))
         return Search(model, source, decode(network, source.to_input(model), settings or model.search, width))
 
     def get_weights(self) -> dict[str, float]:

@@ -17,7 +17,7 @@ from fstmt.fst.arc_context import Context, WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import compute_levels
-from fstmt.models.choice import CHOICES
+from fstmt.models.word_choice import CHOICES
 from fstmt.reorder.forks import move_forks_earlier
 from fstmt.search.network import Input
 from fstmt.text.factors import parse_factored_lines, parse_factors

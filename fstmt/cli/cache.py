@@ -17,7 +17,7 @@ app = typer.Typer(no_args_is_help=True, help="See or clear cached stages, downlo
 @app.command()
 def show() -> None:
     """Show what is cached, and where."""
-    from fstmt.core.places import stage_folder
+    from fstmt.core.folders import stage_folder
     from fstmt.pipeline import cache_eviction
 
     stages, downloads, kernels = cache_eviction.stages(), cache_eviction.downloads(), cache_eviction.kernels()

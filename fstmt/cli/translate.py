@@ -49,7 +49,7 @@ def translate(
     from fstmt.cascade.results import Options
     from fstmt.cli.documents import fill_document, has_document, open_output
     from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
-    from fstmt.core.parallel import working
+    from fstmt.core.parallel import open_workers
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.system.system import load
 
@@ -82,6 +82,6 @@ def translate(
         )
         return
     blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         for lines in translate_blocks(system, blocks, options, layout, workers):
             print_lines(lines)

@@ -29,7 +29,7 @@ def tune(
     from fstmt.cli.progress import console, print_tuning, progress_bars
     from fstmt.cli.translate_files import read_inputs
     from fstmt.core import storage
-    from fstmt.core.parallel import working
+    from fstmt.core.parallel import open_workers
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.pipeline.cache import StageRunner
     from fstmt.pipeline.data.reading import dev_set
@@ -42,7 +42,7 @@ def tune(
     changed, recipe = change_settings(load_model(model), parse_changes(changes or []))
     blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
     dev = dev_set(list(blocks), " + ".join(source), target, encoding)
-    with working(threads, cluster) as workers, progress_bars() as progress:
+    with open_workers(threads, cluster) as workers, progress_bars() as progress:
         changed, tuning = tune_model(changed, recipe, dev, StageRunner(progress, workers))
     try:
         save_model(changed, model, replacing=revision)

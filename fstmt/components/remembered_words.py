@@ -11,8 +11,8 @@ from fstmt.cascade.batch import NO_ARC, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.core.arrays import Array, Floats
-from fstmt.core.ragged import Ragged, ranges
-from fstmt.core.table import intern, pair_keys
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.fst.build import chains
@@ -46,7 +46,7 @@ class RememberedWords(SourceStage):
         words = batch.lattices.vocab.decode(batch.lattices.graph.labels())
         keys = _hash_words(words)
         first, end = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
-        seen, rows, owner = end > first, ranges(first, end), np.repeat(np.arange(len(words)), end - first)
+        seen, rows, owner = end > first, concatenate_ranges(first, end), np.repeat(np.arange(len(words)), end - first)
         batch = batch.with_feature("remembered", np.zeros(len(batch.lattices.graph.label)), model.weights["remembered"])
         graph = batch.lattices.graph
         bins = Ragged.from_lengths((end - first)[seen], np.full(len(rows), UNKNOWN))
@@ -75,7 +75,7 @@ def remember_words(
     A tie goes to the answer that is listed first or, among `spellings`, to the one that is commoner overall.
     """
     answer, counts = Trie.of(target)[1], np.maximum(counts, _TIE_BREAK)
-    pairs, firsts = intern(pair_keys(Trie.of(source)[1], answer))
+    pairs, firsts = intern_keys(pair_keys(Trie.of(source)[1], answer))
     keys, totals = _hash_words(source_vocab.decode(source.take(firsts))), np.bincount(pairs, counts)
     order = np.lexsort((-np.bincount(answer, counts)[answer[firsts]] * spellings, -totals, keys))
     keys, totals = keys[order], totals[order]

@@ -10,10 +10,10 @@ from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.source import compute_source_context
 from fstmt.core.arrays import Ints
-from fstmt.core.pages import page_in
+from fstmt.core.memory_pages import page_in
 from fstmt.core.ragged import Ragged
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
-from fstmt.models.choice import ChoiceModel, choice_costs, train_choice_model
+from fstmt.models.word_choice import ChoiceModel, compute_choice_costs, train_choice_model
 
 CHOICE_FEATURES = {"choice": Feature(0.35, "unusual word choice in this context")}
 
@@ -41,7 +41,7 @@ class WordChoice(SourceStage):
         model.derive(_load_tables, self)
         _, context = compute_source_context(model, batch, self.word_features)
         seen = _widen_to_runs(context) if model.text.letters else context
-        return batch.with_attribute(CHOICE_COSTS, choice_costs(self.model, seen))
+        return batch.with_attribute(CHOICE_COSTS, compute_choice_costs(self.model, seen))
 
 
 def _load_tables(component: WordChoice, model: Model) -> None:

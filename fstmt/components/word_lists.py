@@ -9,9 +9,9 @@ from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model
 from fstmt.components.ngrams import NgramFeature, NgramMachine, estimate_machine
 from fstmt.core.arrays import Ints
+from fstmt.core.hash_table import VACANT
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
-from fstmt.core.table import VACANT
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import END, FIRST_WORD, Vocab
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
+from fstmt.core.code_fingerprints import code_fingerprint
 from fstmt.core.errors import FstmtError
+from fstmt.core.folders import stage_folder, writable_or_temporary
+from fstmt.core.memory_pages import page_out
 from fstmt.core.packing import arrays_in, fingerprint
-from fstmt.core.pages import page_out
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.core.places import stage_folder, writable_or_temporary
-from fstmt.core.sources import code_fingerprint
 from fstmt.core.stage_graph import Stage
 from fstmt.core.storage import load, save
 from fstmt.pipeline.scheduler import run_graph

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
+from fstmt.core.folders import bundled_folder
 from fstmt.core.lines import read_lines
-from fstmt.core.places import bundled
 from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.pipeline.data.datasets import with_data_from
 from fstmt.pipeline.explicit_settings import disable_size_rules
@@ -56,7 +56,7 @@ def without_blanks(value: Any) -> Any:
 
 def bundled_recipes() -> dict[str, Path]:
     """The files of the recipes that come with fstmt, by name."""
-    return {path.stem: path for path in sorted(bundled("recipes").glob("*.toml"))}
+    return {path.stem: path for path in sorted(bundled_folder("recipes").glob("*.toml"))}
 
 
 def load_recipe(name: str | Path, changes: Mapping[str, Any] | None = None) -> Recipe:
@@ -66,7 +66,7 @@ def load_recipe(name: str | Path, changes: Mapping[str, Any] | None = None) -> R
     given: dict[str, Any] = {}
     for path, layer in layers:
         table = _merge_tables(table, layer)
-        given = given if path.parent == bundled("recipes").resolve() else _merge_tables(given, layer)
+        given = given if path.parent == bundled_folder("recipes").resolve() else _merge_tables(given, layer)
     table = _merge_tables(table, disable_size_rules(_with_changes(given, changes)))
     return parse_recipe(table, changes, [path for path, _ in reversed(layers)])
 

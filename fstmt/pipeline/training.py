@@ -9,7 +9,7 @@ from typing import Any
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
-from fstmt.core.parallel import Workers, working
+from fstmt.core.parallel import Workers, open_workers
 from fstmt.core.storage import check_destination
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.grammar.grammar import Grammar, compile_grammar
@@ -71,7 +71,7 @@ def train(
         PairInputs(pairs, dev_pairs, languages, columns, checked.text.level),
         declared,
     )
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         return run_experiment(checked, read, model, files, workers)[0]
 
 
@@ -85,7 +85,7 @@ def retune(
 ) -> System:
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
     dev = dev_set(list(make_blocks(source)), "the source", several(target), "utf-8")
-    with working(threads, cluster) as workers:
+    with open_workers(threads, cluster) as workers:
         return System(tune_model(*change_settings(system.model, settings or {}), dev, StageRunner(workers=workers))[0])
 
 

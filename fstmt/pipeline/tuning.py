@@ -15,7 +15,7 @@ from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, Source, apply_source_stages, tokenise_block
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
-from fstmt.core.ragged import Ragged, offsets_of, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -96,10 +96,13 @@ def tune_weights(
             items = [(name_weights(np.array(weights)), sources[block]) for block in blocks]
             return [relabel_lattices(batch, vocab) for batch in workers.map(translate, items)]
 
-        rows = ranges(starts[blocks], starts[1:][blocks])
+        rows = concatenate_ranges(starts[blocks], starts[1:][blocks])
         return Fold(lambda weights: decode(tuple(weights)), [target.take(rows) for target in targets])
 
-    starts, start = offsets_of(list(map(len, dev))), np.array([*features.values()], np.float32).astype(np.float64)
+    starts, start = (
+        lengths_to_offsets(list(map(len, dev))),
+        np.array([*features.values()], np.float32).astype(np.float64),
+    )
     folds = [make_fold(range(first, len(dev), 2)) for first in (0, 1)]
     tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)
     return Tuning(model.weights if tuned.weights is start else name_weights(tuned.weights), tuned.scores, tuned.check)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fstmt.core.arrays import Longs
-from fstmt.core.ragged import offsets_of, ranges, ranks_within
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets, rank_within_groups
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import compute_levels
@@ -38,16 +38,16 @@ def _split_forks(lattices: LatticeBatch) -> tuple[Graph, Longs]:
     is_tree = ~np.logical_or.reduceat((fan_in > 1) & (fan_out > 0), graph.first_state[:-1])
     onward = backward_costs(graph, lattices.costs())
     regret = lattices.costs() + onward[graph.next_state] - onward[source]
-    rank = ranks_within(source, regret)
+    rank = rank_within_groups(source, regret)
     is_split = (rank > 0) & (fan_in[source] > 0) & ((regret <= _CLOSE) | is_tree[owner])
     # In a tree, copies add no more than an arc for each branch. Where paths meet again, they multiply.
     arcs_after = np.diff(graph.arc_offsets) + np.bincount(owner, is_split * fan_in[source], graph.size)
     words = compute_levels(graph)[graph.first_state[1:] - 1]
     is_split &= (is_tree | (arcs_after <= _MOST_ARCS_PER_WORD * (words + 1)))[owner]
     copies = 1 + np.bincount(source[is_split], minlength=graph.states)
-    first_copy = offsets_of(copies)
+    first_copy = lengths_to_offsets(copies)
     origin = np.repeat(np.arange(len(source)), copies[graph.next_state])
-    next_state = ranges(first_copy[graph.next_state], first_copy[graph.next_state + 1])
+    next_state = concatenate_ranges(first_copy[graph.next_state], first_copy[graph.next_state + 1])
     arcs = (first_copy[source] + rank * is_split)[origin], next_state, graph.label[origin], graph.features[origin]
     graph, order = Graph.from_arcs(first_copy[graph.first_state], *arcs)
     return graph, origin[order]

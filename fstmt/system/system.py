@@ -16,8 +16,8 @@ from fstmt.cascade.results import Options, Result, check_list_size
 from fstmt.cascade.run import translate_block
 from fstmt.cascade.source import Block
 from fstmt.core.errors import FstmtError
-from fstmt.core.parallel import Workers, working
-from fstmt.core.pickling import PicklableInUse
+from fstmt.core.parallel import Workers, open_workers
+from fstmt.core.pickling import PicklableWithoutCaches
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.fst.lattice import Lattice
 from fstmt.search.decoder import MAX_EXPANSIONS
@@ -37,7 +37,7 @@ def load(path: str | Path) -> "System":
     return System(load_model(Path(path)))
 
 
-class System(PicklableInUse):
+class System(PicklableWithoutCaches):
     """A model, ready to translate. Each `with_` method gives a changed copy. Any number of threads may use one.
 
     An input is a sentence, a Lattice, a pynini FST or a list of (text, log probability). The methods that translate
@@ -216,7 +216,7 @@ class System(PicklableInUse):
         logs: bool = True,
     ) -> Any:
         single, found = is_single(source), list[Any]()
-        with working(1, None) if single else working(threads, cluster) as workers:
+        with open_workers(1, None) if single else open_workers(threads, cluster) as workers:
             for block, results in self.run_blocks(make_blocks([source] if single else source), options, workers):
                 if logs:
                     self.warning_log.report(block, results)

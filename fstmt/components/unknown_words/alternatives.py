@@ -26,7 +26,7 @@ from fstmt.components.unknown_words.guesser import (
     Reading,
 )
 from fstmt.core.arrays import Floats, Ints
-from fstmt.core.ragged import Ragged, offsets_of, ranges
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.fst.build import substitute
 from fstmt.fst.graph import Graph
@@ -138,8 +138,8 @@ def _add_branches(batch: Batch, list_of_arc: Ints, lists: list[list[_Alternative
     paths, their_features = zip(*chain.from_iterable(lists), strict=True)
     rows = Ragged.from_rows([[UNKNOWN] if isinstance(path, Forced) else list(map(vocab.add, path)) for path in paths])
     # Each alternative is first a single arc with a label of its own, and then spelt out.
-    arcs, first = np.flatnonzero(counts[list_of_arc]), offsets_of(counts)
-    chosen = ranges(first[list_of_arc[arcs]], first[list_of_arc[arcs] + 1])
+    arcs, first = np.flatnonzero(counts[list_of_arc]), lengths_to_offsets(counts)
+    chosen = concatenate_ranges(first[list_of_arc[arcs]], first[list_of_arc[arcs] + 1])
     parent = np.concatenate([np.arange(len(graph.label)), np.repeat(arcs, counts[list_of_arc[arcs]])])
     features, own = features.take(parent, 0), graph.features.shape[1]
     features[arcs, own + KEPT] = 1

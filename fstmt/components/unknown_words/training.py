@@ -18,8 +18,8 @@ from fstmt.components.unknown_words.guesser import (
     UnknownSettings,
 )
 from fstmt.core.arrays import Bools, Longs
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.ragged import Ragged
-from fstmt.core.table import pair_keys
 from fstmt.core.vocab import Vocab
 from fstmt.models.bitext import Bitext
 from fstmt.text.letters import split_letters

@@ -13,8 +13,8 @@ from fstmt.cascade.corpus import Corpus, CorpusFactors, FactorValues
 from fstmt.components.ngrams import NgramFeature
 from fstmt.core.arrays import Array, Longs
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import Ragged, ranges, ranks_within
-from fstmt.core.table import pair_keys
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.ragged import Ragged, concatenate_ranges, rank_within_groups
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.models.bitext import AlignedText, Bitext
 from fstmt.pipeline.data.cleaning import CleanSettings
@@ -93,7 +93,7 @@ def _find_commonest(keys: Array, values: Array, most: int) -> tuple[Longs, Longs
     """Each key's commonest values, sorted by key, and their shares of its uses."""
     pairs, counts = np.unique(pair_keys(keys, values), return_counts=True)
     keys, values = pairs >> 32, pairs & 0xFFFFFFFF
-    kept = ranks_within(keys, -counts) < most
+    kept = rank_within_groups(keys, -counts) < most
     return keys[kept], values[kept], (counts / np.bincount(keys, counts)[keys])[kept]
 
 
@@ -140,4 +140,4 @@ def _get_lemmas(side: dict[str, FactorValues], words: int) -> Array:
 def _join_with_table(items: Longs, their_keys: Array, keys: Longs, values: Longs) -> tuple[Longs, Longs]:
     """Each item with each of the values that a sorted table has for its key."""
     starts, ends = np.searchsorted(keys, their_keys), np.searchsorted(keys, their_keys, "right")
-    return np.repeat(items, ends - starts), values[ranges(starts, ends)]
+    return np.repeat(items, ends - starts), values[concatenate_ranges(starts, ends)]

@@ -18,8 +18,8 @@ from fstmt.core.trie import Trie
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.formats.phrase_table import SCORES, PhraseTable, read_phrase_table, unescape_moses
 from fstmt.fst.arc_context import WordFeatures
-from fstmt.models.phrases import phrase_units
-from fstmt.models.units import UNIT_WEIGHTS, best_translations, feature_table
+from fstmt.models.phrases import build_phrase_units
+from fstmt.models.units import UNIT_WEIGHTS, build_feature_table, select_best_translations
 from fstmt.ngram.arpa import read_arpa
 from fstmt.pipeline.build import assemble_model
 from fstmt.pipeline.recipe import parse_recipe
@@ -58,11 +58,11 @@ def import_moses(
         raise FstmtError(f"without training text, reorder.method must be one of {', '.join(_UNLEARNED)}")
     models = [read_arpa(path, encoding) for path in lms]
     pairs = _match_escapes(read_phrase_table(table, encoding), [vocab for _, vocab in models])
-    features = feature_table(pairs.costs | {"words": pairs.target.lengths}, pairs.source.size)
-    best = best_translations(Trie.of(pairs.source)[1], features, recipe.units.max_translations)
+    features = build_feature_table(pairs.costs | {"words": pairs.target.lengths}, pairs.source.size)
+    best = select_best_translations(Trie.of(pairs.source)[1], features, recipe.units.max_translations)
     source, target, words = pairs.source.take(best), pairs.target.take(best), len(pairs.source_vocab)
     no_choices = source._replace(values=0 * source.values)
-    tuples, units = phrase_units(source, target, no_choices, features[best], np.full(len(best), np.inf), words)
+    tuples, units = build_phrase_units(source, target, no_choices, features[best], np.full(len(best), np.inf), words)
     # Nothing is known about word order, so the reorderer sees every word alike.
     alike = WordFeatures(*[np.minimum(np.arange(words, dtype=np.int32), UNKNOWN)] * 2)
     components: list[Component] = [SpeechInput(), phrase_table.PhraseTable(tuples, units)]

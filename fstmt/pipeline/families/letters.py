@@ -16,7 +16,7 @@ from fstmt.components.remembered_words import REMEMBERED_FEATURES, remember_word
 from fstmt.components.speech.preprocess import SpeechInput
 from fstmt.components.word_lists import WORD_LIST_FEATURES, plan_word_lists
 from fstmt.core.arrays import Array, Longs
-from fstmt.core.ragged import Ragged, distinct_rows
+from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText
 from fstmt.models.units import UNIT_WEIGHTS
@@ -53,7 +53,7 @@ class LetterRecipe(Recipe):
 
     def select_pairs(self, corpus: Corpus) -> Longs:
         """New words resemble rare ones, so every distinct pair counts once."""
-        return distinct_rows(corpus.source, corpus.target)[1]
+        return intern_parallel_rows(corpus.source, corpus.target)[1]
 
     def select_dev(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
         """The words that are not in the corpus, if there are enough."""

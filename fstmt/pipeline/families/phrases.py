@@ -8,13 +8,13 @@ import numpy as np
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.components.word_classes import learn_word_features
 from fstmt.core.arrays import Ints, Longs
-from fstmt.core.ragged import distinct_rows
+from fstmt.core.ragged import intern_parallel_rows
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText, Bitext, WordCounts
-from fstmt.models.choice import rank_choices
 from fstmt.models.counterparts import Counterparts
 from fstmt.models.phrases import PhraseSettings, extract_phrases
-from fstmt.models.tuples import cut, embedded_words, unfolding, without_stray_links
+from fstmt.models.tuples import drop_stray_links, find_embedded_words, find_tuple_boundaries, find_unfolded_order
+from fstmt.models.word_choice import rank_choices
 from fstmt.pipeline.families.base import TrainingSet, UnitPlan
 from fstmt.pipeline.families.tuple_units import keep_corpus_words
 from fstmt.pipeline.families.word_level import WordLevelRecipe, WordNgrams
@@ -60,12 +60,14 @@ def _extract(
     *classes: Ints,
 ) -> _Extracted:
     bitext = Bitext.from_links(*text)
-    counts = WordCounts.within(bitext)
-    bitext, words = without_stray_links(bitext, counts), len(bitext.source.values)
-    order = unfolding(bitext) if reorders else np.arange(words)
-    bitext = bitext.with_words(embedded_words(bitext, cut(bitext, counts), False, counterparts))
+    counts = WordCounts.from_bitext(bitext)
+    bitext, words = drop_stray_links(bitext, counts), len(bitext.source.values)
+    order = find_unfolded_order(bitext) if reorders else np.arange(words)
+    bitext = bitext.add_word_pairs(
+        find_embedded_words(bitext, find_tuple_boundaries(bitext, counts), False, counterparts)
+    )
     # A word's outcome is the words that it is linked to, whichever phrase holds them.
-    choices = rank_choices(bitext.source.values, distinct_rows(bitext.linked_targets())[0])
+    choices = rank_choices(bitext.source.values, intern_parallel_rows(bitext.linked_targets())[0])
     as_classes = None
     if classes:
         as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))

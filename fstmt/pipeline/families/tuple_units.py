@@ -5,8 +5,8 @@ from fstmt.components.ngram_training import plan_symbol_text
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText
-from fstmt.models.cutting import cut_corpus
-from fstmt.models.runs import extract_units
+from fstmt.models.tuple_corpus import segment_corpus
+from fstmt.models.unit_extraction import extract_units
 from fstmt.pipeline.families.base import Recipe, UnitPlan
 
 
@@ -15,7 +15,7 @@ def plan_tuple_units(
 ) -> UnitPlan:
     """`text` begins with the corpus's pairs. Any that follow give units, but no n-grams, orders or word choices."""
     options = recipe.reorder.method != "none", recipe.units.every_embedded_word
-    cut = Stage.sharded("Cutting tuples", cut_corpus, text, counterparts, *options)
+    cut = Stage.sharded("Cutting tuples", segment_corpus, text, counterparts, *options)
     units = Stage.sharded(
         "Extracting units", extract_units, cut.get("text"), counterparts, len(corpus.source_vocab), recipe.units
     )

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.stage_graph import Stage
-from fstmt.models.channel import ChannelSettings, channel_units
+from fstmt.models.noisy_channel import ChannelSettings, build_channel_units
 from fstmt.pipeline.families.base import TrainingSet, UnitPlan
 from fstmt.pipeline.families.tuple_units import plan_tuple_units
 from fstmt.pipeline.families.word_level import WordLevelRecipe, WordNgrams
@@ -24,6 +24,6 @@ class ChannelRecipe(WordLevelRecipe):
     def _plan_units(self, data: TrainingSet) -> UnitPlan:
         corpus = data.corpus
         text = corpus.source, corpus.target, data.links, len(corpus.source_vocab)
-        units = Stage.cached("Estimating the channel", channel_units, *text, self.channel)
+        units = Stage.cached("Estimating the channel", build_channel_units, *text, self.channel)
         table = Stage.quick(lambda found: PhraseTable(*found), units)
         return plan_tuple_units(self, corpus, *self._prepare_text(data))._replace(table=table, tuple_text=None)

@@ -14,7 +14,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.openfst import import_pynini, machine_to_pynini
 from fstmt.fst.transducers import rewrites, singles, symbol_table
-from fstmt.models.choice import CHOICES
+from fstmt.models.word_choice import CHOICES
 from fstmt.search.network import Scorer
 from fstmt.system.export.symbols import Symbols, named
 
