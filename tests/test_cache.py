@@ -1,4 +1,4 @@
-"""The stage cache: what a change reruns, damage, and upkeep."""
+"""The stage cache: what a change reruns, damage, and cache_eviction."""
 
 import os
 
@@ -9,7 +9,7 @@ from test_training import contents, toy_corpus, train_toy
 from fstmt.cli.cache import clear, show
 from fstmt.core.code_fingerprints import code_fingerprint
 from fstmt.core.parallel import ONE_THREAD
-from fstmt.pipeline import cache, upkeep
+from fstmt.pipeline import cache, cache_eviction
 from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.recipe import load_recipe
@@ -41,7 +41,7 @@ def test_stages_mapped_from_their_files_give_the_same_model(tmp_path, monkeypatc
     monkeypatch.setattr("fstmt.pipeline.cache._LARGE_BYTES", 0)
     system = train_toy(output=tmp_path / "mapped")
     assert contents(tmp_path / "mapped") == contents(tmp_path / "in-memory")
-    assert isinstance(system.model.choice.weights.base, np.memmap)
+    assert isinstance(system.components["word-choice"].model.weights.base, np.memmap)
 
 
 def test_a_change_reruns_only_what_depends_on_it(monkeypatch):
@@ -68,7 +68,7 @@ def test_a_damaged_stage_is_run_again_once(stages, damage):
 @pytest.fixture
 def filled(tmp_path, stages, monkeypatch):
     """A made-up cache, with each entry's file by name. Its age in days follows the name."""
-    monkeypatch.setattr(upkeep, "kernel_folder", lambda: tmp_path / "kernels")
+    monkeypatch.setattr(cache_eviction, "kernel_folder", lambda: tmp_path / "kernels")
     monkeypatch.setenv("FSTMT_DOWNLOADS", str(tmp_path / "downloads"))
     places = {
         ("new stage", 0): stages / f"align-{'a' * 32}/x",
@@ -87,8 +87,8 @@ def filled(tmp_path, stages, monkeypatch):
 
 
 def test_eviction_takes_the_least_recent_stages_and_old_kernels_of_other_versions(filled, monkeypatch):
-    monkeypatch.setattr(upkeep, "MAX_STAGE_BYTES", 300_000)
-    upkeep.evict()
+    monkeypatch.setattr(cache_eviction, "MAX_STAGE_BYTES", 300_000)
+    cache_eviction.evict()
     assert filled() == {"old stage", "old kernels"}
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 import openpyxl
 import polib
 import pytest
-from fstmt.system.custom.customise import read_glossary
-from fstmt.system.custom.glossary import Glossary
 
 import fstmt
+from fstmt.components.glossary import Glossary
 from fstmt.core.errors import FstmtError
 from fstmt.formats.given import read_given
 from fstmt.formats.lexicons import LexiconReader
 from fstmt.formats.pairs import PairReader, read_pairs
 from fstmt.system.documents import translate_document
+from fstmt.system.user_files import read_glossary
 
 
 def write(path, text):

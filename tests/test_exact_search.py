@@ -5,17 +5,17 @@ from functools import cache
 
 import numpy as np
 import pytest
-from fstmt.system.exact import BudgetError, ExactSearch, exact_results, results_of
-from fstmt.system.results import Results
-from fstmt.system.source import literal, prepare
 
 import fstmt
+from fstmt.cascade.exact_search import BudgetError, ExactSearch, convert_paths, search_exactly
+from fstmt.cascade.search import Search
+from fstmt.cascade.source import prepare_source
 from fstmt.core.vocab import END, UNKNOWN
-from fstmt.fst.lattice import Lattice, LatticeBatch
+from fstmt.fst.lattice import Lattice
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
-from fstmt.system.inputs import tokenise
+from tests.cascade_parts import GivenMachine, prepare_words
 
 pytest.importorskip("pynini")
 
@@ -62,14 +62,15 @@ def shaken(model, random, with_machine):
     """Random weights, some negative, and perhaps a random machine besides the n-gram models."""
     sizes = {"words": len(model.target_vocab), "tuples": model.tuples.size}
     reads = str(random.choice(list(sizes)))
-    extra = [random_machine(random, reads, sizes[reads])] * with_machine
-    weights = {name: float(random.uniform(-0.4, 1)) for name in [*model.weights, *(each.name for each in extra)]}
-    return replace(model, weights=weights, scorers=model.scorers + extra)
+    if with_machine:
+        model = model.with_component(GivenMachine(random_machine(random, reads, sizes[reads])))
+    return replace(model, weights={name: float(random.uniform(-0.4, 1)) for name in model.weights})
 
 
 def random_text(model, random):
-    words = [*WORDS, *WORDS, "unseen", "X", literal("b", ["Y", "new", "U"]), literal("c", [])]
-    return LatticeBatch.from_sentences([random.choice(words, random.integers(1, 6)).tolist() for _ in range(6)])
+    forced = {"term": ["Y", "new", "U"], "nothing": []}
+    words = [*WORDS, *WORDS, "unseen", "X", *forced]
+    return prepare_words(model, [random.choice(words, random.integers(1, 6)).tolist() for _ in range(6)], forced)
 
 
 def random_lattice(model, random):
@@ -77,13 +78,13 @@ def random_lattice(model, random):
         (random.choice([*WORDS, "unseen"], random.integers(0, 5)).tolist(), random.uniform(-2, 0)) for _ in range(4)
     ]
     lattice = Lattice.from_hypotheses([*hypotheses, (["a", "b"], -1)])
-    return tokenise(model, (lattice.confusion_network() if random.random() < 0.5 else lattice).as_batch()).tokens
+    return prepare_source(model, (lattice.confusion_network() if random.random() < 0.5 else lattice).as_batch())
 
 
 def totals(results):
     """Each path's sum of each feature."""
     offsets = results.derivations.graph.arc_offsets
-    running = np.cumsum(np.pad(results.features(), ((1, 0), (0, 0))), axis=0, dtype=np.float64)
+    running = np.cumsum(np.pad(results.compute_features(), ((1, 0), (0, 0))), axis=0, dtype=np.float64)
     return running[offsets[1:]] - running[offsets[:-1]]
 
 
@@ -94,16 +95,16 @@ def test_decoder_finds_the_shortest_path(seed, reordering, make_input):
     random, compared = np.random.default_rng([seed, len(reordering)]), 0
     for trial in range(4):
         model = shaken(trained(seed, reordering), random, with_machine=trial % 2)
-        source = prepare(model, make_input(model, random))
+        source = make_input(model, random)
         search = ExactSearch(model, source)
-        paths = [search.best(search.options(index)) for index in range(source.graph.size)]
-        ours, theirs = Results.of(model, source, search=NO_PRUNING), results_of(model, source, paths)
+        paths = [search.find_best(search.segment(index)) for index in range(source.graph.size)]
+        ours, theirs = Search.run(model, source, settings=NO_PRUNING), convert_paths(model, source, paths)
         assert ours.derivations.found.tolist() == [path is not None for path in paths]
-        costs = totals(ours) @ model.weights_of(source.all_feature_names(model))
+        costs = totals(ours) @ list(Search.run(model, source).get_weights().values())
         assert costs == pytest.approx([path.cost if path else 0 for path in paths], abs=2e-3)
         # The same features and words: the same path, up to ties such as the order of two dropped words.
         assert totals(ours) == pytest.approx(totals(theirs), abs=2e-3)
-        assert ours.sentences() == theirs.sentences()
+        assert ours.get_sentences() == theirs.get_sentences()
         compared += ours.derivations.found.sum()
     assert compared >= 2
 
@@ -111,22 +112,22 @@ def test_decoder_finds_the_shortest_path(seed, reordering, make_input):
 def test_a_narrow_beam_fails_this_comparison():
     random = np.random.default_rng(0)
     model = shaken(trained(0, "statistical"), random, with_machine=False)
-    source = prepare(model, random_text(model, random))
-    weights = model.weights_of(source.all_feature_names(model))
-    greedy = totals(Results.of(model, source, search=SearchSettings(beam=0.01, expansions=1))) @ weights
-    best = totals(exact_results(model, source)) @ weights
+    source = random_text(model, random)
+    weights = list(Search.run(model, source).get_weights().values())
+    greedy = totals(Search.run(model, source, settings=SearchSettings(beam=0.01, expansions=1))) @ weights
+    best = totals(search_exactly(model, source)) @ weights
     assert (greedy > best - 1e-3).all() and (greedy > best + 0.01).any()
 
 
 def test_blank_lines_stay_blank():
     model = trained(0, "statistical")
-    sentences = exact_results(model, prepare(model, LatticeBatch.from_sentences([[], ["unseen"], []]))).sentences()
+    sentences = search_exactly(model, prepare_words(model, [[], ["unseen"], []])).get_sentences()
     assert sentences == [[], ["unseen"], []]
-    assert exact_results(model, prepare(model, LatticeBatch.from_sentences([[]]))).sentences() == [[]]
+    assert search_exactly(model, prepare_words(model, [[]])).get_sentences() == [[]]
 
 
 def test_the_budget_is_an_error_that_quotes_the_input():
     model = trained(0, "statistical")
-    source = prepare(model, LatticeBatch.from_sentences([list("abcdefg")]))
+    source = prepare_words(model, [list("abcdefg")])
     with pytest.raises(BudgetError, match=r"'a b c d e f g': exact search needs more than 50 states"):
-        exact_results(model, source, max_states=50)
+        search_exactly(model, source, max_states=50)

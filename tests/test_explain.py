@@ -17,13 +17,13 @@ SENTENCE = "The black dog sleeps in the garden."
 
 @pytest.fixture(scope="module")
 def explanation(demo_system):
-    return explain(demo_system, SENTENCE)
+    return explain(demo_system.model, SENTENCE)
 
 
 @pytest.fixture
 def verdict(demo_system):
     pytest.importorskip("pynini")
-    return lambda want, sentence=SENTENCE, system=demo_system: explain(system, sentence, want).verdict
+    return lambda want, sentence=SENTENCE, system=demo_system: explain(system.model, sentence, want).verdict
 
 
 def test_pieces_and_features_both_add_up_to_the_translation(demo_system, explanation):
@@ -47,13 +47,13 @@ def test_runners_up_are_distinct_and_their_margins_are_accounted_for(explanation
 def test_a_step_after_the_search_is_owned_up_to(demo_system, explanation, monkeypatch):
     assert "later step" not in to_html(explanation)
     monkeypatch.setattr(demo_system, "translate", lambda sentence: "Otra cosa.")
-    assert "A later step made it: Otra cosa." in to_html(explain(demo_system, SENTENCE))
+    assert "A later step made it: Otra cosa." in to_html(explain(demo_system.model, SENTENCE))
 
 
 def test_examples_have_both_sides_of_their_piece(demo_system):
     corpus = [Example(1, "A cat.", "Un gato."), Example(2, "A dog barks.", "Un can ladra.")]
     corpus += [Example(3, "My old dog is here.", "Mi perro viejo está aquí."), Example(7, "My dog.", "Mi perro.")]
-    dog, name = explain(demo_system, "dog Zoltan", corpus=corpus).pieces
+    dog, name = explain(demo_system.model, "dog Zoltan", corpus=corpus).pieces
     assert dog.evidence == (3, 2, [corpus[3], corpus[2]])
     assert (name.is_learned, name.evidence) == (False, None)
 
@@ -105,9 +105,9 @@ def test_wanting_too_little(verdict):
 
 def test_blank_and_endless_sentences_are_refused(demo_system):
     with pytest.raises(FstmtError, match="blank"):
-        explain(demo_system, " ")
+        explain(demo_system.model, " ")
     with pytest.raises(FstmtError, match="5,000 tokens"):
-        explain(demo_system, "dog " * 5000)
+        explain(demo_system.model, "dog " * 5000)
 
 
 def test_the_drawn_lattice_has_the_best_sentences_and_no_others(explanation):
@@ -135,7 +135,7 @@ def test_markup_stays_text_on_the_page(demo_system):
     pytest.importorskip("pynini")
     markup = '</title></svg><script>alert(1)</script><img src=x onerror="alert(2)">'
     corpus = [Example(1, f"dog {markup}", f"perro {markup}")]
-    page = Page(to_html(explain(demo_system, f"The dog {markup}", f"<b>{markup}", corpus)))
+    page = Page(to_html(explain(demo_system.model, f"The dog {markup}", f"<b>{markup}", corpus)))
     assert not {"script", "img", "b", "link"} & set(page.tags) and page.tags.count("svg") == 2
     assert not {"src", "href", "onerror"} & page.attributes
     assert f"The dog {markup}" in page.text and f"perro {markup}" in page.text

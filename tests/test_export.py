@@ -57,7 +57,7 @@ def compose_in_pynini(machines, lattice):
     parts = dict(machines.components())
     for stage, reads in ("units", "tuples"), ("spell-out", "words"):
         lattice = (lattice @ parts[stage]).project("output")
-        for scorer in (each for each in machines.model.scorers if each.reads == reads):
+        for scorer in (each for each in machines.scorers if each.reads == reads):
             lattice = (lattice @ parts[f"{scorer.name}.labels"] @ parts[f"{scorer.name}.model"]).project("input")
     path = pynini.shortestpath(lattice).paths()
     return [word_of(lattice.output_symbols().find(label)) for label in path.olabels() if label], float(path.weight())
@@ -75,7 +75,7 @@ def odd_system():
 @pytest.fixture(scope="module")
 def odd_export(odd_system, tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd")
-    write_export(Machines.of(odd_system.model, [" ".join(ODD[:6]), " ".join([*ODD[6:], "new|_"])]), folder)
+    write_export(Machines(odd_system.model, [" ".join(ODD[:6]), " ".join([*ODD[6:], "new|_"])]), folder)
     return folder
 
 
@@ -90,20 +90,20 @@ def test_the_command_line_tools_reproduce_our_translations(cli, demo_model, demo
 
 @needs("fstspecial")
 def test_failure_arcs_are_exact_with_a_phi_matcher(demo_system, tmp_path):
-    write_export(Machines.of(demo_system.model, SENTENCES, "failure"), tmp_path)
+    write_export(Machines(demo_system.model, SENTENCES, "failure"), tmp_path)
     for number, sentence in enumerate(SENTENCES, 1):
         assert run_readme(tmp_path, number=number) == best(demo_system, sentence)
 
 
 @needs("fstcompose")
 def test_an_export_without_sentences_takes_an_input_made_by_hand(demo_system, tmp_path):
-    write_export(Machines.of(demo_system.model, backoff="epsilon"), tmp_path)
+    write_export(Machines(demo_system.model, backoff="epsilon"), tmp_path)
     assert set(run_readme(tmp_path)[0]) <= set(demo_system.model.target_vocab.words)
     assert "NOT exact" in (tmp_path / "README.md").read_text()
 
 
 def test_components_compose_in_pynini(demo_system):
-    machines = Machines.of(demo_system.model, SENTENCES)
+    machines = Machines(demo_system.model, SENTENCES)
     for sentence, lattice in zip(SENTENCES, machines.inputs(), strict=True):
         assert compose_in_pynini(machines, lattice) == best(demo_system, sentence)
 
@@ -131,7 +131,7 @@ def test_white_space_in_a_word_is_escaped():
 
 def test_arpa_files_score_as_the_model_does(odd_system, odd_export):
     model = odd_system.model
-    for scorer in (each for each in model.scorers if "my" not in each.name):
+    for scorer in (each for each in Machines(model).scorers if "my" not in each.name):
         ngrams, vocab = read_arpa(odd_export / f"{scorer.name}.arpa")
         names = read_symbols(odd_export / f"{scorer.name}.model.syms")
         ids = np.array([vocab.add_symbol(name) for name in names.values()], np.int32)
@@ -156,7 +156,7 @@ def test_a_letter_model_is_one_transducer(tmp_path):
     words = [random.choice(list(sounds), random.integers(1, 7)) for _ in range(400)]
     pairs = [("".join(word), " ".join(map(sounds.get, word))) for word in words]
     system = fstmt.train("g2p", pairs=pairs, threads=1)
-    write_export(Machines.of(system.model), tmp_path)
+    write_export(Machines(system.model), tmp_path)
     fst = pynini.Fst.read(str(tmp_path / "model.fst"))
     word = pynini.accep(" ".join("taxochacot"), token_type=fst.input_symbols())
     answer = pynini.shortestpath(word @ fst).string(fst.output_symbols())
@@ -174,5 +174,5 @@ def test_a_folder_in_use_is_refused(cli, demo_model, tmp_path):
 def test_a_failed_export_leaves_nothing(demo_system, tmp_path, monkeypatch):
     monkeypatch.setattr("fstmt.fst.openfst.MAX_EXPANDED_ARCS", 100)
     with pytest.raises(FstmtError, match="failure arcs"):
-        write_export(Machines.of(demo_system.model, backoff="expanded"), tmp_path / "out")
+        write_export(Machines(demo_system.model, backoff="expanded"), tmp_path / "out")
     assert not list(tmp_path.iterdir())

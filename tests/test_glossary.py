@@ -1,12 +1,12 @@
 import random
 
 import pytest
-from fstmt.system.custom.customise import read_glossary
-from fstmt.system.custom.glossary import Glossary
 
 from fstmt import FstmtError, Lattice
+from fstmt.components.glossary import Glossary
 from fstmt.core.folders import bundled_folder
 from fstmt.core.lines import read_lines
+from fstmt.system.user_files import read_glossary
 
 SOURCES = [line.split("\t")[0] for line in read_lines(bundled_folder("recipes") / "demo" / "en-es.tsv")]
 

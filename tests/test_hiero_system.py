@@ -76,7 +76,10 @@ def test_imported_rules_keep_to_their_nonterminals(imported):
     assert imported.translate("chats de chiens ne dorment pas") == "dogs 's cats never sleep"
     assert imported.translate("dorment ne chats pas") == "sleep ne cats pas"
     assert imported.translate("pommes de terre et pommes") == "potatoes et pommes"
-    assert (imported.model.recipe["hiero"]["grammar"], imported.model.hiero.settings.grammar) == ("grammar", "")
+    assert (imported.model.recipe["hiero"]["grammar"], imported.components["rules"].rules.settings.grammar) == (
+        "grammar",
+        "",
+    )
 
 
 def test_what_cannot_work_is_refused(learned, cli, tmp_path):

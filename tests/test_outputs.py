@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from fstmt.system.answers.links import words_holding
 
 from fstmt import Lattice
+from fstmt.cascade.links import locate_tokens
 
 LINES = ["The black dog sleeps in the garden.", "", "Marta reads a green book, Zorg!"]
 
@@ -33,7 +33,7 @@ def test_links_and_confidences_fit_the_printed_words(demo_system):
 
 
 def test_tokens_are_found_in_text_that_was_typed_otherwise():
-    assert words_holding(["l'", "été", "!", "new york"], "L’e\u0301te\u0301! New York") == [range(1)] * 3 + [
+    assert locate_tokens(["l'", "été", "!", "new york"], "L’e\u0301te\u0301! New York") == [range(1)] * 3 + [
         range(1, 3)
     ]
 

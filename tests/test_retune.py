@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
-from fstmt.pipeline.spoken import with_word_bonus
 
 import fstmt
+from fstmt.components.speech.preprocess import SpeechInput
 from fstmt.pipeline.data.pairs import PairInputs
 from fstmt.pipeline.training import read_data
 
@@ -53,7 +53,7 @@ def test_a_refusal_leaves_the_model_as_it_was(cli, model, dev):
 def test_settings_last_except_the_tuners_own(demo_system):
     changes = {"tune.iterations": 0, "speech.beam": 2, "search.beam": 3, "weights.input-words": 0.25}
     model = fstmt.retune(demo_system, ["The cat sleeps."], ["El gato duerme."], changes).model
-    assert (model.spoken.settings.beam, model.recipe["speech"]["beam"], model.search.beam) == (2, 2, 3)
+    assert (model.select(SpeechInput)[0].settings.beam, model.recipe["speech"]["beam"], model.search.beam) == (2, 2, 3)
     assert model.weights == pytest.approx(demo_system.weights | {"input-words": 0.25})
     assert model.recipe["tune"] == demo_system.model.recipe["tune"]
 
@@ -88,5 +88,7 @@ def test_text_and_lattices_together_are_refused(demo_system):
 def test_the_word_bonus_offsets_what_text_cannot_tune(demo_system):
     """Every source word here is one tuple, so the weight of tuples changes nothing but the cost of a word."""
     dev, dearer = [["The cat sleeps."]], demo_system.with_weights({"tuples": demo_system.weights["tuples"] + 0.25})
-    before, after = (with_word_bonus(system.model, dev).weights["input-words"] for system in (demo_system, dearer))
+    before, after = (
+        system.components["speech"].calibrate(system.model, dev[0])["input-words"] for system in (demo_system, dearer)
+    )
     assert after - before == pytest.approx(-0.25, abs=1e-4)

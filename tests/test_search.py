@@ -7,17 +7,16 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
-from fstmt.system.results import Results
-from fstmt.system.source import literal, prepare
 
 import fstmt
+from fstmt.cascade.search import Search, build_network, list_scorers
 from fstmt.core import storage
 from fstmt.core.arrays import Floats
 from fstmt.core.memory_pages import page_in, page_out
-from fstmt.fst.lattice import LatticeBatch
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.tournament_tree import clear_tree, min_slot, set_priority, tree_size
+from tests.cascade_parts import prepare_words
 
 WORDS = list("abcdefgh")
 
@@ -38,12 +37,12 @@ def model():
 @pytest.mark.parametrize("expansions", [1, 5, 16])
 @pytest.mark.parametrize("lattice_beam", [0.0, 3.0])
 def test_a_sentence_is_searched_the_same_way_whatever_is_beside_it(model, expansions, lattice_beam):
-    random, words = np.random.default_rng(expansions), [*WORDS, "unseen", literal("a", list("ABCDEFGHXYZ" * 3))]
+    random, words = np.random.default_rng(expansions), [*WORDS, "unseen", "term"]
     sentences = [random.choice(words, length).tolist() for length in [*random.integers(0, 12, 30), 2500, 0, 3]]
 
     def search(some):
-        source = prepare(model, LatticeBatch.from_sentences(some))
-        lattices = Results.of(model, source, lattice_beam, SearchSettings(expansions=expansions)).lattices()
+        source = prepare_words(model, some, {"term": list("ABCDEFGHXYZ" * 3)})
+        lattices = Search.run(model, source, lattice_beam, SearchSettings(expansions=expansions)).to_batch().lattices
         return [
             (each.graph.next_state.tolist(), each.graph.features.tolist(), each.vocab.decode(each.graph.labels()))
             for each in lattices
@@ -75,8 +74,8 @@ def test_a_tournament_is_won_by_the_lowest_priority(size):
 def test_unit_costs_are_the_weighted_features_and_estimates(model):
     weights = dict(zip(model.weights, np.random.default_rng(0).normal(size=len(model.weights)).tolist(), strict=True))
     own = model.units.features.astype(float) @ [weights[name] for name in UNIT_WEIGHTS]
-    estimated = own + sum(weights[scorer.name] * scorer.estimates.astype(float) for scorer in model.scorers)
-    costs = replace(model, weights=weights).network.unit_costs
+    estimated = own + sum(weights[scorer.name] * scorer.estimates.astype(float) for scorer in list_scorers(model))
+    costs = build_network(replace(model, weights=weights)).unit_costs
     np.testing.assert_allclose(costs, np.column_stack([own, estimated]), atol=1e-4)
 
 

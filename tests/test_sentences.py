@@ -19,7 +19,12 @@ split_sentences = SentenceSplitter().split
 
 
 def by_sentence(translate, lines, splitter=LEARNED):
-    return splitter.translate(lambda sentences, _: translate(sentences), lines)
+    split = list(map(splitter.split, lines))
+    texts = translate([sentence for parts in split for sentence in parts[::2]])
+    for index, marker in splitter.find_markers(split):
+        texts[index] = marker
+    unused = iter(texts)
+    return ["".join(splitter.join([next(unused) for _ in parts[::2]], parts[1::2])) for parts in split]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +89,7 @@ def test_no_break_cuts_a_term_or_a_stored_sentence(demo_system):
     system = demo_system.with_glossary({"Yahoo! Mail": "Correo Y", "assoc. professor": "titular", "Re: Play": "Otra"})
     found = system.translate(["Yahoo! Mail sleeps.", "The Assoc. Professor sleeps.", "Re: Play sleeps."])
     assert [term in text for term, text in zip(["Correo Y", "titular", "Otra"], found, strict=True)] == [True] * 3
-    assert len(system.model.splitter.split("Yahoo! The cat sleeps.")) == 3
+    assert len(SentenceSplitter(system.model.text.source.casing).split("Yahoo! The cat sleeps.")) == 3
     stored = demo_system.with_memory({"Note: The cat sleeps.": "Ojo al gato."})
     assert stored.translate("Note: The cat sleeps. The cat sleeps.") == "Ojo al gato. El gato duerme."
 

@@ -14,7 +14,7 @@ from fstmt.cli.tune import tune
 from fstmt.core import folders, storage
 from fstmt.core.errors import FstmtError
 from fstmt.pipeline import training
-from fstmt.pipeline.cache import Stages
+from fstmt.pipeline.cache import StageRunner
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
 
@@ -94,7 +94,7 @@ def test_stages_are_private_in_a_public_folder(tmp_path, monkeypatch):
     tmp_path.chmod(0o777)
     monkeypatch.setenv("FSTMT_STAGES", str(tmp_path))
     monkeypatch.setattr("fstmt.pipeline.cache.code_fingerprint", str)
-    Stages().run("Doubling", double, np.arange(3))
+    StageRunner().call_cached("Doubling", double, [np.arange(3)])
     assert sorted(path.stat().st_mode & 0o777 for path in tmp_path.rglob("*")) == [0o600, 0o600, 0o700]
 
 
@@ -111,11 +111,11 @@ import sys, numpy as np
 from pathlib import Path
 from fstmt.core import storage, text_fields
 from fstmt.core.shards import count_ids
-from fstmt.pipeline.cache import Stages
-from fstmt.pipeline.upkeep import evict
+from fstmt.pipeline.cache import StageRunner
+from fstmt.pipeline.cache_eviction import evict
 assert text_fields.Fields.of(["a b"])[0].texts() == ["a", "b"]
-stages = Stages()
-storage.save(stages.run("Counting", count_ids, np.arange(3), 3), Path(sys.argv[1]), durable=False)
+stages = StageRunner()
+storage.save(stages.call_cached("Counting", count_ids, [np.arange(3), 3]), Path(sys.argv[1]), durable=False)
 evict()
 print(bool(text_fields._copy_as_lines.stats.cache_hits), stages.timings[0].cached)
 """

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from fstmt.pipeline.spoken import learn_spoken
-from fstmt.system.speech.heard import heard
-from fstmt.system.speech.spoken import SpeechSettings, Speller
 
 import fstmt
+from fstmt.cascade.source import tokenise_block
+from fstmt.components.speech.preprocess import SpeechSettings
+from fstmt.components.speech.spelling import SpokenWordSpeller
+from fstmt.components.speech.training import train_speech_input
 from fstmt.core.vocab import Vocab
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.ngram.score import score_sentences
-from fstmt.pipeline.retuning import with_settings
+from fstmt.pipeline.retuning import change_settings
 from fstmt.text.processor import TextProcessor, TextSettings
 
 ANIMALS = {"cat": "gato", "dog": "perro", "horse": "caballo"}
@@ -23,8 +24,12 @@ SOURCE = [f"The {animal} {verb}." for animal in ANIMALS for verb in VERBS]
 TARGET = [f"El {animal} {verb}." for animal in ANIMALS.values() for verb in VERBS.values()]
 
 
+def heard(model, lattices):
+    return model.select(SpeechInput)[0].apply(tokenise_block(model, lattices), model).lattices
+
+
 def changed(system, **speech):
-    return with_settings(system.model, {"speech": speech})[0]
+    return change_settings(system.model, {"speech": speech})[0]
 
 
 def paths(model, hypotheses):
@@ -64,7 +69,7 @@ def slf(tmp_path, *links):
 )
 def test_a_tokenised_corpus_tells_how_to_spell(corpus, word, tokens):
     text = TextProcessor(TextSettings(tokenized=True))
-    assert Speller(text, Vocab(corpus.split()), SpeechSettings().fillers).tokens(word) == tokens.split()
+    assert SpokenWordSpeller(text, Vocab(corpus.split()), SpeechSettings().fillers).tokens(word) == tokens.split()
 
 
 @pytest.mark.parametrize("spoken", ["the cat sleeps", "THE CAT SLEEPS", "The cat sleeps.", "uh the Cat um sleeps"])
@@ -116,9 +121,11 @@ def test_the_source_lm_stands_in_for_the_recognisers(demo_system, tmp_path):
     assert batch.best()[0].words == ["the", "the", "sleeps"]
     best = heard(model, batch).best()[0]
     assert best.words == ["the", "cat", "sleeps", "."]
-    lm = model.spoken.lm
+    lm = model.select(SpeechInput)[0].lm
     expected = score_sentences(lm, model.source_vocab.encode([best.words[:-1]]), lm.start, add_end=True)[0]
-    assert best.features["input-source-lm"] == pytest.approx(model.spoken.settings.source_lm_scale * expected, 1e-4)
+    assert best.features["input-source-lm"] == pytest.approx(
+        model.select(SpeechInput)[0].settings.source_lm_scale * expected, 1e-4
+    )
     assert heard(changed(demo_system, source_lm="never"), batch).best()[0].words[1] == "the"
 
 
@@ -154,7 +161,7 @@ def test_the_budget_bounds_a_dense_lattice(demo_system, tmp_path):
 def test_the_full_stop_is_learned(lines, full_stop):
     sentences = list(map(str.split, lines))
     vocab = Vocab.by_frequency(sentences)
-    assert learn_spoken(vocab.encode(sentences), vocab, SpeechSettings()).full_stop == full_stop
+    assert train_speech_input(vocab.encode(sentences), vocab, SpeechSettings()).full_stop == full_stop
 
 
 def test_the_confusion_network_recipe(tmp_path):
@@ -168,5 +175,5 @@ def test_the_confusion_network_recipe(tmp_path):
     assert heard(system.model, lattice.as_batch()).best()[0].words == ["the", "cat", "sleeps"]
     ties = [Lattice.from_hypotheses([(word, -1.0) for word in words]) for words in (["dog", "cat"], ["cat", "dog"])]
     assert system.translate(ties) == list(map(system.translate, ties)) == system.translate(ties[::-1])[::-1]
-    plain = replace(system.model.spoken, settings=SpeechSettings())
-    assert heard(replace(system.model, spoken=plain), lattice.as_batch()).best()[0].words == ["the", "cat", "runs"]
+    plain = replace(system.model.select(SpeechInput)[0], settings=SpeechSettings())
+    assert heard(system.model.with_component(plain), lattice.as_batch()).best()[0].words == ["the", "cat", "runs"]

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from fstmt.cascade.corpus import Corpus
-from fstmt.cascade.model import Component, Model
+from fstmt.cascade.model import Model
 from fstmt.components.unknown_words.training import Spellings
 from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import Vocab
 from fstmt.grammar.grammar import Grammar
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.encoding import encode_corpus
 from fstmt.pipeline.families.base import Recipe, TrainingSet
-from fstmt.pipeline.recipe import load_recipe, record_recipe
-from fstmt.text.processor import TextProcessor
+from fstmt.pipeline.recipe import load_recipe
 
 
 def build_model(
@@ -21,16 +19,7 @@ def build_model(
 ) -> Model:
     """A model with its starting weights."""
     corpus, stages = recipe.plan(TrainingSet(corpus, links, grammars, partial(_train_transliterator, runner)))
-    return assemble_model(recipe, runner.run_all(stages), corpus.text, corpus.source_vocab, corpus.target_vocab)
-
-
-def assemble_model(
-    recipe: Recipe, components: list[Component], text: TextProcessor, source_vocab: Vocab, target_vocab: Vocab
-) -> Model:
-    """A model of these components, in their positions' order, with the recipe's weights and search."""
-    ordered = tuple(sorted(components, key=lambda component: component.position))
-    weights, search = recipe.get_starting_weights(ordered), recipe.get_search(ordered)
-    return Model(record_recipe(recipe), text, source_vocab, target_vocab, ordered, weights, search, recipe.mbr)
+    return recipe.assemble_model(runner.run_all(stages), corpus.text, corpus.source_vocab, corpus.target_vocab)
 
 
 def _train_transliterator(outer: StageRunner, spellings: Spellings) -> Model | None:

@@ -1,13 +1,9 @@
-"""Reading recipes: TOML files that say how to train, checked against the settings type of their family."""
+"""Reading recipes: TOML files that say how to train, and that may extend one another."""
 
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
-from functools import cache
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
 
 from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
 from fstmt.core.folders import bundled_folder
@@ -16,35 +12,9 @@ from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.pipeline.data.datasets import with_data_from
 from fstmt.pipeline.explicit_settings import disable_size_rules
 from fstmt.pipeline.families.base import Recipe
-from fstmt.pipeline.families.letters import LetterRecipe
-from fstmt.pipeline.families.phrases import PhraseRecipe
-from fstmt.pipeline.families.rules import RuleRecipe
-from fstmt.pipeline.families.tuples import TupleRecipe
-from fstmt.pipeline.families.words import ChannelRecipe
-from fstmt.pipeline.recipe_errors import Mistake, described, dotted, line_of, misplaced_booleans
-
-_WORD_FAMILIES = {"tuples": TupleRecipe, "phrases": PhraseRecipe, "hiero": RuleRecipe, "channel": ChannelRecipe}
-FAMILIES: list[type[Recipe]] = [*_WORD_FAMILIES.values(), LetterRecipe]
-# The settings that name files, outside `data`. NAME stands for each table of its section.
-_PATHS = ("domains.NAME.source", "domains.NAME.target", "ngrams.NAME.arpa", "hiero.grammar")
-
-_get_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-def record_recipe(recipe: Recipe) -> dict[str, Any]:
-    """What a model records: nothing about where files were, which may be private, and differs among machines."""
-    table = _get_adapter(type(recipe)).dump_python(recipe, mode="json", exclude={"data", "score"})
-    return _change_paths(table, (*_PATHS, "grammars.NAME.file"), lambda path: Path(path).name)
-
-
-def _change_paths(table: dict[str, Any], settings: Sequence[str], change: Callable[[str], str]) -> dict[str, Any]:
-    """Change the named paths of a table in place. It may not have been checked yet."""
-    for section, *is_named, key in (setting.split(".") for setting in settings):
-        outer = table.get(section)
-        for inner in outer.values() if is_named and isinstance(outer, dict) else [outer]:
-            if isinstance(inner, dict) and isinstance(inner.get(key), str) and inner[key]:
-                inner[key] = change(inner[key])
-    return table
+from fstmt.pipeline.families.parsing import parse_recipe
+from fstmt.pipeline.recipe_errors import line_of
+from fstmt.pipeline.recipe_tables import PATH_SETTINGS, apply_changes, change_paths, merge_tables
 
 
 def without_blanks(value: Any) -> Any:
@@ -65,58 +35,10 @@ def load_recipe(name: str | Path, changes: Mapping[str, Any] | None = None) -> R
     table: dict[str, Any] = {}
     given: dict[str, Any] = {}
     for path, layer in layers:
-        table = _merge_tables(table, layer)
-        given = given if path.parent == bundled_folder("recipes").resolve() else _merge_tables(given, layer)
-    table = _merge_tables(table, disable_size_rules(_with_changes(given, changes)))
+        table = merge_tables(table, layer)
+        given = given if path.parent == bundled_folder("recipes").resolve() else merge_tables(given, layer)
+    table = merge_tables(table, disable_size_rules(apply_changes(given, changes)))
     return parse_recipe(table, changes, [path for path, _ in reversed(layers)])
-
-
-def _with_changes(table: dict[str, Any], changes: Mapping[str, Any] | None) -> dict[str, Any]:
-    for key, value in (changes or {}).items():
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        table = _merge_tables(table, value)
-    return table
-
-
-def parse_recipe(table: dict[str, Any], changes: Mapping[str, Any] | None, files: Sequence[Path] = ()) -> Recipe:
-    """Check a table as its family's settings. A mistake is reported with its line in the first file to have it."""
-    table = _with_changes(table, changes)
-    family = _choose_family(table)
-    table, mistake = _drop_other_families(table, family)
-    try:
-        recipe = _get_adapter(family).validate_python(table)
-        if (mistake := mistake or next(misplaced_booleans(table, recipe), None)) is None:
-            return recipe
-    except ValidationError as invalid:
-        mistake = described(invalid.errors(), table, family)
-    if not any(f"{key}.".startswith(f"{dotted(mistake.keys)}.") for key in changes or ()):
-        for path in files:
-            if line := line_of(path, mistake.keys):
-                raise InputError(path, line, mistake.problem)
-    raise FstmtError(mistake.problem)
-
-
-def _choose_family(table: dict[str, Any]) -> type[Recipe]:
-    if isinstance(text := table.get("text"), dict) and text.get("level", "words") != "words":
-        return LetterRecipe
-    if str(model := table.get("model", "tuples")) not in _WORD_FAMILIES:
-        raise FstmtError(f"model cannot be {model!r}: it is one of {', '.join(_WORD_FAMILIES)}")
-    return _WORD_FAMILIES[model]
-
-
-def _drop_other_families(table: dict[str, Any], family: type[Recipe]) -> tuple[dict[str, Any], Mistake | None]:
-    """The table without other families' settings. It is a mistake for one of those to differ from its default."""
-    own, kept, mistake = {field.name for field in fields(family)}, dict(table), None
-    for other in FAMILIES:
-        for key in [field.name for field in fields(other) if field.name in kept and field.name not in own]:
-            value, default = kept.pop(key), record_recipe(other())[key]
-            if value != default and not (isinstance(value, dict) and _merge_tables(default, value) == default):
-                problem = (
-                    f"{key} is a setting of the {other.family} family, and this recipe is of the {family.family} family"
-                )
-                mistake = mistake or Mistake((key,), problem)
-    return kept, mistake
 
 
 def parse_changes(assignments: Sequence[str]) -> dict[str, Any]:
@@ -155,7 +77,9 @@ def _read_layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> 
             path,
             with_data_from(
                 path.parent,
-                resolve_grammar_paths(path.parent, _change_paths(table, _PATHS, lambda name: str(path.parent / name))),
+                resolve_grammar_paths(
+                    path.parent, change_paths(table, PATH_SETTINGS, lambda name: str(path.parent / name))
+                ),
             ),
         ),
     ]
@@ -163,8 +87,3 @@ def _read_layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> 
 
 def _error_in_extends(path: Path, problem: str) -> InputError:
     return InputError(path, line_of(path, ("extends",)), problem)
-
-
-def _merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {key for key, value in changes.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
-    return base | changes | {key: _merge_tables(base[key], changes[key]) for key in nested}

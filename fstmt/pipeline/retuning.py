@@ -11,8 +11,8 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.families.base import Recipe
+from fstmt.pipeline.families.parsing import parse_recipe
 from fstmt.pipeline.mbr_tuning import tune_mbr
-from fstmt.pipeline.recipe import parse_recipe, record_recipe
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.rescore.settings import MbrSettings
 from fstmt.system.inputs import split_blocks
@@ -66,7 +66,7 @@ def change_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Re
         each.reconfigure(getattr(recipe, each.recipe_section)) if each.recipe_section in sections else each
         for each in model.components
     )
-    lasting = {key: table for key, table in record_recipe(recipe).items() if key in sections - {"tune"}}
+    lasting = {key: table for key, table in recipe.as_table().items() if key in sections - {"tune"}}
     search = recipe.get_search(components) if "search" in sections else model.search
     weighted = System(model).with_weights(parse_recipe(model.recipe | {"weights": {}}, changes).weights).model
     return replace(weighted, recipe=model.recipe | lasting, search=search, components=components), recipe

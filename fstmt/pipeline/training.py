@@ -122,7 +122,9 @@ def run_experiment(
         "fstmt report", *identity, summary, time.perf_counter() - started, system.weights, system.model.recipe, tests
     )
     if files:
-        files.write(report)
+        from fstmt.pipeline.reports.page import page
+
+        files.write(report, page(report))
     return system, report
 
 

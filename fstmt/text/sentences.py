@@ -6,8 +6,7 @@ is no break: any length of line can be translated, while a false break cuts a ph
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 
 import regex
 
@@ -106,24 +105,6 @@ class SentenceSplitter:
                 gap = ""
             parts += [sentence, gap]
         return [*parts, sentences[-1]]
-
-    def translate(self, translate: Callable[[list[str], list[int]], list[str]], lines: Sequence[str]) -> list[str]:
-        """Translate the sentences of all the lines in one call, and put each line together again.
-
-        `translate` is given the sentences, and how many each line has.
-        """
-        split = list(map(self.split, lines))
-        counts = [len(parts) // 2 + 1 for parts in split]
-        translations = translate([sentence for parts in split for sentence in parts[::2]], counts)
-        if len(translations) == len(lines):
-            return translations
-        for index, marker in self.find_markers(split):
-            translations[index] = marker
-        unused = iter(translations)
-        return [
-            next(unused) if count == 1 else "".join(self.join(list(islice(unused, count)), parts[1::2]))
-            for count, parts in zip(counts, split, strict=True)
-        ]
 
     def find_markers(self, split: Iterable[list[str]]) -> Iterator[tuple[int, str]]:
         """Find the labels that are copied, such as `1)`, `(a)` and `10:32`, with their numbers among all sentences."""

@@ -9,8 +9,8 @@ from urllib.parse import quote, urlsplit
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.folders import writable_or_temporary
+from fstmt.pipeline.cache_eviction import download_folder
 from fstmt.pipeline.data.datasets import DataSettings, is_url
-from fstmt.pipeline.upkeep import download_folder
 
 _PATIENCE_SECONDS = 30
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, NamedTuple
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from annotated_types import Ge, Le
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, TypeAdapter, with_config
 
 from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import MAX_WEIGHT, Component, Model
@@ -20,6 +22,7 @@ from fstmt.core.arrays import Array, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
+from fstmt.core.vocab import Vocab
 from fstmt.grammar.grammar import Grammar
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.models.units import UnitSettings
@@ -29,13 +32,15 @@ from fstmt.pipeline.data.domains import DomainTexts
 from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.explicit_settings import report_widening
 from fstmt.pipeline.families.extra_components import ComponentTables, plan_extra_component
+from fstmt.pipeline.recipe_tables import PATH_SETTINGS, change_paths
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, ReorderSettings
 from fstmt.rescore.settings import MbrSettings
 from fstmt.search.decoder import SearchSettings
-from fstmt.text.processor import TextSettings
+from fstmt.text.processor import TextProcessor, TextSettings
 from fstmt.tune.settings import TuneSettings
 
 Classes = Annotated[int, Ge(1), Le(2000)]
+get_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)  # building one is slow
 
 
 class TrainingSet(NamedTuple):
@@ -118,7 +123,20 @@ class Recipe:
         """The starting weights of the features that the family's models may lack, but that its recipes may name."""
         return REORDERING_WEIGHTS | {name: feature.weight for name, feature in CHOICE_FEATURES.items()}
 
-    def get_starting_weights(self, components: Sequence[Component]) -> dict[str, float]:
+    def assemble_model(
+        self, components: list[Component], text: TextProcessor, source_vocab: Vocab, target_vocab: Vocab
+    ) -> Model:
+        """A model of these components, in their positions' order, with the recipe's weights and search."""
+        ordered = tuple(sorted(components, key=lambda component: component.position))
+        weights, search = self._get_starting_weights(ordered), self.get_search(ordered)
+        return Model(self.as_table(), text, source_vocab, target_vocab, ordered, weights, search, self.mbr)
+
+    def as_table(self) -> dict[str, Any]:
+        """What a model records: nothing about where files were, which may be private, and differs among machines."""
+        table = get_adapter(type(self)).dump_python(self, mode="json", exclude={"data", "score"})
+        return change_paths(table, (*PATH_SETTINGS, "grammars.NAME.file"), lambda path: Path(path).name)
+
+    def _get_starting_weights(self, components: Sequence[Component]) -> dict[str, float]:
         """The components' own weights, with the recipe's in their place."""
         features = [(name, feature.weight) for component in components for name, feature in component.features.items()]
         for names in [name for name, _ in features], [component.name for component in components]:

@@ -21,8 +21,7 @@ from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.phrases import build_phrase_units
 from fstmt.models.units import UNIT_WEIGHTS, build_feature_table, select_best_translations
 from fstmt.ngram.arpa import read_arpa
-from fstmt.pipeline.build import assemble_model
-from fstmt.pipeline.recipe import parse_recipe
+from fstmt.pipeline.families.parsing import parse_recipe
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.system.system import System
 from fstmt.text.processor import TextProcessor
@@ -71,9 +70,7 @@ def import_moses(
         components.append(Reordering(reorderer, alike))
     for (name, ngram), path, lm in zip(recipe.ngrams.items(), lms, models, strict=True):
         components.append(NgramMachine.build(name, ngram, *compile_arpa(path, *lm, pairs.target_vocab), units))
-    return System(
-        assemble_model(recipe, components, TextProcessor(recipe.text), pairs.source_vocab, pairs.target_vocab)
-    )
+    return System(recipe.assemble_model(components, TextProcessor(recipe.text), pairs.source_vocab, pairs.target_vocab))
 
 
 def _match_escapes(table: PhraseTable, lms: Sequence[Vocab]) -> PhraseTable:

@@ -69,12 +69,11 @@ class ReportFiles(NamedTuple):
             if not (folder := next(parent for parent in path.absolute().parents if parent.exists())).is_dir():
                 raise FstmtError(f"the report cannot go in {folder}, which is not a folder")
 
-    def write(self, report: Report) -> None:
-        from fstmt.pipeline.reports.page import page
-
+    def write(self, report: Report, page: bytes) -> None:
+        """Write the report as JSON, and its HTML page. Each file appears whole or not at all."""
         self.check()
         self.json.parent.mkdir(parents=True, exist_ok=True)
-        for path, content in zip(self, [TypeAdapter(Report).dump_json(report, indent=1), page(report)], strict=True):
+        for path, content in zip(self, [TypeAdapter(Report).dump_json(report, indent=1), page], strict=True):
             unfinished = path.with_name(f".{path.name}.{os.getpid()}.unfinished")
             try:
                 unfinished.write_bytes(content)

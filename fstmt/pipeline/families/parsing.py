@@ -1,0 +1,61 @@
+"""Choosing a recipe's family, and checking its table as that family's settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.pipeline.families.base import Recipe, get_adapter
+from fstmt.pipeline.families.letters import LetterRecipe
+from fstmt.pipeline.families.phrases import PhraseRecipe
+from fstmt.pipeline.families.rules import RuleRecipe
+from fstmt.pipeline.families.tuples import TupleRecipe
+from fstmt.pipeline.families.words import ChannelRecipe
+from fstmt.pipeline.recipe_errors import Mistake, described, dotted, line_of, misplaced_booleans
+from fstmt.pipeline.recipe_tables import apply_changes, merge_tables
+
+_WORD_FAMILIES = {"tuples": TupleRecipe, "phrases": PhraseRecipe, "hiero": RuleRecipe, "channel": ChannelRecipe}
+FAMILIES: list[type[Recipe]] = [*_WORD_FAMILIES.values(), LetterRecipe]
+
+
+def parse_recipe(table: dict[str, Any], changes: Mapping[str, Any] | None, files: Sequence[Path] = ()) -> Recipe:
+    """Check a table as its family's settings. A mistake is reported with its line in the first file to have it."""
+    table = apply_changes(table, changes)
+    family = _choose_family(table)
+    table, mistake = _drop_other_families(table, family)
+    try:
+        recipe = get_adapter(family).validate_python(table)
+        if (mistake := mistake or next(misplaced_booleans(table, recipe), None)) is None:
+            return recipe
+    except ValidationError as invalid:
+        mistake = described(invalid.errors(), table, family)
+    if not any(f"{key}.".startswith(f"{dotted(mistake.keys)}.") for key in changes or ()):
+        for path in files:
+            if line := line_of(path, mistake.keys):
+                raise InputError(path, line, mistake.problem)
+    raise FstmtError(mistake.problem)
+
+
+def _choose_family(table: dict[str, Any]) -> type[Recipe]:
+    if isinstance(text := table.get("text"), dict) and text.get("level", "words") != "words":
+        return LetterRecipe
+    if str(model := table.get("model", "tuples")) not in _WORD_FAMILIES:
+        raise FstmtError(f"model cannot be {model!r}: it is one of {', '.join(_WORD_FAMILIES)}")
+    return _WORD_FAMILIES[model]
+
+
+def _drop_other_families(table: dict[str, Any], family: type[Recipe]) -> tuple[dict[str, Any], Mistake | None]:
+    """The table without other families' settings. It is a mistake for one of those to differ from its default."""
+    own, kept, mistake = {field.name for field in fields(family)}, dict(table), None
+    for other in FAMILIES:
+        for key in [field.name for field in fields(other) if field.name in kept and field.name not in own]:
+            value, default = kept.pop(key), other().as_table()[key]
+            if value != default and not (isinstance(value, dict) and merge_tables(default, value) == default):
+                problem = (
+                    f"{key} is a setting of the {other.family} family, and this recipe is of the {family.family} family"
+                )
+                mistake = mistake or Mistake((key,), problem)
+    return kept, mistake

@@ -1,0 +1,34 @@
+"""Small components and shortcuts for tests of the search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import fstmt
+from fstmt.cascade.batch import Forced
+from fstmt.cascade.source import Source, apply_source_stages, tokenise_block
+from fstmt.search.network import Scorer
+
+
+@dataclass(frozen=True)
+class GivenMachine(fstmt.Machine):
+    scorer: Scorer
+
+    @property
+    def name(self):
+        return self.scorer.name
+
+    @property
+    def features(self):
+        return {self.name: fstmt.Feature(1.0)}
+
+    def get_scorer(self, model):
+        return self.scorer
+
+
+def prepare_words(model, sentences, forced=None):
+    """Sentences of tokens, ready for the decoder. A token that is a key of `forced` brings that translation."""
+    batch, forced = tokenise_block(model, list(map(" ".join, sentences))), forced or {}
+    which = np.array([list(forced).index(word) if word in forced else -1 for word in batch.get_words()], np.int64)
+    batch = batch.with_forced([Forced(*item) for item in forced.items()], which)
+    return Source.from_batch(model, apply_source_stages(model, batch))
