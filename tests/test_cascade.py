@@ -60,14 +60,14 @@ def test_recipe_grammars_are_tuned_and_categories_generalise(tmp_path):
         '[grammars.spelling]\nfile = "spelling.tsv"\nplace = "target"\nhard = false\n[weights]\nlm = 0.5\n'
     )
     source, target = (
-        [f"{start} {n} {noun} a b c" for n in range(30)] for start, noun in [("see", "dogs"), ("ve", "perros")]
+        [f"{start} {n} {noun} a b c" for n in range(60)] for start, noun in [("see", "dogs"), ("ve", "perros")]
     )
     system = fstmt.train(
         tmp_path / "recipe.toml",
-        source=source,
-        target=target,
-        dev_source=source,
-        dev_target=target,
+        source=source[:30],
+        target=target[:30],
+        dev_source=source[30:],
+        dev_target=target[30:],
         tokenized=True,
         threads=1,
     )

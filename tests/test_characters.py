@@ -148,7 +148,7 @@ def test_training_from_files_tunes_and_is_the_same_on_two_threads(cli, tmp_path)
         (tmp_path / f"{name}.tsv").write_text(f"\ufeff{rows}\r\nlonely\r\n")
     files = "--pairs", tmp_path / "train.tsv", "--dev-pairs", tmp_path / "dev.tsv"
     done = cli("train", "g2p", *files, "-o", tmp_path / "one", "--threads", 1)
-    assert "Tuning took" in done.stderr
+    assert "tuning took" in done.stderr
     assert "Skipped 1 with a blank side" in done.stderr
     assert cli("translate", tmp_path / "one", stdin="xoci\n\n").stdout == "k s ɔ̃ s i\n\n"
     with pytest.MonkeyPatch.context() as patch:

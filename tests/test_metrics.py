@@ -43,6 +43,12 @@ def lines(sentences):
     return list(map(" ".join, sentences))
 
 
+def with_none(references):
+    """As sacrebleu takes them: None for a missing reference, and blank lines where a sentence has none at all."""
+    rows = [[" ".join(words) or None for words in choices] for choices in zip(*references, strict=True)]
+    return list(zip(*(row if any(row) else [""] * len(row) for row in rows), strict=True))
+
+
 def given(references):
     return [[words for words in choices if words] or [[]] for choices in zip(*references, strict=True)]
 
@@ -50,7 +56,7 @@ def given(references):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bleu_and_chrf_equal_sacrebleu(seed):
     hypotheses, references = corpus(seed)
-    text = lines(hypotheses), list(map(lines, references))
+    text = lines(hypotheses), with_none(references)
     assert ours(Bleu, hypotheses, references) == pytest.approx(sacrebleu.corpus_bleu(*text, tokenize="none").score)
     chrf = ours(lambda encoded: Chrf(encoded, VOCAB), hypotheses, references)
     assert chrf == pytest.approx(sacrebleu.corpus_chrf(*text).score)
@@ -160,7 +166,7 @@ def test_the_bootstrap_agrees_with_the_normal_approximation():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_ter_equals_sacrebleu(seed):
     hypotheses, references = corpus(seed)
-    expected = sacrebleu.corpus_ter(lines(hypotheses), list(map(lines, references))).score
+    expected = sacrebleu.corpus_ter(lines(hypotheses), with_none(references)).score
     assert ours(Ter, hypotheses, references) == pytest.approx(expected)
 
 
@@ -185,3 +191,18 @@ def test_untidy_lines_are_scored_as_sacrebleu_scores_them(tokenize):
         ((scorer, statistics),) = scorers_for(name, [wanted], tokenize, lowercase=True)
         assert scorer.value(statistics(found).sum(axis=0)) == pytest.approx(theirs.corpus_score(found, [wanted]).score)
         assert scorer.signature == str(theirs.get_signature())
+
+
+@pytest.mark.parametrize("name", ["bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy", "errors"])
+def test_a_missing_reference_counts_nowhere(name):
+    """The output is far too short, so a blank line would be its closest reference."""
+    output = ("close", "open the", "a b c d e")
+    references = ("close the lid of the box now", "open the door for me , please", "a b c d e")
+    padding = ("", " ", "")
+
+    def scores(*sets):
+        scorers = scorers_for(name, sets, None, False)
+        return [scorer.value(statistics(output).sum(axis=0)) for scorer, statistics in scorers]
+
+    expected = pytest.approx(scores(references))
+    assert scores(references, padding) == expected and scores(padding, references) == expected

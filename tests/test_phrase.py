@@ -77,7 +77,7 @@ def test_frequencies_are_discounted_and_templates_give_some_back():
     classes = bitext._replace(source=bitext.source.mapped(table), target=bitext.target.mapped(table))
     found = []
     for given in None, classes:
-        tuples, units = extract_phrases(bitext, given, choices, 8, 3, 10**6)
+        tuples, units = extract_phrases(bitext, given, None, choices, 8, 3, 10**6)
         names = as_pairs(*(side.take(units.tuples.values[1:]) for side in tuples))
         found.append(dict(zip(names, units.features[2:].astype(float), strict=True)))
     assert found[0].keys() == found[1].keys() == counts.keys()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import sacrebleu
 
 OUTPUT = "The dog sleeps in the house.\nA man is eating two apple.\n\nWe <s> go now, friends!\n"
 FIRST = "The old dog sleeps in the house.\nA man eats two apples.\nYes.\nWe <s> go now, friends!\n"
@@ -30,8 +31,17 @@ def results(cli, *arguments, **options):
     return json.loads(cli("score", *arguments, "--json", **options).stdout)
 
 
+def test_a_blank_reference_is_what_sacrebleu_calls_none(cli, files):
+    references = [[line or None for line in text.splitlines()] for text in (FIRST, SECOND)]
+    metrics = sacrebleu.BLEU(), sacrebleu.CHRF(), sacrebleu.TER()
+    for result, metric in zip(results(cli, *files).values(), metrics, strict=True):
+        assert result["score"] == pytest.approx(metric.corpus_score(OUTPUT.splitlines(), references).score)
+        assert result["signature"] == str(metric.get_signature())
+
+
 @pytest.mark.parametrize(("ours", "theirs"), [([], []), (["--tokenized"], ["-tok", "none"])])
-def test_scores_and_signatures_are_those_of_the_sacrebleu_command(cli, files, ours, theirs):
+def test_scores_and_signatures_are_those_of_the_sacrebleu_command(cli, write, files, ours, theirs):
+    write("second", SECOND.replace("\n\n", "\nIndeed.\n"))
     command = [sys.executable, "-m", "sacrebleu", *files[1:], "-i", files[0], "-w", "6", "-m", "bleu", "chrf", "ter"]
     expected = json.loads(subprocess.check_output(command + theirs, stdin=subprocess.DEVNULL))
     found = results(cli, "-", *files[1:], *ours, stdin=OUTPUT)

@@ -6,7 +6,7 @@ import pytest
 
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import NO_NODE, Trie
-from fstmt.models.bitext import Bitext, WordCounts, explain_words
+from fstmt.models.bitext import AlignedText, Bitext, WordCounts, explain_words
 from fstmt.models.cutting import cut_corpus
 from fstmt.models.runs import extract_units
 from fstmt.models.tuples import cut, unfolding, without_stray_links
@@ -93,8 +93,8 @@ def test_lexical_costs_are_relative_frequencies_of_links():
 @pytest.mark.usefixtures("shard_size")
 def test_tuples_spell_the_corpus_and_units_spell_their_tuples(seed, unfold):
     source, target, links = random_corpus(seed)
-    order, text, _ = cut_corpus(source, target, links, unfold, False)
-    sentences, units = text.sentences.slice(0, source.size), extract_units(text, VOCAB, UnitSettings())
+    order, text, _ = cut_corpus(AlignedText(source, target, links), None, unfold, False)
+    sentences, units = text.sentences.slice(0, source.size), extract_units(text, None, VOCAB, UnitSettings())
     assert sentences.expanded(text.tuples.target).to_lists() == target.to_lists()
     assert list(sentences.expanded(text.tuples.source).values) == list(source.values[order])
     assert list(text.tuples.target.take(units.tuples.values).values) == list(units.words.values)
@@ -106,7 +106,7 @@ def test_tuples_spell_the_corpus_and_units_spell_their_tuples(seed, unfold):
 @pytest.mark.parametrize("repeated_above", [0, 10_000])
 @pytest.mark.parametrize("seed", range(4))
 def test_units_and_their_probabilities_equal_brute_force(seed, repeated_above):
-    text = cut_corpus(*random_corpus(seed, 400), True, False).text
+    text = cut_corpus(AlignedText(*random_corpus(seed, 400)), None, True, False).text
     settings = UnitSettings((1, 1, 2), repeated_above, max_source_words=4, max_translations=10_000)
     sides = [side.to_lists() for side in text.tuples]
 
@@ -122,7 +122,7 @@ def test_units_and_their_probabilities_equal_brute_force(seed, repeated_above):
             pairs[spelled(run)] += count
     sources, targets = map(spans, zip(*map(spelled, text.sentences.to_lists()), strict=True))
     targets[()] = text.sentences.size
-    units = extract_units(text, VOCAB, settings)
+    units = extract_units(text, None, VOCAB, settings)
     found = list(map(spelled, units.tuples.to_lists()[2:]))
     assert sorted(found) == sorted(pairs)
     direct = [np.log(sources[pair[0]] / (pairs[pair] - 0.6)) for pair in found]
@@ -140,7 +140,9 @@ def test_repeated_pairs_may_be_given_as_weights():
 
 def test_a_word_seen_only_inside_a_longer_tuple_can_be_translated_alone():
     source, target, links = (Ragged.from_rows([row]) for row in ([4, 5], [7, 8], [0, 1, 1, 0]))
-    units = extract_units(cut_corpus(source, target, links, False, False).text, VOCAB, UnitSettings())
+    units = extract_units(
+        cut_corpus(AlignedText(source, target, links), None, False, False).text, None, VOCAB, UnitSettings()
+    )
     assert sorted(units.words.to_lists()[2:]) == [[7], [7, 8], [8]]
     assert units.translatable[[4, 5]].all()
 

@@ -65,7 +65,7 @@ def scorers_for(
     """The scorer for a metric, or the five for "errors". With no `tokenize`, each metric has its customary one."""
     customary = "13a" if name in ("bleu", "nist", "errors") else "none"
     tokenize = customary if name in ("chrf", "ter") else tokenize or customary
-    vocab, signature = Vocab(), _signature(name, len(references), tokenize, lowercase)
+    vocab, signature = Vocab(), _signature(name, references, tokenize, lowercase)
     encode = _encoder(vocab, tokenize, lowercase or name == "ter")
     wanted = list(map(encode, references))
     if name == "errors":
@@ -81,15 +81,18 @@ def scorers_for(
     return [(scorer, lambda lines: _statistics(metric_of, encode(lines), wanted, at_once))]
 
 
-def _signature(name: str, references: int, tokenize: str, lowercase: bool) -> str:
+def _signature(name: str, references: Sequence[Lines], tokenize: str, lowercase: bool) -> str:
+    # As in sacrebleu, the number of references is "var" if lines differ in it.
+    counts = {sum(bool(line.strip()) for line in lines) or len(lines) for lines in zip(*references, strict=True)}
+    count = counts.pop() if len(counts) == 1 else "var"
     theirs: dict[str, Any] = {
         "bleu": partial(sacrebleu.BLEU, lowercase, tokenize=tokenize),
         "chrf": partial(sacrebleu.CHRF, lowercase=lowercase),
         "ter": sacrebleu.TER,
     }
     if name in theirs:
-        return str(theirs[name](references=[[""]] * references).get_signature())
-    return f"nrefs:{references}|case:{'lc' if lowercase else 'mixed'}|tok:{tokenize}"
+        return str(theirs[name](references=[[""]]).get_signature()).replace("nrefs:1", f"nrefs:{count}")
+    return f"nrefs:{count}|case:{'lc' if lowercase else 'mixed'}|tok:{tokenize}"
 
 
 def _encoder(vocab: Vocab, tokenize: str, lowercase: bool) -> Callable[[Lines], Ragged]:

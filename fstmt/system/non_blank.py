@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.fst.paths import backward_costs
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
 from fstmt.system.model import Model
@@ -14,6 +16,12 @@ from fstmt.system.model import Model
 has_word = re.compile(r"[^\W_]").search
 _WORD, _MARK = FIRST_WORD, FIRST_WORD + 1
 _SEARCH = SearchSettings(beam=1000.0, expansions=200)
+
+
+def may_be_silent(lattices: LatticeBatch) -> bool:
+    """Whether the first lattice has a path with no word, as speech has where the recogniser heard nothing."""
+    is_word = np.array([False] * FIRST_WORD + [bool(has_word(word)) for word in lattices.vocab.words], np.float32)
+    return bool(backward_costs(lattices.graph, is_word[lattices.graph.label])[0] == 0)
 
 
 def require_word(model: Model) -> Model:

@@ -23,7 +23,7 @@ from fstmt.system.custom.constrained import constrained_search, problems_in
 from fstmt.system.input_types import check_text
 from fstmt.system.inputs import Batch, Block, Translatable, blocks_of, is_single, tokenise
 from fstmt.system.model import Model, check_weight, memory_key
-from fstmt.system.non_blank import has_word, require_word
+from fstmt.system.non_blank import has_word, may_be_silent, require_word
 from fstmt.system.pieces import some_of
 from fstmt.system.results import Results
 from fstmt.system.source import prepare
@@ -245,10 +245,10 @@ class System(PicklableInUse):
         texts = self._choose_texts(batch, results)
         for index, text in enumerate(texts):
             if not has_word(text) and index not in problems_in(results):
-                words = some_of(batch.tokens, [index]).best()[0].words
-                if any(map(has_word, words)):
+                tokens = some_of(batch.tokens, [index])
+                if not may_be_silent(tokens):
                     texts[index] = self._translate_with_word(batch, index) or self.model.text.restore(
-                        words, batch.lines[index]
+                        tokens.best()[0].words, batch.lines[index]
                     )
         return with_exact_matches(self.model, batch.lines, texts)
 

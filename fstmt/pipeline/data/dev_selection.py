@@ -35,6 +35,17 @@ def hold_out_at_random(source: Ragged, most: int) -> tuple[Longs, Longs]:
     return np.flatnonzero(~np.isin(sentences, held)), firsts[held]
 
 
+def _fold_word(word: str) -> str:
+    """A word's letters and digits in lower case, or nothing for a number or a mark."""
+    return "".join(filter(str.isalnum, word.casefold())) if any(map(str.isalpha, word)) else ""
+
+
+def _find_new(known: Ragged, sentences: Ragged) -> Bools:
+    """Which sentences are not among the known ones."""
+    numbers, firsts = distinct_rows(Ragged.concatenate([known, sentences]))
+    return firsts[numbers[known.size :]] >= known.size
+
+
 class SentenceIndex:
     """A corpus's source sentences, without case, punctuation or numbers, indexed to find near-copies.
 
@@ -42,11 +53,9 @@ class SentenceIndex:
     """
 
     def __init__(self, source: Ragged, vocab: Vocab) -> None:
-        folded = ["".join(filter(str.isalpha, word.casefold())) for word in vocab.words]
-        self._folded = np.append([EPSILON] * (FIRST_WORD - 1) + [UNKNOWN], Vocab(folded).lookup(folded)).astype(
-            np.int32
-        )
-        self._folded[FIRST_WORD:][[not word for word in folded]] = EPSILON
+        folded = list(map(_fold_word, vocab.words))
+        ids = np.where(list(map(bool, folded)), Vocab(folded).lookup(folded), EPSILON)
+        self._folded = np.append([EPSILON] * (FIRST_WORD - 1) + [UNKNOWN], ids).astype(np.int32)
         words = self.fold(source)
         self.group_of, self.firsts = distinct_rows(words)  # a group is the pairs with one folded source
         self.groups = words.take(self.firsts)
@@ -67,11 +76,13 @@ class SentenceIndex:
             found |= {group for row, group in nearby if Levenshtein.normalized_similarity(row, sought) >= _NEAR_COPY}
         return found
 
-    def find_representative(self, sentences: Ragged) -> Bools:
-        """Which of some other sentences are long enough to tune on, and not near-copies of the corpus's."""
+    def find_long_enough(self, sentences: Ragged) -> Bools:
+        return self.fold(sentences).lengths >= self.shortest
+
+    def find_unlike(self, sentences: Ragged) -> Bools:
+        """Which of some other sentences are not near-copies of the corpus's."""
         words = self.fold(sentences)
-        is_new = distinct_rows(Ragged.concatenate([self.groups, words]))[0][self.groups.size :] >= self.groups.size
-        return is_new & (words.lengths >= self.shortest) & [not self.find_near_copies(row) for row in words.to_lists()]
+        return _find_new(self.groups, words) & [not self.find_near_copies(row) for row in words.to_lists()]
 
     def hold_out(self, candidates: int) -> tuple[Longs, Longs]:
         """Pairs to train on, and pairs to tune on, taken from the first `candidates`. There may be none to tune on.
@@ -102,18 +113,24 @@ def _shuffle_runs(groups: Longs) -> Sequence[int]:
 
 
 def keep_representative(dev: DevSet, corpus: Corpus) -> DevSet | None:
-    """A user's dev set as it is or, if it is mostly scraps and copies of the training text, the rest of it, if any."""
+    """A user's dev set as it is or, if it is mostly scraps and copies of the training text, the rest of it, if any.
+
+    Near-copies count as copies only if the corpus is large enough to spare better pairs.
+    """
     lines = [line for block in dev.source if not isinstance(block, LatticeBatch) for line in block]
     if not lines:
         return dev
     sentences = corpus.source_vocab.encode(list(map(corpus.text.source_tokens, lines)))
-    wanted = SentenceIndex(corpus.source, corpus.source_vocab).find_representative(sentences)
+    index = SentenceIndex(corpus.source, corpus.source_vocab)
+    can_hold_out = index.groups.size >= MIN_PAIRS_TO_HOLD_OUT
+    wanted = index.find_unlike(sentences) if can_hold_out else _find_new(corpus.source, sentences)
+    wanted &= index.find_long_enough(sentences)
     if 2 * sentences.lengths[wanted].sum() >= sentences.lengths.sum():
         return dev
     is_enough = wanted.sum() >= _FEWEST_TO_TUNE
     share = f"{len(lines) - wanted.sum():,} of the dev set's {len(lines):,} lines"
     log.warning(
-        "%s are very short, or nearly in the training text, so %s",
+        "%s are very short, or repeat the training text, so %s",
         share,
         "only the others are tuned on" if is_enough else "it is not tuned on",
     )
