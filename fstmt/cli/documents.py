@@ -30,13 +30,17 @@ def open_output(
 
 
 def fill_document(
-    inputs: Sequence[str], output: "DocumentOutput | None", translate: Callable[[list[str]], list[str]], encoding: str
+    inputs: Sequence[str],
+    output: "DocumentOutput | None",
+    translate: Callable[[list[str]], list[str]],
+    encoding: str,
+    languages: tuple[str, str],
 ) -> None:
     from fstmt.system.documents import translate_document
 
     if len(inputs) > 1:
         raise FstmtError("PO and XLIFF files are translated one at a time, as each gives a whole file")
-    document = translate_document(inputs[0], translate, encoding)
+    document = translate_document(inputs[0], translate, encoding, languages)
     if output is None:
         sys.stdout.buffer.write(document.data)
         sys.stdout.buffer.flush()
