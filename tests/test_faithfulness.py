@@ -28,7 +28,7 @@ class Aligned:
         links = {}
         for j, word in enumerate(target):
             wanted = "not" if word == "NICHT" else word.removesuffix("X").lower()
-            links |= {i: j for i in [i for i, own in enumerate(source) if own == wanted and i not in links][:1]}
+            links |= dict.fromkeys([i for i, own in enumerate(source) if own == wanted and i not in links][:1], j)
         return set(links.items())
 
     def text(self):

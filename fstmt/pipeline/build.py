@@ -118,7 +118,7 @@ def _parts(recipe: Recipe, corpus: Corpus, links: Ragged, imported: Compiled | N
     parts = parts.only_of(corpus.source)
     if recipe.model in ("hiero", "channel"):
         return parts._replace(
-            inventory=partial(classic_inventory, recipe, corpus, links, parts.choices, imported, stages)
+            inventory=partial(classic_inventory, recipe, corpus, links, parts.choices, counterparts, imported, stages)
         )
     return parts
 

@@ -21,6 +21,7 @@ from fstmt.system.unknown.guesser import (
     Lexicon,
     UnknownSettings,
 )
+from fstmt.system.unknown.mnemonics import has_mnemonics
 from fstmt.text.letters import split_letters
 
 _SAMPLE = 10_000  # words
@@ -48,7 +49,9 @@ def learn_lexicon(source: Ragged, vocab: Vocab, translatable: Bools, settings: U
                     endings[word[cut:]] += 1
                 starts = range(cut, min(cut + _LONGEST_JOINT, len(word) - SHORTEST_STEM) + 1)
                 joints.update(word[cut:start] for start in starts if word[start:] in known)
-    return Lexicon(settings, counts, ["", *_common(endings)], ["-", *_common(joints)])
+    return Lexicon(
+        settings, counts, ["", *_common(endings)], ["-", *_common(joints)], has_mnemonics(vocab.words, known)
+    )
 
 
 def _common(affixes: Counter[str]) -> list[str]:

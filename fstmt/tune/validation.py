@@ -21,6 +21,7 @@ from fstmt.tune.settings import TuneSettings
 from fstmt.tune.tuner import tune
 
 _FEWEST_TO_JUDGE = 50  # sentences, to tell whether references belong to their sources
+_STEPS = 1.0, 0.5  # shares of the way from the starting weights to the tuned ones, to be tried in turn
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ def tune_with_validation(
 ) -> Validated:
     """Two-fold cross-validation: tune on each fold, and score its weights on the other.
 
-    The result is the mean of the two sets of weights if they beat `start` there, and otherwise `start`.
+    The result is the mean of the two sets of weights if they beat `start` there. If they do not, the noise of a small
+    dev set may hide a gain, so weights halfway to them are checked likewise. Failing that, the result is `start`.
     """
     references = [Ragged.concatenate(parts) for parts in zip(*(fold.references for fold in folds), strict=True)]
     untuned = Ragged.concatenate(_translate(fold, start) for fold in folds)
@@ -69,11 +71,15 @@ def tune_with_validation(
         log.warning("the dev set's references do not fit its sources, so nothing was tuned; are its lines in step?")
         return Validated(start, [baseline], None)
     runs = [tune(*fold, vocab, start, replace(settings, metric=shares), workers) for fold in folds]
-    crossed = Ragged.concatenate(map(_translate, folds, [run.weights for run in reversed(runs)]))
-    check = Check(" + ".join(shares), baseline, _score(goal, crossed))
+    for step in _STEPS:
+        candidates = [start + step * (run.weights - start) for run in runs]
+        crossed = Ragged.concatenate(map(_translate, folds, reversed(candidates)))
+        check = Check(" + ".join(shares), baseline, _score(goal, crossed))
+        if check.passed:
+            break
     rounds = max(len(run.scores) for run in runs)
     curve = np.mean([np.pad(run.scores, (0, rounds - len(run.scores)), "edge") for run in runs], axis=0)
-    weights = np.mean([run.weights for run in runs], axis=0) if check.passed else start
+    weights = np.mean(candidates, axis=0) if check.passed else start
     return Validated(weights, curve.tolist(), check)
 
 

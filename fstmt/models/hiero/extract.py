@@ -9,6 +9,7 @@ from fstmt.core.ragged import Ragged, ranges, ranks_within, spans_of
 from fstmt.core.shards import shards_of
 from fstmt.core.table import intern, pair_keys
 from fstmt.models.bitext import Bitext, explain_words
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.hiero.grammar import GAP, HieroSettings, Rules, has_own_rule
 from fstmt.models.hiero.occurrences import SOURCE_START, TARGET_END, TARGET_START, Occurrences, find_occurrences
 
@@ -30,10 +31,12 @@ _SHARD_WORDS = 500  # so that a shard's occurrences stay in the processor's cach
 _HASH_BASE = 0x9E3779B97F4A7C15
 
 
-def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rules:
+def extract_rules(
+    bitext: Bitext, choices: Ints, settings: HieroSettings, counterparts: Counterparts | None = None
+) -> Rules:
     """Extract the rules, with the features of RULE_WEIGHTS, and keep the best few for each source side.
 
-    `choices` has each source word's outcome in the choice model.
+    `choices` has each source word's outcome in the choice model. With `counterparts`, only trusted rules are kept.
     """
     bitext, choices = _add_single_word_pairs(bitext, choices)
     tallies = (_count_rules(shard, shift, settings) for shard, shift in _cut_into_shards(bitext))
@@ -44,10 +47,22 @@ def extract_rules(bitext: Bitext, choices: Ints, settings: HieroSettings) -> Rul
     kept = np.flatnonzero(is_phrase[firsts] | (counts >= settings.min_count))
     totals = [np.bincount(numbers, counts)[numbers[kept]] for numbers in (sides, translations)]
     examples = Occurrences(*spans[:, :, firsts[kept]] + places[:, firsts[kept]].repeat(2, 0))
+    if counterparts:
+        trusted = np.flatnonzero(counterparts.find_trusted(*_get_words(bitext, examples), counts[kept], totals[0]))
+        kept, totals, examples = kept[trusted], [each[trusted] for each in totals], examples.take(trusted)
     features = _compute_features(bitext, examples, counts[kept], *totals)
     costs = np.einsum("rf,f->r", features, np.array(list(RULE_WEIGHTS.values()), np.float32))
     best = np.flatnonzero(ranks_within(sides[kept], costs) < settings.max_translations)
     return _build_rules(bitext, choices, examples.take(best), features[best])
+
+
+def _get_words(bitext: Bitext, found: Occurrences) -> tuple[Ragged, Ragged]:
+    """Each occurrence's source words and target words, without its gaps."""
+
+    def join_runs(words: Ints, starts: Array, ends: Array) -> Ragged:
+        return Ragged.from_lengths((ends - starts).sum(0), words[ranges(starts.T.ravel(), ends.T.ravel())])
+
+    return join_runs(bitext.source.values, *found.source_runs()), join_runs(bitext.target.values, *found.target_runs())
 
 
 def _count_rules(shard: Bitext, shift: Ints, settings: HieroSettings) -> tuple[Array, ...]:

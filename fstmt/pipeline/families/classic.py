@@ -9,6 +9,7 @@ from fstmt.core.vocab import Vocab
 from fstmt.formats.joshua import read_rules
 from fstmt.models.bitext import Bitext
 from fstmt.models.channel import channel_units
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.hiero.extract import RULE_WEIGHTS, extract_rules
 from fstmt.models.hiero.grammar import HieroSettings, RuleTable, index_rules
 from fstmt.models.hiero.imported_rules import encode_rules
@@ -55,17 +56,31 @@ def with_imported_rules(corpus: Corpus, settings: HieroSettings, stages: Stages)
 
 
 def classic_inventory(
-    recipe: Recipe, corpus: Corpus, links: Ragged, choices: Ints, imported: Compiled | None, stages: Stages
+    recipe: Recipe,
+    corpus: Corpus,
+    links: Ragged,
+    choices: Ints,
+    counterparts: Counterparts | None,
+    imported: Compiled | None,
+    stages: Stages,
 ) -> Inventory:
     text = corpus.source, corpus.target, links, len(corpus.source_vocab)
     if recipe.model == "channel":
         return Inventory(*stages.run("Estimating the channel", channel_units, *text, recipe.channel))
-    rules, tuples, units = imported or stages.run("Extracting rules", _extracted, *text, choices, recipe.hiero)
+    rules, tuples, units = imported or stages.run(
+        "Extracting rules", _extracted, *text, choices, recipe.hiero, counterparts
+    )
     return Inventory(tuples, units, rules)
 
 
 def _extracted(
-    source: Ragged, target: Ragged, links: Ragged, vocab_size: int, choices: Ints, settings: HieroSettings
+    source: Ragged,
+    target: Ragged,
+    links: Ragged,
+    vocab_size: int,
+    choices: Ints,
+    settings: HieroSettings,
+    counterparts: Counterparts | None,
 ) -> Compiled:
-    rules = extract_rules(Bitext.from_links(source, target, links), choices, settings)
+    rules = extract_rules(Bitext.from_links(source, target, links), choices, settings, counterparts)
     return index_rules(rules, RULE_WEIGHTS, vocab_size, settings)

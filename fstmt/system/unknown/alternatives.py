@@ -30,8 +30,9 @@ def with_alternatives(model: Model, tokens: LatticeBatch) -> LatticeBatch:
     spellings = tokens.vocab.spellings
     unknown = FIRST_WORD + np.flatnonzero(~model.units.translatable[model.source_vocab.lookup(tokens.vocab.words)])
     words = [spellings[label] for label in unknown.tolist()]
+    marked = {word: list(map(_alternative, each)) for word in words if (each := model.guesser.read_mnemonic(word))}
     words = [word for word in words if len(word) <= LONGEST_WORD and _PLAIN_WORD.fullmatch(word)]
-    found = _transliterations(model, words)
+    found = _transliterations(model, words) | marked
     common = [word for word in words if model.guesser.lexicon.settings.capitalised or word == word.lower()]
     for word, readings in zip(common, model.guesser.readings(common), strict=True):
         if readings:

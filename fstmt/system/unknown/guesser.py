@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import log
 from typing import Annotated, NamedTuple
 
@@ -10,6 +11,7 @@ from annotated_types import Ge, Le
 
 from fstmt.core.arrays import Ints
 from fstmt.core.vocab import FIRST_WORD, Vocab
+from fstmt.system.unknown.mnemonics import fold_mnemonic, is_marked
 
 # Each feature's weight before tuning. The first four count the arcs of each kind.
 UNKNOWN_WEIGHTS = {
@@ -55,6 +57,7 @@ class Lexicon:
     counts: Ints  # of each source word; 0 if it has no translation of its own
     endings: list[str]  # those that often tell two known words apart, commonest first
     joints: list[str]  # what often stands between the parts of a known compound
+    has_mnemonics: bool = False
 
 
 class Guesser:
@@ -82,6 +85,20 @@ class Guesser:
         if len(ranked) > 1:
             ranked.sort(key=lambda reading: (len(reading.words), 2 * reading.edits + reading.rarity))
         return ranked[: self.most]
+
+    def read_mnemonic(self, word: str) -> list[Reading]:
+        """The known words that differ from a marked one only in case and in the mark: "S_elect" as "_Select"."""
+        if not (self.lexicon.has_mnemonics and is_marked(word)):
+            return []
+        known = self._by_folded.get(fold_mnemonic(word), [])
+        return self.best(Reading((each,), FORM, 0, self.rarity(each)) for each in known)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for word in filter(self.count, self.vocab.words):
+            groups.setdefault(fold_mnemonic(word), []).append(word)
+        return groups
 
     def known_case(self, word: str) -> str | None:
         """The word, or its commoner form with or without a capital, if that is known."""
