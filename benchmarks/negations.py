@@ -9,7 +9,7 @@ _NEGATION = re.compile(r"\b(not|no|never|cannot|nothing|none|neither|nor)\b|n['â
 _NEGATIVE_WORD = re.compile(
     r"\b(un(?!der|til|i[tqvcx])\w+|in(valid|corr|comp|consist|suff|acc|act|vis|sens)\w*|dis(ab|allow|connect|card)\w*"
     r"|fail\w*|miss\w+|mis(?!c)\w+|without|non\w*|impossible|illegal|ir(reg|rev)\w*|malform\w*|error\w*|lack\w*|empty"
-    r"|\w+less|ignor\w*|bad|avoid\w*|prevent\w*)\b",
+    r"|\w+less|ignor\w*|bad|avoid\w*|prevent\w*|suppress\w*|instead|rather|infinit\w*)\b",
     re.IGNORECASE,
 )
 # Chinese words that hold a negating character but negate nothing: whether, otherwise, very, different, and so on.

@@ -13,6 +13,8 @@ from fstmt.models.counterparts import learn_counterparts
 from fstmt.models.link_completion import complete_links
 from fstmt.models.markers import find_triggers
 
+ADDITION = [f"RARE{index}" for index in range(12)]
+
 
 class Aligned:
     """The clean corpus and some more pairs. A word is linked to its capitals, and "not" to NICHT."""
@@ -77,7 +79,7 @@ def test_a_marker_is_linked_to_its_trigger_rather_than_to_a_neighbour(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_pair_is_faithful_if_no_word_lacks_its_counterpart(seed):
-    corpus = Aligned(seed)
+    corpus = Aligned(seed, [("n0", "N0 " + " ".join(ADDITION))])
     counterparts = learn_counterparts(corpus.text(), droppable_share=0.2)
     expected = {
         ("not v0", "V0 NICHT"): True,
@@ -87,6 +89,8 @@ def test_a_pair_is_faithful_if_no_word_lacks_its_counterpart(seed):
         ("v0", "V0 NICHT"): False,
         ("a0 n0", "N0"): False,
         ("n0", "N1"): False,
+        ("n0", "N0 " + " ".join(ADDITION[:2])): True,
+        ("n0", "N0 " + " ".join(ADDITION)): False,
     }
     sides = (vocab.encode([pair[side].split() for pair in expected]) for side, vocab in enumerate(corpus.vocabs))
     assert dict(zip(expected, counterparts.find_faithful(*sides).tolist(), strict=True)) == expected

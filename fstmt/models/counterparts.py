@@ -25,6 +25,7 @@ _LEAST_CREDIT = 0.25  # the share of a counterpart's links that no more usual tr
 # An unfaithful translation is trusted if it has this share of its source's uses. Dropping a word of a longer phrase
 # needs less, as the other words are evidence of the context.
 _HABITUAL, _HABITUAL_DROP = 0.5, 0.1
+_MOST_GROWTH = 4  # target tokens for each source word, and as many again
 _FUNCTION_WORD_DROPS = 0.002  # for each sentence: a word dropped less often has shown only a few set phrases
 
 
@@ -50,8 +51,13 @@ class Counterparts(NamedTuple):
     target: _Side
 
     def find_faithful(self, source: Ragged, target: Ragged) -> Bools:
-        """Which pairs of rows have a counterpart for each word that needs one."""
-        return ~(_lacks_counterpart(self.source, source, target) | _lacks_counterpart(self.target, target, source))
+        """Which pairs of rows have a counterpart for each word that needs one, and are not padded."""
+        return ~(_lacks_counterpart(self.source, source, target) | self._find_inventions(source, target))
+
+    def _find_inventions(self, source: Ragged, target: Ragged) -> Bools:
+        """Rare words need no counterpart, so a translator's long addition shows only by its length."""
+        is_padded = target.lengths > _MOST_GROWTH * (source.lengths + 1)
+        return is_padded | _lacks_counterpart(self.target, target, source)
 
     def find_trusted(self, source: Ragged, target: Ragged, counts: Array, source_counts: Array) -> Bools:
         """Which pairs are faithful, or else so often the translation of their source that they are no accident."""
@@ -59,7 +65,7 @@ class Counterparts(NamedTuple):
         drops = _lacks_counterpart(self.source, source, target) & (
             share < np.where(is_phrase, _HABITUAL_DROP, _HABITUAL)
         )
-        invents = _lacks_counterpart(self.target, target, source) & (share < _HABITUAL)
+        invents = self._find_inventions(source, target) & (share < _HABITUAL)
         content_words = np.bincount(source.owners(), ~self.source.is_function_word[source.values], source.size)
         return ~(drops | invents | ((target.lengths == 0) & (content_words > 0)))
 
