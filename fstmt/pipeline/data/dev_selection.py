@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from fstmt.core.arrays import Bools, Longs
-from fstmt.core.ragged import Ragged, distinct_rows
+from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.corpus import Corpus, DevSet
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def hold_out_at_random(source: Ragged, most: int) -> tuple[Longs, Longs]:
     """Pairs to train on, and the first pair of each source to tune on. There may be none to tune on."""
-    sentences, firsts = distinct_rows(source)
+    sentences, firsts = intern_parallel_rows(source)
     size = min(len(firsts) // 10, most) if len(firsts) >= MIN_PAIRS_TO_HOLD_OUT else 0
     held = np.sort(np.random.default_rng(0).permutation(len(firsts))[:size])
     return np.flatnonzero(~np.isin(sentences, held)), firsts[held]
@@ -42,7 +42,7 @@ def _fold_word(word: str) -> str:
 
 def _find_new(known: Ragged, sentences: Ragged) -> Bools:
     """Which sentences are not among the known ones."""
-    numbers, firsts = distinct_rows(Ragged.concatenate([known, sentences]))
+    numbers, firsts = intern_parallel_rows(Ragged.concatenate([known, sentences]))
     return firsts[numbers[known.size :]] >= known.size
 
 
@@ -57,7 +57,7 @@ class SentenceIndex:
         ids = np.where(list(map(bool, folded)), Vocab(folded).lookup(folded), EPSILON)
         self._folded = np.append([EPSILON] * (FIRST_WORD - 1) + [UNKNOWN], ids).astype(np.int32)
         words = self.fold(source)
-        self.group_of, self.firsts = distinct_rows(words)  # a group is the pairs with one folded source
+        self.group_of, self.firsts = intern_parallel_rows(words)  # a group is the pairs with one folded source
         self.groups = words.take(self.firsts)
         self.shortest = min(_SHORTEST, int(np.median(self.groups.lengths)))
         rows = self.groups.slice(0, _MAX_COMPARED).to_lists()
