@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from cascade_parts import GivenMachine, prepare_words
 
 import fstmt
 from fstmt.cascade.exact_search import BudgetError, ExactSearch, convert_paths, search_exactly
@@ -15,7 +16,6 @@ from fstmt.fst.lattice import Lattice
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
-from tests.cascade_parts import GivenMachine, prepare_words
 
 pytest.importorskip("pynini")
 

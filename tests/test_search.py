@@ -7,6 +7,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import pytest
+from cascade_parts import prepare_words
 
 import fstmt
 from fstmt.cascade.search import Search, build_network, list_scorers
@@ -16,7 +17,6 @@ from fstmt.core.memory_pages import page_in, page_out
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.tournament_tree import clear_tree, min_slot, set_priority, tree_size
-from tests.cascade_parts import prepare_words
 
 WORDS = list("abcdefgh")
 

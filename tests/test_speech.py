@@ -8,7 +8,7 @@ import pytest
 
 import fstmt
 from fstmt.cascade.source import tokenise_block
-from fstmt.components.speech.preprocess import SpeechSettings
+from fstmt.components.speech.preprocess import SpeechInput, SpeechSettings
 from fstmt.components.speech.spelling import SpokenWordSpeller
 from fstmt.components.speech.training import train_speech_input
 from fstmt.core.vocab import Vocab

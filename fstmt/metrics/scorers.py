@@ -71,7 +71,7 @@ def scorers_for(
     """
     customary = "13a" if name in ("bleu", "nist", "errors") else "none"
     tokenize = customary if name in ("chrf", "ter") else tokenize or customary
-    vocab, signature = Vocab(), _make_signature(name, len(references), tokenize, lowercase)
+    vocab, signature = Vocab(), _make_signature(name, references, tokenize, lowercase)
     encode = _make_encoder(vocab, tokenize, lowercase or name == "ter")
     wanted = list(map(encode, references))
     if name == "errors":
@@ -90,16 +90,18 @@ def scorers_for(
     return [(reported, lambda lines: _compute_statistics(metric_of, encode(lines), wanted, at_once))]
 
 
-def _make_signature(name: str, references: int, tokenize: str, lowercase: bool) -> str:
+def _make_signature(name: str, references: Sequence[Lines], tokenize: str, lowercase: bool) -> str:
     """sacrebleu's signature for the metrics that it has, and one of the same form for the others."""
+    counts = {sum(bool(line.strip()) for line in lines) or len(lines) for lines in zip(*references, strict=True)}
+    count = counts.pop() if len(counts) == 1 else "var"
     sacrebleu_metrics: dict[str, Any] = {
         "bleu": partial(sacrebleu.BLEU, lowercase, tokenize=tokenize),
         "chrf": partial(sacrebleu.CHRF, lowercase=lowercase),
         "ter": sacrebleu.TER,
     }
     if name in sacrebleu_metrics:
-        return str(sacrebleu_metrics[name](references=[[""]] * references).get_signature())
-    return f"nrefs:{references}|case:{'lc' if lowercase else 'mixed'}|tok:{tokenize}"
+        return str(sacrebleu_metrics[name](references=[[""]]).get_signature()).replace("nrefs:1", f"nrefs:{count}")
+    return f"nrefs:{count}|case:{'lc' if lowercase else 'mixed'}|tok:{tokenize}"
 
 
 def _make_encoder(vocab: Vocab, tokenize: str, lowercase: bool) -> Callable[[Lines], Ragged]:

@@ -68,15 +68,16 @@ class UnknownWords(SourceStage):
         return len(self.lexicon.counts) == len(model.source_vocab)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
-        lattices = batch.lattices
+        lattices, guesser = batch.lattices, model.derive(_build_guesser, self)
         words = [
             lattices.vocab.spellings[label]
             for label in np.flatnonzero(find_untranslatable(model, lattices.vocab)).tolist()
         ]
+        marked = {word: list(map(_to_alternative, each)) for word in words if (each := guesser.read_mnemonic(word))}
         words = [word for word in words if len(word) <= LONGEST_WORD and _PLAIN_WORD.fullmatch(word)]
-        found = self._transliterate(words, model)
+        found = self._transliterate(words, model) | marked
         common = [word for word in words if self.lexicon.settings.capitalised or word == word.lower()]
-        for word, readings in zip(common, model.derive(_build_guesser, self).find_readings(common), strict=True):
+        for word, readings in zip(common, guesser.find_readings(common), strict=True):
             if readings:
                 found.setdefault(word, []).extend(map(_to_alternative, readings))
         lists, list_of_word = [[], *found.values()], np.zeros(len(lattices.vocab), np.int32)

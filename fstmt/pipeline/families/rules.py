@@ -12,6 +12,7 @@ from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import Vocab
 from fstmt.formats.joshua import read_rules
 from fstmt.models.bitext import AlignedText, Bitext
+from fstmt.models.counterparts import Counterparts
 from fstmt.models.hiero.extract import RULE_WEIGHTS, extract_rules
 from fstmt.models.hiero.grammar import HieroSettings, RuleTable, index_rules
 from fstmt.models.hiero.imported_rules import encode_rules
@@ -45,9 +46,10 @@ class RuleRecipe(WordLevelRecipe):
     def plan(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
         corpus, imported = _import_rules(data.corpus, self.hiero) if self.hiero.grammar else (data.corpus, None)
         data, text = data._replace(corpus=corpus), AlignedText(corpus.source, corpus.target, data.links)
-        tuples = plan_tuple_units(self, corpus, *self._prepare_text(data))
+        extended, counterparts = self._prepare_text(data)
+        tuples = plan_tuple_units(self, corpus, extended, counterparts)
         extracted = Stage.cached(
-            "Extracting rules", _extract_rules, text, len(corpus.source_vocab), tuples.choices, self.hiero
+            "Extracting rules", _extract_rules, text, len(corpus.source_vocab), tuples.choices, self.hiero, counterparts
         )
         table = Stage.quick(lambda found: PhraseTable(*found[1:]), imported or extracted)
         rules = Stage.quick(lambda found: HierarchicalRules(found[0]), imported or extracted)
@@ -65,5 +67,9 @@ def _import_rules(corpus: Corpus, settings: HieroSettings) -> tuple[Corpus, _Ind
     return corpus._replace(source_vocab=source_vocab, target_vocab=target_vocab), indexed
 
 
-def _extract_rules(text: AlignedText, vocab_size: int, choices: Ints, settings: HieroSettings) -> _Indexed:
-    return index_rules(extract_rules(Bitext.from_links(*text), choices, settings), RULE_WEIGHTS, vocab_size, settings)
+def _extract_rules(
+    text: AlignedText, vocab_size: int, choices: Ints, settings: HieroSettings, counterparts: Counterparts | None
+) -> _Indexed:
+    return index_rules(
+        extract_rules(Bitext.from_links(*text), choices, settings, counterparts), RULE_WEIGHTS, vocab_size, settings
+    )
