@@ -31,6 +31,7 @@ def require_word(model: Model) -> Model:
     arcs = np.array([(0, END, 0), (0, _WORD, 1), (0, _MARK, 0), (1, END, 1), (1, _WORD, 1), (1, _MARK, 1)], np.int32)
     costs = np.array([np.inf, 0, 0, 0, 0, 0], np.float32)
     no_failures = np.full(2, NO_STATE, np.int32), np.zeros(2, np.float32)
-    acceptor = Fst.from_arcs(MachineArcs(*np.ascontiguousarray(arcs.T), costs, *no_failures, 0))
+    source, label, next_state = np.ascontiguousarray(arcs.T)
+    acceptor = Fst.from_arcs(MachineArcs(source, label, next_state, costs, *no_failures, 0))
     scorers = [*model.scorers, Scorer("has-word", "words", acceptor, labels)]
     return replace(model, scorers=scorers, weights=model.weights | {"has-word": 1.0}, search=_SEARCH)
