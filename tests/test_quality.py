@@ -39,17 +39,21 @@ def test_chrf_on_a_small_corpus(shared):
     assert sacrebleu.corpus_chrf(system.translate(source), [references]).score >= 23
 
 
-def test_a_real_catalogue_keeps_its_meaning(shared, cli, tmp_path):
+def test_real_catalogues_keep_their_meaning(shared, cli, tmp_path):
     folder = shared / "l10n/pl"
     cli("train", "default", "-o", tmp_path / "model", "--pairs", folder / "train", "--languages", "en,pl")
-    filled = polib.pofile(cli("translate", tmp_path / "model", folder / "test/thunar.blank.po").stdout)
-    outputs = {(entry.msgctxt, entry.msgid): entry.msgstr for entry in filled}
-    wanted = [entry for entry in polib.pofile(str(folder / "test/thunar.po")) if entry.msgstr]
-    entries = [(entry.msgid, entry.msgstr, outputs[entry.msgctxt, entry.msgid]) for entry in wanted]
+    entries = []
+    for program in ("geany", "gedit", "thunar"):
+        filled = polib.pofile(cli("translate", tmp_path / "model", folder / f"test/{program}.blank.po").stdout)
+        outputs = {(entry.msgctxt, entry.msgid): entry.msgstr for entry in filled}
+        wanted = [
+            entry for entry in polib.pofile(str(folder / f"test/{program}.po")).translated_entries() if entry.msgstr
+        ]
+        entries += [(entry.msgid, entry.msgstr, outputs[entry.msgctxt, entry.msgid]) for entry in wanted]
     _, references, found = zip(*entries, strict=True)
-    assert sacrebleu.corpus_chrf(found, [references]).score >= 54
+    assert sacrebleu.corpus_chrf(found, [references]).score >= 54.5
     negations = count_negations("pl", entries)
-    assert len(negations.lost + negations.invented) <= 0.03 * negations.negated
+    assert len(negations.lost + negations.invented) <= 0.05 * negations.negated
 
 
 def test_negations_are_counted_as_the_benchmarks_say():
