@@ -77,7 +77,14 @@ def kinds_of_task(cluster):
 
 def test_a_model_trained_on_a_cluster_is_the_local_one(cluster, local_model, tmp_path):
     assert train(tmp_path, cluster.address) == local_model
-    assert kinds_of_task(cluster) >= {"expect", "links", "segment_shard", "find_candidates", "count_shard", "decoder"}
+    assert kinds_of_task(cluster) >= {
+        "run_e_step",
+        "align_shard",
+        "segment_shard",
+        "find_candidates",
+        "count_shard",
+        "decoder",
+    }
     assert all(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
@@ -85,7 +92,8 @@ def test_it_is_the_same_when_a_worker_is_killed_part_way(local_model, tmp_path):
     def is_at_work(dask_scheduler):
         doomed = next(worker for worker in dask_scheduler.workers.values() if worker.name == "w0")
         return any(
-            task.prefix.name in ("expect", "links", "segment_shard", "count_shard") for task in doomed.processing
+            task.prefix.name in ("run_e_step", "align_shard", "segment_shard", "count_shard")
+            for task in doomed.processing
         )
 
     with running_cluster(tmp_path) as cluster, ThreadPoolExecutor() as pool:
