@@ -105,6 +105,7 @@ COMMANDS = [
     Command("compare trained.report.json trained.report.json"),
     Command("align --source train.en --target train.fr"),
     Command("explain model @sentence.en", lambda: system("model").explain(lines("sentence.en")[0])),
+    Command("info model", lambda: list(system("model").components)),
     Command("export trained -o out", lambda: dict(system("trained").machines().components())),
     Command("import phrase-table --lm ../small/lm.arpa -o out"),
     Command(

@@ -7,16 +7,13 @@ import numpy as np
 from fstmt.cascade.batch import END, NO_ARC, SURCHARGE, Batch
 from fstmt.cascade.contracts import Machine, TargetStage
 from fstmt.cascade.hypotheses import Hypotheses
-from fstmt.cascade.links import sort_by_position
 from fstmt.cascade.model import Model, Position
-from fstmt.cascade.non_blank import has_word, must_have_word, require_word
 from fstmt.cascade.results import Notice, Options, Result
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Source
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
-from fstmt.fst.paths import best_paths
 from fstmt.search.decoder import MAX_EXPANSIONS, SearchSettings
 
 _WIDER = ((10.0, 200), (40.0, 2000))  # the beams and expansions to try where a constraint rejects all that was found
@@ -36,17 +33,7 @@ class Searcher:
     exact_states: int | None = None  # the budget, if pynini searches in the decoder's place
 
     def solve(self, batch: Batch) -> list[Result]:
-        """A result for each input, which has a word if the input has."""
-        results = self._find_results(batch)
-        blank = [index for index, result in enumerate(results) if not (has_word(result.text) or result.is_rejected)]
-        for index in blank:
-            one = batch.take([index])
-            if must_have_word(one):
-                (result,) = replace(self, model=self.model.derive(require_word))._find_results(one)
-                results[index] = results[index].with_fixed_text(_copy_input(one)) if result.is_rejected else result
-        return results
-
-    def _find_results(self, batch: Batch) -> list[Result]:
+        """A result for each input."""
         settings, stages = self.model.search, self.model.select(TargetStage)
         keeps_rivals = self.options.wants_details or any(stage.needs_rivals for stage in stages)
         results, _ = self._attempt(batch, settings, settings.beam * keeps_rivals)
@@ -128,11 +115,6 @@ class Searcher:
                     head = wider._replace(lattice=results[index].lattice) if by_cost is self.model else results[index]
                     others = [each for each in wider.nbest if each.text != head.text]
                     results[index] = head._replace(alternatives=others[: wanted - 1])
-
-
-def _copy_input(one: Batch) -> str:
-    arcs = sort_by_position(one, best_paths(one.lattices.graph, one.lattices.costs()).arcs.values)
-    return (one.lines[0] or " ".join(one.get_words(arcs))).strip()
 
 
 def _allow_omissions(batch: Batch) -> Batch:

@@ -1,6 +1,7 @@
 """The constraint that a line with a word in it does not come out without one. Only a line that did gets it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import Machine
+from fstmt.cascade.links import sort_by_position
 from fstmt.cascade.model import Model, Position
+from fstmt.cascade.results import Result
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
-from fstmt.fst.paths import backward_costs
+from fstmt.fst.paths import backward_costs, best_paths
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
 
@@ -29,7 +32,19 @@ class _WordRequired(Machine):
         return self.scorer
 
 
-def must_have_word(one: Batch) -> bool:
+def find_wordless(batch: Batch, results: Sequence[Result]) -> list[int]:
+    """The inputs that have a word while their results have none, though no constraint rejected them."""
+    wordless = (index for index, result in enumerate(results) if not (has_word(result.text) or result.is_rejected))
+    return [index for index in wordless if _must_have_word(batch.take([index]))]
+
+
+def copy_input(one: Batch) -> str:
+    """A batch's one input as text: the line, or the best path of the lattice."""
+    arcs = sort_by_position(one, best_paths(one.lattices.graph, one.lattices.costs()).arcs.values)
+    return (one.lines[0] or " ".join(one.get_words(arcs))).strip()
+
+
+def _must_have_word(one: Batch) -> bool:
     """Whether every path of a batch's one input has a word to translate. Speech may have a path of silence."""
     is_word = np.array(list(map(bool, map(has_word, one.get_words()))), np.bool_) & ~one.find_forced_arcs()
     return bool(backward_costs(one.lattices.graph, is_word.astype(np.float32))[0] > 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal, NamedTuple
 
 from fstmt.core.errors import FstmtError
@@ -13,8 +14,8 @@ MAX_NBEST = 100_000
 
 def check_list_size(n: int) -> None:
     """Refuse an n-best list that is empty or too long."""
-    if not 1 <= n <= MAX_NBEST:
-        raise FstmtError(f"an n-best list holds from 1 to {MAX_NBEST:,} translations, not {n}")
+    if not (isinstance(n, Integral) and 1 <= int(n) <= MAX_NBEST):
+        raise FstmtError(f"an n-best list holds from 1 to {MAX_NBEST:,} translations, not {n!r}")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The one function that translates a block. Plain text, lists, lattices and documents are views of its results."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -9,9 +10,10 @@ from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Model
+from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
 from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Notice, Options, Result
-from fstmt.cascade.source import Block, apply_source_stages, tokenise_block
+from fstmt.cascade.source import Block, apply_source_stages, split_source_stages, tokenise_block
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.sentences import SentenceSplitter
 
@@ -64,11 +66,22 @@ def _recall(model: Model, texts: Sequence[str], results: list[Result]) -> list[R
 
 
 def _translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
-    batch = apply_source_stages(model, tokenise_block(model, block))
-    results = Searcher(model, options, exact_states).solve(batch)
-    for index, notice in chain(batch.notices, _find_unseen_letters(model, batch)):
+    fixed_stages, weighted_stages = split_source_stages(model)
+    words = apply_source_stages(model, tokenise_block(model, block), fixed_stages)
+    batch = apply_source_stages(model, words, weighted_stages)
+    searcher = Searcher(model, options, exact_states)
+    results = searcher.solve(batch)
+    for index in find_wordless(words, results):
+        results[index] = _translate_with_word(searcher, batch.take([index]), words.take([index]), results[index])
+    for index, notice in chain(batch.notices, _find_unseen_letters(model, words)):
         results[index] = results[index].with_warning(notice)
     return results
+
+
+def _translate_with_word(searcher: Searcher, one: Batch, words: Batch, wordless: Result) -> Result:
+    """Search again for an input whose translation had no word. If the model has no other, the input is copied."""
+    (result,) = replace(searcher, model=searcher.model.derive(require_word)).solve(one)
+    return wordless.with_fixed_text(copy_input(words)) if result.is_rejected else result
 
 
 def _list_letters(model: Model) -> set[str]:

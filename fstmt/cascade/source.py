@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +56,13 @@ def apply_source_stages(model: Model, batch: Batch, stages: Iterable[SourceStage
     for stage in model.select(SourceStage) if stages is None else stages:
         batch = stage.apply(batch, model)
     return batch
+
+
+def split_source_stages(model: Model) -> tuple[list[SourceStage], list[SourceStage]]:
+    """The stages before the first one that depends on the weights, and the rest."""
+    stages = model.select(SourceStage)
+    fixed = list(takewhile(lambda stage: not stage.depends_on_weights, stages))
+    return fixed, stages[len(fixed) :]
 
 
 def list_factor_values(batch: Batch, name: str) -> Iterator[tuple[int, str]]:

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count, takewhile
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.cascade.batch import Batch
-from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search
-from fstmt.cascade.source import Block, Source, apply_source_stages, tokenise_block
+from fstmt.cascade.source import Block, Source, apply_source_stages, split_source_stages, tokenise_block
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
@@ -37,22 +36,19 @@ class _DevDecoder:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.fixed = len(list(takewhile(lambda stage: not stage.depends_on_weights, model.select(SourceStage))))
+        self.fixed_stages, self.weighted_stages = split_source_stages(model)
 
     def prepare(self, block: Block) -> Batch | Source:
         """The block after all that is the same in every round."""
-        stages = self.model.select(SourceStage)
-        batch = apply_source_stages(self.model, tokenise_block(self.model, block), stages[: self.fixed])
-        return batch if stages[self.fixed :] else Source.from_batch(self.model, batch)
+        batch = apply_source_stages(self.model, tokenise_block(self.model, block), self.fixed_stages)
+        return batch if self.weighted_stages else Source.from_batch(self.model, batch)
 
     def __call__(self, item: tuple[dict[str, float], Batch | Source]) -> LatticeBatch:
         (weights, source), model = item, self.model
         if weights != model.weights:
             model = self.model = replace(model, weights=weights)
         if isinstance(source, Batch):
-            source = Source.from_batch(
-                model, apply_source_stages(model, source, model.select(SourceStage)[self.fixed :])
-            )
+            source = Source.from_batch(model, apply_source_stages(model, source, self.weighted_stages))
         # A wider search than translation will use gives weights that do worse in the narrow one.
         return Search.run(model, source, model.search.beam).apply_target_stages().lattices
 

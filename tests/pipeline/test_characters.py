@@ -170,7 +170,7 @@ def test_sentences_train_from_pairs():
         ({"source": ["a"]}, "either as --pairs"),
         ({"pairs": [("a", "b")], "source": ["a"], "target": ["b"]}, "either as --pairs"),
         ({"pairs": [("a", "b")], "dev_pairs": [("a", "b")], "dev_source": ["a"], "dev_target": ["b"]}, "dev set"),
-        ({"pairs": ["ab"]}, "pair 1"),
+        ({"pairs": [("a", "b"), "ab"]}, "pair 2"),
         ({"pairs": []}, "no sentence pairs"),
     ],
 )

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 import sacrebleu
-from test_training import toy_corpus, write
+from toy_data import toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError

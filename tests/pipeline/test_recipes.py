@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 import pytest
-from test_training import write
+from toy_data import write
 
 from fstmt import FstmtError
 from fstmt.pipeline.recipe import Recipe, bundled_recipes, load_recipe
 from fstmt.pipeline.recipe_errors import settings_of
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 PART = 'source = "a"\ntarget = "b"'
 
 

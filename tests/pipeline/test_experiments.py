@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
 import pytest
-from test_training import contents, toy_corpus, write
+from toy_data import contents, toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from test_training import contents, toy_corpus, write
+from toy_data import contents, toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError

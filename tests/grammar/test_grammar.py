@@ -65,7 +65,9 @@ def test_forced_spans_go_leftmost_longest_on_every_path():
             state = graph.next_state[arcs[-1]]
             paths += [(*arcs, arc) for arc in range(*graph.first_arc[state : state + 2]) if len(arcs) < 3]
         expected = {" ".join(rewritten(each.words)): each.cost for each in batch.nbest(10**5)[0]}
-        found = {" ".join(each.words): each.cost for each in insert_spans(batch, spans, True, {}).nbest(10**5)[0]}
+        found = {
+            " ".join(each.words): each.cost for each in insert_spans(batch, spans, True, {}).lattices.nbest(10**5)[0]
+        }
         assert found == pytest.approx(expected, abs=1e-4)
 
 

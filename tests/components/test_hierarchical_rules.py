@@ -88,8 +88,8 @@ def test_what_cannot_work_is_refused(learned, cli, tmp_path):
     (tmp_path / "latin").write_bytes("[X] ||| é ||| e ||| 1".encode("latin-1"))
     (tmp_path / "empty").touch()
     for recipe, changes, cause in [
-        ("default", {"hiero.grammar": "rules"}, "needs the hiero recipe"),
-        ("hiero", {"reorder.method": "ibm"}, "reorder by themselves"),
+        ("default", {"hiero.grammar": "rules"}, "a setting of the rules family"),
+        ("hiero", {"reorder.method": "ibm"}, "reorder.method cannot be 'ibm'"),
         ("hiero", {"ngrams.lm.over": "tuples"}, "have none"),
         ("hiero", {"hiero.grammar": str(tmp_path / "latin")}, "line 1.*hiero.encoding"),
         ("hiero", {"hiero.grammar": str(tmp_path / "empty")}, "no rules"),

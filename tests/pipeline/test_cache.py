@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from test_training import contents, toy_corpus, train_toy
+from toy_data import contents, toy_corpus, train_toy
 
 from fstmt.cli.cache import clear, show
 from fstmt.core.code_fingerprints import code_fingerprint

@@ -26,9 +26,9 @@ def test_cutoffs_hold_on_a_small_corpus_only_if_given():
 
 
 def test_widening_a_given_search_is_reported(caplog):
-    distant = SimpleNamespace(parser=True)
-    load_recipe("default").search_with(distant)
-    load_recipe("default", {"search.expansions": 30, "distant_widening": 1}).search_with(distant)
+    distant = [SimpleNamespace(widens_search=True)]
+    load_recipe("default").get_search(distant)
+    load_recipe("default", {"search.expansions": 30, "distant_widening": 1}).get_search(distant)
     assert not caplog.text
-    assert load_recipe("default", {"search.expansions": 30}).search_with(distant).expansions == 240
+    assert load_recipe("default", {"search.expansions": 30}).get_search(distant).expansions == 240
     assert "distant_widening" in caplog.text

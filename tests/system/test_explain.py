@@ -11,7 +11,7 @@ from fstmt.system.explain.explanation import explain
 from fstmt.system.explain.page import to_html
 from fstmt.system.explain.small_lattice import sketch
 
-CORPUS = Path(__file__).parents[1] / "recipes" / "demo" / "en-es.tsv"
+CORPUS = Path(__file__).parents[2] / "recipes" / "demo" / "en-es.tsv"
 SENTENCE = "The black dog sleeps in the garden."
 
 
@@ -44,10 +44,10 @@ def test_runners_up_are_distinct_and_their_margins_are_accounted_for(explanation
         assert sum(share.cost for share in rival.differences) == pytest.approx(rival.margin, abs=0.05)
 
 
-def test_a_step_after_the_search_is_owned_up_to(demo_system, explanation, monkeypatch):
+def test_a_step_after_the_search_is_owned_up_to(demo_system, explanation):
     assert "later step" not in to_html(explanation)
-    monkeypatch.setattr(demo_system, "translate", lambda sentence: "Otra cosa.")
-    assert "A later step made it: Otra cosa." in to_html(explain(demo_system.model, SENTENCE))
+    remembering = demo_system.with_memory({SENTENCE: "Otra cosa."})
+    assert "A later step made it: Otra cosa." in to_html(remembering.explain(SENTENCE))
 
 
 def test_examples_have_both_sides_of_their_piece(demo_system):

@@ -13,7 +13,7 @@ import fstmt
 from fstmt.cli.tune import tune
 from fstmt.core import folders, storage
 from fstmt.core.errors import FstmtError
-from fstmt.pipeline import training
+from fstmt.pipeline import retuning
 from fstmt.pipeline.cache import StageRunner
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
@@ -35,7 +35,10 @@ for turn in range(60):
         arrays = storage.load(STORED, folder)
         assert len(arrays) == 12 and len(set(np.concatenate(list(arrays.values())))) == 1
 """
-COUNT = "for _ in range(25): storage.update(STORED, folder, lambda old: {'n': old['n'] + 1})"
+COUNT = """
+for _ in range(25):
+    storage.update(folder, lambda path: storage.load(STORED, path), lambda old: {"n": old["n"] + 1})
+"""
 
 
 def race(script, folder, processes=4):
@@ -78,9 +81,9 @@ def test_a_model_saved_during_tuning_is_kept(demo_model, demo_system, tmp_path, 
 
     def save_another(old, *_):
         demo_system.with_weights({"lm": 7}).save(model)
-        return old, []
+        return old, None
 
-    monkeypatch.setattr(training, "tuned", save_another)
+    monkeypatch.setattr(retuning, "tune_model", save_another)
     with pytest.raises(FstmtError, match="during tuning"):
         tune(model, [str(tmp_path / "text")], [tmp_path / "text"])
     assert fstmt.load(model).weights["lm"] == 7

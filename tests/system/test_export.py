@@ -32,7 +32,7 @@ def needs(tool):
 
 def best(system, sentence):
     """The decoder's tokens and cost, with no pruning."""
-    found = system.with_search(np.inf, 100_000).search([sentence])[1].lattices().best()[0]
+    found = system.with_search(np.inf, 100_000).lattice(sentence).best()
     return found.words, pytest.approx(found.cost, abs=5e-3)
 
 

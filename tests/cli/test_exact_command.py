@@ -10,7 +10,9 @@ def test_exact_search_agrees_with_a_wide_beam(cli, demo_model):
     assert cli("translate", demo_model, "--exact", stdin=TEXT).stdout == wide
 
 
-@pytest.mark.parametrize(("options", "message"), [(("--max-states", 5), "raise --max-states"), (("--mbr",), "alone")])
+@pytest.mark.parametrize(
+    ("options", "message"), [(("--max-states", 5), "raise --max-states"), (("--mbr",), "component mbr")]
+)
 def test_what_exact_search_cannot_do_is_an_error(cli, demo_model, options, message):
     assert message in cli("translate", demo_model, "--exact", *options, stdin=TEXT, fails=True).stderr
 

@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 
 import pynini
 import pytest
@@ -19,7 +18,7 @@ def test_three_grammars_match_composition_in_pynini(demo_system):
     second = optional(("cat ", "white cat ", "-0.5"), ("dog", "horse", "0.75"))
     third = optional(("perro", "can", "-1"), ("gato", "felino", "-2.5"), ("El ", "Un ", "3"))
     # Models of context are left out: in a lattice they see each word's likeliest neighbours, not those on its path.
-    system = fstmt.System(replace(demo_system.model, reorderer=None, choice=None)).with_search(1000, 100_000)
+    system = demo_system.without_component("reordering").without_component("word-choice").with_search(1000, 100_000)
     cascade = fstmt.Grammar.of(first) @ (fstmt.Grammar.of(second) @ system) @ third
     for line in ["the kitten sleeps", "the hound runs"]:
         totals = {}

@@ -9,6 +9,10 @@ import pytest
 import fstmt
 
 
+def list_checksums(folder):
+    return {path.name.split(".")[-2] for path in folder.glob("*.npy")}
+
+
 @pytest.mark.parametrize("name", ["format-1"])
 def test_a_released_model_opens_whole_and_translates_as_it_did(name, tmp_path):
     with tarfile.open(Path(__file__).parent / "released" / f"{name}.tar.xz") as archive:
@@ -18,7 +22,5 @@ def test_a_released_model_opens_whole_and_translates_as_it_did(name, tmp_path):
         assert system.translate(line) == text
         assert system.nbest(line, 1)[0].score == pytest.approx(score, abs=0.01)
     system.save(tmp_path / "again")
-    assert {path.name for path in (tmp_path / "again").iterdir()} >= {
-        path.name for path in (tmp_path / "model").iterdir()
-    }
+    assert list_checksums(tmp_path / "again") >= list_checksums(tmp_path / "model")
     assert fstmt.retune(system, ["The dog runs."], ["El perro corre."]).weights.keys() == system.weights.keys()

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from distributed import Client
-from test_training import toy_corpus
+from toy_data import toy_corpus
 
 import fstmt
 from fstmt.core.errors import FstmtError, InputError
@@ -83,7 +83,7 @@ def test_a_model_trained_on_a_cluster_is_the_local_one(cluster, local_model, tmp
         "segment_shard",
         "find_candidates",
         "count_shard",
-        "decoder",
+        "DevDecoder",
     }
     assert all(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 

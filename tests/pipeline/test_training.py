@@ -1,44 +1,18 @@
 """Training and translating as a user does them, on awkward input."""
 
 import gzip
-import random
 import shutil
 import subprocess
 import sys
 
 import pytest
+from toy_data import ADJECTIVES, NOUNS, contents, toy_corpus, train_toy, write
 
 import fstmt
 from fstmt import FstmtError
 from fstmt.pipeline.recipe import bundled_recipes, load_recipe
 
-NOUNS, ADJECTIVES = [f"n{index}" for index in range(30)], [f"a{index}" for index in range(20)]
 ODD = ["<s>", "</s>", "<unk>", "<eps>", "|", "|||", "[]", "(((", "_", "}", "#", "\\", "&apos;", "x\u3000y", "x\xa0y"]
-
-
-def toy_corpus(pairs, seed=0):
-    """A language pair in which adjectives change sides, and every word becomes its capitals."""
-    rng, source, target = random.Random(seed), [], []
-    for _ in range(pairs):
-        phrases = [(rng.choice(ADJECTIVES), rng.choice(NOUNS)) for _ in range(rng.randint(1, 3))]
-        phrases = [phrase[rng.random() < 0.4 :] for phrase in phrases]
-        source.append(" and ".join(" ".join(phrase) for phrase in phrases))
-        target.append(" and ".join(" ".join(phrase[::-1]) for phrase in phrases).upper())
-    return source, target
-
-
-def train_toy(pairs=400, recipe="default", **options):
-    source, target = toy_corpus(pairs)
-    return fstmt.train(recipe, source=source, target=target, tokenized=True, **options)
-
-
-def write(path, lines):
-    path.write_text("".join(line + "\n" for line in lines), "utf-8")
-    return path
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from lattice_samples import all_paths, assert_well_formed, random_graph
-from test_training import train_toy
+from toy_data import train_toy
 
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
@@ -18,7 +18,7 @@ def labels_and_features(graph, lattice):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_paths_and_their_features_stay_the_same(seed):
     before = random_graph(seed)
-    after = move_forks_earlier(LatticeBatch(before, Vocab(list("abc")), {"first": 1.0, "second": 0.5})).graph
+    after = move_forks_earlier(LatticeBatch(before, Vocab(list("abc")), {"first": 1.0, "second": 0.5}))[0].graph
     assert_well_formed(after)
     assert after.states > before.states
     for lattice in range(before.size):
@@ -28,7 +28,7 @@ def test_the_paths_and_their_features_stay_the_same(seed):
 def test_a_dense_lattice_stays_small():
     source = np.repeat(np.arange(30), 6)
     graph = Graph.from_arcs(np.array([0, 31]), source, source + 1, np.tile(np.arange(4, 10), 30), np.zeros((180, 1)))[0]
-    assert len(move_forks_earlier(LatticeBatch(graph, Vocab(list("abcdef")), {"cost": 1.0})).graph.label) <= 8 * 31
+    assert len(move_forks_earlier(LatticeBatch(graph, Vocab(list("abcdef")), {"cost": 1.0}))[0].graph.label) <= 8 * 31
 
 
 def test_an_adjective_changes_places_with_the_noun_on_the_less_likely_branch(cli, tmp_path):

@@ -112,7 +112,7 @@ def test_decoder_finds_the_shortest_path(seed, reordering, make_input):
 def test_a_narrow_beam_fails_this_comparison():
     random = np.random.default_rng(0)
     model = shaken(trained(0, "statistical"), random, with_machine=False)
-    source = random_text(model, random)
+    source = prepare_words(model, [random.choice(WORDS, 5).tolist() for _ in range(12)])
     weights = list(Search.run(model, source).get_weights().values())
     greedy = totals(Search.run(model, source, settings=SearchSettings(beam=0.01, expansions=1))) @ weights
     best = totals(search_exactly(model, source)) @ weights
