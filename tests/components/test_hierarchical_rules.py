@@ -90,7 +90,7 @@ def test_what_cannot_work_is_refused(learned, cli, tmp_path):
     for recipe, changes, cause in [
         ("default", {"hiero.grammar": "rules"}, "a setting of the rules family"),
         ("hiero", {"reorder.method": "ibm"}, "reorder.method cannot be 'ibm'"),
-        ("hiero", {"ngrams.lm.over": "tuples"}, "have none"),
+        ("hiero", {"ngrams.lm.over": "tuples"}, "no text of tuples"),
         ("hiero", {"hiero.grammar": str(tmp_path / "latin")}, "line 1.*hiero.encoding"),
         ("hiero", {"hiero.grammar": str(tmp_path / "empty")}, "no rules"),
     ]:

@@ -83,7 +83,7 @@ def test_a_model_trained_on_a_cluster_is_the_local_one(cluster, local_model, tmp
         "segment_shard",
         "find_candidates",
         "count_shard",
-        "DevDecoder",
+        "devdecoder",
     }
     assert all(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
