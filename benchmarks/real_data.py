@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polib
 import sacrebleu
-from fstmt.system.translator import load
 
 from benchmarks.measure import DATA, Row, fstmt
 from benchmarks.negations import count_negations
 from benchmarks.tasks import SCRATCH, translated
 from fstmt.core.lines import read_lines
+from fstmt.system.system import load
 
 UNTUNED = "--set=tune.iterations=0"
 

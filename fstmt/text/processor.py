@@ -12,6 +12,7 @@ import regex
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.core.parallel import ONE_THREAD, Workers
+from fstmt.text.accelerators import Accelerators
 from fstmt.text.encoded import Encoded
 from fstmt.text.factors import parse_factors
 from fstmt.text.language import Language
@@ -55,6 +56,7 @@ class TextProcessor:
     letters: Letters | None = None  # in their place, below the level of words
     source_morphs: Morphs | None = None
     target_morphs: Morphs | None = None
+    accelerators: Accelerators | None = None  # for software strings
 
     @staticmethod
     def learn(
@@ -65,6 +67,10 @@ class TextProcessor:
             letters = Letters.learn(source_lines, target_lines, spaced=settings.level == "phones")
             text = TextProcessor(settings, letters=letters)
             return text, Encoded.of([*map(text.source_tokens, source_lines)]), text.encode_target(target_lines, workers)
+        accelerators = None if settings.tokenized or settings.speech else Accelerators.learn(source_lines, target_lines)
+        if accelerators:
+            source_lines = list(map(accelerators.strip_source, source_lines))
+            target_lines = list(map(accelerators.strip_target, target_lines))
         (source, source_text), (target, target_text) = workers.together(
             partial(_learn_side, source_lines, settings, workers, is_target=False),
             partial(_learn_side, target_lines, settings, workers, is_target=True),
@@ -75,7 +81,7 @@ class TextProcessor:
             source_text = source_text.expand_words(source_text.split_words(_normalise_for_speech), workers)
         source_morphs = _learn_morphs(source_text, "") if settings.morphs in ("source", "both") else None
         target_morphs = _learn_morphs(target_text, JOIN) if settings.morphs in ("target", "both") else None
-        text = TextProcessor(settings, source, target, None, source_morphs, target_morphs)
+        text = TextProcessor(settings, source, target, None, source_morphs, target_morphs, accelerators)
         return (
             text,
             _split_into_morphs(source_text, source_morphs, workers),
@@ -86,6 +92,7 @@ class TextProcessor:
         """Tokenise a whole target text, as `target_tokens` does a line."""
         if self.letters or self.settings.factors:
             return Encoded.of([*map(self.target_tokens, lines)])
+        lines = list(map(self.accelerators.strip_target, lines)) if self.accelerators else lines
         text = self.target.encode(lines, workers) if self.target else split_lines(lines, workers, ascii_only=True)
         return _split_into_morphs(text, self.target_morphs, workers)
 
@@ -101,6 +108,7 @@ class TextProcessor:
         """The model's tokens for a target line."""
         if self.letters:
             return self.letters.target_tokens(line)
+        line = self.accelerators.strip_target(line) if self.accelerators else line
         tokens = self.target.tokenise(line) if self.target else self._split_tokenized(line)
         return self.target_morphs.split(tokens) if self.target_morphs else tokens
 
@@ -118,8 +126,9 @@ class TextProcessor:
             tokens = join_morphs(tokens)
         if self.source is None or self.target is None:
             return " ".join(tokens)
-        follow = source_line is not None and not self.settings.speech
-        return self._restorer.restore(tokens, self._read_source((follow and source_line) or ""))
+        line = "" if source_line is None or self.settings.speech else source_line
+        text = self._restorer.restore(tokens, self._read_source(line))
+        return self.accelerators.put_back(text, line) if self.accelerators else text
 
     @cached_property
     def _restorer(self) -> Restorer:
@@ -130,8 +139,12 @@ class TextProcessor:
     @cached_property
     def _read_source(self) -> Callable[[str], SourceLine]:
         """A cached `SourceLine` constructor: a line is needed to tokenise, and again to restore its translation."""
-        assert self.source
-        read = partial(SourceLine, self.source)
+        language, accelerators = self.source, self.accelerators
+        assert language
+
+        def read(line: str) -> SourceLine:
+            return SourceLine(language, accelerators.strip_source(line) if accelerators else line)
+
         cached = lru_cache(_CACHED_LINES)(read)
         return lambda line: cached(line) if len(line) <= _LONGEST_CACHED else read(line)
 
