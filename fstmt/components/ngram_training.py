@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.cascade.corpus import Corpus, CorpusFactors, Domains
 from fstmt.components.ngrams import Categories, NgramFeature, NgramMachine, compile_arpa, estimate_machine
-from fstmt.components.word_classes import learn_word_features
+from fstmt.components.word_classes import learn_target_classes, learn_word_features
 from fstmt.core.arrays import Bools, Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
@@ -36,12 +36,18 @@ class SymbolText(NamedTuple):
     tuples: Stage | None = None  # what the ids stand for, if they are tuples
 
 
-def plan_symbol_text(
-    what: str, sentences: Ragged | Stage, size: int | Stage, classes: int, tuples: Stage | None = None
-) -> SymbolText:
-    """A text with the stage that clusters its symbols, which runs only if a model needs it."""
-    features = Stage.cached(f"Clustering {what}", learn_word_features, sentences, size, classes)
-    return SymbolText(sentences, size, features.get("word_class"), tuples)
+def plan_word_text(corpus: Corpus, classes: int) -> SymbolText:
+    """The target text, with the stage that clusters its words, which runs only if a model needs it."""
+    text, vocab = corpus.all_target, corpus.target_vocab
+    return SymbolText(
+        text, len(vocab), Stage.cached("Clustering target words", learn_target_classes, text, vocab, classes)
+    )
+
+
+def plan_tuple_text(sentences: Stage, tuples: Stage, classes: int) -> SymbolText:
+    """The corpus as tuples, with the stage that clusters them, which runs only if a model needs it."""
+    features = Stage.cached("Clustering tuples", learn_word_features, sentences, tuples.get("size"), classes)
+    return SymbolText(sentences, tuples.get("size"), features.get("word_class"), tuples)
 
 
 def has_factor(corpus: Corpus, settings: NgramFeature) -> bool:

@@ -25,6 +25,7 @@ _LEAST_CREDIT = 0.25  # the share of a counterpart's links that no more usual tr
 # An unfaithful translation is trusted if it has this share of its source's uses. Dropping a word of a longer phrase
 # needs less, as the other words are evidence of the context.
 _HABITUAL, _HABITUAL_DROP = 0.5, 0.1
+_FEWEST_DROPS = 3  # for a word that is no function word to be translated as nothing
 _MOST_GROWTH = 4  # target tokens for each source word, and as many again
 _FUNCTION_WORD_DROPS = 0.002  # for each sentence: a word dropped less often has shown only a few set phrases
 
@@ -41,7 +42,7 @@ class _Strictness(NamedTuple):
 class _Side(NamedTuple):
     counterparts: Longs  # a hash table of the keys (word, counterpart)
     needs_counterpart: Bools  # for each word
-    is_function_word: Bools  # only such a word may be translated as nothing at all
+    is_function_word: Bools  # such a word may be translated as nothing on little evidence
 
 
 class Counterparts(NamedTuple):
@@ -67,18 +68,19 @@ class Counterparts(NamedTuple):
         )
         invents = self._find_inventions(source, target) & (share < _HABITUAL)
         content_words = np.bincount(source.owners(), ~self.source.is_function_word[source.values], source.size)
-        return ~(drops | invents | ((target.lengths == 0) & (content_words > 0)))
+        is_often_dropped = (share >= _HABITUAL_DROP) & (counts >= _FEWEST_DROPS)
+        return ~(drops | invents | ((target.lengths == 0) & (content_words > 0) & ~is_often_dropped))
 
 
 def learn_counterparts(text: AlignedText, droppable_share: float, workers: Workers = ONE_THREAD) -> Counterparts:
-    """A source word needs no counterpart if it lacks one in `droppable_share` of its uses.
+    """A word needs no counterpart if it lacks one in `droppable_share` of its uses.
 
-    A fluent translation adds many words, so only common target words that seldom lack a counterpart need one.
+    A fluent translation adds many words, so of the target words only common ones need one.
     """
     shards = text.shards()
     counts = [count_ids(side.values, int(side.values.max()) + 1) for side in text[:2]]
     source = _Strictness(0, droppable_share, least_share=0.02, rare_share=0.01)
-    target = _Strictness(_COMMON, droppable_share / 2, least_share=0.1, rare_share=0.3)
+    target = _Strictness(_COMMON, droppable_share, least_share=0.1, rare_share=0.3)
     return Counterparts(
         _learn_side(shards, False, counts[0], counts[1], source, workers),
         _learn_side(shards, True, counts[1], counts[0], target, workers),

@@ -50,7 +50,7 @@ class UnitSettings:
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False
     # A unit may drop a word only if the corpus does so in this share of the word's uses. 0 lets it drop any.
-    droppable_share: Annotated[float, Ge(0), Le(1)] = 0.2
+    droppable_share: Annotated[float, Ge(0), Le(1)] = 0.1
 
     def for_text(self, words: int) -> "UnitSettings":
         """The settings for a corpus of this many words, with `repeated_above` applied to `min_counts`."""

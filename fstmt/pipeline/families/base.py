@@ -12,7 +12,7 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import MAX_WEIGHT, Component, Model
 from fstmt.components.grammars import place_grammar
-from fstmt.components.ngram_training import SymbolText, has_factor, plan_ngram_model, plan_symbol_text
+from fstmt.components.ngram_training import SymbolText, has_factor, plan_ngram_model, plan_word_text
 from fstmt.components.ngrams import Categories, NgramFeature
 from fstmt.components.reordering import plan_reordering
 from fstmt.components.speech.preprocess import SpeechSettings
@@ -166,7 +166,7 @@ class Recipe:
             )
         if self.reorder.method != "none":
             stages.append(self._plan_reordering(corpus, units.order, features))
-        words = plan_symbol_text("target words", corpus.all_target, len(corpus.target_vocab), self.classes)
+        words = plan_word_text(corpus, self.classes)
         categories = Categories.find(data.grammars, corpus.target_vocab)
         for name, settings in self.ngrams.items():
             text = words if settings.over.startswith("word") else units.tuple_text

@@ -1,7 +1,7 @@
 """The stages that cut a corpus into tuples and gather runs of them into units, for words and for letters alike."""
 
 from fstmt.cascade.corpus import Corpus
-from fstmt.components.ngram_training import plan_symbol_text
+from fstmt.components.ngram_training import plan_tuple_text
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText
@@ -23,7 +23,7 @@ def plan_tuple_units(
         cut.get("text.tuples"),
         Stage.quick(lambda found: found.text.sentences.slice(0, corpus.source.size), cut),
     )
-    tuple_text = plan_symbol_text("tuples", sentences, tuples.get("size"), tuple_classes, tuples)
+    tuple_text = plan_tuple_text(sentences, tuples, tuple_classes)
     return UnitPlan(Stage.quick(PhraseTable, tuples, units), *keep_corpus_words(cut, corpus), tuple_text)
 
 
