@@ -8,9 +8,10 @@ import typer
 from fstmt.align.settings import AlignmentModel, AlignSettings, Symmetrisation
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.lines import read_parallel
+from fstmt.core.wording import format_count
 
 
-def _probability(value: float) -> float:
+def _check_probability(value: float) -> float:
     if not 0 < value < 1:
         raise typer.BadParameter("it must lie between 0 and 1")
     return value
@@ -24,7 +25,7 @@ def align(
         Symmetrisation, typer.Option(help="How the two directions are combined.")
     ] = AlignSettings.symmetrisation,
     threshold: Annotated[
-        float, typer.Option(callback=_probability, help="How probable a link must be, for posterior.")
+        float, typer.Option(callback=_check_probability, help="How probable a link must be, for posterior.")
     ] = AlignSettings.threshold,
     iterations: Annotated[int, typer.Option(min=1, help="Passes over the whole text.")] = AlignSettings.iterations,
     threads: Threads = None,
@@ -44,7 +45,7 @@ def align(
         (source_vocab, sources), (target_vocab, targets) = sides
         if len(skipped := (~aligner.alignable(sources, targets)).nonzero()[0]):
             logging.getLogger(__name__).warning(
-                f"no links for {len(skipped):,} of {sources.size:,} pairs, which have a blank side or more than "
+                f"no links for {len(skipped):,} of {format_count(sources.size, 'pair')}, for a blank side or more than "
                 f"{aligner.MAX_WORDS:,} words; the first is on line {skipped[0] + 1:,}"
             )
         links = aligner.align(sources, targets, source_vocab, target_vocab, settings, workers)

@@ -58,17 +58,20 @@ app.add_typer(cache.app, name="cache")
 
 
 @app.callback()
-def overview() -> None:
+def describe_app() -> None:
     """Finite-state translation of text and speech lattices."""
 
 
-class _StandardError(logging.Handler):
+class _StderrHandler(logging.Handler):
+    """Prints log messages to standard error, with "warning: " before those of that level or above."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up on each call, because progress bars put their own stream there.
         print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
 
 
 def main() -> None:
+    """Run the command. An error that the user can put right is printed without a traceback."""
     # fstmt runs its own threads; an idle BLAS pool would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many lasting objects, which the collector would scan again and again.
@@ -76,7 +79,7 @@ def main() -> None:
     # A thread wants the GIL only for a moment between kernels, and by default would wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
     logger = logging.getLogger("fstmt")
-    logger.addHandler(_StandardError())
+    logger.addHandler(_StderrHandler())
     logger.setLevel(logging.INFO)
     try:
         app(prog_name="fstmt")

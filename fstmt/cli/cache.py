@@ -9,7 +9,7 @@ from fstmt.cli.options import print_lines
 from fstmt.core.errors import FstmtError
 
 if TYPE_CHECKING:
-    from fstmt.pipeline.cache_eviction import Entry
+    from fstmt.pipeline.cache_eviction import CacheEntry
 
 app = typer.Typer(no_args_is_help=True, help="See or clear cached stages, downloads and compiled kernels.")
 
@@ -20,17 +20,18 @@ def show() -> None:
     from fstmt.core.folders import stage_folder
     from fstmt.pipeline import cache_eviction
 
-    stages, downloads, kernels = cache_eviction.stages(), cache_eviction.downloads(), cache_eviction.kernels()
-    by_step = defaultdict(list)
+    stages, kernels = cache_eviction.list_stages(), cache_eviction.list_kernels()
+    downloads = cache_eviction.list_downloads()
+    by_function = defaultdict(list)
     for entry in stages:
-        by_step[entry.path.name.lstrip(".").partition("-")[0]].append(entry)
+        by_function[entry.path.name.lstrip(".").partition("-")[0]].append(entry)
     print_lines(
         [
-            f"{_row('stages', stages)}  {stage_folder()}",
-            *(_row(f"  {step}", entries) for step, entries in sorted(by_step.items())),
-            f"{_row('downloads', downloads)}  {cache_eviction.download_folder()}",
-            f"{_row('kernels', kernels)}  {cache_eviction.kernel_folder()}",
-            _row("  of other versions", cache_eviction.outdated(kernels)),
+            f"{_format_row('stages', stages)}  {stage_folder()}",
+            *(_format_row(f"  {function}", entries) for function, entries in sorted(by_function.items())),
+            f"{_format_row('downloads', downloads)}  {cache_eviction.get_download_folder()}",
+            f"{_format_row('kernels', kernels)}  {cache_eviction.get_kernel_folder()}",
+            _format_row("  of other versions", cache_eviction.select_outdated(kernels)),
         ]
     )
 
@@ -43,12 +44,15 @@ def clear(
     """Delete the cached stages, and the kernels of other versions. No model depends on them."""
     from fstmt.pipeline import cache_eviction
 
-    doomed = {
-        "stages": cache_eviction.stages(),
-        "kernels": cache_eviction.kernels() if kernels else cache_eviction.outdated(cache_eviction.kernels()),
+    compiled = cache_eviction.list_kernels()
+    to_delete = {
+        "stages": cache_eviction.list_stages(),
+        "kernels": compiled if kernels else cache_eviction.select_outdated(compiled),
     }
-    for kind, entries in (doomed | ({"downloads": cache_eviction.downloads()} if downloads else {})).items():
-        row = _row(f"deleted {kind}", entries)
+    if downloads:
+        to_delete["downloads"] = cache_eviction.list_downloads()
+    for kind, entries in to_delete.items():
+        row = _format_row(f"deleted {kind}", entries)
         for entry in entries:
             entry.delete()
         if left := [entry.path for entry in entries if entry.path.exists()]:
@@ -56,5 +60,6 @@ def clear(
         print_lines([row])
 
 
-def _row(title: str, entries: "list[Entry]") -> str:
-    return f"{title:22} {len(entries):6,} {sum(entry.size() for entry in entries) / 1e6:10,.1f} MB"
+def _format_row(title: str, entries: "list[CacheEntry]") -> str:
+    """A line of the table: a title, the number of entries and their total size."""
+    return f"{title:22} {len(entries):6,} {sum(entry.measure_bytes() for entry in entries) / 1e6:10,.1f} MB"

@@ -18,11 +18,11 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Compare two training runs on their test sets, by paired bootstrap."""
-    from fstmt.pipeline.reports.comparison import changed_settings, differences
+    from fstmt.pipeline.reports.comparison import compare_scores, compare_settings
     from fstmt.pipeline.reports.report import read_report
 
     runs = read_report(first), read_report(second)
-    settings, rows = changed_settings(*runs), differences(*runs, resamples)
+    settings, rows = compare_settings(*runs), compare_scores(*runs, resamples)
     if as_json:
         print_lines([json.dumps({"settings": settings, "scores": [row._asdict() for row in rows]}, indent=2)])
         return

@@ -26,12 +26,14 @@ def demo(
     """Train a tiny English-Spanish system and translate with it. Needs no files and no network."""
     from tempfile import TemporaryDirectory
 
-    from fstmt.cli.progress import console, progress_bars
+    from fstmt.cli.progress import console, show_progress
     from fstmt.core.folders import bundled_folder
     from fstmt.core.parallel import Workers
     from fstmt.core.storage import check_destination
     from fstmt.formats.pairs import read_pairs
-    from fstmt.pipeline.data.reading import TrainingData
+    from fstmt.pipeline.cache import StageRunner
+    from fstmt.pipeline.data.parallel_text import ParallelText
+    from fstmt.pipeline.data.reading import GivenData
     from fstmt.pipeline.recipe import load_recipe
     from fstmt.pipeline.training import run_experiment
 
@@ -40,20 +42,21 @@ def demo(
     corpus = bundled_folder("recipes") / "demo" / "en-es.tsv"
     source, target, *_ = read_pairs(corpus)
     console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
-    with TemporaryDirectory() as stages, progress_bars() as progress:
+    with TemporaryDirectory() as stages, show_progress() as progress:
         os.environ["FSTMT_STAGES"] = stages
-        data = TrainingData(source, target)
-        system, _ = run_experiment(load_recipe("default"), lambda: data, None, None, Workers(threads), progress)
+        given, runner = GivenData(ParallelText(source, [target])), StageRunner(progress, Workers(threads))
+        system, _ = run_experiment(load_recipe("default"), given, None, None, runner)
         translations = system.translate(EXAMPLES, threads)
         if output:
             system.save(output)
     console.print("\nSentences that are not in the corpus:\n")
     width = max(map(len, EXAMPLES))
     print_lines(f"  {english:{width}}  ->  {spanish}" for english, spanish in zip(EXAMPLES, translations, strict=True))
-    console.print(_next_steps(output))
+    console.print(_describe_next_steps(output))
 
 
-def _next_steps(output: Path | None) -> str:
+def _describe_next_steps(output: Path | None) -> str:
+    """The commands to suggest after the demo, given where its model was kept, if anywhere."""
     model = shlex.quote(str(output or "demo-model"))
     commands = [f"fstmt demo -o {model}"] * (not output) + [f"echo 'I have a red bicycle.' | fstmt translate {model}"]
     return "\n".join(

@@ -1,4 +1,4 @@
-"""Which existing files a translated document may replace."""
+"""Writing a translated document without replacing a file that holds someone's work."""
 
 import lzma
 import os
@@ -21,10 +21,10 @@ from fstmt.system.documents import Document
 
 
 class DocumentOutput:
-    """Where the translation of `source` goes. Create it before `source` is read.
+    """The file that the translation of `source` is written to. Create it before `source` is read.
 
-    A reviewer may correct a draft and leave its mark on, so marks do not tell what can be replaced. A checksum of what
-    was last written from this source to this place does; it is kept in the cache.
+    A reviewer may correct a draft and leave it marked for review, so marks do not tell whether a file can be replaced.
+    Instead, the cache keeps a checksum of what was last written from this source to this place.
     """
 
     def __init__(self, source: Path, path: Path, also_read: Sequence[Path | None], encoding: str) -> None:
@@ -39,6 +39,7 @@ class DocumentOutput:
             _refuse_other_format(source, path)
 
     def save(self, document: Document) -> None:
+        """Write the document and record its checksum. Raises FstmtError if that would lose translations."""
         checksum = xxhash.xxh3_128_hexdigest(document.data)
         if is_nonempty_file(self.path):
             self._check_nothing_is_lost(checksum)
@@ -49,6 +50,7 @@ class DocumentOutput:
                     checksum_file.write_text(checksum)
 
     def _check_nothing_is_lost(self, new_checksum: str) -> None:
+        """Refuse to replace the file, unless it is the source, an unchanged output, or an untranslated template."""
         found = _compute_checksum(self.path)
         if found and found in (self._source_checksum, new_checksum):
             return
@@ -66,6 +68,7 @@ class DocumentOutput:
         raise FstmtError(f"{self.path} {problem}; name another file, or delete that one first")
 
     def _was_written_last(self, checksum: str | None) -> bool:
+        """Whether this is the checksum of the last output from this source to this place."""
         for checksum_file in self._find_checksum_file() if checksum else ():
             with suppress(OSError):
                 return checksum_file.read_text() == checksum
@@ -101,11 +104,14 @@ def _refuse_other_format(source: Path, output: Path) -> None:
 
 
 class _Contents(NamedTuple):
+    """What would be lost with a PO or XLIFF file."""
+
     sources: set[str]
     has_translations: bool  # drafts and obsolete entries count
 
 
 def _read_contents(path: Path, encoding: str) -> _Contents:
+    """Read the source texts of a PO or XLIFF file, and whether any of them is translated."""
     if content_suffix(path) in PO_SUFFIXES:
         entries = Catalogue(path, encoding).entries
         is_translated = (entry.msgstr or any(entry.msgstr_plural.values()) for entry in entries)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def has_document(inputs: Sequence[str] | None) -> bool:
+    """Whether any input is named as a PO or XLIFF file."""
     return any(content_suffix(path) in DOCUMENT_SUFFIXES for path in inputs or ())
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import Columns, Encoding, Languages, print_lines, source_and_target
+from fstmt.cli.options import Columns, Encoding, Languages, parse_name_pair, print_lines
 from fstmt.core.errors import FstmtError
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
 
@@ -47,8 +47,8 @@ def explain(
         raise FstmtError(f"{html} exists and is not an explanation; it will not be overwritten")
     system, corpus = load(model), None
     if pairs:
-        chosen = source_and_target(languages, "--languages")
-        reader = PairReader(encoding, chosen or system.languages, source_and_target(columns, "--columns"), bool(chosen))
+        chosen = parse_name_pair(languages, "--languages")
+        reader = PairReader(encoding, chosen or system.languages, parse_name_pair(columns, "--columns"), bool(chosen))
         read = join_pairs(read_collection(pairs, reader))
         corpus = map(Example, read.lines, read.source, read.target)
     elif source and target:

@@ -10,6 +10,8 @@ from fstmt.cli.options import Encoding
 
 
 class Backoff(StrEnum):
+    """How the back-off of n-gram models is written."""
+
     auto = "auto"
     expanded = "expanded"
     failure = "failure"

@@ -9,6 +9,7 @@ import typer
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_blocks, read_lines, split_tokens
+from fstmt.core.wording import format_count
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ Memories = Annotated[list[Path] | None, typer.Option(help="Translations to reuse
 
 
 @app.command("compile")
-def compile_(
+def compile_to_folder(
     spec: Spec,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     place: Place = None,
@@ -59,9 +60,8 @@ def compile_(
     grammar = compile_grammar(spec, None, encoding, **options)
     storage.save(grammar, output)
     arcs = grammar.machine.arcs
-    log.info(
-        "%s: %d states and %d arcs over %ss", output, len(arcs.first_arc) - 1, len(arcs.cost), grammar.machine.tokens
-    )
+    size = f"{format_count(len(arcs.first_arc) - 1, 'state')} and {format_count(len(arcs.cost), 'arc')}"
+    log.info("%s: %s over %ss", output, size, grammar.machine.tokens)
 
 
 @app.command()
@@ -117,7 +117,9 @@ def test(
                 gives = " and ".join(map(repr, outputs))
                 print_lines([f"{table}, line {row.line}: {row.input!r} gives {gives}, not {row.expected!r}"])
                 passed -= 1
-        print_lines([f"{spec}: {passed} of {len(rows)} examples pass"])
+        print_lines(
+            [f"{spec}: {passed:,} of {format_count(len(rows), 'example')} {'passes' if len(rows) == 1 else 'pass'}"]
+        )
         failed += len(rows) - passed
     if failed:
         raise typer.Exit(1)
@@ -163,7 +165,7 @@ def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The gra
     update_model(model, remove_from)
 
 
-def customise(
+def add_user_files(
     system: "System", grammars: list[str], glossaries: list[Path], memories: list[Path], encoding: str
 ) -> "System":
     """The system with what --grammar, --glossary and --memory name. A grammar may have `PLACE=` before it."""
@@ -182,7 +184,7 @@ def complete(model: ModelFolder, text: Input = "-", glossary: Glossaries = None,
     """Finish translations. Each line is a source sentence, a tab, and the beginning of its translation."""
     from fstmt.system.system import load
 
-    system = customise(load(model), [], glossary or [], [], encoding)
+    system = add_user_files(load(model), [], glossary or [], [], encoding)
     for line in read_lines(text, encoding):
         source, _, prefix = line.partition("\t")
         print_lines([system.complete(source, prefix)])

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import Encoding
-from fstmt.cli.train import Changes
+from fstmt.cli.options import Changes, Encoding, parse_changes
 
 
 def import_moses(
@@ -20,8 +19,7 @@ def import_moses(
     from fstmt.cli.progress import console
     from fstmt.core.storage import check_destination
     from fstmt.pipeline.families import importing
-    from fstmt.pipeline.recipe import parse_changes
 
     check_destination(output)
-    importing.import_moses(table, lm, parse_changes(changes or []), encoding).save(output)
+    importing.import_moses(table, lm, parse_changes(changes), encoding).save(output)
     console.print(f"The model is in {output}. Tune its weights with fstmt tune.")

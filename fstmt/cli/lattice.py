@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols, utterance_ids
+from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols, make_utterance_ids
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Search, convert and draw lattices and confusion networks.")
 
-_SHORT_LIST = 100
+_MAX_BATCHED_NBEST = 100
 
 Inputs = Annotated[
     list[Path] | None, typer.Argument(metavar="[INPUT]...", help="Lattice files or folders; none means standard input.")
 ]
 
 
-def _read(context: typer.Context) -> Iterator[tuple["LatticeBatch", list[str]]]:
+def _read_batches(context: typer.Context) -> Iterator[tuple["LatticeBatch", list[str]]]:
     """The batches that the command's input options name, each with its utterance ids."""
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.formats.lattices import read_lattices
@@ -34,25 +34,28 @@ def _read(context: typer.Context) -> Iterator[tuple["LatticeBatch", list[str]]]:
     given, done = context.params, 0
     options = ReadOptions(given["symbols"], given["acoustic_scale"], given["encoding"], given["scores"], True)
     for batch in read_lattices(given["inputs"] or [], given["format"] or "auto", options):
-        yield batch, utterance_ids(batch.names, done)
+        yield batch, make_utterance_ids(batch.names, done)
         done += len(batch)
 
 
-def _print(names: list[str], lines: list[str], with_ids: bool) -> None:
+def _print_with_ids(names: list[str], lines: list[str], with_ids: bool) -> None:
+    """Print the lines, each after its utterance id if `with_ids` is set."""
     print_lines(map(join_with_tabs, zip(names, lines, strict=True)) if with_ids else lines)
 
 
 def _is_folder(output: Path) -> bool:
+    """Whether `-o` names a folder: one that exists, or a new name with no suffix."""
     return str(output) != "-" and (output.is_dir() or not (output.suffix or output.exists()))
 
 
-def _refuse_to_overwrite(inputs: list[Path] | None, output: Path) -> None:
+def _refuse_input_as_output(inputs: list[Path] | None, output: Path) -> None:
+    """Refuse an output that is an input, or the folder of one."""
     if any(output.resolve() in (path.resolve(), path.resolve().parent) for path in inputs or []):
         raise FstmtError(f"writing to {output} could overwrite the input; name another file or folder")
 
 
-def _files_read(inputs: list[Path] | None, symbols: Path | None) -> list[Path | None]:
-    """A folder's files are read, but not those of its subfolders."""
+def _list_input_files(inputs: list[Path] | None, symbols: Path | None) -> list[Path | None]:
+    """Every file that the command reads. A folder's files are read, but not those of its subfolders."""
     listed = (file for path in inputs or [Path("-")] for file in (path.iterdir() if path.is_dir() else [path]))
     return [symbols, *(file for file in listed if not file.is_dir())]
 
@@ -80,8 +83,8 @@ def best(
     ids: Ids = False,
 ) -> None:
     """Print each lattice's best path."""
-    for batch, names in _read(context):
-        _print(names, [" ".join(hypothesis.words) for hypothesis in batch.best()], ids)
+    for batch, names in _read_batches(context):
+        _print_with_ids(names, [" ".join(hypothesis.words) for hypothesis in batch.best()], ids)
 
 
 @app.command()
@@ -100,9 +103,9 @@ def nbest(
     from fstmt.formats.nbest import moses_line
 
     done = 0
-    for batch, names in _read(context):
+    for batch, names in _read_batches(context):
         # Long lists are found one at a time, to bound their memory.
-        lists = batch.nbest(n) if n <= _SHORT_LIST else (lattice.nbest(n) for lattice in batch)
+        lists = batch.nbest(n) if n <= _MAX_BATCHED_NBEST else (lattice.nbest(n) for lattice in batch)
         for position, (name, hypotheses) in enumerate(zip(names, lists, strict=True), done):
             print_lines(moses_line(name if ids else str(position), hypothesis) for hypothesis in hypotheses)
         done += len(batch)
@@ -131,12 +134,12 @@ def convert(
 
     if not (to := to or detect_output_format(output)):
         raise FstmtError("name the output format with --to, or with the suffix of -o")
-    batches = (batch.without_epsilons() if remove_epsilons else batch for batch, _ in _read(context))
+    batches = (batch.without_epsilons() if remove_epsilons else batch for batch, _ in _read_batches(context))
     batches = (batch.pruned(beam, max_arcs) for batch in batches)
     if str(output) != "-":
-        _refuse_to_overwrite(inputs, output)
+        _refuse_input_as_output(inputs, output)
         beside = [Path(f"{output}.syms")] * (to == "openfst")
-        check_not_input(output.iterdir() if output.is_dir() else [output, *beside], _files_read(inputs, symbols))
+        check_not_input(output.iterdir() if output.is_dir() else [output, *beside], _list_input_files(inputs, symbols))
     if not _is_folder(output):
         _check_holds_lattices(output, to)
         write_lattices(batches, output, to, ids)
@@ -164,8 +167,8 @@ def oracle(
     from fstmt.formats.transcripts import ErrorCount, Transcripts
 
     transcripts, count = Transcripts(reference, encoding), ErrorCount()
-    for batch, names in _read(context):
-        _print(names, list(map(" ".join, count.add(batch, transcripts.get_references(batch.names)))), ids)
+    for batch, names in _read_batches(context):
+        _print_with_ids(names, list(map(" ".join, count.add(batch, transcripts.get_references(batch.names)))), ids)
     transcripts.check_all_used()
     logging.getLogger(__name__).info("%s", count)
 
@@ -194,9 +197,9 @@ def draw(
     to = to or ("dot" if output.suffix in (".dot", ".gv") else "svg")
     if to not in ("svg", "dot") or (output.suffix not in ("", ".svg", ".dot", ".gv") and not output.is_dir()):
         raise FstmtError("lattices are drawn as svg or dot")
-    check_not_input([output], _files_read(inputs, symbols))
+    check_not_input([output], _list_input_files(inputs, symbols))
     is_folder, file_names = _is_folder(output), FileNames()
-    named = (pair for batch, names in _read(context) for pair in zip(batch, names, strict=True))
+    named = (pair for batch, names in _read_batches(context) for pair in zip(batch, names, strict=True))
     for lattice in (lattice for lattice, name in named if utterance in (None, name)):
         if file_names.count and not is_folder:
             logging.getLogger(__name__).info("Drew the first lattice. Pick one with --utterance, or give -o a folder.")

@@ -1,4 +1,4 @@
-"""The options of every command that reads lattices. They fill in `fstmt.formats.drafts.ReadOptions`."""
+"""The options of every command that reads lattices. They fill in `formats.lattice_builder.ReadOptions`."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -9,6 +9,8 @@ import typer
 
 
 class ScoreKind(StrEnum):
+    """What the numbers in a lattice file are."""
+
     auto = "auto"
     log = "log"
     probability = "probability"
@@ -33,6 +35,6 @@ Scores = Annotated[ScoreKind, typer.Option(help="What the numbers are in PLF, Mo
 Ids = Annotated[bool, typer.Option("--ids", help="Start each line with the utterance's id and a tab.")]
 
 
-def utterance_ids(names: Sequence[str], done: int) -> list[str]:
-    """Ids that fit in a column. A lattice that has none gets its position, counted from 0 after `done` others."""
+def make_utterance_ids(names: Sequence[str], done: int) -> list[str]:
+    """Lattices' names with no tabs or line ends. One with no name gets its position, counting on from `done`."""
     return [" ".join(name.split()) or str(position) for position, name in enumerate(names, done)]

@@ -13,6 +13,7 @@ from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
 from fstmt.core.lines import open_binary, read_blocks, read_lines, split_tokens
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
+from fstmt.core.wording import format_count
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def train(
     _check_destination(output, [text])
     with open_workers(threads, cluster) as workers:
         vocab, sentences = encode_lines(read_lines(text, encoding), workers)
-        _check_counts(text, len(sentences.values), int((sentences.lengths == 0).sum()))
+        _check_has_words(text, len(sentences.values), int((sentences.lengths == 0).sum()))
         model = estimate(sentences, len(vocab), settings, workers)
     write_arpa(output, model, vocab)
 
@@ -72,7 +73,7 @@ def score(
     from fstmt.ngram.score import perplexity, score_sentences
 
     ngrams, vocab = _read_model(model, model_encoding)
-    fst, blocks = compile_model(ngrams), _known_sentences(text, encoding, vocab)
+    fst, blocks = compile_model(ngrams), _encode_blocks(text, encoding, vocab)
     if by_line:
         for block in blocks:
             print_lines(f"{-cost / LN_10:.4f}" for cost in score_sentences(fst, block, fst.start, add_end=True))
@@ -108,13 +109,13 @@ def mix(
     if not weight and dev is None:
         raise FstmtError("give --dev to fit the weights on, or a --weight for each model")
     if weight and (len(weight) != len(models) or not all(1e-9 <= each <= 1e9 for each in weight)):
-        raise FstmtError(f"give a --weight above 0 for each of the {len(models)} models")
+        raise FstmtError(f"give a --weight above 0 for each model ({format_count(len(models), 'weight')} in all)")
     _check_destination(output, [*models, dev])
     read = [_read_model(path, model_encoding) for path in models]
     vocab = Vocab(word for _, own in read for word in own.words)
     parts, rows = [mixing.MixturePart(model, own.ids_in(vocab)) for model, own in read], []
     if dev is not None:
-        sentences = Ragged.concatenate(_known_sentences(dev, encoding, vocab))
+        sentences = Ragged.concatenate(_encode_blocks(dev, encoding, vocab))
         rows = list(mixing.score_under_parts(parts, sentences, len(vocab)))
     weights = np.array(weight) / sum(weight) if weight else mixing.fit_mixture_weights(np.array(rows))
     mixture = mixing.mix_models(parts, weights, len(vocab))
@@ -139,6 +140,7 @@ def _read_model(path: str, encoding: str) -> tuple["NgramModel", "Vocab"]:
 
 
 def _check_destination(output: Path, inputs: Sequence[str | None]) -> None:
+    """Refuse to write over an input or anything but an ARPA file, or into a missing folder."""
     check_not_input([output], inputs)
     if is_nonempty_file(output) and not _is_arpa(output):
         raise FstmtError(f"{output} exists and is not an ARPA model; name another file, or delete that one first")
@@ -147,6 +149,7 @@ def _check_destination(output: Path, inputs: Sequence[str | None]) -> None:
 
 
 def _is_arpa(path: Path) -> bool:
+    """Whether a file has an ARPA header near its start."""
     try:
         with open_binary(path) as stream:
             return b"\\data\\" in stream.read(1 << 16).removeprefix(b"\xef\xbb\xbf").splitlines()
@@ -154,16 +157,17 @@ def _is_arpa(path: Path) -> bool:
         return False
 
 
-def _known_sentences(path: str, encoding: str, vocab: "Vocab") -> Iterator["Ragged"]:
-    """A block at a time, as the text arrives."""
+def _encode_blocks(path: str, encoding: str, vocab: "Vocab") -> Iterator["Ragged"]:
+    """A text in the ids of `vocab`, a block at a time as it arrives."""
     words = blank = 0
     for lines in read_blocks(path, encoding):
         yield (block := vocab.encode(list(map(split_tokens, lines))))
         words, blank = words + len(block.values), blank + int((block.lengths == 0).sum())
-    _check_counts(path, words, blank)
+    _check_has_words(path, words, blank)
 
 
-def _check_counts(path: str, words: int, blank: int) -> None:
+def _check_has_words(path: str, words: int, blank: int) -> None:
+    """Refuse a text that has no words, and warn of its blank lines."""
     if not words:
         raise InputError(path, None, "there are no words")
     if blank:

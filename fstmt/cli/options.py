@@ -1,15 +1,17 @@
-"""Options that several commands share, and their one way of printing."""
+"""Options that several commands share, their parsing, and printing to standard output."""
 
 import sys
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
 
 import typer
 
+from fstmt.core.errors import FstmtError
 from fstmt.formats.declared import UNSTATED_ENCODING
 
 
 def _mark_if_unstated(context: typer.Context, encoding: str) -> str:
+    """Mark the default encoding as unstated, so that a file may declare its own."""
     source = context.get_parameter_source("encoding")
     return UNSTATED_ENCODING if source and source.name == "DEFAULT" else encoding
 
@@ -26,9 +28,32 @@ Languages = Annotated[
     typer.Option(metavar="SOURCE,TARGET", help="The languages, such as en,de. They also choose among the data's."),
 ]
 Columns = Annotated[str | None, typer.Option(metavar="SOURCE,TARGET", help="Which columns, by name or number.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in search.beam=3.")
+]
 
 
-def source_and_target(names: str | None, option: str) -> tuple[str, str] | None:
+def parse_changes(assignments: Sequence[str] | None) -> dict[str, Any]:
+    """Parse the KEY=VALUE strings of `--set`. A value that is not TOML is a string, and a key takes one value."""
+    import tomllib
+
+    texts, changes = dict[str, str](), {}
+    for assignment in assignments or ():
+        key, equals, text = map(str.strip, assignment.partition("="))
+        if not equals:
+            raise FstmtError(f"--set takes KEY=VALUE, not {assignment!r}")
+        if texts.setdefault(key, text) != text:
+            problem = f"{key} takes one value, but was given {texts[key]} and {text}"
+            raise typer.BadParameter(problem, param_hint="--set")
+        try:
+            changes[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            changes[key] = text
+    return changes
+
+
+def parse_name_pair(names: str | None, option: str) -> tuple[str, str] | None:
+    """Parse the SOURCE,TARGET value of an option, if it was given."""
     if names is None:
         return None
     parts = [name.strip() for name in names.split(",")]
@@ -38,6 +63,6 @@ def source_and_target(names: str | None, option: str) -> tuple[str, str] | None:
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """Write results to standard output now, as whoever reads the pipe may be waiting for them."""
+    """Write lines to standard output as UTF-8, and flush, as the reader of a pipe may be waiting for them."""
     sys.stdout.buffer.write("".join(line + "\n" for line in lines).encode())
     sys.stdout.buffer.flush()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+from fstmt.core.wording import format_count
 from fstmt.formats.languages import describe_direction
 
 if TYPE_CHECKING:
@@ -17,8 +18,8 @@ console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, float], None]]:
-    """A bar for each stage on a terminal; in a log, a line as each begins."""
+def show_progress() -> Iterator[Callable[[str, float], None]]:
+    """Yield a progress callback that shows a bar for each stage on a terminal, and a line for each in a log."""
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     running: dict[str, TaskID] = {}
     with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4) as bars:
@@ -35,6 +36,7 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
 
 
 def print_tuning(check: "Check | None") -> None:
+    """Say whether the tuned weights were kept, and how they scored on unseen dev sentences."""
     if check is None:
         console.print("The weights are unchanged, as there was nothing fit to tune them on.")
         return
@@ -45,12 +47,13 @@ def print_tuning(check: "Check | None") -> None:
 
 
 def print_report(report: "Report") -> None:
+    """Print a run's timings, data, tuning and test scores."""
     summary = report.training
     console.print(f"\n{'':32} {'seconds':>8} {'peak MB':>8}")
     for timing in summary.timings:
         cached = "  cached" * timing.cached
         console.print(f"{timing.stage:32} {timing.seconds:8.1f} {timing.peak_megabytes or '':8}{cached}")
-    console.print(f"\nTrained on {summary.pairs:,} pairs in {report.seconds:.1f} s.")
+    console.print(f"\nTrained on {format_count(summary.pairs, 'pair')} in {report.seconds:.1f} s.")
     if any(summary.languages):
         console.print(f"The model translates {describe_direction(summary.languages)}.")
     for side, text in zip(("source", "target"), summary.sample or (), strict=False):
@@ -58,7 +61,8 @@ def print_report(report: "Report") -> None:
     for reason, count in summary.dropped.items():
         console.print(f"Skipped {count:,} with {reason}.")
     if summary.held_out:
-        console.print(f"With no dev set given, {summary.held_out:,} of the pairs were held out while tuning.")
+        verb = "was" if summary.held_out == 1 else "were"
+        console.print(f"With no dev set given, {summary.held_out:,} of the pairs {verb} held out while tuning.")
     if summary.dev_coverage:
         console.print(f"{summary.dev_coverage.percent:.2f}% of the dev set's source tokens are unknown.")
     if not report.recipe["tune"]["iterations"]:
@@ -69,8 +73,7 @@ def print_report(report: "Report") -> None:
     else:
         console.print("The weights are the recipe's own; a dev set would let them be tuned.")
     for name, test in report.tests.items():
-        console.print(
-            f"{name}: {len(test.translations):,} lines, {test.coverage.percent:.2f}% of source tokens unknown"
-        )
+        lines = format_count(len(test.translations), "line")
+        console.print(f"{name}: {lines}, {test.coverage.percent:.2f}% of source tokens unknown")
         for score in test.scores.values():
             console.print(f"  {score.name:8} {score.score:6.2f}  {score.signature}")

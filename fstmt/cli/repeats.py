@@ -8,6 +8,8 @@ from typer.core import TyperGroup
 
 
 class SingleValueGroup(TyperGroup):
+    """A group of commands that refuses different values for an option that takes one."""
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         if command is not None:
@@ -16,7 +18,7 @@ class SingleValueGroup(TyperGroup):
 
 
 def _refuse_repeats(command: Any, args: list[str]) -> None:
-    """Parse with a copy of the command whose options all collect their values."""
+    """Find repeated options, by parsing with a copy of the command whose options all collect their values."""
     while args and args[0] in getattr(command, "commands", ()):
         command = command.commands[args.pop(0)]
     trial = copy(command)
@@ -30,16 +32,3 @@ def _refuse_repeats(command: Any, args: list[str]) -> None:
         if isinstance(given, list) and len(set(given)) > 1:
             problem = f"it takes one value, but was given {' and '.join(map(str, dict.fromkeys(given)))}"
             raise typer.BadParameter(problem, param_hint="/".join(option.opts + option.secondary_opts))
-    for option in command.params:
-        if "--set" in option.opts:
-            _refuse_conflicting_settings(values.get(option.name) or [])
-
-
-def _refuse_conflicting_settings(assignments: list[str]) -> None:
-    """`--set KEY=VALUE` may be repeated, but each key takes one value."""
-    values: dict[str, str] = {}
-    for assignment in assignments:
-        key, equals, value = map(str.strip, assignment.partition("="))
-        if equals and values.setdefault(key, value) != value:
-            problem = f"{key} takes one value, but was given {values[key]} and {value}"
-            raise typer.BadParameter(problem, param_hint="--set")

@@ -9,17 +9,20 @@ import typer
 
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.wording import format_count
 
 if TYPE_CHECKING:
     from fstmt.core.arrays import Doubles
     from fstmt.metrics.scorers import ReportedMetric
 
-    Measured = list[tuple[ReportedMetric, list[Doubles]]]  # each scorer, with its statistics for each output
+    MetricStatistics = list[tuple[ReportedMetric, list[Doubles]]]  # with the statistics of each output
 
 METRICS = ("bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy", "errors", "aer")
 
 
 class Tokenizer(StrEnum):
+    """sacrebleu's tokenisers."""
+
     NONE = "none"
     MTEVAL = "13a"
     INTERNATIONAL = "intl"
@@ -49,7 +52,7 @@ def score(
     encoding: Encoding = "utf-8",
 ) -> None:
     """Score translations, or word alignments, against references."""
-    names, outputs = _metric_names(metric or []), [hypothesis, *([baseline] if baseline else [])]
+    names, outputs = _parse_metric_names(metric or []), [hypothesis, *([baseline] if baseline else [])]
     if tokenized and tokenize not in (None, Tokenizer.NONE):
         raise FstmtError(f"--tokenized contradicts --tokenize {tokenize}")
     if "aer" not in names:
@@ -59,11 +62,12 @@ def score(
         measured = _measure_links(outputs, references[0], first_index, encoding)
     else:
         raise FstmtError("aer compares word links: give it one file of reference links and no other metric")
-    results = {scorer.key: _result(scorer, statistics, resamples) for scorer, statistics in measured}
-    print_lines([json.dumps(results, indent=2)] if as_json else _table(list(results.values())))
+    results = {scorer.key: _compute_result(scorer, statistics, resamples) for scorer, statistics in measured}
+    print_lines([json.dumps(results, indent=2)] if as_json else _format_table(list(results.values())))
 
 
-def _metric_names(given: list[str]) -> list[str]:
+def _parse_metric_names(given: list[str]) -> list[str]:
+    """The distinct metrics that `--metric` names. A value may list several, with commas."""
     names = [name.strip().removeprefix("word-") for names in given for name in names.lower().split(",")]
     for name in names:
         if name not in METRICS:
@@ -73,7 +77,8 @@ def _metric_names(given: list[str]) -> list[str]:
 
 def _measure_text(
     names: list[str], outputs: list[str], references: list[str], tokenize: str | None, lowercase: bool, encoding: str
-) -> "Measured":
+) -> "MetricStatistics":
+    """Each metric's statistics for each output file. TER is left out for over-long lines, unless it is named."""
     from fstmt.core.lines import read_parallel
     from fstmt.metrics.scorers import in_one_form, scorers_for
 
@@ -82,7 +87,7 @@ def _measure_text(
     if not texts[0]:
         raise InputError(outputs[0], None, "there are no lines to score")
     chosen = names or ["bleu", "chrf", "ter"]
-    if "ter" in chosen and (problem := _too_long_for_ter(paths, texts)):
+    if "ter" in chosen and (problem := _find_line_too_long_for_ter(paths, texts)):
         if names:
             raise problem
         logging.getLogger(__name__).warning("%s, so TER is left out", problem)
@@ -91,7 +96,8 @@ def _measure_text(
     return [(scorer, list(map(statistics, texts[: len(outputs)]))) for scorer, statistics in scorers]
 
 
-def _too_long_for_ter(paths: list[str], texts: list[tuple[str, ...]]) -> InputError | None:
+def _find_line_too_long_for_ter(paths: list[str], texts: list[tuple[str, ...]]) -> InputError | None:
+    """An error for the first line that TER cannot score, if there is one."""
     from fstmt.metrics.scorers import MAX_TER_WORDS
 
     for path, lines in zip(paths, texts, strict=True):
@@ -101,7 +107,8 @@ def _too_long_for_ter(paths: list[str], texts: list[tuple[str, ...]]) -> InputEr
     return None
 
 
-def _measure_links(outputs: list[str], reference: str, first_index: int, encoding: str) -> "Measured":
+def _measure_links(outputs: list[str], reference: str, first_index: int, encoding: str) -> "MetricStatistics":
+    """The statistics of alignment error rate for each file of links."""
     from fstmt.formats.links import read_gold
     from fstmt.metrics.alignment import alignment_statistics
     from fstmt.metrics.rates import error_rate
@@ -114,12 +121,14 @@ def _measure_links(outputs: list[str], reference: str, first_index: int, encodin
     for path in outputs:
         links = read_gold(path, 0, encoding).possible
         if links.size != gold.sure.size:
-            raise InputError(path, None, f"it has {links.size:,} lines but {reference} has {gold.sure.size:,}")
+            lines = format_count(links.size, "line")
+            raise InputError(path, None, f"it has {lines} but {reference} has {gold.sure.size:,}")
         statistics.append(alignment_statistics(links, *gold))
     return [(ReportedMetric("aer", "AER", f"first-index:{first_index}", error_rate), statistics)]
 
 
-def _result(scorer: "ReportedMetric", statistics: "list[Doubles]", resamples: int) -> dict[str, Any]:
+def _compute_result(scorer: "ReportedMetric", statistics: "list[Doubles]", resamples: int) -> dict[str, Any]:
+    """A metric's JSON object: the first output's score and, given a baseline, the paired bootstrap against it."""
     from fstmt.metrics.significance import paired_bootstrap
 
     result = {"name": scorer.title, "score": scorer.value(statistics[0].sum(axis=0)), "signature": scorer.signature}
@@ -128,7 +137,8 @@ def _result(scorer: "ReportedMetric", statistics: "list[Doubles]", resamples: in
     return result
 
 
-def _table(results: list[dict[str, Any]]) -> list[str]:
+def _format_table(results: list[dict[str, Any]]) -> list[str]:
+    """A line for each metric's result."""
     width = max(len(result["name"]) for result in results)
     comparison = (
         "baseline {baseline:6.2f}  difference {difference:+.2f} "

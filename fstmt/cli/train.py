@@ -1,16 +1,22 @@
 """`fstmt train`."""
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fstmt.cli.options import ClusterAddress, Columns, Encoding, Languages, Threads, source_and_target
-
-Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe setting, as in search.beam=3.")
-]
+from fstmt.cli.options import (
+    Changes,
+    ClusterAddress,
+    Columns,
+    Encoding,
+    Languages,
+    Threads,
+    parse_changes,
+    parse_name_pair,
+)
+from fstmt.core.errors import FstmtError
 
 
 def train(
@@ -51,29 +57,30 @@ def train(
     cluster: ClusterAddress = None,
 ) -> None:
     """Train a translation system on parallel text. Data that is not given here comes from the recipe."""
-    from fstmt.cli.progress import console, print_report, progress_bars
+    from fstmt.cli.progress import console, print_report, show_progress
     from fstmt.core.parallel import open_workers
-    from fstmt.pipeline.data.pairs import PairInputs
-    from fstmt.pipeline.data.reading import read_data
-    from fstmt.pipeline.recipe import load_recipe, parse_changes
+    from fstmt.pipeline.cache import StageRunner
+    from fstmt.pipeline.data.parallel_text import ParallelText
+    from fstmt.pipeline.data.reading import GivenData
+    from fstmt.pipeline.recipe import load_recipe
     from fstmt.pipeline.reports.report import ReportFiles
-    from fstmt.pipeline.training import check_places, run_experiment
+    from fstmt.pipeline.training import run_experiment
 
-    checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes or []))
-    files = ReportFiles.at(report) if report else ReportFiles.beside(output)
-    check_places(output, files)
-    declared = checked.data.in_folder(folder).with_test(test_source, test_target or [], test_pairs or [], encoding)
-    choice = source_and_target(languages, "--languages"), source_and_target(columns, "--columns")
-    texts = source, target or [], dev_source, dev_target or [], lm_text or []
-    read = partial(
-        read_data,
-        *texts,
+    checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes))
+    if folder:
+        if not checked.data.folder:
+            raise FstmtError("--data takes the place of the recipe's data.folder, but this recipe has none")
+        checked = replace(checked, data=replace(checked.data, folder=str(folder)))
+    files = ReportFiles.from_path(report) if report else ReportFiles.beside_model(output)
+    options = encoding, parse_name_pair(languages, "--languages"), parse_name_pair(columns, "--columns")
+    given = GivenData(
+        ParallelText(source, target or [], pairs or None, *options),
+        ParallelText(dev_source, dev_target or [], dev_pairs or None, *options),
+        ParallelText(test_source, test_target or [], test_pairs or None, *options),
+        lm_text or [],
         links,
-        encoding,
-        PairInputs(pairs or None, dev_pairs or None, *choice, checked.text.level),
-        declared,
     )
-    with open_workers(threads, cluster) as workers, progress_bars() as progress:
-        _, outcome = run_experiment(checked, read, output, files, workers, progress)
+    with open_workers(threads, cluster) as workers, show_progress() as progress:
+        _, outcome = run_experiment(checked, given, output, files, StageRunner(progress, workers))
     print_report(outcome)
     console.print(f"The model is in {output}. The report is {files.html}, and {files.json.name} beside it.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.grammar import Glossaries, Grammars, Memories, customise
+from fstmt.cli.grammar import Glossaries, Grammars, Memories, add_user_files
 from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError
@@ -48,7 +48,7 @@ def translate(
     """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
     from fstmt.cascade.results import Options
     from fstmt.cli.documents import fill_document, has_document, open_output
-    from fstmt.cli.translate_files import Layout, read_inputs, translate_blocks
+    from fstmt.cli.translate_files import OutputLayout, read_inputs, translate_blocks
     from fstmt.core.parallel import open_workers
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.system.system import load
@@ -60,15 +60,15 @@ def translate(
     options = Options(
         1 if nbest is None else nbest, json or nbest is not None, alignments, confidences, lattices is not None
     )
-    layout = Layout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
+    layout = OutputLayout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
     is_document = format is None and has_document(inputs)
-    if is_document and (options, layout) != (Options(), Layout()):
+    if is_document and (options, layout) != (Options(), OutputLayout()):
         raise FstmtError("a PO or XLIFF file takes one translation of each unit, and no output option but -o")
     if output and not is_document:
         raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
     also_read = [*(glossary or []), *(memory or []), rescore]
     destination = open_output(inputs, output, also_read, encoding) if inputs and output else None
-    system = customise(load(model), grammar or [], glossary or [], memory or [], encoding)
+    system = add_user_files(load(model), grammar or [], glossary or [], memory or [], encoding)
     if exact:
         system = system.with_exact_search(max_states)
     if mbr or mbr_nbest is not None:

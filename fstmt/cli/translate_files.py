@@ -10,7 +10,7 @@ from typing import Literal
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.source import Block
-from fstmt.cli.lattice_options import utterance_ids
+from fstmt.cli.lattice_options import make_utterance_ids
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers
@@ -26,11 +26,13 @@ from fstmt.system.system import System
 
 _BLOCK_BYTES = 1 << 16
 _JSON_FIELDS = ("text", "score", "features", "source", "links", "confidences", "probability")
-_WORK_AT_ONCE = 30_000  # inputs times their expansions or translations; this bounds the memory that lattices take
+_MAX_BLOCK_WORK = 30_000  # inputs times their expansions or translations; this bounds the memory that lattices take
 
 
 @dataclass(frozen=True)
-class Layout:
+class OutputLayout:
+    """How translations are printed, and where their lattices are written."""
+
     style: Literal["plain", "moses", "json"] = "plain"
     ids: bool = False  # name inputs by their utterance ids, not their positions
     folder: Path | None = None  # for lattices
@@ -38,7 +40,7 @@ class Layout:
 
 
 def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOptions) -> Iterator[Block]:
-    """Text stays as lines, for the model to tokenise."""
+    """Read files as blocks of lattices or of lines, as `format` or their suffixes say. Lines are not tokenised."""
     for is_text, run in groupby(paths, lambda path: (format or detect_format(path)) == "text"):
         if not is_text:
             yield from read_lattices(list(run), format, options)
@@ -50,21 +52,19 @@ def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOpti
 
 
 def translate_blocks(
-    system: System, blocks: Iterable[Block], options: Options, layout: Layout, workers: Workers
+    system: System, blocks: Iterable[Block], options: Options, layout: OutputLayout, workers: Workers
 ) -> Iterator[list[str]]:
     """The lines to print for each block. Lattices are written, and warnings logged, on the way."""
-    folder, done = _lattice_folder(layout.folder, layout.lattice_format) if layout.folder else None, 0
+    folder, done = _open_lattice_folder(layout.folder, layout.lattice_format) if layout.folder else None, 0
     listed = (stage.paths_per_input for stage in system.model.select(TargetStage))
     effort = max(options.nbest, system.model.search.expansions, *listed)
-    for block, results in system.run_blocks(split_blocks(blocks, max(_WORK_AT_ONCE // effort, 1)), options, workers):
+    for block, results in system.run_blocks(split_blocks(blocks, max(_MAX_BLOCK_WORK // effort, 1)), options, workers):
         system.warning_log.report(block, results)
         if not (options.wants_details or layout.ids):
             yield [result.text for result in results]
             continue
-        names, done = (
-            utterance_ids(block.names if layout.ids and isinstance(block, LatticeBatch) else [""] * len(block), done),
-            done + len(block),
-        )
+        own_names = block.names if layout.ids and isinstance(block, LatticeBatch) else [""] * len(block)
+        names, done = make_utterance_ids(own_names, done), done + len(block)
         named = list(zip(names, results, strict=True))
         if folder:
             lattices = (
@@ -79,18 +79,23 @@ def translate_blocks(
         ]
 
 
-def _lattice_folder(path: Path, format: str) -> LatticeFolder:
+def _open_lattice_folder(path: Path, format: str) -> LatticeFolder:
+    """A writer of lattices into a folder, which must be new or empty."""
     # Leftovers of another run would be read back along with the new lattices.
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise FstmtError(f"{path} is not an empty folder; name a new one for the lattices")
     return LatticeFolder(path, format)
 
 
-def _format_result(name: str, translation: Result, layout: Layout, is_from_lattice: bool) -> str:
+def _format_result(name: str, translation: Result, layout: OutputLayout, is_from_lattice: bool) -> str:
+    """The output line for one translation of the input called `name`."""
     text, score, features = translation.text, translation.score or 0.0, translation.features or {}
     if layout.style == "json":
         known = {key: value for key in _JSON_FIELDS if (value := getattr(translation, key)) is not None}
-        known |= {"score": _short(score), "features": {key: _short(value) for key, value in features.items()}}
+        known |= {
+            "score": _round_for_json(score),
+            "features": {key: _round_for_json(value) for key, value in features.items()},
+        }
         known |= {"warnings": [notice._asdict() for notice in translation.warnings]} if translation.warnings else {}
         return json.dumps({"id": name if layout.ids else int(name), **known}, ensure_ascii=False)
     # Moses has links in the fifth field. Ours after it have names, so that none is taken for the score.
@@ -114,5 +119,6 @@ def _format_result(name: str, translation: Result, layout: Layout, is_from_latti
     )
 
 
-def _short(number: float) -> float:
+def _round_for_json(number: float) -> float:
+    """The number to seven significant digits, which is all that single precision holds."""
     return float(f"{number:.7g}")

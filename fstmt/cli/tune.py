@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fstmt.cli.lattice_options import AcousticScale, Format, ScoreKind, Scores, Symbols
-from fstmt.cli.options import ClusterAddress, Encoding, Threads
+from fstmt.cli.options import ClusterAddress, Encoding, Threads, parse_changes
 from fstmt.core.errors import FstmtError
 
 
@@ -26,23 +26,22 @@ def tune(
     cluster: ClusterAddress = None,
 ) -> None:
     """Tune a model's weights again, on text or on a recogniser's lattices."""
-    from fstmt.cli.progress import console, print_tuning, progress_bars
+    from fstmt.cli.progress import console, print_tuning, show_progress
     from fstmt.cli.translate_files import read_inputs
     from fstmt.core import storage
     from fstmt.core.parallel import open_workers
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.pipeline.cache import StageRunner
-    from fstmt.pipeline.data.reading import dev_set
-    from fstmt.pipeline.recipe import parse_changes
+    from fstmt.pipeline.data.parallel_text import make_dev_set
     from fstmt.pipeline.retuning import change_settings, tune_model
     from fstmt.system.model_files import load_model, save_model
 
     revision = storage.read_revision(model)
     storage.check_destination(model)
-    changed, recipe = change_settings(load_model(model), parse_changes(changes or []))
+    changed, recipe = change_settings(load_model(model), parse_changes(changes))
     blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
-    dev = dev_set(list(blocks), " + ".join(source), target, encoding)
-    with open_workers(threads, cluster) as workers, progress_bars() as progress:
+    dev = make_dev_set(list(blocks), " + ".join(source), target, encoding)
+    with open_workers(threads, cluster) as workers, show_progress() as progress:
         changed, tuning = tune_model(changed, recipe, dev, StageRunner(progress, workers))
     try:
         save_model(changed, model, replacing=revision)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fstmt.core.errors import EncodingError, FstmtError, InputError
+from fstmt.core.wording import format_count
 
 FilePath = str | Path  # "-" is standard input
 
@@ -110,5 +111,6 @@ def read_parallel(paths: Sequence[FilePath], encoding: str = "utf-8") -> list[li
     texts = [list(read_lines(path, encoding)) for path in paths]
     for path, lines in zip(paths, texts, strict=True):
         if len(lines) != len(texts[0]):
-            raise FstmtError(f"{paths[0]} has {len(texts[0]):,} lines but {path} has {len(lines):,}; they must match")
+            expected = format_count(len(texts[0]), "line")
+            raise FstmtError(f"{paths[0]} has {expected} but {path} has {len(lines):,}; they must match")
     return texts

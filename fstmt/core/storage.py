@@ -106,9 +106,9 @@ def load(hint: Any, folder: Path, migrate: Callable[[int, Any], Any] = lambda fo
     try:
         return unpack(hint, migrate(manifest["format"], manifest["contents"]), arrays)
     except (KeyError, TypeError):
-        raise InputError(
-            folder / MANIFEST, None, "this version of fstmt cannot read the model; train it again"
-        ) from None
+        kind = hint.__name__.lower() if isinstance(hint, type) else "value"
+        problem = f"this is not a {kind} that this version of fstmt can read; if it is meant to be one, make it again"
+        raise InputError(folder, None, problem) from None
 
 
 def _check_writable(folder: Path) -> None:
@@ -158,6 +158,8 @@ def _manifest_checksum(manifest: dict[str, Any]) -> str:
 def _read_manifest(path: Path) -> dict[str, Any]:
     if not path.is_file():
         reason = f"it has no {MANIFEST}" if path.parent.is_dir() else "there is no such folder"
+        if path.parent.is_file():
+            reason = "it is a file, and a model is a folder"
         raise FstmtError(f"{path.parent} is not an fstmt model: {reason}")
     try:
         manifest = json.loads(path.read_bytes())
@@ -174,6 +176,8 @@ def _map_array(path: Path) -> Array:
     try:
         # Copy-on-write shares pages like a read-only map, but kernels need not be compiled again for it.
         return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+    except FileNotFoundError:
+        raise InputError(path, None, "this file is missing; restore it, or train the model again") from None
     except OSError as error:
         raise InputError(path, None, error.strerror or str(error)) from None
     except Exception:  # NumPy's header parser raises many kinds

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
+from fstmt.core.wording import format_count
 from fstmt.formats.headers import SAMPLE_ROWS, Columns, find_column_languages, find_header, is_identifier, label_cell
 from fstmt.formats.languages import (
     UNKNOWN,
@@ -111,7 +112,7 @@ def _refuse_wide_rows(path: FilePath, separator: str, header: Row | None, body: 
     """Refuse a row with more cells than the others, as its text may contain an unquoted separator."""
     width = max(find_usual_width(body), len(header.cells) if header else 2)
     for row in (row for row in body if len(row.cells) > width):
-        problem = f"the row has {len(row.cells)} cells, not {width}"
+        problem = f"the row has {format_count(len(row.cells), 'cell')}, not {width}"
         advice = "or add a header that names every column"
         if separator in (",", ";"):
             raise InputError(path, row.line, f"{problem}; put quotes around a cell that holds {separator!r}, {advice}")

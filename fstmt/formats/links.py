@@ -12,6 +12,7 @@ import numpy as np
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, read_blocks, split_tokens
 from fstmt.core.ragged import Ragged
+from fstmt.core.wording import format_count
 
 _BLOCK_ROWS = 10_000
 
@@ -27,7 +28,8 @@ def read_links(path: FilePath, source: Ragged, target: Ragged, encoding: str = "
     """The links for a corpus, checked against its sentences."""
     links = Ragged.concatenate(_parse_links(lines) for lines in _read_checked_blocks(path, "-", encoding))
     if links.size != source.size:
-        raise InputError(path, None, f"it has {links.size:,} lines but the text has {source.size:,}; they must match")
+        lines = format_count(links.size, "line")
+        raise InputError(path, None, f"it has {lines} but the text has {source.size:,}; they must match")
     pairs, (i, j) = links.owners()[::2], links.values.reshape(-1, 2).T
     outside = (i >= source.lengths[pairs]) | (j >= target.lengths[pairs])
     if outside.any():

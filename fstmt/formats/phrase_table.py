@@ -1,5 +1,6 @@
 """Reading and writing Moses phrase tables."""
 
+import logging
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, open_binary, read_lines
 from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.text_fields import Fields
-from fstmt.core.vocab import Vocab, spell_sentences
+from fstmt.core.vocab import FIRST_WORD, Vocab, spell_sentences
 
 SCORES = ("inverse", "lexical-inverse", "direct", "lexical-direct")
 _LAYOUTS = {1: ("direct",), 2: ("inverse", "direct"), 4: SCORES, 5: SCORES}  # a fifth score is the constant 2.718
@@ -139,3 +140,21 @@ def write_phrase_table(path: FilePath, table: PhraseTable) -> None:
 
 def _format_phrases(phrases: Ragged, vocab: Vocab) -> Iterator[str]:
     return map(" ".join, spell_sentences(phrases, [word.translate(_ESCAPES) for word in vocab.spellings]))
+
+
+def match_escapes(table: PhraseTable, lms: Sequence[Vocab]) -> PhraseTable:
+    """The table with Moses's escapes undone, if more of its words are then in the language models' vocabularies."""
+    plain = [Vocab(map(unescape_moses, vocab.words)) for vocab in (table.source_vocab, table.target_vocab)]
+    written, undone = (sum(word in lm for lm in lms for word in each.words) for each in (table.target_vocab, plain[1]))
+    if undone <= written:
+        return table
+    logging.getLogger(__name__).info(
+        "The language model has no escapes such as &apos;, so those in the phrase table are undone."
+    )
+    source, target = (
+        side.mapped(np.append(np.arange(FIRST_WORD, dtype=np.int32), new.lookup(map(unescape_moses, old.words))))
+        for side, old, new in zip(
+            (table.source, table.target), (table.source_vocab, table.target_vocab), plain, strict=True
+        )
+    )
+    return PhraseTable(plain[0], plain[1], source, target, table.costs)

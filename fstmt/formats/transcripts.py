@@ -8,6 +8,7 @@ import numpy as np
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, read_lines, split_tokens
 from fstmt.core.vocab import Vocab
+from fstmt.core.wording import format_count
 from fstmt.formats.nonwords import token_to_word
 from fstmt.fst.build import LatticeError
 from fstmt.fst.graph import Graph
@@ -29,7 +30,8 @@ class Transcripts:
             self.by_id = {}
         self.done += len(names)
         if not self.by_id and self.done > len(self.lines):
-            raise InputError(self.path, None, f"it has {len(self.lines):,} lines, but there are more lattices")
+            lines = format_count(len(self.lines), "line")
+            raise InputError(self.path, None, f"it has {lines}, but there are more lattices")
         for name in (name for name in names if self.by_id and name not in self.by_id):
             raise InputError(self.path, None, f"there is no line for utterance {name}")
         return [self.by_id[name] for name in names] if self.by_id else self.lines[self.done - len(names) : self.done]
@@ -37,7 +39,8 @@ class Transcripts:
     def check_all_used(self) -> None:
         """Raise InputError if a file without ids has more lines than there were lattices."""
         if not self.by_id and any(self.lines[self.done :]):
-            raise InputError(self.path, None, f"it has {len(self.lines):,} lines, but there are {self.done:,} lattices")
+            lattices = "is 1 lattice" if self.done == 1 else f"are {self.done:,} lattices"
+            raise InputError(self.path, None, f"it has {format_count(len(self.lines), 'line')}, but there {lattices}")
 
 
 @dataclass
@@ -68,4 +71,4 @@ class ErrorCount:
 
     def __str__(self) -> str:
         oracle, best = (f"{errors / max(self.words, 1):.2%} ({errors:,})" for errors in (self.oracle, self.best_path))
-        return f"Word errors in {self.words:,} words: oracle {oracle}, best path {best}"
+        return f"Word errors in {format_count(self.words, 'word')}: oracle {oracle}, best path {best}"

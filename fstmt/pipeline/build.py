@@ -7,6 +7,7 @@ from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Model
 from fstmt.components.unknown_words.training import Spellings
 from fstmt.core.ragged import Ragged
+from fstmt.core.stage_graph import Stage
 from fstmt.grammar.grammar import Grammar
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.encoding import encode_corpus
@@ -17,15 +18,17 @@ from fstmt.pipeline.recipe import load_recipe
 def build_model(
     recipe: Recipe, corpus: Corpus, links: Ragged, grammars: Sequence[Grammar], runner: StageRunner
 ) -> Model:
-    """A model with its starting weights."""
-    corpus, stages = recipe.plan(TrainingSet(corpus, links, grammars, partial(_train_transliterator, runner)))
-    return recipe.assemble_model(runner.run_all(stages), corpus.text, corpus.source_vocab, corpus.target_vocab)
+    """Train the recipe's components on an aligned corpus. The model has its starting weights."""
+    corpus, stages = recipe.plan_stages(TrainingSet(corpus, links, grammars, partial(_train_transliterator, runner)))
+    components = runner.run(Stage.quick(lambda *results: list(results), *stages))
+    return recipe.assemble_model(components, corpus.text, corpus.source_vocab, corpus.target_vocab)
 
 
 def _train_transliterator(outer: StageRunner, spellings: Spellings) -> Model | None:
+    """A character model of the transliterations mined from a corpus, or None if there are none."""
     if not spellings.source:
         return None
     recipe, runner = load_recipe("characters"), StageRunner()
-    with outer.timed("Learning to transliterate"):
+    with outer.time_stage("Learning to transliterate"):
         corpus = encode_corpus(spellings.source, spellings.target, [], recipe.text)
         return build_model(recipe, corpus, runner.run(recipe.plan_links(corpus)), [], runner)

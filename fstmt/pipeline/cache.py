@@ -22,16 +22,16 @@ from fstmt.core.storage import load, save
 from fstmt.pipeline.scheduler import run_graph
 
 Result = TypeVar("Result")
-Progress = Callable[[str, float], None]  # is told a stage's title, and the fraction of it that is done
+Progress = Callable[[str, float], None]  # called with a stage's title and the fraction of it that is done
 
 _LARGE_BYTES = 64 << 20
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timing:
-    """What one stage took."""
+    """The time and memory that one stage took."""
 
     stage: str
     seconds: float
@@ -40,7 +40,7 @@ class Timing:
 
 
 class StageRunner:
-    """Runs stages, or finds their results in the cache, and keeps a record of them."""
+    """Runs stages or loads their results from the cache, reports their progress, and records their timings."""
 
     def __init__(self, progress: Progress | None = None, workers: Workers = ONE_THREAD) -> None:
         self.workers, self.progress = workers, progress or (lambda title, done: None)
@@ -50,18 +50,15 @@ class StageRunner:
         self._results: dict[str, Any] = {}
 
     def run(self, stage: Stage) -> Any:
-        """The result of a stage, after all that it needs."""
-        return self.run_all([stage])[0]
+        """The result of a stage. The stages that it needs run first, side by side where they can."""
+        return run_graph(stage, self._run_stage, self.workers)
 
-    def run_all(self, stages: Sequence[Stage]) -> list[Any]:
-        """The results of the stages. Those that do not need each other run side by side."""
-        return run_graph(stages, self._run_one, self.workers)
-
-    def _run_one(self, stage: Stage, inputs: list[Any]) -> Any:
+    def _run_stage(self, stage: Stage, inputs: list[Any]) -> Any:
+        """Call a stage's function on the results of the stages that it needs."""
         if stage.is_cached:
             workers = {"workers": self.workers} if stage.takes_workers else {}
             return self.call_cached(stage.title, stage.function, inputs, (), **workers)
-        with self.timed(stage.title) if stage.title else nullcontext():
+        with self.time_stage(stage.title) if stage.title else nullcontext():
             return stage.function(*inputs)
 
     def call_cached(
@@ -72,56 +69,50 @@ class StageRunner:
         modules: Sequence[str] = (),
         **extras: Any,
     ) -> Result:
-        """`function(*inputs, **extras)`, or its stored result. The extras, such as workers, must not affect that.
+        """`function(*inputs, **extras)`, or its stored result. The extras, such as workers, must not affect the result.
 
-        `modules` are those whose code it runs without importing them.
+        The key covers the inputs, the function's module with its imports, and any other `modules` whose code it runs.
         """
-        key = fingerprint(
-            [*map(code_fingerprint, [function.__module__, *modules]), function.__qualname__, tuple(inputs)]
-        )
+        code = list(map(code_fingerprint, [function.__module__, *modules]))
+        key = fingerprint([*code, function.__qualname__, tuple(inputs)])
         name, kind = f"{function.__name__}-{key}", get_type_hints(function)["return"]
         if key not in self._results:
-            started, entry = self._begin(title), self._writable_folder / name
-            existed = entry.exists()
-            if not (cached := self._recall(key, kind, name)):
-                if existed:  # it is damaged, perhaps so badly that `save` would not know it for its own
-                    shutil.rmtree(entry, ignore_errors=True)
-                self._results[key] = self._store(function(*inputs, **extras), kind, entry)
-            page_out(*(array for array in arrays_in(tuple(inputs)) if array.nbytes > _LARGE_BYTES))
-            self._end(title, started, cached)
+            with self.time_stage(title) as timing:
+                entry = self._writable_folder / name
+                existed, timing.cached = entry.exists(), self._load_result(key, kind, name)
+                if not timing.cached:
+                    if existed:  # it is damaged, perhaps so badly that `save` would refuse to replace it
+                        shutil.rmtree(entry, ignore_errors=True)
+                    self._results[key] = self._store_result(function(*inputs, **extras), kind, entry)
+                page_out(*(array for array in arrays_in(tuple(inputs)) if array.nbytes > _LARGE_BYTES))
         return self._results[key]
 
-    def forget(self) -> None:
+    def release_results(self) -> None:
         """Free the memory of the results so far. They are still on disk."""
         self._results.clear()
 
     @contextmanager
-    def timed(self, title: str) -> Iterator[None]:
-        """Record work that is not cached."""
-        started = self._begin(title)
-        yield
-        self._end(title, started, cached=False)
-
-    def _begin(self, title: str) -> float:
+    def time_stage(self, title: str) -> Iterator[Timing]:
+        """Report a `with` block as a stage, and record its Timing, which the block may mark as cached."""
         self.progress(title, 0)
-        return time.perf_counter()
-
-    def _end(self, title: str, started: float, cached: bool) -> None:
+        started, timing = time.perf_counter(), Timing(title, 0.0, False, None)
+        yield timing
         self.progress(title, 1)
-        self.timings.append(Timing(title, time.perf_counter() - started, cached, _peak_megabytes()))
+        timing.seconds, timing.peak_megabytes = time.perf_counter() - started, _measure_peak_megabytes()
+        self.timings.append(timing)
 
-    def _recall(self, key: str, kind: Any, name: str) -> bool:
-        """Load a stored result, if there is a sound one. A read-only cache serves too."""
+    def _load_result(self, key: str, kind: Any, name: str) -> bool:
+        """Load a stored result into memory, and return whether an undamaged one was found. A read-only cache serves."""
         for folder in dict.fromkeys([self.folder, self._writable_folder]):
             with suppress(FstmtError, OSError):
                 self._results[key] = load(kind, folder / name)
-                os.utime(folder / name)
+                os.utime(folder / name)  # eviction goes by this time
             if key in self._results:
                 return True
         return False
 
-    def _store(self, result: Any, kind: Any, entry: Path) -> Any:
-        """The result, stored. A large one is mapped from its files, so that it takes memory only while it is in use."""
+    def _store_result(self, result: Any, kind: Any, entry: Path) -> Any:
+        """Save a result and return it. A large one is mapped from its files, to take memory only while in use."""
         try:
             save(result, entry, durable=False, private=True)  # stages hold the user's text
             return load(kind, entry) if any(array.nbytes > _LARGE_BYTES for array in arrays_in(result)) else result
@@ -130,7 +121,8 @@ class StageRunner:
             return result
 
 
-def _peak_megabytes() -> int | None:
+def _measure_peak_megabytes() -> int | None:
+    """The process's peak resident memory so far, or None on Windows."""
     if sys.platform == "win32":
         return None
     import resource

@@ -1,7 +1,7 @@
-"""From the data as it was read to what training needs of it: ids, cleaned, with a dev set."""
+"""Preparing the data for training: tokenising and cleaning the corpus, and choosing the sentences to tune on."""
 
 from collections import Counter
-from pathlib import Path
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,65 +12,61 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
 from fstmt.formats.links import read_links
+from fstmt.formats.pairs import Pairs
 from fstmt.pipeline.cache import StageRunner
-from fstmt.pipeline.data.encoding import DevSet, encode_corpus, usable_pairs
-from fstmt.pipeline.data.pairs import with_references
+from fstmt.pipeline.data.encoding import DevSet, encode_corpus
+from fstmt.pipeline.data.parallel_text import group_references
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.families.base import Recipe
-from fstmt.system.inputs import make_blocks
+from fstmt.pipeline.reports.report import TrainingSummary
 
 
 class PreparedData(NamedTuple):
-    """Everything that training needs of its data. It holds none of the corpus's lines."""
+    """Everything that training needs of its data. It holds the corpus as ids, so that its lines can be freed."""
 
     corpus: Corpus  # the pairs that the stages learn from
     usable: Corpus  # all the usable pairs, repeated ones included
     counts: Array  # how often each of those was seen
-    links: Ragged | None  # if the user has them
+    links: Ragged | None  # the user's own word links
     dev: DevSet | None
-    rest: Longs | None  # if the dev set was held out of the corpus: the pairs to train on while tuning
-    held_out: int
-    dropped: dict[str, int]  # how many pairs, for each reason
+    not_held_out: Longs | None  # the pairs to train on while tuning, if the dev set is from the corpus
     tests: dict[str, DevSet]
-    languages: tuple[str, str]
-    sample: tuple[str, str] | None
+    summary: TrainingSummary  # as yet without the results of tuning
 
 
 def prepare_data(recipe: Recipe, data: TrainingData, runner: StageRunner) -> PreparedData:
-    """Tokenise and clean the corpus, and choose the sentences to tune on."""
+    """Tokenise and clean the corpus. If the recipe tunes and there is no fit dev set, hold one out of the corpus."""
     if data.links and recipe.clean.unpunctuate_target:
         raise FstmtError("given links cannot be used with clean.unpunctuate_target, which moves the words")
-    for name, settings in recipe.ngrams.items():
-        if settings.arpa and settings.enabled and not Path(settings.arpa).exists():
-            raise FstmtError(f"ngrams.{name}.arpa names {settings.arpa}, but there is no such file")
-    target = recipe.clean.targets(data.target)
-    texts = recipe.gather_texts(data.source, target, recipe.clean.targets(data.lm_text))
-    everything = recipe.annotate(
-        runner.run(Stage.sharded("Tokenising", encode_corpus, *texts[:3], recipe.text)), texts, data.dev
-    )
-    runner.forget()
-    lines, faulty = usable_pairs(everything, recipe.max_words)
-    lines, unwanted = recipe.clean.wanted(texts.source, texts.target, lines)
-    dropped = dict(Counter(data.skipped) + Counter(faulty) + unwanted)
-    corpus = usable = everything.take(lines)
-    counts = np.append(data.counts or [], np.ones(everything.source.size))[lines]
+    pairs, target = data.pairs, recipe.clean.normalise_targets(data.pairs.target)
+    texts = recipe.gather_texts(pairs.source, target, recipe.clean.normalise_targets(data.lm_text))
+    encoded = runner.run(Stage.sharded("Tokenising", encode_corpus, *texts[:3], recipe.text))
+    encoded = recipe.annotate_corpus(encoded, texts, data.dev)
+    runner.release_results()
+    lines, dropped = recipe.clean.find_usable_pairs(encoded, texts.source, texts.target, recipe.max_words)
+    dropped = dict(Counter(pairs.skipped) + Counter(dropped))
+    corpus = usable = encoded.take(lines)
+    counts = np.append(pairs.counts or [], np.ones(encoded.source.size))[lines]
     if len(selected := lines[recipe.select_pairs(usable)]) < len(lines):
-        corpus = everything.take(lines := selected)
-    links = None if data.links is None else read_links(data.links, everything.source, everything.target).take(lines)
-    dev, rest, held_out = data.dev, None, 0
+        corpus = encoded.take(lines := selected)
+    links = None if data.links is None else read_links(data.links, encoded.source, encoded.target).take(lines)
+    dev, not_held_out, held_out = data.dev, None, 0
     if dev and recipe.tune.iterations:
-        dev = recipe.select_dev(dev, corpus)
+        dev = recipe.select_dev_set(dev, corpus)
     if dev is None and recipe.tune.iterations:
-        others, chosen = recipe.hold_out(corpus)
+        kept, chosen = recipe.hold_out_dev_set(corpus)
         if len(chosen):
-            sources = {data.source[line] for line in lines[chosen].tolist()}
-            withheld = (
-                line
-                for line in np.delete(lines, others).tolist()
-                if line < len(target) and data.source[line] in sources
-            )
-            source, references = with_references((data.source[line], target[line]) for line in withheld)
-            dev, rest, held_out = DevSet(list(make_blocks(source)), references), others, len(chosen)
-    return PreparedData(
-        corpus, usable, counts, links, dev, rest, held_out, dropped, data.tests, data.languages, data.sample_pair()
-    )
+            # Every withheld pair of the main domain that has a chosen source gives a reference.
+            sources = {pairs.source[line] for line in lines[chosen].tolist()}
+            withheld = [(pairs.source[line], target[line]) for line in np.delete(lines, kept) if line < len(target)]
+            dev = group_references(pair for pair in withheld if pair[0] in sources)
+            not_held_out, held_out = kept, len(chosen)
+    sample = _pick_sample(pairs)
+    summary = TrainingSummary(usable.source.size, dropped, held_out, languages=pairs.languages, sample=sample)
+    return PreparedData(corpus, usable, counts, links, dev, not_held_out, data.tests, summary)
+
+
+def _pick_sample(pairs: Pairs) -> tuple[str, str] | None:
+    """A pair that shows the direction at a glance: one of the first, with sides that differ, of about six words."""
+    candidates = filter(all, islice(pairs.texts(), 200))
+    return min(candidates, key=lambda pair: (pair[0] == pair[1], abs(len(pair[0]) - 35)), default=None)

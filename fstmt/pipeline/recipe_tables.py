@@ -1,24 +1,41 @@
-"""Recipes as plain TOML tables, before they are checked."""
+"""Recipes as plain TOML tables. These have not been checked, so any value may be of the wrong type."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-# The settings that name files, outside `data`. NAME stands for each table of its section.
-PATH_SETTINGS = ("domains.NAME.source", "domains.NAME.target", "ngrams.NAME.arpa", "hiero.grammar")
+Table = dict[str, Any]
+
+ANY_NAME = "NAME"  # in a dotted key, stands for every table of a section
+PATH_SETTINGS = ("domains.NAME.source", "domains.NAME.target", "ngrams.NAME.arpa", "hiero.grammar")  # outside `data`
+_MAX_CORPUS_WORDS = 2**31 - 1
 
 
-def change_paths(table: dict[str, Any], settings: Sequence[str], change: Callable[[str], str]) -> dict[str, Any]:
-    """Change the named paths of a table in place. It may not have been checked yet."""
-    for section, *is_named, key in (setting.split(".") for setting in settings):
-        outer = table.get(section)
-        for inner in outer.values() if is_named and isinstance(outer, dict) else [outer]:
-            if isinstance(inner, dict) and isinstance(inner.get(key), str) and inner[key]:
-                inner[key] = change(inner[key])
-    return table
+def find_tables(table: Table, section: str) -> list[Table]:
+    """The tables at a dotted key such as "data.tests.NAME". A list of tables gives each of them."""
+    tables = [table]
+    for key in section.split("."):
+        values = [value for each in tables for name, value in each.items() if key in (name, ANY_NAME)]
+        items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+        tables = [item for item in items if isinstance(item, dict)]
+    return tables
 
 
-def apply_changes(table: dict[str, Any], changes: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The table with changes such as {"search.beam": 3}."""
+def change_paths(table: Table, settings: Sequence[str], change: Callable[[str], str]) -> None:
+    """Apply `change`, in place, to the path or the list of paths that each of the dotted `settings` holds."""
+
+    def change_value(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(change_value, value))
+        return change(value) if value and isinstance(value, str) else value
+
+    for section, _, key in (setting.rpartition(".") for setting in settings):
+        for inner in find_tables(table, section):
+            if key in inner:
+                inner[key] = change_value(inner[key])
+
+
+def apply_changes(table: Table, changes: Mapping[str, Any] | None) -> Table:
+    """A copy of the table with changes such as {"search.beam": 3}."""
     for key, value in (changes or {}).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -26,7 +43,25 @@ def apply_changes(table: dict[str, Any], changes: Mapping[str, Any] | None) -> d
     return table
 
 
-def merge_tables(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, table by table."""
+def merge_tables(base: Table, changes: Table) -> Table:
+    """A copy of `base` with the values of `changes`. Tables that both have are merged recursively."""
     nested = {key for key, value in changes.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
     return base | changes | {key: merge_tables(base[key], changes[key]) for key in nested}
+
+
+def pin_explicit_settings(given: Table) -> Table:
+    """A table that keeps the user's `min_counts` and `cutoffs` from being adapted to the corpus's size.
+
+    It switches off the size threshold of each such setting, unless `given` sets the threshold too.
+    """
+
+    def sets_alone(section: Any, setting: str, threshold: str) -> bool:
+        return isinstance(section, dict) and setting in section and threshold not in section
+
+    table: Table = {}
+    if sets_alone(given.get("units"), "min_counts", "repeated_above"):
+        table["units"] = {"repeated_above": _MAX_CORPUS_WORDS}
+    if isinstance(ngrams := given.get("ngrams"), dict):
+        names = [name for name, model in ngrams.items() if sets_alone(model, "cutoffs", "cutoffs_above")]
+        table["ngrams"] = {name: {"cutoffs_above": 0} for name in names}
+    return table

@@ -1,4 +1,4 @@
-"""Tuning a whole model on a dev set, in training or afterwards, and what else may be changed then."""
+"""Tuning a whole model on a dev set, in training or afterwards, and changing the settings that need no training."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,7 +7,6 @@ from typing import Any
 
 from fstmt.cascade.model import Model
 from fstmt.core.errors import FstmtError
-from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.encoding import DevSet
 from fstmt.pipeline.families.base import Recipe
@@ -26,36 +25,35 @@ def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -
     """The model with tuned weights, and how they scored."""
     dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
     blocks = list(split_blocks(dev.source, min(_DEV_BATCH, len(dev.references[0]) // 8 + 1)))
-    inputs = blocks, list(map(recipe.clean.targets, dev.references)), recipe.tune
-    # Tuning reads neither the recipe nor the MBR settings, so a change in them need not repeat it.
+    inputs = DevSet(blocks, list(map(recipe.clean.normalise_targets, dev.references))), recipe.tune
+    # Tuning reads neither the recipe nor the MBR settings, so they are kept out of its cache key.
     tuned = replace(model.keep_components(lambda component: component.is_tuned), recipe={}, mbr=MbrSettings())
-    tuning: Tuning = _run_tuner(
-        runner, "Tuning", tune_weights, tuned, *inputs, progress=partial(runner.progress, "Tuning")
-    )
+    tuning = _run_tuner(runner, "Tuning", tune_weights, tuned, *inputs, progress=partial(runner.progress, "Tuning"))
     tuned = replace(tuned, weights=tuning.weights, mbr=recipe.mbr)
     if recipe.tune.iterations:
-        lines = [line for block in blocks if not isinstance(block, LatticeBatch) for line in block]
         for component in tuned.components:
-            found = {
-                name: weight for name, weight in component.calibrate(tuned, lines).items() if name not in recipe.weights
-            }
-            tuned = replace(tuned, weights=tuned.weights | found) if found else tuned
+            calibrated = component.calibrate(tuned, dev.lines)
+            if unset := {name: weight for name, weight in calibrated.items() if name not in recipe.weights}:
+                tuned = replace(tuned, weights=tuned.weights | unset)
         if recipe.mbr.tune:
             tuned = replace(tuned, mbr=_run_tuner(runner, "Tuning MBR", tune_mbr, tuned, *inputs))
     return replace(model, weights=tuned.weights, mbr=tuned.mbr), tuning
 
 
 def _run_tuner(runner: StageRunner, title: str, function: Any, model: Model, *inputs: Any, **extras: Any) -> Any:
-    """The result is cached unless the model has a user's component, whose code has no fingerprint."""
+    """Call a tuning function. Its result is cached, unless the model has a user's component: that code has no hash."""
     modules = [type(component).__module__ for component in model.components]
     if all(module.startswith("fstmt.") for module in modules):
         return runner.call_cached(title, function, (model, *inputs), modules, workers=runner.workers, **extras)
-    with runner.timed(title):
+    with runner.time_stage(title):
         return function(model, *inputs, workers=runner.workers, **extras)
 
 
 def change_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Recipe]:
-    """The model with changes such as {"speech.beam": 8}, and the recipe to tune it by. Those to `tune` do not last."""
+    """The model with changes such as {"speech.beam": 8}, and the recipe to tune it by.
+
+    Changes to `tune` hold for this tuning only. A section that is fixed in training is refused.
+    """
     # A model that was trained without tuning is tuned now, unless `changes` say otherwise.
     rounds = {"tune.iterations": model.recipe["tune"]["iterations"] or TuneSettings.iterations}
     recipe, sections = parse_recipe(model.recipe, rounds | dict(changes)), {key.partition(".")[0] for key in changes}

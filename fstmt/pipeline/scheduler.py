@@ -1,6 +1,6 @@
 """Running a graph of stages on several threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from threading import Condition
 from typing import Any
 
@@ -8,13 +8,13 @@ from fstmt.core.parallel import Workers
 from fstmt.core.stage_graph import Stage
 
 
-def run_graph(goals: Sequence[Stage], run: Callable[[Stage, list[Any]], Any], workers: Workers) -> list[Any]:
-    """The goals' results. `run` is given each stage once, with its inputs, as soon as those are ready.
+def run_graph(goal: Stage, run: Callable[[Stage, list[Any]], Any], workers: Workers) -> Any:
+    """The result of the goal stage. `run` is called once for each stage, with its inputs, when those are ready.
 
-    This is list scheduling: of the stages that are ready, the one with the longest chain waiting for it goes first.
+    This is list scheduling: of the stages that are ready, the one with the longest path to the goal goes first.
     """
-    chains = _measure_chains(goals)
-    waiting, results, changed = sorted(chains, key=lambda stage: -chains[stage]), dict[Stage, Any](), Condition()
+    lengths = _measure_critical_paths(goal)
+    waiting, results, changed = sorted(lengths, key=lambda stage: -lengths[stage]), dict[Stage, Any](), Condition()
 
     def find_ready() -> Stage | None:
         return next((stage for stage in waiting if all(need in results for need in stage.needs)), None)
@@ -39,14 +39,14 @@ def run_graph(goals: Sequence[Stage], run: Callable[[Stage, list[Any]], Any], wo
                 changed.notify_all()
 
     workers.together(*[work] * workers.threads)
-    return [results[goal] for goal in goals]
+    return results[goal]
 
 
-def _measure_chains(goals: Sequence[Stage]) -> dict[Stage, int]:
-    """For every stage that the goals need, the most titled stages on a path from it to a goal."""
-    chains, unvisited = dict[Stage, int](), [(goal, 0) for goal in goals]
+def _measure_critical_paths(goal: Stage) -> dict[Stage, int]:
+    """For every stage that the goal needs, the most titled stages on a path from it to the goal."""
+    lengths, unvisited = dict[Stage, int](), [(goal, 0)]
     for stage, after in unvisited:
-        if (length := after + bool(stage.title)) > chains.get(stage, -1):
-            chains[stage] = length
+        if (length := after + bool(stage.title)) > lengths.get(stage, -1):
+            lengths[stage] = length
             unvisited += [(need, length) for need in stage.needs]
-    return chains
+    return lengths

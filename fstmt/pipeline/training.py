@@ -1,30 +1,28 @@
 """Training from start to finish."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
-from fstmt.core.parallel import Workers, open_workers
+from fstmt.core.parallel import open_workers
 from fstmt.core.storage import check_destination
 from fstmt.formats.declared import UNSTATED_ENCODING
-from fstmt.grammar.grammar import Grammar, compile_grammar
+from fstmt.formats.given import GivenPairs
+from fstmt.grammar.grammar import Grammar
 from fstmt.pipeline.build import build_model
-from fstmt.pipeline.cache import Progress, StageRunner
-from fstmt.pipeline.cache_eviction import evict
-from fstmt.pipeline.data.pairs import PairInputs, PairList
-from fstmt.pipeline.data.reading import Text, TrainingData, dev_set, read_data, several
+from fstmt.pipeline.cache import StageRunner
+from fstmt.pipeline.cache_eviction import evict_old_entries
+from fstmt.pipeline.data.parallel_text import ParallelText, Text, make_dev_set
+from fstmt.pipeline.data.reading import GivenData, read_data
 from fstmt.pipeline.families.base import Recipe
 from fstmt.pipeline.prepared_data import PreparedData, prepare_data
 from fstmt.pipeline.recipe import load_recipe
-from fstmt.pipeline.reports.evaluation import coverage_of, tested
-from fstmt.pipeline.reports.report import Report, ReportFiles, Summary, model_fingerprint
+from fstmt.pipeline.reports.evaluation import evaluate_system, measure_coverage
+from fstmt.pipeline.reports.report import Report, ReportFiles, TrainingSummary, fingerprint_model
 from fstmt.pipeline.retuning import change_settings, tune_model
-from fstmt.pipeline.tuning import Tuning
 from fstmt.system.inputs import Translatable, make_blocks
 from fstmt.system.system import System
 
@@ -37,8 +35,8 @@ def train(
     target: Text | None = None,
     dev_source: Text | None = None,
     dev_target: Text | Sequence[Text] | None = None,
-    pairs: PairList | None = None,
-    dev_pairs: PairList | None = None,
+    pairs: GivenPairs | None = None,
+    dev_pairs: GivenPairs | None = None,
     languages: tuple[str, str] | None = None,
     columns: tuple[str | int, str | int] | None = None,
     tokenized: bool = False,
@@ -59,20 +57,16 @@ def train(
     `cluster` is the address of a Dask scheduler, whose workers then share the work.
     """
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | dict(settings or {}))
-    model, files = None if output is None else Path(output), None if report is None else ReportFiles.at(Path(report))
-    check_places(model, files)
-    declared = checked.data if files else replace(checked.data, tests={})
-    texts = source, [] if target is None else [target], dev_source, several(dev_target), several(lm_text)
-    read = partial(
-        read_data,
-        *texts,
-        links,
-        encoding,
-        PairInputs(pairs, dev_pairs, languages, columns, checked.text.level),
-        declared,
-    )
+    model = None if output is None else Path(output)
+    files = None if report is None else ReportFiles.from_path(Path(report))
+    if files is None:  # test sets are scored only for a report
+        checked = replace(checked, data=replace(checked.data, tests={}))
+    options = encoding, languages, columns
+    training = ParallelText(source, [] if target is None else [target], pairs, *options)
+    dev = ParallelText(dev_source, _list_texts(dev_target), dev_pairs, *options)
+    given = GivenData(training, dev, lm_texts=_list_texts(lm_text), links=links)
     with open_workers(threads, cluster) as workers:
-        return run_experiment(checked, read, model, files, workers)[0]
+        return run_experiment(checked, given, model, files, StageRunner(workers=workers))[0]
 
 
 def retune(
@@ -84,72 +78,68 @@ def retune(
     cluster: str | None = None,
 ) -> System:
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
-    dev = dev_set(list(make_blocks(source)), "the source", several(target), "utf-8")
+    dev = make_dev_set(list(make_blocks(source)), "the source", _list_texts(target))
     with open_workers(threads, cluster) as workers:
         return System(tune_model(*change_settings(system.model, settings or {}), dev, StageRunner(workers=workers))[0])
 
 
-def check_places(output: Path | None, files: ReportFiles | None) -> None:
-    """Refuse, before any work, a place for the model or the report that cannot be used."""
+def run_experiment(
+    recipe: Recipe, given: GivenData, output: Path | None, files: ReportFiles | None, runner: StageRunner
+) -> tuple[System, Report]:
+    """Read the data, train, save the model at `output`, score the test sets, and write the report to `files`.
+
+    A destination that cannot be used is refused before any work, and the model is saved before testing begins.
+    """
     if output:
         check_destination(output)
     if files:
-        files.check(output)
-
-
-def run_experiment(
-    recipe: Recipe,
-    read: Callable[[], TrainingData],
-    output: Path | None,
-    files: ReportFiles | None,
-    workers: Workers,
-    progress: Progress | None = None,
-) -> tuple[System, Report]:
-    """Train, save, test and report. The model is safe before testing begins."""
-    started, runner, grammars = time.perf_counter(), StageRunner(progress, workers), _compile_grammars(recipe)
-    data = prepare_data(recipe, read(), runner)
-    (system, summary), tests = _learn(recipe, data, grammars, runner), {}
-    runner.forget()
+        files.check_destination(output)
+    started, grammars = time.perf_counter(), recipe.compile_grammars()
+    recipe.check_files()
+    data = prepare_data(recipe, read_data(given, recipe.data, recipe.text.level), runner)
+    (system, summary), tests = _train_system(recipe, data, grammars, runner), {}
+    runner.release_results()
     if output:
-        with runner.timed("Saving"):
+        with runner.time_stage("Saving"):
             system.save(output)
     for name, test in data.tests.items():
-        with runner.timed(f"Testing on {name}"):
-            test = test._replace(references=list(map(recipe.clean.targets, test.references)))
-            tests[name] = tested(system, test, recipe.score, workers)
-    identity = (output.resolve().name, model_fingerprint(output)) if output else ("model", "")
-    report = Report(
-        "fstmt report", *identity, summary, time.perf_counter() - started, system.weights, system.model.recipe, tests
-    )
+        with runner.time_stage(f"Testing on {name}"):
+            test = test._replace(references=list(map(recipe.clean.normalise_targets, test.references)))
+            tests[name] = evaluate_system(system, test, recipe.score, runner.workers)
+    identity = (output.resolve().name, fingerprint_model(output)) if output else ("model", "")
+    seconds = time.perf_counter() - started
+    report = Report("fstmt report", *identity, summary, seconds, system.weights, system.model.recipe, tests)
     if files:
-        from fstmt.pipeline.reports.page import page
+        from fstmt.pipeline.reports.page import render_page
 
-        files.write(report, page(report))
+        files.write(report, render_page(report))
     return system, report
 
 
-def _compile_grammars(recipe: Recipe) -> list[Grammar]:
-    grammars = [compile_grammar(each.file or name, name, **asdict(each)) for name, each in recipe.grammars.items()]
-    for grammar in grammars:
-        if grammar.place is None:
-            raise FstmtError(f"set grammars.{grammar.name}.place to source, units or target")
-    return grammars
-
-
-def _learn(recipe: Recipe, data: PreparedData, grammars: list[Grammar], runner: StageRunner) -> tuple[System, Summary]:
-    corpus, links = data.corpus, data.links or runner.run(recipe.plan_links(data.corpus))
+def _train_system(
+    recipe: Recipe, data: PreparedData, grammars: list[Grammar], runner: StageRunner
+) -> tuple[System, TrainingSummary]:
+    """Align the corpus, build the model and tune it."""
+    corpus, links, kept = data.corpus, data.links or runner.run(recipe.plan_links(data.corpus)), data.not_held_out
     # Weights come from a model that has not seen the held-out pairs; the final model learns from them too.
-    seen = (corpus, links) if data.rest is None else (corpus.take(data.rest), links.take(data.rest))
-    model, tuning, coverage = build_model(recipe, *seen, grammars, runner), Tuning({}, [], None), None
+    seen = (corpus, links) if kept is None else (corpus.take(kept), links.take(kept))
+    model, summary = build_model(recipe, *seen, grammars, runner), replace(data.summary, timings=runner.timings)
     if data.dev is not None:
         model, tuning = tune_model(model, recipe, data.dev, runner)
-        coverage = coverage_of(model, data.dev.source)
-    if data.rest is not None:
+        coverage = measure_coverage(model, data.dev.source)
+        summary = replace(summary, dev_scores=tuning.scores, dev_coverage=coverage, check=tuning.check)
+    if kept is not None:
         weights, mbr = model.weights, model.mbr
         del model, seen
-        runner.forget()
+        runner.release_results()
         model = replace(build_model(recipe, corpus, links, grammars, runner), weights=weights, mbr=mbr)
-    evict()
-    counts = data.usable.source.size, data.dropped, data.held_out
-    summary = Summary(*counts, tuning.scores, coverage, runner.timings, tuning.check, data.languages, data.sample)
-    return System(replace(recipe.finish(model, data.usable, data.counts), languages=data.languages)), summary
+    evict_old_entries()
+    model = recipe.finish_model(model, data.usable, data.counts)
+    return System(replace(model, languages=summary.languages)), summary
+
+
+def _list_texts(texts: Any) -> Sequence[Text]:
+    """An argument that is None, one text or several, as a list of texts. A list of strings is one text's lines."""
+    if isinstance(texts, str | Path) or (texts and isinstance(texts[0], str)):
+        return [texts]
+    return texts or []

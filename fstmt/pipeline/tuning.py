@@ -18,6 +18,7 @@ from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.pipeline.data.encoding import DevSet
 from fstmt.text.morphs import join_morphs
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.validation import Check, Fold, tune_with_validation
@@ -28,18 +29,18 @@ class Tuning(NamedTuple):
 
     weights: dict[str, float]
     scores: list[float]  # on the dev set, before tuning and after each round
-    check: Check | None
+    check: Check | None  # the scores on sentences that were not tuned on
 
 
 class _DevDecoder:
-    """Translates under each round's weights, so that a cluster need be sent the model only once."""
+    """Translates dev blocks under each round's weights. It holds the model, which a cluster then receives once."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self.fixed_stages, self.weighted_stages = split_source_stages(model)
 
-    def prepare(self, block: Block) -> Batch | Source:
-        """The block after all that is the same in every round."""
+    def prepare_block(self, block: Block) -> Batch | Source:
+        """The block after the source stages that do not depend on the weights, and so need run only once."""
         batch = apply_source_stages(self.model, tokenise_block(self.model, block), self.fixed_stages)
         return batch if self.weighted_stages else Source.from_batch(self.model, batch)
 
@@ -68,18 +69,13 @@ def relabel_lattices(batch: LatticeBatch, vocab: Vocab) -> Graph:
 
 
 def tune_weights(
-    model: Model,
-    dev: list[Block],
-    references: Sequence[Sequence[str]],
-    settings: TuneSettings,
-    workers: Workers,
-    progress: Callable[[float], None] = lambda done: None,
+    model: Model, dev: DevSet, settings: TuneSettings, workers: Workers, progress: Callable[[float], None]
 ) -> Tuning:
-    """Tune every feature of the output lattices. The blocks of `dev` go to two folds in turn."""
-    if len(dev) < 2:  # one sentence cannot both tune and check
+    """Tune the weight of every feature of the output lattices, with two-fold validation over alternate blocks."""
+    if len(dev.source) < 2:  # one sentence cannot both tune and check
         return Tuning(model.weights, [], None)
-    translate, rounds, (targets, vocab) = _DevDecoder(model), count(), encode_references(model, references)
-    sources = list(workers.map_here(translate.prepare, dev))
+    translate, rounds, (targets, vocab) = _DevDecoder(model), count(), encode_references(model, dev.references)
+    sources = list(workers.map_here(translate.prepare_block, dev.source))
     features = translate((model.weights, sources[0])).weights
 
     def name_weights(weights: Doubles) -> dict[str, float]:
@@ -95,10 +91,8 @@ def tune_weights(
         rows = concatenate_ranges(starts[blocks], starts[1:][blocks])
         return Fold(lambda weights: decode(tuple(weights)), [target.take(rows) for target in targets])
 
-    starts, start = (
-        lengths_to_offsets(list(map(len, dev))),
-        np.array([*features.values()], np.float32).astype(np.float64),
-    )
-    folds = [make_fold(range(first, len(dev), 2)) for first in (0, 1)]
+    starts = lengths_to_offsets(list(map(len, dev.source)))
+    start = np.array([*features.values()], np.float32).astype(np.float64)
+    folds = [make_fold(range(first, len(dev.source), 2)) for first in (0, 1)]
     tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)
     return Tuning(model.weights if tuned.weights is start else name_weights(tuned.weights), tuned.scores, tuned.check)

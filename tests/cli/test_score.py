@@ -70,7 +70,7 @@ def test_comparison_with_a_baseline(cli, write):
 def test_alignment_error_rate(cli, write):
     links, gold = write("links", "0-0 1-1 2-2\n\n"), write("gold", "1-1 2p2\n1-1\n")
     assert results(cli, links, gold, "-m", "aer", "--first-index", 1)["aer"]["score"] == pytest.approx(40)
-    assert "has 1 lines" in cli("score", write("short", "0-0\n"), gold, "-m", "aer", fails=True).stderr
+    assert "has 1 line but" in cli("score", write("short", "0-0\n"), gold, "-m", "aer", fails=True).stderr
 
 
 def test_files_as_people_save_them(cli, files, write):
@@ -94,7 +94,7 @@ def test_a_line_too_long_for_ter_still_gets_the_other_scores(cli, write):
 def test_bad_input_names_its_cause(cli, files, write):
     empty = write("empty", "")
     for arguments, message in [
-        ((write("short", "a\n"), files[1]), "has 1 lines but"),
+        ((write("short", "a\n"), files[1]), "has 1 line but"),
         ((write("latin", b"a\n\xe9\n\n\n"), files[1]), "line 2"),
         ((empty, empty), "no lines"),
         ((files[0], "absent"), "absent"),

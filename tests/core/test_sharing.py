@@ -115,11 +115,11 @@ from pathlib import Path
 from fstmt.core import storage, text_fields
 from fstmt.core.shards import count_ids
 from fstmt.pipeline.cache import StageRunner
-from fstmt.pipeline.cache_eviction import evict
+from fstmt.pipeline.cache_eviction import evict_old_entries
 assert text_fields.Fields.of(["a b"])[0].texts() == ["a", "b"]
 stages = StageRunner()
 storage.save(stages.call_cached("Counting", count_ids, [np.arange(3), 3]), Path(sys.argv[1]), durable=False)
-evict()
+evict_old_entries()
 print(bool(text_fields._copy_as_lines.stats.cache_hits), stages.timings[0].cached)
 """
 

@@ -1,4 +1,4 @@
-"""The stage cache: what a change reruns, damage, and cache_eviction."""
+"""The stage cache: what a change reruns, damage, and eviction."""
 
 import os
 
@@ -8,23 +8,24 @@ from toy_data import contents, toy_corpus, train_toy
 
 from fstmt.cli.cache import clear, show
 from fstmt.core.code_fingerprints import code_fingerprint
-from fstmt.core.parallel import ONE_THREAD
 from fstmt.pipeline import cache, cache_eviction
-from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.data.reading import TrainingData
+from fstmt.pipeline.cache import StageRunner
+from fstmt.pipeline.data.parallel_text import ParallelText
+from fstmt.pipeline.data.reading import GivenData
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.training import run_experiment
 
 DEV = toy_corpus(8, seed=1)
 
 
-def rerun(changes=None, dev=DEV, lm_text=()):
+def rerun(changes=None, dev=DEV):
     """The stages that had to run."""
     recipe = load_recipe("default", {"text.tokenized": True, "tune.iterations": 1} | (changes or {}))
-    data = TrainingData(*toy_corpus(40), DevSet([dev[0]], [dev[1]]), list(lm_text))
+    source, target = toy_corpus(40)
+    given = GivenData(ParallelText(source, [target]), ParallelText(dev[0], [dev[1]]))
     return {
         timing.stage
-        for timing in run_experiment(recipe, lambda: data, None, None, ONE_THREAD)[1].training.timings
+        for timing in run_experiment(recipe, given, None, None, StageRunner())[1].training.timings
         if not timing.cached
     }
 
@@ -68,7 +69,7 @@ def test_a_damaged_stage_is_run_again_once(stages, damage):
 @pytest.fixture
 def filled(tmp_path, stages, monkeypatch):
     """A made-up cache, with each entry's file by name. Its age in days follows the name."""
-    monkeypatch.setattr(cache_eviction, "kernel_folder", lambda: tmp_path / "kernels")
+    monkeypatch.setattr(cache_eviction, "get_kernel_folder", lambda: tmp_path / "kernels")
     monkeypatch.setenv("FSTMT_DOWNLOADS", str(tmp_path / "downloads"))
     places = {
         ("new stage", 0): stages / f"align-{'a' * 32}/x",
@@ -88,7 +89,7 @@ def filled(tmp_path, stages, monkeypatch):
 
 def test_eviction_takes_the_least_recent_stages_and_old_kernels_of_other_versions(filled, monkeypatch):
     monkeypatch.setattr(cache_eviction, "MAX_STAGE_BYTES", 300_000)
-    cache_eviction.evict()
+    cache_eviction.evict_old_entries()
     assert filled() == {"old stage", "old kernels"}
 
 

@@ -11,7 +11,7 @@ import fstmt
 from fstmt.align.monotone import PieceSettings, align_strings
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
-from fstmt.pipeline.data.pairs import with_references
+from fstmt.pipeline.data.parallel_text import group_references
 from fstmt.text.letters import Letters
 
 
@@ -138,7 +138,7 @@ def test_a_word_list_settles_doubts():
 
 def test_rows_with_one_source_are_its_references():
     pairs = [("a", "x"), ("b", "y"), ("a", "z"), ("a", "x")]
-    assert with_references(pairs) == (["a", "b"], [["x", "y"], ["z", ""]])
+    assert group_references(pairs) == ([["a", "b"]], [["x", "y"], ["z", ""]])
 
 
 def test_training_from_files_tunes_and_is_the_same_on_two_threads(cli, tmp_path):

@@ -14,9 +14,9 @@ import fstmt
 from fstmt import FstmtError
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.datasets import DataSettings
-from fstmt.pipeline.data.downloads import local_file
-from fstmt.pipeline.data.pairs import PairInputs
-from fstmt.pipeline.data.reading import read_data
+from fstmt.pipeline.data.downloads import fetch_file
+from fstmt.pipeline.data.parallel_text import ParallelText
+from fstmt.pipeline.data.reading import GivenData, read_data
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.reports.report import read_report
 
@@ -29,7 +29,7 @@ def sha(content):
 
 
 def declared(recipe, source=None, targets=()):
-    return read_data(source, targets, None, [], [], None, "utf-8", PairInputs(), load_recipe(recipe).data)
+    return read_data(GivenData(ParallelText(source, targets)), load_recipe(recipe).data)
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_downloads_a_local_folder_and_options_give_one_model_that_tells_no_place
     with caplog.at_level(logging.INFO):
         fstmt.train(recipe, tmp_path / "downloaded", report=tmp_path / "report")
     assert [login for _, login in server.asked] == [f"Basic {b64encode(b'ann:secret').decode()}"] * 2
-    assert declared(recipe).source == SOURCE
+    assert declared(recipe).pairs.source == SOURCE
     assert len(server.asked) == 2
 
     for name, content in files.items():
@@ -89,17 +89,17 @@ def test_a_failed_download_is_explained_and_not_kept(server, tmp_path, served, m
     data = DataSettings(checksums={url: sha(b"text")})
     server.files, server.missing_bytes = {"/a.txt": served}, missing_bytes
     with pytest.raises(FstmtError, match=message) as failure:
-        local_file(url, data)
+        fetch_file(url, data)
     assert "secret" not in str(failure.value)
     assert not any((tmp_path / "downloads").iterdir())
     server.files, server.missing_bytes = {"/a.txt": b"text"}, 0
-    local_file(url, data).write_text("damaged in the cache")
-    assert local_file(url, data).read_text() == "text"
+    fetch_file(url, data).write_text("damaged in the cache")
+    assert fetch_file(url, data).read_text() == "text"
 
 
 def test_a_url_needs_a_checksum_and_a_local_file_must_match_its_own(server, tmp_path):
     with pytest.raises(FstmtError, match="needs its SHA-256"):
-        local_file(f"{server.url}/a", DataSettings())
+        fetch_file(f"{server.url}/a", DataSettings())
     assert not server.asked
     write(tmp_path / "a.tsv", ["a\tb"])
     recipe = write(tmp_path / "my.toml", ["data.train.pairs = 'a.tsv'", f"data.checksums.'a.tsv' = '{sha(b'')}'"])
@@ -118,9 +118,9 @@ def test_parts_are_joined_and_given_data_overrides_them_with_their_links(tmp_pat
     parts = "[{ source = 's', target = ['t', 'u'], first = 2 }, { pairs = 'more.tsv', encoding = 'latin-1' }]"
     recipe = write(tmp_path / "my.toml", ["[data]", f"train = {parts}", "links = 'l'", "lm_text = 'u'"])
     data = declared(recipe)
-    assert (data.source, data.target, data.links) == ([*"abab", "dé"], [*"ABXYD"], tmp_path / "l")
+    assert (data.pairs.source, data.pairs.target, data.links) == ([*"abab", "dé"], [*"ABXYD"], tmp_path / "l")
     data = declared(recipe, ["q"], [["Q"]])
-    assert (data.source, data.links, data.lm_text) == (["q"], None, [*"XYZ"])
+    assert (data.pairs.source, data.links, data.lm_text) == (["q"], None, [*"XYZ"])
 
 
 def test_a_lattice_experiment_with_cleaning(tmp_path):
@@ -144,7 +144,7 @@ def test_a_lattice_experiment_with_cleaning(tmp_path):
 
 
 def test_unpunctuating_keeps_marks_and_splits_at_apostrophes():
-    assert CleanSettings(True, True).targets(["Oh,\rbut-I DON’T… ¿किताब?"]) == ["oh but i don 't किताब"]
+    assert CleanSettings(True, True).normalise_targets(["Oh,\rbut-I DON’T… ¿किताब?"]) == ["oh but i don 't किताब"]
 
 
 def test_a_faulty_test_set_is_refused_before_any_work(tmp_path):

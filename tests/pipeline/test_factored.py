@@ -164,5 +164,5 @@ def test_mistakes_are_named(tmp_path, settings, message):
 def test_test_sets_are_scored_on_words_alone(tmp_path):
     source, target = "a|a|X b|b|Y c|c|X d|d|Y", "p|p|D q|q|N r|r|D s|s|N"
     system = train([(source, target, "0-0 1-1 2-2 3-3")] * 3, folder=tmp_path)
-    result = evaluation.tested(system, DevSet([[source]], [[target]]), ScoreSettings(("bleu",)), ONE_THREAD)
+    result = evaluation.evaluate_system(system, DevSet([[source]], [[target]]), ScoreSettings(("bleu",)), ONE_THREAD)
     assert [each.score for each in result.scores.values()] == [pytest.approx(100)] and result.coverage.unknown == 0

@@ -7,8 +7,8 @@ import pytest
 from toy_data import write
 
 from fstmt import FstmtError
-from fstmt.pipeline.recipe import Recipe, bundled_recipes, load_recipe
-from fstmt.pipeline.recipe_errors import settings_of
+from fstmt.pipeline.recipe import Recipe, list_bundled_recipes, load_recipe
+from fstmt.pipeline.recipe_errors import list_settings
 
 DOCS = Path(__file__).parents[2] / "docs"
 PART = 'source = "a"\ntarget = "b"'
@@ -87,7 +87,7 @@ def test_bundled_experiments_pin_a_commit_and_every_file(name):
 
 
 def test_list_show_and_new(cli, tmp_path):
-    assert [line.split()[0] for line in cli("recipe", "list").stdout.splitlines()] == list(bundled_recipes())
+    assert [line.split()[0] for line in cli("recipe", "list").stdout.splitlines()] == list(list_bundled_recipes())
     shown = write(tmp_path / "shown.toml", [cli("recipe", "show", "fisher", "--set", "search.beam=2").stdout])
     assert load_recipe(shown) == load_recipe("fisher", {"search.beam": 2})
     cli("recipe", "new", new := tmp_path / "a folder/new.toml", "--extends", shown)
@@ -113,7 +113,7 @@ def test_the_examples_in_the_docs_are_valid(tmp_path):
 def test_every_setting_is_documented():
     """By its full name, in backticks. The keys that the sets of data share are documented once, as SET.key."""
     docs = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
-    names = {".".join(keys) for keys in settings_of(Recipe)}
+    names = {".".join(keys) for keys in list_settings(Recipe)}
     leaves = {name for name in names if not any(other.startswith(f"{name}.") for other in names)}
     spellings = {re.sub(r"^data\.(train|dev|tests\.NAME)\.", "SET.", name) for name in leaves}
     assert len(spellings) > 50

@@ -10,7 +10,7 @@ from toy_data import toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError
-from fstmt.pipeline.reports.comparison import differences
+from fstmt.pipeline.reports.comparison import compare_scores
 from fstmt.pipeline.reports.report import ReportFiles, read_report
 
 MARKUP = "<script>alert(1)</script>"
@@ -68,9 +68,9 @@ def test_another_file_in_the_reports_place_is_left_alone(tmp_path, name):
 
 def test_a_report_may_replace_a_report_but_not_enter_the_model(runs):
     model = runs[0] / "good"
-    ReportFiles.beside(model).check(model)
+    ReportFiles.beside_model(model).check_destination(model)
     with pytest.raises(FstmtError, match="inside the model"):
-        ReportFiles.at(model).check(model)
+        ReportFiles.from_path(model).check_destination(model)
 
 
 def test_compare_agrees_with_score(cli, runs):
@@ -90,7 +90,7 @@ def test_compare_refuses_other_references_a_changed_model_and_a_damaged_report(r
     first, second = read_report(runs[0] / "good"), read_report(runs[0] / "poor")
     second.tests[MARKUP].references[0][0] = "other"
     with pytest.raises(FstmtError, match="no test set with the same references"):
-        differences(first, second, 100)
+        compare_scores(first, second, 100)
     fstmt.load(runs[0] / "good").with_weights({"lm": 0.5}).save(tmp_path / "good")
     shutil.copy(runs[0] / "good.report.json", tmp_path)
     with pytest.raises(FstmtError, match="has changed since"):

@@ -13,9 +13,9 @@ from toy_data import contents, toy_corpus, write
 
 import fstmt
 from fstmt import FstmtError
-from fstmt.core.parallel import ONE_THREAD
-from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.data.reading import TrainingData
+from fstmt.pipeline.cache import StageRunner
+from fstmt.pipeline.data.parallel_text import ParallelText
+from fstmt.pipeline.data.reading import GivenData
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.reports.report import read_report
 from fstmt.pipeline.training import run_experiment
@@ -25,8 +25,8 @@ TRAIN, DEV = toy_corpus(40), toy_corpus(8, seed=1)
 
 def train(output, progress=None):
     recipe = load_recipe("default", {"text.tokenized": True, "tune.iterations": 1})
-    data = TrainingData(*TRAIN, DevSet([DEV[0]], [DEV[1]]))
-    return run_experiment(recipe, lambda: data, output, None, ONE_THREAD, progress)[1].training.timings
+    given = GivenData(ParallelText(TRAIN[0], [TRAIN[1]]), ParallelText(DEV[0], [DEV[1]]))
+    return run_experiment(recipe, given, output, None, StageRunner(progress))[1].training.timings
 
 
 @pytest.fixture(scope="module")

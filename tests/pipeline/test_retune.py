@@ -6,8 +6,9 @@ import pytest
 
 import fstmt
 from fstmt.components.speech.preprocess import SpeechInput
-from fstmt.pipeline.data.pairs import PairInputs
-from fstmt.pipeline.training import read_data
+from fstmt.pipeline.data.datasets import DataSettings
+from fstmt.pipeline.data.parallel_text import ParallelText
+from fstmt.pipeline.data.reading import GivenData, read_data
 
 ANIMALS = {"cat": "gato", "dog": "perro", "horse": "caballo", "bird": "pájaro"}
 VERBS = {"sleeps": "duerme", "runs": "corre", "eats": "come", "sings": "canta"}
@@ -68,7 +69,9 @@ def test_a_setting_that_could_have_no_effect_is_refused(demo_system, key, messag
 
 
 def test_a_dev_source_is_lattices_by_its_suffix(dev):
-    data = read_data(["the cat"], [["el gato"]], dev[0], [dev[1]], [], None, "utf-8", PairInputs())
+    data = read_data(
+        GivenData(ParallelText(["the cat"], [["el gato"]]), ParallelText(dev[0], [dev[1]])), DataSettings()
+    )
     assert data.dev.source[0].best()[0].words == ["the", "dog", "sleeps"]
 
 
@@ -76,7 +79,8 @@ def test_the_training_texts_suffix_names_a_language(tmp_path):
     for name in ("train.cn", "dev.cn"):
         (tmp_path / name).write_text("猫 睡觉\n", "utf-8")
     english = [["the cat sleeps"]]
-    data = read_data(tmp_path / "train.cn", english, tmp_path / "dev.cn", english, [], None, "utf-8", PairInputs())
+    given = GivenData(ParallelText(tmp_path / "train.cn", english), ParallelText(tmp_path / "dev.cn", english))
+    data = read_data(given, DataSettings())
     assert data.dev.source == [["猫 睡觉"]]
 
 

@@ -10,7 +10,7 @@ from toy_data import ADJECTIVES, NOUNS, contents, toy_corpus, train_toy, write
 
 import fstmt
 from fstmt import FstmtError
-from fstmt.pipeline.recipe import bundled_recipes, load_recipe
+from fstmt.pipeline.recipe import list_bundled_recipes, load_recipe
 
 ODD = ["<s>", "</s>", "<unk>", "<eps>", "|", "|||", "[]", "(((", "_", "}", "#", "\\", "&apos;", "x\u3000y", "x\xa0y"]
 
@@ -157,7 +157,7 @@ def test_each_line_from_a_pipe_is_answered_before_the_next_is_sent(toy):
             assert process.stdout.readline().decode() == noun.upper() + "\n"
 
 
-@pytest.mark.parametrize("name", bundled_recipes())
+@pytest.mark.parametrize("name", list_bundled_recipes())
 def test_bundled_recipes_are_valid_and_described(name):
     assert load_recipe(name).description
 

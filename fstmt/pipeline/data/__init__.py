@@ -1,1 +1,1 @@
-"""From users' files to a corpus of ids."""
+"""Reading, cleaning and tokenising the data to train, tune and test on."""

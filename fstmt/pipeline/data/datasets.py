@@ -1,27 +1,27 @@
-"""What a recipe can say about its data, and about scoring its test sets."""
+"""The `data` and `score` sections of a recipe: its files, and how its test sets are scored."""
 
 import re
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 from annotated_types import Ge, MinLen
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
-from fstmt.core.errors import FstmtError
+from fstmt.pipeline.recipe_tables import Table, change_paths, find_tables
 
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-_FILE_KEYS = ("source", "target", "pairs", "symbols", "lm_text", "links")
 
 File = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
 Files = Annotated[tuple[File, ...], _ONE_OR_MORE]
 Checksum = Annotated[str, StringConstraints(pattern="^(sha256:)?[0-9a-fA-F]{64}$")]
-Set = TypeVar("Set", bound="Parallel")
 MetricName = Literal["bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy"]
 
 
 @dataclass(frozen=True)
-class Parallel:
+class ParallelFiles:
+    """The files of one set of parallel text: either `pairs`, or a `source` and one or more targets."""
+
     source: File | None = None
     target: Files = ()
     pairs: Files = ()
@@ -32,8 +32,8 @@ class Parallel:
 
 
 @dataclass(frozen=True)
-class Unseen(Parallel):
-    """A dev or test set, whose source may be lattices."""
+class DevFiles(ParallelFiles):
+    """The files of a dev or test set, whose source may be lattices."""
 
     format: str | None = None
     symbols: File | None = None
@@ -42,78 +42,62 @@ class Unseen(Parallel):
     enabled: bool = True
 
 
-def _complete(files: Set) -> Set:
+def _check_complete(files: ParallelFiles) -> ParallelFiles:
+    """Refuse a set unless it names pairs alone, or a source and a target."""
     if (files.source is None) != (not files.target) or (files.source is None) == (not files.pairs):
         raise ValueError("needs either pairs, or a source and a target")
     return files
 
 
-_COMPLETE = AfterValidator(_complete)
+_COMPLETE = AfterValidator(_check_complete)
+_SETS = {"data.train": ParallelFiles, "data.dev": DevFiles, "data.tests.NAME": DevFiles}
+_FILE_KEYS = ("source", "target", "pairs", "symbols")
+_FILE_SETTINGS = ("data.lm_text", "data.links", *(f"{section}.{key}" for section in _SETS for key in _FILE_KEYS))
 
 
 @dataclass(frozen=True)
 class DataSettings:
+    """The `data` section of a recipe. Its files are relative to `folder`, if it has one."""
+
     folder: File | None = None  # a path or a URL
     encoding: str | None = None
-    train: Annotated[tuple[Annotated[Parallel, _COMPLETE], ...], _ONE_OR_MORE] = ()
-    dev: Annotated[Unseen, _COMPLETE] | None = None
-    tests: dict[str, Annotated[Unseen, _COMPLETE]] = field(default_factory=dict)
+    train: Annotated[tuple[Annotated[ParallelFiles, _COMPLETE], ...], _ONE_OR_MORE] = ()
+    dev: Annotated[DevFiles, _COMPLETE] | None = None
+    tests: dict[str, Annotated[DevFiles, _COMPLETE]] = field(default_factory=dict)
     lm_text: Files = ()
     links: File | None = None
     checksums: dict[str, Checksum] = field(default_factory=dict)
 
-    def in_folder(self, folder: Path | None) -> "DataSettings":
-        if folder and not self.folder:
-            raise FstmtError("--data takes the place of the recipe's data.folder, but this recipe has none")
-        return replace(self, folder=str(folder)) if folder else self
-
-    def with_test(self, source: Path | None, targets: list[Path], pairs: list[Path], encoding: str) -> "DataSettings":
-        """These files, if any, as the only test set."""
-        if not (source or targets or pairs):
-            return self
-        target_names, pair_names = (tuple(str(path.absolute()) for path in paths) for paths in (targets, pairs))
-        test = Unseen(str(source.absolute()) if source else None, target_names, pair_names, encoding)
-        try:
-            return replace(self, tests={"test": _complete(test)})
-        except ValueError as error:
-            raise FstmtError(f"a test set {error}") from None
-
 
 @dataclass(frozen=True)
 class ScoreSettings:
+    """The `score` section of a recipe: the metrics for its test sets, and how they find words."""
+
     metrics: Annotated[tuple[MetricName, ...], MinLen(1), _ONE_OR_MORE] | None = None  # by default, as suits the text
     tokenize: Literal["none", "13a", "intl", "char", "zh"] | None = None
     lowercase: bool = False
 
 
 def is_url(name: str) -> bool:
+    """Whether a name begins with a URL's scheme, such as https://."""
     return re.match(r"[a-z][a-z0-9+]+://", name, re.IGNORECASE) is not None
 
 
-def with_data_from(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
-    """One recipe file's table, with paths that no longer depend on where it is. It has not been checked yet."""
-    if not isinstance(data := table.get("data"), dict):
-        return table
+def resolve_data_paths(folder: Path, table: Table) -> None:
+    """Make the paths in a recipe file's `data` section independent of that file's folder, in place."""
 
-    def placed(name: Any) -> Any:
-        if isinstance(name, list):
-            return list(map(placed, name))
-        return str(folder / Path(name).expanduser()) if isinstance(name, str) and not is_url(name) else name
+    def resolve(name: str) -> str:
+        return name if is_url(name) else str(folder / Path(name).expanduser())
 
-    def tables_in(value: Any) -> list[dict[str, Any]]:
-        return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
+    for data in find_tables(table, "data"):
+        change_paths(table, ["data.folder"] if "folder" in data else _FILE_SETTINGS, resolve)
+        if "folder" not in data and isinstance(checksums := data.get("checksums"), dict):
+            checksums |= {resolve(name): checksum for name, checksum in checksums.items()}
 
-    tests = [test for named in tables_in(data.get("tests")) for test in named.values()]
-    sets = [(each, Parallel()) for each in tables_in(data.get("train"))]
-    sets += [(each, Unseen()) for each in tables_in([data.get("dev"), *tests])]
-    if "folder" in data:
-        data["folder"] = placed(data["folder"])
-    else:
-        for each in [data, *(each for each, _ in sets)]:
-            each |= {key: placed(each[key]) for key in _FILE_KEYS if key in each}
-        for checksums in tables_in(data.get("checksums")):
-            data["checksums"] = checksums | {placed(name): value for name, value in checksums.items()}
-    for each, defaults in sets:
-        if "source" in each or "pairs" in each:  # other files inherit nothing, such as a format or a length
-            each |= asdict(defaults) | each
-    return table
+
+def complete_data_sets(table: Table) -> None:
+    """Spell out the defaults of each set that names files, so that it inherits no format or length of other files."""
+    for section, kind in _SETS.items():
+        for files in find_tables(table, section):
+            if "source" in files or "pairs" in files:
+                files |= asdict(kind()) | files

@@ -9,13 +9,14 @@ from urllib.parse import quote, urlsplit
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.folders import writable_or_temporary
-from fstmt.pipeline.cache_eviction import download_folder
+from fstmt.pipeline.cache_eviction import get_download_folder
 from fstmt.pipeline.data.datasets import DataSettings, is_url
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
-def local_file(name: str, data: DataSettings) -> Path:
+def fetch_file(name: str, data: DataSettings) -> Path:
+    """The local path of a file that a recipe names, downloaded if it is remote and checked against its SHA-256."""
     checksum = data.checksums.get(name, "").removeprefix("sha256:").lower()
     if is_url(name):
         return _download(name, checksum)
@@ -30,33 +31,34 @@ def local_file(name: str, data: DataSettings) -> Path:
     return path
 
 
-def _without_secrets(url: str) -> str:
+def _remove_secrets(url: str) -> str:
     """The URL without its user, password and query."""
     return re.split("[?#]", re.sub("(?<=://)[^/]*@", "", url, count=1))[0]
 
 
 def _download(url: str, checksum: str) -> Path:
+    """The path of a verified copy in the download cache. No message shows the URL's secrets."""
     import pooch
     from requests import HTTPError, RequestException
 
-    shown = _without_secrets(url)
+    shown = _remove_secrets(url)
     if not url.startswith(("http://", "https://")):
         raise FstmtError(f"cannot download {shown}: a URL must begin with https:// or http://")
     if not checksum:
         raise FstmtError(f"{shown} needs its SHA-256 in data.checksums, under the name that the recipe gives it")
 
-    def downloader(*arguments: object) -> None:
+    def log_and_download(*arguments: object) -> None:
         logging.getLogger(__name__).info("Downloading %s", shown)
-        pooch.HTTPDownloader(timeout=_PATIENCE_SECONDS)(*arguments)
+        pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(*arguments)
 
     # Pooch's messages, and those of Requests, quote the URL with its secrets.
     pooch.get_logger().setLevel(logging.WARNING)
     try:
-        # The suffixes tell the format.
+        # The file keeps the end of its name, as the suffixes tell its format.
         name = re.sub(r"[^\w.-]", "_", PurePosixPath(urlsplit(url).path).name)[-100:]
-        name, folder = f"{checksum[:32]}-{name}", download_folder()
+        name, folder = f"{checksum[:32]}-{name}", get_download_folder()
         folder = folder if os.access(folder / name, os.R_OK) else writable_or_temporary(folder)
-        return Path(pooch.retrieve(url, checksum, name, folder, downloader=downloader))
+        return Path(pooch.retrieve(url, checksum, name, folder, downloader=log_and_download))
     except HTTPError as error:
         problem = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
     except RequestException as error:

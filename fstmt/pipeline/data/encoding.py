@@ -1,4 +1,4 @@
-"""From lines of parallel text to the ids that training works on."""
+"""Dev and test sets, and turning lines of parallel text into a corpus of ids."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -7,27 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.cascade.corpus import Corpus
-from fstmt.core.arrays import Bools, Longs
-from fstmt.core.errors import FstmtError
+from fstmt.cascade.source import Block
+from fstmt.core.arrays import Bools
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.processor import TextProcessor, TextSettings
 
-_MAX_LENGTH_RATIO = 9
-
 
 class DevSet(NamedTuple):
-    """Blocks of lines or lattices, and a list of lines for each set of references. A blank one is missing."""
+    """A dev or test set: blocks of lines or lattices, and sets of references. A blank reference is missing."""
 
-    source: list[Sequence[str] | LatticeBatch]
+    source: list[Block]
     references: list[list[str]]
 
+    @property
+    def lines(self) -> list[str]:
+        """The inputs that are text, without the lattices."""
+        return [line for block in self.source if not isinstance(block, LatticeBatch) for line in block]
+
     def select(self, wanted: Sequence[bool] | Bools) -> "DevSet":
-        """The sentences that are marked."""
+        """The set with only the inputs for which `wanted` is true."""
         if all(wanted):
             return self
         marks = np.split(np.array(wanted), np.cumsum(list(map(len, self.source)))[:-1])
-        blocks: list[Sequence[str] | LatticeBatch] = [
+        blocks: list[Block] = [
             block.take(np.flatnonzero(kept).tolist())[0]
             if isinstance(block, LatticeBatch)
             else [*compress(block, kept)]
@@ -50,27 +53,6 @@ def encode_corpus(
         extra = text.encode_target(extra_lines, workers)
         target = target.followed_by(extra.take(np.flatnonzero(extra.sentences.lengths)))
     source, target = workers.together(source.by_frequency, target.by_frequency)
-    parts = (
-        target.sentences.slice(0, len(target_lines)),
-        target.sentences.slice(len(target_lines), target.sentences.size),
-    )
-    return Corpus(text, source.vocab, target.vocab, source.sentences, *parts)
-
-
-def usable_pairs(corpus: Corpus, max_words: int) -> tuple[Longs, dict[str, int]]:
-    """The pairs to train on, and how many others there are for each reason."""
-    shorter, longer = np.sort([corpus.source.lengths, corpus.target.lengths], axis=0)
-    faults = {
-        "a blank side": shorter == 0,
-        f"more than {max_words} words on a side": longer > max_words,
-        "one side far longer than the other": longer > _MAX_LENGTH_RATIO * (shorter + 1),
-    }
-    usable, dropped = np.ones(len(shorter), np.bool_), {}
-    for reason, faulty in faults.items():
-        if count := int(np.count_nonzero(faulty & usable)):
-            dropped[reason] = count
-        usable &= ~faulty
-    if not usable.any():
-        reasons = ", ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
-        raise FstmtError(f"there are no sentence pairs to train on{reasons and ': ' + reasons}")
-    return np.flatnonzero(usable), dropped
+    paired = target.sentences.slice(0, len(target_lines))
+    monolingual = target.sentences.slice(len(target_lines), target.sentences.size)
+    return Corpus(text, source.vocab, target.vocab, source.sentences, paired, monolingual)

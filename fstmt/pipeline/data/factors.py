@@ -21,8 +21,8 @@ from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.domains import DomainTexts
 from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors, parse_factored_lines
 
-_LEMMAS, _FORMS = 2, 4  # target lemmas for each source lemma, and forms of each, that are generated
-_LEAST_SHARE = 0.25  # of a source lemma's links, that such a target lemma must have
+_MAX_LEMMAS, _MAX_FORMS = 2, 4  # target lemmas for each source lemma, and forms of each, that are generated
+_MIN_LINK_SHARE = 0.25  # of a source lemma's links, that such a target lemma must have
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,8 @@ def check_factors(
         raise FstmtError("a target with factors cannot be lower-cased or unpunctuated; do that before tagging it")
 
 
-def parse_texts(texts: DomainTexts, names: Sequence[str]) -> DomainTexts:
-    """The texts as lines of plain words that know their factors, if `names` has any."""
+def parse_factored_texts(texts: DomainTexts, names: Sequence[str]) -> DomainTexts:
+    """The texts with each line parsed into its words and their factors. With no factor `names`, they are unchanged."""
     if not names:
         return texts
     titles = "the source", "the target", "the monolingual text"
@@ -60,7 +60,7 @@ def parse_texts(texts: DomainTexts, names: Sequence[str]) -> DomainTexts:
     return DomainTexts(source, target, extra, texts.sizes)
 
 
-def with_factors(corpus: Corpus, texts: DomainTexts, settings: FactorSettings) -> Corpus:
+def add_factors(corpus: Corpus, texts: DomainTexts, settings: FactorSettings) -> Corpus:
     """The corpus with the factors of the parsed `texts` that it was made from."""
     sides = texts.source, texts.target + texts.extra
     sources, targets = ([line.factors for line in side if isinstance(line, Analysed)] for side in sides)
@@ -75,6 +75,7 @@ def with_factors(corpus: Corpus, texts: DomainTexts, settings: FactorSettings) -
 
 
 def _find_usual_values(sentences: Sequence[Factors], words: Vocab) -> dict[str, FactorValues]:
+    """For each factor, its vocabulary and each word's commonest value."""
     found = {}
     for name in sorted(set(chain.from_iterable(sentences)) - {"word", "head"}):
         having = [factors for factors in sentences if name in factors]
@@ -98,27 +99,24 @@ def _find_commonest(keys: Array, values: Array, most: int) -> tuple[Longs, Longs
 
 
 def add_generated_forms(corpus: Corpus, links: Ragged, up_to: int) -> AlignedText:
-    """The corpus and its links, with a pair of single words added for each form generated for a rare word.
+    """The corpus and its links, plus one-word pairs that give new target forms to words seen at most `up_to` times.
 
-    The way leads from the word to its lemma, to that lemma's usual translations, to their forms in all the target text.
+    The forms are the commonest ones, in all the target text, of the usual translations of the word's lemma.
     """
     factors = corpus.factors
     if not up_to or factors is None or "lemma" not in factors.target:
         return AlignedText(corpus.source, corpus.target, links)
     bitext, words = Bitext.from_links(corpus.source, corpus.target, links), np.arange(len(corpus.source_vocab))
-    source_lemma, target_lemma = (
-        _get_lemmas(factors.source, len(words)),
-        _get_lemmas(factors.target, len(corpus.target_vocab)),
-    )
+    source_lemma = _get_lemmas(factors.source, len(words))
+    target_lemma = _get_lemmas(factors.target, len(corpus.target_vocab))
     linked = corpus.source.values[bitext.link_source], corpus.target.values[bitext.link_target]
-    lemma, translation, share = _find_commonest(source_lemma[linked[0]], target_lemma[linked[1]], _LEMMAS)
-    all_target = np.append(corpus.target.values, corpus.extra_target.values)
+    lemma, translation, share = _find_commonest(source_lemma[linked[0]], target_lemma[linked[1]], _MAX_LEMMAS)
+    all_target = corpus.all_target.values
     counts = np.bincount(corpus.source.values, minlength=len(words))
     rare = words[(counts > 0) & (counts <= up_to)]
-    rare, lemmas = _join_with_table(
-        rare, source_lemma[rare], lemma[share >= _LEAST_SHARE], translation[share >= _LEAST_SHARE]
-    )
-    rare, forms = _join_with_table(rare, lemmas, *_find_commonest(target_lemma[all_target], all_target, _FORMS)[:2])
+    is_usual = share >= _MIN_LINK_SHARE
+    rare, lemmas = _join_with_table(rare, source_lemma[rare], lemma[is_usual], translation[is_usual])
+    rare, forms = _join_with_table(rare, lemmas, *_find_commonest(target_lemma[all_target], all_target, _MAX_FORMS)[:2])
     new = ~np.isin(pair_keys(rare, forms), pair_keys(*linked))
     ones = np.ones(np.count_nonzero(new), np.int64)
     added = (

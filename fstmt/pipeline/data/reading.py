@@ -1,217 +1,124 @@
-"""Reading and checking the data that training is given."""
+"""Reading all the data of a training run: what the caller gives, and otherwise what the recipe declares."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from fstmt.cascade.source import Block
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
-from fstmt.formats.conllu import read_sentences
-from fstmt.formats.languages import (
-    UNKNOWN,
-    Languages,
-    check_languages,
-    describe_direction,
-    refine_languages,
-    same_direction,
-)
+from fstmt.formats.collection import join_pairs
+from fstmt.formats.languages import UNKNOWN, describe_direction, refine_languages, same_direction
 from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
-from fstmt.pipeline.data.datasets import DataSettings, Parallel, Unseen
-from fstmt.pipeline.data.downloads import local_file
+from fstmt.formats.pairs import Pairs
+from fstmt.pipeline.data.datasets import DataSettings, DevFiles, ParallelFiles
+from fstmt.pipeline.data.downloads import fetch_file
 from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.data.pairs import PairInputs, PairList, with_references
+from fstmt.pipeline.data.parallel_text import ParallelText, Text, group_references, make_dev_set, name_text, read_text
 from fstmt.system.inputs import make_blocks
 
-Text = FilePath | Sequence[str]  # a file, or its lines
 
+class GivenData(NamedTuple):
+    """The data that a caller names. The encoding, languages and columns of `train` are defaults for the recipe's."""
 
-@dataclass(frozen=True)
-class TrainingData:
-    source: list[str]
-    target: list[str]
-    dev: DevSet | None = None
-    lm_text: list[str] = field(default_factory=list)
+    train: ParallelText = ParallelText()
+    dev: ParallelText = ParallelText()
+    test: ParallelText = ParallelText()
+    lm_texts: Sequence[Text] = ()
     links: FilePath | None = None
-    counts: list[float] | None = None  # how often each pair was seen
-    skipped: dict[str, int] = field(default_factory=dict)  # how many more pairs the file had, by reason
-    tests: dict[str, DevSet] = field(default_factory=dict)
-    languages: Languages = UNKNOWN
-
-    def sample_pair(self) -> tuple[str, str] | None:
-        """A pair that shows the direction at a glance: one of the first, whose sides differ, of about six words."""
-        pairs = [pair for pair in islice(zip(self.source, self.target, strict=True), 200) if all(pair)]
-        return min(pairs, key=lambda pair: (pair[0] == pair[1], abs(len(pair[0]) - 35)), default=None)
 
 
-def read_data(
-    source: Text | None,
-    targets: Sequence[Text],
-    dev_source: Text | None,
-    dev_targets: Sequence[Text],
-    lm_texts: Sequence[Text],
-    links: FilePath | None,
-    encoding: str,
-    pairs: PairInputs,
-    declared: DataSettings = DataSettings(),  # noqa: B008
-) -> TrainingData:
-    """Read and check everything before any work is done. Each target is paired with the source in turn.
+class TrainingData(NamedTuple):
+    """The data of a training run as it was read, before tokenising and cleaning."""
 
-    Whatever is given takes the place of its kind in `declared`, the recipe's own data.
-    """
-    if (dev_source is None) != (not dev_targets):
-        raise FstmtError("a dev set needs both a source and a target")
-    if dev_source is not None and pairs.dev is not None:
-        raise FstmtError("give the dev set either as pairs, or as a source and a target")
-    own = _Declared(declared, declared.encoding or encoding, pairs, source)
-    if declared.train and source is None and not targets and pairs.train is None:
-        own = replace(own, training_source=declared.train[0].source)
-        data = own.all_training()
-        links = links or (own.file(declared.links) if declared.links else None)
+    pairs: Pairs
+    dev: DevSet | None
+    tests: dict[str, DevSet]
+    lm_text: list[str]
+    links: FilePath | None
+
+
+def read_data(given: GivenData, declared: DataSettings, level: str = "words") -> TrainingData:
+    """Read and check all the data. Whatever is given replaces its kind in `declared`, the recipe's own data."""
+    for kind, text in ("dev", given.dev), ("test", given.test):
+        if (text.source is None) != (not text.targets):
+            raise FstmtError(f"a {kind} set needs both a source and a target")
+        if text.source is not None and text.pairs is not None:
+            raise FstmtError(f"give the {kind} set either as pairs, or as a source and a target")
+    training_source, links = given.train.source, given.links
+    defaults = given.train._replace(encoding=declared.encoding or given.train.encoding)
+    if declared.train and not given.train.is_given:
+        pairs, training_source = _read_declared_pairs(declared, defaults, level), declared.train[0].source
+        links = links or (fetch_file(declared.links, declared) if declared.links else None)
     else:
-        data = _training_pairs(source, targets, pairs, encoding)
-    pairs = pairs.knowing(data.languages)
-    own, dev = replace(own, given=pairs), None
-    if pairs.dev is not None:
-        dev = _dev_pairs(pairs.dev, pairs, encoding)
-    elif dev_source is not None:
-        blocks = _dev_blocks(dev_source, own.training_source, ReadOptions(encoding=encoding))
-        dev = dev_set(blocks, _name(dev_source, "the dev source"), dev_targets, encoding)
-    elif declared.dev and declared.dev.enabled:
-        dev = own.unseen(declared.dev)
-    if not lm_texts:
-        lm_texts, encoding = list(map(own.file, declared.lm_text)), own.encoding
-    lm_text = [line for text in lm_texts for line in _lines(text, encoding)]
-    tests = {name: own.unseen(test) for name, test in declared.tests.items() if test.enabled}
-    return replace(data, dev=dev, lm_text=lm_text, links=links, tests=tests)
+        pairs = given.train.read_pairs(level)
 
-
-@dataclass(frozen=True)
-class _Declared:
-    """Reads the sets that a recipe declares."""
-
-    settings: DataSettings
-    encoding: str
-    given: PairInputs  # its languages and columns serve where a set has none
-    training_source: Text | None
-
-    def file(self, name: str) -> Path:
-        return local_file(name, self.settings)
-
-    def all_training(self) -> TrainingData:
-        """The training sets joined. Each is read in the languages of those before it, if it names none."""
-        parts, languages = [], UNKNOWN
-        for part in self.settings.train:
-            data = replace(self, given=self.given.knowing(languages)).training(part)
-            if not same_direction(languages, data.languages):
-                directions = " and ".join(map(describe_direction, (languages, data.languages)))
-                raise FstmtError(f"the sets in data.train differ in their languages: {directions}")
-            languages = refine_languages(data.languages, languages)
-            parts.append(data)
-        return replace(_joined(parts), languages=languages)
-
-    def training(self, part: Parallel) -> TrainingData:
-        source, targets, pairs = self._files(part)
-        data = _training_pairs(source, targets, pairs, part.encoding or self.encoding)
-        if part.first is None:
-            return data
-        each = len(data.source) // max(len(targets), 1)
-        kept = [line for line in range(len(data.source)) if line % each < part.first]
-        sources, translations = [data.source[line] for line in kept], [data.target[line] for line in kept]
-        return replace(data, source=sources, target=translations, counts=data.counts and data.counts[: part.first])
-
-    def unseen(self, part: Unseen) -> DevSet:
-        source, targets, pairs = self._files(part)
-        encoding = part.encoding or self.encoding
-        if source is None:
-            dev = _dev_pairs(pairs.train or [], pairs, encoding)
+    def read_set(text: ParallelText, files: DevFiles) -> DevSet:
+        if text.source is None:
+            dev = group_references(text._replace(languages=text.languages or pairs.languages).read_pairs(level).texts())
         else:
-            symbols = self.file(part.symbols) if part.symbols else None
-            options = ReadOptions(symbols, part.acoustic_scale, encoding, part.scores)
-            blocks = _dev_blocks(source, self.training_source, options, part.format)
-            dev = dev_set(blocks, str(source), targets, encoding)
-        return dev if part.first is None else dev.select([line < part.first for line in range(len(dev.references[0]))])
+            symbols = fetch_file(files.symbols, declared) if files.symbols else None
+            options = ReadOptions(symbols, files.acoustic_scale, text.encoding, files.scores)
+            blocks = _read_dev_source(text.source, files.format, options, training_source)
+            dev = make_dev_set(blocks, name_text(text.source, "the dev source"), text.targets, text.encoding)
+        return dev.select([line < files.first for line in range(len(dev.references[0]))]) if files.first else dev
 
-    def _files(self, part: Parallel) -> tuple[Path | None, list[Path], PairInputs]:
-        source, pairs = None if part.source is None else self.file(part.source), list(map(self.file, part.pairs))
-        languages, columns = part.languages or self.given.languages, part.columns or self.given.columns
-        inputs = PairInputs(pairs or None, None, languages, columns, self.given.level)
-        return source, list(map(self.file, part.target)), inputs
+    def read_sets(text: ParallelText, name: str, declared_sets: dict[str, DevFiles]) -> dict[str, DevSet]:
+        if text.is_given:
+            return {name: read_set(text, DevFiles())}
+        enabled = {name: files for name, files in declared_sets.items() if files.enabled}
+        return {name: read_set(_fetch_set(files, declared, defaults), files) for name, files in enabled.items()}
 
-
-def _joined(parts: list[TrainingData]) -> TrainingData:
-    source, target = [line for part in parts for line in part.source], [line for part in parts for line in part.target]
-    counts = [count for part in parts for count in part.counts or [1.0] * len(part.source)]
-    skipped = sum((Counter(part.skipped) for part in parts), Counter[str]())
-    return TrainingData(source, target, counts=counts, skipped=dict(skipped))
-
-
-def _dev_pairs(given: PairList, pairs: PairInputs, encoding: str) -> DevSet:
-    found = pairs.read(given, encoding)
-    lines, references = with_references(zip(found.source, found.target, strict=True))
-    return dev_set(list(make_blocks(lines)), "the dev pairs", references, encoding)
+    dev = read_sets(given.dev, "dev", {"dev": declared.dev} if declared.dev else {}).get("dev")
+    lm_texts = given.lm_texts or [fetch_file(name, declared) for name in declared.lm_text]
+    lm_encoding = given.train.encoding if given.lm_texts else defaults.encoding
+    lm_text = [line for text in lm_texts for line in read_text(text, lm_encoding)]
+    return TrainingData(pairs, dev, read_sets(given.test, "test", declared.tests), lm_text, links)
 
 
-def _dev_blocks(dev: Text, source: Text | None, options: ReadOptions, format: str | None = None) -> list[Block]:
-    """Lattices if the file's name says so. A suffix that the training text has too, such as .cn, names a language."""
-    if isinstance(dev, str | Path) and format != "text":
-        is_text = detect_format(dev) in ("text", detect_format(_name(source or [], "text")))
-        if format or not is_text:
-            return list(read_lattices(dev, format, options))
-        if options.symbols or options.acoustic_scale is not None:
-            raise FstmtError(f"the name of {dev} tells no lattice format; give its format in the recipe")
-    return list(make_blocks(_lines(dev, options.encoding)))
-
-
-def _training_pairs(source: Text | None, targets: Sequence[Text], pairs: PairInputs, encoding: str) -> TrainingData:
-    if pairs.train is not None and source is None and not targets:
-        found = pairs.read(pairs.train, encoding)
-        return TrainingData(
-            found.source, found.target, counts=found.counts, skipped=found.skipped, languages=found.languages
-        )
-    if pairs.train is not None or source is None or not targets:
-        raise FstmtError("give the training data either as --pairs, or as --source and --target, or in the recipe")
-    source_lines = _lines(source, encoding)
-    target_lines = _matching(targets, len(source_lines), _name(source, "the source"), encoding)
-    languages = refine_languages(check_languages(pairs.languages), UNKNOWN)
-    return TrainingData(
-        source_lines * len(targets), [line for lines in target_lines for line in lines], languages=languages
+def _fetch_set(files: ParallelFiles, declared: DataSettings, defaults: ParallelText) -> ParallelText:
+    """A declared set as local files. The encoding, languages and columns that it lacks come from `defaults`."""
+    return ParallelText(
+        None if files.source is None else fetch_file(files.source, declared),
+        [fetch_file(name, declared) for name in files.target],
+        [fetch_file(name, declared) for name in files.pairs] or None,
+        files.encoding or defaults.encoding,
+        files.languages or defaults.languages,
+        files.columns or defaults.columns,
     )
 
 
-def dev_set(source: list[Block], name: str, targets: Sequence[Text], encoding: str) -> DevSet:
-    if len({isinstance(block, Sequence) for block in source}) > 1:
-        raise FstmtError(f"there are both lattices and lines of text in {name}; tune on one kind")
-    references = _matching(targets, sum(map(len, source)), name, encoding)
-    if not any(line.strip() for lines in references for line in lines):
-        raise FstmtError(
-            f"there is nothing to tune or test on in {_name(targets[0], 'the references') if targets else name}"
-        )
-    return DevSet(source, references)
+def _read_declared_pairs(declared: DataSettings, defaults: ParallelText, level: str) -> Pairs:
+    """The recipe's training sets, joined. One that names no languages is read in those of the sets before it."""
+    parts, languages = [], UNKNOWN
+    for files in declared.train:
+        text = _fetch_set(files, declared, defaults)
+        pairs = text._replace(languages=text.languages or languages).read_pairs(level)
+        if not same_direction(languages, pairs.languages):
+            directions = " and ".join(map(describe_direction, (languages, pairs.languages)))
+            raise FstmtError(f"the sets in data.train differ in their languages: {directions}")
+        languages = refine_languages(pairs.languages, languages)
+        parts.append(_keep_first_lines(pairs, files.first, len(text.targets) or 1) if files.first else pairs)
+    return join_pairs(parts)._replace(languages=languages)
 
 
-def several(texts: Any) -> Sequence[Text]:
-    if isinstance(texts, str | Path) or (texts and isinstance(texts[0], str)):
-        return [texts]
-    return texts or []
+def _keep_first_lines(pairs: Pairs, first: int, targets: int) -> Pairs:
+    """The pairs from the first lines of a source that was paired with several targets in turn."""
+    lines = len(pairs.source) // targets
+    kept = [pair for pair in range(len(pairs.source)) if pair % lines < first]
+    source, target = [pairs.source[pair] for pair in kept], [pairs.target[pair] for pair in kept]
+    return pairs._replace(source=source, target=target, counts=pairs.counts and pairs.counts[:first])
 
 
-def _lines(text: Text, encoding: str) -> list[str]:
-    return list(read_sentences(text, encoding) if isinstance(text, str | Path) else text)
+def _read_dev_source(text: Text, format: str | None, options: ReadOptions, training_source: Text | None) -> list[Block]:
+    """Read lattices if `format` or the file's suffix says so, and otherwise lines.
 
-
-def _name(text: Text, otherwise: str) -> str:
-    return str(text) if isinstance(text, str | Path) else otherwise
-
-
-def _matching(targets: Sequence[Text], expected: int, source_name: str, encoding: str) -> list[list[str]]:
-    texts = [_lines(target, encoding) for target in targets]
-    for target, lines in zip(targets, texts, strict=True):
-        if len(lines) != expected:
-            counts = f"{source_name} has {expected:,} lines but {_name(target, 'its target')} has {len(lines):,}"
-            raise FstmtError(f"{counts}; they must match")
-    return texts
+    A suffix that the training source has too, such as .cn, names a language and not a lattice format.
+    """
+    if isinstance(text, str | Path) and format != "text":
+        if format or detect_format(text) not in ("text", detect_format(name_text(training_source, "text"))):
+            return list(read_lattices(text, format, options))
+        if options.symbols or options.acoustic_scale is not None:
+            raise FstmtError(f"the name of {text} tells no lattice format; give its format in the recipe")
+    return list(make_blocks(read_text(text, options.encoding)))

@@ -1,1 +1,1 @@
-"""Training for the models other than tuples of words."""
+"""The model families. Each has a recipe type, which holds its settings and plans its training stages."""

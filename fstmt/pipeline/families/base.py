@@ -1,7 +1,8 @@
-"""What every recipe can say, and how it becomes a graph of training stages. Each family adds its own to both."""
+"""The settings that all recipes share, and the planning of their training stages. Each family extends both."""
 
+import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -23,14 +24,13 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import Vocab
-from fstmt.grammar.grammar import Grammar
+from fstmt.grammar.grammar import Grammar, compile_grammar
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.models.units import UnitSettings
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.datasets import DataSettings, ScoreSettings
 from fstmt.pipeline.data.domains import DomainTexts
 from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.explicit_settings import report_widening
 from fstmt.pipeline.families.extra_components import ComponentTables, plan_extra_component
 from fstmt.pipeline.recipe_tables import PATH_SETTINGS, change_paths
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, ReorderSettings
@@ -87,36 +87,50 @@ class Recipe:
     mbr: MbrSettings = field(default_factory=MbrSettings)
     weights: dict[str, Annotated[float, Ge(-MAX_WEIGHT), Le(MAX_WEIGHT)]] = field(default_factory=dict)
 
+    def compile_grammars(self) -> list[Grammar]:
+        """The recipe's grammars. Each must have a place in the cascade."""
+        grammars = [compile_grammar(each.file or name, name, **asdict(each)) for name, each in self.grammars.items()]
+        for grammar in grammars:
+            if grammar.place is None:
+                raise FstmtError(f"set grammars.{grammar.name}.place to source, units or target")
+        return grammars
+
+    def check_files(self) -> None:
+        """Refuse a missing file that only a late stage would read."""
+        for name, settings in self.ngrams.items():
+            if settings.arpa and settings.enabled and not Path(settings.arpa).exists():
+                raise FstmtError(f"ngrams.{name}.arpa names {settings.arpa}, but there is no such file")
+
     def gather_texts(self, source: list[str], target: list[str], extra: list[str]) -> DomainTexts:
-        """All the lines to train on, given the command's own."""
+        """All the lines to train on, given those of the main corpus and its monolingual text."""
         return DomainTexts(source, target, extra, [(len(source), len(extra))])
 
-    def annotate(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
-        """The corpus that was made from `texts`, with whatever else they say about it."""
+    def annotate_corpus(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
+        """The corpus that was made from `texts`, with their factors and domains, if the family uses those."""
         return corpus
 
     def select_pairs(self, corpus: Corpus) -> Longs | slice:
         """Which of the usable pairs the stages learn from."""
         return slice(None)
 
-    def select_dev(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
-        """What is worth tuning on in a user's dev set, if anything is."""
+    def select_dev_set(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
+        """The part of a user's dev set that is fit to tune on, or None if too little is."""
         raise NotImplementedError
 
-    def hold_out(self, corpus: Corpus) -> tuple[Longs, Longs]:
-        """With no dev set: the pairs to train on while tuning, and the pairs to tune on."""
+    def hold_out_dev_set(self, corpus: Corpus) -> tuple[Longs, Longs]:
+        """The indices of the pairs to train on while tuning, and of those to tune on, which may be none."""
         raise NotImplementedError
 
     def plan_links(self, corpus: Corpus) -> Stage:
         """The stage that aligns the corpus."""
         raise NotImplementedError
 
-    def plan(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
-        """A stage for each component, and the corpus whose vocabularies they use."""
+    def plan_stages(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
+        """The corpus whose vocabularies the model has, and a stage that gives each of its components."""
         raise NotImplementedError
 
-    def finish(self, model: Model, corpus: Corpus, counts: Array) -> Model:
-        """The tuned model, with whatever it keeps from all the usable pairs and from how often each was seen."""
+    def finish_model(self, model: Model, corpus: Corpus, counts: Array) -> Model:
+        """The tuned model, with any components made from all the usable pairs and the count of each."""
         return model
 
     def get_optional_weights(self) -> dict[str, float]:
@@ -132,12 +146,13 @@ class Recipe:
         return Model(self.as_table(), text, source_vocab, target_vocab, ordered, weights, search, self.mbr)
 
     def as_table(self) -> dict[str, Any]:
-        """What a model records: nothing about where files were, which may be private, and differs among machines."""
+        """The settings as a model stores them: without `data`, `score` or folder names, which may be private."""
         table = get_adapter(type(self)).dump_python(self, mode="json", exclude={"data", "score"})
-        return change_paths(table, (*PATH_SETTINGS, "grammars.NAME.file"), lambda path: Path(path).name)
+        change_paths(table, (*PATH_SETTINGS, "grammars.NAME.file"), lambda path: Path(path).name)
+        return table
 
     def _get_starting_weights(self, components: Sequence[Component]) -> dict[str, float]:
-        """The components' own weights, with the recipe's in their place."""
+        """The components' default weights, overridden by the recipe's. Clashing and unknown names are refused."""
         features = [(name, feature.weight) for component in components for name, feature in component.features.items()]
         for names in [name for name, _ in features], [component.name for component in components]:
             if twice := {name for name in names if names.count(name) > 1}:
@@ -148,22 +163,25 @@ class Recipe:
         return weights | self.weights
 
     def get_search(self, components: Sequence[Component]) -> SearchSettings:
-        """The search for a model with these components."""
-        search = self.search.widened(self.distant_widening if any(each.widens_search for each in components) else 1)
-        report_widening(self.search, search)
+        """The search settings for a model of these components. Warns if it widens a beam that the user chose."""
+        asked = self.search
+        search = asked.widened(self.distant_widening if any(each.widens_search for each in components) else 1)
+        if search != asked and (asked.beam, asked.expansions) != (SearchSettings.beam, SearchSettings.expansions):
+            logging.getLogger(__name__).warning(
+                f"these languages need distant reordering, so search.beam {asked.beam:g} and search.expansions "
+                f"{asked.expansions} become {search.beam:.3g} and {search.expansions}; "
+                "set distant_widening = 1 to keep them"
+            )
         return search
 
-    def _plan_shared(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
+    def _plan_shared_components(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
         """The stages for the components that any family may have."""
         corpus, is_letters = data.corpus, data.corpus.text.letters is not None
         source = corpus.source, len(corpus.source_vocab), self.classes
         features, stages = Stage.cached("Clustering source words", learn_word_features, *source), [units.table]
         if self.source_context:
-            stages.append(
-                Stage.cached(
-                    "Learning word choice", train_word_choice, corpus.source, features, units.choices, is_letters
-                )
-            )
+            inputs = corpus.source, features, units.choices, is_letters
+            stages.append(Stage.cached("Learning word choice", train_word_choice, *inputs))
         if self.reorder.method != "none":
             stages.append(self._plan_reordering(corpus, units.order, features))
         words = plan_symbol_text("target words", corpus.all_target, len(corpus.target_vocab), self.classes)
@@ -176,4 +194,5 @@ class Recipe:
         return stages + [plan_extra_component(tag, table, corpus, data.links) for tag, table in self.components.items()]
 
     def _plan_reordering(self, corpus: Corpus, order: Stage, features: Stage) -> Stage:
+        """The stage that learns to put source words in the `order` of their translations."""
         return plan_reordering(corpus, order, features, self.reorder)

@@ -13,6 +13,7 @@ from fstmt.core.stage_graph import Stage
 
 
 def _check_trainable(tag: str) -> str:
+    """Refuse the tag of a component that has no `train` method."""
     if not hasattr(find_class(tag), "train"):
         raise FstmtError(f"the component {tag} has no train method, so a recipe cannot add it under components")
     return tag

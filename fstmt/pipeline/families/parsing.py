@@ -14,7 +14,13 @@ from fstmt.pipeline.families.phrases import PhraseRecipe
 from fstmt.pipeline.families.rules import RuleRecipe
 from fstmt.pipeline.families.tuples import TupleRecipe
 from fstmt.pipeline.families.words import ChannelRecipe
-from fstmt.pipeline.recipe_errors import Mistake, described, dotted, line_of, misplaced_booleans
+from fstmt.pipeline.recipe_errors import (
+    Mistake,
+    describe_validation_error,
+    find_line,
+    find_misplaced_booleans,
+    join_keys,
+)
 from fstmt.pipeline.recipe_tables import apply_changes, merge_tables
 
 _WORD_FAMILIES = {"tuples": TupleRecipe, "phrases": PhraseRecipe, "hiero": RuleRecipe, "channel": ChannelRecipe}
@@ -22,24 +28,28 @@ FAMILIES: list[type[Recipe]] = [*_WORD_FAMILIES.values(), LetterRecipe]
 
 
 def parse_recipe(table: dict[str, Any], changes: Mapping[str, Any] | None, files: Sequence[Path] = ()) -> Recipe:
-    """Check a table as its family's settings. A mistake is reported with its line in the first file to have it."""
+    """Apply `changes` to a table, and check it as the settings of its family.
+
+    A mistake that is not in `changes` is reported with its line in the first of `files` that sets that value.
+    """
     table = apply_changes(table, changes)
     family = _choose_family(table)
     table, mistake = _drop_other_families(table, family)
     try:
         recipe = get_adapter(family).validate_python(table)
-        if (mistake := mistake or next(misplaced_booleans(table, recipe), None)) is None:
+        if (mistake := mistake or next(find_misplaced_booleans(table, recipe), None)) is None:
             return recipe
     except ValidationError as invalid:
-        mistake = described(invalid.errors(), table, family)
-    if not any(f"{key}.".startswith(f"{dotted(mistake.keys)}.") for key in changes or ()):
+        mistake = describe_validation_error(invalid.errors(), table, family)
+    if not any(f"{key}.".startswith(f"{join_keys(mistake.keys)}.") for key in changes or ()):
         for path in files:
-            if line := line_of(path, mistake.keys):
+            if line := find_line(path, mistake.keys):
                 raise InputError(path, line, mistake.problem)
     raise FstmtError(mistake.problem)
 
 
 def _choose_family(table: dict[str, Any]) -> type[Recipe]:
+    """The settings type that the table's `text.level` and `model` select."""
     if isinstance(text := table.get("text"), dict) and text.get("level", "words") != "words":
         return LetterRecipe
     if str(model := table.get("model", "tuples")) not in _WORD_FAMILIES:
@@ -54,8 +64,6 @@ def _drop_other_families(table: dict[str, Any], family: type[Recipe]) -> tuple[d
         for key in [field.name for field in fields(other) if field.name in kept and field.name not in own]:
             value, default = kept.pop(key), other().as_table()[key]
             if value != default and not (isinstance(value, dict) and merge_tables(default, value) == default):
-                problem = (
-                    f"{key} is a setting of the {other.family} family, and this recipe is of the {family.family} family"
-                )
-                mistake = mistake or Mistake((key,), problem)
+                owner = f"{key} is a setting of the {other.family} family"
+                mistake = mistake or Mistake((key,), f"{owner}, and this recipe is of the {family.family} family")
     return kept, mistake

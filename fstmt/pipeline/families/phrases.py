@@ -5,8 +5,8 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from fstmt.components.ngram_training import plan_symbol_text
 from fstmt.components.phrase_table import PhraseTable
-from fstmt.components.word_classes import learn_word_features
 from fstmt.core.arrays import Ints, Longs
 from fstmt.core.ragged import intern_parallel_rows
 from fstmt.core.stage_graph import Stage
@@ -33,24 +33,26 @@ class PhraseRecipe(WordLevelRecipe):
         corpus, (text, counterparts) = data.corpus, self._prepare_text(data)
         sides = {"source": (corpus.source, corpus.source_vocab), "target": (corpus.all_target, corpus.target_vocab)}
         classes = [
-            Stage.cached(f"Clustering {side} words", learn_word_features, sentences, len(vocab), self.classes).get(
-                "word_class"
-            )
+            plan_symbol_text(f"{side} words", sentences, len(vocab), self.classes).classes
             for side, (sentences, vocab) in sides.items()
             if self.phrases.templates
         ]
         limits = len(corpus.source_vocab), self.reorder.method != "none", self.units.max_translations
-        found = Stage.cached("Extracting phrases", _extract, text, counterparts, *limits, self.phrases, *classes)
+        found = Stage.cached(
+            "Extracting phrases", _extract_phrase_units, text, counterparts, *limits, self.phrases, *classes
+        )
         return UnitPlan(found.get("table"), *keep_corpus_words(found, corpus))
 
 
-class _Extracted(NamedTuple):
+class _PhraseUnits(NamedTuple):
+    """A phrase table, with the `order` and `choices` of a UnitPlan."""
+
     order: Longs
     choices: Ints
     table: PhraseTable
 
 
-def _extract(
+def _extract_phrase_units(
     text: AlignedText,
     counterparts: Counterparts | None,
     vocab_size: int,
@@ -58,7 +60,8 @@ def _extract(
     translations: int,
     settings: PhraseSettings,
     *classes: Ints,
-) -> _Extracted:
+) -> _PhraseUnits:
+    """Extract the phrase pairs. Given the `classes` of source and target words, alignment templates are used too."""
     bitext = Bitext.from_links(*text)
     counts = WordCounts.from_bitext(bitext)
     bitext, words = drop_stray_links(bitext, counts), len(bitext.source.values)
@@ -74,4 +77,4 @@ def _extract(
     tuples, units = extract_phrases(
         bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, translations
     )
-    return _Extracted(order, choices[:words], PhraseTable(tuples, units))
+    return _PhraseUnits(order, choices[:words], PhraseTable(tuples, units))

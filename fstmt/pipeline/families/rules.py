@@ -23,12 +23,12 @@ from fstmt.pipeline.families.tuple_units import plan_tuple_units
 from fstmt.pipeline.families.word_level import WordLevelRecipe, WordNgrams
 from fstmt.reorder.reorderer import ReorderSettings
 
-_Indexed = tuple[RuleTable, Tuples, Units]
+_IndexedRules = tuple[RuleTable, Tuples, Units]
 
 
 @dataclass(frozen=True)
 class NoReordering(ReorderSettings):
-    """Rules reorder by themselves."""
+    """The `reorder` section of a hierarchical recipe. It allows no method, as the rules themselves reorder."""
 
     method: Literal["none"] = "none"
 
@@ -43,7 +43,7 @@ class RuleRecipe(WordLevelRecipe):
     ngrams: WordNgrams = field(default_factory=dict)
     hiero: HieroSettings = field(default_factory=HieroSettings)
 
-    def plan(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
+    def plan_stages(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
         corpus, imported = _import_rules(data.corpus, self.hiero) if self.hiero.grammar else (data.corpus, None)
         data, text = data._replace(corpus=corpus), AlignedText(corpus.source, corpus.target, data.links)
         extended, counterparts = self._prepare_text(data)
@@ -53,10 +53,10 @@ class RuleRecipe(WordLevelRecipe):
         )
         table = Stage.quick(lambda found: PhraseTable(*found[1:]), imported or extracted)
         rules = Stage.quick(lambda found: HierarchicalRules(found[0]), imported or extracted)
-        return corpus, [rules, *self._plan_around(data, tuples._replace(table=table, tuple_text=None))]
+        return corpus, [rules, *self._plan_components(data, tuples._replace(table=table, tuple_text=None))]
 
 
-def _import_rules(corpus: Corpus, settings: HieroSettings) -> tuple[Corpus, _Indexed]:
+def _import_rules(corpus: Corpus, settings: HieroSettings) -> tuple[Corpus, _IndexedRules]:
     """The corpus with the words of the grammar file in its vocabularies, and that grammar."""
     source_vocab, target_vocab = Vocab(corpus.source_vocab.words), Vocab(corpus.target_vocab.words)
     with advise_on_encoding("name the file's encoding with --set hiero.encoding=NAME"):
@@ -69,7 +69,8 @@ def _import_rules(corpus: Corpus, settings: HieroSettings) -> tuple[Corpus, _Ind
 
 def _extract_rules(
     text: AlignedText, vocab_size: int, choices: Ints, settings: HieroSettings, counterparts: Counterparts | None
-) -> _Indexed:
+) -> _IndexedRules:
+    """Extract hierarchical rules from aligned text (Chiang 2007), and index them for parsing."""
     return index_rules(
         extract_rules(Bitext.from_links(*text), choices, settings, counterparts), RULE_WEIGHTS, vocab_size, settings
     )

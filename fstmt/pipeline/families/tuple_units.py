@@ -13,23 +13,21 @@ from fstmt.pipeline.families.base import Recipe, UnitPlan
 def plan_tuple_units(
     recipe: Recipe, corpus: Corpus, text: AlignedText, counterparts: Stage | None, tuple_classes: int = 1
 ) -> UnitPlan:
-    """`text` begins with the corpus's pairs. Any that follow give units, but no n-grams, orders or word choices."""
+    """The stages that cut aligned text into tuples and extract units from them.
+
+    `text` begins with the corpus's pairs. Any that follow give units, but no n-grams, orders or word choices.
+    """
     options = recipe.reorder.method != "none", recipe.units.every_embedded_word
     cut = Stage.sharded("Cutting tuples", segment_corpus, text, counterparts, *options)
-    units = Stage.sharded(
-        "Extracting units", extract_units, cut.get("text"), counterparts, len(corpus.source_vocab), recipe.units
-    )
-    tuples, sentences = (
-        cut.get("text.tuples"),
-        Stage.quick(lambda found: found.text.sentences.slice(0, corpus.source.size), cut),
-    )
+    segmented, tuples, vocab_size = cut.get("text"), cut.get("text.tuples"), len(corpus.source_vocab)
+    units = Stage.sharded("Extracting units", extract_units, segmented, counterparts, vocab_size, recipe.units)
+    sentences = Stage.quick(lambda text: text.sentences.slice(0, corpus.source.size), segmented)
     tuple_text = plan_symbol_text("tuples", sentences, tuples.get("size"), tuple_classes, tuples)
     return UnitPlan(Stage.quick(PhraseTable, tuples, units), *keep_corpus_words(cut, corpus), tuple_text)
 
 
 def keep_corpus_words(stage: Stage, corpus: Corpus) -> tuple[Stage, Stage]:
-    """The `order` and the `choices` of a stage's result, as far as they are about the corpus's own source words."""
+    """Stages for the `order` and the `choices` of a stage's result, cut to the corpus's own source words."""
     words = len(corpus.source.values)
-    return Stage.quick(lambda found: found.order[:words], stage), Stage.quick(
-        lambda found: found.choices[:words], stage
-    )
+    order = Stage.quick(lambda found: found.order[:words], stage)
+    return order, Stage.quick(lambda found: found.choices[:words], stage)

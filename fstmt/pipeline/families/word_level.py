@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
+import numpy as np
 from pydantic import AfterValidator
 
 from fstmt.align.aligner import align
@@ -19,20 +20,26 @@ from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText
 from fstmt.models.counterparts import learn_counterparts
 from fstmt.models.link_completion import complete_links
-from fstmt.pipeline.data.dev_selection import keep_representative
-from fstmt.pipeline.data.domains import DomainSettings, DomainTexts, check_domains, hold_out_main, with_domains
+from fstmt.pipeline.data.dev_selection import SentenceIndex, filter_dev_set
+from fstmt.pipeline.data.domains import DomainSettings, DomainTexts, add_domains, check_domains
 from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.data.factors import FactorSettings, add_generated_forms, check_factors, parse_texts, with_factors
+from fstmt.pipeline.data.factors import (
+    FactorSettings,
+    add_factors,
+    add_generated_forms,
+    check_factors,
+    parse_factored_texts,
+)
 from fstmt.pipeline.families.base import Recipe, TrainingSet, UnitPlan
 
 
-def _check_over_words(settings: NgramFeature) -> NgramFeature:
+def _refuse_tuple_ngrams(settings: NgramFeature) -> NgramFeature:
     if settings.enabled and settings.over.startswith("tuple"):
         raise ValueError(f"cannot be over {settings.over}, as this family has no text of tuples; set enabled to false")
     return settings
 
 
-WordNgrams = dict[str, Annotated[NgramFeature, AfterValidator(_check_over_words)]]
+WordNgrams = dict[str, Annotated[NgramFeature, AfterValidator(_refuse_tuple_ngrams)]]
 
 
 @dataclass(frozen=True)
@@ -50,20 +57,25 @@ class WordLevelRecipe(Recipe):
         check_factors(self.text.factors, self.factors, self.ngrams, self.clean)
 
     def gather_texts(self, source: list[str], target: list[str], extra: list[str]) -> DomainTexts:
-        return parse_texts(DomainTexts.read(self.domains, self.clean, source, target, extra), self.text.factors)
+        texts = super().gather_texts(source, target, extra)
+        for domain in self.domains.values():
+            texts = texts.append_domain(domain, self.clean)
+        return parse_factored_texts(texts, self.text.factors)
 
-    def annotate(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
+    def annotate_corpus(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
         if self.text.factors:
-            corpus = with_factors(corpus, texts, self.factors)
+            corpus = add_factors(corpus, texts, self.factors)
         if self.domains or any(settings.domains for settings in self.ngrams.values()):
-            corpus = with_domains(corpus, list(self.domains), texts, dev.references if dev else [])
+            corpus = add_domains(corpus, list(self.domains), texts, dev.references if dev else [])
         return corpus
 
-    def select_dev(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
-        return keep_representative(dev, corpus)
+    def select_dev_set(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
+        return filter_dev_set(dev, corpus)
 
-    def hold_out(self, corpus: Corpus) -> tuple[Longs, Longs]:
-        return hold_out_main(corpus)
+    def hold_out_dev_set(self, corpus: Corpus) -> tuple[Longs, Longs]:
+        """Hold out pairs of the main domain, and withhold their copies and near-copies from training."""
+        main = int(np.count_nonzero(corpus.domains.of_pair == 0)) if corpus.domains else corpus.source.size
+        return SentenceIndex(corpus.source, corpus.source_vocab).hold_out_dev_set(main)
 
     def plan_links(self, corpus: Corpus) -> Stage:
         vocabs = corpus.source_vocab, corpus.target_vocab
@@ -71,39 +83,34 @@ class WordLevelRecipe(Recipe):
         text = Stage.quick(AlignedText, corpus.source, corpus.target, links)
         return Stage.sharded("Completing links", complete_links, text, *vocabs) if self.complete_links else links
 
-    def plan(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
-        return data.corpus, self._plan_around(data, self._plan_units(data))
+    def plan_stages(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
+        return data.corpus, self._plan_components(data, self._plan_units(data))
 
     def get_optional_weights(self) -> dict[str, float]:
         return super().get_optional_weights() | UNKNOWN_WEIGHTS
 
     def _plan_units(self, data: TrainingSet) -> UnitPlan:
+        """The stages that build the family's table of units."""
         raise NotImplementedError
 
     def _prepare_text(self, data: TrainingSet) -> tuple[AlignedText, Stage | None]:
         """The text to extract units from, and the stage that finds its words' counterparts."""
-        text, share = (
-            add_generated_forms(data.corpus, data.links, self.factors.generate_up_to),
-            self.units.droppable_share,
-        )
+        text = add_generated_forms(data.corpus, data.links, self.factors.generate_up_to)
+        share = self.units.droppable_share
         return text, Stage.sharded("Finding counterparts", learn_counterparts, text, share) if share else None
 
-    def _plan_around(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
-        """The stages for the table of units, and for all the components around it."""
-        corpus, unknown = data.corpus, self.unknown
-        stages = [
-            Stage.cached("Modelling the source", train_speech_input, corpus.source, corpus.source_vocab, self.speech)
-        ]
+    def _plan_components(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
+        """The stages for all the model's components, given those for its table of units."""
+        corpus, unknown, source = data.corpus, self.unknown, (data.corpus.source, data.corpus.source_vocab)
+        stages = [Stage.cached("Modelling the source", train_speech_input, *source, self.speech)]
         if unknown.compounds or unknown.forms or unknown.spelling or unknown.transliteration:
             known, transliterator = units.table.get("units.translatable"), None
-            lexicon = Stage.cached(
-                "Learning word forms", learn_lexicon, corpus.source, corpus.source_vocab, known, unknown
-            )
+            lexicon = Stage.cached("Learning word forms", learn_lexicon, *source, known, unknown)
             if unknown.transliteration:
                 spellings = Stage.cached("Finding transliterations", mine_spellings, corpus, data.links)
                 transliterator = Stage.quick(data.train_transliterator, spellings)
             stages.append(Stage.quick(UnknownWords, lexicon, transliterator, Stage.quick(learn_lemmas, corpus, known)))
-        return self._plan_shared(data, units) + stages
+        return self._plan_shared_components(data, units) + stages
 
     def _plan_reordering(self, corpus: Corpus, order: Stage, features: Stage) -> Stage:
         if self.factors.tree:

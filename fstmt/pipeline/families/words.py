@@ -13,7 +13,7 @@ from fstmt.pipeline.families.word_level import WordLevelRecipe, WordNgrams
 
 @dataclass(frozen=True)
 class ChannelRecipe(WordLevelRecipe):
-    """A recipe with `model = "channel"`. A channel does not see the source words around a word."""
+    """A recipe with `model = "channel"`. It has no `source_context`, as the channel translates each word alone."""
 
     family: ClassVar[str] = "words"
     model: Literal["channel"] = "channel"

@@ -1,1 +1,1 @@
-"""What is said about a run once it ends."""
+"""The report of a training run: its test scores, its JSON and HTML files, and comparing two of them."""

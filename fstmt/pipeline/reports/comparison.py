@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from fstmt.core.errors import FstmtError
 from fstmt.metrics.scorers import in_one_form, scorers_for
 from fstmt.metrics.significance import paired_bootstrap
-from fstmt.pipeline.reports.evaluation import Tested
+from fstmt.pipeline.reports.evaluation import Evaluation
 from fstmt.pipeline.reports.report import Report
 
 
 class Difference(NamedTuple):
+    """Two runs' scores by one metric on one test set, with the bootstrap's 95% interval for their difference."""
+
     test: str
     metric: str
     first: float
@@ -21,27 +23,31 @@ class Difference(NamedTuple):
     signature: str
 
 
-def changed_settings(first: Report, second: Report) -> dict[str, tuple[Any, Any]]:
-    one, other = (dict(_flattened(run.recipe)) | {"pairs kept": run.training.pairs} for run in (first, second))
+def compare_settings(first: Report, second: Report) -> dict[str, tuple[Any, Any]]:
+    """Both runs' values of each setting in which they differ, by its dotted name."""
+    one, other = (dict(_flatten_table(run.recipe)) | {"pairs kept": run.training.pairs} for run in (first, second))
     changed = (key for key in one | other if one.get(key) != other.get(key) and key != "description")
     return {key: (one.get(key), other.get(key)) for key in changed}
 
 
-def differences(first: Report, second: Report, resamples: int) -> list[Difference]:
-    """Test sets are matched by their references, whatever their names. If several match, the name decides."""
+def compare_scores(first: Report, second: Report, resamples: int) -> list[Difference]:
+    """Compare two runs by paired bootstrap, on each test set that they share.
+
+    Test sets are matched by their references, whatever their names. If several match, the name decides.
+    """
     found: list[Difference] = []
     for name, test in first.tests.items():
         same = {key: other for key, other in second.tests.items() if other.references == test.references}
         if name in same or len(same) == 1:
-            found += _compared(name, test, same.get(name) or next(iter(same.values())), resamples)
+            found += _compare_on_test_set(name, test, same.get(name) or next(iter(same.values())), resamples)
     if not found:
         have = "; ".join(f"{run.model} has {', '.join(run.tests) or 'none'}" for run in (first, second))
         raise FstmtError(f"the runs have no test set with the same references ({have})")
     return found
 
 
-def _compared(name: str, first: Tested, second: Tested, resamples: int) -> Iterator[Difference]:
-    """Both are scored afresh, as the first run was, by the metrics of either."""
+def _compare_on_test_set(name: str, first: Evaluation, second: Evaluation, resamples: int) -> Iterator[Difference]:
+    """Score both outputs again by the metrics of either run, with the first run's tokeniser and casing."""
     one, other, *references = in_one_form([first.translations, second.translations, *first.references])
     if not one or any(len(lines) != len(one) for lines in [other, *references]) or not references:
         raise FstmtError(f"a report is damaged: the translations and references of {name} differ in number")
@@ -55,6 +61,7 @@ def _compared(name: str, first: Tested, second: Tested, resamples: int) -> Itera
             )
 
 
-def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten_table(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of a nested table, with its dotted key."""
     for key, value in table.items():
-        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+        yield from _flatten_table(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
