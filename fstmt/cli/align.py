@@ -12,6 +12,7 @@ from fstmt.core.wording import format_count
 
 
 def _check_probability(value: float) -> float:
+    """Refuse an option's value unless it is strictly between 0 and 1."""
     if not 0 < value < 1:
         raise typer.BadParameter("it must lie between 0 and 1")
     return value

@@ -132,6 +132,7 @@ def mix(
 
 
 def _read_model(path: str, encoding: str) -> tuple["NgramModel", "Vocab"]:
+    """Read an ARPA file. If it is not in this encoding, the error advises `--model-encoding`."""
     from fstmt.ngram.arpa import read_arpa
 
     # A model and a text need not share an encoding: a model that fstmt wrote is UTF-8, whatever its text was.

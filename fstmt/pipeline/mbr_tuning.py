@@ -12,7 +12,7 @@ from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.tuning import encode_references, relabel_lattices
 from fstmt.rescore.lattice_mbr import build_risk_graph, get_risk_weights
 from fstmt.rescore.settings import MbrSettings

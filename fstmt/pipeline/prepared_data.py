@@ -14,8 +14,8 @@ from fstmt.core.stage_graph import Stage
 from fstmt.formats.links import read_links
 from fstmt.formats.pairs import Pairs
 from fstmt.pipeline.cache import StageRunner
-from fstmt.pipeline.data.encoding import DevSet, encode_corpus
-from fstmt.pipeline.data.parallel_text import group_references
+from fstmt.pipeline.data.encoding import encode_corpus
+from fstmt.pipeline.data.parallel_text import DevSet, group_references
 from fstmt.pipeline.data.reading import TrainingData
 from fstmt.pipeline.families.base import Recipe
 from fstmt.pipeline.reports.report import TrainingSummary

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
+from fstmt.core.errors import InputError, advise_on_encoding
 from fstmt.core.folders import bundled_folder
 from fstmt.core.lines import read_lines
 from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.pipeline.data.datasets import complete_data_sets, resolve_data_paths
 from fstmt.pipeline.families.base import Recipe
 from fstmt.pipeline.families.parsing import parse_recipe
-from fstmt.pipeline.recipe_errors import find_line
+from fstmt.pipeline.recipe_errors import Mistake
 from fstmt.pipeline.recipe_tables import (
     PATH_SETTINGS,
     Table,
@@ -57,9 +57,9 @@ def _read_layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> 
     path = list_bundled_recipes().get(str(name), folder / name).resolve()
     if not path.is_file():
         problem = f"{name} is neither a file nor one of the bundled recipes: {', '.join(list_bundled_recipes())}"
-        raise _make_extends_error(children[-1], problem) if children else FstmtError(problem)
+        raise Mistake(("extends",), problem).make_error(children[-1:])
     if path in children:
-        raise _make_extends_error(path, "the recipe extends itself")
+        raise Mistake(("extends",), "the recipe extends itself").make_error([path])
     try:
         with advise_on_encoding("a recipe must be saved as UTF-8"):
             table = tomllib.loads("\n".join(read_lines(path)))
@@ -67,15 +67,10 @@ def _read_layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> 
         raise InputError(path, None, f"this is not valid TOML: {error}") from None
     # A recipe with no n-gram models would silently train a poor system, so it extends the default.
     if not isinstance(parent := table.pop("extends", "" if "ngrams" in table else "default"), str):
-        raise _make_extends_error(path, "extends must be the name of one recipe, in quotes")
-    change_paths(table, PATH_SETTINGS, lambda name: str(path.parent / name))
+        raise Mistake(("extends",), "extends must be the name of one recipe, in quotes").make_error([path])
+    change_paths(table, PATH_SETTINGS, lambda name: name and str(path.parent / name))
     resolve_grammar_paths(path.parent, table)
     resolve_data_paths(path.parent, table)
     complete_data_sets(table)
     ancestors = _read_layers(parent, path.parent, (*children, path)) if parent else []
     return [*ancestors, (path, table)]
-
-
-def _make_extends_error(path: Path, problem: str) -> InputError:
-    """An error at the line of a recipe's `extends` key."""
-    return InputError(path, find_line(path, ("extends",)), problem)

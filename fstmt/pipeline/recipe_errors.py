@@ -3,12 +3,13 @@
 import difflib
 import tomllib
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
+from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_lines
 from fstmt.pipeline.recipe_tables import ANY_NAME
 
@@ -21,8 +22,16 @@ class Mistake(NamedTuple):
     keys: Keys
     problem: str
 
+    def make_error(self, files: Sequence[Path], changed: Iterable[str] = ()) -> FstmtError:
+        """An error at the line of the first file that sets the value, unless one of the `changed` keys overrides it."""
+        if not any(f"{key}.".startswith(f"{_join_keys(self.keys)}.") for key in changed):
+            for path in files:
+                if line := _find_line(path, self.keys):
+                    return InputError(path, line, self.problem)
+        return FstmtError(self.problem)
 
-def join_keys(keys: Keys) -> str:
+
+def _join_keys(keys: Keys) -> str:
     """The name of a setting, such as "data.train.first". List indices are left out."""
     return ".".join(key for key in keys if isinstance(key, str))
 
@@ -30,9 +39,10 @@ def join_keys(keys: Keys) -> str:
 def list_settings(hint: Any, section: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """The keys of every setting and table that a type allows, with NAME for a key that the user chooses."""
     if is_dataclass(hint):
-        for key, inner in get_type_hints(hint).items():
-            yield (*section, key)
-            yield from list_settings(inner, (*section, key))
+        hints = get_type_hints(hint)
+        for field in fields(hint):
+            yield (*section, field.name)
+            yield from list_settings(hints[field.name], (*section, field.name))
     else:
         for inner in get_args(hint):
             yield from list_settings(inner, (*section, ANY_NAME) if get_origin(hint) is dict else section)
@@ -42,7 +52,7 @@ def describe_validation_error(errors: Sequence[Mapping[str, Any]], table: dict[s
     """Word one of pydantic's errors in a recipe's terms. An unknown key is preferred, as it may cause others."""
     error = min(errors, key=lambda error: (error["type"] != "unexpected_keyword_argument", "[key]" not in error["loc"]))
     keys = _keep_existing_keys(table, error["loc"])
-    name = join_keys(keys)
+    name = _join_keys(keys)
     if error["type"] == "unexpected_keyword_argument":
         return Mistake(keys, f"there is no setting {name}; the nearest is {_suggest_setting(keys, schema)}")
     if error["type"] == "value_error":
@@ -58,7 +68,7 @@ def find_misplaced_booleans(given: Any, checked: Any, keys: Keys = ()) -> Iterat
     Pydantic's strict mode would refuse them, but it would refuse tables for dataclasses and lists for tuples too.
     """
     if isinstance(given, bool) and not isinstance(checked, bool):
-        yield Mistake(keys, f"{join_keys(keys)} cannot be {str(given).lower()}: it must be a number")
+        yield Mistake(keys, f"{_join_keys(keys)} cannot be {str(given).lower()}: it must be a number")
     elif isinstance(given, dict):
         if isinstance(checked, tuple):  # one table, where there may be several
             checked = checked[0]
@@ -70,7 +80,7 @@ def find_misplaced_booleans(given: Any, checked: Any, keys: Keys = ()) -> Iterat
             yield from find_misplaced_booleans(value, inner, (*keys, index))
 
 
-def find_line(path: Path, keys: Keys) -> int | None:
+def _find_line(path: Path, keys: Keys) -> int | None:
     """The line of a TOML file that sets a value, if any does.
 
     tomllib keeps no positions, so this bisects for the shortest prefix of the file that has the value.

@@ -26,7 +26,7 @@ def change_paths(table: Table, settings: Sequence[str], change: Callable[[str], 
     def change_value(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(change_value, value))
-        return change(value) if value and isinstance(value, str) else value
+        return change(value) if isinstance(value, str) else value
 
     for section, _, key in (setting.rpartition(".") for setting in settings):
         for inner in find_tables(table, section):

@@ -8,7 +8,7 @@ from typing import Any
 from fstmt.cascade.model import Model
 from fstmt.core.errors import FstmtError
 from fstmt.pipeline.cache import StageRunner
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.base import Recipe
 from fstmt.pipeline.families.parsing import parse_recipe
 from fstmt.pipeline.mbr_tuning import tune_mbr
@@ -18,13 +18,13 @@ from fstmt.system.inputs import split_blocks
 from fstmt.system.system import System
 from fstmt.tune.settings import TuneSettings
 
-_DEV_BATCH = 128  # sentences
+_MAX_BLOCK_SENTENCES = 128
 
 
 def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -> tuple[Model, Tuning]:
     """The model with tuned weights, and how they scored."""
     dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
-    blocks = list(split_blocks(dev.source, min(_DEV_BATCH, len(dev.references[0]) // 8 + 1)))
+    blocks = list(split_blocks(dev.source, min(_MAX_BLOCK_SENTENCES, len(dev.references[0]) // 8 + 1)))
     inputs = DevSet(blocks, list(map(recipe.clean.normalise_targets, dev.references))), recipe.tune
     # Tuning reads neither the recipe nor the MBR settings, so they are kept out of its cache key.
     tuned = replace(model.keep_components(lambda component: component.is_tuned), recipe={}, mbr=MbrSettings())

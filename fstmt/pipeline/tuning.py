@@ -18,7 +18,7 @@ from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.text.morphs import join_morphs
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.validation import Check, Fold, tune_with_validation
@@ -45,6 +45,7 @@ class _DevDecoder:
         return batch if self.weighted_stages else Source.from_batch(self.model, batch)
 
     def __call__(self, item: tuple[dict[str, float], Batch | Source]) -> LatticeBatch:
+        """The output lattices for a pair of weights and a prepared block."""
         (weights, source), model = item, self.model
         if weights != model.weights:
             model = self.model = replace(model, weights=weights)
@@ -88,10 +89,10 @@ def tune_weights(
             items = [(name_weights(np.array(weights)), sources[block]) for block in blocks]
             return [relabel_lattices(batch, vocab) for batch in workers.map(translate, items)]
 
-        rows = concatenate_ranges(starts[blocks], starts[1:][blocks])
+        rows = concatenate_ranges(offsets[blocks], offsets[1:][blocks])
         return Fold(lambda weights: decode(tuple(weights)), [target.take(rows) for target in targets])
 
-    starts = lengths_to_offsets(list(map(len, dev.source)))
+    offsets = lengths_to_offsets(list(map(len, dev.source)))
     start = np.array([*features.values()], np.float32).astype(np.float64)
     folds = [make_fold(range(first, len(dev.source), 2)) for first in (0, 1)]
     tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)

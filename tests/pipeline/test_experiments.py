@@ -162,3 +162,12 @@ def test_a_model_trained_without_tuning_can_be_tuned(tmp_path):
     dev = ["x"] * 100, [wanted] * 100
     assert fstmt.retune(system, *dev, {"tune.metric": "wer"}).translate("x") == wanted
     assert fstmt.retune(system, *dev, {"tune.metric": "wer", "tune.iterations": 0}).translate("x") != wanted
+
+
+def test_an_empty_data_folder_is_that_of_the_recipe(tmp_path):
+    assert load_recipe(write(tmp_path / "my.toml", ["data.folder = ''"])).data.folder == str(tmp_path)
+
+
+def test_only_real_settings_are_suggested():
+    with pytest.raises(FstmtError, match=r"no setting famly; the nearest is (?!family)"):
+        load_recipe("default", {"famly": "rules"})

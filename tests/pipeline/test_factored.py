@@ -11,7 +11,7 @@ from fstmt.formats.conllu import read_conllu
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.pipeline.data.datasets import ScoreSettings
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.reports import evaluation
 from fstmt.reorder.dependency_trees import TreeReorderer, reorder_by_trees
 from fstmt.text.factors import parse_factors

@@ -12,7 +12,7 @@ from fstmt.core.arrays import Bools, Longs
 from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.core.wording import format_count
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 
 # Fewer distinct sources than this cannot spare a dev set that would tune better than the starting weights.
 MIN_PAIRS_TO_HOLD_OUT = 2000
@@ -67,11 +67,8 @@ class SentenceIndex:
         for order, sought in zip(self._orders, (words, words[::-1]), strict=True):
             place = bisect_left(order, (sought, 0))
             nearby = order[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]
-            found |= {
-                group
-                for row, group in nearby
-                if Levenshtein.normalized_similarity(row, sought) >= _NEAR_COPY_SIMILARITY
-            }
+            similarities = {group: Levenshtein.normalized_similarity(row, sought) for row, group in nearby}
+            found |= {group for group, similarity in similarities.items() if similarity >= _NEAR_COPY_SIMILARITY}
         return found
 
     def find_long_enough(self, sentences: Ragged) -> Bools:
@@ -128,7 +125,8 @@ def filter_dev_set(dev: DevSet, corpus: Corpus) -> DevSet | None:
         return dev
     is_enough = wanted.sum() >= _MIN_DEV_SENTENCES
     outcome = "only the others are tuned on" if is_enough else "it is not tuned on"
-    unfit = f"{len(lines) - wanted.sum():,} of the dev set's {format_count(len(lines), 'line')}"
-    fault = "is very short, or repeats" if len(lines) - wanted.sum() == 1 else "are very short, or repeat"
-    log.warning("%s %s the training text, so %s", unfit, fault, outcome)
+    unfit = len(lines) - int(wanted.sum())
+    fault = "is very short, or repeats" if unfit == 1 else "are very short, or repeat"
+    total = format_count(len(lines), "line")
+    log.warning(f"{unfit:,} of the dev set's {total} {fault} the training text, so {outcome}")
     return dev.select(wanted) if is_enough else None

@@ -11,6 +11,7 @@ from fstmt.components.ngrams import NgramFeature
 from fstmt.core.errors import FstmtError
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.parallel_text import ParallelText, read_text
+from fstmt.text.factors import parse_factored_lines
 
 MAIN = "main"  # the domain of the text given to the command
 
@@ -49,6 +50,12 @@ class DomainTexts(NamedTuple):
             source, target, extra = [], [], clean.normalise_targets(read_text(domain.target, domain.encoding))
         sizes = [*self.sizes, (len(source), len(extra))]
         return DomainTexts(self.source + source, self.target + target, self.extra + extra, sizes)
+
+    def parse_factors(self, names: Sequence[str]) -> "DomainTexts":
+        """The texts with each line parsed into its words and their factors, which have these names."""
+        sides = {"the source": self.source, "the target": self.target, "the monolingual text": self.extra}
+        source, target, extra = (parse_factored_lines(enumerate(sides[side], 1), names, side) for side in sides)
+        return DomainTexts(source, target, extra, self.sizes)
 
 
 def add_domains(corpus: Corpus, names: list[str], texts: DomainTexts, dev: Sequence[Sequence[str]]) -> Corpus:

@@ -19,7 +19,7 @@ from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.models.bitext import AlignedText, Bitext
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.domains import DomainTexts
-from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors, parse_factored_lines
+from fstmt.text.factors import CONLLU_FACTORS, Analysed, Factors
 
 _MAX_LEMMAS, _MAX_FORMS = 2, 4  # target lemmas for each source lemma, and forms of each, that are generated
 _MIN_LINK_SHARE = 0.25  # of a source lemma's links, that such a target lemma must have
@@ -47,17 +47,6 @@ def check_factors(
         raise FstmtError("to use factors, name them in text.factors, or extend the recipe called factored")
     if names and (clean.lowercase_target or clean.unpunctuate_target):
         raise FstmtError("a target with factors cannot be lower-cased or unpunctuated; do that before tagging it")
-
-
-def parse_factored_texts(texts: DomainTexts, names: Sequence[str]) -> DomainTexts:
-    """The texts with each line parsed into its words and their factors. With no factor `names`, they are unchanged."""
-    if not names:
-        return texts
-    titles = "the source", "the target", "the monolingual text"
-    source, target, extra = (
-        parse_factored_lines(enumerate(lines, 1), names, title) for lines, title in zip(texts[:3], titles, strict=True)
-    )
-    return DomainTexts(source, target, extra, texts.sizes)
 
 
 def add_factors(corpus: Corpus, texts: DomainTexts, settings: FactorSettings) -> Corpus:

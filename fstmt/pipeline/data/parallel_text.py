@@ -1,11 +1,14 @@
 """Reading one set of parallel text, whether it comes as pairs or as a source text and its translations."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, compress, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from fstmt.cascade.source import Block
+from fstmt.core.arrays import Bools
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.core.wording import format_count
@@ -17,7 +20,7 @@ from fstmt.formats.given import GivenPairs, read_given
 from fstmt.formats.languages import Languages, check_languages, refine_languages
 from fstmt.formats.lexicons import LexiconReader
 from fstmt.formats.pairs import PairReader, Pairs
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.system.inputs import make_blocks
 
 Text = FilePath | Sequence[str]  # a file, or its lines
@@ -54,6 +57,32 @@ class ParallelText(NamedTuple):
         else:
             raise FstmtError("give the training data either as --pairs, or as --source and --target, or in the recipe")
         return pairs._replace(languages=refine_languages(asked, pairs.languages))
+
+
+class DevSet(NamedTuple):
+    """A dev or test set: blocks of lines or lattices, and sets of references. A blank reference is missing."""
+
+    source: list[Block]
+    references: list[list[str]]
+
+    @property
+    def lines(self) -> list[str]:
+        """The inputs that are text, without the lattices."""
+        return [line for block in self.source if not isinstance(block, LatticeBatch) for line in block]
+
+    def select(self, wanted: Sequence[bool] | Bools) -> "DevSet":
+        """The set with only the inputs for which `wanted` is true."""
+        if all(wanted):
+            return self
+        marks = np.split(np.array(wanted), np.cumsum(list(map(len, self.source)))[:-1])
+        blocks: list[Block] = [
+            block.take(np.flatnonzero(kept).tolist())[0]
+            if isinstance(block, LatticeBatch)
+            else [*compress(block, kept)]
+            for block, kept in zip(self.source, marks, strict=True)
+            if kept.any()
+        ]
+        return DevSet(blocks, [list(compress(lines, wanted)) for lines in self.references])
 
 
 def read_text(text: Text, encoding: str) -> list[str]:

@@ -14,8 +14,15 @@ from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.pairs import Pairs
 from fstmt.pipeline.data.datasets import DataSettings, DevFiles, ParallelFiles
 from fstmt.pipeline.data.downloads import fetch_file
-from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.data.parallel_text import ParallelText, Text, group_references, make_dev_set, name_text, read_text
+from fstmt.pipeline.data.parallel_text import (
+    DevSet,
+    ParallelText,
+    Text,
+    group_references,
+    make_dev_set,
+    name_text,
+    read_text,
+)
 from fstmt.system.inputs import make_blocks
 
 
@@ -55,6 +62,7 @@ def read_data(given: GivenData, declared: DataSettings, level: str = "words") ->
         pairs = given.train.read_pairs(level)
 
     def read_set(text: ParallelText, files: DevFiles) -> DevSet:
+        """Read one dev or test set. `files` gives its lattice options and its length."""
         if text.source is None:
             dev = group_references(text._replace(languages=text.languages or pairs.languages).read_pairs(level).texts())
         else:
@@ -65,10 +73,11 @@ def read_data(given: GivenData, declared: DataSettings, level: str = "words") ->
         return dev.select([line < files.first for line in range(len(dev.references[0]))]) if files.first else dev
 
     def read_sets(text: ParallelText, name: str, declared_sets: dict[str, DevFiles]) -> dict[str, DevSet]:
+        """The given text under `name` if there is one, or else the enabled sets that the recipe declares."""
         if text.is_given:
             return {name: read_set(text, DevFiles())}
-        enabled = {name: files for name, files in declared_sets.items() if files.enabled}
-        return {name: read_set(_fetch_set(files, declared, defaults), files) for name, files in enabled.items()}
+        enabled = {key: files for key, files in declared_sets.items() if files.enabled}
+        return {key: read_set(_fetch_set(files, declared, defaults), files) for key, files in enabled.items()}
 
     dev = read_sets(given.dev, "dev", {"dev": declared.dev} if declared.dev else {}).get("dev")
     lm_texts = given.lm_texts or [fetch_file(name, declared) for name in declared.lm_text]

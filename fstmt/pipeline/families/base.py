@@ -30,7 +30,7 @@ from fstmt.models.units import UnitSettings
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.datasets import DataSettings, ScoreSettings
 from fstmt.pipeline.data.domains import DomainTexts
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.extra_components import ComponentTables, plan_extra_component
 from fstmt.pipeline.recipe_tables import PATH_SETTINGS, change_paths
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, ReorderSettings

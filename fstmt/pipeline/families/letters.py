@@ -21,7 +21,7 @@ from fstmt.core.stage_graph import Stage
 from fstmt.core.wording import format_count
 from fstmt.models.bitext import AlignedText
 from fstmt.models.units import UNIT_WEIGHTS
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.base import Classes, Recipe, TrainingSet
 from fstmt.pipeline.families.tuple_units import plan_tuple_units
 
@@ -35,9 +35,13 @@ log = logging.getLogger(__name__)
 
 
 def _refuse_domains_and_factors(settings: NgramFeature) -> NgramFeature:
+    """Refuse the n-gram settings that only models of words have."""
     if settings.domains or settings.factor:
         raise ValueError("cannot have domains or a factor, which are for models of words")
     return settings
+
+
+LetterNgrams = dict[str, Annotated[NgramFeature, AfterValidator(_refuse_domains_and_factors)]]
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,13 @@ class LetterRecipe(Recipe):
 
     family: ClassVar[str] = "letters"
     model: Literal["tuples"] = "tuples"
-    ngrams: dict[str, Annotated[NgramFeature, AfterValidator(_refuse_domains_and_factors)]] = field(
-        default_factory=dict
-    )
+    ngrams: LetterNgrams = field(default_factory=dict)
     tuple_classes: Classes = 400
     remember: bool = True  # whether the model repeats the answers of the words that it was trained on
     pieces: PieceSettings = field(default_factory=PieceSettings)
 
     def select_pairs(self, corpus: Corpus) -> Longs:
-        """The first of each distinct pair. New words resemble rare ones, so frequency is not to count."""
+        """The first of each distinct pair. New words resemble rare ones, so frequent words count no more."""
         return intern_parallel_rows(corpus.source, corpus.target)[1]
 
     def select_dev_set(self, dev: DevSet, corpus: Corpus) -> DevSet | None:
@@ -83,11 +85,9 @@ class LetterRecipe(Recipe):
         text = AlignedText(paired.source, paired.target, data.links)
         units = plan_tuple_units(self, paired, text, None, self.tuple_classes)
         units = units._replace(table=Stage.quick(_keep_letter_features, units.table))
-        stages = [
-            Stage.quick(SpeechInput, self.speech),
-            *self._plan_shared_components(data._replace(corpus=paired), units),
-        ]
-        return data.corpus, stages + plan_word_lists(data.corpus, units.table.get("units"))
+        shared = self._plan_shared_components(data._replace(corpus=paired), units)
+        word_lists = plan_word_lists(data.corpus, units.table.get("units"))
+        return data.corpus, [Stage.quick(SpeechInput, self.speech), *shared, *word_lists]
 
     def finish_model(self, model: Model, corpus: Corpus, counts: Array) -> Model:
         if not (self.remember and corpus.text.letters):

@@ -7,20 +7,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.errors import FstmtError
 from fstmt.pipeline.families.base import Recipe, get_adapter
 from fstmt.pipeline.families.letters import LetterRecipe
+from fstmt.pipeline.families.noisy_channel import ChannelRecipe
 from fstmt.pipeline.families.phrases import PhraseRecipe
 from fstmt.pipeline.families.rules import RuleRecipe
 from fstmt.pipeline.families.tuples import TupleRecipe
-from fstmt.pipeline.families.words import ChannelRecipe
-from fstmt.pipeline.recipe_errors import (
-    Mistake,
-    describe_validation_error,
-    find_line,
-    find_misplaced_booleans,
-    join_keys,
-)
+from fstmt.pipeline.recipe_errors import Mistake, describe_validation_error, find_misplaced_booleans
 from fstmt.pipeline.recipe_tables import apply_changes, merge_tables
 
 _WORD_FAMILIES = {"tuples": TupleRecipe, "phrases": PhraseRecipe, "hiero": RuleRecipe, "channel": ChannelRecipe}
@@ -41,11 +35,7 @@ def parse_recipe(table: dict[str, Any], changes: Mapping[str, Any] | None, files
             return recipe
     except ValidationError as invalid:
         mistake = describe_validation_error(invalid.errors(), table, family)
-    if not any(f"{key}.".startswith(f"{join_keys(mistake.keys)}.") for key in changes or ()):
-        for path in files:
-            if line := find_line(path, mistake.keys):
-                raise InputError(path, line, mistake.problem)
-    raise FstmtError(mistake.problem)
+    raise mistake.make_error(files, changes or ())
 
 
 def _choose_family(table: dict[str, Any]) -> type[Recipe]:

@@ -57,7 +57,7 @@ def _extract_phrase_units(
     counterparts: Counterparts | None,
     vocab_size: int,
     reorders: bool,
-    translations: int,
+    max_translations: int,
     settings: PhraseSettings,
     *classes: Ints,
 ) -> _PhraseUnits:
@@ -75,6 +75,6 @@ def _extract_phrase_units(
     if classes:
         as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))
     tuples, units = extract_phrases(
-        bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, translations
+        bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, max_translations
     )
     return _PhraseUnits(order, choices[:words], PhraseTable(tuples, units))

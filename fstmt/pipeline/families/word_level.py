@@ -22,18 +22,13 @@ from fstmt.models.counterparts import learn_counterparts
 from fstmt.models.link_completion import complete_links
 from fstmt.pipeline.data.dev_selection import SentenceIndex, filter_dev_set
 from fstmt.pipeline.data.domains import DomainSettings, DomainTexts, add_domains, check_domains
-from fstmt.pipeline.data.encoding import DevSet
-from fstmt.pipeline.data.factors import (
-    FactorSettings,
-    add_factors,
-    add_generated_forms,
-    check_factors,
-    parse_factored_texts,
-)
+from fstmt.pipeline.data.factors import FactorSettings, add_factors, add_generated_forms, check_factors
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.base import Recipe, TrainingSet, UnitPlan
 
 
 def _refuse_tuple_ngrams(settings: NgramFeature) -> NgramFeature:
+    """Refuse an enabled n-gram model over tuples, in a family that has none."""
     if settings.enabled and settings.over.startswith("tuple"):
         raise ValueError(f"cannot be over {settings.over}, as this family has no text of tuples; set enabled to false")
     return settings
@@ -60,7 +55,7 @@ class WordLevelRecipe(Recipe):
         texts = super().gather_texts(source, target, extra)
         for domain in self.domains.values():
             texts = texts.append_domain(domain, self.clean)
-        return parse_factored_texts(texts, self.text.factors)
+        return texts.parse_factors(self.text.factors) if self.text.factors else texts
 
     def annotate_corpus(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
         if self.text.factors:
@@ -94,7 +89,7 @@ class WordLevelRecipe(Recipe):
         raise NotImplementedError
 
     def _prepare_text(self, data: TrainingSet) -> tuple[AlignedText, Stage | None]:
-        """The text to extract units from, and the stage that finds its words' counterparts."""
+        """The aligned text to extract units from, and any stage that finds the words that a unit may not drop."""
         text = add_generated_forms(data.corpus, data.links, self.factors.generate_up_to)
         share = self.units.droppable_share
         return text, Stage.sharded("Finding counterparts", learn_counterparts, text, share) if share else None

@@ -12,7 +12,7 @@ from fstmt.cascade.source import Block
 from fstmt.core.parallel import Workers
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.datasets import MetricName, ScoreSettings
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.system.system import System
 from fstmt.text.factors import parse_factors
 
@@ -29,6 +29,7 @@ class Coverage:
 
     @property
     def percent(self) -> float:
+        """The unknown tokens as a percentage of all."""
         return 100 * self.unknown / max(self.tokens, 1)
 
 
