@@ -13,7 +13,6 @@ from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
 from fstmt.core.lines import open_binary, read_blocks, read_lines, split_tokens
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
-from fstmt.core.wording import format_count
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
@@ -109,7 +108,8 @@ def mix(
     if not weight and dev is None:
         raise FstmtError("give --dev to fit the weights on, or a --weight for each model")
     if weight and (len(weight) != len(models) or not all(1e-9 <= each <= 1e9 for each in weight)):
-        raise FstmtError(f"give a --weight above 0 for each model ({format_count(len(models), 'weight')} in all)")
+        which = "the model" if len(models) == 1 else f"each of the {len(models)} models"
+        raise FstmtError(f"give a --weight above 0 for {which}")
     _check_destination(output, [*models, dev])
     read = [_read_model(path, model_encoding) for path in models]
     vocab = Vocab(word for _, own in read for word in own.words)
