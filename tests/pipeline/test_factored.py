@@ -11,7 +11,7 @@ from fstmt.formats.conllu import read_conllu
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.pipeline.data.datasets import ScoreSettings
-from fstmt.pipeline.data.encoding import DevSet
+from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.reports import evaluation
 from fstmt.reorder.dependency_trees import TreeReorderer, reorder_by_trees
 from fstmt.text.factors import parse_factors
@@ -164,5 +164,5 @@ def test_mistakes_are_named(tmp_path, settings, message):
 def test_test_sets_are_scored_on_words_alone(tmp_path):
     source, target = "a|a|X b|b|Y c|c|X d|d|Y", "p|p|D q|q|N r|r|D s|s|N"
     system = train([(source, target, "0-0 1-1 2-2 3-3")] * 3, folder=tmp_path)
-    result = evaluation.tested(system, DevSet([[source]], [[target]]), ScoreSettings(("bleu",)), ONE_THREAD)
+    result = evaluation.evaluate_system(system, DevSet([[source]], [[target]]), ScoreSettings(("bleu",)), ONE_THREAD)
     assert [each.score for each in result.scores.values()] == [pytest.approx(100)] and result.coverage.unknown == 0
