@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from fstmt.components.ngram_training import plan_symbol_text
+from fstmt.components.ngram_training import plan_word_text
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.arrays import Ints, Longs
 from fstmt.core.ragged import intern_parallel_rows
@@ -31,12 +31,8 @@ class PhraseRecipe(WordLevelRecipe):
 
     def _plan_units(self, data: TrainingSet) -> UnitPlan:
         corpus, (text, counterparts) = data.corpus, self._prepare_text(data)
-        sides = {"source": (corpus.source, corpus.source_vocab), "target": (corpus.all_target, corpus.target_vocab)}
-        classes = [
-            plan_symbol_text(f"{side} words", sentences, len(vocab), self.classes).classes
-            for side, (sentences, vocab) in sides.items()
-            if self.phrases.templates
-        ]
+        both_sides = self._plan_source_features(corpus).get("word_class"), plan_word_text(corpus, self.classes).classes
+        classes = both_sides if self.phrases.templates else ()
         limits = len(corpus.source_vocab), self.reorder.method != "none", self.units.max_translations
         found = Stage.cached(
             "Extracting phrases", _extract_phrase_units, text, counterparts, *limits, self.phrases, *classes
