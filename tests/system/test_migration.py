@@ -1,6 +1,21 @@
-"""Models stored by released versions. Each archive has one, trained on some of the demo's pairs, and its answers."""
+"""Models stored by released versions open whole, and translate as they did.
+
+The archive was made with the release that wrote format 1. Each model was trained with 6 word classes on about 90 of
+the demo's pairs, by the recipe or the reordering method that it is named after, except for these:
+
+- factored, trees: `factored` on the same pairs with made-up tags and heads, without and with `factors.tree`;
+- g2p, characters: the demo's Spanish words, with made-up pronunciations, or with misspellings and a word list;
+- morphs: `default` with `text.morphs = "both"`;
+- transliterator: `monotone` on made-up names and their Cyrillic spellings;
+- imported: the phrase table and the ARPA file of an exported `monotone` model;
+- categories: `default` with a grammar of digits as a category;
+- customised, customised-hiero: with a grammar at each place, a forced and a forbidden term, and a memory.
+
+`expected.json` has that release's translation, score and MBR translation of some lines and lists of hypotheses.
+"""
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -8,19 +23,71 @@ import pytest
 
 import fstmt
 
+RENAMED = {"forbidden": "terms"}
+ARCHIVE = Path(__file__).parent / "released" / "format-1.tar.xz"
+with tarfile.open(ARCHIVE) as listing:
+    NAMES = [name for name in listing.getnames() if "/" not in name]
 
-def list_checksums(folder):
-    return {path.name.split(".")[-2] for path in folder.glob("*.npy")}
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
-@pytest.mark.parametrize("name", ["format-1"])
-def test_a_released_model_opens_whole_and_translates_as_it_did(name, tmp_path):
-    with tarfile.open(Path(__file__).parent / "released" / f"{name}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    system = fstmt.load(tmp_path / "model")
-    for line, (text, score) in json.loads((tmp_path / "expected.json").read_text("utf-8")).items():
-        assert system.translate(line) == text
-        assert system.nbest(line, 1)[0].score == pytest.approx(score, abs=0.01)
+def read_cases(folder):
+    return json.loads((folder / "expected.json").read_text("utf-8"))
+
+
+def list_leaves(value, key=""):
+    """Each stored setting with its field's name, and each array's checksum."""
+    if isinstance(value, dict):
+        return {leaf for name, item in value.items() for leaf in list_leaves(item, name)}
+    if isinstance(value, list):
+        return {leaf for item in value for leaf in list_leaves(item, key)}
+    return set() if value is None else {(key, value)}
+
+
+def read_contents(folder):
+    manifest = json.loads((folder / "fstmt.json").read_text("utf-8"))
+    checksums = {name: name.rpartition(".")[2] for name in manifest["arrays"]}
+    return {(key, checksums.get(value, value)) for key, value in list_leaves(manifest["contents"])}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_translates_as_it_did(name, released, tmp_path):
+    opened = fstmt.load(released / name / "model")
+    opened.save(tmp_path / "again")
+    for system in opened, fstmt.load(tmp_path / "again"):
+        for case in read_cases(released / name):
+            best = system.nbest(case["source"], 1)[0]
+            if any(notice.kind == "omitted" for notice in best.warnings):
+                # Under a target grammar, that release left out more words than a forbidden term made it.
+                assert "gato" not in best.text
+                assert set(re.findall(r"\w+", best.text)) >= {"come", "pan", "housegarden"}
+                continue
+            assert system.translate(case["source"]) == case["text"]
+            assert system.with_mbr().translate(case["source"]) == case["mbr"]
+            # That release did not look lattices up among the remembered words, so it scored their guesses.
+            if isinstance(case["source"], str) or best.features["input-words"]:
+                assert best.score == pytest.approx(case["score"], abs=0.01)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_array_and_setting_is_carried_over(name, released, tmp_path):
+    system = fstmt.load(released / name / "model")
     system.save(tmp_path / "again")
-    assert list_checksums(tmp_path / "again") >= list_checksums(tmp_path / "model")
-    assert fstmt.retune(system, ["The dog runs."], ["El perro corre."]).weights.keys() == system.weights.keys()
+    stored = {(RENAMED.get(key, key), value) for key, value in read_contents(released / name / "model")}
+    assert stored - read_contents(tmp_path / "again") == set()
+    assert {feature for each in system.components.values() for feature in each.features} <= system.weights.keys()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_can_be_tuned_again(name, released):
+    system, cases = fstmt.load(released / name / "model"), read_cases(released / name)[:2]
+    lines, texts = [case["source"] for case in cases], [case["text"] for case in cases]
+    tuned = fstmt.retune(system, lines, texts, {"tune.iterations": 1, "search.beam": 7}, threads=1)
+    assert (tuned.weights.keys(), tuned.components.keys()) == (system.weights.keys(), system.components.keys())
+    assert (tuned.model.search.beam >= 7, tuned.translate(lines, threads=1)) == (True, texts)
