@@ -62,9 +62,8 @@ class Component(Tagged):
     kind: ClassVar[str]
     position: ClassVar[Position]
     is_tuned: ClassVar[bool] = True  # whether it takes part in tuning
-    is_saved: ClassVar[bool] = True  # false for what is chosen anew for each run
     is_removable: ClassVar[bool] = True  # false if other components are built on it
-    refusals: ClassVar[Mapping[str, str]] = {}  # for "explain", "export" or "exact search", why that cannot be done
+    refusals: ClassVar[Mapping[str, str]] = {}  # why it cannot do "explain", "export", "exact search" or "save"
     recipe_section: ClassVar[str] = ""  # whose settings `reconfigure` takes when a model is tuned again
 
     @property
@@ -97,6 +96,10 @@ class Component(Tagged):
     def get_weights(self, model: "Model") -> dict[str, float]:
         """The model's weights for its features."""
         return {name: model.weights[name] for name in self.features}
+
+    def refuse(self, task: str, reason: str) -> FstmtError:
+        """The error for a task that it cannot take part in."""
+        return FstmtError(f"{task} is refused, as the model has the component {self.name}: {reason}")
 
     def get_tag(self) -> str:
         if (tag := find_tag(type(self))) is None:
@@ -168,7 +171,7 @@ class Model:
         """Refuse a task by the name of the first component that cannot take part in it."""
         for component in self.components:
             if reason := component.refusals.get(task):
-                raise FstmtError(f"{task} is refused, as the model has the component {component.name}: {reason}")
+                raise component.refuse(task, reason)
 
     def with_component(self, new: Component, first: bool = False) -> "Model":
         """The model with a component in the place of its namesake, or else last at its position, or `first` there."""

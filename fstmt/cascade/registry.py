@@ -23,6 +23,7 @@ _BUILT_IN = {
     "word-list": "word_lists:WordList",
     "forbidden-terms": "glossary:ForbiddenTerms",
     "target-grammar": "grammars:TargetGrammar",
+    "mbr": "mbr:MinimumBayesRisk",
 }
 _BUILT_IN_TAGS = {f"fstmt.components.{place}": tag for tag, place in _BUILT_IN.items()}
 _registered: dict[str, type] = {}

@@ -1,6 +1,6 @@
 """The one function that translates a block. Plain text, lists, lattices and documents are views of its results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -15,6 +15,7 @@ from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Notice, Options, Result
 from fstmt.cascade.source import Block, apply_source_stages, split_source_stages, tokenise_block
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.morphs import join_morphs
 from fstmt.text.sentences import SentenceSplitter
 
 
@@ -24,7 +25,7 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
     if isinstance(block, LatticeBatch):
-        return _translate_sentences(model, block, options, exact_states)
+        return _recall(model, block, _translate_sentences(model, block, options, exact_states))
     splitter = model.derive(_build_splitter)
     split = list(map(splitter.split, block)) if model.text.source else []
     if max(map(len, split), default=1) == 1:
@@ -32,7 +33,7 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     sentences = [sentence for parts in split for sentence in parts[::2]]
     results = _recall(model, sentences, _translate_sentences(model, sentences, options, exact_states))
     for index, marker in splitter.find_markers(split):
-        results[index] = results[index].with_fixed_text(marker)
+        results[index] = _fix_text(model, results[index], marker)
     unused = iter(results)
     lines = [
         next(unused)
@@ -43,26 +44,41 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     return _recall(model, block, lines)
 
 
-def _list_memories(model: Model) -> list[SourceStage]:
+def list_memories(model: Model) -> list[SourceStage]:
+    """The source stages that have stored translations."""
     return [stage for stage in model.select(SourceStage) if type(stage).recall is not SourceStage.recall]
 
 
 def _build_splitter(model: Model) -> SentenceSplitter:
-    phrases, memories = (
-        chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage)),
-        _list_memories(model),
-    )
+    phrases = chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage))
+    memories = list_memories(model)
     casing = model.text.source.casing if model.text.source else None
     return SentenceSplitter(casing, phrases, lambda text: any(memory.recall(text) is not None for memory in memories))
 
 
-def _recall(model: Model, texts: Sequence[str], results: list[Result]) -> list[Result]:
-    """The results, with a stored translation in the place of each that has one."""
-    for memory in _list_memories(model):
+def _recall(model: Model, block: Block, results: list[Result]) -> list[Result]:
+    """The results, with a stored translation in the place of each that has one. A lattice counts as its best path."""
+    for memory in list_memories(model):
+        texts = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
         for index, stored in enumerate(map(memory.recall, texts)):
             if stored is not None:
-                results[index] = results[index].with_fixed_text(stored)
+                results[index] = _fix_text(model, results[index], stored)
     return results
+
+
+def split_target_words(model: Model, text: str) -> list[str]:
+    """A target text as the words of output lattices: the model's tokens, with any morphs joined."""
+    tokens = model.text.target_tokens(text)
+    return join_morphs(tokens) if model.text.target_morphs else tokens
+
+
+def _fix_text(model: Model, result: Result, text: str) -> Result:
+    """The result with a text that was not searched for. Its lattice, if it has one, holds that text alone."""
+    if result.lattice:
+        path = LatticeBatch.from_sentences([split_target_words(model, text)])
+        graph = path.graph._replace(features=np.zeros((len(path.graph.label), len(result.lattice.weights)), np.float32))
+        result = result._replace(lattice=replace(result.lattice, graph=graph, vocab=path.vocab))
+    return result.with_fixed_text(text)
 
 
 def _translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
@@ -81,7 +97,7 @@ def _translate_sentences(model: Model, block: Block, options: Options, exact_sta
 def _translate_with_word(searcher: Searcher, one: Batch, words: Batch, wordless: Result) -> Result:
     """Search again for an input whose translation had no word. If the model has no other, the input is copied."""
     (result,) = replace(searcher, model=searcher.model.derive(require_word)).solve(one)
-    return wordless.with_fixed_text(copy_input(words)) if result.is_rejected else result
+    return _fix_text(searcher.model, wordless, copy_input(words)) if result.is_rejected else result
 
 
 def _list_letters(model: Model) -> set[str]:

@@ -13,7 +13,7 @@ from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import concatenate_ranges
 from fstmt.core.trie import NO_NODE, Trie
-from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
+from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.grammar.spans import ArcPath, Span
@@ -175,7 +175,7 @@ class _ForbiddenIndex:
         banned = set(map(tuple, self.alphabet.encode(self.keys).to_lists()))
         prefixes = sorted({term[:end] for term in banned for end in range(len(term) + 1)} | {()})
         state = {prefix: number for number, prefix in enumerate(prefixes)}
-        arcs = {(0, label): (0, 0.0) for label in range(len(self.alphabet))}
+        arcs = {(0, label): (0, 0.0) for label in range(END, len(self.alphabet))}
         failure = [NO_STATE]
         for prefix in prefixes[1:]:
             suffixes = [prefix[start:] for start in range(len(prefix) + 1)]

@@ -17,10 +17,8 @@ from fstmt.rescore.list_mbr import SentenceLists, expected_bleu
 class MinimumBayesRisk(TargetStage):
     """Chooses by the model's `mbr` settings, from the whole lattice or from a list of the `nbest` sentences."""
 
-    name: ClassVar[str] = "mbr"
     position: ClassVar[Position] = Position.DECISION
     is_tuned: ClassVar[bool] = False
-    is_saved: ClassVar[bool] = False
     nbest: int | None = None
 
     @property

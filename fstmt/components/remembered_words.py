@@ -17,6 +17,7 @@ from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
+from fstmt.fst.paths import best_paths, path_labels
 from fstmt.text.letters import SPACE
 
 REMEMBERED_FEATURES = {"remembered": Feature(1.0, "a rare answer for this word in training")}
@@ -25,7 +26,10 @@ _TIE_BREAK = 1e-3
 
 @dataclass(frozen=True)
 class RememberedWords(SourceStage):
-    """Replaces the letters of a training word by an arc for each of its answers. It has a row for each such pair."""
+    """Replaces the letters of a training word by an arc for each of its answers. It has a row for each such pair.
+
+    A lattice counts as its best path.
+    """
 
     position: ClassVar[Position] = Position.INPUT
     is_tuned: ClassVar[bool] = False  # weights matter only for new words
@@ -41,9 +45,10 @@ class RememberedWords(SourceStage):
         return model.text.letters is not None and self.answers.values.max(initial=0) < len(model.target_vocab)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
-        if not (batch.is_text and model.text.letters):
-            return batch
-        words = batch.lattices.vocab.decode(batch.lattices.graph.labels())
+        assert model.text.letters
+        graph = batch.lattices.graph
+        best = graph.labels() if batch.is_text else path_labels(graph, best_paths(graph, batch.lattices.costs()))
+        words = batch.lattices.vocab.decode(best)
         keys = _hash_words(words)
         first, end = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
         seen, rows, owner = end > first, concatenate_ranges(first, end), np.repeat(np.arange(len(words)), end - first)

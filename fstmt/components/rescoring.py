@@ -1,6 +1,7 @@
 """Rescoring the lattices of translations with a further language model or acceptor."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import Machine, TargetStage
-from fstmt.cascade.model import Model, Position, check_weight
+from fstmt.cascade.model import Feature, Model, Position, check_weight
 from fstmt.core.arrays import Array, Floats
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD
@@ -29,7 +30,7 @@ class LatticeRescoring(TargetStage):
 
     position: ClassVar[Position] = Position.RESCORING
     is_tuned: ClassVar[bool] = False
-    is_saved: ClassVar[bool] = False
+    refusals: ClassVar[Mapping[str, str]] = {**TargetStage.refusals, "save": "it is for one run; add it after loading"}
     feature: str
     scorer: LatticeScorer
     weight: float
@@ -39,13 +40,17 @@ class LatticeRescoring(TargetStage):
     def name(self) -> str:
         return self.feature
 
+    @property
+    def features(self) -> dict[str, Feature]:
+        return {self.name: Feature(self.weight, "the rescoring model's cost")}
+
     def apply(self, batch: Batch, model: Model) -> Batch:
-        lattices, limits = batch.lattices, PruningLimits(model.search.beam, model.search.expansions)
-        if self.taken_from in lattices.weights:
-            lattices = replace(
-                lattices, weights=lattices.weights | {self.taken_from: lattices.weights[self.taken_from] - self.weight}
-            )
-        return batch.rewrite(*rescore_lattices(lattices, self.scorer, self.name, self.weight, limits))
+        weight, weights = model.weights[self.name], dict(batch.lattices.weights)
+        if self.taken_from in weights:
+            weights[self.taken_from] -= weight
+        lattices = replace(batch.lattices, weights=weights)
+        limits = PruningLimits(model.search.beam, model.search.expansions)
+        return batch.rewrite(*rescore_lattices(lattices, self.scorer, self.name, weight, limits))
 
 
 def read_rescoring(model: Model, source: Any, weight: float | None, encoding: str) -> LatticeRescoring:

@@ -9,13 +9,12 @@ import numpy as np
 
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.run import translate_block
+from fstmt.cascade.run import split_target_words, translate_block
 from fstmt.core.arrays import Doubles
 from fstmt.core.ragged import lengths_to_offsets
 from fstmt.fst.lattice import Lattice
 from fstmt.fst.levels import compute_levels
 from fstmt.fst.paths import backward_costs
-from fstmt.text.morphs import join_morphs
 
 _BEAM, _EXPANSIONS = 10.0, 200
 _EDIT_COST, _SUBSTITUTION_COST = 8.0, 7.0
@@ -25,7 +24,7 @@ def complete_translation(model: Model, source: str, prefix: str) -> str:
     """`prefix` as it is, and then the best way on. Unless it ends in a space, its last word may be unfinished."""
     text, lattice = model.text, translate_block(model.derive(_widen_search), [source], Options(lattice=True))[0].lattice
     assert lattice
-    typed = join_morphs(text.target_tokens(prefix)) if text.target_morphs else text.target_tokens(prefix)
+    typed = split_target_words(model, prefix)
     ending, rest = _find_continuation(
         lattice.without_epsilons(), [word.lower() for word in typed], prefix[-1:].isalnum()
     )

@@ -14,8 +14,9 @@ def load_model(folder: Path) -> Model:
 
 
 def save_model(model: Model, folder: Path, replacing: str | None = None) -> None:
-    """Store a model, without the components that are chosen for each run. See `storage.save`."""
-    storage.save(model.keep_components(lambda component: component.is_saved), folder, replacing=replacing)
+    """Store a model with all its components, or refuse by the name of one. See `storage.save`."""
+    model.check_supports("save")
+    storage.save(model, folder, replacing=replacing)
 
 
 def update_model(folder: Path, change: Callable[[Model], Model]) -> None:

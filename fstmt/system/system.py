@@ -50,7 +50,7 @@ class System(PicklableWithoutCaches):
         self.warning_log = WarningLog()
 
     def save(self, path: str | Path) -> None:
-        """Store the model in a folder. Exact search, MBR and `with_rescoring` are for one run, and are not stored."""
+        """Store the model in a folder. Exact search is not stored, and a system from `with_rescoring` is refused."""
         save_model(self.model, Path(path))
 
     @property
@@ -151,9 +151,9 @@ class System(PicklableWithoutCaches):
         return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.languages)))
 
     def _with_second_pass(self, stage: TargetStage) -> "System":
-        """The first stage that is chosen for a run widens the search, so that it has rivals to choose from."""
+        """The first stage that is added after tuning widens the search, so that it has rivals to choose from."""
         model = self.model
-        if all(component.is_saved for component in model.components):
+        if all(earlier.is_tuned for earlier in model.select(TargetStage)):
             model = replace(model, search=model.search.widened(model.mbr.widening))
         return self._with_model(model.with_component(stage))
 

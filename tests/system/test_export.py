@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exported import compose_in_pynini, word_of
 
 import fstmt
 from fstmt.core.errors import FstmtError
@@ -36,11 +37,6 @@ def best(system, sentence):
     return found.words, pytest.approx(found.cost, abs=5e-3)
 
 
-def word_of(symbol):
-    vocab = Vocab()
-    return vocab.spellings[vocab.add_symbol(re.sub(r"&#(\d+);", lambda found: chr(int(found[1])), symbol))]
-
-
 def run_readme(folder, block=0, number=1):
     """The tokens and cost that the README's own commands print."""
     script = re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)[block]
@@ -51,16 +47,6 @@ def run_readme(folder, block=0, number=1):
     *arcs, final = (line.split("\t") for line in done.stdout.decode().splitlines())
     costs = [*(cost for arc in arcs for cost in arc[3:]), *final[1:]]
     return [word_of(arc[2]) for arc in arcs], sum(map(float, costs))
-
-
-def compose_in_pynini(machines, lattice):
-    parts = dict(machines.components())
-    for stage, reads in ("units", "tuples"), ("spell-out", "words"):
-        lattice = (lattice @ parts[stage]).project("output")
-        for scorer in (each for each in machines.scorers if each.reads == reads):
-            lattice = (lattice @ parts[f"{scorer.name}.labels"] @ parts[f"{scorer.name}.model"]).project("input")
-    path = pynini.shortestpath(lattice).paths()
-    return [word_of(lattice.output_symbols().find(label)) for label in path.olabels() if label], float(path.weight())
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +79,15 @@ def test_failure_arcs_are_exact_with_a_phi_matcher(demo_system, tmp_path):
     write_export(Machines(demo_system.model, SENTENCES, "failure"), tmp_path)
     for number, sentence in enumerate(SENTENCES, 1):
         assert run_readme(tmp_path, number=number) == best(demo_system, sentence)
+
+
+@needs("fstcompose")
+@pytest.mark.parametrize("backoff", ["expanded", pytest.param("failure", marks=needs("fstspecial")), "epsilon"])
+def test_a_forbidden_term_holds_under_every_kind_of_back_off(demo_system, tmp_path, backoff):
+    write_export(demo_system.with_glossary(forbidden=["perro negro"]).machines(["The black dog."], backoff), tmp_path)
+    words, _ = run_readme(tmp_path)
+    assert {"perro", "negro"} <= set(words)
+    assert "perro negro" not in " ".join(words)
 
 
 @needs("fstcompose")

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.cascade.batch import END, START
+from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.links import find_word_sources, sort_by_position
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.run import translate_block
+from fstmt.cascade.run import list_memories, translate_block
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import prepare_source
 from fstmt.core.arrays import Floats
@@ -67,7 +68,8 @@ class Explanation:
     shares: list[Share]
     rivals: list[Rival]
     lattice: Lattice
-    final: str  # what the system answers, once any steps after the search have had their say
+    final: str  # what the system answers, which the components in `later` may have changed
+    later: list[str]  # the names of the memories and target stages, which act after the search
     verdict: Verdict | None = None
 
     @property
@@ -104,7 +106,10 @@ def explain(
     sources = enumerate(find_word_sources(search).to_lists())
     links = sorted((position_of[arc], word) for word, arcs in sources for arc in arcs if arc in position_of)
     shares, final = shares_of(model, chosen.features), translate_block(model, [sentence], Options())[0].text
-    explanation = Explanation(sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final)
+    later = [stage.name for stage in [*model.select(TargetStage), *list_memories(model)]]
+    explanation = Explanation(
+        sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final, later
+    )
     if want is None:
         return explanation
     wanted = by_text[want].words if want in by_text else model.text.target_tokens(want)

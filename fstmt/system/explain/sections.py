@@ -35,7 +35,8 @@ def number(value: float) -> str:
 
 def sections(explanation: Explanation) -> Iterator[Section]:
     if explanation.final != explanation.translation:
-        yield Section("After the search", [f"All below is about the search. A later step made it: {explanation.final}"])
+        notes = [f"All below is about the search. A later step made it: {explanation.final}"]
+        yield Section("After the search", notes + [f"{name} acts after the search." for name in explanation.later])
     if explanation.verdict:
         yield _verdict(explanation.verdict)
     yield Section(

@@ -6,12 +6,14 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from fstmt.cascade.contracts import Machine
-from fstmt.cascade.model import Model
+from fstmt.cascade.contracts import Machine, SourceStage
+from fstmt.cascade.model import Model, Position
 from fstmt.cascade.pynini_cascade import PyniniCascade, scale_machine
+from fstmt.cascade.run import list_memories
 from fstmt.cascade.source import Block, prepare_source
 from fstmt.core.errors import FstmtError
-from fstmt.core.vocab import EPSILON, UNKNOWN
+from fstmt.core.vocab import END, EPSILON, UNKNOWN
+from fstmt.fst.machine import NO_STATE, Fst
 from fstmt.fst.openfst import import_pynini, machine_to_pynini
 from fstmt.fst.transducers import rewrites, singles, symbol_table
 from fstmt.models.word_choice import CHOICES
@@ -22,13 +24,23 @@ Backoff = Literal["auto", "expanded", "failure", "epsilon"]
 SMALL_MACHINE = 5_000_000  # arcs, once expanded
 
 
+def _check_exportable(model: Model, has_sentences: bool) -> None:
+    """Refuse a model with a component whose effect no exported machine would have."""
+    model.check_supports("export")
+    if memories := list_memories(model):
+        raise memories[0].refuse("export", "it matches lines as they are typed, and machines read only tokens")
+    for stage in model.select(SourceStage):
+        if not has_sentences and Position.SOURCE <= stage.position <= Position.EXTRA_UNITS:
+            raise stage.refuse("export", "it acts on each sentence's input machine, so give the sentences (--input)")
+
+
 class Machines:
     """A model as pynini machines, with its weights multiplied in. The alphabets include the sentences' words."""
 
     def __init__(self, model: Model, sentences: Block = (), backoff: Backoff = "auto") -> None:
         if backoff not in get_args(Backoff):
             raise FstmtError(f"back-off cannot be {backoff!r}; it is one of {', '.join(get_args(Backoff))}")
-        model.check_supports("export")
+        _check_exportable(model, bool(len(sentences)))
         self.pynini, self.model = import_pynini(), model
         self.cascade = PyniniCascade(model, prepare_source(model, sentences) if len(sentences) else None)
         self.scorers = self.cascade.scorers
@@ -69,4 +81,17 @@ class Machines:
     def _machine(self, scorer: Scorer) -> Any:
         machine = scale_machine(scorer.fst, self.cascade.weights[scorer.name])
         backoff = "exact" if self.backoff == "expanded" else self.backoff
+        # OpenFst has no arcs of infinite cost, and without them a path would back off instead of being rejected.
+        if np.isinf(machine.rows["cost"]).any() and scorer.name not in (each.name for each in self.ngram_scorers):
+            machine, backoff = (_reject_by_dead_end(machine), backoff) if backoff == "failure" else (machine, "exact")
         return machine_to_pynini(machine, self.symbols.labels_of(scorer), backoff)
+
+
+def _reject_by_dead_end(machine: Fst) -> Fst:
+    """The same acceptor, with each word's arc of infinite cost turned into a free arc to a state with no way on."""
+    arcs = machine.to_arcs()
+    rejects = np.isinf(arcs.cost) & (arcs.label != END)
+    arcs.next_state[rejects], arcs.cost[rejects] = len(arcs.failure_state), 0
+    failure_state, failure_cost = np.pad(arcs.failure_state, (0, 1)), np.pad(arcs.failure_cost, (0, 1))
+    failure_state[-1] = NO_STATE
+    return Fst.from_arcs(arcs._replace(failure_state=failure_state, failure_cost=failure_cost))

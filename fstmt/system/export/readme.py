@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from fstmt.cascade.model import Position
 from fstmt.system.export.joint_transducer import joint_scorer
 from fstmt.system.export.machines import Machines
 
@@ -22,6 +23,8 @@ Weights are tropical costs, with the feature weights of `weights.tsv` multiplied
 | `NAME.arpa` | The same n-gram model, unweighted |
 | `*.syms` | Symbol tables. `\\<s>` is the word `<s>`, and `&#N;` is the character with code N |
 | `phrase-table` | The units for Moses: p(s\\|t), lex(s\\|t), p(t\\|s), lex(t\\|s). Source words are in target order |
+
+The components that act only through `input/N.fst`, and so not on an input of your own, are: {stages}.
 """
 _BACKOFF = {
     "expanded": "Back-off is expanded into ordinary arcs, so composition is exact.",
@@ -63,7 +66,9 @@ def file_name(name: str, suffix: str) -> str:
 
 def readme(machines: Machines, failure_labels: dict[str, int]) -> str:
     commands = "\n".join(_commands(machines, failure_labels))
-    text = _INTRODUCTION + _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
+    stages = [stage.name for stage in machines.model.components if stage.position < Position.TABLE]
+    text = _INTRODUCTION.format(stages=", ".join(stages) or "none")
+    text += _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
     if joint := joint_scorer(machines):
         letter = next(filter(str.isalnum, machines.symbols.source), "<eps>")
         text += _JOINT.format(name=f"`{file_name(joint.name, 'arpa')}`", letter=letter)
