@@ -100,10 +100,8 @@ class Searcher:
         searcher, paths = Searcher(by_cost, replace(self.options, lattice=False)), wanted
         sizes = {index: 0 for index, result in enumerate(results) if len(result.nbest) < wanted and not result.warnings}
         while waiting := list(sizes):
-            settings, paths = (
-                replace(settings, expansions=min(_GROWTH * settings.expansions, MAX_EXPANSIONS)),
-                2 * paths,
-            )
+            settings = replace(settings, expansions=min(_GROWTH * settings.expansions, MAX_EXPANSIONS))
+            paths *= 2
             at_once = max(_WORK_AT_ONCE // max(settings.expansions, paths), 1)
             for indices in (waiting[start : start + at_once] for start in range(0, len(waiting), at_once)):
                 found, graph = searcher._attempt(batch.take(indices), settings, _NO_BEAM, paths)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from fstmt.cascade.results import Notice
 from fstmt.core.arrays import Array, Bools, Longs
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.epsilons import remove_epsilons
 from fstmt.fst.lattice import LatticeBatch
@@ -110,18 +109,16 @@ class Batch:
         if values.shape != graph.label.shape or not np.isfinite(values).all():
             raise FstmtError(f"the feature {name} needs a finite number for each of the {len(graph.label)} arcs")
         graph = graph._replace(features=np.column_stack([graph.features, values]))
-        return replace(
-            self, lattices=replace(self.lattices, graph=graph, weights=self.lattices.weights | {name: weight})
-        )
+        weights = self.lattices.weights | {name: weight}
+        return replace(self, lattices=replace(self.lattices, graph=graph, weights=weights))
 
     def with_forced(self, translations: Sequence[Forced], which: Longs) -> "Batch":
         """The batch in which each arc i with `which[i] >= 0` is translated as `translations[which[i]]`."""
         table, rows = self.attributes.get(FORCED) or Attribute([], np.full(len(which), NO_ARC))
         forced = Attribute([*table, *translations], np.where(which >= 0, len(table) + which, rows))
         graph = self.lattices.graph._replace(label=np.where(which >= 0, np.int32(UNKNOWN), self.lattices.graph.label))
-        return replace(
-            self, lattices=replace(self.lattices, graph=graph), attributes={**self.attributes, FORCED: forced}
-        )
+        attributes = {**self.attributes, FORCED: forced}
+        return replace(self, lattices=replace(self.lattices, graph=graph), attributes=attributes)
 
     def with_notices(self, indices: Sequence[int], notice: Notice) -> "Batch":
         """The batch with a warning about each of these inputs."""
@@ -145,15 +142,9 @@ class Batch:
         batch = self.rewrite(lattices, first, last)
         if not (is_translation and spans):
             return batch
-        arcs, ends = (
-            [arc for span in spans for arc in span.arcs],
-            lengths_to_offsets([len(span.arcs) for span in spans]).tolist(),
-        )
-        words = self.get_words(np.array(arcs))
-        sources = (" ".join(words[start:end]) for start, end in pairwise(ends))
-        return batch.with_forced(
-            [Forced(source, span.words) for source, span in zip(sources, spans, strict=True)], which
-        )
+        words = iter(self.get_words(np.array([arc for span in spans for arc in span.arcs])))
+        translations = [Forced(" ".join(islice(words, len(span.arcs))), span.words) for span in spans]
+        return batch.with_forced(translations, which)
 
     def respell(self, spell: Callable[[str], Sequence[str]]) -> "Batch":
         """Replace each word by the zero or more words that `spell` returns for it."""

@@ -1,6 +1,7 @@
 """The four kinds of component: input lattice ∘ source stages ∘ units ∘ machines in the search ∘ target stages."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 from fstmt.cascade.batch import Batch
@@ -55,13 +56,26 @@ class Machine(Component):
     def fits(self, model: Model) -> bool:
         scorer = self.get_scorer(model)
         symbols = len(model.target_vocab) if scorer.reads == "words" else model.tuples.size
-        return len(scorer.labels) == symbols and (
-            scorer.estimates is None or len(scorer.estimates) == model.units.words.size
-        )
+        estimates_fit = scorer.estimates is None or len(scorer.estimates) == model.units.words.size
+        return len(scorer.labels) == symbols and estimates_fit
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints | None:
         """Its labels for target words that the model lacks, such as copied ones. None reads them all as unknown."""
         return None
+
+
+@dataclass(frozen=True)
+class StoredMachine(Machine):
+    """A machine that holds its acceptor, and is named after it."""
+
+    scorer: Scorer
+
+    @property
+    def name(self) -> str:
+        return self.scorer.name
+
+    def get_scorer(self, model: Model) -> Scorer:
+        return self.scorer
 
 
 class TargetStage(Component):

@@ -1,7 +1,6 @@
 """Search with no beam: pynini composes the whole cascade for a sentence, and finds its shortest path."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,20 +8,18 @@ import numpy as np
 from fstmt.cascade.batch import CHOICE_COSTS
 from fstmt.cascade.links import sort_by_position
 from fstmt.cascade.model import Model
-from fstmt.cascade.pynini_cascade import PyniniCascade, scale_costs
+from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.cascade.search import Search, list_scorers
 from fstmt.cascade.source import Source
-from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
+from fstmt.core.arrays import Array, Floats, Ints, Longs
 from fstmt.core.errors import FstmtError
-from fstmt.core.hash_table import add_key, intern_keys, new_table, pair_key
-from fstmt.core.jit import kernel
-from fstmt.core.ragged import Ragged, lengths_to_offsets
-from fstmt.core.vocab import END, EPSILON, UNKNOWN
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.graph import Graph
-from fstmt.fst.machine import follow_label
 from fstmt.fst.openfst import import_pynini
 from fstmt.fst.paths import best_paths
-from fstmt.fst.transducers import acceptor, output_side, rewrites, singles, transducer
+from fstmt.fst.reachable_expansion import expand_reachable
+from fstmt.fst.transducers import output_side, rewrites, singles, transducer
 from fstmt.models.units import COPY, SKIP
 from fstmt.models.word_choice import CHOICE_BITS, CHOICES
 from fstmt.ngram.score import score_words
@@ -30,7 +27,6 @@ from fstmt.search.decoder import Derivations
 from fstmt.search.network import Scorer
 
 MAX_STATES = 2_000_000
-_MOVE = np.dtype([("state", "i4"), ("symbol", "i4"), ("next_state", "i4"), ("cost", "f4")])
 
 
 class BudgetError(FstmtError):
@@ -66,15 +62,12 @@ class ExactSearch:
         self.pynini, self.model, self.source, self.max_states = import_pynini(), model, source, max_states
         self.cascade = PyniniCascade(model, source, only_for_source=True)
         numbers = singles(np.arange(1, len(self.cascade.unit_ids) + 1))
-        self._select, self._expand = self.cascade.units(numbers), rewrites(numbers, self.cascade.unit_tuples)
-
-    @cached_property
-    def spell_out(self) -> Any:
-        return self.cascade.spell_out()
+        self._select, self._expand = self.cascade.build_units(numbers), rewrites(numbers, self.cascade.unit_tuples)
+        self.spell_out = self.cascade.build_spell_out()
 
     def segment(self, lattice: int) -> Segmentations:
         """Compose one of the source's lattices with the units."""
-        arcs = self.cascade.input(lattice, np.arange(1, len(self.source.graph.label) + 1))
+        arcs = self.cascade.build_input(lattice, np.arange(1, len(self.source.graph.label) + 1))
         matched = self.pynini.compose(arcs, self._select)
         units, reads = output_side(matched), output_side(matched.invert()).label
         # Numbering the arcs keeps both of their labels within reach once the units have become words.
@@ -85,9 +78,8 @@ class ExactSearch:
 
     def find_best(self, options: Segmentations) -> ExactPath | None:
         """The cheapest of the options, unless the machines reject them all."""
-        fst = self._compose_machines(
-            self.pynini.compose(self._compose_machines(options.fst, "tuples"), self.spell_out), "words"
-        )
+        scored = self._compose_machines(options.fst, "tuples")
+        fst = self._compose_machines(self.pynini.compose(scored, self.spell_out), "words")
         if fst.start() < 0:
             return None
         path, steps, arcs = self.pynini.shortestpath(fst).paths(), [], []
@@ -101,63 +93,12 @@ class ExactSearch:
     def _compose_machines(self, fst: Any, reads: str) -> Any:
         for scorer in self.cascade.scorers:
             if scorer.reads == reads and fst.start() >= 0:
-                fst = self.pynini.compose(fst, self._expand_reachable(fst, scorer))
+                name, labels = scorer.name, self.cascade.get_labels(scorer)
+                weight = self.cascade.weights[name]
+                if (machine := expand_reachable(fst, scorer.fst, labels, weight, self.max_states)) is None:
+                    raise BudgetError(f"exact search needs more than {self.max_states:,} states to compose {name}")
+                fst = self.pynini.compose(fst, machine)
         return fst
-
-    def _expand_reachable(self, fst: Any, scorer: Scorer) -> Any:
-        """The scorer without back-off, and with only the arcs that the output of `fst` can take.
-
-        Finding them also counts the states of the composition, which pynini could not be made to give up.
-        """
-        side, labels = output_side(fst), self.cascade.labels_for(scorer)
-        first_arc = lengths_to_offsets(np.bincount(side.source, minlength=len(side.final_cost)))
-        arcs = first_arc, np.array(side.next_state), np.array(side.label), side.final_cost < np.inf
-        room, pairs, count = 2 * len(side.final_cost) + 1000, 0, -1
-        while count < 0 and pairs <= self.max_states:
-            queue, moves = np.empty(min(room, self.max_states + 1), np.int64), np.empty(room, _MOVE)
-            queue[0] = side.start << 32 | scorer.fst.start
-            pairs, count = _explore(arcs, labels, scorer.fst.rows, queue, moves)
-            room *= 4
-        if pairs > self.max_states:
-            raise BudgetError(f"exact search needs more than {self.max_states:,} states to compose {scorer.name}")
-        moves = moves[:count][moves["cost"][:count] < np.inf]
-        cost, ends = scale_costs(moves["cost"], self.cascade.weights[scorer.name]), moves["symbol"] == END
-        numbers, firsts = intern_keys(
-            np.concatenate([[scorer.fst.start], moves["state"], moves["next_state"]], dtype=np.int64)
-        )
-        source, next_state = numbers[1:].reshape(2, -1)
-        final_cost = np.full(len(firsts), np.inf)
-        final_cost[source[ends]] = cost[ends]
-        return acceptor(final_cost, source[~ends], next_state[~ends], moves["symbol"][~ends], cost[~ends])
-
-
-@kernel
-def _explore(
-    arcs: tuple[Longs, Ints, Ints, Array], labels: Ints, rows: Records, queue: Longs, moves: Records
-) -> tuple[int, int]:
-    """Visit each pair of a lattice state and a machine state, from `queue[0]`, and list the machine's moves.
-
-    Returns the numbers of pairs and of moves. The second is -1 if either array is too short.
-    """
-    first_arc, next_state, symbols, is_final = arcs
-    visited, made = new_table(len(queue)), new_table(len(moves))
-    done, pairs, count = 0, 1, 0
-    while done < pairs:
-        here, state = queue[done] >> 32, queue[done] & 0xFFFFFFFF
-        done += 1
-        # A final state has one more arc, which reads END and leads nowhere.
-        for arc in range(first_arc[here], first_arc[here + 1] + is_final[here]):
-            if pairs == len(queue) or count == len(moves):
-                return pairs, -1
-            is_end, move = arc == first_arc[here + 1], moves[count]
-            move.state, move.symbol, move.next_state, move.cost = state, END if is_end else symbols[arc], state, 0
-            if move.symbol != EPSILON:
-                move.next_state, move.cost = follow_label(rows, state, END if is_end else labels[move.symbol])
-                count += add_key(made, pair_key(state, move.symbol))
-            if not is_end and move.cost < np.inf:
-                queue[pairs] = pair_key(next_state[arc], move.next_state)
-                pairs += add_key(visited, queue[pairs])
-    return pairs, count
 
 
 def search_exactly(model: Model, source: Source, max_states: int = MAX_STATES) -> Search:
@@ -184,10 +125,11 @@ def convert_paths(model: Model, source: Source, paths: Iterable[ExactPath | None
     words = Ragged.from_rows([_get_target_words(model, source, each).tolist() for each in steps])
     graph = Graph.from_sentences(Ragged.from_lengths(lengths, np.arange(len(steps))))
     read = {"words": words, "tuples": model.units.tuples.take(units)}
-    columns = [
-        _machine_costs(each, read[each.reads], graph.arc_offsets) for each in list_scorers(model, source.new_words)
-    ]
-    features = np.column_stack([[_choice_cost(model, source, each) for each in steps], *columns]).astype(np.float32)
+    scorers = list_scorers(model, source.new_words)
+    columns = [_compute_machine_costs(each, read[each.reads], graph.arc_offsets) for each in scorers]
+    features = np.column_stack([[_compute_choice_cost(model, source, each) for each in steps], *columns]).astype(
+        np.float32
+    )
     inputs, accepted = Ragged.from_rows([each.arcs for each in steps]), np.array([path is not None for path in found])
     return Search(model, source, Derivations(graph._replace(features=features), units, words, inputs, accepted))
 
@@ -198,7 +140,7 @@ def _get_target_words(model: Model, source: Source, used: Step) -> Ints:
     return model.units.words.row(used.unit)
 
 
-def _choice_cost(model: Model, source: Source, used: Step) -> float:
+def _compute_choice_cost(model: Model, source: Source, used: Step) -> float:
     if CHOICE_COSTS not in source.batch.attributes:
         return 0.0
     costs, rows = source.batch.attributes[CHOICE_COSTS]
@@ -207,7 +149,7 @@ def _choice_cost(model: Model, source: Source, used: Step) -> float:
     return float(costs[rows[arcs], choices].sum())
 
 
-def _machine_costs(scorer: Scorer, symbols: Ragged, first_step: Longs) -> Floats:
+def _compute_machine_costs(scorer: Scorer, symbols: Ragged, first_step: Longs) -> Floats:
     """What the scorer charges for each step. A path's last step pays for its end."""
     labels = scorer.labels[np.where(symbols.values < len(scorer.labels), symbols.values, UNKNOWN)]
     sentences = Ragged(symbols.offsets[first_step], labels)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from fstmt.cascade.batch import END, NO_ARC, START, STEP, TARGET_WORD, Batch
 from fstmt.cascade.contracts import TargetStage
-from fstmt.cascade.links import compute_local_posteriors, find_word_sources, locate_tokens, sort_by_position
+from fstmt.cascade.links import compute_local_posteriors, find_word_sources, sort_by_position
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.search import Search
 from fstmt.core.arrays import Doubles, Ints, Longs
@@ -15,6 +16,7 @@ from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_features, path_labels
 from fstmt.fst.pruning import posteriors
+from fstmt.text.token_positions import locate_tokens
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,8 @@ class Hypotheses:
                 if (line := text.restore(sentences[path], self.batch.lines[owner])) not in lists[owner]:
                     result = Result(line)
                     if options.wants_details:
-                        result = Result(
-                            line, float(scores[path]), dict(zip(lattices.weights, gains[path].tolist(), strict=True))
-                        )
+                        named = dict(zip(lattices.weights, gains[path].tolist(), strict=True))
+                        result = Result(line, float(scores[path]), named)
                         result = self._add_details(result, paths.arcs.row(path), owner, options)
                     lists[owner][line] = result
         kept = lattices if options.lattice else [None] * len(lists)
@@ -87,9 +88,8 @@ class Hypotheses:
             text = " ".join(filter(None, tokens))
             return text, dict(zip(arcs.tolist(), map(list, locate_tokens(tokens, text)), strict=True))
         places, (starts, ends) = locate_tokens(self.search.model.text.source_tokens(line), line), self._spans
-        return line, {
-            arc: [word for words in places[starts[arc] : ends[arc]] for word in words] for arc in read.tolist()
-        }
+        words = {arc: list(chain.from_iterable(places[starts[arc] : ends[arc]])) for arc in read.tolist()}
+        return line, words
 
     @property
     def _target_words(self) -> Longs:

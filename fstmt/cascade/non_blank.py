@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
 
 from fstmt.cascade.batch import Batch
-from fstmt.cascade.contracts import Machine
+from fstmt.cascade.contracts import StoredMachine
 from fstmt.cascade.links import sort_by_position
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.results import Result
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
-from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.fst.acceptors import build_acceptor
+from fstmt.fst.machine import NO_STATE
 from fstmt.fst.paths import backward_costs, best_paths
 from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
@@ -23,13 +23,8 @@ _WORD, _MARK = FIRST_WORD, FIRST_WORD + 1
 _SEARCH = SearchSettings(beam=1000.0, expansions=200)
 
 
-@dataclass(frozen=True)
-class _WordRequired(Machine):
-    position: ClassVar[Position] = Position.CONSTRAINT
-    scorer: Scorer
-
-    def get_scorer(self, model: Model) -> Scorer:
-        return self.scorer
+class _WordRequired(StoredMachine):
+    position = Position.CONSTRAINT
 
 
 def find_wordless(batch: Batch, results: Sequence[Result]) -> list[int]:
@@ -54,10 +49,7 @@ def require_word(model: Model) -> Model:
     """The model with an acceptor of the sentences that have a word, and a search wide enough to find one."""
     labels = np.array([_WORD if has_word(word) else _MARK for word in model.target_vocab.spellings], np.int32)
     labels[UNKNOWN] = _WORD
-    # State 1 has seen a word. The columns are an arc's source, label and next state.
-    arcs = np.array([(0, END, 0), (0, _WORD, 1), (0, _MARK, 0), (1, END, 1), (1, _WORD, 1), (1, _MARK, 1)], np.int32)
-    (source, label, next_state), costs = np.ascontiguousarray(arcs.T), np.array([np.inf, 0, 0, 0, 0, 0], np.float32)
-    failure_state, failure_cost = np.full(2, NO_STATE, np.int32), np.zeros(2, np.float32)
-    acceptor = Fst.from_arcs(MachineArcs(source, label, next_state, costs, failure_state, failure_cost, 0))
-    constraint = _WordRequired(Scorer(_WordRequired.__name__, "words", acceptor, labels))
-    return replace(model.with_component(constraint), search=_SEARCH)
+    before_word = {(0, END): (0, np.inf), (0, _WORD): (1, 0.0), (0, _MARK): (0, 0.0)}
+    after_word = {(1, label): (1, 0.0) for label in (END, _WORD, _MARK)}
+    scorer = Scorer("_word-required", "words", build_acceptor(before_word | after_word, [NO_STATE] * 2), labels)
+    return replace(model.with_component(_WordRequired(scorer)), search=_SEARCH)

@@ -8,9 +8,11 @@ import numpy as np
 
 from fstmt.cascade.results import Options, Result
 from fstmt.core.lines import split_tokens
-from fstmt.core.ragged import concatenate_ranges
-from fstmt.fst.build import concatenate_lattices
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import FIRST_WORD
+from fstmt.fst.build import chains, concatenate_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
+from fstmt.fst.paths import nbest, path_labels
 from fstmt.text.sentences import SentenceSplitter
 
 _WORD = re.compile(r"\S+", re.ASCII)
@@ -23,9 +25,8 @@ def join_sentences(sentences: list[Result], parts: list[str], options: Options, 
         return Result("".join(splitter.join([each.text for each in sentences], parts[1::2])), warnings=warnings)
     lists = [sentence.nbest for sentence in sentences]
     rows = _find_best_combinations([[each.score or 0.0 for each in found] for found in lists], options.nbest)
-    first, *rest = (
-        _concatenate([found[pick] for found, pick in zip(lists, row, strict=True)], parts, splitter) for row in rows
-    )
+    combinations = ([found[pick] for found, pick in zip(lists, row, strict=True)] for row in rows)
+    first, *rest = (_concatenate(combination, parts, splitter) for combination in combinations)
     distinct = {first.text: first}
     for each in sorted(rest, key=lambda each: -(each.score or 0.0)):
         distinct.setdefault(each.text, each)
@@ -38,21 +39,11 @@ def join_sentences(sentences: list[Result], parts: list[str], options: Options, 
 
 def _find_best_combinations(scores: list[list[float]], n: int) -> list[list[int]]:
     """The `n` best ways to pick one from each list. The heads come first, even where MBR chose a lower score."""
-    totals, steps = np.zeros(1), []
-    for row in map(np.array, scores):
-        losses = np.append(0, row[1:].max(initial=row[0]) - row[1:])
-        # The i-th way so far with the j-th pick has i * j - 1 ways that are no worse.
-        reach = np.minimum(n // np.arange(1, len(totals) + 1), len(row))
-        before, pick = np.repeat(np.arange(len(totals)), reach), concatenate_ranges(np.zeros_like(reach), reach)
-        sums = totals[before] + losses[pick]
-        kept = np.argsort(sums, kind="stable")[:n]
-        totals = sums[kept]
-        steps.append((before[kept], pick[kept]))
-    ways, columns = np.arange(len(totals)), []
-    for before, pick in reversed(steps):
-        columns.append(pick[ways])
-        ways = before[ways]
-    return np.column_stack(columns[::-1]).tolist()
+    losses = np.concatenate([np.append(0, row[1:].max(initial=row[0]) - row[1:]) for row in map(np.array, scores)])
+    picks = Ragged.from_rows([range(FIRST_WORD, FIRST_WORD + len(row)) for row in scores])
+    network = chains(np.array([0, len(scores)]), picks, losses[:, None])  # a bin for each list
+    best = path_labels(network, nbest(network, network.features[:, 0], n)).values.reshape(-1, len(scores)) - FIRST_WORD
+    return [[0] * len(scores), *best[best.any(axis=1)][: n - 1].tolist()]
 
 
 def _concatenate(sentences: list[Result], parts: list[str], splitter: SentenceSplitter) -> Result:

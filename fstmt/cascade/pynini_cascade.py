@@ -3,8 +3,6 @@
 input ∘ units ∘ machines that read tuples ∘ spell-out ∘ machines that read words
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,11 +14,10 @@ from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.hash_table import VACANT
 from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN
-from fstmt.fst.machine import Fst
 from fstmt.fst.transducers import only_final, rewrites, singles, transducer
 from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
 from fstmt.models.word_choice import CHOICE_BITS, CHOICES
-from fstmt.search.network import Input, Scorer
+from fstmt.search.network import Scorer
 
 
 def list_source_phrases(units: Units) -> Ragged:
@@ -35,115 +32,59 @@ def list_source_phrases(units: Units) -> Ragged:
     return Ragged.from_lengths((words != EPSILON).sum(axis=1), words[words != EPSILON])
 
 
-@dataclass(frozen=True)
 class PyniniCascade:
     """The units read *senses*: a source word with its outcome in the choice model, whose cost the input bears.
 
     Labels after the model's own stand for the literals of `source`: each is a sense, a unit and a tuple.
+    With `only_for_source`, the units with words that `source` lacks are left out.
     """
 
-    model: Model
-    source: Source | None = None
-    only_for_source: bool = False  # leave out the units with words that `source` lacks
+    def __init__(self, model: Model, source: Source, only_for_source: bool = False) -> None:
+        self.model, self.source, self._input = model, source, source.to_input(model)
+        self.scorers, self.weights = list_scorers(model, source.new_words), get_search_weights(model)
 
-    @cached_property
-    def scorers(self) -> list[Scorer]:
-        """The model's machines, with labels for the source's new words."""
-        return list_scorers(self.model, self.source.new_words if self.source else ())
-
-    @cached_property
-    def weights(self) -> dict[str, float]:
-        """The weight of each feature and machine."""
-        return get_search_weights(self.model)
-
-    @property
-    def has_senses(self) -> bool:
-        """Whether any component gives the outcomes of word choice a cost. If not, each word has one sense."""
-        return any("choice" in component.features for component in self.model.components)
-
-    @cached_property
-    def _literals(self) -> tuple[Ragged, Ints]:
-        """The distinct literals, and which of these each of the source's is."""
         numbers: dict[tuple[int, ...], int] = {}
-        rows = self.source.literals.to_lists() if self.source else []
-        which = [numbers.setdefault(tuple(row), len(numbers)) for row in rows]
-        return Ragged.from_rows(list(numbers)), np.array(which, np.int32)
+        self._literal_numbers = [numbers.setdefault(tuple(row), len(numbers)) for row in source.literals.to_lists()]
+        self.literals = Ragged.from_rows(list(numbers))  # the target words of each distinct literal
 
-    @property
-    def literals(self) -> Ragged:
-        """The target words of each distinct literal."""
-        return self._literals[0]
+        phrases = list_source_phrases(model.units)
+        is_used = phrases.lengths > 0
+        if only_for_source:
+            is_used[phrases.owners()[~np.isin(phrases.values, source.graph.label)]] = False
+        units, phrases = np.flatnonzero(is_used), phrases.take(is_used)
+        self.senses, self._unit_senses = _number_senses(model, units, phrases)
 
-    @cached_property
-    def _phrases(self) -> tuple[Longs, Ragged]:
-        phrases = list_source_phrases(self.model.units)
-        wanted = phrases.lengths > 0
-        if self.only_for_source and self.source:
-            wanted[phrases.owners()[~np.isin(phrases.values, self.source.graph.label)]] = False
-        return np.flatnonzero(wanted), phrases.take(wanted)
+        # The units here are those with a source phrase, one for <unk>, and one for each literal.
+        self.unit_ids = np.append(units, np.full(1 + self.literals.size, COPY))  # the model's number for each
+        copies = np.append(UNKNOWN, model.tuples.size + np.arange(self.literals.size))
+        self.unit_tuples = Ragged.concatenate([model.units.tuples.take(units), singles(copies)])
 
-    @cached_property
-    def _senses(self) -> tuple[Longs, Longs]:
-        units, phrases = self._phrases
-        after = phrases.offsets[1:][phrases.owners()] - 1 - np.arange(len(phrases.values))
-        choices = self.model.units.choices[units][phrases.owners()] >> (CHOICE_BITS * after) & (CHOICES - 1)
-        keys = phrases.values.astype(np.int64) * CHOICES + (choices if self.has_senses else 0)
-        return np.unique(keys, return_inverse=True)
-
-    @property
-    def senses(self) -> Longs:
-        """Word * CHOICES + outcome for the labels from FIRST_WORD on."""
-        return self._senses[0]
-
-    @cached_property
-    def unit_ids(self) -> Longs:
-        """The model's number for each unit here: those with a source phrase, one for <unk>, one for each literal."""
-        return np.append(self._phrases[0], np.full(1 + self.literals.size, COPY))
-
-    @cached_property
-    def unit_tuples(self) -> Ragged:
-        """The tuples of each of `unit_ids`."""
-        copies = np.append(UNKNOWN, self.model.tuples.size + np.arange(self.literals.size))
-        return Ragged.concatenate([self.model.units.tuples.take(self._phrases[0]), singles(copies)])
-
-    @cached_property
-    def tuple_words(self) -> Ragged:
-        """The target words of each tuple, the literals' included."""
-        target = self.model.tuples.target
-        reserved = Ragged.from_rows([[UNKNOWN] * (label == UNKNOWN) for label in range(FIRST_WORD)])
-        return Ragged.concatenate([reserved, target.slice(FIRST_WORD, target.size), self.literals])
-
-    def units(self, writes: Ragged | None = None) -> Any:
+    def build_units(self, writes: Ragged | None = None) -> Any:
         """From senses to each unit's tuples, or to its row of `writes`."""
-        phrases = Ragged.from_lengths(self._phrases[1].lengths, FIRST_WORD + self._senses[1])
         copies = np.append(UNKNOWN, FIRST_WORD + len(self.senses) + np.arange(self.literals.size))
         costs = np.einsum("uf,f->u", self.model.units.features[self.unit_ids], self.model.weights_of(UNIT_WEIGHTS))
-        return rewrites(Ragged.concatenate([phrases, singles(copies)]), writes or self.unit_tuples, costs)
+        return rewrites(Ragged.concatenate([self._unit_senses, singles(copies)]), writes or self.unit_tuples, costs)
 
-    def spell_out(self) -> Any:
+    def build_spell_out(self) -> Any:
         """From tuples to target words."""
-        used = np.unique(self.unit_tuples.values)
-        return rewrites(singles(used), self.tuple_words.take(used))
+        target, used = self.model.tuples.target, np.unique(self.unit_tuples.values)
+        reserved = Ragged.from_rows([[UNKNOWN] * (label == UNKNOWN) for label in range(FIRST_WORD)])
+        words = Ragged.concatenate([reserved, target.slice(FIRST_WORD, target.size), self.literals])
+        return rewrites(singles(used), words.take(used))
 
-    def labels_for(self, scorer: Scorer) -> Ints:
-        """The scorer's label for each tuple or word here."""
-        words = len(self.model.target_vocab) + len(self.source.new_words if self.source else ())
-        symbols = np.arange(words if scorer.reads == "words" else self.tuple_words.size)
-        known = len(scorer.labels) if scorer.reads == "words" else self.model.tuples.size
-        return scorer.labels[np.where(symbols < min(known, len(scorer.labels)), symbols, UNKNOWN)]
+    def get_labels(self, scorer: Scorer) -> Ints:
+        """The scorer's label for each tuple or word here. Those that it has none for are read as unknown."""
+        words = len(self.model.target_vocab) + len(self.source.new_words)
+        size = words if scorer.reads == "words" else self.model.tuples.size + self.literals.size
+        return np.pad(scorer.labels, (0, size - len(scorer.labels)), constant_values=scorer.labels[UNKNOWN])
 
-    @cached_property
-    def _decoder_input(self) -> Input:
-        assert self.source is not None
-        return self.source.to_input(self.model)
-
-    def input(self, lattice: int, reads: Array) -> Any:
+    def build_input(self, lattice: int, reads: Array) -> Any:
         """One lattice of the source, reordered, from `reads[arc]` to senses."""
-        arcs = self._decoder_input
+        arcs = self._input
         graph, arc = arcs.graph.take(np.array([lattice]))
         word = graph.label.astype(np.int64)
         first, last = (np.searchsorted(self.senses, (word + step) * CHOICES) for step in (0, 1))
-        literal = np.append(self._literals[1], 0)[np.where(word < 0, -1 - word, -1)]
+        literal = np.array([*self._literal_numbers, 0])[np.where(word < 0, -1 - word, -1)]
         first = np.where(word > 0, first, np.where(word < 0, len(self.senses) + literal, EPSILON - FIRST_WORD))
         last = np.where(word > 0, last, first + 1)
         sense, parent = concatenate_ranges(first, last), np.repeat(np.arange(len(word)), last - first)
@@ -154,13 +95,11 @@ class PyniniCascade:
         return transducer(*states, reads[arc[parent]], FIRST_WORD + sense, cost)
 
 
-def scale_costs(costs: Array, weight: float) -> Array:
-    """The costs times a weight. An infinite cost stays, as it rejects under any weight."""
-    return np.multiply(costs, weight, out=costs.copy(), where=costs < np.inf)
-
-
-def scale_machine(fst: Fst, weight: float) -> Fst:
-    """A copy of the machine with its costs multiplied by a weight."""
-    rows = fst.rows.copy()
-    rows["cost"] = scale_costs(rows["cost"], weight)
-    return Fst(rows, fst.start)
+def _number_senses(model: Model, units: Longs, phrases: Ragged) -> tuple[Longs, Ragged]:
+    """The senses of the labels from FIRST_WORD on, as word * CHOICES + outcome; and the units' phrases as labels."""
+    keys = phrases.values.astype(np.int64) * CHOICES
+    if any("choice" in component.features for component in model.components):  # otherwise each word has one sense
+        after = phrases.offsets[1:][phrases.owners()] - 1 - np.arange(len(phrases.values))
+        keys += model.units.choices[units][phrases.owners()] >> (CHOICE_BITS * after) & (CHOICES - 1)
+    senses, numbers = np.unique(keys, return_inverse=True)
+    return senses, Ragged.from_lengths(phrases.lengths, FIRST_WORD + numbers)

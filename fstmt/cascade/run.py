@@ -25,23 +25,20 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
     if isinstance(block, LatticeBatch):
-        return _recall(model, block, _translate_sentences(model, block, options, exact_states))
+        return _apply_memories(model, block, _translate_sentences(model, block, options, exact_states))
     splitter = model.derive(_build_splitter)
     split = list(map(splitter.split, block)) if model.text.source else []
     if max(map(len, split), default=1) == 1:
-        return _recall(model, block, _translate_sentences(model, block, options, exact_states))
+        return _apply_memories(model, block, _translate_sentences(model, block, options, exact_states))
     sentences = [sentence for parts in split for sentence in parts[::2]]
-    results = _recall(model, sentences, _translate_sentences(model, sentences, options, exact_states))
+    results = _apply_memories(model, sentences, _translate_sentences(model, sentences, options, exact_states))
     for index, marker in splitter.find_markers(split):
         results[index] = _fix_text(model, results[index], marker)
-    unused = iter(results)
-    lines = [
-        next(unused)
-        if len(parts) == 1
-        else join_sentences([next(unused) for _ in parts[::2]], parts, options, splitter)
-        for parts in split
-    ]
-    return _recall(model, block, lines)
+    unused, lines = iter(results), []
+    for parts in split:
+        own = [next(unused) for _ in parts[::2]]
+        lines.append(own[0] if len(own) == 1 else join_sentences(own, parts, options, splitter))
+    return _apply_memories(model, block, lines)
 
 
 def list_memories(model: Model) -> list[SourceStage]:
@@ -56,7 +53,7 @@ def _build_splitter(model: Model) -> SentenceSplitter:
     return SentenceSplitter(casing, phrases, lambda text: any(memory.recall(text) is not None for memory in memories))
 
 
-def _recall(model: Model, block: Block, results: list[Result]) -> list[Result]:
+def _apply_memories(model: Model, block: Block, results: list[Result]) -> list[Result]:
     """The results, with a stored translation in the place of each that has one. A lattice counts as its best path."""
     for memory in list_memories(model):
         texts = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
@@ -109,14 +106,12 @@ def _find_unseen_letters(model: Model, batch: Batch) -> Iterator[tuple[int, Noti
     graph, vocab = batch.lattices.graph, batch.lattices.vocab
     if not (unseen := set(filter(str.isalpha, set("".join(vocab.words)) - model.derive(_list_letters)))):
         return
-    arcs = np.flatnonzero(
-        np.isin(graph.label, vocab.lookup(word for word in vocab.words if not unseen.isdisjoint(word)))
-    )
+    labels = vocab.lookup(word for word in vocab.words if not unseen.isdisjoint(word))
+    arcs = np.flatnonzero(np.isin(graph.label, labels))
     letters: dict[int, set[str]] = {}
     for index, word in zip(graph.owners()[arcs].tolist(), batch.get_words(arcs), strict=True):
         letters.setdefault(index, set()).update(unseen.intersection(word))
     for index, found in letters.items():
-        message = (
-            f"the model has never seen {' '.join(sorted(found)[:40])}; words with such letters are copied as they are"
-        )
+        listed = " ".join(sorted(found)[:40])
+        message = f"the model has never seen {listed}; words with such letters are copied as they are"
         yield index, Notice("unseen-letters", message)

@@ -9,7 +9,6 @@ import numpy as np
 from fstmt.cascade.batch import STEP, TARGET_WORD, Attribute, Batch
 from fstmt.cascade.contracts import Machine, TargetStage
 from fstmt.cascade.model import Model
-from fstmt.cascade.morphs import join_morph_arcs
 from fstmt.cascade.source import Source
 from fstmt.core.arrays import Floats, Ints
 from fstmt.core.memory_pages import reuse_freed_memory
@@ -17,10 +16,12 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.fst.build import substitute
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.morph_arcs import join_morph_arcs
 from fstmt.fst.paths import Paths, path_features
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.search.decoder import Derivations, SearchSettings, decode
 from fstmt.search.network import Network, Scorer, build_machine_table
+from fstmt.text.morphs import JOIN
 
 
 def get_search_weights(model: Model) -> dict[str, float]:
@@ -63,9 +64,8 @@ class Search:
         """The weight of each column of `compute_features`."""
         machines = (name for machine in self.model.select(Machine) for name in machine.features)
         weights = get_search_weights(self.model)
-        return self.model.resolve_weights(self.source.batch.lattices.weights) | {
-            name: weights[name] for name in (*UNIT_WEIGHTS, "choice", *machines)
-        }
+        own = {name: weights[name] for name in (*UNIT_WEIGHTS, "choice", *machines)}
+        return self.model.resolve_weights(self.source.batch.lattices.weights) | own
 
     def compute_features(self) -> Floats:
         """Every feature of each step: those of its source arcs, of its unit, and of word choice and the machines."""
@@ -73,6 +73,10 @@ class Search:
         inherited = path_features(self.source.graph, Paths(np.zeros(0, np.int64), found.inputs, np.zeros(0)))
         scored = found.graph.features[:, [True, *(bool(machine.features) for machine in self.model.select(Machine))]]
         return np.hstack([inherited, self.model.units.features[found.units], scored], dtype=np.float32)
+
+    def compute_costs(self) -> Floats:
+        """Each step's cost: the weighted sum of its features."""
+        return np.einsum("af,f->a", self.compute_features(), np.array([*self.get_weights().values()], np.float32))
 
     def get_step_words(self) -> tuple[Ragged, Vocab]:
         """Each step's target words, in a vocabulary of just these."""
@@ -105,15 +109,14 @@ class Search:
         features = np.pad(self.compute_features(), ((0, 1), (0, 0))).take(np.where(is_first, step, -1), 0)
         graph = graph._replace(label=np.append(words.values, EPSILON).astype(np.int32)[word], features=features)
         lattices = LatticeBatch(graph, vocab, self.get_weights(), self.source.batch.lattices.names)
-        return Batch(
-            lattices, self.source.batch.lines, {STEP: Attribute(None, step), TARGET_WORD: Attribute(None, word)}
-        )
+        attributes = {STEP: Attribute(None, step), TARGET_WORD: Attribute(None, word)}
+        return Batch(lattices, self.source.batch.lines, attributes)
 
     def apply_target_stages(self) -> Batch:
         """The lattices of whole words that come out at the end of the cascade."""
         batch = self.to_batch()
         if self.model.text.target_morphs:
-            batch = batch.rewrite(*join_morph_arcs(batch.lattices))
+            batch = batch.rewrite(*join_morph_arcs(batch.lattices, JOIN))
         for stage in self.model.select(TargetStage):
             batch = stage.apply(batch, self.model)
         return batch

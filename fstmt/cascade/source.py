@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,16 +68,11 @@ def split_source_stages(model: Model) -> tuple[list[SourceStage], list[SourceSta
 
 def list_factor_values(batch: Batch, name: str) -> Iterator[tuple[int, str]]:
     """Each arc that still holds a word of the input, with that word's value for a factor."""
-    lattices = batch.lattices
-    arcs = zip(
-        lattices.graph.owners().tolist(),
-        batch.attributes[START].to_array(0).tolist(),
-        lattices.graph.label.tolist(),
-        strict=True,
-    )
-    for arc, (owner, start, label) in enumerate(arcs) if lattices.factors else ():
-        factors = lattices.factors[owner]
-        if name in factors and factors["word"][start : start + 1] == [lattices.vocab.spellings[label]]:
+    lattices, starts = batch.lattices, batch.attributes[START].to_array(0).tolist()
+    labels = lattices.graph.label.tolist()
+    for arc, owner in enumerate(lattices.graph.owners().tolist()) if lattices.factors else ():
+        factors, start = lattices.factors[owner], starts[arc]
+        if name in factors and factors["word"][start : start + 1] == [lattices.vocab.spellings[labels[arc]]]:
             yield arc, factors[name][start]
 
 
@@ -104,9 +100,15 @@ def encode_graph(model: Model, batch: Batch) -> Graph:
 
 
 def compute_source_context(model: Model, batch: Batch, features: WordFeatures) -> tuple[Graph, Context]:
-    """The batch's graph with the decoder's labels, and the words around each of its arcs."""
-    graph = encode_graph(model, batch)
-    return graph, compute_context(graph, batch.lattices.costs(), features)
+    """The batch's graph with the decoder's labels, and the words around each of its arcs.
+
+    Successive stages ask for the same context, so it is cached on the lattices. A changed copy of them starts without.
+    """
+    cache = vars(batch.lattices)
+    if "context" not in cache or not all(map(is_, features, cache["context"][0])):
+        graph = encode_graph(model, batch)
+        cache["context"] = features, (graph, compute_context(graph, batch.lattices.costs(), features))
+    return cache["context"][1]
 
 
 def get_choice_costs(batch: Batch) -> Attribute:
@@ -149,10 +151,6 @@ class Source(NamedTuple):
 
         literals = Ragged.from_rows(list(map(encode_literal, used.tolist())))
         return Source(batch, graph._replace(label=labels), compute_levels(graph), literals, list(new_words))
-
-    def find_copied_words(self) -> list[str]:
-        """Those of `new_words` that are in the input, rather than in forced translations."""
-        return [word for word in self.new_words if word in self.batch.lattices.vocab]
 
     def to_input(self, model: Model) -> Input:
         """The decoder's input under the model's weights."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import concatenate_ranges
 from fstmt.core.trie import NO_NODE, Trie
-from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN, Vocab
+from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
+from fstmt.fst.acceptors import build_term_filter
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.grammar.spans import ArcPath, Span
 from fstmt.search.network import Scorer
 from fstmt.text.tokens import WORD_KINDS, classify_token
@@ -43,7 +42,7 @@ class Glossary:
 class ForcedTerms(SourceStage):
     """Replaces each source term by arcs that bring its translations."""
 
-    position: ClassVar[Position] = Position.TERMS
+    position = Position.TERMS
     translations: dict[str, list[str]]
 
     def get_phrases(self) -> Iterable[str]:
@@ -58,7 +57,7 @@ class ForcedTerms(SourceStage):
 class ForbiddenTerms(Machine):
     """Rejects every translation that holds one of the terms, in any case."""
 
-    position: ClassVar[Position] = Position.CONSTRAINT
+    position = Position.CONSTRAINT
     terms: list[str]
 
     def get_scorer(self, model: Model) -> Scorer:
@@ -89,9 +88,8 @@ class _TermMatcher:
         self.trie, nodes = Trie.of(self.source_alphabet.encode(list(self.entries)))
         self.term_at = dict(zip(nodes.tolist(), self.entries, strict=True))
         self._ends_term = np.bincount(nodes, minlength=self.trie.nodes) > 0
-        self.forbidden = {
-            key for each in model.select(ForbiddenTerms) for key in model.derive(_ForbiddenIndex, each).keys
-        }
+        indexes = (model.derive(_ForbiddenIndex, each) for each in model.select(ForbiddenTerms))
+        self.forbidden = {key for index in indexes for key in index.keys}
         self._tokens: dict[str, list[str]] = {}
 
     def find_spans(self, batch: Batch) -> Iterator[Span]:
@@ -116,9 +114,8 @@ class _TermMatcher:
             nodes = self.trie.children(nodes, labels[paths[:, -1]])
             paths, nodes = paths[nodes != NO_NODE], nodes[nodes != NO_NODE]
             ends = self._ends_term[nodes]
-            yield from zip(
-                map(self.term_at.__getitem__, nodes[ends].tolist()), map(tuple, paths[ends].tolist()), strict=True
-            )
+            for node, path in zip(nodes[ends].tolist(), paths[ends].tolist(), strict=True):
+                yield self.term_at[node], tuple(path)
             first, end = (graph.first_arc[graph.next_state[paths[:, -1]] + side] for side in (0, 1))
             paths = np.column_stack([np.repeat(paths, end - first, axis=0), concatenate_ranges(first, end)])
             nodes = np.repeat(nodes, end - first)
@@ -159,32 +156,16 @@ class _ForbiddenIndex:
     """Forbidden terms in one model's tokens."""
 
     def __init__(self, component: ForbiddenTerms, model: Model) -> None:
-        self.keys = list(
-            filter(None, dict.fromkeys(_fold_case(model.text.target_tokens(term)) for term in component.terms))
-        )
+        keys = (_fold_case(model.text.target_tokens(term)) for term in component.terms)
+        self.keys = list(filter(None, dict.fromkeys(keys)))
         self.alphabet = Vocab(word for key in self.keys for word in key)
         labels = np.append(np.full(FIRST_WORD, UNKNOWN, np.int32), self.label_words(model.target_vocab.words))
-        self.scorer = Scorer(component.name, "words", self._build_acceptor(), labels)
+        acceptor = build_term_filter(self.alphabet.encode(self.keys).to_lists(), len(self.alphabet))
+        self.scorer = Scorer(component.name, "words", acceptor, labels)
 
     def label_words(self, words: Iterable[str]) -> Ints:
         """The acceptor's label for each word."""
         return self.alphabet.lookup(map(str.lower, words))
-
-    def _build_acceptor(self) -> Fst:
-        """An acceptor of the sentences without a forbidden term (Aho and Corasick 1975)."""
-        banned = set(map(tuple, self.alphabet.encode(self.keys).to_lists()))
-        prefixes = sorted({term[:end] for term in banned for end in range(len(term) + 1)} | {()})
-        state = {prefix: number for number, prefix in enumerate(prefixes)}
-        arcs = {(0, label): (0, 0.0) for label in range(END, len(self.alphabet))}
-        failure = [NO_STATE]
-        for prefix in prefixes[1:]:
-            suffixes = [prefix[start:] for start in range(len(prefix) + 1)]
-            arcs[state[prefix[:-1]], prefix[-1]] = state[prefix], 0.0 if banned.isdisjoint(suffixes) else np.inf
-            failure.append(next(state[suffix] for suffix in suffixes[1:] if suffix in state))
-        rows = np.array([(*key, *value) for key, value in sorted(arcs.items())]).T
-        source, label, next_state = np.ascontiguousarray(rows[:3], np.int32)
-        costs = rows[3].astype(np.float32), np.zeros(len(failure), np.float32)
-        return Fst.from_arcs(MachineArcs(source, label, next_state, costs[0], np.array(failure, np.int32), costs[1], 0))
 
 
 def make_glossary(pairs: Iterable[tuple[str, str]], forbidden: Iterable[str] = ()) -> Glossary:

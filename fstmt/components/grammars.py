@@ -34,9 +34,8 @@ class GrammarComponent(Component):
             return batch.replace_spans(grammar.find_phrases(batch.lattices), grammar.hard, weights)
         lattices, origin, rejected = grammar.rewrite(batch.lattices, weights)
         notice = Notice("rejected", f"grammar {self.name} {rejection}")
-        return (
-            batch.rewrite(lattices, origin).without_epsilons().with_notices(np.flatnonzero(rejected).tolist(), notice)
-        )
+        batch = batch.rewrite(lattices, origin).without_epsilons()
+        return batch.with_notices(np.flatnonzero(rejected).tolist(), notice)
 
 
 class SourceGrammar(GrammarComponent, SourceStage):

@@ -19,13 +19,13 @@ from fstmt.models.hiero.grammar import RuleTable
 class HierarchicalRules(SourceStage):
     """Its arcs' decoder labels are runs of target words, which the model's table holds as units."""
 
-    position: ClassVar[Position] = Position.PARSER
-    depends_on_weights: ClassVar[bool] = True  # it prunes under them
+    position = Position.PARSER
+    depends_on_weights = True  # it prunes under them
     refusals: ClassVar[Mapping[str, str]] = {
         "explain": "a hiero model cannot be explained piece by piece; translate --nbest shows its features",
         "export": "a hiero model cannot be exported: its rules are not a finite-state machine",
     }
-    is_removable: ClassVar[bool] = False
+    is_removable = False
     rules: RuleTable
 
     @property
@@ -40,9 +40,8 @@ class HierarchicalRules(SourceStage):
             self.rules, encode_graph(model, batch), costs, choice_costs[rows], run_costs, get_search_weights(model)
         )
         words = graph._replace(label=np.where(graph.label, lattices.graph.label[origin], graph.label))
-        parsed = batch.rewrite(
-            replace(lattices, graph=words, weights=lattices.weights | self.get_weights(model)), origin
-        )
+        weights = lattices.weights | self.get_weights(model)
+        parsed = batch.rewrite(replace(lattices, graph=words, weights=weights), origin)
         # The rules' own features now hold the costs of word choice.
         attributes = {name: values for name, values in parsed.attributes.items() if name != CHOICE_COSTS}
         return replace(parsed, attributes=attributes).with_attribute(DECODER_LABEL, graph.label)

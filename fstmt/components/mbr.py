@@ -1,7 +1,6 @@
 """Minimum Bayes risk decoding: the translation that agrees best with its likely rivals, rather than the cheapest."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from fstmt.rescore.list_mbr import SentenceLists, expected_bleu
 class MinimumBayesRisk(TargetStage):
     """Chooses by the model's `mbr` settings, from the whole lattice or from a list of the `nbest` sentences."""
 
-    position: ClassVar[Position] = Position.DECISION
-    is_tuned: ClassVar[bool] = False
+    position = Position.DECISION
+    is_tuned = False
     nbest: int | None = None
 
     @property

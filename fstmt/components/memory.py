@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
 
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Model, Position
@@ -13,7 +12,7 @@ from fstmt.cascade.model import Model, Position
 class TranslationMemory(SourceStage):
     """Answers a text that equals one of its sources, but for spacing and Unicode normalisation."""
 
-    position: ClassVar[Position] = Position.INPUT
+    position = Position.INPUT
     translations: dict[str, str]  # by normalised source
 
     def recall(self, text: str) -> str | None:

@@ -93,6 +93,8 @@ def _as_mixture_parts(arpa: tuple[NgramModel, Vocab] | None, words: Vocab) -> li
 
 
 class _Mixture(NamedTuple):
+    """A compiled mixture, and the weight of each of its parts."""
+
     fst: Fst
     weights: list[float]
 
@@ -101,10 +103,8 @@ def _estimate_mixture(
     name: str, settings: NgramFeature, domains: Domains, text: Ragged, labels: Ints, ready: list[MixturePart]
 ) -> _Mixture:
     """A model for each chosen domain, interpolated with the `ready` ones to suit the dev set or held-out sentences."""
-    chosen, is_over_words = (
-        list(map(domains.names.index, dict.fromkeys(settings.domains))),
-        settings.over.startswith("word"),
-    )
+    chosen = list(map(domains.names.index, dict.fromkeys(settings.domains)))
+    is_over_words = settings.over.startswith("word")
     domain = np.append(domains.of_pair, domains.of_extra) if is_over_words else domains.of_pair
     if lacking := [domains.names[each] for each in chosen if each not in domain]:
         raise FstmtError(f"ngrams.{name} names the domain {lacking[0]}, which has no {settings.over} to learn from")
@@ -118,9 +118,8 @@ def _estimate_mixture(
 
     def estimate_part(number: int, kept: Bools | bool) -> MixturePart:
         fitted = settings.for_text(text.take(domain == number))
-        return MixturePart(
-            estimate(text.take(kept & (domain == number)), size, fitted), np.arange(size, dtype=np.int32)
-        )
+        model = estimate(text.take(kept & (domain == number)), size, fitted)
+        return MixturePart(model, np.arange(size, dtype=np.int32))
 
     parts = [*(estimate_part(number, True) for number in chosen), *ready]
     weights, common = np.full(len(parts), 1 / len(parts)), max([size, *(int(part.ids.max()) + 1 for part in ready)])

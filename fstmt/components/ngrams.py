@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge
 
-from fstmt.cascade.contracts import Machine
+from fstmt.cascade.contracts import StoredMachine
 from fstmt.cascade.model import Feature, Model
 from fstmt.core.arrays import Ints
 from fstmt.core.lines import FilePath
@@ -80,11 +80,10 @@ class Categories(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NgramMachine(Machine):
+class NgramMachine(StoredMachine):
     """An n-gram model, compiled into an acceptor with failure arcs."""
 
-    is_ngram_model: ClassVar[bool] = True
-    scorer: Scorer
+    is_ngram_model = True
     over: Symbols = "words"
     factor: str = ""
     categories: tuple[Grammar, ...] = ()
@@ -106,16 +105,9 @@ class NgramMachine(Machine):
         return NgramMachine.build(name, NgramFeature(), fst, labels, model.units)
 
     @property
-    def name(self) -> str:
-        return self.scorer.name
-
-    @property
     def features(self) -> dict[str, Feature]:
         usual = _FEATURES[self.over]
         return {self.name: usual._replace(weight=_FACTOR_WEIGHT) if self.factor else usual}
-
-    def get_scorer(self, model: Model) -> Scorer:
-        return self.scorer
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints | None:
         if not self.categories:

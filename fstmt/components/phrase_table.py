@@ -1,7 +1,6 @@
 """The table of units that the decoder matches the source with. Each family of recipes fills it in its own way."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from fstmt.cascade.contracts import UnitSource
 from fstmt.cascade.model import Feature, Position
@@ -21,17 +20,15 @@ _MEANINGS = {
     "inserted": "target words added",
     "copied": "words passed through",
 }
+_FEATURES = {name: Feature(weight, _MEANINGS[name]) for name, weight in UNIT_WEIGHTS.items()}
 
 
 @dataclass(frozen=True)
 class PhraseTable(UnitSource):
     """Source phrases with their translations, and the tuples that those are made of."""
 
-    position: ClassVar[Position] = Position.TABLE
-    is_removable: ClassVar[bool] = False
+    position = Position.TABLE
+    is_removable = False
+    features = _FEATURES
     tuples: Tuples
     units: Units
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return {name: Feature(weight, _MEANINGS[name]) for name, weight in UNIT_WEIGHTS.items()}

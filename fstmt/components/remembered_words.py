@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import xxhash
@@ -31,15 +30,12 @@ class RememberedWords(SourceStage):
     A lattice counts as its best path.
     """
 
-    position: ClassVar[Position] = Position.INPUT
-    is_tuned: ClassVar[bool] = False  # weights matter only for new words
+    position = Position.INPUT
+    is_tuned = False  # weights matter only for new words
+    features = REMEMBERED_FEATURES
     keys: Array  # the words' 64-bit hashes, in rising order
     answers: Ragged
     costs: Floats  # -ln of the answer's share of the word's count
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return REMEMBERED_FEATURES
 
     def fits(self, model: Model) -> bool:
         return model.text.letters is not None and self.answers.values.max(initial=0) < len(model.target_vocab)
@@ -55,9 +51,8 @@ class RememberedWords(SourceStage):
         batch = batch.with_feature("remembered", np.zeros(len(batch.lattices.graph.label)), model.weights["remembered"])
         graph = batch.lattices.graph
         bins = Ragged.from_lengths((end - first)[seen], np.full(len(rows), UNKNOWN))
-        choices = chains(
-            np.arange(bins.size + 1), bins, np.pad(self.costs[rows, None], ((0, 0), (graph.features.shape[1] - 1, 0)))
-        )
+        features = np.pad(self.costs[rows, None], ((0, 0), (graph.features.shape[1] - 1, 0)))
+        choices = chains(np.arange(bins.size + 1), bins, features)
         picked = np.where(seen, graph.size + np.cumsum(seen) - 1, np.arange(graph.size))
         merged, arcs = Graph.concatenate([graph, choices]).take(picked)
         letters, offsets = np.arange(len(graph.label)), graph.arc_offsets

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import ClassVar
 
 import numpy as np
 
@@ -27,15 +26,13 @@ _MEANINGS = {
     "forward": "jumping ahead at these words",
     "backward": "jumping back at these words",
 }
+_FEATURES = {name: Feature(weight, _MEANINGS[name]) for name, weight in REORDERING_WEIGHTS.items()}
 _TREE_BEAM = 4.0
 
 
 class _OrderStage(SourceStage):
-    position: ClassVar[Position] = Position.ORDER
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return {name: Feature(weight, _MEANINGS[name]) for name, weight in REORDERING_WEIGHTS.items()}
+    position = Position.ORDER
+    features = _FEATURES
 
     def _with_orders(self, batch: Batch, model: Model, orders: Graph, origin: Longs) -> Batch:
         """The batch with a graph of orders, whose labels are the decoder's."""
@@ -65,7 +62,7 @@ class Tagging:
 class Reordering(_OrderStage):
     """Orders from a model that was trained on the corpus's word links, or from a plain constraint."""
 
-    follows_one_branch: ClassVar[bool] = True
+    follows_one_branch = True
     reorderer: Reorderer
     word_features: WordFeatures
     tagging: Tagging | None = None
@@ -106,10 +103,8 @@ def plan_reordering(
         reorderer = Stage.cached("Learning word order", Reorderer.train, corpus.source, order, features, settings)
         return Stage.quick(Reordering, reorderer, features)
     (vocab, usual), sentences = corpus.factors.source[factor], corpus.factors.sentences
-    tags, has_tags = (
-        usual[corpus.source.values],
-        np.repeat([factor in each for each in sentences], corpus.source.lengths),
-    )
+    tags = usual[corpus.source.values]
+    has_tags = np.repeat([factor in each for each in sentences], corpus.source.lengths)
     tags[has_tags] = vocab.lookup(chain.from_iterable(each.get(factor, ()) for each in sentences))
     text = corpus.source._replace(values=np.arange(FIRST_WORD, FIRST_WORD + len(tags), dtype=np.int32))
     tagged = Stage.quick(lambda found: _number_tagged_words(corpus.source.values, tags, found)[1], features)

@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 class LatticeRescoring(TargetStage):
     """Composes each lattice with a model. Its weight is chosen with it for one run, and is not the model's to tune."""
 
-    position: ClassVar[Position] = Position.RESCORING
-    is_tuned: ClassVar[bool] = False
+    position = Position.RESCORING
+    is_tuned = False
     refusals: ClassVar[Mapping[str, str]] = {**TargetStage.refusals, "save": "it is for one run; add it after loading"}
     feature: str
     scorer: LatticeScorer

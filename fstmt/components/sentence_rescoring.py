@@ -6,19 +6,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from fstmt.cascade.batch import NO_ARC, Batch
+from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.core.errors import FstmtError
-from fstmt.core.vocab import EPSILON
-from fstmt.fst.build import UnsortedGraph, untangle
+from fstmt.core.ragged import Ragged
+from fstmt.fst.build import chains, substitute
 from fstmt.fst.paths import nbest, path_labels
 
 
 class Rescorer(TargetStage):
     """Keeps each input's `list_size` best translations, and gives each a cost: the feature that has its name."""
 
-    position: ClassVar[Position] = Position.RESCORING
+    position = Position.RESCORING
     list_size: ClassVar[int] = 20
 
     def score(self, sources: list[str | None], translations: list[str]) -> Sequence[float]:
@@ -41,18 +41,11 @@ class Rescorer(TargetStage):
         texts = list(map(model.text.restore, batch.lattices.vocab.decode(path_labels(graph, paths)), sources))
         if len(costs := self.score(sources, texts)) != len(texts):
             raise FstmtError(f"the rescorer {self.name} gave {len(costs)} costs for {len(texts)} translations")
-        # Each path becomes a chain of its own, with one more arc at its end to bear the cost. Arc i leads to state i.
-        chains = paths.arcs.framed([], [NO_ARC])
-        arcs, starts = len(chains.values), len(chains.values) + np.arange(graph.size)
-        source, next_state, own_costs = np.arange(arcs) - 1, np.arange(arcs), np.zeros(arcs)
-        source[chains.offsets[:-1]], next_state[chains.offsets[1:] - 1] = starts[owner], starts[owner] + graph.size
-        own_costs[chains.offsets[1:] - 1] = costs
-        labels, features = np.append(graph.label, EPSILON), np.pad(graph.features, ((0, 1), (0, 0)))
-        ends = starts, starts + graph.size
-        lists, origin = untangle(
-            UnsortedGraph(
-                arcs + 2 * graph.size, *ends, source, next_state, labels[chains.values], features[chains.values]
-            )
-        )
-        batch = batch.rewrite(replace(batch.lattices, graph=lists), chains.values[origin])
-        return batch.with_feature(self.name, own_costs[origin], model.weights[self.name])
+        # Each path is first a single arc, and is then spelt out as a chain whose labels number the old arcs from 1.
+        numbers = Ragged(paths.first_path, np.arange(len(texts), dtype=np.int32))
+        lists = chains(np.arange(graph.size + 1), numbers, np.array(costs, np.float32)[:, None])
+        lists, _ = substitute(lists, paths.arcs._replace(values=paths.arcs.values + 1))
+        origin, own_costs = lists.label - 1, lists.features[:, 0]  # an empty path is an epsilon, which has no origin
+        label, features = np.pad(graph.label, (0, 1))[origin], np.pad(graph.features, ((0, 1), (0, 0)))[origin]
+        batch = batch.rewrite(replace(batch.lattices, graph=lists._replace(label=label, features=features)), origin)
+        return batch.with_feature(self.name, own_costs, model.weights[self.name])

@@ -1,7 +1,6 @@
 """Word choice: the cost of each of a word's tuples, given the source words around it."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -26,13 +25,10 @@ _CLASS_RUNS = {-1: (-1, 0), 1: (0, 1), -2: (-2, 0), 2: (0, 3), -3: (-3, 3), 3: (
 class WordChoice(SourceStage):
     """A log-linear model of each word's tuples. It reads only the source, so the system stays finite-state."""
 
-    position: ClassVar[Position] = Position.CONTEXT
+    position = Position.CONTEXT
+    features = CHOICE_FEATURES
     model: ChoiceModel
     word_features: WordFeatures
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return CHOICE_FEATURES
 
     def fits(self, model: Model) -> bool:
         return len(self.word_features.word) == len(model.source_vocab)

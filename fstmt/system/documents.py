@@ -20,11 +20,13 @@ log = logging.getLogger(__name__)
 
 
 class Document(NamedTuple):
+    """The bytes of a translated file, and the number of units that were filled in."""
+
     data: bytes  # in the encoding of the original
     filled: int
 
     def save(self, path: Path) -> None:
-        """A file is replaced only once the whole of the new one is written, as it may be the original."""
+        """Write the file atomically, as it may replace the original. A pipe or a device is written directly."""
         if path.exists() and not path.is_file():
             path.write_bytes(self.data)
             return
@@ -52,6 +54,7 @@ def translate_document(
 
 
 def _refuse_other_languages(path: FilePath, marked: Languages, languages: Languages) -> None:
+    """Refuse a file that is `marked` with other languages than the model's."""
     if not same_direction(marked, languages):
         problem = f"the file is marked as {describe_direction(marked)}"
         raise InputError(path, None, f"{problem}, but the model translates {describe_direction(languages)}")

@@ -13,15 +13,18 @@ _BYTES = bytes | bytearray | memoryview
 
 
 def is_pynini(value: Any) -> bool:
+    """Whether the value is a pynini FST, which is told without importing pynini."""
     return type(value).__module__.lstrip("_").startswith(("pynini", "pywrapfst"))
 
 
 def check_text(value: Any, what: str) -> None:
+    """Refuse a value that is not a str. The error calls it `what`."""
     if not isinstance(value, str):
         raise FstmtError(f"{what} must be a str, not {_describe(value)}")
 
 
 def check_collection(items: Any) -> None:
+    """Refuse a value that is not a collection of inputs."""
     # Iterating over a mapping or a data frame gives its keys, which are hardly what was meant.
     if isinstance(items, Mapping) or hasattr(items, "columns"):
         raise FstmtError(f"cannot translate a {type(items).__name__}; give a list of its values, or one column")

@@ -31,13 +31,9 @@ def make_blocks(items: Iterable[Translatable]) -> Iterator[Block]:
 
 def number_lines(blocks: Iterable[Block], file: FilePath | None = None) -> Iterator[Block]:
     """The blocks of one input, with each block of lines knowing its place there."""
-    done = 0
+    done, name = 0, "standard input" if file == "-" else file
     for block in blocks:
-        yield (
-            block
-            if isinstance(block, LatticeBatch)
-            else NumberedLines(block, done + 1, "standard input" if file == "-" else file)
-        )
+        yield block if isinstance(block, LatticeBatch) else NumberedLines(block, done + 1, name)
         done += len(block)
 
 

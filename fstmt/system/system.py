@@ -229,11 +229,8 @@ class System(PicklableWithoutCaches):
 
         check_text(source, "the source")
         check_text(prefix, "the prefix")
-        return (
-            usual
-            if (usual := self.translate(source)).startswith(prefix)
-            else complete_translation(self.model, source, prefix)
-        )
+        usual = self.translate(source)
+        return usual if usual.startswith(prefix) else complete_translation(self.model, source, prefix)
 
     def explain(self, sentence: str, want: str | None = None) -> "Explanation":
         """Why the sentence is translated as it is, and not as `want`."""

@@ -17,7 +17,7 @@ def read_glossary(
 ) -> Glossary:
     """A glossary from files or from pairs. Where files disagree, the later one holds."""
     glossary = Glossary()
-    for part in _read(terms, GlossaryReader(encoding, languages, languages_are_chosen=False)):
+    for part in _read_pairs(terms, GlossaryReader(encoding, languages, languages_are_chosen=False)):
         if not part.is_from_file:
             return make_glossary(part.texts(), forbidden)
         forced = [(term, translation) for term, translation in part.texts() if term]
@@ -31,14 +31,14 @@ def read_glossary(
 
 def read_memory(given: GivenPairs, encoding: str, languages: Languages) -> Iterable[tuple[str, str]]:
     """The pairs of a memory. Of the translations in one unit, only the first is given."""
-    for part in _read(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False)):
+    for part in _read_pairs(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False)):
         firsts: dict[tuple[int, str], str] = {}
         for line, source, target in zip(part.lines, part.source, part.target, strict=True):
             firsts.setdefault((line, source), target)
         yield from ((source, target) for (_, source), target in firsts.items())
 
 
-def _read(given: GivenPairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:
+def _read_pairs(given: GivenPairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:
     try:
         return read_given(given, reader)
     except ChoiceNeeded as error:  # its advice names options that only training has

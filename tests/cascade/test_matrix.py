@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from toy_data import toy_corpus
 import fstmt
 from fstmt.cascade import registry
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
+from fstmt.fst.arc_context import compute_context
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.search.network import Scorer
 from fstmt.system.export.folder import write_export
@@ -345,6 +347,22 @@ def test_tuning_corrects_the_weight_of_an_own_feature(key):
     tuned = fstmt.retune(wrong, [row.line] * 40, [row.text] * 40, threads=1)
     assert tuned.weights[row.feature] > 0
     assert tuned.translate(row.line) == row.text
+
+
+def test_a_language_model_that_rescores_takes_its_weight_from_the_own(tmp_path):
+    write_export(train_words().machines(backoff="epsilon"), tmp_path)
+    system = train_words().with_rescoring(tmp_path / "lm.arpa")
+    found = system.run(LINE, fstmt.Options(lattice=True))
+    weights = found.lattice.weights
+    assert weights["rescore"] == system.weights["rescore"] > 0
+    assert weights["lm"] + weights["rescore"] == pytest.approx(system.weights["lm"])
+    assert found.score == pytest.approx(sum(weights[name] * value for name, value in found.features.items()))
+
+
+def test_word_choice_and_reordering_share_one_context(monkeypatch):
+    system, spy = train_words(), Mock(wraps=compute_context)
+    monkeypatch.setattr("fstmt.cascade.source.compute_context", spy)
+    assert (system.translate(LINE), spy.call_count) == (PLAIN, 1)
 
 
 def test_a_component_with_no_tag_is_not_saved(tmp_path):

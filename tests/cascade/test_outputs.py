@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fstmt import Lattice
-from fstmt.cascade.links import locate_tokens
+from fstmt.text.token_positions import locate_tokens
 
 LINES = ["The black dog sleeps in the garden.", "", "Marta reads a green book, Zorg!"]
 

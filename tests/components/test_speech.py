@@ -69,7 +69,7 @@ def slf(tmp_path, *links):
 )
 def test_a_tokenised_corpus_tells_how_to_spell(corpus, word, tokens):
     text = TextProcessor(TextSettings(tokenized=True))
-    assert SpokenWordSpeller(text, Vocab(corpus.split()), SpeechSettings().fillers).tokens(word) == tokens.split()
+    assert SpokenWordSpeller(text, Vocab(corpus.split()), SpeechSettings().fillers).spell(word) == tokens.split()
 
 
 @pytest.mark.parametrize("spoken", ["the cat sleeps", "THE CAT SLEEPS", "The cat sleeps.", "uh the Cat um sleeps"])

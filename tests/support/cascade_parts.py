@@ -1,29 +1,17 @@
 """Small components and shortcuts for tests of the search."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 import fstmt
 from fstmt.cascade.batch import Forced
+from fstmt.cascade.contracts import StoredMachine
 from fstmt.cascade.source import Source, apply_source_stages, tokenise_block
-from fstmt.search.network import Scorer
 
 
-@dataclass(frozen=True)
-class GivenMachine(fstmt.Machine):
-    scorer: Scorer
-
-    @property
-    def name(self):
-        return self.scorer.name
-
+class GivenMachine(StoredMachine):
     @property
     def features(self):
         return {self.name: fstmt.Feature(1.0)}
-
-    def get_scorer(self, model):
-        return self.scorer
 
 
 def prepare_words(model, sentences, forced=None):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from fstmt.core.errors import FstmtError
-from fstmt.system.explain.evidence import Example, holds
+from fstmt.fst.sketch import sketch_lattice
+from fstmt.system.explain.evidence import Example, contains_phrase
 from fstmt.system.explain.explanation import explain
 from fstmt.system.explain.page import to_html
-from fstmt.system.explain.small_lattice import sketch
 
 CORPUS = Path(__file__).parents[2] / "recipes" / "demo" / "en-es.tsv"
 SENTENCE = "The black dog sleeps in the garden."
@@ -59,8 +59,8 @@ def test_examples_have_both_sides_of_their_piece(demo_system):
 
 
 def test_phrases_are_held_whole():
-    assert holds(["a", "b", "c"], ["b", "c"]) and holds([], [])
-    assert not holds(["a", "b", "c"], ["a", "c"]) and not holds(["ab"], ["b"])
+    assert contains_phrase(["a", "b", "c"], ["b", "c"]) and contains_phrase([], [])
+    assert not contains_phrase(["a", "b", "c"], ["a", "c"]) and not contains_phrase(["ab"], ["b"])
 
 
 def test_wanting_what_was_chosen(verdict, explanation):
@@ -111,7 +111,7 @@ def test_blank_and_endless_sentences_are_refused(demo_system):
 
 
 def test_the_drawn_lattice_has_the_best_sentences_and_no_others(explanation):
-    expected, drawn = explanation.lattice.nbest(6), sketch(explanation.lattice, 6)
+    expected, drawn = explanation.lattice.nbest(6), sketch_lattice(explanation.lattice, 6)
     costs = {tuple(each.words): each.cost - expected[0].cost for each in expected}
     assert {tuple(each.words): each.cost for each in drawn.nbest(100)} == pytest.approx(costs, abs=0.11)
     assert len(drawn.graph.label) < sum(map(len, costs))

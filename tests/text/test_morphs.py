@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import fstmt
-from fstmt.cascade.morphs import join_morph_arcs
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.morph_arcs import join_morph_arcs
 from fstmt.text.morphs import JOIN, Morphs, join_morphs
 
 CHANCE = random.Random(0)
@@ -46,7 +46,8 @@ def test_joined_lattices_hold_the_same_sentences(seed):
     bins = Ragged.from_rows([chance.choice([0, 4, 5, 6, 7], chance.integers(1, 4)) for _ in range(6)])
     costs, first_bin = chance.random((len(bins.values), 1)), np.array([0, 4, 4, 6])
     lattices = LatticeBatch(chains(first_bin, bins, costs), vocab, {"cost": 1.0}, [""] * 3)
-    for (start, end), found in zip(itertools.pairwise(first_bin), join_morph_arcs(lattices)[0].nbest(999), strict=True):
+    joined, _ = join_morph_arcs(lattices, JOIN)
+    for (start, end), found in zip(itertools.pairwise(first_bin), joined.nbest(999), strict=True):
         best = {}
         for path in itertools.product(*(range(*bins.offsets[at : at + 2]) for at in range(start, end))):
             words = tuple(join_morphs([vocab.spellings[label] for label in bins.values[list(path)] if label]))

@@ -1,8 +1,8 @@
-"""Bridging the gap between what a recogniser writes and the text that a model was trained on."""
+"""Preparing a speech recogniser's lattices for a model that was trained on written text."""
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -31,9 +31,10 @@ INPUT_WEIGHTS = {
     "input-words": -1.0,
     "input-unknown": 1.0,
 }
+_FEATURES = {name: Feature(weight, "the recogniser's scores") for name, weight in INPUT_WEIGHTS.items()}
 _ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGHTS))
 _COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM, "source-lm": _SOURCE_LM}  # a word penalty goes with the LM
-_LM_BEAM = 2.0  # times the beam: a path that the recogniser thinks little of may yet be the LM's favourite
+_LM_BEAM = 2.0  # times the beam: the LM may prefer a path that the recogniser scores badly
 _LM_HISTORIES = 8  # for each state
 _NET_WORD_COST = 1.3  # what translating a word of a lattice should cost on average, once its bonus is counted
 _SAMPLE_LINES = 200
@@ -60,15 +61,12 @@ class SpeechInput(SourceStage):
     Text passes unchanged. The arcs that come out count as the input's tokens for all later stages.
     """
 
-    position: ClassVar[Position] = Position.INPUT
-    recipe_section: ClassVar[str] = "speech"
+    position = Position.INPUT
+    recipe_section = "speech"
+    features = _FEATURES
     settings: SpeechSettings = SpeechSettings()
     lm: Fst | None = None  # over the source words, without punctuation
     full_stop: str = ""  # the mark that ends most training sentences, if one does
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return {name: Feature(weight, "the recogniser's scores") for name, weight in INPUT_WEIGHTS.items()}
 
     def reconfigure(self, settings: SpeechSettings) -> "SpeechInput":
         return replace(self, settings=settings)
@@ -80,7 +78,7 @@ class SpeechInput(SourceStage):
         if letters:
             lattices = lattices.respelled(letters.arc_tokens)
         else:
-            lattices = _lowercase_if_all_caps(lattices).respelled(model.derive(_build_speller, self).tokens)
+            lattices = _lowercase_if_all_caps(lattices).respelled(model.derive(_build_speller, self).spell)
         lacks_lm = "acoustic" in lattices.weights and "lm" not in lattices.weights
         if self.lm and (settings.source_lm == "always" or (settings.source_lm == "auto" and lacks_lm)):
             lattices = _add_source_lm(lattices, self.lm, settings, model.source_vocab)
@@ -94,18 +92,16 @@ class SpeechInput(SourceStage):
         return Batch.from_input(replace(lattices, graph=graph, weights=self.get_weights(model)), batch.lines)
 
     def calibrate(self, model: Model, dev_lines: list[str]) -> dict[str, float]:
-        """Text cannot tune what a source word costs, as all its translations have the same; in a lattice it matters.
+        """The weight of `input-words`, set to offset most of the mean cost of translating a word of the dev set.
 
-        So `input-words` is set to offset most of that cost. Otherwise short paths would win.
+        Without that bonus a lattice's short paths would win. Tuning on text cannot find it, as a line's
+        translations all have the same number of source words.
         """
         sample = dev_lines[:: len(dev_lines) // _SAMPLE_LINES + 1]
         if model.text.letters or not (words := sum(len(model.text.source_tokens(line)) for line in sample)):
             return {}
-        search = Search.run(model, prepare_source(model, sample))
-        costs = search.compute_features().sum(axis=0, dtype=np.float64) * np.array(
-            [*search.get_weights().values()], np.float32
-        )
-        return {"input-words": _NET_WORD_COST - float(costs.sum()) / words}
+        cost = Search.run(model, prepare_source(model, sample)).compute_costs().sum(dtype=np.float64)
+        return {"input-words": _NET_WORD_COST - float(cost) / words}
 
 
 def _build_speller(stage: SpeechInput, model: Model) -> SpokenWordSpeller:
@@ -113,7 +109,7 @@ def _build_speller(stage: SpeechInput, model: Model) -> SpokenWordSpeller:
 
 
 def _drop_unused_words(lattices: LatticeBatch) -> LatticeBatch:
-    """A lattice that was taken from a batch comes with the words of them all, and each would be respelled."""
+    """The lattices with only their own words in the vocabulary. One taken from a batch has those of the whole batch."""
     is_used = np.bincount(lattices.graph.label, minlength=len(lattices.vocab)) > 0
     is_used[:FIRST_WORD] = True
     vocab = Vocab(compress(lattices.vocab.words, is_used[FIRST_WORD:].tolist()))
@@ -122,12 +118,12 @@ def _drop_unused_words(lattices: LatticeBatch) -> LatticeBatch:
 
 
 def _index_by_label(values: Array | list[bool]) -> Bools:
-    """A fact about each word of a vocabulary as a fact about each label."""
+    """A flag for each word of a vocabulary as an array that labels index. The reserved labels are false."""
     return np.concatenate([np.zeros(FIRST_WORD, np.bool_), np.array(values, np.bool_)])
 
 
 def _lowercase_if_all_caps(lattices: LatticeBatch) -> LatticeBatch:
-    """Those lattices that are in capitals throughout, in lower case."""
+    """The batch, with each lattice that has no lower-case letter put in lower case."""
     graph, words = lattices.graph, lattices.vocab.words
     if not any(map(str.isupper, words)):
         return lattices
@@ -137,12 +133,12 @@ def _lowercase_if_all_caps(lattices: LatticeBatch) -> LatticeBatch:
     lowered = [word.replace("İ", "i").lower() for word in words]
     vocab = Vocab([*words, *lowered])
     to_lower = np.append(np.arange(FIRST_WORD, dtype=np.int32), vocab.lookup(lowered))
-    return replace(
-        lattices, graph=graph._replace(label=np.where(is_upper[owner], to_lower[graph.label], graph.label)), vocab=vocab
-    )
+    label = np.where(is_upper[owner], to_lower[graph.label], graph.label)
+    return replace(lattices, graph=graph._replace(label=label), vocab=vocab)
 
 
 def _add_source_lm(lattices: LatticeBatch, lm: Fst, settings: SpeechSettings, source_vocab: Vocab) -> LatticeBatch:
+    """The lattices composed with the source language model, whose cost is the feature `source-lm`. It skips marks."""
     from fstmt.fst.compose import compose
 
     labels = lattices.vocab.ids_in(source_vocab)
@@ -153,7 +149,7 @@ def _add_source_lm(lattices: LatticeBatch, lm: Fst, settings: SpeechSettings, so
 
 
 def _drop_unlikely_silence(lattices: LatticeBatch) -> LatticeBatch:
-    """The empty sentence stays only if the recogniser likes it best: costing nothing to translate, it would win."""
+    """The lattices without the empty sentence, unless that is the best path. Being free to translate, it would win."""
     keep = lattices.graph.label != EPSILON
     if keep.all():
         return lattices
@@ -162,6 +158,7 @@ def _drop_unlikely_silence(lattices: LatticeBatch) -> LatticeBatch:
 
 
 def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:
+    """The columns of INPUT_WEIGHTS for each arc, from the recogniser's scaled scores and the arc's word."""
     graph = lattices.graph
     features = np.zeros((len(graph.label), len(INPUT_WEIGHTS)), np.float32)
     for column, (name, scale) in enumerate(lattices.weights.items()):
@@ -172,7 +169,7 @@ def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:
 
 
 def _append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> Graph:
-    """A full stop after each path that ends in a word. The vocabulary gains it."""
+    """The graph with a full stop after each path that ends in a word. The mark is added to `vocab`."""
     stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
     is_word = _index_by_label([not is_mark(word) for word in vocab.words])[graph.label]
     # Each lattice gets a new final state, and the old one leads there by the full stop.

@@ -16,7 +16,7 @@ _CUTS = ("(?=')", "(?=n't$)", "(?<=')", "(')", "(-)", "[-_]")
 
 
 def is_mark(token: str) -> bool:
-    """Whether this is punctuation, which nobody says."""
+    """Whether the token is a punctuation mark."""
     return not token.strip(_MARKS) or token == "&quot;"
 
 
@@ -25,21 +25,18 @@ class SpokenWordSpeller:
 
     def __init__(self, text: TextProcessor, vocab: Vocab, fillers: tuple[str, ...]) -> None:
         self.text, self.vocab, self.fillers = text, vocab, fillers
-        self.tokens: Callable[[str], list[str]] = lru_cache(CACHED_WORDS)(self._tokens)
+        self.spell: Callable[[str], list[str]] = lru_cache(CACHED_WORDS)(self._spell)
 
-    def _tokens(self, word: str) -> list[str]:
-        if self.text.letters:
-            return [word]
+    def _spell(self, word: str) -> list[str]:
+        """The tokens for one word. Marks and fillers that the model does not know are dropped."""
         if "." in word and word not in self.vocab:
             word = _SPELT_LETTER.sub("", word)
         parts = self._tokenise_like_corpus(word) if self.text.settings.tokenized else [word]
         tokens = (token for part in parts for token in self.text.spoken_tokens(part))
-        return [
-            token for token in tokens if token in self.vocab or not (is_mark(token) or token.lower() in self.fillers)
-        ]
+        return [each for each in tokens if each in self.vocab or not (is_mark(each) or each.lower() in self.fillers)]
 
     def _tokenise_like_corpus(self, word: str) -> list[str]:
-        """How a tokenised corpus was cut and cased is not on record, so its vocabulary has to tell."""
+        """The word cut and cased as the corpus would have it, which only the vocabulary shows."""
         if word in self.vocab:
             return [word]
         if form := self._forms.get(_simplify_spelling(word)):
@@ -66,5 +63,5 @@ class SpokenWordSpeller:
 
 
 def _simplify_spelling(text: str) -> str:
-    """Without case, and without the Moses tokeniser's escapes."""
+    """The text in lower case, with plain apostrophes and without the Moses tokeniser's escapes."""
     return text.replace("&apos;", "'").replace("’", "'").replace("&quot;", '"').replace("@-@", "-").lower()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -33,12 +33,14 @@ from fstmt.fst.graph import Graph
 
 # No digits, dots or other signs: numbers, addresses and the like are always copied.
 _PLAIN_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:-[\p{L}\p{M}]++)*+")
+_FEATURES = {name: Feature(weight, "guesses at unknown words") for name, weight in UNKNOWN_WEIGHTS.items()}
 _TRANSLITERATION_BEAM = 3.0
-
 _FORMS = 3  # of a lemma, to read in the place of an unknown word
 
 
 class _Alternative(NamedTuple):
+    """A path to add beside an unknown word, with its value for each of UNKNOWN_WEIGHTS."""
+
     words: tuple[str, ...] | Forced  # known source words, or a translation
     features: list[float]
 
@@ -55,25 +57,20 @@ class Lemmas:
 class UnknownWords(SourceStage):
     """Adds paths beside each unknown word: its parts, another form, a corrected spelling, or a transliteration."""
 
-    position: ClassVar[Position] = Position.GUESSES
+    position = Position.GUESSES
+    features = _FEATURES
     lexicon: Lexicon
     transliterator: Model | None = None
     lemmas: Lemmas | None = None
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return {name: Feature(weight, "guesses at unknown words") for name, weight in UNKNOWN_WEIGHTS.items()}
 
     def fits(self, model: Model) -> bool:
         return len(self.lexicon.counts) == len(model.source_vocab)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         lattices, guesser = batch.lattices, model.derive(_build_guesser, self)
-        words = [
-            lattices.vocab.spellings[label]
-            for label in np.flatnonzero(find_untranslatable(model, lattices.vocab)).tolist()
-        ]
-        marked = {word: list(map(_to_alternative, each)) for word in words if (each := guesser.read_mnemonic(word))}
+        unknown = np.flatnonzero(find_untranslatable(model, lattices.vocab))
+        words = [lattices.vocab.spellings[label] for label in unknown.tolist()]
+        marked = {word: list(map(_to_alternative, each)) for word in words if (each := guesser.match_mnemonic(word))}
         words = [word for word in words if len(word) <= LONGEST_WORD and _PLAIN_WORD.fullmatch(word)]
         found = self._transliterate(words, model) | marked
         common = [word for word in words if self.lexicon.settings.capitalised or word == word.lower()]
@@ -83,31 +80,30 @@ class UnknownWords(SourceStage):
         lists, list_of_word = [[], *found.values()], np.zeros(len(lattices.vocab), np.int32)
         list_of_word[lattices.vocab.lookup(found)] = np.arange(1, len(lists))
         list_of_arc = list_of_word[lattices.graph.label]
-        for arc, readings in self._read_lemmas(batch, set(common), model):  # a known lemma outdoes all guesses
+        for arc, readings in self._find_lemma_forms(batch, set(common), model):  # these replace the other guesses
             list_of_arc[arc] = len(lists)
             lists.append(list(map(_to_alternative, readings)))
         return _add_branches(batch, list_of_arc, lists, self.get_weights(model))
 
     def _transliterate(self, words: list[str], model: Model) -> dict[str, list[_Alternative]]:
+        """The best few spellings in the target's script of each word whose letters the transliterator knows."""
         speller, found = self.transliterator, dict[str, list[_Alternative]]()
         if not (speller and speller.text.letters and (words := list(filter(speller.text.letters.knows, words)))):
             return found
         search = Search.run(speller, prepare_source(speller, list(map(str.lower, words))), _TRANSLITERATION_BEAM)
-        for word, guesses in zip(
-            words, search.to_batch().lattices.nbest(self.lexicon.settings.alternatives), strict=True
-        ):
+        spellings = search.to_batch().lattices.nbest(self.lexicon.settings.alternatives)
+        for word, guesses in zip(words, spellings, strict=True):
             for guess in guesses:
                 if text := speller.text.restore(guess.words):
                     features = [0.0] * len(UNKNOWN_WEIGHTS)
                     features[TRANSLITERATION] = 1 + guess.cost - guesses[0].cost
                     caseless = word.lower() == word.upper() and not model.text.settings.tokenized
                     text = text.capitalize() if word[0].isupper() or caseless else text
-                    found.setdefault(word, []).append(
-                        _Alternative(Forced(word, model.text.target_tokens(text)), features)
-                    )
+                    translation = Forced(word, model.text.target_tokens(text))
+                    found.setdefault(word, []).append(_Alternative(translation, features))
         return found
 
-    def _read_lemmas(self, batch: Batch, unknown: set[str], model: Model) -> Iterator[tuple[int, list[Reading]]]:
+    def _find_lemma_forms(self, batch: Batch, unknown: set[str], model: Model) -> Iterator[tuple[int, list[Reading]]]:
         """The arcs of unknown words, each with the known forms of its lemma."""
         if not (self.lemmas and unknown):
             return
@@ -146,9 +142,8 @@ def _add_branches(batch: Batch, list_of_arc: Ints, lists: list[list[_Alternative
     features[arcs, own + KEPT] = 1
     features[len(graph.label) :, own:] = np.array(their_features, np.float32)[chosen]
     label = np.concatenate([graph.label, len(vocab) + chosen])
-    wider, order = Graph.from_arcs(
-        graph.first_state, graph.sources()[parent], graph.next_state[parent], label, features
-    )
+    source, next_state = graph.sources()[parent], graph.next_state[parent]
+    wider, order = Graph.from_arcs(graph.first_state, source, next_state, label, features)
     themselves = Ragged.from_lengths(np.ones(len(vocab), np.int64), np.arange(len(vocab)))
     spelt, origin = substitute(wider, Ragged.concatenate([themselves, rows]))
     batch = batch.rewrite(replace(lattices, graph=spelt), parent[order[origin]])

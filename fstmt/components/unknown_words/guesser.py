@@ -1,4 +1,4 @@
-"""The known words that an unknown one may be made of, or stand for."""
+"""Finding known words to read in the place of an unknown one: its parts, its other forms, or its right spelling."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,14 +48,14 @@ class Reading(NamedTuple):
     """Known words to read in the place of an unknown one."""
 
     words: tuple[str, ...]
-    kind: int
+    kind: int  # PARTS, FORM or SPELLING
     edits: int  # letters dropped or changed
-    rarity: float
+    rarity: float  # the sum of its words' rarities
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """What the source vocabulary shows about how words are built."""
+    """The source words' counts, and the endings and compound joints that were learned from them."""
 
     settings: UnknownSettings
     counts: Ints  # of each source word; 0 if it has no translation of its own
@@ -72,11 +72,12 @@ class Guesser:
         self.counts: list[int] = lexicon.counts.tolist()
         self.commonest = max(self.counts) + 1
 
-    def _count(self, word: str) -> int:
+    def _get_count(self, word: str) -> int:
         return self.counts[self.vocab.ids.get(word, 0)]
 
-    def _rarity(self, word: str) -> float:
-        return log(self.commonest / self._count(word))
+    def _get_rarity(self, word: str) -> float:
+        """How much rarer a known word is than the commonest one, in nats."""
+        return log(self.commonest / self._get_count(word))
 
     def find_readings(self, words: Sequence[str]) -> list[list[Reading]]:
         """For each word, the best few readings of each kind that the settings allow."""
@@ -88,30 +89,31 @@ class Guesser:
         return found
 
     def _keep_best(self, readings: Iterator[Reading]) -> list[Reading]:
+        """The few readings with the fewest words, and then the fewest edits and the commonest words."""
         ranked = list(readings)
         if len(ranked) > 1:
             ranked.sort(key=lambda reading: (len(reading.words), 2 * reading.edits + reading.rarity))
         return ranked[: self.most]
 
-    def read_mnemonic(self, word: str) -> list[Reading]:
+    def match_mnemonic(self, word: str) -> list[Reading]:
         """The known words that differ from a marked one only in case and in the mark: "S_elect" as "_Select"."""
         if not (self.lexicon.has_mnemonics and is_marked(word)):
             return []
         known = self._by_folded.get(fold_mnemonic(word), [])
-        return self._keep_best(Reading((each,), FORM, 0, self._rarity(each)) for each in known)
+        return self._keep_best(Reading((each,), FORM, 0, self._get_rarity(each)) for each in known)
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
-        for word in filter(self._count, self.vocab.words):
+        for word in filter(self._get_count, self.vocab.words):
             groups.setdefault(fold_mnemonic(word), []).append(word)
         return groups
 
     def _match_case(self, word: str) -> str | None:
         """The word, or its commoner form with or without a capital, if that is known."""
         if self.lexicon.settings.capitalised:
-            word = max(word.lower(), word.capitalize(), key=self._count)
-        return word if self._count(word) else None
+            word = max(word.lower(), word.capitalize(), key=self._get_count)
+        return word if self._get_count(word) else None
 
     def _find_forms(self, word: str) -> Iterator[Reading]:
         """Known words with the same stem and another ending."""
@@ -122,7 +124,7 @@ class Guesser:
                 is_plain = stem.islower()
                 for ending in endings:
                     if ((guess := stem + ending) in ids or not is_plain) and (form := self._match_case(guess)):
-                        yield Reading((form,), FORM, len(word) + len(guess) - 2 * stem_length, self._rarity(form))
+                        yield Reading((form,), FORM, len(word) + len(guess) - 2 * stem_length, self._get_rarity(form))
 
     def _find_splits(self, word: str, parts: int = 3) -> Iterator[Reading]:
         """Ways to read the word as two or more known ones (Koehn and Knight 2003)."""
@@ -131,18 +133,19 @@ class Guesser:
             if (any_case or word[:cut] in ids) and (head := self._match_case(word[:cut])):
                 for joint in self.lexicon.joints:
                     if word.startswith(joint, cut) and len(rest := word[cut + len(joint) :]) >= SHORTEST_PART:
-                        for tail in self._read_rest(rest, parts - 1):
+                        for tail in self._find_tail(rest, parts - 1):
                             edits = len(joint.strip("-")) + tail.edits
-                            yield Reading((head, *tail.words), PARTS, edits, self._rarity(head) + tail.rarity)
+                            yield Reading((head, *tail.words), PARTS, edits, self._get_rarity(head) + tail.rarity)
 
-    def _read_rest(self, rest: str, parts: int) -> list[Reading]:
+    def _find_tail(self, rest: str, parts: int) -> list[Reading]:
+        """At most one reading of a compound's remainder: a known word, a form of one, or up to `parts` words."""
         if tail := self._match_case(rest):
-            return [Reading((tail,), PARTS, 0, self._rarity(tail))]
+            return [Reading((tail,), PARTS, 0, self._get_rarity(tail))]
         forms = self._keep_best(self._find_forms(rest))[:1] if self.lexicon.settings.forms else []
         return forms or (self._keep_best(self._find_splits(rest, parts))[:1] if parts > 1 else [])
 
     def _find_respellings(self, words: Sequence[str]) -> list[list[Reading]]:
-        """Known words that are a slip or, for a long word, two slips away. Swapping two neighbours is one slip."""
+        """Known words within one edit, or two for a long word. A transposition is one edit (OSA distance)."""
         from rapidfuzz.distance import OSA
         from rapidfuzz.process import cdist
 
@@ -153,6 +156,6 @@ class Guesser:
             for word, row in zip(some, distances, strict=True):
                 near = np.flatnonzero(row <= 1 + (len(word) >= _TWO_EDITS_FROM)).tolist()
                 usable = [index for index in near if self.counts[FIRST_WORD + index] and known[index][0].isalpha()]
-                readings = (Reading((known[i],), SPELLING, int(row[i]), self._rarity(known[i])) for i in usable)
+                readings = (Reading((known[i],), SPELLING, int(row[i]), self._get_rarity(known[i])) for i in usable)
                 found.append(self._keep_best(readings))
         return found

@@ -8,10 +8,12 @@ _LEAST_EVIDENCE = 20  # marked words that also occur unmarked
 
 
 def is_marked(word: str) -> bool:
+    """Whether the word consists of letters, with one underscore before one of them."""
     return "_" in word and bool(_MARKED(word))
 
 
 def fold_mnemonic(word: str) -> str:
+    """The word without its mark, in lower case."""
     return word.replace("_", "").lower()
 
 

@@ -1,4 +1,4 @@
-"""Learning, from the training corpus alone, how to deal with words that it lacks."""
+"""Learning what the guesses at unknown words need: affixes, lemmas and pairs of transliterated words."""
 
 import unicodedata
 from collections import Counter
@@ -53,9 +53,8 @@ def learn_lexicon(source: Ragged, vocab: Vocab, translatable: Bools, settings: U
                     endings[word[cut:]] += 1
                 starts = range(cut, min(cut + _LONGEST_JOINT, len(word) - SHORTEST_STEM) + 1)
                 joints.update(word[cut:start] for start in starts if word[start:] in known)
-    return Lexicon(
-        settings, counts, ["", *_keep_common(endings)], ["-", *_keep_common(joints)], has_mnemonics(vocab.words, known)
-    )
+    mnemonics = has_mnemonics(vocab.words, known)
+    return Lexicon(settings, counts, ["", *_keep_common(endings)], ["-", *_keep_common(joints)], mnemonics)
 
 
 def _keep_common(affixes: Counter[str]) -> list[str]:
@@ -74,20 +73,15 @@ def learn_lemmas(corpus: Corpus, translatable: Bools) -> Lemmas | None:
 
 
 def mine_spellings(corpus: Corpus, links: Ragged) -> Spellings:
-    """Linked words of which one spells the other in another script. There are none if the corpus rather copies names.
+    """Linked words of which one spells the other in another script; none if the corpus more often copies names.
 
     The pairs that a letter model explains worst are dropped, and it is trained again (Sajjad et al. 2011).
     """
-    script = _find_main_script(corpus.target_vocab)
-    if script == _find_main_script(corpus.source_vocab):
+    if _find_main_script(corpus.target_vocab) == _find_main_script(corpus.source_vocab):
         return Spellings([], [])
-    linked = [
-        (source, target)
-        for source, target in _list_linked_words(corpus, links)
-        if _is_word(source) and _is_word(target)
-    ]
-    pairs = [(source.lower(), target.lower()) for source, target in linked if _script(source) != _script(target)]
-    pairs = pairs[-_MOST_CANDIDATES:]
+    linked = [pair for pair in _list_linked_words(corpus, links) if all(map(_is_word, pair))]
+    across = [(source, target) for source, target in linked if _find_script(source) != _find_script(target)]
+    pairs = [(source.lower(), target.lower()) for source, target in across[-_MOST_CANDIDATES:]]
     fewest = max(_FEWEST_SPELLINGS, sum(source == target for source, target in linked))
     while len(pairs) >= fewest:
         sources, targets = map(list, zip(*pairs, strict=True))
@@ -95,16 +89,15 @@ def mine_spellings(corpus: Corpus, links: Ragged) -> Spellings:
         if (gains < _LEAST_GAIN).mean() < 0.02:
             return Spellings(sources, targets)
         pairs = [pairs[index] for index in np.flatnonzero(gains >= min(_LEAST_GAIN, np.quantile(gains, 0.3))).tolist()]
-        fewest += len(pairs) == len(gains) and len(pairs)  # all tie, so no round could drop any
+        if len(pairs) == len(gains):  # all tie, so no round could drop any
+            break
     return Spellings([], [])
 
 
 def _measure_gains(sources: list[str], targets: list[str]) -> np.ndarray:
     """For each pair, the nats a letter by which a letter model predicts the target better than letter counts do."""
-    source, target = (
-        Vocab.by_frequency(side).encode(side)
-        for side in ([*map(split_letters, sources)], [*map(split_letters, targets)])
-    )
+    letters = [*map(split_letters, sources)], [*map(split_letters, targets)]
+    source, target = (Vocab.by_frequency(side).encode(side) for side in letters)
     alone = np.log(len(target.values) / np.bincount(target.values)[target.values])
     given_source = align_strings(source, target, PieceSettings(iterations=5)).costs
     return (np.add.reduceat(alone, target.offsets[:-1]) - given_source) / target.lengths
@@ -123,10 +116,11 @@ def _is_word(token: str) -> bool:
     return 1 < len(token) <= LONGEST_WORD and all(unicodedata.category(letter)[0] in "LM" for letter in token)
 
 
-def _script(word: str) -> str:
+def _find_script(word: str) -> str:
+    """The first word of the Unicode name of the word's first letter, such as CYRILLIC."""
     return unicodedata.name(word[0], "").partition(" ")[0]
 
 
 def _find_main_script(vocab: Vocab) -> str:
-    scripts = Counter(_script(word) for word in vocab.words[:_SAMPLE] if word[0].isalpha())
+    scripts = Counter(_find_script(word) for word in vocab.words[:_SAMPLE] if word[0].isalpha())
     return max(scripts, key=scripts.__getitem__, default="")

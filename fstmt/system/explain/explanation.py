@@ -1,10 +1,9 @@
 """Gathering the facts about one translation."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
-
-import numpy as np
 
 from fstmt.cascade.batch import END, START
 from fstmt.cascade.contracts import TargetStage
@@ -14,7 +13,6 @@ from fstmt.cascade.results import Options
 from fstmt.cascade.run import list_memories, translate_block
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import prepare_source
-from fstmt.core.arrays import Floats
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import Hypothesis, Lattice
@@ -22,9 +20,9 @@ from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import compute_regrets
 from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
-from fstmt.system.explain.evidence import Evidence, Example, evidence_for
-from fstmt.system.explain.feature_shares import Share, differences, shares_of
-from fstmt.system.explain.forced_decoding import Verdict, judge
+from fstmt.system.explain.evidence import Evidence, Example, find_evidence
+from fstmt.system.explain.feature_shares import Share, compare_features, list_shares
+from fstmt.system.explain.forced_decoding import Verdict, judge_wanted
 
 MAX_TOKENS = 500
 RIVALS, OTHER_CHOICES = 5, 3
@@ -33,6 +31,8 @@ _WIDE = SearchSettings(beam=10.0, expansions=300)
 
 
 class Choice(NamedTuple):
+    """Another translation of a piece's source words."""
+
     target: list[str]
     margin: float  # what the best sentence with it costs beyond the translation
 
@@ -50,6 +50,8 @@ class Piece(NamedTuple):
 
 
 class Rival(NamedTuple):
+    """A runner-up, with its extra cost and the features that account for that."""
+
     text: str
     margin: float
     differences: list[Share]
@@ -57,7 +59,7 @@ class Rival(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """Costs are weighted features: the translation is the path with the lowest sum."""
+    """How one sentence was translated. Costs are weighted features, and the translation has the lowest sum."""
 
     sentence: str
     translation: str
@@ -94,26 +96,26 @@ def explain(
     for each in [chosen, *lattice.nbest(_SENTENCES_READ)]:
         by_text.setdefault(model.text.restore(each.words, sentence), each)
     rivals = [
-        Rival(text, each.cost - chosen.cost, differences(model, each.features, chosen.features))
+        Rival(text, each.cost - chosen.cost, compare_features(model, each.features, chosen.features))
         for text, each in list(by_text.items())[1 : 1 + RIVALS]
     ]
     arcs = sort_by_position(source.batch, search.derivations.inputs.values)
     tokens, position_of = source.batch.get_words(arcs), {arc: position for position, arc in enumerate(arcs.tolist())}
     pieces = list(_list_pieces(search, wide, tokens, position_of, chosen.cost))
     if corpus is not None:
-        found = evidence_for(model, [(piece.source, piece.target) for piece in pieces], corpus)
+        found = find_evidence(model, [(piece.source, piece.target) for piece in pieces], corpus)
         pieces = [p._replace(evidence=each) if p.is_learned else p for p, each in zip(pieces, found, strict=True)]
     sources = enumerate(find_word_sources(search).to_lists())
     links = sorted((position_of[arc], word) for word, arcs in sources for arc in arcs if arc in position_of)
-    shares, final = shares_of(model, chosen.features), translate_block(model, [sentence], Options())[0].text
+    shares, final = list_shares(model, chosen.features), translate_block(model, [sentence], Options())[0].text
     later = [stage.name for stage in [*model.select(TargetStage), *list_memories(model)]]
-    explanation = Explanation(
-        sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final, later
+    verdict = None
+    if want is not None:
+        wanted = by_text[want].words if want in by_text else model.text.target_tokens(want)
+        verdict = judge_wanted(model, source, chosen, want, wanted)
+    return Explanation(
+        sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final, later, verdict
     )
-    if want is None:
-        return explanation
-    wanted = by_text[want].words if want in by_text else model.text.target_tokens(want)
-    return replace(explanation, verdict=judge(model, source, chosen, want, wanted))
 
 
 def _check_lengths(sentence: list[str], wanted: list[str]) -> None:
@@ -129,37 +131,27 @@ def _describe_steps(search: Search) -> Iterator[tuple[frozenset[tuple[int, ...]]
     batch, inputs = search.source.batch, search.derivations.inputs
     labels, (words, vocab) = batch.lattices.graph.label, search.get_step_words()
     # Reordering copies an arc many times, so a token is known by its place in the input and its word.
-    tokens = list(
-        zip(*(batch.attributes[name].to_array(-1).tolist() for name in (START, END)), labels.tolist(), strict=True)
-    )
-    for arcs, target in zip(
-        inputs.filtered(labels[inputs.values] != EPSILON).to_lists(), vocab.decode(words), strict=True
-    ):
+    starts, ends = (batch.attributes[name].to_array(-1).tolist() for name in (START, END))
+    tokens = list(zip(starts, ends, labels.tolist(), strict=True))
+    word_arcs = inputs.filtered(labels[inputs.values] != EPSILON).to_lists()
+    for arcs, target in zip(word_arcs, vocab.decode(words), strict=True):
         yield frozenset(map(tokens.__getitem__, arcs)), arcs, target
-
-
-def _compute_step_costs(search: Search) -> Floats:
-    return np.einsum("af,f->a", search.compute_features(), np.array([*search.get_weights().values()], np.float32))
 
 
 def _list_pieces(
     search: Search, wide: Search, tokens: list[str], position_of: dict[int, int], total: float
 ) -> Iterator[Piece]:
-    graph, costs = wide.derivations.graph, _compute_step_costs(wide)
+    """The units of the search's best path, each with the other translations that the `wide` search found for it."""
+    graph, costs = wide.derivations.graph, wide.compute_costs()
     margins = (compute_regrets(graph, costs) + forward_costs(graph, costs)[-1] - total).tolist()
     choices: dict[frozenset, dict[tuple[str, ...], float]] = {}
-    for margin, (covered, _, target) in sorted(
-        zip(margins, _describe_steps(wide), strict=True), key=lambda step: step[0]
-    ):
+    for margin, (covered, _, target) in sorted(zip(margins, _describe_steps(wide), strict=True), key=itemgetter(0)):
         choices.setdefault(covered, {}).setdefault(tuple(target), margin)
-    steps = zip(search.derivations.units, _describe_steps(search), _compute_step_costs(search), strict=True)
+    steps = zip(search.derivations.units, _describe_steps(search), search.compute_costs(), strict=True)
     for unit, (covered, arcs, target), cost in steps:
         if arcs:
             positions = [position_of[arc] for arc in arcs]
-            others = [
-                Choice(list(words), margin)
-                for words, margin in choices.get(covered, {}).items()
-                if list(words) != target
-            ]
+            offered = choices.get(covered, {})
+            others = [Choice(list(words), margin) for words, margin in offered.items() if list(words) != target]
             source = [tokens[position] for position in sorted(positions)]
             yield Piece(positions, source, target, unit != COPY, float(cost), others[:OTHER_CHOICES])

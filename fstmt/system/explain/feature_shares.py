@@ -1,4 +1,4 @@
-"""Features, in words that a translator can read."""
+"""Each feature's share of a cost, with its meaning in plain words."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ NEGLIGIBLE = 0.005
 
 
 class Share(NamedTuple):
+    """One feature's part in a cost."""
+
     feature: str
     meaning: str
     value: float
@@ -18,7 +20,7 @@ class Share(NamedTuple):
         return self.value * self.weight
 
 
-def shares_of(model: Model, values: dict[str, float]) -> list[Share]:
+def list_shares(model: Model, values: dict[str, float]) -> list[Share]:
     """The features that are not zero, costliest first."""
     shares = [
         Share(name, _describe_feature(model, name), value, model.weights.get(name, 0.0))
@@ -28,13 +30,14 @@ def shares_of(model: Model, values: dict[str, float]) -> list[Share]:
     return sorted(shares, key=lambda share: -share.cost)
 
 
-def differences(model: Model, values: dict[str, float], baseline: dict[str, float]) -> list[Share]:
+def compare_features(model: Model, values: dict[str, float], baseline: dict[str, float]) -> list[Share]:
     """What `values` pays beyond `baseline` for each feature, costliest first."""
     changes = {name: value - baseline[name] for name, value in values.items()}
-    return [share for share in shares_of(model, changes) if abs(share.cost) >= NEGLIGIBLE]
+    return [share for share in list_shares(model, changes) if abs(share.cost) >= NEGLIGIBLE]
 
 
 def _describe_feature(model: Model, name: str) -> str:
+    """The feature's meaning, reworded for a model of letters; or its name, if it has none."""
     meaning = next((each.features[name].meaning for each in model.components if name in each.features), "")
     if meaning and model.text.letters:
         return meaning.replace("wording", "sequence of symbols").replace("word", "letter")

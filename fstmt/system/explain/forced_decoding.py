@@ -14,11 +14,13 @@ from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.fst.lattice import Hypothesis
 from fstmt.fst.paths import best_paths
 from fstmt.fst.transducers import acceptor, only_final
-from fstmt.system.explain.evidence import holds
-from fstmt.system.explain.feature_shares import NEGLIGIBLE, Share, differences
+from fstmt.system.explain.evidence import contains_phrase
+from fstmt.system.explain.feature_shares import NEGLIGIBLE, Share, compare_features
 
 
 class Verdict(NamedTuple):
+    """Why a wanted translation was or was not the one chosen."""
+
     wanted: str
     kind: Literal["chosen", "outscored", "lost", "unreachable"]
     reasons: list[str]
@@ -28,28 +30,33 @@ class Verdict(NamedTuple):
     target_blamed: tuple[str, ...] = ()
 
 
-def judge(model: Model, source: Source, chosen: Hypothesis, text: str, tokens: list[str]) -> Verdict:
-    """`source` holds one sentence, and `tokens` are those of the wanted `text`."""
-    trial = _Trial(model, source, tokens)
-    if trial.wanted == chosen.words:
+def judge_wanted(model: Model, source: Source, chosen: Hypothesis, text: str, tokens: list[str]) -> Verdict:
+    """Compare the cheapest path that writes `tokens`, the wanted `text`, with the chosen one (forced decoding).
+
+    `source` holds one sentence.
+    """
+    decoder = _ForcedDecoder(model, source, tokens)
+    if decoder.wanted == chosen.words:
         return Verdict(text, "chosen", ["The model chose these very words."])
-    fitting = trial.compose(trial.spelled, trial.exactly()).project("input")
+    fitting = decoder.compose(decoder.spelled, decoder.build_wanted_acceptor()).project("input")
     if fitting.start() < 0:
-        return trial.unreachable(text)
-    path = trial.search.find_best(trial.options._replace(fst=trial.compose(fitting, trial.options.fst.arcsort())))
+        return decoder.explain_unreachable(text)
+    restricted = decoder.compose(fitting, decoder.options.fst.arcsort())
+    path = decoder.search.find_best(decoder.options._replace(fst=restricted))
     if path is None:
         return Verdict(text, "unreachable", ["The phrases exist, but a constraint of this model rejects them."])
     best = convert_paths(model, source, [path]).to_batch().lattices.best()[0]
-    margin, shares = best.cost - chosen.cost, tuple(differences(model, best.features, chosen.features))
+    margin, shares = best.cost - chosen.cost, tuple(compare_features(model, best.features, chosen.features))
     if margin < -NEGLIGIBLE:
         reason = f"The model prefers it by {-margin:.2f}, but the search dropped it. Raise --beam and --expansions."
         return Verdict(text, "lost", [reason], margin, shares)
-    return Verdict(
-        text, "outscored", [f"The model can produce it, but it costs {abs(margin):.2f} more."], margin, shares
-    )
+    reason = f"The model can produce it, but it costs {abs(margin):.2f} more."
+    return Verdict(text, "outscored", [reason], margin, shares)
 
 
-class _Trial:
+class _ForcedDecoder:
+    """All the segmentations of one sentence, to be composed with a wanted translation."""
+
     def __init__(self, model: Model, source: Source, tokens: list[str]) -> None:
         self.model, self.source, self.search = model, source, ExactSearch(model, source)
         self.compose, self.options = self.search.pynini.compose, self.search.segment(0)
@@ -63,27 +70,29 @@ class _Trial:
         folded = {word.casefold(): word for word in sorted(self.offered)} if model.text.target else {}
         self.wanted = [word if word in self.offered else folded.get(word.casefold(), word) for word in tokens]
 
-    def exactly(self) -> Any:
+    def build_wanted_acceptor(self) -> Any:
+        """An acceptor of the wanted words alone."""
         states = np.arange(len(self.wanted))
         final_cost = only_final(len(states) + 1, len(states))
         return acceptor(final_cost, states, states + 1, self.vocab.lookup(self.wanted), np.zeros(len(states)))
 
-    def unreachable(self, text: str) -> Verdict:
+    def explain_unreachable(self, text: str) -> Verdict:
+        """The verdict where no path writes the wanted words, which names the words at fault."""
         if len(forced := self.source.batch.find_forced_arcs()) and forced.all():
             reason = (
                 "Its translation is fixed, by the training data's own answers for it or by a glossary or a grammar."
             )
             return Verdict(text, "unreachable", [reason])
-        fits = np.array([holds(self.wanted, phrase) for phrase in self.phrases], np.bool_)
-        literal_fits = [holds(self.wanted, phrase) for phrase in self.literals]
+        fits = np.array([contains_phrase(self.wanted, phrase) for phrase in self.phrases], np.bool_)
+        literal_fits = [contains_phrase(self.wanted, phrase) for phrase in self.literals]
         phrases = zip(self.phrases + self.literals, [*fits, *literal_fits], strict=True)
         given = {word for phrase, fit in phrases if fit for word in phrase}
         targets = tuple(word for word in dict.fromkeys(self.wanted) if word not in given)
-        sources = self._stranded(self.units[fits], literal_fits)
-        reasons = list(self._blame(sources, targets)) or [self._dead_end()]
+        sources = self._find_stranded_words(self.units[fits], literal_fits)
+        reasons = list(self._describe_missing_words(sources, targets)) or [self._describe_dead_end()]
         return Verdict(text, "unreachable", reasons, source_blamed=sources, target_blamed=targets)
 
-    def _stranded(self, fitting_units: Any, literal_fits: list[bool]) -> tuple[str, ...]:
+    def _find_stranded_words(self, fitting_units: Any, literal_fits: list[bool]) -> tuple[str, ...]:
         """The fewest source words on a path that have no translation within the wanted one."""
         usable = {0, *list_source_phrases(self.model.units).take(fitting_units).values.tolist()}
         usable |= {-1 - index for index, fit in enumerate(literal_fits) if fit}
@@ -92,7 +101,8 @@ class _Trial:
         arcs = best_paths(graph, stranded.astype(np.float32)).arcs.values
         return tuple(dict.fromkeys(batch.get_words(sort_by_position(batch, arcs[stranded[arcs]]))))
 
-    def _blame(self, sources: tuple[str, ...], targets: tuple[str, ...]) -> Iterator[str]:
+    def _describe_missing_words(self, sources: tuple[str, ...], targets: tuple[str, ...]) -> Iterator[str]:
+        """A reason for each source word with no fitting translation, and each target word that no unit gives."""
         for word in sources:
             yield f"The model knows no translation of “{word}” that is in the wanted sentence."
         for word in targets:
@@ -103,8 +113,11 @@ class _Trial:
             else:
                 yield f"“{word}” is not in the training data."
 
-    def _dead_end(self) -> str:
-        """How far any translation follows the wanted one. Leaving it costs as many words as then remain."""
+    def _describe_dead_end(self) -> str:
+        """Say how long a prefix of the wanted words any path can write.
+
+        That is a shortest path through an acceptor that may leave them at any point, for the number of words then left.
+        """
         length, anything = len(self.wanted), np.arange(FIRST_WORD, len(self.vocab))
         anything = anything[np.isin(anything, self.vocab.lookup(self.offered))]
         states, elsewhere = np.arange(length + 1), np.full(len(anything), length + 1)

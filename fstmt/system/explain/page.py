@@ -7,9 +7,9 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from fstmt.formats.lattice_drawing import draw_svg
+from fstmt.fst.sketch import sketch_lattice
 from fstmt.system.explain.explanation import Explanation
-from fstmt.system.explain.sections import Cell, Section, number, sections, visible
-from fstmt.system.explain.small_lattice import sketch
+from fstmt.system.explain.sections import Cell, Section, format_number, list_sections, mask_control_codes
 
 SENTENCES_DRAWN = 12
 _LETTER, _PADDING, _GAP, _BOX, _BETWEEN = 9.1, 8, 6, 28, 70  # pixels
@@ -45,16 +45,17 @@ def is_explanation(path: Path) -> bool:
 
 
 def to_html(explanation: Explanation) -> str:
-    lattice = sketch(explanation.lattice, SENTENCES_DRAWN)
+    """The whole page. All text from the user or the model is escaped."""
+    lattice = sketch_lattice(explanation.lattice, SENTENCES_DRAWN)
     return "\n".join(
         [
             _HEAD,
-            f"<title>{_text(explanation.translation)}</title>",
-            f'<p class="source" dir="auto">{_text(explanation.sentence)}</p>',
-            f'<h1 dir="auto">{_text(explanation.translation)}</h1>',
-            f'<div class="wide">{_alignment(explanation)}</div>',
+            f"<title>{_escape(explanation.translation)}</title>",
+            f'<p class="source" dir="auto">{_escape(explanation.sentence)}</p>',
+            f'<h1 dir="auto">{_escape(explanation.translation)}</h1>',
+            f'<div class="wide">{_draw_alignment(explanation)}</div>',
             "<p>Lines join words to their translations. Words of one colour were translated together.</p>",
-            *map(_section, sections(explanation)),
+            *map(_render_section, list_sections(explanation)),
             "<h2>The paths that came closest</h2>",
             "<p>Each path from left to right is a translation; the best is bold. Numbers are probabilities.</p>",
             f'<div class="wide">{draw_svg(lattice, len(lattice.graph.label))}</div>',
@@ -63,26 +64,31 @@ def to_html(explanation: Explanation) -> str:
     )
 
 
-def _text(text: str) -> str:
-    return html.escape(visible(text))
+def _escape(text: str) -> str:
+    return html.escape(mask_control_codes(text))
 
 
-def _section(section: Section) -> str:
-    lines = [f"<h2>{_text(section.title)}</h2>", *(f"<p>{_text(note)}</p>" for note in section.notes)]
+def _render_section(section: Section) -> str:
+    lines = [f"<h2>{_escape(section.title)}</h2>", *(f"<p>{_escape(note)}</p>" for note in section.notes)]
     if section.rows:
         kinds = [' class="number"' * (not isinstance(cell, str)) for cell in section.rows[0]]
         header = "".join(f"<th{kind}>{name}</th>" for name, kind in zip(section.columns, kinds, strict=True))
-        bars = _bars([float(row[-1]) for row in section.rows]) if section.has_bars else [""] * len(section.rows)
-        rows = (f"<tr>{''.join(map(_cell, row))}{bar}</tr>" for row, bar in zip(section.rows, bars, strict=True))
+        bars = _render_bars([float(row[-1]) for row in section.rows]) if section.has_bars else [""] * len(section.rows)
+        rows = (f"<tr>{''.join(map(_render_cell, row))}{bar}</tr>" for row, bar in zip(section.rows, bars, strict=True))
         lines += ['<div class="wide"><table>', f"<tr>{header}</tr>", *rows, "</table></div>"]
     return "\n".join(lines)
 
 
-def _cell(cell: Cell) -> str:
-    return f'<td dir="auto">{_text(cell)}</td>' if isinstance(cell, str) else f'<td class="number">{number(cell)}</td>'
+def _render_cell(cell: Cell) -> str:
+    return (
+        f'<td dir="auto">{_escape(cell)}</td>'
+        if isinstance(cell, str)
+        else f'<td class="number">{format_number(cell)}</td>'
+    )
 
 
-def _bars(costs: list[float]) -> list[str]:
+def _render_bars(costs: list[float]) -> list[str]:
+    """A table cell for each cost, with a bar of proportional length."""
     scale = _BAR / (max(map(abs, costs)) or 1)
     return [
         f'<td><span class="bar{" gain" * (cost < 0)}" style="width: {abs(cost) * scale:.0f}px"></span></td>'
@@ -90,35 +96,35 @@ def _bars(costs: list[float]) -> list[str]:
     ]
 
 
-def _alignment(explanation: Explanation) -> str:
+def _draw_alignment(explanation: Explanation) -> str:
     """The source above the translation, each word in the colour of its piece."""
     pieces = list(enumerate(explanation.pieces))
     piece_at = {position: index for index, piece in pieces for position in piece.positions}
     source = [(word, piece_at[position]) for position, word in enumerate(explanation.tokens)]
     target = [(word, index) for index, piece in pieces for word in piece.target]
-    (above, tops, top_end), (below, bottoms, bottom_end) = _row(source, 0), _row(target, _BOX + _BETWEEN)
+    (above, tops, top_end), (below, bottoms, bottom_end) = _draw_words(source, 0), _draw_words(target, _BOX + _BETWEEN)
     middle, width, height = _BOX + _BETWEEN // 2, round(max(top_end, bottom_end)), 2 * _BOX + _BETWEEN
     curves = [
         f'<path d="M{tops[i]:.0f} {_BOX}C{tops[i]:.0f} {middle} {bottoms[j]:.0f} {middle} {bottoms[j]:.0f} '
-        f'{_BOX + _BETWEEN}" fill="none" stroke-width="2" stroke="{_colour(piece_at[i], 45)}"/>'
+        f'{_BOX + _BETWEEN}" fill="none" stroke-width="2" stroke="{_pick_colour(piece_at[i], 45)}"/>'
         for i, j in explanation.links
     ]
     opening = f'<svg width="{width}" height="{height}" role="img" font-family="monospace" font-size="15">'
     return "\n".join([opening, "<title>Word alignment</title>", *curves, *above, *below, "</svg>"])
 
 
-def _row(words: list[tuple[str, int]], top: int) -> tuple[list[str], list[float], float]:
+def _draw_words(words: list[tuple[str, int]], top: int) -> tuple[list[str], list[float], float]:
     """A box for each word and its piece; the boxes' centres; and where the last one ends."""
-    widths = [_LETTER * cell_len(visible(word)) + 2 * _PADDING for word, _ in words]
+    widths = [_LETTER * cell_len(mask_control_codes(word)) + 2 * _PADDING for word, _ in words]
     lefts = list(accumulate((width + _GAP for width in widths), initial=0.0))
     centres = [left + width / 2 for left, width in zip(lefts, widths, strict=False)]
     boxes = [
-        f'<rect x="{left:.0f}" y="{top}" width="{width:.0f}" height="{_BOX}" rx="5" fill="{_colour(piece, 88)}"/>'
-        f'<text x="{centre:.0f}" y="{top + 19}" text-anchor="middle">{_text(word)}</text>'
+        f'<rect x="{left:.0f}" y="{top}" width="{width:.0f}" height="{_BOX}" rx="5" fill="{_pick_colour(piece, 88)}"/>'
+        f'<text x="{centre:.0f}" y="{top + 19}" text-anchor="middle">{_escape(word)}</text>'
         for (word, piece), left, width, centre in zip(words, lefts, widths, centres, strict=False)
     ]
     return boxes, centres, lefts[-1]
 
 
-def _colour(piece: int, lightness: int) -> str:
+def _pick_colour(piece: int, lightness: int) -> str:
     return f"hsl({_HUES[piece % len(_HUES)]} 65% {lightness}%)"

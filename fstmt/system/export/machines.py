@@ -1,24 +1,23 @@
 """A model's components as pynini FSTs with symbol tables."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from fstmt.cascade.contracts import Machine, SourceStage
 from fstmt.cascade.model import Model, Position
-from fstmt.cascade.pynini_cascade import PyniniCascade, scale_machine
+from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.cascade.run import list_memories
 from fstmt.cascade.source import Block, prepare_source
 from fstmt.core.errors import FstmtError
-from fstmt.core.vocab import END, EPSILON, UNKNOWN
-from fstmt.fst.machine import NO_STATE, Fst
+from fstmt.core.vocab import EPSILON, UNKNOWN
+from fstmt.fst.acceptors import reject_by_dead_end
 from fstmt.fst.openfst import import_pynini, machine_to_pynini
 from fstmt.fst.transducers import rewrites, singles, symbol_table
 from fstmt.models.word_choice import CHOICES
 from fstmt.search.network import Scorer
-from fstmt.system.export.symbols import Symbols, named
+from fstmt.system.export.symbols import Symbols, attach_symbols
 
 Backoff = Literal["auto", "expanded", "failure", "epsilon"]
 SMALL_MACHINE = 5_000_000  # arcs, once expanded
@@ -42,7 +41,7 @@ class Machines:
             raise FstmtError(f"back-off cannot be {backoff!r}; it is one of {', '.join(get_args(Backoff))}")
         _check_exportable(model, bool(len(sentences)))
         self.pynini, self.model = import_pynini(), model
-        self.cascade = PyniniCascade(model, prepare_source(model, sentences) if len(sentences) else None)
+        self.cascade = PyniniCascade(model, prepare_source(model, sentences))
         self.scorers = self.cascade.scorers
         self.ngram_scorers = [machine.get_scorer(model) for machine in model.select(Machine) if machine.is_ngram_model]
         self.symbols = Symbols(self.cascade)
@@ -50,48 +49,38 @@ class Machines:
             sizes = [len(scorer.fst.states()) * int(scorer.labels.max()) for scorer in self.scorers]
             backoff = "expanded" if max(sizes, default=0) <= SMALL_MACHINE else "failure"
         self.backoff = backoff
-
-    @cached_property
-    def tables(self) -> dict[str, Any]:
-        return {
-            name: symbol_table(name, getattr(self.symbols, name)) for name in ("source", "senses", "tuples", "target")
-        }
+        alphabets = "source", "senses", "tuples", "target"
+        self.tables = {name: symbol_table(name, getattr(self.symbols, name)) for name in alphabets}
 
     def components(self) -> Iterator[tuple[str, Any]]:
         """Each machine that is the same for all sentences, with its name."""
         source, senses, tuples, target = self.tables.values()
         words = np.append(UNKNOWN, self.cascade.senses // CHOICES)
-        yield "senses", named(rewrites(singles(words), singles(UNKNOWN + np.arange(len(words)))), source, senses)
-        yield "units", named(self.cascade.units(), senses, tuples)
-        yield "spell-out", named(self.cascade.spell_out(), tuples, target)
+        to_senses = rewrites(singles(words), singles(UNKNOWN + np.arange(len(words))))
+        yield "senses", attach_symbols(to_senses, source, senses)
+        yield "units", attach_symbols(self.cascade.build_units(), senses, tuples)
+        yield "spell-out", attach_symbols(self.cascade.build_spell_out(), tuples, target)
         for scorer in self.scorers:
-            machine, labels = self._machine(scorer), self.cascade.labels_for(scorer)
+            machine, labels = self._convert_machine(scorer), self.cascade.get_labels(scorer)
             relabel = rewrites(singles(np.arange(UNKNOWN, len(labels))), singles(labels[UNKNOWN:]))
             reads = target if scorer.reads == "words" else tuples
-            yield f"{scorer.name}.labels", named(relabel, reads, machine.input_symbols())
+            yield f"{scorer.name}.labels", attach_symbols(relabel, reads, machine.input_symbols())
             yield f"{scorer.name}.model", machine
 
     def inputs(self) -> Iterator[Any]:
         """Each sentence in all the orders that the decoder tries, with the costs of order and of word choice."""
-        if source := self.cascade.source:
-            senses, nothing = self.tables["senses"], np.full(len(source.graph.label), EPSILON)
-            for lattice in range(source.graph.size):
-                yield named(self.cascade.input(lattice, nothing).project("output"), senses, senses)
+        graph, senses = self.cascade.source.graph, self.tables["senses"]
+        nothing = np.full(len(graph.label), EPSILON)
+        for lattice in range(graph.size):
+            yield attach_symbols(self.cascade.build_input(lattice, nothing).project("output"), senses, senses)
 
-    def _machine(self, scorer: Scorer) -> Any:
-        machine = scale_machine(scorer.fst, self.cascade.weights[scorer.name])
+    def _convert_machine(self, scorer: Scorer) -> Any:
+        """The scorer as a weighted pynini acceptor, with the kind of back-off that was asked for."""
+        machine = scorer.fst._replace(rows=scorer.fst.rows.copy())
+        costs = machine.rows["cost"]
+        costs[costs < np.inf] *= self.cascade.weights[scorer.name]  # an infinite cost rejects under any weight
         backoff = "exact" if self.backoff == "expanded" else self.backoff
         # OpenFst has no arcs of infinite cost, and without them a path would back off instead of being rejected.
-        if np.isinf(machine.rows["cost"]).any() and scorer.name not in (each.name for each in self.ngram_scorers):
-            machine, backoff = (_reject_by_dead_end(machine), backoff) if backoff == "failure" else (machine, "exact")
-        return machine_to_pynini(machine, self.symbols.labels_of(scorer), backoff)
-
-
-def _reject_by_dead_end(machine: Fst) -> Fst:
-    """The same acceptor, with each word's arc of infinite cost turned into a free arc to a state with no way on."""
-    arcs = machine.to_arcs()
-    rejects = np.isinf(arcs.cost) & (arcs.label != END)
-    arcs.next_state[rejects], arcs.cost[rejects] = len(arcs.failure_state), 0
-    failure_state, failure_cost = np.pad(arcs.failure_state, (0, 1)), np.pad(arcs.failure_cost, (0, 1))
-    failure_state[-1] = NO_STATE
-    return Fst.from_arcs(arcs._replace(failure_state=failure_state, failure_cost=failure_cost))
+        if np.isinf(costs).any() and scorer.name not in (each.name for each in self.ngram_scorers):
+            machine, backoff = (reject_by_dead_end(machine), backoff) if backoff == "failure" else (machine, "exact")
+        return machine_to_pynini(machine, self.symbols.name_labels(scorer), backoff)

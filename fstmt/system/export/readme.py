@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from fstmt.cascade.model import Position
-from fstmt.system.export.joint_transducer import joint_scorer
+from fstmt.system.export.joint_transducer import find_joint_scorer
 from fstmt.system.export.machines import Machines
 
 _INTRODUCTION = """\
@@ -58,37 +58,40 @@ printf '0 1 {letter}\\n1\\n' | fstcompile --acceptor --isymbols=source.syms | fs
 """
 
 
-def file_name(name: str, suffix: str) -> str:
-    """Users name their features, so this escapes all that a file system or a shell would trip on."""
+def make_file_name(name: str, suffix: str) -> str:
+    """A file name for a feature, with all that a file system or a shell would misread escaped."""
     escaped = quote(name, safe="")
     return f"{'_' * escaped.startswith(('-', '~', '.'))}{escaped}.{suffix}"
 
 
-def readme(machines: Machines, failure_labels: dict[str, int]) -> str:
-    commands = "\n".join(_commands(machines, failure_labels))
+def build_readme(machines: Machines, failure_labels: dict[str, int]) -> str:
+    """The text of README.md. `failure_labels` has the phi label of each machine."""
+    commands = "\n".join(_list_commands(machines, failure_labels))
     stages = [stage.name for stage in machines.model.components if stage.position < Position.TABLE]
     text = _INTRODUCTION.format(stages=", ".join(stages) or "none")
     text += _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
-    if joint := joint_scorer(machines):
+    if joint := find_joint_scorer(machines):
         letter = next(filter(str.isalnum, machines.symbols.source), "<eps>")
-        text += _JOINT.format(name=f"`{file_name(joint.name, 'arpa')}`", letter=letter)
+        text += _JOINT.format(name=f"`{make_file_name(joint.name, 'arpa')}`", letter=letter)
     return text
 
 
-def _commands(machines: Machines, failure_labels: dict[str, int]) -> Iterator[str]:
+def _list_commands(machines: Machines, failure_labels: dict[str, int]) -> Iterator[str]:
+    """The lines of the shell script that translates with OpenFst's tools."""
     scorers, has_phi = machines.scorers, machines.backoff == "failure"
     for name, label in failure_labels.items() if has_phi else ():
-        files = " ".join(file_name(name, suffix) for suffix in ("model.fst", "phi.fst"))
+        files = " ".join(make_file_name(name, suffix) for suffix in ("model.fst", "phi.fst"))
         yield f"fstspecial --fst_type=phi --phi_fst_phi_label={label} {files}"
     yield "translate() {"
     yield '  fstcompose "$1" units.fst | fstproject --project_type=output |'
     for reads, then in ("tuples", "fstcompose - spell-out.fst | fstproject --project_type=output |"), ("words", ""):
         for name in (scorer.name for scorer in scorers if scorer.reads == reads):
-            labels, model = file_name(name, "labels.fst"), file_name(name, "phi.fst" if has_phi else "model.fst")
+            labels = make_file_name(name, "labels.fst")
+            model = make_file_name(name, "phi.fst" if has_phi else "model.fst")
             yield f"  fstcompose - {labels} | fstcompose - {model} | fstproject |"
         yield "  " + (then or "fstshortestpath | fstrmepsilon | fsttopsort | fstprint --acceptor")
     yield "}"
-    if machines.cascade.source:
+    if machines.cascade.source.graph.size:
         yield "translate input/1.fst"
         return
     word = next(filter(str.isalnum, machines.symbols.source), "<unk>")

@@ -10,16 +10,18 @@ from fstmt.core.ragged import concatenate_ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.lattice import LatticeBatch
-from fstmt.text.morphs import JOIN
 
 
-def join_morph_arcs(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs]:
-    """An arc for each path that spells one word, with the sum of its features; and the first arc of each such path."""
+def join_morph_arcs(lattices: LatticeBatch, join: str) -> tuple[LatticeBatch, Longs]:
+    """An arc for each path that spells one word, with the sum of its features; and the first arc of each such path.
+
+    A morph that ends in the character `join` is continued by the next one.
+    """
     graph, pieces = lattices.graph, Vocab(lattices.vocab.words)
     origin, reached, label, features = np.arange(len(graph.label)), graph.next_state, graph.label, graph.features
     finished = []
     while True:
-        is_open = np.array([piece.endswith(JOIN) for piece in pieces.spellings])[label]
+        is_open = np.array([piece.endswith(join) for piece in pieces.spellings])[label]
         is_open &= graph.first_arc[reached + 1] > graph.first_arc[reached]
         finished.append((origin[~is_open], reached[~is_open], label[~is_open], features[~is_open]))
         if not is_open.any():
@@ -33,7 +35,7 @@ def join_morph_arcs(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs]:
     graph, kept = untangle(UnsortedGraph(graph.states, *ends, graph.sources()[origin], reached, label, features))
     vocab, renamed = Vocab(), np.arange(len(pieces), dtype=np.int32)
     used = np.unique(graph.label[graph.label >= FIRST_WORD])
-    renamed[used] = [vocab.add(pieces.spellings[piece].removesuffix(JOIN)) for piece in used.tolist()]
+    renamed[used] = [vocab.add(pieces.spellings[piece].removesuffix(join)) for piece in used.tolist()]
     return replace(lattices, graph=graph._replace(label=renamed[graph.label]), vocab=vocab), origin[kept]
 
 
