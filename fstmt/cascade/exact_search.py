@@ -127,9 +127,8 @@ def convert_paths(model: Model, source: Source, paths: Iterable[ExactPath | None
     read = {"words": words, "tuples": model.units.tuples.take(units)}
     scorers = list_scorers(model, source.new_words)
     columns = [_compute_machine_costs(each, read[each.reads], graph.arc_offsets) for each in scorers]
-    features = np.column_stack([[_compute_choice_cost(model, source, each) for each in steps], *columns]).astype(
-        np.float32
-    )
+    choice_costs = [_compute_choice_cost(model, source, each) for each in steps]
+    features = np.column_stack([choice_costs, *columns]).astype(np.float32)
     inputs, accepted = Ragged.from_rows([each.arcs for each in steps]), np.array([path is not None for path in found])
     return Search(model, source, Derivations(graph._replace(features=features), units, words, inputs, accepted))
 
@@ -141,6 +140,7 @@ def _get_target_words(model: Model, source: Source, used: Step) -> Ints:
 
 
 def _compute_choice_cost(model: Model, source: Source, used: Step) -> float:
+    """What the word-choice model charges for a step's source words."""
     if CHOICE_COSTS not in source.batch.attributes:
         return 0.0
     costs, rows = source.batch.attributes[CHOICE_COSTS]

@@ -33,10 +33,11 @@ def list_source_phrases(units: Units) -> Ragged:
 
 
 class PyniniCascade:
-    """The units read *senses*: a source word with its outcome in the choice model, whose cost the input bears.
+    """Builds the machines for a model and one batch of input.
 
-    Labels after the model's own stand for the literals of `source`: each is a sense, a unit and a tuple.
-    With `only_for_source`, the units with words that `source` lacks are left out.
+    The units read *senses*: a source word with its outcome in the choice model, whose cost the input bears. Labels
+    after the model's own stand for the literals of `source`: each is a sense, a unit and a tuple. With
+    `only_for_source`, the units with words that `source` lacks are left out.
     """
 
     def __init__(self, model: Model, source: Source, only_for_source: bool = False) -> None:

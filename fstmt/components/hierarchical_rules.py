@@ -17,7 +17,7 @@ from fstmt.models.hiero.grammar import RuleTable
 
 @dataclass(frozen=True)
 class HierarchicalRules(SourceStage):
-    """Its arcs' decoder labels are runs of target words, which the model's table holds as units."""
+    """Parses the source with the rules. The new arcs' decoder labels are runs of target words, which are units."""
 
     position = Position.PARSER
     depends_on_weights = True  # it prunes under them

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LatticeRescoring(TargetStage):
-    """Composes each lattice with a model. Its weight is chosen with it for one run, and is not the model's to tune."""
+    """Composes each lattice with a model. Its weight is given or estimated when it is added, and is not tuned."""
 
     position = Position.RESCORING
     is_tuned = False
@@ -54,9 +54,10 @@ class LatticeRescoring(TargetStage):
 
 
 def read_rescoring(model: Model, source: Any, weight: float | None, encoding: str) -> LatticeRescoring:
-    """With no weight given, an acceptor gets 1, and a language model takes over weight from the system's own.
+    """The stage for an ARPA file or an acceptor. With no `weight`, an acceptor gets 1.
 
-    Weight added on top would shorten translations. How much it takes over depends on how alike the two are.
+    A language model then takes over part of the weight of the system's own, as more weight in all would shorten
+    translations. The part is larger the closer their unigram distributions are.
     """
     if weight is not None:
         check_weight(weight, "a rescoring weight")

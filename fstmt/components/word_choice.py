@@ -45,13 +45,13 @@ def _load_tables(component: WordChoice, model: Model) -> None:
 
 
 def train_word_choice(source: Ragged, features: WordFeatures, choices: Ints, is_letters: bool) -> WordChoice:
-    """`choices` has the outcome of each word of `source`."""
+    """Train the component. `choices` has the outcome of each word of `source`."""
     view = _widen_to_runs if is_letters else lambda context: context
     return WordChoice(train_choice_model(source, choices, features, view), features)
 
 
 def _widen_to_runs(context: Context) -> Context:
-    """One neighbour says little about a letter, so each is replaced by the hash of a run of letters."""
+    """The context with each neighbour replaced by the hash of a run of letters, as one letter says little."""
     return context._replace(
         words=_hash_runs(context.words, _LETTER_RUNS), classes=_hash_runs(context.classes, _CLASS_RUNS)
     )

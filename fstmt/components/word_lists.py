@@ -24,7 +24,7 @@ _LIST_ORDER = 8
 
 
 class WordList(StoredMachine):
-    """One of the machines of WORD_LIST_FEATURES."""
+    """A machine for one of WORD_LIST_FEATURES: a trie of words, or an n-gram model of their letters."""
 
     @property
     def features(self) -> dict[str, Feature]:
@@ -32,7 +32,7 @@ class WordList(StoredMachine):
 
 
 def plan_word_lists(corpus: Corpus, units: Stage) -> list[Stage]:
-    """The stages for a corpus's WordLists. A user's list would swamp the training targets, so it has its own."""
+    """The stages that build a corpus's WordLists: one of its training targets, and two with a user's list."""
     symbols, stages = corpus.target_vocab.words, []
     # Many spellings lead to one word, so an earlier target is a likely one. Pronunciations are seldom shared.
     if corpus.text.letters and corpus.text.letters.symbols is None:

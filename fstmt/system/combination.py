@@ -43,9 +43,10 @@ def combine_files(
     lines: list[str] = []
     for start in range(0, systems[0].size, _AT_ONCE):
         parts = [system.take(np.arange(start, min(start + _AT_ONCE, system.size)))[0] for system in systems]
-        chosen = (
-            combine_sentences(list(map(Graph.labels, parts)), shares) if all(plain) else combine_lattices(parts, shares)
-        )
+        if all(plain):
+            chosen = combine_sentences(list(map(Graph.labels, parts)), shares)
+        else:
+            chosen = combine_lattices(parts, shares)
         lines += map(text.restore, vocab.decode(chosen))
     return lines
 

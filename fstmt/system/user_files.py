@@ -39,6 +39,7 @@ def read_memory(given: GivenPairs, encoding: str, languages: Languages) -> Itera
 
 
 def _read_pairs(given: GivenPairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:
+    """The pairs that were given, with advice that fits a trained model where a file's columns are ambiguous."""
     try:
         return read_given(given, reader)
     except ChoiceNeeded as error:  # its advice names options that only training has

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,7 @@ def test_a_forbidden_term_holds_under_every_kind_of_back_off(demo_system, tmp_pa
     write_export(demo_system.with_glossary(forbidden=["perro negro"]).machines(["The black dog."], backoff), tmp_path)
     words, _ = run_readme(tmp_path)
     assert "perro" in words
-    assert "perro negro" not in " ".join(words)
+    assert ("perro", "negro") not in pairwise(words)
 
 
 @needs("fstcompose")

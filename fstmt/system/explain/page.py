@@ -80,11 +80,9 @@ def _render_section(section: Section) -> str:
 
 
 def _render_cell(cell: Cell) -> str:
-    return (
-        f'<td dir="auto">{_escape(cell)}</td>'
-        if isinstance(cell, str)
-        else f'<td class="number">{format_number(cell)}</td>'
-    )
+    if isinstance(cell, str):
+        return f'<td dir="auto">{_escape(cell)}</td>'
+    return f'<td class="number">{format_number(cell)}</td>'
 
 
 def _render_bars(costs: list[float]) -> list[str]:

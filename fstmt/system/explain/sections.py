@@ -104,10 +104,8 @@ def _describe_verdict(verdict: Verdict) -> Section:
 
 def _list_example_rows(piece: Piece) -> Iterator[tuple[Cell, ...]]:
     if found := piece.evidence:
-        heading = (
-            f"{_format_source(piece)} → {_format_phrase(piece.target)}",
-            f"{found.with_both:,} of {found.with_source:,}",
-        )
+        phrases = f"{_format_source(piece)} → {_format_phrase(piece.target)}"
+        heading = phrases, f"{found.with_both:,} of {found.with_source:,}"
         for line, source, target in found.examples or [Example(0, "", "")]:
             yield *heading, str(line or ""), source, target
             heading = "", ""

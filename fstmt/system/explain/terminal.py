@@ -26,7 +26,6 @@ def _build_table(section: Section) -> Table:
     for name, cell in zip(section.columns, section.rows[0], strict=True):
         table.add_column(name, justify="left" if isinstance(cell, str) else "right", overflow="fold")
     for row in section.rows:
-        table.add_row(
-            *(Text(mask_control_codes(cell) if isinstance(cell, str) else format_number(cell)) for cell in row)
-        )
+        texts = (mask_control_codes(cell) if isinstance(cell, str) else format_number(cell) for cell in row)
+        table.add_row(*map(Text, texts))
     return table
