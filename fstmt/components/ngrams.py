@@ -18,7 +18,6 @@ from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.machine import Fst
 from fstmt.grammar.grammar import Grammar
 from fstmt.models.units import Units
-from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.model import NgramModel
@@ -97,12 +96,6 @@ class NgramMachine(StoredMachine):
         estimates = score_sentences(fst, getattr(units, reads).mapped(labels), start=0, add_end=False)
         scorer = Scorer(name, reads, fst, labels, estimates.astype(np.float16))
         return NgramMachine(scorer, settings.over, settings.factor, categories if reads == "words" else ())
-
-    @staticmethod
-    def from_arpa(path: FilePath, model: Model, name: str = "lm", encoding: str = "utf-8") -> "NgramMachine":
-        """A language model from an ARPA file, for a model's target words."""
-        fst, labels = compile_arpa(path, *read_arpa(path, encoding), model.target_vocab)
-        return NgramMachine.build(name, NgramFeature(), fst, labels, model.units)
 
     @property
     def features(self) -> dict[str, Feature]:
