@@ -197,6 +197,6 @@ def test_probabilities_fall_and_add_up(g2p):
 
 
 def test_a_lattice_must_have_letters_on_its_arcs(g2p):
-    assert g2p.translate([("B O D I", 0.0)]) == pronounce("bodi")
+    assert g2p.translate([("B O D I", 0.0)]) == g2p.translate("bodi") == "d i d"
     with pytest.raises(fstmt.FstmtError, match=r"reads letters.*'bodi'"):
         g2p.translate([("bodi", 0.0)])
