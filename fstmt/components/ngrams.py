@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from annotated_types import Ge
 
-from fstmt.cascade.contracts import Machine
+from fstmt.cascade.contracts import StoredMachine
 from fstmt.cascade.model import Feature, Model
 from fstmt.core.arrays import Ints
 from fstmt.core.lines import FilePath
@@ -18,7 +18,6 @@ from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.machine import Fst
 from fstmt.grammar.grammar import Grammar
 from fstmt.models.units import Units
-from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.model import NgramModel
@@ -80,11 +79,10 @@ class Categories(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NgramMachine(Machine):
+class NgramMachine(StoredMachine):
     """An n-gram model, compiled into an acceptor with failure arcs."""
 
-    is_ngram_model: ClassVar[bool] = True
-    scorer: Scorer
+    is_ngram_model = True
     over: Symbols = "words"
     factor: str = ""
     categories: tuple[Grammar, ...] = ()
@@ -99,23 +97,10 @@ class NgramMachine(Machine):
         scorer = Scorer(name, reads, fst, labels, estimates.astype(np.float16))
         return NgramMachine(scorer, settings.over, settings.factor, categories if reads == "words" else ())
 
-    @staticmethod
-    def from_arpa(path: FilePath, model: Model, name: str = "lm", encoding: str = "utf-8") -> "NgramMachine":
-        """A language model from an ARPA file, for a model's target words."""
-        fst, labels = compile_arpa(path, *read_arpa(path, encoding), model.target_vocab)
-        return NgramMachine.build(name, NgramFeature(), fst, labels, model.units)
-
-    @property
-    def name(self) -> str:
-        return self.scorer.name
-
     @property
     def features(self) -> dict[str, Feature]:
         usual = _FEATURES[self.over]
         return {self.name: usual._replace(weight=_FACTOR_WEIGHT) if self.factor else usual}
-
-    def get_scorer(self, model: Model) -> Scorer:
-        return self.scorer
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints | None:
         if not self.categories:

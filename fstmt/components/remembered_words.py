@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import xxhash
@@ -17,6 +16,7 @@ from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.graph import Graph
+from fstmt.fst.paths import best_paths, path_labels
 from fstmt.text.letters import SPACE
 
 REMEMBERED_FEATURES = {"remembered": Feature(1.0, "a rare answer for this word in training")}
@@ -25,34 +25,34 @@ _TIE_BREAK = 1e-3
 
 @dataclass(frozen=True)
 class RememberedWords(SourceStage):
-    """Replaces the letters of a training word by an arc for each of its answers. It has a row for each such pair."""
+    """Replaces the letters of a training word by an arc for each of its answers. It has a row for each such pair.
 
-    position: ClassVar[Position] = Position.INPUT
-    is_tuned: ClassVar[bool] = False  # weights matter only for new words
+    A lattice counts as its best path.
+    """
+
+    position = Position.INPUT
+    is_tuned = False  # weights matter only for new words
+    features = REMEMBERED_FEATURES
     keys: Array  # the words' 64-bit hashes, in rising order
     answers: Ragged
     costs: Floats  # -ln of the answer's share of the word's count
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return REMEMBERED_FEATURES
 
     def fits(self, model: Model) -> bool:
         return model.text.letters is not None and self.answers.values.max(initial=0) < len(model.target_vocab)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
-        if not (batch.is_text and model.text.letters):
-            return batch
-        words = batch.lattices.vocab.decode(batch.lattices.graph.labels())
+        assert model.text.letters
+        graph = batch.lattices.graph
+        best = graph.labels() if batch.is_text else path_labels(graph, best_paths(graph, batch.lattices.costs()))
+        words = batch.lattices.vocab.decode(best)
         keys = _hash_words(words)
         first, end = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
         seen, rows, owner = end > first, concatenate_ranges(first, end), np.repeat(np.arange(len(words)), end - first)
         batch = batch.with_feature("remembered", np.zeros(len(batch.lattices.graph.label)), model.weights["remembered"])
         graph = batch.lattices.graph
         bins = Ragged.from_lengths((end - first)[seen], np.full(len(rows), UNKNOWN))
-        choices = chains(
-            np.arange(bins.size + 1), bins, np.pad(self.costs[rows, None], ((0, 0), (graph.features.shape[1] - 1, 0)))
-        )
+        features = np.pad(self.costs[rows, None], ((0, 0), (graph.features.shape[1] - 1, 0)))
+        choices = chains(np.arange(bins.size + 1), bins, features)
         picked = np.where(seen, graph.size + np.cumsum(seen) - 1, np.arange(graph.size))
         merged, arcs = Graph.concatenate([graph, choices]).take(picked)
         letters, offsets = np.arange(len(graph.label)), graph.arc_offsets

@@ -1,7 +1,6 @@
 """Word choice: the cost of each of a word's tuples, given the source words around it."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -26,13 +25,10 @@ _CLASS_RUNS = {-1: (-1, 0), 1: (0, 1), -2: (-2, 0), 2: (0, 3), -3: (-3, 3), 3: (
 class WordChoice(SourceStage):
     """A log-linear model of each word's tuples. It reads only the source, so the system stays finite-state."""
 
-    position: ClassVar[Position] = Position.CONTEXT
+    position = Position.CONTEXT
+    features = CHOICE_FEATURES
     model: ChoiceModel
     word_features: WordFeatures
-
-    @property
-    def features(self) -> dict[str, Feature]:
-        return CHOICE_FEATURES
 
     def fits(self, model: Model) -> bool:
         return len(self.word_features.word) == len(model.source_vocab)
@@ -49,13 +45,13 @@ def _load_tables(component: WordChoice, model: Model) -> None:
 
 
 def train_word_choice(source: Ragged, features: WordFeatures, choices: Ints, is_letters: bool) -> WordChoice:
-    """`choices` has the outcome of each word of `source`."""
+    """Train the component. `choices` has the outcome of each word of `source`."""
     view = _widen_to_runs if is_letters else lambda context: context
     return WordChoice(train_choice_model(source, choices, features, view), features)
 
 
 def _widen_to_runs(context: Context) -> Context:
-    """One neighbour says little about a letter, so each is replaced by the hash of a run of letters."""
+    """The context with each neighbour replaced by the hash of a run of letters, as one letter says little."""
     return context._replace(
         words=_hash_runs(context.words, _LETTER_RUNS), classes=_hash_runs(context.classes, _CLASS_RUNS)
     )

@@ -3,10 +3,12 @@ import os
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+from exported import compose_in_pynini, word_of
 
 import fstmt
 from fstmt.core.errors import FstmtError
@@ -17,7 +19,7 @@ from fstmt.ngram.compile import compile_model
 from fstmt.ngram.score import score_sentences
 from fstmt.system.export.folder import write_export
 from fstmt.system.export.machines import Machines
-from fstmt.system.export.symbols import word_names
+from fstmt.system.export.symbols import name_words
 
 pynini = pytest.importorskip("pynini")
 
@@ -36,11 +38,6 @@ def best(system, sentence):
     return found.words, pytest.approx(found.cost, abs=5e-3)
 
 
-def word_of(symbol):
-    vocab = Vocab()
-    return vocab.spellings[vocab.add_symbol(re.sub(r"&#(\d+);", lambda found: chr(int(found[1])), symbol))]
-
-
 def run_readme(folder, block=0, number=1):
     """The tokens and cost that the README's own commands print."""
     script = re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)[block]
@@ -51,16 +48,6 @@ def run_readme(folder, block=0, number=1):
     *arcs, final = (line.split("\t") for line in done.stdout.decode().splitlines())
     costs = [*(cost for arc in arcs for cost in arc[3:]), *final[1:]]
     return [word_of(arc[2]) for arc in arcs], sum(map(float, costs))
-
-
-def compose_in_pynini(machines, lattice):
-    parts = dict(machines.components())
-    for stage, reads in ("units", "tuples"), ("spell-out", "words"):
-        lattice = (lattice @ parts[stage]).project("output")
-        for scorer in (each for each in machines.scorers if each.reads == reads):
-            lattice = (lattice @ parts[f"{scorer.name}.labels"] @ parts[f"{scorer.name}.model"]).project("input")
-    path = pynini.shortestpath(lattice).paths()
-    return [word_of(lattice.output_symbols().find(label)) for label in path.olabels() if label], float(path.weight())
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +83,15 @@ def test_failure_arcs_are_exact_with_a_phi_matcher(demo_system, tmp_path):
 
 
 @needs("fstcompose")
+@pytest.mark.parametrize("backoff", ["expanded", pytest.param("failure", marks=needs("fstspecial")), "epsilon"])
+def test_a_forbidden_term_holds_under_every_kind_of_back_off(demo_system, tmp_path, backoff):
+    write_export(demo_system.with_glossary(forbidden=["perro negro"]).machines(["The black dog."], backoff), tmp_path)
+    words, _ = run_readme(tmp_path)
+    assert "perro" in words
+    assert ("perro", "negro") not in pairwise(words)
+
+
+@needs("fstcompose")
 def test_an_export_without_sentences_takes_an_input_made_by_hand(demo_system, tmp_path):
     write_export(Machines(demo_system.model, backoff="epsilon"), tmp_path)
     assert set(run_readme(tmp_path)[0]) <= set(demo_system.model.target_vocab.words)
@@ -126,7 +122,7 @@ def test_symbol_tables_read_back(odd_system, odd_export):
 
 
 def test_white_space_in_a_word_is_escaped():
-    assert word_names(Vocab(["a b", "a&#32;b", "R&D"]))[4:] == ["a&#32;b", "a&#38;#32;b", "R&D"]
+    assert name_words(Vocab(["a b", "a&#32;b", "R&D"]))[4:] == ["a&#32;b", "a&#38;#32;b", "R&D"]
 
 
 def test_arpa_files_score_as_the_model_does(odd_system, odd_export):
