@@ -21,6 +21,7 @@ def complete_translation(model: Model, source: str, prefix: str) -> str:
     lowered = [word.lower() for word in typed]
     ending, rest = find_continuation(lattice.without_epsilons(), lowered, unfinished=prefix[-1:].isalnum())
     typed[-1:] = [word + ending for word in typed[-1:]]
+    source = text.accelerators.strip_source(source) if text.accelerators else source  # the typist places the mark
     head, whole = text.restore(typed, source), text.restore([*typed, *rest], source)
     # Later words may change how earlier ones are written, but only by their spacing and case.
     position, letters = 0, len("".join(head.split()))

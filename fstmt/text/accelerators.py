@@ -73,9 +73,8 @@ class Accelerators:
 
     def _choose_key(self, translation: str) -> int | None:
         """Where the mark goes: at the usual key of the first word that has one, or else before the first word."""
-        text = "".join(
-            " " * len(each.text) if isinstance(each, Code) else each for each in split_placeholders(translation)
-        )
+        pieces = split_placeholders(translation)
+        text = "".join(" " * len(piece.text) if isinstance(piece, Code) else piece for piece in pieces)
         words = [(word.start(), self.usual_keys.get(word[0].lower())) for word in _WORD.finditer(text)]
         usual = (start + key for start, key in words if key is not None)
         return next(usual, words[0][0] if words else None)

@@ -86,10 +86,6 @@ def test_names_are_copied_where_the_corpus_copies_them():
     assert russian(lambda name: name).translate("see Zadomiru") == "вижу Zadomiru"
 
 
-@pytest.mark.parametrize("has_menus", [True, False])
-def test_a_word_with_a_menu_key_is_read_without_it_if_the_corpus_has_such_words(has_menus):
-    menus = [(f"_{noun}", NOUNS[noun]) for noun in OTHERS[:30] if has_menus]
-    system = fstmt.train("monotone", pairs=corpus() + menus, tokenized=True, threads=1)
-    marked = f"{FIRST[:2]}_{FIRST[2:]}"
-    assert system.translate(f"see {marked} .") == f"SEE {NOUNS[FIRST] if has_menus else marked} ."
-    assert system.translate(f"see {FIRST}_{SECOND} .") == f"SEE {FIRST}_{SECOND} ."
+def test_a_word_that_is_known_only_with_a_capital_is_translated():
+    system = fstmt.train("monotone", pairs=[*corpus(), *[("Never", "NIE")] * 3], tokenized=True, threads=1)
+    assert system.translate("never") == "NIE"

@@ -70,9 +70,8 @@ class UnknownWords(SourceStage):
         lattices, guesser = batch.lattices, model.derive(_build_guesser, self)
         unknown = np.flatnonzero(find_untranslatable(model, lattices.vocab))
         words = [lattices.vocab.spellings[label] for label in unknown.tolist()]
-        marked = {word: list(map(_to_alternative, each)) for word in words if (each := guesser.match_mnemonic(word))}
         words = [word for word in words if len(word) <= LONGEST_WORD and _PLAIN_WORD.fullmatch(word)]
-        found = self._transliterate(words, model) | marked
+        found = self._transliterate(words, model)
         common = [word for word in words if self.lexicon.settings.capitalised or word == word.lower()]
         for word, readings in zip(common, guesser.find_readings(common), strict=True):
             if readings:

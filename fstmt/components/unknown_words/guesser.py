@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import log
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Le
 
-from fstmt.components.unknown_words.mnemonics import fold_mnemonic, is_marked
 from fstmt.core.arrays import Ints
 from fstmt.core.vocab import FIRST_WORD, Vocab
 
@@ -61,7 +59,6 @@ class Lexicon:
     counts: Ints  # of each source word; 0 if it has no translation of its own
     endings: list[str]  # those that often tell two known words apart, commonest first
     joints: list[str]  # what often stands between the parts of a known compound
-    has_mnemonics: bool = False
 
 
 class Guesser:
@@ -95,20 +92,6 @@ class Guesser:
             ranked.sort(key=lambda reading: (len(reading.words), 2 * reading.edits + reading.rarity))
         return ranked[: self.most]
 
-    def match_mnemonic(self, word: str) -> list[Reading]:
-        """The known words that differ from a marked one only in case and in the mark: "S_elect" as "_Select"."""
-        if not (self.lexicon.has_mnemonics and is_marked(word)):
-            return []
-        known = self._by_folded.get(fold_mnemonic(word), [])
-        return self._keep_best(Reading((each,), FORM, 0, self._get_rarity(each)) for each in known)
-
-    @cached_property
-    def _by_folded(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for word in filter(self._get_count, self.vocab.words):
-            groups.setdefault(fold_mnemonic(word), []).append(word)
-        return groups
-
     def _match_case(self, word: str) -> str | None:
         """The word, or its commoner form with or without a capital, if that is known."""
         if self.lexicon.settings.capitalised:
@@ -116,7 +99,9 @@ class Guesser:
         return word if self._get_count(word) else None
 
     def _find_forms(self, word: str) -> Iterator[Reading]:
-        """Known words with the same stem and another ending."""
+        """Known words with the same stem and another ending, and the word itself if it is known with a capital."""
+        if word.islower() and self._get_count(capitalised := word.capitalize()):
+            yield Reading((capitalised,), FORM, 0, self._get_rarity(capitalised))
         endings, ids = self.lexicon.endings, self.vocab.ids
         for stem_length in range(max(SHORTEST_STEM, len(word) - LONGEST_ENDING), len(word) + 1):
             if word[stem_length:] in endings:

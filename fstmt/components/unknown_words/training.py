@@ -17,7 +17,6 @@ from fstmt.components.unknown_words.guesser import (
     Lexicon,
     UnknownSettings,
 )
-from fstmt.components.unknown_words.mnemonics import has_mnemonics
 from fstmt.core.arrays import Bools, Longs
 from fstmt.core.hash_table import pair_keys
 from fstmt.core.ragged import Ragged
@@ -53,8 +52,7 @@ def learn_lexicon(source: Ragged, vocab: Vocab, translatable: Bools, settings: U
                     endings[word[cut:]] += 1
                 starts = range(cut, min(cut + _LONGEST_JOINT, len(word) - SHORTEST_STEM) + 1)
                 joints.update(word[cut:start] for start in starts if word[start:] in known)
-    mnemonics = has_mnemonics(vocab.words, known)
-    return Lexicon(settings, counts, ["", *_keep_common(endings)], ["-", *_keep_common(joints)], mnemonics)
+    return Lexicon(settings, counts, ["", *_keep_common(endings)], ["-", *_keep_common(joints)])
 
 
 def _keep_common(affixes: Counter[str]) -> list[str]:

@@ -174,11 +174,14 @@ class Recipe:
             )
         return search
 
+    def _plan_source_features(self, corpus: Corpus) -> Stage:
+        inputs = corpus.source, len(corpus.source_vocab), self.classes
+        return Stage.cached("Clustering source words", learn_word_features, *inputs)
+
     def _plan_shared_components(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
         """The stages for the components that any family may have."""
         corpus, is_letters = data.corpus, data.corpus.text.letters is not None
-        source = corpus.source, len(corpus.source_vocab), self.classes
-        features, stages = Stage.cached("Clustering source words", learn_word_features, *source), [units.table]
+        features, stages = self._plan_source_features(corpus), [units.table]
         if self.source_context:
             inputs = corpus.source, features, units.choices, is_letters
             stages.append(Stage.cached("Learning word choice", train_word_choice, *inputs))
