@@ -1,14 +1,17 @@
 """Recipe files: inheritance, messages, the `recipe` command and the reference."""
 
+import json
 import re
+from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
 from toy_data import write
 
 from fstmt import FstmtError
-from fstmt.pipeline.recipe import Recipe, bundled_recipes, load_recipe
-from fstmt.pipeline.recipe_errors import settings_of
+from fstmt.pipeline.families.parsing import FAMILIES
+from fstmt.pipeline.recipe import bundled_recipes, load_recipe
 
 DOCS = Path(__file__).parents[2] / "docs"
 PART = 'source = "a"\ntarget = "b"'
@@ -103,18 +106,45 @@ def test_the_examples_in_a_new_recipe_are_valid(cli, tmp_path):
 
 
 def test_the_examples_in_the_docs_are_valid(tmp_path):
-    pages = "".join((DOCS / name).read_text("utf-8") for name in ("recipes.md", "experiments.md"))
-    examples = re.findall(r"(?s)```toml\n(.*?)```", pages)
+    """Those that add a component need their page's Python code, and tests/test_docs.py runs them with it."""
+    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    examples = [text for text in re.findall(r"(?s)```toml\n(.*?)```", pages) if "[components." not in text]
     assert examples
     for example in examples:
         load_recipe(write(tmp_path / "example.toml", [example]))
 
 
+def list_settings(hint, prefix=""):
+    """The name, default and type of each setting. The keys that all sets of data share are named SET.key."""
+    for field in fields(hint):
+        name, inner = prefix + field.name, get_type_hints(hint)[field.name]
+        if table := next(filter(is_dataclass, list_nested_hints(inner)), None):
+            name += ".NAME" * (get_origin(inner) is dict)
+            yield from list_settings(table, re.sub(r"^data\.(train|dev|tests\.NAME)$", "SET", name) + ".")
+        else:
+            yield name, None if field.default in (MISSING, "", ()) else field.default, inner
+
+
+def list_nested_hints(hint):
+    return [hint, *(nested for inner in get_args(hint) for nested in list_nested_hints(inner))]
+
+
 def test_every_setting_is_documented():
-    """By its full name, in backticks. The keys that the sets of data share are documented once, as SET.key."""
-    docs = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
-    names = {".".join(keys) for keys in settings_of(Recipe)}
-    leaves = {name for name in names if not any(other.startswith(f"{name}.") for other in names)}
-    spellings = {re.sub(r"^data\.(train|dev|tests\.NAME)\.", "SET.", name) for name in leaves}
-    assert len(spellings) > 50
-    assert sorted(name for name in spellings if f"`{name}`" not in docs) == []
+    """With its default and its choices. Where families differ in a default, the first family's is documented."""
+    rows = re.findall(r"(?m)^\| `([\w.]+)` \|(.*?)\|(.+)\|$", (DOCS / "settings.md").read_text("utf-8"))
+    meanings, defaults = {name: meaning for name, _, meaning in rows}, {}
+    for family in FAMILIES:
+        for name, default, hint in list_settings(family):
+            defaults.setdefault(name, "" if default is None else f"`{json.dumps(default, ensure_ascii=False)}`")
+            literals = [each for each in list_nested_hints(hint) if get_origin(each) is Literal]
+            for choice in (choice for each in literals for choice in get_args(each) if isinstance(choice, str)):
+                assert f"`{choice}`" in meanings.get(name, ""), f"{name} can be {choice}"
+    assert {name: default.strip() for name, default, _ in rows} == defaults
+
+
+def test_each_familys_own_settings_are_documented():
+    page = (DOCS / "settings.md").read_text("utf-8")
+    keys = {family.family: {field.name for field in fields(family)} for family in FAMILIES}
+    for family, own in keys.items():
+        cell = re.search(rf"(?m)^\| {family} \|.*\|(.*)\|$", page)[1]
+        assert set(re.findall(r"`(\w+)`", cell)) == own - set.intersection(*keys.values())
