@@ -72,7 +72,7 @@ class Searcher:
 
     def _retry_rejected(self, batch: Batch, results: list[Result]) -> None:
         """Replace the results that a machine or a target stage rejected, where a wider search does better."""
-        if not (rejected := [index for index, result in enumerate(results) if result.is_rejected]):
+        if not (rejected := [index for index, result in enumerate(results) if result.warnings and result.is_rejected]):
             return
         first = self.model.search
         doubled = replace(first, beam=2 * first.beam, expansions=min(2 * first.expansions, MAX_EXPANSIONS))

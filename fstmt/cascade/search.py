@@ -10,7 +10,7 @@ from fstmt.cascade.batch import STEP, TARGET_WORD, Attribute, Batch
 from fstmt.cascade.contracts import Machine, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.source import Source
-from fstmt.core.arrays import Floats, Ints
+from fstmt.core.arrays import Array, Floats, Ints
 from fstmt.core.memory_pages import reuse_freed_memory
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, Vocab
@@ -43,6 +43,10 @@ def build_network(model: Model) -> Network:
     network = Network.of(model.units, list_scorers(model), get_search_weights(model))
     reuse_freed_memory()
     return network
+
+
+def _list_target_spellings(model: Model) -> Array:
+    return np.array(model.target_vocab.spellings, object)
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,8 @@ class Search:
         return [tokens[start:end] for start, end in pairwise(offsets.tolist())]
 
     def _spell(self, words: Ints) -> list[str]:
-        known = self.model.target_vocab.spellings
-        spellings = list(map(known.__getitem__, np.minimum(words, len(known) - 1).tolist()))
+        known = self.model.derive(_list_target_spellings)
+        spellings = known.take(words, mode="clip").tolist()
         for place in np.flatnonzero(words >= len(known)).tolist():
             spellings[place] = self.source.new_words[words[place] - len(known)]
         return spellings

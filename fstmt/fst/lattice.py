@@ -1,8 +1,9 @@
 """Lattices with their words and feature names: what the decoder reads, and what it writes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -145,8 +146,10 @@ class LatticeBatch(_LatticeBase):
     @staticmethod
     def from_sentences(sentences: Sequence[Sequence[str]]) -> "LatticeBatch":
         """A single path with no features for each list of words."""
-        vocab = Vocab(chain.from_iterable(sentences))
-        return LatticeBatch(Graph.from_sentences(vocab.encode(sentences)), vocab, {}, [""] * len(sentences))
+        ids = defaultdict[str, int](count(FIRST_WORD).__next__)  # numbers the words in the pass that looks them up
+        labels = np.fromiter(map(ids.__getitem__, chain.from_iterable(sentences)), np.int32)
+        graph = Graph.from_sentences(Ragged.from_lengths(list(map(len, sentences)), labels))
+        return LatticeBatch(graph, Vocab(ids), {}, [""] * len(sentences))
 
     @staticmethod
     def concatenate(batches: Sequence["LatticeBatch"]) -> "LatticeBatch":

@@ -51,7 +51,7 @@ def test_real_catalogues_keep_their_meaning(shared, cli, tmp_path):
         ]
         entries += [(entry.msgid, entry.msgstr, outputs[entry.msgctxt, entry.msgid]) for entry in wanted]
     _, references, found = zip(*entries, strict=True)
-    assert sacrebleu.corpus_chrf(found, [references]).score >= 54.5
+    assert sacrebleu.corpus_chrf(found, [references]).score >= 55.2
     negations = count_negations("pl", entries)
     assert len(negations.lost + negations.invented) <= 0.05 * negations.negated
 
