@@ -38,7 +38,7 @@ class Accelerators:
         """None unless the corpus has accelerators."""
         marked = [
             (source, target)
-            for source, target in zip(source_lines, target_lines, strict=True)
+            for source, target in zip(source_lines, target_lines, strict=False)
             if ("_" in source or "&" in source) and _is_marked_anew(source, target)
         ]
         if len(marked) < _FEWEST_PAIRS:
