@@ -147,8 +147,9 @@ class Batch:
         return batch.with_forced(translations, which)
 
     def respell(self, spell: Callable[[str], Sequence[str]]) -> "Batch":
-        """Replace each word by the zero or more words that `spell` returns for it."""
-        return self.rewrite(*self.lattices.respell_with_origin(spell))
+        """Replace each word by the zero or more words that `spell` returns for it. A string counts as one word."""
+        respelt = self.lattices.respell_with_origin(lambda word: [new] if isinstance(new := spell(word), str) else new)
+        return self.rewrite(*respelt)
 
     def without_epsilons(self) -> "Batch":
         """The same paths, with a word on every arc."""

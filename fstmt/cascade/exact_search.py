@@ -48,7 +48,7 @@ class ExactPath(NamedTuple):
 
 
 class Segmentations(NamedTuple):
-    """Every way to cover one lattice with units. The labels that `fst` reads, less one, index the two arrays."""
+    """Every way to cover one lattice with units. Input label i of `fst` stands for `arc[i - 1]` and `unit[i - 1]`."""
 
     fst: Any  # writes tuples
     arc: Array  # the source's arc that is read, or -1

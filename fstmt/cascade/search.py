@@ -9,7 +9,7 @@ import numpy as np
 from fstmt.cascade.batch import STEP, TARGET_WORD, Attribute, Batch
 from fstmt.cascade.contracts import Machine, TargetStage
 from fstmt.cascade.model import Model
-from fstmt.cascade.source import Source
+from fstmt.cascade.source import Source, apply_stages
 from fstmt.core.arrays import Array, Floats, Ints
 from fstmt.core.memory_pages import reuse_freed_memory
 from fstmt.core.ragged import Ragged
@@ -121,6 +121,4 @@ class Search:
         batch = self.to_batch()
         if self.model.text.target_morphs:
             batch = batch.rewrite(*join_morph_arcs(batch.lattices, JOIN))
-        for stage in self.model.select(TargetStage):
-            batch = stage.apply(batch, self.model)
-        return batch
+        return apply_stages(self.model, batch, self.model.select(TargetStage))

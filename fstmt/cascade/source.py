@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURCHARGE, Attribute, Batch
-from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.contracts import SourceStage, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.core.arrays import Bools, Ints
+from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
@@ -54,8 +55,14 @@ def tokenise_block(model: Model, block: Block) -> Batch:
 
 def apply_source_stages(model: Model, batch: Batch, stages: Iterable[SourceStage] | None = None) -> Batch:
     """The batch after the stages, by default all the model's."""
-    for stage in model.select(SourceStage) if stages is None else stages:
-        batch = stage.apply(batch, model)
+    return apply_stages(model, batch, model.select(SourceStage) if stages is None else stages)
+
+
+def apply_stages(model: Model, batch: Batch, stages: Iterable[SourceStage | TargetStage]) -> Batch:
+    """The batch after each of the stages in turn."""
+    for stage in stages:
+        if not isinstance(batch := stage.apply(batch, model), Batch):
+            raise FstmtError(f"the apply method of {stage.name} must return a Batch")
     return batch
 
 

@@ -39,7 +39,7 @@ class Rescorer(TargetStage):
         owner = np.repeat(np.arange(graph.size), np.diff(paths.first_path))
         sources = [batch.lines[index] for index in owner.tolist()]
         texts = list(map(model.text.restore, batch.lattices.vocab.decode(path_labels(graph, paths)), sources))
-        if len(costs := self.score(sources, texts)) != len(texts):
+        if len(costs := list(self.score(sources, texts))) != len(texts):
             raise FstmtError(f"the rescorer {self.name} gave {len(costs)} costs for {len(texts)} translations")
         # Each path is first a single arc, and is then spelt out as a chain whose labels number the old arcs from 1.
         numbers = Ragged(paths.first_path, np.arange(len(texts), dtype=np.int32))

@@ -11,7 +11,7 @@ from fstmt.core.lines import read_lines
 from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.pipeline.data.datasets import complete_data_sets, resolve_data_paths
 from fstmt.pipeline.families.base import Recipe
-from fstmt.pipeline.families.parsing import parse_recipe
+from fstmt.pipeline.families.choose_family import parse_recipe
 from fstmt.pipeline.recipe_errors import Mistake
 from fstmt.pipeline.recipe_tables import (
     PATH_SETTINGS,

@@ -10,7 +10,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.base import Recipe
-from fstmt.pipeline.families.parsing import parse_recipe
+from fstmt.pipeline.families.choose_family import parse_recipe
 from fstmt.pipeline.mbr_tuning import tune_mbr
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.rescore.settings import MbrSettings

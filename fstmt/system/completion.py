@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.run import split_target_words, translate_block
+from fstmt.cascade.translate import split_target_words, translate_block
 from fstmt.fst.prefix_matching import find_continuation
 
 _BEAM, _EXPANSIONS = 10.0, 200

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, overload
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.model import Component, Model, check_weight
 from fstmt.cascade.results import Options, Result, check_list_size
-from fstmt.cascade.run import translate_block
 from fstmt.cascade.source import Block
+from fstmt.cascade.translate import translate_block
 from fstmt.core.errors import FstmtError
 from fstmt.core.parallel import Workers, open_workers
 from fstmt.core.pickling import PicklableWithoutCaches

@@ -21,7 +21,8 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+")
 _INLINE = regex.compile(
     r"(?<![\w&/\\$%@.=])(?P<before>[\p{L}\p{M}]*+)(?P<mark>[_&])(?P<after>\p{L}[\p{L}\p{M}]*+)(?![\w&;=]|\(\)|\.\w)"
 )
-_APPENDED = regex.compile(r" ?[(（][_&][A-Za-z\d][)）]")
+_APPENDED = regex.compile(r" ?[(（](?P<mark>[_&])(?P<after>[A-Za-z\d])[)）]")
+_NO_LABEL = regex.compile(r"(?s)\p{Ll}\S*+ |.*\w\.\Z")
 _CLOSING_MARKS = regex.compile(r"(?r)[\s.…:：。?？!！]*\Z")
 
 
@@ -29,37 +30,41 @@ _CLOSING_MARKS = regex.compile(r"(?r)[\s.…:：。?？!！]*\Z")
 class Accelerators:
     """What a corpus shows of accelerators: which underscores mark one, and where its translators put them."""
 
-    source_words: Vocab  # in lower case
+    source_words: Vocab  # those that are translated rather than always copied, in lower case
     usual_keys: dict[str, int]  # for a target word in lower case, the position of the letter that is most often marked
     is_appended: bool  # whether the target's style is `打开(_O)`
 
     @staticmethod
     def learn(source_lines: Sequence[str], target_lines: Sequence[str]) -> "Accelerators | None":
         """None unless the corpus has accelerators."""
-        marked = [
-            (source, target)
-            for source, target in zip(source_lines, target_lines, strict=False)
-            if ("_" in source or "&" in source) and _is_marked_anew(source, target)
-        ]
+        pairs = list(zip(source_lines, target_lines, strict=False))
+        marked = [pair for pair in pairs if ("_" in pair[0] or "&" in pair[0]) and _is_marked_anew(*pair)]
         if len(marked) < _FEWEST_PAIRS:
             return None
-        words = Vocab(sorted({word for line in source_lines for word in _WORD.findall(line.lower())}))
-        targets = [target for source, target in marked if _find_accelerator(source, words)]
-        if len(targets) < max(_FEWEST_PAIRS, len(marked) / 2):
+        translated = (set(_WORD.findall(source)).difference(_WORD.findall(target)) for source, target in pairs)
+        words = Vocab(sorted(set(map(str.lower, set().union(*translated)))))
+        if sum(bool(_find_accelerator(source, words)) for source, _ in marked) < max(_FEWEST_PAIRS, len(marked) / 2):
             return None
-        inline = [_INLINE.search(target) for target in targets if not _APPENDED.search(target)]
-        keys = Counter((_fold(found), len(found["before"])) for found in inline if found)
-        return Accelerators(words, dict(key for key, _ in reversed(keys.most_common())), 2 * len(inline) < len(targets))
+        labels = [target for source, target in pairs if _find_accelerator(source, words)]
+        appended = sum(map(bool, map(_APPENDED.search, labels)))
+        keys = Counter(
+            (_fold(found), len(found["before"]))
+            for source, target in pairs
+            for found in _INLINE.finditer(target)
+            if found[0] not in _strip_accelerator(source, words)  # that would be a copied name
+        )
+        return Accelerators(words, dict(key for key, _ in reversed(keys.most_common())), 2 * appended > len(labels))
 
     def strip_source(self, line: str) -> str:
         """A source line without its accelerator."""
-        return _remove_mark(_find_accelerator(line, self.source_words), line)
+        return _strip_accelerator(line, self.source_words)
 
     def strip_target(self, line: str) -> str:
         """A target line without its accelerator, in either style."""
-        line = _APPENDED.sub("", line)
-        found = _INLINE.search(line)
-        return _remove_mark(found if found and _fold(found) in self.usual_keys else None, line)
+        return _INLINE.sub(self._unmark, _APPENDED.sub("", line))
+
+    def _unmark(self, found: regex.Match[str]) -> str:
+        return found["before"] + found["after"] if _fold(found) in self.usual_keys else found[0]
 
     def put_back(self, translation: str, source_line: str) -> str:
         """The translation with one accelerator, if the source line has one."""
@@ -82,25 +87,34 @@ class Accelerators:
 
 def _is_marked_anew(source: str, target: str) -> bool:
     """Whether both sides have a mark, and not in a name that was copied."""
-    found = _INLINE.search(source)
+    found = _APPENDED.search(source) or _INLINE.search(source)
     return bool(found and found[0] not in target and (_APPENDED.search(target) or _INLINE.search(target)))
 
 
+def _strip_accelerator(line: str, known: Vocab) -> str:
+    found = _find_accelerator(line, known)
+    if found is None:
+        return line
+    start, end = found.span(0 if found.re is _APPENDED else "mark")
+    return line[:start] + line[end:]
+
+
 def _find_accelerator(line: str, known: Vocab) -> regex.Match[str] | None:
-    """The marked word of a label. A name such as `file_name`, `LC_ALL` or `AT&T` is not one."""
-    found = _INLINE.search(line) if ("_" in line or "&" in line) and len(line) <= _LONGEST_LABEL else None
-    if found is None or line.count(found["mark"]) > 1 or (line[0].islower() and " " in line):
+    """The one marked word of a label. A sentence that ends in a full stop, or starts in lower case, is no label."""
+    if not ("_" in line or "&" in line) or len(line) > _LONGEST_LABEL or _NO_LABEL.match(line):
         return None
+    marked = [found for found in _INLINE.finditer(line) if _is_marked_word(found, known)]
+    return _APPENDED.search(line) or (marked[0] if len(marked) == 1 else None)
+
+
+def _is_marked_word(found: regex.Match[str], known: Vocab) -> bool:
+    """False for a name such as `file_name`, `_tmp`, `LC_ALL` or `AT&T`."""
     before, after = found["before"], found["after"]
     if not before:
-        return found if after.istitle() or after.lower() in known else None
+        return after.istitle() or after.lower() in known or (after.isupper() and len(after) <= _SHORTEST_NAME_PART)
     is_name = before.islower() and all(len(part) >= _SHORTEST_NAME_PART and part in known for part in (before, after))
-    return found if after.islower() and _fold(found) in known and not is_name else None
+    return after.islower() and _fold(found) in known and not is_name
 
 
 def _fold(found: regex.Match[str]) -> str:
     return (found["before"] + found["after"]).lower()
-
-
-def _remove_mark(found: regex.Match[str] | None, line: str) -> str:
-    return line if found is None else line[: found.start("mark")] + line[found.end("mark") :]

@@ -27,7 +27,7 @@ class _CandidateLines(NamedTuple):
 
 
 def optimise_mert(problem: Problem) -> Doubles:
-    """MERT over the pool of n-best lists."""
+    """The weights that MERT (Och 2003) finds on the pool of n-best lists."""
     return _run_line_searches(problem, [_pool_lines])
 
 

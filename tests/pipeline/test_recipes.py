@@ -10,7 +10,7 @@ import pytest
 from toy_data import write
 
 from fstmt import FstmtError
-from fstmt.pipeline.families.parsing import FAMILIES
+from fstmt.pipeline.families.choose_family import FAMILIES
 from fstmt.pipeline.recipe import list_bundled_recipes, load_recipe
 
 DOCS = Path(__file__).parents[2] / "docs"

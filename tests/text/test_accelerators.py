@@ -18,7 +18,7 @@ def make_labels(appended=False):
             plain = f"{target_verb} {target_noun}"
             marked = f"{plain}(_{verb[0]})" if appended else f"{plain[0]}_{plain[1:]}"
             pairs += [(f"{verb} {noun}", plain), (f"_{verb} {noun}", marked)]
-    return pairs
+    return [*pairs, ("OK", "OK"), *[("_OK", "_OK")] * 5, ("Open tmp", "Öffne tmp")]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,9 @@ def accelerators():
         (False, "Open pa_ge", "Ö_ffne Seite"),
         (False, "&Print image", "D&rucke Bild"),
         (False, "Open page", "Öffne Seite"),
+        (False, "OK", "OK"),
+        (False, "_OK", "_OK"),
+        (False, "_Open my_page", "Ö_ffne my_page"),
         (True, "Open pa_ge", "Öffne Seite(_G)"),
         (True, "_Print image...", "Drucke Bild(_P)..."),
         (True, "Open page", "Öffne Seite"),
@@ -46,6 +49,8 @@ def test_a_label_gets_its_accelerator_back_in_the_style_of_the_corpus(appended, 
     [
         "Open file_name",
         "Open LC_ALL",
+        "Open _tmp",
+        "The _name is not set.",
         "Open AT&T",
         "Open &amp; close",
         "Open & close",
@@ -59,6 +64,13 @@ def test_a_label_gets_its_accelerator_back_in_the_style_of_the_corpus(appended, 
 def test_a_name_is_not_an_accelerator(accelerators, line):
     assert accelerators.strip_source(line) == line
     assert accelerators.put_back("Öffne", line) == "Öffne"
+
+
+def test_either_style_of_source_is_read(accelerators):
+    assert accelerators.strip_source("&Find && Copy") == "Find && Copy"
+    assert accelerators.strip_source("Open(&O)...") == "Open..."
+    backwards = Accelerators.learn(*zip(*(pair[::-1] for pair in make_labels(appended=True)), strict=True))
+    assert backwards.put_back("Open file", "Öffne Datei(_O)") == "_Open file"
 
 
 def test_a_mark_never_goes_inside_a_placeholder(accelerators):

@@ -20,7 +20,7 @@ from fstmt.fst.arc_context import WordFeatures
 from fstmt.models.phrases import build_phrase_units
 from fstmt.models.units import UNIT_WEIGHTS, build_feature_table, select_best_translations
 from fstmt.ngram.arpa import read_arpa
-from fstmt.pipeline.families.parsing import parse_recipe
+from fstmt.pipeline.families.choose_family import parse_recipe
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, Reorderer
 from fstmt.system.system import System
 from fstmt.text.processor import TextProcessor

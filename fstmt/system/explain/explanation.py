@@ -10,9 +10,9 @@ from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.links import find_word_sources, sort_by_position
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.run import list_memories, translate_block
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import prepare_source
+from fstmt.cascade.translate import list_memories, translate_block
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import Hypothesis, Lattice
@@ -127,7 +127,7 @@ def _check_lengths(sentence: list[str], wanted: list[str]) -> None:
 
 
 def _describe_steps(search: Search) -> Iterator[tuple[frozenset[tuple[int, ...]], list[int], list[str]]]:
-    """For each step: the input tokens that it covers, its source arcs that have words, and its target words."""
+    """For each step: its input tokens as (start, end, label), its source arcs that have words, and its target words."""
     batch, inputs = search.source.batch, search.derivations.inputs
     labels, (words, vocab) = batch.lattices.graph.label, search.get_step_words()
     # Reordering copies an arc many times, so a token is known by its place in the input and its word.

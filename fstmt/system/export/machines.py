@@ -8,8 +8,8 @@ import numpy as np
 from fstmt.cascade.contracts import Machine, SourceStage
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.pynini_cascade import PyniniCascade
-from fstmt.cascade.run import list_memories
 from fstmt.cascade.source import Block, prepare_source
+from fstmt.cascade.translate import list_memories
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.acceptors import reject_by_dead_end
