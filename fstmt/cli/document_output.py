@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,7 +63,8 @@ class DocumentOutput:
             old = _read_contents(self.path, self.encoding)
             if not old.has_translations and old.sources <= _read_contents(self.source, self.encoding).sources:
                 return
-            problem = f"holds {'translations' if old.has_translations else 'other source texts'} that would be lost"
+            lost = "translations" if old.has_translations else "other source texts or comments"
+            problem = f"holds {lost} that would be lost"
         except FstmtError:
             problem = "exists, and is no PO or XLIFF file that fstmt can read"
         raise FstmtError(f"{self.path} {problem}; name another file, or delete that one first")
@@ -106,16 +108,19 @@ def _refuse_other_format(source: Path, output: Path) -> None:
 class _Contents(NamedTuple):
     """What would be lost with a PO or XLIFF file."""
 
-    sources: set[str]
+    sources: set[str]  # and, in a PO file, the translators' comments on its entries
     has_translations: bool  # drafts and obsolete entries count
 
 
 def _read_contents(path: Path, encoding: str) -> _Contents:
     """Read the source texts of a PO or XLIFF file, and whether any of them is translated."""
     if content_suffix(path) in PO_SUFFIXES:
-        entries = Catalogue(path, encoding).entries
+        catalogue = Catalogue(path, encoding)
+        entries, lines = catalogue.entries, iter(catalogue.lines)
+        body = dropwhile(lambda line: not line.startswith("msgid"), lines) if entries.metadata else lines
+        comments = {line.strip() for line in body if line.startswith("# ")}  # the header's are boilerplate
         is_translated = (entry.msgstr or any(entry.msgstr_plural.values()) for entry in entries)
-        return _Contents({entry.msgid for entry in entries}, any(is_translated))
+        return _Contents({entry.msgid for entry in entries} | comments, any(is_translated))
     if content_suffix(path) in XLIFF_SUFFIXES:
         segments = list(Xliff(path, encoding).segments())
         has_target = (each.target and each.target.text().strip() and not each.is_untranslated for each in segments)

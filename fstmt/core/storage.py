@@ -63,8 +63,10 @@ def save(value: Any, folder: Path, durable: bool = True, private: bool = False, 
             list(pool.map(partial(_write_array, durable), paths, arrays.values()))
         with _new_file(staging / MANIFEST, durable) as file:
             file.write(json.dumps(manifest, indent=1, ensure_ascii=False).encode())
-        for path in staging.iterdir() if private else ():
-            path.chmod(0o600)
+        if private or (folder / MANIFEST).exists():  # saving again must not show a model to more people
+            mode = 0o600 if private else (folder / MANIFEST).stat().st_mode | 0o600
+            for path in staging.iterdir():
+                path.chmod(mode)
         check_destination(folder)
         if is_dataclass(value):
             _check_same_kind(folder, manifest["contents"])

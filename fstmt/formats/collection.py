@@ -15,7 +15,7 @@ from fstmt.formats.languages import (
     UNKNOWN,
     Languages,
     describe_direction,
-    find_closest_tags,
+    find_closest_variety,
     find_common_tag,
     is_one_variety,
     same_direction,
@@ -158,7 +158,9 @@ class _Collection:
             else part
             for part in parts
         ]
-        closest = [find_closest_tags(wanted[side], {part.pairs.languages[side] for part in filled}) for side in (0, 1)]
+        closest = [
+            find_closest_variety(wanted[side], {part.pairs.languages[side] for part in filled}) for side in (0, 1)
+        ]
         kept = []
         for part in filled:
             languages = part.pairs.languages

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fstmt.core.lines import content_suffix
-from fstmt.formats.languages import UNKNOWN, WIDELY_USED, Languages, parse_language_code
+from fstmt.formats.languages import WIDELY_USED, Languages, parse_language_code
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES
 
 _NOTICE = re.compile(r"(readme|licen[cs]es?|copying|notice|authors|changelog)\b", re.IGNORECASE)
@@ -37,7 +37,7 @@ def find_reason_to_skip(path: Path, suffixes: Collection[str]) -> str | None:
 
 
 def guess_languages_from_name(path: Path) -> Languages:
-    """What names such as `de.po`, `de/LC_MESSAGES/app.mo` and `news.en-de.tsv` suggest."""
+    """What names such as `de.po`, `de.tsv`, `de/LC_MESSAGES/app.mo` and `news.en-de.tsv` suggest."""
     if content_suffix(path) in CATALOGUE_SUFFIXES:
         names = [path.parent.parent.name] if path.parent.name == "LC_MESSAGES" else []
         names += [*reversed(path.name.split(".")[:-1]), path.parent.name]
@@ -47,4 +47,5 @@ def guess_languages_from_name(path: Path) -> Languages:
         for source, target in re.findall(r"(?<![a-zA-Z])(?=([a-z]{2})[-_]([a-z]{2})(?![a-zA-Z]))", name):
             if source != target and WIDELY_USED & {source, target} and all(map(parse_language_code, (source, target))):
                 return source, target
-    return UNKNOWN
+    stem = path.name.partition(".")[0]
+    return "", (re.fullmatch(r"[a-z]{2}", stem) and parse_language_code(stem)) or ""

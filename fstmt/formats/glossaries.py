@@ -1,6 +1,7 @@
 """Tables of forced and forbidden terms."""
 
 import logging
+import re
 from itertools import takewhile
 
 from fstmt.core.errors import InputError
@@ -10,8 +11,10 @@ from fstmt.formats.headers import find_column_languages
 from fstmt.formats.pair_reader import PairReader, Pairs
 from fstmt.formats.tables import Row, Table, tidy_rows, without_comments
 
-_FORBIDDING = {"forbidden", "prohibited", "banned", "deprecated", "rejected", "do not use", "not recommended"}
+_FORBIDDING = {"forbidden", "prohibited", "banned", "deprecated", "rejected", "obsolete", "superseded", "disallowed"}
+_FORBIDDING |= {"do not use", "not recommended", "not allowed", "not approved"}
 _FLAG_HEADINGS = _FORBIDDING | {"forbidden term", "is forbidden"}
+_APPROVAL_HEADINGS = {"approved", "allowed"}
 _STATUSES = _FORBIDDING | {"status", "approved", "preferred", "admitted", "allowed"}
 _YES, _NO = {"yes", "y", "true", "1", "x"} | _FORBIDDING, {"no", "n", "false", "0", "-", ""}
 log = logging.getLogger(__name__)
@@ -32,11 +35,15 @@ class GlossaryReader(PairReader):
             log.info("%s: line %d is taken for a title", path, title.line)
         headings = typed[layout.header.line].cells if layout.header else []
         flags = [column for column, cell in enumerate(headings) if _normalise_cell(cell) in _FLAG_HEADINGS]
-        is_multilingual = len(find_column_languages(layout.header)) > 2
+        approvals = [column for column, cell in enumerate(headings) if _normalise_cell(cell) in _APPROVAL_HEADINGS]
+        languages = find_column_languages(layout.header)
+        is_multilingual = len(languages) > 2
+        ignored = {layout.source, layout.target, *_find_other_languages(headings, languages, layout.target)}
         for row in (typed[each.line] for each in layout.body[len(titles) :]):
             term, translation = row.cell(layout.source), row.cell(layout.target)
-            others = (cell for column, cell in enumerate(row.cells) if column not in (layout.source, layout.target))
+            others = (cell for column, cell in enumerate(row.cells) if column not in ignored)
             is_forbidden = _is_flagged(path, row, flags) or not _FORBIDDING.isdisjoint(map(_normalise_cell, others))
+            is_forbidden |= any(_normalise_cell(row.cell(column)) in _NO - {"", "-"} for column in approvals)
             if is_multilingual and not (translation and (term or is_forbidden)):
                 continue  # the term is given for other languages only
             if not translation:
@@ -50,6 +57,14 @@ class GlossaryReader(PairReader):
 
 def _normalise_cell(cell: str) -> str:
     return cell.lower().replace("_", " ").strip("?")
+
+
+def _find_other_languages(headings: list[str], languages: dict[int, str], target: int) -> list[int]:
+    """The columns whose headings name a language other than the target's, as `fr` and `fr status` do."""
+    own = headings[target].lower() if target < len(headings) else ""
+    names = {headings[column].lower() for column in languages} - {own}
+    words = [{cell.lower(), *re.split(r"[\s_:()]+", cell.lower())} for cell in headings]
+    return [column for column, found in enumerate(words) if own not in found and found & names]
 
 
 def _is_flagged(path: FilePath, row: Row, columns: list[int]) -> bool:

@@ -81,10 +81,10 @@ def is_reverse_direction(one: Languages, other: Languages) -> bool:
 
 
 def is_one_variety(tags: Collection[str]) -> bool:
-    """Whether the tags differ in no script and no region: `de` and `de-DE` do not, `pt-PT` and `pt-BR` do."""
+    """Whether the tags differ in no script and no region: `de` and `de-DE` do not, `pt` and `pt-BR` do."""
     if len(tags) < 2:
         return True
-    return len(set(map(_find_usual_script, tags))) == 1 and len({_parse_variety(tag).region for tag in tags} - {""}) < 2
+    return len(set(map(_find_usual_script, tags))) == 1 and len(set(map(_find_outlying_region, tags))) == 1
 
 
 def find_closest_tags(wanted: str, tags: Collection[str]) -> list[str]:
@@ -97,6 +97,16 @@ def find_closest_tags(wanted: str, tags: Collection[str]) -> list[str]:
         found = [tag for tag in found if _find_usual_script(tag) == _find_usual_script(wanted)] or found
         found = [tag for tag in found if covers(parse_language(wanted), tag)] or found
     return sorted(found, key=lambda tag: normalise_tag(tag) != normalise_tag(wanted))
+
+
+def find_closest_variety(wanted: str, tags: Collection[str]) -> list[str]:
+    """The tags of the wanted region, or else of the language's home region, or else any of `find_closest_tags`."""
+    found = [tag for tag in tags if tag and wanted and same_language(wanted, tag)]
+    found = [tag for tag in found if len(found) > 1 and _find_usual_script(tag) == _find_usual_script(wanted)]
+    for region in (_find_outlying_region(wanted), "") if found else ():
+        if of_region := [tag for tag in found if _find_outlying_region(tag) == region]:
+            return of_region
+    return find_closest_tags(wanted, tags)
 
 
 def find_common_tag(tags: Collection[str]) -> str:
@@ -128,6 +138,17 @@ def _parse_variety(text: str) -> _Variety:
     region = next((part for part in rest if len(part) == 2 or part.isdecimal()), "")
     script = next((part for part in rest if len(part) == 4 and part.isalpha()), "")
     return _Variety(language, script or (region and _find_likely_script(language, region)), region)
+
+
+def _find_outlying_region(tag: str) -> str:
+    """The tag's region, or "" for the one that the bare language stands for: Portugal for `pt`, Sweden for `sv`."""
+    from babel.core import get_global
+    from babel.localedata import exists
+
+    variety = _parse_variety(tag)
+    namesake = f"{variety.language}_{variety.language.upper()}"
+    home = namesake if exists(namesake) else get_global("likely_subtags").get(variety.language, "")
+    return "" if variety.region.upper() == home.rpartition("_")[2] else variety.region
 
 
 def _find_usual_script(tag: str) -> str:

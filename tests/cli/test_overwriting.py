@@ -102,6 +102,11 @@ def test_a_file_without_translations_is_replaced(run, old):
     assert "El perro es negro." in Path("out.po").read_text()
 
 
+def test_a_translators_comment_is_not_lost(run):
+    Path("out.po").write_text("# Keep it short.\n" + BLANK)
+    refused(run, "translate MODEL in.po -o out.po", "out.po", "comments")
+
+
 @pytest.mark.parametrize(("suffix", "text"), [(".pot", BLANK), (".xlf", XLIFF.format(""))])
 def test_another_untranslated_document_is_not_replaced(run, suffix, text):
     Path(f"in{suffix}").write_text(text)

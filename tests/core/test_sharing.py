@@ -89,6 +89,13 @@ def test_a_model_saved_during_tuning_is_kept(demo_model, demo_system, tmp_path, 
     assert fstmt.load(model).weights["lm"] == 7
 
 
+def test_saving_again_keeps_a_model_private(tmp_path):
+    storage.save({"n": np.zeros(1)}, tmp_path / "m")
+    (tmp_path / "m" / storage.MANIFEST).chmod(0o600)
+    storage.save({"n": np.ones(1)}, tmp_path / "m")
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "m").iterdir()} == {0o600}
+
+
 def double(numbers: np.ndarray) -> np.ndarray:
     return 2 * numbers
 

@@ -10,6 +10,7 @@ import fstmt
 from fstmt.components.glossary import Glossary
 from fstmt.core.errors import FstmtError
 from fstmt.formats.given import read_given
+from fstmt.formats.glossaries import GlossaryReader
 from fstmt.formats.lexicons import LexiconReader
 from fstmt.formats.pairs import PairReader, read_pairs
 from fstmt.system.documents import translate_document
@@ -138,3 +139,42 @@ def test_the_readers_have_no_import_circles():
     }
     order = list(TopologicalSorter(imports).static_order())  # raises CycleError
     assert order.index("fstmt.formats.collection") < order.index("fstmt.formats.pairs")
+
+
+@pytest.mark.parametrize(
+    ("tags", "wanted", "expected"),
+    [
+        (["pt", "pt_BR"], "pt", ["pt"]),
+        (["pt", "pt_BR"], "pt_PT", ["pt"]),
+        (["pt", "pt_BR"], "pt_BR", ["pt_BR"]),
+        (["de", "de_DE"], "de_DE", ["de", "de_DE"]),
+        (["de", "de_CH"], "de_AT", ["de"]),
+        (["sv", "sv_FI", "sv_SE"], "sv", ["sv", "sv_SE"]),
+    ],
+)
+def test_regional_varieties_are_not_mixed(tmp_path, tags, wanted, expected):
+    for tag in tags:
+        catalogue(tmp_path / f"{tag}.po", tag, tag)
+    assert read_pairs(tmp_path, languages=("en", wanted)).target == expected
+
+
+def test_tables_named_for_other_languages_are_skipped(tmp_path):
+    write(tmp_path / "de.tsv", "dog\tHund\n")
+    write(tmp_path / "fr.tsv", "dog\tchien\n")
+    assert read_pairs(tmp_path, languages=("en", "de")).target == ["Hund"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("source,target,status\ndog,Köter,not allowed\n", ("", "Köter")),
+        ("source,target,approved\ndog,Köter,no\n", ("", "Köter")),
+        ("source,target,approved\ndog,Hund,yes\n", ("dog", "Hund")),
+        ("en,de,fr,de status,fr status\ndog,Hund,clebs,approved,forbidden\n", ("dog", "Hund")),
+        ("en,de,fr,de status,fr status\ndog,Köter,chien,forbidden,approved\n", ("", "Köter")),
+        ("en,de,it\nbanned,verboten,banned\n", ("banned", "verboten")),
+    ],
+)
+def test_only_a_terms_own_status_forbids_it(tmp_path, text, expected):
+    (pairs,) = read_given(write(tmp_path / "terms.csv", text), GlossaryReader("utf-8", ("en", "de")))
+    assert list(pairs.texts()) == [expected]
