@@ -41,6 +41,11 @@ class _Part(NamedTuple):
     def lacks_source_language(self) -> bool:
         return content_suffix(self.name) in CATALOGUE_SUFFIXES and self.pairs.languages.count("") == 1
 
+    @property
+    def suffix(self) -> str:
+        """That of its file's format, with `.po` for any gettext catalogue."""
+        return ".po" if (suffix := content_suffix(self.name)) in CATALOGUE_SUFFIXES else suffix
+
     def with_languages(self, languages: Languages) -> "_Part":
         return self._replace(pairs=self.pairs._replace(languages=languages))
 
@@ -158,13 +163,18 @@ class _Collection:
             else part
             for part in parts
         ]
-        closest = [
-            find_closest_variety(wanted[side], {part.pairs.languages[side] for part in filled}) for side in (0, 1)
-        ]
+        # A heading such as "German" names no variety, so files compete only with those of their own format.
+        closest = {
+            suffix: [
+                find_closest_variety(tag, {part.pairs.languages[side] for part in filled if part.suffix == suffix})
+                for side, tag in enumerate(wanted)
+            ]
+            for suffix in {part.suffix for part in filled}
+        }
         kept = []
         for part in filled:
-            languages = part.pairs.languages
-            is_closest = all(not tag or not wanted[side] or tag in closest[side] for side, tag in enumerate(languages))
+            languages, best = part.pairs.languages, closest[part.suffix]
+            is_closest = all(not tag or not wanted[side] or tag in best[side] for side, tag in enumerate(languages))
             if same_direction(wanted, languages) and (part.is_explicit or is_closest):
                 kept.append(part)
             else:

@@ -111,7 +111,8 @@ def _is_marked_word(found: regex.Match[str], known: Vocab) -> bool:
     """False for a name such as `file_name`, `_tmp`, `LC_ALL` or `AT&T`."""
     before, after = found["before"], found["after"]
     if not before:
-        return after.istitle() or after.lower() in known or (after.isupper() and len(after) <= _SHORTEST_NAME_PART)
+        is_capitalised = after[0].isupper() and (len(after) <= _SHORTEST_NAME_PART or not after.isupper())
+        return is_capitalised or after.lower() in known
     is_name = before.islower() and all(len(part) >= _SHORTEST_NAME_PART and part in known for part in (before, after))
     return after.islower() and _fold(found) in known and not is_name
 
