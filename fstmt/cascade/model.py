@@ -63,6 +63,7 @@ class Component(Tagged):
     position: ClassVar[Position]
     is_tuned: ClassVar[bool] = True  # whether it takes part in tuning
     is_removable: ClassVar[bool] = True  # false if other components are built on it
+    is_named_after_file: ClassVar[bool] = False  # if so, sharing a name with another sort is an accident
     refusals: ClassVar[Mapping[str, str]] = {}  # why it cannot do "explain", "export", "exact search" or "save"
     recipe_section: ClassVar[str] = ""  # whose settings `reconfigure` takes when a model is tuned again
 
@@ -103,7 +104,7 @@ class Component(Tagged):
 
     def get_tag(self) -> str:
         if (tag := find_tag(type(self))) is None:
-            raise FstmtError(f"the component {self.name} cannot be saved until its class is given to fstmt.register")
+            raise FstmtError(f"the component {self.name} cannot be saved; call fstmt.register before adding it")
         return tag
 
     @classmethod
@@ -176,6 +177,8 @@ class Model:
     def with_component(self, new: Component, first: bool = False) -> "Model":
         """The model with a component in the place of its namesake, or else last at its position, or `first` there."""
         names = [component.name for component in self.components]
+        if new.name in names and self.components[names.index(new.name)].is_named_after_file != new.is_named_after_file:
+            raise FstmtError(f"two components would be called {new.name}; rename the one that comes from a file")
         rest = self.without_component(new.name) if new.name in names else self
         if clashes := new.features.keys() & {name for component in rest.components for name in component.features}:
             raise FstmtError(f"the model has a feature called {min(clashes)}; give {new.name} another name")

@@ -1,5 +1,6 @@
 """The components that a stored model may hold. A model names them by tag, so loading it never runs code of its own."""
 
+from dataclasses import is_dataclass
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +34,8 @@ def register(tag: str, component_class: type) -> None:
     """Let this process save, load and train a component class of your own under `tag`. It must be a dataclass."""
     if tag in _BUILT_IN:
         raise FstmtError(f"{tag} is the tag of one of fstmt's own components; choose another")
+    if not is_dataclass(component_class):
+        raise FstmtError(f"{component_class.__name__} must be a dataclass, whose fields are what is saved")
     _registered[tag] = component_class
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import SourceStage
-from fstmt.cascade.model import Model
+from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
 from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Notice, Options, Result
@@ -94,7 +94,11 @@ def _translate_sentences(model: Model, block: Block, options: Options, exact_sta
 def _translate_with_word(searcher: Searcher, one: Batch, words: Batch, wordless: Result) -> Result:
     """Search again for an input whose translation had no word. If the model has no other, the input is copied."""
     (result,) = replace(searcher, model=searcher.model.derive(require_word)).solve(one)
-    return _fix_text(searcher.model, wordless, copy_input(words)) if result.is_rejected else result
+    if not result.is_rejected:
+        return result
+    if any(component.position == Position.CONSTRAINT for component in searcher.model.components):
+        return wordless if wordless.warnings else result  # a copy could break the constraint
+    return _fix_text(searcher.model, wordless, copy_input(words))
 
 
 def _list_letters(model: Model) -> set[str]:

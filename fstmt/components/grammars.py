@@ -17,6 +17,7 @@ from fstmt.grammar.grammar import Grammar
 class GrammarComponent(Component):
     """What the grammars at all three places share."""
 
+    is_named_after_file = True
     grammar: Grammar
 
     @property
@@ -81,6 +82,4 @@ def place_grammar(grammar: Grammar) -> GrammarComponent:
 
 def add_grammar(model: Model, grammar: Grammar, first: bool = False) -> Model:
     """The grammar goes after the others at its place, or `first`, or instead of a grammar with its name."""
-    if any(each.name == grammar.name and not isinstance(each, GrammarComponent) for each in model.components):
-        raise FstmtError(f"the model has a component called {grammar.name}; give the grammar another name")
     return model.with_component(place_grammar(grammar), first)

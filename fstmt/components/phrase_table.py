@@ -28,6 +28,7 @@ class PhraseTable(UnitSource):
     """Source phrases with their translations, and the tuples that those are made of."""
 
     position = Position.TABLE
+    is_optional_in_export = True
     is_removable = False
     features = _FEATURES
     tuples: Tuples

@@ -31,6 +31,7 @@ class RememberedWords(SourceStage):
     """
 
     position = Position.INPUT
+    is_optional_in_export = True
     is_tuned = False  # weights matter only for new words
     features = REMEMBERED_FEATURES
     keys: Array  # the words' 64-bit hashes, in rising order

@@ -32,6 +32,7 @@ _TREE_BEAM = 4.0
 
 class _OrderStage(SourceStage):
     position = Position.ORDER
+    is_optional_in_export = True
     features = _FEATURES
 
     def _with_orders(self, batch: Batch, model: Model, orders: Graph, origin: Longs) -> Batch:

@@ -26,6 +26,7 @@ class WordChoice(SourceStage):
     """A log-linear model of each word's tuples. It reads only the source, so the system stays finite-state."""
 
     position = Position.CONTEXT
+    is_optional_in_export = True
     features = CHOICE_FEATURES
     model: ChoiceModel
     word_features: WordFeatures

@@ -12,6 +12,7 @@ from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, Source, apply_source_stages, split_source_stages, tokenise_block
+from fstmt.cascade.translate import split_target_words
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
@@ -19,7 +20,6 @@ from fstmt.core.vocab import Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.pipeline.data.parallel_text import DevSet
-from fstmt.text.morphs import join_morphs
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.validation import Check, Fold, tune_with_validation
 
@@ -57,9 +57,7 @@ class _DevDecoder:
 
 def encode_references(model: Model, references: Sequence[Sequence[str]]) -> tuple[list[Ragged], Vocab]:
     """Each set of references as the words of output lattices, in a vocabulary of their own."""
-    tokens = [list(map(model.text.target_tokens, lines)) for lines in references]
-    if model.text.target_morphs:
-        tokens = [list(map(join_morphs, sentences)) for sentences in tokens]
+    tokens = [[split_target_words(model, line) for line in lines] for lines in references]
     vocab = Vocab.by_frequency(sentence for sentences in tokens for sentence in sentences)
     return list(map(vocab.encode, tokens)), vocab
 

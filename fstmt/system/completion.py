@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.translate import split_target_words, translate_block
+from fstmt.cascade.translate import list_memories, split_target_words, translate_block
 from fstmt.fst.prefix_matching import find_continuation
 
 _BEAM, _EXPANSIONS = 10.0, 200
@@ -32,4 +32,6 @@ def complete_translation(model: Model, source: str, prefix: str) -> str:
 
 
 def _widen_search(model: Model) -> Model:
+    """Memories are left out, as a stored translation would replace the lattice."""
+    model = model.keep_components(lambda component: all(component is not each for each in list_memories(model)))
     return replace(model, search=replace(model.search, beam=_BEAM, expansions=_EXPANSIONS))

@@ -16,6 +16,9 @@ def load_model(folder: Path) -> Model:
 def save_model(model: Model, folder: Path, replacing: str | None = None) -> None:
     """Store a model with all its components, or refuse by the name of one. See `storage.save`."""
     model.check_supports("save")
+    for component in model.components:
+        if component.features.keys() - model.weights.keys():
+            raise component.refuse("save", "its class was registered after it was added; register it first")
     storage.save(model, folder, replacing=replacing)
 
 

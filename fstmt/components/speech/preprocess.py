@@ -62,6 +62,7 @@ class SpeechInput(SourceStage):
     """
 
     position = Position.INPUT
+    is_optional_in_export = True
     recipe_section = "speech"
     features = _FEATURES
     settings: SpeechSettings = SpeechSettings()

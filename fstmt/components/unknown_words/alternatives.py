@@ -58,6 +58,7 @@ class UnknownWords(SourceStage):
     """Adds paths beside each unknown word: its parts, another form, a corrected spelling, or a transliteration."""
 
     position = Position.GUESSES
+    is_optional_in_export = True
     features = _FEATURES
     lexicon: Lexicon
     transliterator: Model | None = None

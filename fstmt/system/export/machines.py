@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fstmt.cascade.contracts import Machine, SourceStage
-from fstmt.cascade.model import Model, Position
+from fstmt.cascade.model import Model
 from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.cascade.source import Block, prepare_source
 from fstmt.cascade.translate import list_memories
@@ -29,7 +29,7 @@ def _check_exportable(model: Model, has_sentences: bool) -> None:
     if memories := list_memories(model):
         raise memories[0].refuse("export", "it matches lines as they are typed, and machines read only tokens")
     for stage in model.select(SourceStage):
-        if not has_sentences and Position.SOURCE <= stage.position <= Position.EXTRA_UNITS:
+        if not (has_sentences or stage.is_optional_in_export):
             raise stage.refuse("export", "it acts on each sentence's input machine, so give the sentences (--input)")
 
 
