@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import is_
 from typing import Any, NamedTuple
 
@@ -150,13 +150,13 @@ class Source(NamedTuple):
         used, which = np.unique(-1 - graph.label[is_literal], return_inverse=True)
         labels = graph.label.copy()
         labels[is_literal] = -1 - which
-
-        def encode_literal(number: int) -> list[int]:
-            is_copy = number < len(spellings)
-            words = [spellings[number]] if is_copy else batch.attributes[FORCED].table[number - len(spellings)].target
-            return [known.ids.get(word) or new_words.setdefault(word, len(known) + len(new_words)) for word in words]
-
-        literals = Ragged.from_rows(list(map(encode_literal, used.tolist())))
+        forced, copies = batch.attributes[FORCED].table if FORCED in batch.attributes else (), len(spellings)
+        phrases = [(spellings[each],) if each < copies else forced[each - copies].target for each in used.tolist()]
+        ids = [
+            known.ids.get(word) or new_words.setdefault(word, len(known) + len(new_words))
+            for word in chain.from_iterable(phrases)
+        ]
+        literals = Ragged.from_lengths(list(map(len, phrases)), np.array(ids, np.int32))
         return Source(batch, graph._replace(label=labels), compute_levels(graph), literals, list(new_words))
 
     def to_input(self, model: Model) -> Input:
