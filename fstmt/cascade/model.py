@@ -13,6 +13,7 @@ from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
 from fstmt.core.packing import Tagged
 from fstmt.core.vocab import Vocab
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
 from fstmt.rescore.settings import MbrSettings
@@ -156,6 +157,10 @@ class Model:
     def resolve_weights(self, features: Mapping[str, float]) -> dict[str, float]:
         """The model's weights for a lattice's features. One that the model lacks keeps the weight that it came with."""
         return {name: self.weights.get(name, own) for name, own in features.items()}
+
+    def compute_costs(self, lattices: LatticeBatch) -> Array:
+        """The cost of each arc under the model's weights."""
+        return lattices.graph.costs(np.array(list(self.resolve_weights(lattices.weights).values())))
 
     def derive(self, build: Callable[..., Derived], *components: Component) -> Derived:
         """`build(*components, model)`, computed once: for indexes and tables that are made from the stored data."""

@@ -53,9 +53,9 @@ def tokenise_block(model: Model, block: Block) -> Batch:
     return Batch.from_input(replace(lattices, factors=factors), block)
 
 
-def apply_source_stages(model: Model, batch: Batch, stages: Iterable[SourceStage] | None = None) -> Batch:
-    """The batch after the stages, by default all the model's."""
-    return apply_stages(model, batch, model.select(SourceStage) if stages is None else stages)
+def apply_source_stages(model: Model, batch: Batch) -> Batch:
+    """The batch after all the model's source stages."""
+    return apply_stages(model, batch, model.select(SourceStage))
 
 
 def apply_stages(model: Model, batch: Batch, stages: Iterable[SourceStage | TargetStage]) -> Batch:
@@ -162,7 +162,7 @@ class Source(NamedTuple):
     def to_input(self, model: Model) -> Input:
         """The decoder's input under the model's weights."""
         choice_costs, rows = get_choice_costs(self.batch)
-        costs = self.graph.costs(np.array(list(model.resolve_weights(self.batch.lattices.weights).values())))
+        costs = model.compute_costs(self.batch.lattices)
         if SURCHARGE in self.batch.attributes:
             costs += self.batch.attributes[SURCHARGE].to_array(0)
         return Input(self.graph, costs, self.level, self.literals, rows, choice_costs)

@@ -13,7 +13,7 @@ from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
 from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Notice, Options, Result
-from fstmt.cascade.source import Block, apply_source_stages, split_source_stages, tokenise_block
+from fstmt.cascade.source import Block, apply_stages, split_source_stages, tokenise_block
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.morphs import join_morphs
 from fstmt.text.sentences import SentenceSplitter
@@ -80,8 +80,8 @@ def _fix_text(model: Model, result: Result, text: str) -> Result:
 
 def _translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
     fixed_stages, weighted_stages = split_source_stages(model)
-    words = apply_source_stages(model, tokenise_block(model, block), fixed_stages)
-    batch = apply_source_stages(model, words, weighted_stages)
+    words = apply_stages(model, tokenise_block(model, block), fixed_stages)
+    batch = apply_stages(model, words, weighted_stages)
     searcher = Searcher(model, options, exact_states)
     results = searcher.solve(batch)
     for index in find_wordless(words, results):

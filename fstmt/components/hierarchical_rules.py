@@ -35,7 +35,7 @@ class HierarchicalRules(SourceStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         lattices, (choice_costs, rows) = batch.lattices, get_choice_costs(batch)
         run_costs = model.derive(build_network).unit_costs[self.rules.units, 1]
-        costs = lattices.graph.costs(np.array(list(model.resolve_weights(lattices.weights).values())))
+        costs = model.compute_costs(lattices)
         graph, origin = apply_rules(
             self.rules, encode_graph(model, batch), costs, choice_costs[rows], run_costs, get_search_weights(model)
         )

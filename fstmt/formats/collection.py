@@ -39,7 +39,7 @@ class _Part(NamedTuple):
 
     @property
     def lacks_source_language(self) -> bool:
-        return content_suffix(self.name) in CATALOGUE_SUFFIXES and self.pairs.languages.count("") == 1
+        return self.suffix == ".po" and self.pairs.languages.count("") == 1
 
     @property
     def suffix(self) -> str:

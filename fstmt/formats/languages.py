@@ -102,10 +102,11 @@ def find_closest_tags(wanted: str, tags: Collection[str]) -> list[str]:
 def find_closest_variety(wanted: str, tags: Collection[str]) -> list[str]:
     """The tags of the wanted region, or else of the language's home region, or else any of `find_closest_tags`."""
     found = [tag for tag in tags if tag and wanted and same_language(wanted, tag)]
-    found = [tag for tag in found if len(found) > 1 and _find_usual_script(tag) == _find_usual_script(wanted)]
-    for region in (_find_outlying_region(wanted), "") if found else ():
-        if of_region := [tag for tag in found if _find_outlying_region(tag) == region]:
-            return of_region
+    if len(found) > 1:
+        of_script = [tag for tag in found if _find_usual_script(tag) == _find_usual_script(wanted)]
+        for region in (_find_outlying_region(wanted), ""):
+            if of_region := [tag for tag in of_script if _find_outlying_region(tag) == region]:
+                return of_region
     return find_closest_tags(wanted, tags)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search
-from fstmt.cascade.source import Block, Source, apply_source_stages, split_source_stages, tokenise_block
+from fstmt.cascade.source import Block, Source, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.translate import split_target_words
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
@@ -41,7 +41,7 @@ class _DevDecoder:
 
     def prepare_block(self, block: Block) -> Batch | Source:
         """The block after the source stages that do not depend on the weights, and so need run only once."""
-        batch = apply_source_stages(self.model, tokenise_block(self.model, block), self.fixed_stages)
+        batch = apply_stages(self.model, tokenise_block(self.model, block), self.fixed_stages)
         return batch if self.weighted_stages else Source.from_batch(self.model, batch)
 
     def __call__(self, item: tuple[dict[str, float], Batch | Source]) -> LatticeBatch:
@@ -50,7 +50,7 @@ class _DevDecoder:
         if weights != model.weights:
             model = self.model = replace(model, weights=weights)
         if isinstance(source, Batch):
-            source = Source.from_batch(model, apply_source_stages(model, source, self.weighted_stages))
+            source = Source.from_batch(model, apply_stages(model, source, self.weighted_stages))
         # A wider search than translation will use gives weights that do worse in the narrow one.
         return Search.run(model, source, model.search.beam).apply_target_stages().lattices
 

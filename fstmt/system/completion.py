@@ -33,5 +33,6 @@ def complete_translation(model: Model, source: str, prefix: str) -> str:
 
 def _widen_search(model: Model) -> Model:
     """Memories are left out, as a stored translation would replace the lattice."""
-    model = model.keep_components(lambda component: all(component is not each for each in list_memories(model)))
+    memories = set(map(id, list_memories(model)))
+    model = model.keep_components(lambda component: id(component) not in memories)
     return replace(model, search=replace(model.search, beam=_BEAM, expansions=_EXPANSIONS))

@@ -6,6 +6,8 @@ The mark is no part of the language. It is taken out before a line is tokenised,
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import regex
 
@@ -37,19 +39,19 @@ class Accelerators:
     @staticmethod
     def learn(source_lines: Sequence[str], target_lines: Sequence[str]) -> "Accelerators | None":
         """None unless the corpus has accelerators."""
-        pairs = list(zip(source_lines, target_lines, strict=False))
-        marked = [pair for pair in pairs if ("_" in pair[0] or "&" in pair[0]) and _is_marked_anew(*pair)]
+        pairs = partial(zip, source_lines, target_lines)  # not a list, as most corpora need only the first pass
+        marked = [source for source, target in pairs() if _has_mark(source) and _is_marked_anew(source, target)]
         if len(marked) < _FEWEST_PAIRS:
             return None
-        translated = (set(_WORD.findall(source)).difference(_WORD.findall(target)) for source, target in pairs)
-        words = Vocab(sorted(set(map(str.lower, set().union(*translated)))))
-        if sum(bool(_find_accelerator(source, words)) for source, _ in marked) < max(_FEWEST_PAIRS, len(marked) / 2):
+        translated = (set(_WORD.findall(source)).difference(_WORD.findall(target)) for source, target in pairs())
+        words = Vocab(sorted(set(map(str.lower, chain.from_iterable(translated)))))
+        if sum(bool(_find_accelerator(source, words)) for source in marked) < max(_FEWEST_PAIRS, len(marked) / 2):
             return None
-        labels = [target for source, target in pairs if _find_accelerator(source, words)]
+        labels = [target for source, target in pairs() if _find_accelerator(source, words)]
         appended = sum(map(bool, map(_APPENDED.search, labels)))
         keys = Counter(
             (_fold(found), len(found["before"]))
-            for source, target in pairs
+            for source, target in pairs()
             for found in _INLINE.finditer(target)
             if found[0] not in _strip_accelerator(source, words)  # that would be a copied name
         )
@@ -85,6 +87,10 @@ class Accelerators:
         return next(usual, words[0][0] if words else None)
 
 
+def _has_mark(line: str) -> bool:
+    return "_" in line or "&" in line
+
+
 def _is_marked_anew(source: str, target: str) -> bool:
     """Whether both sides have a mark, and not in a name that was copied."""
     found = _APPENDED.search(source) or _INLINE.search(source)
@@ -101,14 +107,14 @@ def _strip_accelerator(line: str, known: Vocab) -> str:
 
 def _find_accelerator(line: str, known: Vocab) -> regex.Match[str] | None:
     """The one marked word of a label. A sentence that ends in a full stop, or starts in lower case, is no label."""
-    if not ("_" in line or "&" in line) or len(line) > _LONGEST_LABEL or _NO_LABEL.match(line):
+    if not _has_mark(line) or len(line) > _LONGEST_LABEL or _NO_LABEL.match(line):
         return None
     marked = [found for found in _INLINE.finditer(line) if _is_marked_word(found, known)]
     return _APPENDED.search(line) or (marked[0] if len(marked) == 1 else None)
 
 
 def _is_marked_word(found: regex.Match[str], known: Vocab) -> bool:
-    """False for a name such as `file_name`, `_tmp`, `LC_ALL` or `AT&T`."""
+    """False for a name such as `file_name`, `LC_ALL` or `AT&T`. `_exit` passes if "exit" is a known word."""
     before, after = found["before"], found["after"]
     if not before:
         is_capitalised = after[0].isupper() and (len(after) <= _SHORTEST_NAME_PART or not after.isupper())
