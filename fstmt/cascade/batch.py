@@ -33,6 +33,7 @@ class Forced(NamedTuple):
 
     source: str
     target: Sequence[str]
+    is_locked: bool = False  # if so, no target stage may rewrite it, and no constraint may have it left out
 
 
 class Attribute(NamedTuple):
@@ -126,25 +127,31 @@ class Batch:
 
     def replace_spans(self, spans: Sequence[Span], force: bool = True, weights: Mapping[str, float] = {}) -> "Batch":
         """Put each span's words in the place of its arcs or, unless `force`, beside them. See `insert_spans`."""
-        return self._insert_spans(spans, force, weights, is_translation=False).without_epsilons()
+        lattices, first, last, _ = insert_spans(self.lattices, self._avoid_forced(spans), force, dict(weights))
+        return self.rewrite(lattices, first, last).without_epsilons()
 
-    def translate_spans(self, spans: Sequence[Span], force: bool = True, weights: Mapping[str, float] = {}) -> "Batch":
-        """Like `replace_spans`, but each span's words are target tokens: the translation of its arcs."""
-        return self._insert_spans(spans, force, weights, is_translation=True)
-
-    def _insert_spans(
-        self, spans: Sequence[Span], force: bool, weights: Mapping[str, float], is_translation: bool
+    def translate_spans(
+        self, spans: Sequence[Span], force: bool = True, weights: Mapping[str, float] = {}, lock: bool = False
     ) -> "Batch":
-        if FORCED in self.attributes:
-            forced = set(np.flatnonzero(self.find_forced_arcs()).tolist())
-            spans = [span for span in spans if forced.isdisjoint(span.arcs)]
-        lattices, first, last, which = insert_spans(self.lattices, spans, force, dict(weights), is_translation)
+        """Like `replace_spans`, but each span's words are target tokens: the translation of its arcs.
+
+        With `lock`, they reach the output as they are. See `Forced.is_locked`.
+        """
+        spans = self._avoid_forced(spans)
+        lattices, first, last, which = insert_spans(self.lattices, spans, force, dict(weights), as_one_arc=True)
         batch = self.rewrite(lattices, first, last)
-        if not (is_translation and spans):
+        if not spans:
             return batch
         words = iter(self.get_words(np.array([arc for span in spans for arc in span.arcs])))
-        translations = [Forced(" ".join(islice(words, len(span.arcs))), span.words) for span in spans]
+        translations = [Forced(" ".join(islice(words, len(span.arcs))), span.words, lock) for span in spans]
         return batch.with_forced(translations, which)
+
+    def _avoid_forced(self, spans: Sequence[Span]) -> Sequence[Span]:
+        """The spans that hold no forced arc."""
+        if FORCED not in self.attributes:
+            return spans
+        forced = set(np.flatnonzero(self.find_forced_arcs()).tolist())
+        return [span for span in spans if forced.isdisjoint(span.arcs)]
 
     def respell(self, spell: Callable[[str], Sequence[str]]) -> "Batch":
         """Replace each word by the zero or more words that `spell` returns for it. A string counts as one word."""

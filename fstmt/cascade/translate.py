@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
 from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import Batch
-from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.layout import Layout
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
-from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Notice, Options, Result
 from fstmt.cascade.source import Block, apply_stages, split_source_stages, tokenise_block
-from fstmt.fst.lattice import LatticeBatch
-from fstmt.text.morphs import join_morphs
-from fstmt.text.sentences import SentenceSplitter
+from fstmt.cascade.stored_text import apply_memories, fix_text
 
 
 def translate_block(model: Model, block: Block, options: Options, exact_states: int | None = None) -> list[Result]:
@@ -24,58 +21,13 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
-    if isinstance(block, LatticeBatch):
-        return _apply_memories(model, block, _translate_sentences(model, block, options, exact_states))
-    splitter = model.derive(_build_splitter)
-    split = list(map(splitter.split, block)) if model.text.source else []
-    if max(map(len, split), default=1) == 1:
-        return _apply_memories(model, block, _translate_sentences(model, block, options, exact_states))
-    sentences = [sentence for parts in split for sentence in parts[::2]]
-    results = _apply_memories(model, sentences, _translate_sentences(model, sentences, options, exact_states))
-    for index, marker in splitter.find_markers(split):
-        results[index] = _fix_text(model, results[index], marker)
-    unused, lines = iter(results), []
-    for parts in split:
-        own = [next(unused) for _ in parts[::2]]
-        lines.append(own[0] if len(own) == 1 else join_sentences(own, parts, options, splitter))
-    return _apply_memories(model, block, lines)
-
-
-def list_memories(model: Model) -> list[SourceStage]:
-    """The source stages that have stored translations."""
-    return [stage for stage in model.select(SourceStage) if type(stage).recall is not SourceStage.recall]
-
-
-def _build_splitter(model: Model) -> SentenceSplitter:
-    phrases = chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage))
-    memories = list_memories(model)
-    casing = model.text.source.casing if model.text.source else None
-    return SentenceSplitter(casing, phrases, lambda text: any(memory.recall(text) is not None for memory in memories))
-
-
-def _apply_memories(model: Model, block: Block, results: list[Result]) -> list[Result]:
-    """The results, with a stored translation in the place of each that has one. A lattice counts as its best path."""
-    for memory in list_memories(model):
-        texts = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
-        for index, stored in enumerate(map(memory.recall, texts)):
-            if stored is not None:
-                results[index] = _fix_text(model, results[index], stored)
-    return results
-
-
-def split_target_words(model: Model, text: str) -> list[str]:
-    """A target text as the words of output lattices: the model's tokens, with any morphs joined."""
-    tokens = model.text.target_tokens(text)
-    return join_morphs(tokens) if model.text.target_morphs else tokens
-
-
-def _fix_text(model: Model, result: Result, text: str) -> Result:
-    """The result with a text that was not searched for. Its lattice, if it has one, holds that text alone."""
-    if result.lattice:
-        path = LatticeBatch.from_sentences([split_target_words(model, text)])
-        graph = path.graph._replace(features=np.zeros((len(path.graph.label), len(result.lattice.weights)), np.float32))
-        result = result._replace(lattice=replace(result.lattice, graph=graph, vocab=path.vocab))
-    return result.with_fixed_text(text)
+    layout = Layout(model, block, options)
+    results = _translate_sentences(model, layout.sentences, layout.options, exact_states)
+    if layout.sentences is not block:
+        results = apply_memories(model, layout.sentences, results)
+        own = (results[first:end] for first, end in pairwise(layout.first_sentence))
+        results = list(map(layout.assemble, range(len(block)), own))
+    return apply_memories(model, block, results)
 
 
 def _translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
@@ -98,7 +50,7 @@ def _translate_with_word(searcher: Searcher, one: Batch, words: Batch, wordless:
         return result
     if any(component.position == Position.CONSTRAINT for component in searcher.model.components):
         return wordless if wordless.warnings else result  # a copy could break the constraint
-    return _fix_text(searcher.model, wordless, copy_input(words))
+    return fix_text(searcher.model, wordless, copy_input(words))
 
 
 def _list_letters(model: Model) -> set[str]:

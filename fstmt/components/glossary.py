@@ -50,7 +50,7 @@ class ForcedTerms(SourceStage):
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         batch = batch.without_epsilons()
-        return batch.translate_spans(list(model.derive(_TermMatcher, self).find_spans(batch)))
+        return batch.translate_spans(list(model.derive(_TermMatcher, self).find_spans(batch)), lock=True)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, Source, apply_stages, split_source_stages, tokenise_block
-from fstmt.cascade.translate import split_target_words
+from fstmt.cascade.stored_text import split_target_words
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets

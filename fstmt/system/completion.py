@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.translate import list_memories, split_target_words, translate_block
+from fstmt.cascade.stored_text import list_memories, split_target_words
+from fstmt.cascade.translate import translate_block
 from fstmt.fst.prefix_matching import find_continuation
 
 _BEAM, _EXPANSIONS = 10.0, 200

@@ -12,7 +12,8 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import prepare_source
-from fstmt.cascade.translate import list_memories, translate_block
+from fstmt.cascade.stored_text import list_memories
+from fstmt.cascade.translate import translate_block
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import Hypothesis, Lattice

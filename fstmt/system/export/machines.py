@@ -9,7 +9,7 @@ from fstmt.cascade.contracts import Machine, SourceStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.cascade.source import Block, prepare_source
-from fstmt.cascade.translate import list_memories
+from fstmt.cascade.stored_text import list_memories
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.acceptors import reject_by_dead_end

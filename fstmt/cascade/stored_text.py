@@ -1,0 +1,43 @@
+"""Results whose text was not searched for, such as those of a translation memory."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.model import Model
+from fstmt.cascade.results import Result
+from fstmt.cascade.source import Block
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.morphs import join_morphs
+
+
+def list_memories(model: Model) -> list[SourceStage]:
+    """The source stages that have stored translations."""
+    return [stage for stage in model.select(SourceStage) if type(stage).recall is not SourceStage.recall]
+
+
+def apply_memories(model: Model, block: Block, results: list[Result]) -> list[Result]:
+    """The results, with a stored translation in the place of each that has one. A lattice counts as its best path."""
+    results = list(results)
+    for memory in list_memories(model):
+        texts = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
+        for index, stored in enumerate(map(memory.recall, texts)):
+            if stored is not None:
+                results[index] = fix_text(model, results[index], stored)
+    return results
+
+
+def split_target_words(model: Model, text: str) -> list[str]:
+    """A target text as the words of output lattices: the model's tokens, with any morphs joined."""
+    tokens = model.text.target_tokens(text)
+    return join_morphs(tokens) if model.text.target_morphs else tokens
+
+
+def fix_text(model: Model, result: Result, text: str) -> Result:
+    """The result with a text that was not searched for. Its lattice, if it has one, holds that text alone."""
+    if result.lattice:
+        path = LatticeBatch.from_sentences([split_target_words(model, text)])
+        graph = path.graph._replace(features=np.zeros((len(path.graph.label), len(result.lattice.weights)), np.float32))
+        result = result._replace(lattice=replace(result.lattice, graph=graph, vocab=path.vocab))
+    return result.with_fixed_text(text)
