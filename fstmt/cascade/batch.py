@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fstmt.cascade.results import Notice
-from fstmt.core.arrays import Array, Bools, Longs
+from fstmt.core.arrays import Array, Bools, Doubles, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.epsilons import remove_epsilons
@@ -20,6 +20,7 @@ NO_ARC = -1  # in an arc map, the origin of an arc that comes from none
 
 # The attributes that the cascade itself reads. A stage may add others.
 START, END = "start", "end"  # the input tokens that a source arc stands for are those in `range(start, end)`
+START_TIME, END_TIME = "start time", "end time"  # in seconds, if the input was speech with times
 FORCED = "forced"  # a Forced
 CHOICE_COSTS = "choice costs"  # a cost for each outcome of the word-choice model
 DECODER_LABEL = "decoder label"  # what the decoder reads, where that is not the arc's word
@@ -46,7 +47,7 @@ class Attribute(NamedTuple):
         """The attribute of new arcs, each of which inherits the value of its origin."""
         return Attribute(self.table, np.append(self.rows, NO_ARC)[origin])
 
-    def to_array(self, missing: int) -> Array:
+    def to_array(self, missing: float) -> Array:
         """Each arc's value, for a table of numbers."""
         return np.append(self.table, missing)[self.rows]
 
@@ -62,10 +63,17 @@ class Batch:
 
     @staticmethod
     def from_input(lattices: LatticeBatch, lines: Sequence[str | None]) -> "Batch":
-        """A batch whose arcs are the input tokens. A token's position is the length of the longest path to it."""
+        """A batch whose arcs are the input tokens. A token's position is the length of the longest path to it.
+
+        The lattices' times become attributes, so that a stage need not know about them.
+        """
         graph = lattices.graph
         starts, rows = compute_levels(graph)[graph.sources()], np.arange(len(graph.label))
-        return Batch(lattices, lines, {START: Attribute(starts, rows), END: Attribute(starts + 1, rows)})
+        attributes = {START: Attribute(starts, rows), END: Attribute(starts + 1, rows)}
+        if (times := lattices.times) is not None:
+            attributes |= {START_TIME: Attribute(times[:, 0], rows), END_TIME: Attribute(times[:, 1], rows)}
+            lattices = replace(lattices, times=None)
+        return Batch(lattices, lines, attributes)
 
     @property
     def is_text(self) -> bool:
@@ -82,6 +90,16 @@ class Batch:
                 words[place] = forced.table[forced.rows[arcs[place]]].source
         return words
 
+    def get_times(self) -> Doubles | None:
+        """Each arc's start and end in seconds, which are NaN if it has none. None if the input has no times."""
+        if START_TIME not in self.attributes:
+            return None
+        return np.column_stack([self.attributes[name].to_array(np.nan) for name in (START_TIME, END_TIME)])
+
+    def get_timed_lattices(self) -> LatticeBatch:
+        """The lattices with their times, which undoes `from_input`."""
+        return replace(self.lattices, times=self.get_times())
+
     def find_forced_arcs(self) -> Bools:
         """Which arcs bring their own translation."""
         return self.lattices.graph.label == UNKNOWN
@@ -91,7 +109,7 @@ class Batch:
 
         An arc that replaces a whole path has the path's first arc in `origin`, and its last in `last_origin`.
         """
-        maps = {END: origin if last_origin is None else last_origin}
+        maps = {} if last_origin is None else {END: last_origin, END_TIME: last_origin}
         attributes = {name: values.follow(maps.get(name, origin)) for name, values in self.attributes.items()}
         return replace(self, lattices=lattices, attributes=attributes)
 

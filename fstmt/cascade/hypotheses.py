@@ -16,6 +16,7 @@ from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_features, path_labels
 from fstmt.fst.pruning import posteriors
+from fstmt.fst.times import fill_times, unknown_times
 from fstmt.text.token_positions import locate_tokens
 
 
@@ -75,7 +76,7 @@ class Hypotheses:
             source, typed = self._locate_source(path, self.batch.lines[owner])
             pairs = ((typed.get(arc, ()), words) for row, words in zip(sources, printed, strict=True) for arc in row)
             links = {(i, j) for source_words, words in pairs for i in source_words for j in words}
-            result = result._replace(source=source, links=sorted(links))
+            result = result._replace(source=source, links=sorted(links), source_times=self._time_words(source, typed))
         return result
 
     def _locate_source(self, path: Ints, line: str | None) -> tuple[str, dict[int, list[int]]]:
@@ -90,6 +91,19 @@ class Hypotheses:
         places, (starts, ends) = locate_tokens(self.search.model.text.source_tokens(line), line), self._spans
         words = {arc: list(chain.from_iterable(places[starts[arc] : ends[arc]])) for arc in read.tolist()}
         return line, words
+
+    def _time_words(self, text: str, words_of_arc: dict[int, list[int]]) -> list[tuple[float, float]] | None:
+        """The start and end of each word of the text that was translated, if its arcs have times."""
+        if self._source_times is None:
+            return None
+        times = unknown_times(len(split_tokens(text)))
+        for arc, words in words_of_arc.items():
+            times[words] = self._source_times[arc]
+        return fill_times(times)
+
+    @cached_property
+    def _source_times(self) -> Doubles | None:
+        return self.search.source.batch.get_times()
 
     @property
     def _target_words(self) -> Longs:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.fst.lattice import Lattice
+from fstmt.fst.times import fill_times, unknown_times
 
 MAX_NBEST = 100_000
 
@@ -60,6 +63,19 @@ class Result(NamedTuple):
     alternatives: Sequence["Result"] = ()  # the runners-up, best first
     lattice: Lattice | None = None  # all that the search kept, in the model's target tokens
     warnings: Sequence[Notice] = ()
+    # With alignments, if a lattice has times: the start and end of each word of `source`, in seconds.
+    source_times: list[tuple[float, float]] | None = None
+
+    @property
+    def times(self) -> list[tuple[float, float]] | None:
+        """For each word of the text, when the source words that it is linked to were spoken. See `source_times`."""
+        if self.source_times is None:
+            return None
+        spans = unknown_times(len(split_tokens(self.text)))
+        for source, word in self.links or ():
+            start, end = self.source_times[source]
+            spans[word] = np.fmin(spans[word, 0], start), np.fmax(spans[word, 1], end)
+        return fill_times(spans) or [(self.source_times[0][0], self.source_times[-1][1])] * len(spans)
 
     @property
     def nbest(self) -> list["Result"]:
@@ -82,4 +98,5 @@ class Result(NamedTuple):
         links: list[tuple[int, int]] | None = None if self.links is None else []
         confidences = None if self.confidences is None else [1.0] * len(split_tokens(text))
         probability, features = None if self.probability is None else 1.0, dict.fromkeys(self.features, 0.0)
-        return Result(text, 0.0, features, self.source, links, confidences, probability, lattice=self.lattice)
+        fixed = Result(text, 0.0, features, self.source, links, confidences, probability, lattice=self.lattice)
+        return fixed._replace(source_times=self.source_times)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats, Longs
+from fstmt.core.arrays import Array, Doubles, Floats, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
@@ -20,6 +20,7 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.openfst import acceptor_to_pynini, graph_from_pynini, graph_to_acceptor, list_strings, relabel_with_vocab
 from fstmt.fst.paths import nbest, path_features, path_labels
 from fstmt.fst.pruning import Budget, prune, simplify
+from fstmt.fst.times import concatenate_times, follow_times, time_networks
 
 
 class Hypothesis(NamedTuple):
@@ -37,6 +38,16 @@ class _LatticeBase:
     graph: Graph
     vocab: Vocab
     weights: dict[str, float] = field(default_factory=dict)  # a name and a weight for each column of features
+    # For speech, each arc's start and end in seconds, or NaN for both. `with_graph` keeps them with their arcs.
+    times: Doubles | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.times is not None and self.times.shape != (len(self.graph.label), 2):
+            raise FstmtError(f"times need a start and an end for each of the {len(self.graph.label)} arcs")
+
+    def with_graph(self, graph: Graph, origin: Array) -> Self:
+        """The lattices with a new graph. `origin` has the old arc that each new one comes from, or -1."""
+        return replace(self, graph=graph, times=follow_times(self.times, origin))
 
     def weight_vector(self) -> Array:
         """The weights, in the order of the feature columns."""
@@ -48,15 +59,15 @@ class _LatticeBase:
 
     def pruned(self, beam: float = np.inf, max_arcs: int | None = None) -> Self:
         """Keep the paths within `beam` of the best, and at most `max_arcs` arcs. The best path always stays whole."""
-        return replace(self, graph=prune(self.graph, self.costs(), beam, max_arcs)[0])
+        return self.with_graph(*prune(self.graph, self.costs(), beam, max_arcs))
 
     def without_epsilons(self) -> Self:
         """Remove epsilons, and merge parallel arcs with the same word. See `remove_epsilons`."""
-        return replace(self, graph=remove_epsilons(self.graph, self.costs())[0])
+        return self.with_graph(*remove_epsilons(self.graph, self.costs()))
 
     def simplified(self, budget: Budget = Budget()) -> Self:  # noqa: B008
         """Prune to the budget and remove epsilons, which prepares a recogniser's lattice for decoding."""
-        return replace(self, graph=simplify(self.graph, self.weight_vector(), budget)[0])
+        return self.with_graph(*simplify(self.graph, self.weight_vector(), budget))
 
     def respelled(self, spell: Callable[[str], Sequence[str]]) -> Self:
         """Replace each word by the zero or more words that `spell` returns for it."""
@@ -68,7 +79,7 @@ class _LatticeBase:
         vocab = Vocab(word for spelling in spellings for word in spelling)
         reserved = Ragged.from_rows([[label] for label in range(FIRST_WORD)])
         graph, origin = substitute(self.graph, Ragged.concatenate([reserved, vocab.encode(spellings)]))
-        return replace(self, graph=graph, vocab=vocab), origin
+        return replace(self.with_graph(graph, origin), vocab=vocab), origin
 
     def with_word_count(self) -> Self:
         """Add the feature "words", which is 1 on each arc that has a word, with a weight of 0."""
@@ -78,7 +89,8 @@ class _LatticeBase:
     def confusion_network(self, min_posterior: float = 1e-4) -> Self:
         """Align the paths into a chain of bins whose posteriors sum to 1, dropping words below `min_posterior`."""
         graph = confusion_networks(self.graph, self.costs(), min_posterior)
-        return replace(self, graph=graph, weights={"posterior": 1.0}).with_word_count()
+        times = None if self.times is None else time_networks(graph, self.graph, self.costs(), self.times)
+        return replace(self, graph=graph, weights={"posterior": 1.0}, times=times).with_word_count()
 
     def _nbest(self, n: int) -> list[list[Hypothesis]]:
         paths = nbest(self.graph, self.costs(), n)
@@ -125,7 +137,7 @@ class Lattice(_LatticeBase):
 
     def as_batch(self) -> "LatticeBatch":
         """A batch of this lattice alone."""
-        return LatticeBatch(self.graph, self.vocab, self.weights, [self.name])
+        return LatticeBatch(self.graph, self.vocab, self.weights, [self.name], times=self.times)
 
     def best(self) -> Hypothesis:
         """The cheapest sentence."""
@@ -160,20 +172,23 @@ class LatticeBatch(_LatticeBase):
         ids = {key: vocab.add_all(words) for key, words in distinct.items()}
         graphs = [batch.graph._replace(label=ids[id(batch.vocab)][batch.graph.label]) for batch in batches]
         names = [name for batch in batches for name in batch.names]
-        return LatticeBatch(Graph.concatenate(graphs), vocab, batches[0].weights, names)
+        times = concatenate_times([batch.times for batch in batches], [len(graph.label) for graph in graphs])
+        return LatticeBatch(Graph.concatenate(graphs), vocab, batches[0].weights, names, times=times)
 
     def take(self, indices: Sequence[int]) -> tuple["LatticeBatch", Longs]:
         """The lattices at these indices, and each arc's origin."""
         graph, origin = self.graph.take(np.array(indices, np.int64))
         factors = [self.factors[index] for index in indices if self.factors]
-        return replace(self, graph=graph, names=[self.names[index] for index in indices], factors=factors), origin
+        names = [self.names[index] for index in indices]
+        return replace(self.with_graph(graph, origin), names=names, factors=factors), origin
 
     def __len__(self) -> int:
         return self.graph.size
 
     def __iter__(self) -> Iterator[Lattice]:
         for index, name in enumerate(self.names):
-            yield Lattice(self.graph.take(np.array([index]))[0], self.vocab, self.weights, name)
+            graph, origin = self.graph.take(np.array([index]))
+            yield Lattice(graph, self.vocab, self.weights, name, times=follow_times(self.times, origin))
 
     def best(self) -> list[Hypothesis]:
         """Each lattice's cheapest sentence."""

@@ -4,8 +4,6 @@ Reordering and word choice look ahead along a word's best continuation only, so 
 could change places with "dig" alone. Giving each branch its own copy of the words before it mends that.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from fstmt.core.arrays import Longs
@@ -25,7 +23,7 @@ def move_forks_earlier(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs]:
     origin = np.arange(len(lattices.graph.label))
     for _ in range(_LOOK_AHEAD):
         graph, parent = _split_forks(lattices)
-        lattices, origin = replace(lattices, graph=graph), origin[parent]
+        lattices, origin = lattices.with_graph(graph, parent), origin[parent]
     return lattices, origin
 
 

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Le
 
-from fstmt.cascade.batch import Batch
+from fstmt.cascade.batch import NO_ARC, Batch
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import expose_branches, find_untranslatable, prepare_source
 from fstmt.components.speech.spelling import SpokenWordSpeller, is_mark
-from fstmt.core.arrays import Array, Bools, Floats
+from fstmt.core.arrays import Array, Bools, Floats, Longs
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
@@ -75,7 +75,8 @@ class SpeechInput(SourceStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         if batch.is_text:
             return batch
-        settings, letters, lattices = self.settings, model.text.letters, _drop_unused_words(batch.lattices)
+        settings, letters = self.settings, model.text.letters
+        lattices = _drop_unused_words(batch.get_timed_lattices())
         if letters:
             lattices = lattices.respelled(letters.arc_tokens)
         else:
@@ -86,11 +87,12 @@ class SpeechInput(SourceStage):
         if settings.confusion_network:
             lattices = lattices.confusion_network()
         lattices = _drop_unlikely_silence(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
-        lattices = expose_branches(model, Batch(lattices, batch.lines)).lattices
+        lattices = expose_branches(model, Batch.from_input(lattices, batch.lines)).get_timed_lattices()
         graph = lattices.graph._replace(features=_compute_input_features(model, lattices))
+        lattices = replace(lattices, graph=graph, weights=self.get_weights(model))
         if settings.full_stop and self.full_stop:
-            graph = _append_full_stop(graph, lattices.vocab, self.full_stop)
-        return Batch.from_input(replace(lattices, graph=graph, weights=self.get_weights(model)), batch.lines)
+            lattices = lattices.with_graph(*_append_full_stop(graph, lattices.vocab, self.full_stop))
+        return Batch.from_input(lattices, batch.lines)
 
     def calibrate(self, model: Model, dev_lines: list[str]) -> dict[str, float]:
         """The weight of `input-words`, set to offset most of the mean cost of translating a word of the dev set.
@@ -145,8 +147,8 @@ def _add_source_lm(lattices: LatticeBatch, lm: Fst, settings: SpeechSettings, so
     labels = lattices.vocab.ids_in(source_vocab)
     labels[_index_by_label(list(map(is_mark, lattices.vocab.words)))] = EPSILON
     scale, beam = settings.source_lm_scale, _LM_BEAM * settings.beam
-    graph, _ = compose(lattices.graph, lattices.costs(), lm, labels, scale, beam, _LM_HISTORIES)
-    return replace(lattices, graph=graph, weights=lattices.weights | {"source-lm": scale})
+    graph, origin = compose(lattices.graph, lattices.costs(), lm, labels, scale, beam, _LM_HISTORIES)
+    return replace(lattices.with_graph(graph, origin), weights=lattices.weights | {"source-lm": scale})
 
 
 def _drop_unlikely_silence(lattices: LatticeBatch) -> LatticeBatch:
@@ -155,7 +157,7 @@ def _drop_unlikely_silence(lattices: LatticeBatch) -> LatticeBatch:
     if keep.all():
         return lattices
     keep[best_paths(lattices.graph, lattices.costs()).arcs.values] = True
-    return replace(lattices, graph=trim(lattices.graph, keep)[0])
+    return lattices.with_graph(*trim(lattices.graph, keep))
 
 
 def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:
@@ -169,8 +171,8 @@ def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:
     return features
 
 
-def _append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> Graph:
-    """The graph with a full stop after each path that ends in a word. The mark is added to `vocab`."""
+def _append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> tuple[Graph, Longs]:
+    """The graph with a full stop after each path that ends in a word, and each arc's origin. `vocab` gains the mark."""
     stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
     is_word = _index_by_label([not is_mark(word) for word in vocab.words])[graph.label]
     # Each lattice gets a new final state, and the old one leads there by the full stop.
@@ -179,11 +181,12 @@ def _append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> Graph:
     has_arcs = np.diff(graph.arc_offsets) > 0
     added = np.append(0, np.cumsum(has_arcs))
     old_finals = (finals + added[:-1])[has_arcs]
-    wider, _ = Graph.from_arcs(
+    wider, order = Graph.from_arcs(
         graph.first_state + added,
         np.append(graph.sources() + added[owner], old_finals),
         np.append(graph.next_state + added[owner] + is_closed, old_finals + 1),
         np.append(graph.label, np.full(len(old_finals), stop)),
         np.pad(graph.features, ((0, len(old_finals)), (0, 0))),
     )
-    return trim(wider, np.ones(len(wider.label), np.bool_))[0]
+    closed, kept = trim(wider, np.ones(len(wider.label), np.bool_))
+    return closed, np.where(order < len(graph.label), order, NO_ARC)[kept]
