@@ -71,6 +71,11 @@ class _ConfiguredFolderLocator(UserProvidedCacheLocator):
         """The configured folder, whether or not it can be written."""
         return cls(function, file)
 
+    @classmethod
+    def get_suitable_cache_subpath(cls, file: str) -> str:
+        """The package's name alone. Numba adds a hash of its path, so each install would compile the same code anew."""
+        return Path(file).parent.name
+
 
 class _EnvironmentFreeSerialiser(CompileResultCacheImpl):
     """Saves a compiled function without its callees' Numba environments, so that it loads faster."""
