@@ -9,7 +9,7 @@ from fstmt.cascade.contracts import Machine, TargetStage
 from fstmt.cascade.hypotheses import Hypotheses
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.results import Notice, Options, Result
-from fstmt.cascade.search import Search
+from fstmt.cascade.search import Search, get_search_settings
 from fstmt.cascade.source import Source
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
@@ -34,7 +34,7 @@ class Searcher:
 
     def solve(self, batch: Batch) -> list[Result]:
         """A result for each input."""
-        settings, stages = self.model.search, self.model.select(TargetStage)
+        settings, stages = get_search_settings(self.model, batch), self.model.select(TargetStage)
         keeps_rivals = self.options.wants_details or any(stage.needs_rivals for stage in stages)
         results, _ = self._attempt(batch, settings, settings.beam * keeps_rivals)
         if not self.exact_states:
@@ -74,14 +74,14 @@ class Searcher:
         """Replace the results that a machine or a target stage rejected, where a wider search does better."""
         if not (rejected := [index for index, result in enumerate(results) if result.warnings and result.is_rejected]):
             return
-        first = self.model.search
+        first = get_search_settings(self.model, batch)
         doubled = replace(first, beam=2 * first.beam, expansions=min(2 * first.expansions, MAX_EXPANSIONS))
         for index, result in zip(rejected, self._attempt(batch.take(rejected), doubled, doubled.beam)[0], strict=True):
             results[index] = self._search_hard(batch.take([index])) if result.is_rejected else result
 
     def _search_hard(self, one: Batch) -> Result:
         """Search one input ever more widely and, if a constraint still leaves no path, let words be left out."""
-        first, length = self.model.search, int(one.attributes[END].to_array(0).max(initial=0))
+        first, length = get_search_settings(self.model, one), int(one.attributes[END].to_array(0).max(initial=0))
         for beam, expansions in _WIDER:
             expansions = max(first.expansions, min(expansions, _MAX_EDGES // (length + 1)))
             wider = replace(first, beam=max(first.beam, beam), expansions=expansions)
@@ -95,7 +95,7 @@ class Searcher:
 
     def _fill_lists(self, batch: Batch, results: list[Result]) -> None:
         """Lengthen the n-best lists that are too short, until they are long enough or the model has no more."""
-        wanted, settings = self.options.nbest, replace(self.model.search, beam=_NO_BEAM)
+        wanted, settings = self.options.nbest, replace(get_search_settings(self.model, batch), beam=_NO_BEAM)
         by_cost = self.model.keep_components(lambda component: component.position != Position.DECISION)
         searcher, paths = Searcher(by_cost, replace(self.options, lattice=False)), wanted
         sizes = {index: 0 for index, result in enumerate(results) if len(result.nbest) < wanted and not result.warnings}

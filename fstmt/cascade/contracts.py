@@ -24,6 +24,10 @@ class SourceStage(Component):
         """The changed batch. It must add all of `features` to every batch, or to none of those of one kind of input."""
         return batch
 
+    def get_widening(self, batch: Batch) -> int:
+        """How many times as many hypotheses the search must try for this kind of input."""
+        return 1
+
     def recall(self, text: str) -> str | None:
         """The stored translation of a whole line or sentence, if there is one. It takes the place of the search's."""
         return None

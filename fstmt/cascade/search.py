@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import prod
 
 import numpy as np
 
 from fstmt.cascade.batch import STEP, TARGET_WORD, Attribute, Batch
-from fstmt.cascade.contracts import Machine, TargetStage
+from fstmt.cascade.contracts import Machine, SourceStage, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.source import Source, apply_stages
 from fstmt.core.arrays import Array, Floats, Ints
@@ -27,6 +28,11 @@ from fstmt.text.morphs import JOIN
 def get_search_weights(model: Model) -> dict[str, float]:
     """The weights that the decoder uses. A constraint has no feature, and counts in full."""
     return {"choice": 0.0} | {machine.name: 1.0 for machine in model.select(Machine)} | model.weights
+
+
+def get_search_settings(model: Model, batch: Batch) -> SearchSettings:
+    """The model's search settings, widened as its source stages ask for this kind of input."""
+    return model.search.widened(prod(stage.get_widening(batch) for stage in model.select(SourceStage)))
 
 
 def list_scorers(model: Model, new_words: Sequence[str] = ()) -> list[Scorer]:
@@ -62,7 +68,8 @@ class Search:
         """Beam search. It keeps the paths that cost at most `width` more than the best."""
         scorers = list_scorers(model, source.new_words)  # the table holds their addresses, so they must outlive it
         network = model.derive(build_network)._replace(machines=build_machine_table(scorers, get_search_weights(model)))
-        return Search(model, source, decode(network, source.to_input(model), settings or model.search, width))
+        settings = settings or get_search_settings(model, source.batch)
+        return Search(model, source, decode(network, source.to_input(model), settings, width))
 
     def get_weights(self) -> dict[str, float]:
         """The weight of each column of `compute_features`."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fstmt.cascade.model import Model
-from fstmt.cascade.search import Search
+from fstmt.cascade.search import Search, get_search_settings
 from fstmt.cascade.source import Block, prepare_source
 from fstmt.core.arrays import Doubles
 from fstmt.core.parallel import Workers
@@ -50,5 +50,6 @@ def tune_mbr(model: Model, dev: DevSet, settings: TuneSettings, workers: Workers
 
 def _search_widely(model: Model, block: Block) -> LatticeBatch:
     """The block's lattices of translations, from a search as wide as MBR decoding uses."""
-    settings = model.search.widened(model.mbr.widening)
-    return Search.run(model, prepare_source(model, block), settings.beam, settings).apply_target_stages().lattices
+    source = prepare_source(model, block)
+    settings = get_search_settings(model, source.batch).widened(model.mbr.widening)
+    return Search.run(model, source, settings.beam, settings).apply_target_stages().lattices

@@ -52,6 +52,7 @@ class SpeechSettings:
     source_lm_scale: Annotated[float, Ge(0), Le(100)] = 0.7
     full_stop: bool = True  # close an utterance as the training sentences were closed
     fillers: tuple[str, ...] = ("uh", "uhm", "um", "umm", "er", "erm", "eh", "ehm", "euh", "äh", "ähm", "hm", "hmm")
+    widening: Annotated[int, Ge(1), Le(1000)] = 4  # times the search's expansions, which a lattice's paths must share
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ class SpeechInput(SourceStage):
 
     def reconfigure(self, settings: SpeechSettings) -> "SpeechInput":
         return replace(self, settings=settings)
+
+    def get_widening(self, batch: Batch) -> int:
+        return 1 if batch.is_text else self.settings.widening
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         if batch.is_text:
