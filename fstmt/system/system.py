@@ -27,6 +27,8 @@ from fstmt.system.model_files import load_model, save_model
 from fstmt.system.warning_log import WarningLog
 
 if TYPE_CHECKING:
+    from fstmt.formats.ctc.decoder import CtcDecoder
+    from fstmt.formats.ctc.symbol_files import GivenSymbols
     from fstmt.formats.given import GivenPairs
     from fstmt.system.explain.explanation import Explanation
     from fstmt.system.export.machines import Backoff, Machines
@@ -222,6 +224,16 @@ class System(PicklableWithoutCaches):
                     self.warning_log.report(block, results)
                 found += map(view, results)
         return found[0] if single else found
+
+    def ctc_decoder(
+        self, symbols: "GivenSymbols", frame_seconds: float | None = None, acoustic_scale: float | None = None
+    ) -> "CtcDecoder":
+        """What turns a CTC recogniser's frames into lattices or words, with this model's source words and LM."""
+        from fstmt.components.speech.source_lm import get_source_lm
+        from fstmt.formats.ctc.decoder import CtcDecoder
+        from fstmt.formats.ctc.symbol_files import list_symbols
+
+        return CtcDecoder(list_symbols(symbols), get_source_lm(self.model), frame_seconds, acoustic_scale)
 
     def complete(self, source: str, prefix: str) -> str:
         """The best translation that begins with `prefix`, whether or not the model could have written that."""

@@ -1,0 +1,73 @@
+"""What each of a recogniser's symbols spells, be it a letter, a word piece, a delimiter or the blank."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import Ragged
+
+BLANK = 0
+
+_BLANK_NAME = regex.compile(r"[<\[](?:pad|blk|blank|ctc_blank|eps|epsilon|b)[>\]]|ε?", regex.IGNORECASE)
+_BARE_BLANKS = ("-", "_")  # torchaudio's and DeepSpeech's, in the first or the last place
+_SPECIAL = regex.compile(r"<(?!space>).+>|\[.+\]", regex.IGNORECASE)
+_WORD_START = ("▁", "Ġ", " ")
+_CONTINUATION = "##"
+_NOT_LETTER = regex.compile(r"[^\p{L}\p{M}\p{N}']+")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+
+# How a symbol stands to the word before it. One of a script that has no spaces may equally go on with it or not.
+CONTINUES, STARTS, EITHER = range(3)
+
+
+def fold_spelling(text: str) -> str:
+    """The text in lower case and with plain apostrophes, as symbols and words are compared."""
+    return unicodedata.normalize("NFC", text).replace("İ", "i").replace("’", "'").lower()
+
+
+def encode_letters(texts: Sequence[str]) -> Ragged:
+    """Each text's code points."""
+    return Ragged.from_lengths(list(map(len, texts)), np.frombuffer("".join(texts).encode("utf-32-le"), "<u4"))
+
+
+class Symbols(NamedTuple):
+    """A recogniser's symbols as the search numbers them: BLANK, and then those in the columns `spoken`.
+
+    Every special symbol, such as `<unk>`, counts as the blank. A delimiter or a mark starts a word and has no letters.
+    """
+
+    names: tuple[str, ...]  # for each column of a matrix
+    spoken: list[int]
+    silent: list[int]
+    names_blank: bool  # if not, a matrix has a column more than there are names
+    is_wordpiece: bool
+    spellings: list[str]
+    boundaries: list[int]
+
+    @staticmethod
+    def from_names(names: Sequence[str]) -> "Symbols":
+        blanks = {column for column, name in enumerate(names) if _BLANK_NAME.fullmatch(name)}
+        silent = blanks | {column for column, name in enumerate(names) if _SPECIAL.fullmatch(name)}
+        if names and not silent:
+            silent = blanks = {column for column in (0, len(names) - 1) if names[column] in _BARE_BLANKS}
+        spoken = [column for column in range(len(names)) if column not in silent]
+        is_wordpiece = any(name.startswith(_CONTINUATION) and name.strip("#") for name in names)
+        pieces = [("", CONTINUES), *(_parse_symbol(names[column], is_wordpiece) for column in spoken)]
+        spellings, boundaries = [letters for letters, _ in pieces], [boundary for _, boundary in pieces]
+        if not any(spellings):
+            raise FstmtError("none of the symbols is a letter or a word piece")
+        return Symbols(tuple(names), spoken, sorted(silent), bool(blanks), is_wordpiece, spellings, boundaries)
+
+
+def _parse_symbol(name: str, is_wordpiece: bool) -> tuple[str, int]:
+    """A symbol's letters, and how it stands to the word before it."""
+    letters = "" if name.lower() == "<space>" else _NOT_LETTER.sub("", fold_spelling(name.removeprefix("Ġ")))
+    if not letters or name.startswith(_WORD_START):
+        return letters, STARTS
+    if _UNSPACED.match(letters):
+        return letters, EITHER
+    return letters, STARTS if is_wordpiece and not name.startswith((_CONTINUATION, "'")) else CONTINUES
