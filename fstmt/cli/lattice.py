@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols, make_utterance_ids
+from fstmt.cli.lattice_options import AcousticScale, Format, Ids, Pause, ScoreKind, Scores, Symbols, make_utterance_ids
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
@@ -32,7 +32,9 @@ def _read_batches(context: typer.Context) -> Iterator[tuple["LatticeBatch", list
     from fstmt.formats.lattices import read_lattices
 
     given, done = context.params, 0
-    options = ReadOptions(given["symbols"], given["acoustic_scale"], given["encoding"], given["scores"], True)
+    options = ReadOptions(
+        given["symbols"], given["acoustic_scale"], given["encoding"], given["scores"], True, pause=given["pause"]
+    )
     for batch in read_lattices(given["inputs"] or [], given["format"] or "auto", options):
         yield batch, make_utterance_ids(batch.names, done)
         done += len(batch)
@@ -79,6 +81,7 @@ def best(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
     encoding: Encoding = "utf-8",
     ids: Ids = False,
 ) -> None:
@@ -96,6 +99,7 @@ def nbest(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
     encoding: Encoding = "utf-8",
     ids: Annotated[bool, typer.Option("--ids", help="Give each utterance's id in place of its position.")] = False,
 ) -> None:
@@ -126,6 +130,7 @@ def convert(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
     encoding: Encoding = "utf-8",
     ids: Annotated[bool, typer.Option("--ids", help="Start each line of PLF with the utterance's id.")] = False,
 ) -> None:
@@ -160,6 +165,7 @@ def oracle(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
     encoding: Encoding = "utf-8",
     ids: Ids = False,
 ) -> None:
@@ -187,6 +193,7 @@ def draw(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Draw lattices, with each arc's posterior. SVG needs no other program."""

@@ -23,7 +23,7 @@ Format = Annotated[
         "--format",
         metavar="FMT",
         show_default="from the suffix",
-        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, openfst or k2.",
+        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, json, whisper, openfst or k2.",
     ),
 ]
 Symbols = Annotated[Path | None, typer.Option(help="The table for numbered words, such as Kaldi's words.txt.")]
@@ -32,6 +32,14 @@ AcousticScale = Annotated[
     typer.Option(min=0, show_default="the file's, or 0.1", help="The weight of acoustic scores against the LM's."),
 ]
 Scores = Annotated[ScoreKind, typer.Option(help="What the numbers are in PLF, Moses networks and n-best lists.")]
+Pause = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="SECONDS", show_default="2", help="A longer silence ends an utterance in CTM."),
+]
+FrameSeconds = Annotated[
+    float | None,
+    typer.Option(min=1e-4, max=10, show_default="0.01 for Kaldi", help="The length of a frame, for word times."),
+]
 Ids = Annotated[bool, typer.Option("--ids", help="Start each line with the utterance's id and a tab.")]
 
 

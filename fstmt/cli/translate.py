@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fstmt.cli.grammar import Glossaries, Grammars, Memories, add_user_files
-from fstmt.cli.lattice_options import AcousticScale, Format, Ids, ScoreKind, Scores, Symbols
+from fstmt.cli.lattice_options import AcousticScale, Format, FrameSeconds, Ids, Pause, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError
 
@@ -18,6 +18,8 @@ def translate(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
     beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="The search's width, as a cost.")] = None,
     expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Compose and search with pynini, with no beam. Slow.")] = False,
@@ -81,7 +83,11 @@ def translate(
             inputs, destination, lambda lines: system.translate(lines, threads, cluster), encoding, system.languages
         )
         return
-    blocks = read_inputs(inputs or ["-"], format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
+    blocks = read_inputs(
+        inputs or ["-"],
+        format,
+        ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause),
+    )
     with open_workers(threads, cluster) as workers:
         for lines in translate_blocks(system, blocks, options, layout, workers):
             print_lines(lines)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.lattice_options import AcousticScale, Format, ScoreKind, Scores, Symbols
+from fstmt.cli.lattice_options import AcousticScale, Format, Pause, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, parse_changes
 from fstmt.core.errors import FstmtError
 
@@ -18,6 +18,7 @@ def tune(
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
+    pause: Pause = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A tune, search, speech, mbr or weights key.")
     ] = None,
@@ -39,7 +40,7 @@ def tune(
     revision = storage.read_revision(model)
     storage.check_destination(model)
     changed, recipe = change_settings(load_model(model), parse_changes(changes))
-    blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value))
+    blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value, pause=pause))
     dev = make_dev_set(list(blocks), " + ".join(source), target, encoding)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
         changed, tuning = tune_model(changed, recipe, dev, StageRunner(progress, workers))

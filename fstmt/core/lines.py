@@ -7,6 +7,7 @@ import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,28 @@ def split_tokens(line: str) -> list[str]:
     return line.split() if line.isprintable() else _TOKEN.findall(line)
 
 
+class PeekedFile(str):
+    """The name of a file or pipe that is already open, so that its first bytes can be seen and still be read."""
+
+    def __init__(self, path: FilePath) -> None:
+        with report_read_errors(path):
+            self.stream = open_binary(path)
+            self.head: bytes = self.stream.peek(1 << 12)
+
+
+@contextmanager
+def report_read_errors(path: FilePath) -> Iterator[None]:
+    """Raise InputError if the file cannot be opened, read or decompressed inside the block."""
+    try:
+        yield
+    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
+
+
 def open_binary(path: FilePath, mode: str = "rb") -> Any:
     """Open a file, compressed as its suffix says."""
+    if isinstance(path, PeekedFile):
+        return path.stream
     if str(path) == "-":
         return open(0 if mode == "rb" else 1, mode, closefd=False)
     return _OPENERS.get(Path(path).suffix.lower(), open)(path, mode)
@@ -92,13 +113,11 @@ def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
     except LookupError:
         raise FstmtError(f"there is no encoding called {encoding!r}") from None
-    try:
+    with report_read_errors(path):
         with open_binary(path) as stream:
             while data := stream.read1(block_bytes):
                 yield decoder.decode(data)
         yield decoder.decode(b"", final=True)
-    except (OSError, EOFError, UnicodeError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
 
 
 def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:

@@ -9,6 +9,7 @@ from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, split_tokens
 from fstmt.core.text_fields import Fields
+from fstmt.formats.kaldi_times import with_frame_counts
 from fstmt.formats.lattice_builder import (
     Location,
     RawLattices,
@@ -129,12 +130,12 @@ def read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
             if rows.last[row] != "0":
                 raise rows.location.error("expected a weight such as 4.4,2615.7", rows.lines[row])
         weighted, (lm, rest) = weighted[commas[weighted] > 0], rows.last.partition(",")
-        costs = {
-            "lm": rows.parse_weights(lm, weighted),
-            "acoustic": rows.parse_weights(rest.partition(",")[0], weighted),
-        }
+        acoustic, ids = rest.partition(",")
+        costs = {"lm": rows.parse_weights(lm, weighted), "acoustic": rows.parse_weights(acoustic, weighted)}
         tokens = label_decoder.decode(rows.column(3 - is_compact).texts(), rows.location)
-        yield rows.to_raw_lattice(tokens, costs, {"acoustic": options.acoustic_weight, "lm": 1.0})
+        raw = rows.to_raw_lattice(tokens, costs, {"acoustic": options.acoustic_weight, "lm": 1.0})
+        frames = ids.count("_") + (ids.ends > ids.starts) if is_compact else ~rows.column(2).start_with("0")
+        yield with_frame_counts(raw, frames * (commas == 2) if is_compact else frames, is_compact, options)
 
 
 def read_openfst_text(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
@@ -185,14 +186,14 @@ def read_openfst_binary(path: FilePath, data: bytes, options: ReadOptions) -> It
     label_decoder = LabelDecoder(options)
     try:
         for key, acceptor in decode_acceptors(data, options.encoding):
-            yield _acceptor_to_raw_lattice(Location(path, None, key).with_default_name(), acceptor, label_decoder)
+            yield acceptor_to_raw_lattice(Location(path, None, key).with_default_name(), acceptor, label_decoder)
     except InputError:
         raise
     except FstmtError as error:
         raise InputError(path, None, str(error)) from None
 
 
-def _acceptor_to_raw_lattice(location: Location, acceptor: Acceptor, label_decoder: LabelDecoder) -> RawLattices:
+def acceptor_to_raw_lattice(location: Location, acceptor: Acceptor, label_decoder: LabelDecoder) -> RawLattices:
     """A decoded binary FST as a lattice. One with no states is the empty sentence."""
     if acceptor.start < 0:
         return make_raw_confusion_network(location, [], [], np.zeros(0))

@@ -1,14 +1,12 @@
 """Decoding files that declare their own encoding, as XML and PO files do. They are read whole."""
 
 import codecs
-import lzma
 import re
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
-from fstmt.core.lines import FilePath, open_binary
+from fstmt.core.lines import FilePath, open_binary, report_read_errors
 
 MAX_BYTES = 1 << 30
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -58,7 +56,7 @@ def read_bytes(path: FilePath) -> bytearray:
     """Read and decompress a whole file, refusing one of more than `MAX_BYTES`."""
     too_large = InputError(path, None, f"the file holds more than the limit of {MAX_BYTES:,} bytes; split it")
     data = bytearray()
-    try:
+    with report_read_errors(path):
         if Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
             raise too_large
         with open_binary(path) as stream:
@@ -66,6 +64,4 @@ def read_bytes(path: FilePath) -> bytearray:
                 data += block
                 if len(data) > MAX_BYTES:
                     raise too_large
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
     return data

@@ -18,10 +18,14 @@ from fstmt.core.text_fields import Fields, float_or_nan
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.nonwords import NO_WORD, token_to_word
 from fstmt.fst.build import LatticeError, UnsortedGraph, untangle
+from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.times import concatenate_times, unknown_times
 
 MAX_ARCS = 5_000_000  # in one lattice
 MAX_COST = 1e30
+MAX_SECONDS = 1e10
+DEFAULT_FRAME_SECONDS = 0.01  # in Kaldi and PocketSphinx
 ZERO_PROBABILITY_COST = 100.0  # as in Moses
 DEFAULT_ACOUSTIC_SCALE = 0.1  # where a file needs one and gives none
 _ROUNDING_TOLERANCE = 1e-3  # rounding makes logs a little positive, and probabilities a little over 1
@@ -39,6 +43,8 @@ class ReadOptions:
     encoding: str = "utf-8"
     scores: Literal["auto", "log", "probability", "cost"] = "auto"  # in PLF, Moses networks and n-best lists
     numbers_as_words: bool = False  # accept numbered words without a table
+    frame_seconds: float | None = None  # the length of a frame, where a format counts time in frames
+    pause: float | None = None  # in seconds; a longer silence ends an utterance of a CTM file
 
     @property
     def acoustic_weight(self) -> float:
@@ -124,6 +130,16 @@ class RawLattices(NamedTuple):
     costs: dict[str, Array]  # an arc with an infinite cost is dropped
     weights: dict[str, float]
     word_of: Callable[[str], str] = token_to_word  # turns a token into a word, or NO_WORD
+    times: Array | None = None  # each arc's start and end
+    place_times: Callable[[Graph, Doubles], Doubles] | None = None  # finds the times that depend on the arcs before
+
+    def with_times(self, times: Array) -> "RawLattices":
+        """The lattice with times for its first arcs. Those that `make_raw_lattice` added have none."""
+        return self._replace(times=np.vstack([times, unknown_times(len(self.tokens) - len(times))]))
+
+    def can_join(self, other: "RawLattices") -> bool:
+        """Whether the two can be built as one batch."""
+        return (self.weights, self.word_of, self.place_times) == (other.weights, other.word_of, other.place_times)
 
 
 def make_raw_lattice(
@@ -204,7 +220,7 @@ def convert_scores_to_costs(
 
 
 def build_lattice_batch(raws: Sequence[RawLattices]) -> LatticeBatch:
-    """Check, trim and sort lattices that have the same weights and `word_of`, as one batch. Raises InputError."""
+    """Check, trim and sort lattices that `can_join`, as one batch. Raises InputError."""
     locations = [location for raw in raws for location in raw.locations]
     states, arcs, start, final = np.concatenate([raw.shapes for raw in raws]).T
     locations[arcs.argmax()].check_size(arcs.max())
@@ -227,13 +243,25 @@ def build_lattice_batch(raws: Sequence[RawLattices]) -> LatticeBatch:
         raise locations[0].error("a scale is out of range")
     columns = (column[possible] for column in (source, next_state, label, features))
     try:
-        graph, _ = untangle(
+        graph, origin = untangle(
             UnsortedGraph(first_state[-1], first_state[:-1] + start, first_state[:-1] + final, *columns)
         )
     except LatticeError as error:
         raise locations[error.index].error(str(error)) from None
-    batch = LatticeBatch(graph, vocab, weights, [location.name for location in locations])
+    times = _gather_times(raws, graph, np.flatnonzero(possible)[origin])
+    batch = LatticeBatch(graph, vocab, weights, [location.name for location in locations], times=times)
     return batch if "words" in weights else batch.with_word_count()
+
+
+def _gather_times(raws: Sequence[RawLattices], graph: Graph, origin: Longs) -> Doubles | None:
+    """The times of the sorted graph's arcs. A lattice whose times are all 0 has none, as some writers mean it so."""
+    if (times := concatenate_times([raw.times for raw in raws], [len(raw.tokens) for raw in raws])) is None:
+        return None
+    times = raws[0].place_times(graph, times[origin]) if raws[0].place_times else times[origin]
+    is_valid = (times[:, 0] >= 0) & (times[:, 0] <= times[:, 1]) & (times[:, 1] < MAX_SECONDS)
+    owner = graph.owners()
+    is_valid &= np.bincount(owner, is_valid & (times[:, 1] > 0), graph.size)[owner] > 0
+    return np.where(is_valid[:, None], times, np.nan) if is_valid.any() else None
 
 
 def _encode_tokens(tokens: list[str], word_of: Callable[[str], str]) -> tuple[Vocab, Array]:

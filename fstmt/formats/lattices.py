@@ -1,11 +1,9 @@
 """Reading lattices in any format, from files, folders and pipes."""
 
 import logging
-import lzma
 import re
 import shutil
 import tempfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from queue import Queue
@@ -14,14 +12,16 @@ from typing import cast
 
 import numpy as np
 
-from fstmt.core.errors import EncodingError, FstmtError, InputError
-from fstmt.core.lines import FilePath, open_binary, read_blocks, split_tokens
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.lines import FilePath, PeekedFile, open_binary, read_blocks, report_read_errors, split_tokens
 from fstmt.formats.arc_lists import read_k2, read_kaldi, read_openfst_binary, read_openfst_text
 from fstmt.formats.confusion_networks import read_meshes, read_moses_networks, read_sausages
 from fstmt.formats.ctm import read_ctm
+from fstmt.formats.kaldi_binary import BINARY_ARCHIVE, read_kaldi_binary
 from fstmt.formats.lattice_builder import MAX_COST, RawLattices, ReadOptions, build_lattice_batch
 from fstmt.formats.nbest import read_nbest
 from fstmt.formats.plf import read_plf
+from fstmt.formats.recogniser_json import detect_json_format
 from fstmt.formats.slf import read_slf
 from fstmt.formats.sphinx import read_sphinx
 from fstmt.fst.lattice import LatticeBatch
@@ -29,10 +29,10 @@ from fstmt.fst.openfst_binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
 
 BATCH_LATTICES, BATCH_ARCS = 256, 100_000  # a batch is closed on reaching either
 _READ_AHEAD = 64
+_JSON_HEAD_BYTES = 1 << 22  # Whisper's segments come after its whole text
 
 _SUFFIXES = {"plf": "plf", "slf": "slf", "htk": "slf", "sau": "sausage", "mesh": "mesh", "cn": "cn", "ctm": "ctm"}
 _SUFFIXES |= {"nbest": "nbest", "jsonl": "nbest", "fst": "openfst", "far": "openfst", "fsa": "k2", "k2": "k2"}
-_BINARY_ARCHIVE = re.compile(rb"[^\0 ]+ (?:\0B|" + re.escape(FST_MAGIC) + b")")
 _SIGNATURES = {
     "sphinx": rb"^Frames \d+\s",
     "slf": rb"^[ \t]*(?:VERSION|UTTERANCE|N|NODES|I|J)=",
@@ -42,7 +42,6 @@ _SIGNATURES = {
     "kaldi": rb"^\d+[ \t]+\d+[ \t].*\d,-?\d",
     "nbest": rb"^\S+ \|\|\| ",
 }
-_KALDI_TO_TEXT_COMMAND = "lattice-copy 'ark:gunzip -c lat.1.gz |' ark,t:lattices.txt"
 
 
 def detect_format(path: FilePath) -> str:
@@ -53,6 +52,8 @@ def detect_format(path: FilePath) -> str:
     suffix = parts[-1] if len(parts) > 1 else ""
     if suffix in ("lat", "ark") or (parts[0] == "lat" and suffix.isdigit()):
         return _detect_format_from_content(path) or ("slf" if suffix == "lat" and b"=" in _read_head(path) else "kaldi")
+    if suffix in ("json", "jsonl") and (format := detect_json_format(_read_head(path, _JSON_HEAD_BYTES))):
+        return format
     return _SUFFIXES.get(suffix, "text")
 
 
@@ -61,8 +62,10 @@ def _detect_format_from_content(path: FilePath) -> str | None:
     head = _read_head(path)
     if head.startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
         return "openfst"
-    if _BINARY_ARCHIVE.match(head):
+    if BINARY_ARCHIVE.match(head):
         return "kaldi"
+    if format := detect_json_format(head):
+        return format
     head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
     return next((format for format, signature in _SIGNATURES.items() if re.search(signature, head, re.MULTILINE)), None)
 
@@ -75,32 +78,26 @@ def _read_head(path: FilePath, size: int = 4096) -> bytes:
     """The first bytes of a file, and none of a pipe, which cannot be read twice."""
     if not _is_file(path):
         return b""
-    try:
-        with open_binary(path) as stream:
-            return stream.read(size)
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(path, None, getattr(error, "strerror", None) or str(error)) from None
+    with report_read_errors(path), open_binary(path) as stream:
+        return stream.read(size)
 
 
 def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
-    """`read_kaldi`, with advice on converting a binary archive."""
-    advice = f"turn it into text with Kaldi: {_KALDI_TO_TEXT_COMMAND}"
-    if _BINARY_ARCHIVE.match(_read_head(path)):
-        raise InputError(path, None, f"this is a binary Kaldi archive; {advice}")
-    try:
-        yield from read_kaldi(path, options)
-    except EncodingError as error:
-        if _is_file(path):
-            raise
-        raise FstmtError(f"{error}. If it is a binary archive, {advice}") from None
+    """Read a binary archive or a text one, whichever the file holds."""
+    if _is_file(path):
+        head = _read_head(path)
+    else:
+        path = pipe = PeekedFile(path)
+        head = pipe.head
+    yield from (read_kaldi_binary if BINARY_ARCHIVE.match(head) else read_kaldi)(path, options)
 
 
 def _read_openfst(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
     """Read OpenFst's binary or text format, whichever the file holds."""
     if _read_head(path).startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
         return read_openfst_binary(path, _read_head(path, -1), options)
-    if _BINARY_ARCHIVE.match(_read_head(path)):
-        raise InputError(path, None, "this is a binary Kaldi archive; turn it into text: fstcopy ark:IN ark,t:OUT")
+    if BINARY_ARCHIVE.match(_read_head(path)):
+        return read_kaldi_binary(path, options)
     return read_openfst_text(path, options)
 
 
@@ -114,6 +111,8 @@ _READERS: dict[str, Callable[[FilePath, ReadOptions], Iterator[RawLattices]]] = 
     "cn": read_moses_networks,
     "ctm": read_ctm,
     "nbest": read_nbest,
+    "json": read_nbest,
+    "whisper": read_nbest,
     "openfst": _read_openfst,
     "k2": read_k2,
 }
@@ -143,11 +142,7 @@ def _group_into_batches(pieces: Iterable[RawLattices | LatticeBatch]) -> Iterato
     pending: list[RawLattices] = []
     lattices = arcs = 0
     for piece in pieces:
-        fits = (
-            pending
-            and isinstance(piece, RawLattices)
-            and (piece.weights, piece.word_of) == (pending[0].weights, pending[0].word_of)
-        )
+        fits = pending and isinstance(piece, RawLattices) and piece.can_join(pending[0])
         if pending and not (fits and lattices < BATCH_LATTICES and arcs < BATCH_ARCS):
             yield build_lattice_batch(pending)
             pending, lattices, arcs = [], 0, 0

@@ -1,12 +1,10 @@
-"""Scored n-best lists: Moses's `id ||| text ||| features ||| score`, JSON Lines, or tab-separated columns."""
+"""Scored n-best lists: Moses's `id ||| text ||| features ||| score`, JSON, or tab-separated columns."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, groupby
-from typing import Any, NamedTuple
+from itertools import chain
 
 import numpy as np
 
@@ -22,26 +20,20 @@ from fstmt.formats.lattice_builder import (
     is_number,
 )
 from fstmt.formats.nonwords import NO_WORD, token_to_word
+from fstmt.formats.recogniser_json import (
+    ID_KEYS,
+    SCORE_KEYS,
+    TEXT_KEYS,
+    Lines,
+    Transcript,
+    get_first,
+    parse_transcripts,
+)
 from fstmt.formats.separated import escape_bars, unescape_bars
 from fstmt.fst.build import prefix_trees
+from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Hypothesis
-
-_ID_KEYS = ("id", "utt", "utt_id", "utterance", "key")
-_TEXT_KEYS = ("text", "hypothesis", "transcript")
-_SCORE_KEYS = ("score", "logprob", "avg_logprob", "confidence", "probability")
-_LIST_KEYS = ("hypotheses", "nbest", "alternatives")
-_UTTERANCE_KEYS = {*_ID_KEYS, *_LIST_KEYS}
-
-_Lines = Iterable[tuple[int, str]]
-
-
-class _Row(NamedTuple):
-    """One hypothesis, with its score not yet parsed."""
-
-    place: Location
-    text: str
-    score: str | None
-    record: int = -1  # tells utterances apart that have no id
+from fstmt.fst.times import unknown_times
 
 
 def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
@@ -54,7 +46,7 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
     is_moses = not is_json and bool(re.match(r"[^\t]*(\t\|\|\|.*)?\|\|\|", first[1]))
     if is_moses and options.scores == "auto":
         options = replace(options, scores="log")
-    rows = (_parse_json_rows if is_json else _parse_moses_rows if is_moses else _parse_table_rows)(
+    rows = (parse_transcripts if is_json else _parse_moses_rows if is_moses else _parse_table_rows)(
         path, chain([first], lines)
     )
     for hypotheses, costs in convert_scores_to_costs(_group_by_utterance(rows), options, bounded=True):
@@ -63,15 +55,14 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
         yield lattice._replace(word_of=str if is_moses else token_to_word)
 
 
-def _group_by_utterance(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Location, Doubles]]:
+def _group_by_utterance(rows: Iterable[Transcript]) -> Iterator[tuple[list[Transcript], Location, Doubles]]:
     """Group consecutive rows by utterance, and parse their scores. The scores of an unscored list are NaN."""
     seen = set()
-    for (name, _), group in groupby(rows, lambda row: (row.place.name, row.place.name or row.record)):
-        hypotheses = list(group)
+    for hypotheses in _group_rows(rows):
         place = hypotheses[0].place
-        if name and name in seen:
+        if (key := _identify_utterance(hypotheses[0])) in seen and not hypotheses[-1].is_last:
             raise place.error("its hypotheses are not together; sort the file by id")
-        seen.add(name)
+        seen.add(key)
         if all(row.score is None for row in hypotheses):
             yield hypotheses, place, np.full(len(hypotheses), np.nan)
         else:
@@ -79,7 +70,27 @@ def _group_by_utterance(rows: Iterable[_Row]) -> Iterator[tuple[list[_Row], Loca
             yield hypotheses, place, place.parse_numbers([row.score or "" for row in hypotheses], lines)
 
 
-def _build_prefix_tree(hypotheses: list[_Row], costs: Doubles) -> RawLattices:
+def _group_rows(rows: Iterable[Transcript]) -> Iterator[list[Transcript]]:
+    """Like `groupby`, but it does not wait for the row after one that is known to be its utterance's last."""
+    held: list[Transcript] = []
+    for row in rows:
+        if held and _identify_utterance(row) != _identify_utterance(held[0]):
+            yield held
+            held = []
+        held.append(row)
+        if row.is_last:
+            yield held
+            held = []
+    if held:
+        yield held
+
+
+def _identify_utterance(row: Transcript) -> Hashable:
+    """Timed segments may all have their recording's id, and one file may hold several that count from 0."""
+    return (row.place.name, row.span) if row.place.name else row.record
+
+
+def _build_prefix_tree(hypotheses: list[Transcript], costs: Doubles) -> RawLattices:
     place, order = hypotheses[0].place, np.argsort(costs, kind="stable")[: max((costs < np.inf).sum(), 1)]
     if not (np.abs(costs[order]) < MAX_COST).all():
         raise place.error("a score is out of range")
@@ -90,10 +101,24 @@ def _build_prefix_tree(hypotheses: list[_Row], costs: Doubles) -> RawLattices:
     tokens = [NO_WORD if label == EPSILON else vocab.spellings[label] for label in graph.label.tolist()]
     shapes = np.array([[graph.states, len(tokens), 0, graph.states - 1]])
     columns = {"posterior": graph.features[:, 0]}
-    return RawLattices([place], shapes, graph.sources(), graph.next_state, tokens, columns, {"posterior": 1.0})
+    raw = RawLattices([place], shapes, graph.sources(), graph.next_state, tokens, columns, {"posterior": 1.0})
+    timed = [row for row in (hypotheses[index] for index in order) if row.word_times is not None]
+    return raw.with_times(_time_prefix_tree(graph, tokens, timed)) if timed else raw
 
 
-def _parse_moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+def _time_prefix_tree(tree: Graph, tokens: list[str], ranked: list[Transcript]) -> Doubles:
+    """For each arc, the time of its word in the best hypothesis that passes through it."""
+    arc_of = {key: arc for arc, key in enumerate(zip(tree.sources().tolist(), tokens, strict=True))}
+    times = unknown_times(len(tokens))
+    for row in reversed(ranked):
+        path: list[int] = []
+        for word in split_tokens(row.text):
+            path.append(arc_of[int(tree.next_state[path[-1]]) if path else 0, word])
+        times[path] = row.word_times
+    return times
+
+
+def _parse_moses_rows(path: FilePath, lines: Lines) -> Iterator[Transcript]:
     for number, line in lines:
         fields = line.split("|||")
         place = Location(path, number, unescape_bars(fields[0].strip()))
@@ -101,45 +126,10 @@ def _parse_moses_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
         last = next((index for index in range(len(fields) - 1, 1, -1) if is_number(fields[index])), None)
         if last is None:
             raise place.error("expected `id ||| text ||| features ||| score`")
-        yield _Row(place, unescape_bars("|||".join(fields[1 : max(last - 1, 2)])), fields[last])
+        yield Transcript(place, unescape_bars("|||".join(fields[1 : max(last - 1, 2)])), fields[last])
 
 
-def _get_first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((record[key] for key in keys if record.get(key) is not None), None)
-
-
-def _parse_json_records(path: FilePath, lines: _Lines) -> Iterator[tuple[int, Any]]:
-    """Parse JSON Lines or a single JSON value, with line numbers. A list of utterances yields each of its items."""
-    remaining = iter(lines)
-    for index, (number, text) in enumerate(remaining):
-        if index == 0 and not text.rstrip().endswith(("}", "]")):
-            text = "\n".join([text, *(line for _, line in remaining)])
-        try:
-            value = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            line = number + getattr(error, "lineno", 1) - 1
-            raise Location(path, line).error(f"this is not JSON: {getattr(error, 'msg', error)}") from None
-        items = value if isinstance(value, list) else []
-        if any(isinstance(item, list) or (isinstance(item, dict) and item.keys() & _UTTERANCE_KEYS) for item in items):
-            yield from ((number, item) for item in items)
-        else:
-            yield number, value
-
-
-def _parse_json_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
-    for serial, (number, record) in enumerate(_parse_json_records(path, lines)):
-        record = {"hypotheses": record} if isinstance(record, list) else record if isinstance(record, dict) else {}
-        name, hypotheses = _get_first(record, _ID_KEYS), _get_first(record, _LIST_KEYS)
-        place = Location(path, number, "" if name is None else str(name))
-        for item in [record] if not isinstance(hypotheses, list) else hypotheses or [""]:
-            item = item if isinstance(item, dict) else {"text": item}
-            text, score = _get_first(item, _TEXT_KEYS), _get_first(item, _SCORE_KEYS)
-            if not isinstance(text, str) or re.search("[\ud800-\udfff]", text + place.name):
-                raise Location(path, number).error('expected {"id": "a", "text": "some words", "score": -1.5}')
-            yield _Row(place, text, None if score is None else str(score), serial)
-
-
-def _parse_table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
+def _parse_table_rows(path: FilePath, lines: Lines) -> Iterator[Transcript]:
     """The columns are id, text and score, the last two in either order, unless a header names them."""
     names: list[str] = []
     for number, line in lines:
@@ -148,7 +138,7 @@ def _parse_table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
             fields = [field[1:-1].replace('""', '"') for field in fields]
         if not names:
             names = [field.strip().lower() for field in fields]
-            found = [bool(set(names) & set(keys)) for keys in (_ID_KEYS, _TEXT_KEYS, _SCORE_KEYS)]
+            found = [bool(set(names) & set(keys)) for keys in (ID_KEYS, TEXT_KEYS, SCORE_KEYS)]
             if found[0] and found[1]:
                 continue
             if sum(found) > 1:
@@ -158,9 +148,9 @@ def _parse_table_rows(path: FilePath, lines: _Lines) -> Iterator[_Row]:
         if len(fields) < len(names) or "".join(fields[len(names) :]).strip():
             raise Location(path, number).error(f"expected these columns, with tabs between: {', '.join(names)}")
         record = dict(zip(names, fields, strict=False))
-        if not (place := Location(path, number, _get_first(record, _ID_KEYS).strip())).name:
+        if not (place := Location(path, number, get_first(record, ID_KEYS).strip())).name:
             raise place.error("the id is missing")
-        yield _Row(place, _get_first(record, _TEXT_KEYS), _get_first(record, _SCORE_KEYS))
+        yield Transcript(place, get_first(record, TEXT_KEYS), get_first(record, SCORE_KEYS))
 
 
 def moses_line(name: str, hypothesis: Hypothesis) -> str:

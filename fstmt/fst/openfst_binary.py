@@ -5,6 +5,7 @@ Files are parsed here, with every count checked, because OpenFst itself crashes 
 
 import struct
 from collections.abc import Iterator
+from io import BufferedReader, BytesIO
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ _SYMBOLS_MAGIC = struct.pack("<i", 2125658996)
 _HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS, _ALIGNED = 1, 2, 4
 _EXPANDED_AND_MUTABLE = 3  # no other property is claimed, so OpenFst works them out
 _COST_TYPES = {"standard": "<f4", "log": "<f4", "log64": "<f8"}
+_MOST_BYTES_AT_ONCE = 1 << 24  # a damaged count must not decide how much memory is reserved
 _DAMAGED = "the OpenFst data is cut short or damaged"
 
 
@@ -61,25 +63,34 @@ def _encode_symbols(symbols: dict[int, str]) -> bytes:
     return header + b"".join(_encode_string(symbol) + struct.pack("<q", label) for label, symbol in symbols.items())
 
 
-class _ByteReader:
+class ByteReader:
     """Reads OpenFst's primitive types in turn. Raises FstmtError on reading past the end."""
 
-    def __init__(self, data: bytes, encoding: str) -> None:
-        self.data, self.encoding, self.position = data, encoding, 0
+    def __init__(self, stream: BufferedReader, encoding: str) -> None:
+        self.stream, self.encoding, self.position = stream, encoding, 0
+
+    def is_at_end(self) -> bool:
+        return not self.stream.peek(1)
 
     def read_bytes(self, size: int) -> bytes:
-        if not 0 <= size <= len(self.data) - self.position:
+        if size > _MOST_BYTES_AT_ONCE:
+            starts = range(0, size, _MOST_BYTES_AT_ONCE)
+            return b"".join(self.read_bytes(min(size - start, _MOST_BYTES_AT_ONCE)) for start in starts)
+        if size < 0 or len(data := self.stream.read(size)) < size:
             raise FstmtError(_DAMAGED)
         self.position += size
-        return self.data[self.position - size : self.position]
+        return data
 
     def read_numbers(self, layout: str) -> tuple:
         """Little-endian numbers, as the `struct` format `layout` describes them."""
         return struct.unpack("<" + layout, self.read_bytes(struct.calcsize("<" + layout)))
 
     def read_string(self) -> str:
+        return self.decode(self.read_bytes(*self.read_numbers("i")))
+
+    def decode(self, text: bytes) -> str:
         try:
-            return self.read_bytes(*self.read_numbers("i")).decode(self.encoding)
+            return text.decode(self.encoding)
         except (UnicodeError, LookupError):
             raise FstmtError(f"a symbol is not {self.encoding} text; name the encoding with --encoding") from None
 
@@ -94,32 +105,50 @@ class _ByteReader:
 
 def decode_acceptors(data: bytes, encoding: str = "utf-8") -> Iterator[tuple[str, Acceptor]]:
     """Each FST in a file's bytes, with its key in a FAR archive, or else "". Raises FstmtError if they are damaged."""
-    reader = _ByteReader(data, encoding)
+    reader = ByteReader(BufferedReader(BytesIO(data)), encoding)
     if data.startswith(TABLE_MAGIC):
         reader.read_bytes(8)
         for _ in range(int.from_bytes(data[-8:], "little")):
-            yield reader.read_string(), _decode_acceptor(reader)
+            yield reader.read_string(), read_acceptor(reader, read_header(reader))
         if len(data) - reader.position != 8 * (int.from_bytes(data[-8:], "little") + 2):
             raise FstmtError(_DAMAGED)
     elif data.startswith(LIST_MAGIC):
         reader.read_bytes(8)
         while key := reader.read_string():
-            yield key, _decode_acceptor(reader)
+            yield key, read_acceptor(reader, read_header(reader))
     else:
-        yield "", _decode_acceptor(reader)
-        while reader.position < len(data):
-            yield "", _decode_acceptor(reader)
+        yield "", read_acceptor(reader, read_header(reader))
+        while not reader.is_at_end():
+            yield "", read_acceptor(reader, read_header(reader))
 
 
-def _decode_acceptor(reader: _ByteReader) -> Acceptor:
-    """Read one vector or const FST, and keep its output side."""
+class FstHeader(NamedTuple):
+    """What comes before an FST's states."""
+
+    layout: str
+    arc_type: str
+    flags: int
+    start: int
+    states: int
+    arcs: int
+    tables: dict[int, dict[int, str]]  # of symbols, under the flag of their side
+
+
+def read_header(reader: ByteReader) -> FstHeader:
+    """Read an FST's header and its symbol tables."""
     if reader.read_bytes(4) != FST_MAGIC:
         raise FstmtError(_DAMAGED)
     layout, arc_type = reader.read_string(), reader.read_string()
-    if layout not in ("vector", "const") or arc_type not in _COST_TYPES:
-        raise FstmtError(f"this is a {layout[:30]!r} FST with {arc_type[:30]!r} arcs; turn it into text with fstprint")
     _, flags, _, start, states, arc_count = reader.read_numbers("iiQqqq")
     tables = {side: reader.read_symbols() for side in (_HAS_INPUT_SYMBOLS, _HAS_OUTPUT_SYMBOLS) if flags & side}
+    return FstHeader(layout, arc_type, flags, start, states, arc_count, tables)
+
+
+def read_acceptor(reader: ByteReader, header: FstHeader) -> Acceptor:
+    """Read the states of a vector or const FST, and keep its output side."""
+    layout, arc_type, flags, start, states, arc_count, tables = header
+    if layout not in ("vector", "const") or arc_type not in _COST_TYPES:
+        raise FstmtError(f"this is a {layout[:30]!r} FST with {arc_type[:30]!r} arcs; turn it into text with fstprint")
     cost = np.dtype(_COST_TYPES[arc_type])
     arc = np.dtype([("input", "<i4"), ("output", "<i4"), ("cost", cost), ("next", "<i4")], align=layout == "const")
     if layout == "const":
@@ -135,12 +164,12 @@ def _decode_acceptor(reader: _ByteReader) -> Acceptor:
     return Acceptor(start, final_cost, source, arcs["next"], arcs["output"], arcs["cost"], symbols)
 
 
-def _read_vector_body(reader: _ByteReader, arc: np.dtype, states: int) -> tuple[Array, Array, Array]:
+def _read_vector_body(reader: ByteReader, arc: np.dtype, states: int) -> tuple[Array, Array, Array]:
     """Each state's final cost and number of arcs, and all the arcs, from the "vector" layout."""
     final_costs: list[float] = []
     fan_outs, arcs = [], []
     # An FST that was written to a pipe may give -1 as its number of states.
-    while len(final_costs) < states or (states == -1 and reader.position < len(reader.data)):
+    while len(final_costs) < states or (states == -1 and not reader.is_at_end()):
         final_cost, fan_out = reader.read_numbers(arc["cost"].char + "q")
         arcs.append(reader.read_bytes(fan_out * arc.itemsize))
         final_costs.append(final_cost)
@@ -149,7 +178,7 @@ def _read_vector_body(reader: _ByteReader, arc: np.dtype, states: int) -> tuple[
 
 
 def _read_const_body(
-    reader: _ByteReader, arc: np.dtype, states: int, arcs: int, aligned: bool
+    reader: ByteReader, arc: np.dtype, states: int, arcs: int, aligned: bool
 ) -> tuple[Array, Array, Array]:
     """Each state's final cost and number of arcs, and all the arcs, from the "const" layout."""
 

@@ -43,6 +43,13 @@ def fill_times(times: Doubles) -> list[tuple[float, float]] | None:
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
 
+def spread_times(span: tuple[float, float], words: Sequence[str]) -> Doubles:
+    """Estimate when each word was spoken, by sharing out a span of time in proportion to their lengths."""
+    shares = np.cumsum([0, *(len(word) + 1 for word in words)])
+    bounds = (span[0] + (span[1] - span[0]) * shares / max(shares[-1], 1)).round(3)
+    return np.column_stack([bounds[:-1], bounds[1:]])
+
+
 def time_networks(networks: Graph, graph: Graph, costs: Array, times: Doubles) -> Doubles:
     """Times for the arcs of confusion networks: each bin has those of the best path's word that it aligns with."""
     from rapidfuzz.distance import Levenshtein

@@ -104,7 +104,7 @@ def test_every_format_however_it_was_saved(read, tmp_path, name):
         ("a.lat", "u7 \n0 1 1 1,1,\n", "utterance u7: .*no final state"),
         ("a.lat", "u7 \n0 1 8 1,1,\n1\n", "word 8 is not in the symbol table"),
         ("a.lat", "u7 \n0 1 1 1,1,\n1\n\nu8 \n", "utterance u8: .*cut short"),
-        ("lat.1", b"u7 \xd6\xfd\xb2\x7e\x06\0\0\0vector", "lattice-copy"),
+        ("lat.1", b"u7 \xd6\xfd\xb2\x7e\x06\0\0\0vector", "utterance u7: .*cut short"),
         ("a.fst.txt", "0 1 1 2\n1\n", "output labels or costs"),
         ("a.sau", "u7 [ 1 0.5 2\n", "expected bins"),
         ("a.mesh", "numaligns 2\nalign 0 a 1\n", "there are 1 bins"),

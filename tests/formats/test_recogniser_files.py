@@ -1,6 +1,7 @@
 """Real recognisers' files, against the answers of the tools that wrote them."""
 
 import pytest
+from lattice_samples import list_timed_words
 from pytest import approx
 
 from fstmt.core.errors import InputError
@@ -10,7 +11,6 @@ from fstmt.formats.transcripts import ErrorCount, Transcripts
 
 PATTERNS = "slf/* sphinx/* plf/* mesh/* moses-cn/* ctm/* k2/* openfst/utt* kaldi/*.lat.* kaldi/*.ark.* kaldi/*.sau"
 DEFECTS = {
-    "compact.lat.bin.gz": "binary Kaldi archive.*lattice-copy",
     "sctk-mandarin-not-utf8.ctm": "line 1: .*--encoding",
     "sctk-validator-partly-invalid.ctm": "line 13: .*expected",
 }
@@ -44,6 +44,32 @@ def test_kaldis_best_paths(shared, name, scale):
     expected = table(shared / f"formats/kaldi/best-path-acwt{scale}.tra")
     for lattice in read(shared / "formats/kaldi" / name, acoustic_scale=float(scale)):
         assert lattice.best().words == expected[lattice.name]
+
+
+def test_a_binary_archive_equals_its_text_copy(shared):
+    binary, text = (read(shared / "formats/kaldi" / name) for name in ("compact.lat.bin.gz", "compact.lat.txt"))
+    assert len(binary) == 5
+    for ours, theirs in zip(binary, text, strict=True):
+        assert (ours.name, ours.vocab.words, ours.weights) == (theirs.name, theirs.vocab.words, theirs.weights)
+        assert [part.tolist() for part in ours.graph[:4]] == [part.tolist() for part in theirs.graph[:4]]
+        assert ours.graph.features == approx(theirs.graph.features, rel=5e-6)  # the text has six digits
+        assert ours.times == approx(theirs.times)
+
+
+def test_times_are_those_that_kaldi_wrote_in_other_formats(shared):
+    def read_times(name):
+        return list_timed_words(read(shared / "formats" / name, symbols=symbols, acoustic_scale=0.0833)[-1])
+
+    symbols = shared / "formats/kaldi/words.txt"
+    expected = read_times("slf/kaldi-words-on-links.slf")
+    assert expected[0] == ("people", 0.17, 0.56)
+    assert read_times("slf/kaldi-words-on-nodes.slf") == read_times("kaldi/compact-aligned-words.lat.txt") == expected
+
+
+def test_pocketsphinx_gives_the_same_starts_in_both_its_formats(shared):
+    paths = ("slf/pocketsphinx-all-p1.slf.gz", "sphinx/pocketsphinx-native.lat.gz")
+    slf, native = (list_timed_words(read(shared / "formats" / path)[0]) for path in paths)
+    assert [word[:2] for word in slf] == [word[:2] for word in native] != []
 
 
 def test_kaldis_five_best(shared):

@@ -4,6 +4,7 @@ import numpy as np
 
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.graph import Graph
+from fstmt.fst.paths import best_paths
 
 
 def random_graph(seed, size=150, words=3, epsilons=0.3, columns=2, most_states=7):
@@ -52,3 +53,9 @@ def assert_well_formed(graph):
     assert np.isfinite(graph.features).all()
     assert [array.dtype for array in graph] == [np.int64, np.int64, np.int32, np.int32, np.float32]
     assert all(array.flags.c_contiguous and array.flags.writeable for array in graph)
+
+
+def list_timed_words(lattice):
+    """The best path's words, each with its start and end."""
+    arcs = [arc for arc in best_paths(lattice.graph, lattice.costs()).arcs.values if lattice.graph.label[arc]]
+    return [(lattice.vocab.spellings[lattice.graph.label[arc]], *lattice.times[arc].round(3).tolist()) for arc in arcs]
