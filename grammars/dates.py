@@ -5,7 +5,8 @@ from itertools import product
 
 import pynini
 from _common import DIGIT, table, words
-from _numerals import NUMERALS, PAIRS, english
+
+from fstmt.grammar.numerals import NUMERALS, PAIRS, english
 
 PLACE, PHRASES = "units", True
 

@@ -7,7 +7,8 @@ from functools import partial
 
 import pynini
 from _common import DIGIT, costing, table
-from _numerals import LANGUAGES, NUMERALS, PAIRS
+
+from fstmt.grammar.numerals import LANGUAGES, NUMERALS, PAIRS
 
 PLACE, PHRASES = "units", True
 

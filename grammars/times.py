@@ -5,7 +5,8 @@ from itertools import product
 
 import pynini
 from _common import table
-from _numerals import NUMERALS, PAIRS
+
+from fstmt.grammar.numerals import NUMERALS, PAIRS
 
 PLACE, PHRASES = "units", True
 

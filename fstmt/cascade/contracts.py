@@ -2,13 +2,21 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Component, Model, Position
 from fstmt.core.arrays import Ints
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths
 from fstmt.search.network import Scorer
+
+
+class Utterances(NamedTuple):
+    """Speech, cut into sentences. Utterance i has those in `range(first_sentence[i], first_sentence[i + 1])`."""
+
+    sentences: LatticeBatch
+    first_sentence: Sequence[int]
 
 
 class SourceStage(Component):
@@ -27,6 +35,10 @@ class SourceStage(Component):
     def get_widening(self, batch: Batch) -> int:
         """How many times as many hypotheses the search must try for this kind of input."""
         return 1
+
+    def cut_speech(self, block: Sequence[str] | LatticeBatch, model: Model) -> Utterances | None:
+        """The block's sentences, which are translated in its place, if this stage takes the block for speech."""
+        return None
 
     def recall(self, text: str) -> str | None:
         """The stored translation of a whole line or sentence, if there is one. It takes the place of the search's."""

@@ -13,6 +13,7 @@ from fstmt.core.vocab import FIRST_WORD
 from fstmt.fst.build import chains, concatenate_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.fst.paths import nbest, path_labels
+from fstmt.fst.times import fill_times, unknown_times
 from fstmt.text.sentences import SentenceSplitter
 
 _WORD = re.compile(r"\S+", re.ASCII)
@@ -53,9 +54,11 @@ def _concatenate(sentences: list[Result], parts: list[str], splitter: SentenceSp
     features = {name: sum(table[name] for table in tables) for name in tables[0]}
     whole = Result("".join(written), sum(each.score or 0.0 for each in sentences), features)
     if sentences[0].links is not None:
+        parts = parts.copy()  # a lattice's text is not known beforehand: it is the path that was translated
+        parts[::2] = [part or each.source or "" for part, each in zip(parts[::2], sentences, strict=True)]
         numbered = zip(sentences, _number_words(parts), _number_words(written), strict=True)
         links = {(source[i], target[j]) for each, source, target in numbered for i, j in each.links or ()}
-        whole = whole._replace(source="".join(parts), links=sorted(links))
+        whole = whole._replace(source="".join(parts), links=sorted(links), source_times=_join_times(sentences))
     if sentences[0].confidences is not None:
         confidences = [1.0] * len(split_tokens(whole.text))
         for each, words in zip(sentences, _number_words(written), strict=True):
@@ -63,6 +66,13 @@ def _concatenate(sentences: list[Result], parts: list[str], splitter: SentenceSp
                 confidences[word] = min(confidences[word], confidence)
         whole = whole._replace(confidences=confidences)
     return whole
+
+
+def _join_times(sentences: list[Result]) -> list[tuple[float, float]] | None:
+    if not any(each.source_times for each in sentences):
+        return None
+    times = [each.source_times or unknown_times(len(split_tokens(each.source or ""))) for each in sentences]
+    return fill_times(np.vstack(times))
 
 
 def _number_words(parts: list[str]) -> list[list[int]]:

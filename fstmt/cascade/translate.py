@@ -14,6 +14,7 @@ from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
 from fstmt.cascade.results import Notice, Options, Result
 from fstmt.cascade.source import Block, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.stored_text import apply_memories, fix_text
+from fstmt.cascade.utterances import lay_out_speech
 
 
 def translate_block(model: Model, block: Block, options: Options, exact_states: int | None = None) -> list[Result]:
@@ -21,7 +22,7 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
-    layout = Layout(model, block, options)
+    layout = lay_out_speech(model, block, options) or Layout(model, block, options)
     results = _translate_sentences(model, layout.sentences, layout.options, exact_states)
     if layout.sentences is not block:
         results = apply_memories(model, layout.sentences, results)

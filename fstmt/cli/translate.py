@@ -20,6 +20,7 @@ def translate(
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
     frame_seconds: FrameSeconds = None,
+    transcript: Annotated[bool, typer.Option("--transcript", help="Take text for unpunctuated speech.")] = False,
     beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="The search's width, as a cost.")] = None,
     expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="Hypotheses to try for each word.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Compose and search with pynini, with no beam. Slow.")] = False,
@@ -71,6 +72,8 @@ def translate(
     also_read = [*(glossary or []), *(memory or []), rescore]
     destination = open_output(inputs, output, also_read, encoding) if inputs and output else None
     system = add_user_files(load(model), grammar or [], glossary or [], memory or [], encoding)
+    if transcript:
+        system = system.with_transcripts()
     if exact:
         system = system.with_exact_search(max_states)
     if mbr or mbr_nbest is not None:

@@ -106,6 +106,12 @@ class System(PicklableWithoutCaches):
         system.exact_states = max_states or MAX_STATES
         return system
 
+    def with_transcripts(self) -> "System":
+        """A system that takes text for speech: in any case, with or without marks, and with any number of sentences."""
+        from fstmt.components.speech.preprocess import accept_transcripts
+
+        return self._with_model(accept_transcripts(self.model))
+
     def with_mbr(self, nbest: int | None = None) -> "System":
         """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""
         from fstmt.components.mbr import MinimumBayesRisk

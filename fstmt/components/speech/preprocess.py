@@ -2,25 +2,32 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import numpy as np
 from annotated_types import Ge, Le
 
-from fstmt.cascade.batch import NO_ARC, Batch
-from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.contracts import SourceStage, Utterances
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
-from fstmt.cascade.source import expose_branches, find_untranslatable, prepare_source
-from fstmt.components.speech.spelling import SpokenWordSpeller, is_mark
-from fstmt.core.arrays import Array, Bools, Floats, Longs
+from fstmt.cascade.source import Block, expose_branches, find_untranslatable, prepare_source
+from fstmt.cascade.utterances import read_transcripts
+from fstmt.components.speech.punctuation import append_full_stop, find_commas
+from fstmt.components.speech.segmentation import cut_into_sentences
+from fstmt.components.speech.source_model import Neighbours, SourceModel
+from fstmt.components.speech.spelling import SpokenWordSpeller, find_comma, flag_words, is_mark
+from fstmt.components.speech.written_forms import WrittenForms
+from fstmt.core.arrays import Floats
+from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
 from fstmt.fst.build import trim
-from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import Fst
 from fstmt.fst.paths import best_paths
 from fstmt.fst.pruning import Budget
+from fstmt.grammar.spans import Span
+from fstmt.text.casing import SENTENCE_ENDS
 
 # Each feature's weight before tuning. A recogniser's score enters already scaled as its format prescribes.
 INPUT_WEIGHTS = {
@@ -33,7 +40,9 @@ INPUT_WEIGHTS = {
 }
 _FEATURES = {name: Feature(weight, "the recogniser's scores") for name, weight in INPUT_WEIGHTS.items()}
 _ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGHTS))
-_COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM, "source-lm": _SOURCE_LM}  # a word penalty goes with the LM
+_WRITTEN_FORMS, _COMMAS = "written-forms", "commas"  # the costs of the arcs that this stage adds
+_COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM}  # a word penalty goes with the LM
+_COLUMNS |= dict.fromkeys(("source-lm", _WRITTEN_FORMS, _COMMAS), _SOURCE_LM)
 _LM_BEAM = 2.0  # times the beam: the LM may prefer a path that the recogniser scores badly
 _LM_HISTORIES = 8  # for each state
 _NET_WORD_COST = 1.3  # what translating a word of a lattice should cost on average, once its bonus is counted
@@ -50,7 +59,12 @@ class SpeechSettings:
     # Which lattices the source language model rescores. Those for "auto" have acoustic scores but none from an LM.
     source_lm: Literal["auto", "always", "never"] = "auto"
     source_lm_scale: Annotated[float, Ge(0), Le(100)] = 0.7
-    full_stop: bool = True  # close an utterance as the training sentences were closed
+    full_stop: bool = True  # close each sentence as the training sentences were closed
+    sentence_ends: bool = True  # look for them inside an utterance
+    commas: bool = True
+    written_forms: bool = True  # offer `t-shirt` for "t shirt", and `25` for "twenty five"
+    max_words: Annotated[int, Ge(2), Le(1000)] = 80  # in one sentence
+    transcript: bool = False  # take lines of text for speech
     fillers: tuple[str, ...] = ("uh", "uhm", "um", "umm", "er", "erm", "eh", "ehm", "euh", "äh", "ähm", "hm", "hmm")
     widening: Annotated[int, Ge(1), Le(1000)] = 4  # times the search's expansions, which a lattice's paths must share
 
@@ -59,7 +73,7 @@ class SpeechSettings:
 class SpeechInput(SourceStage):
     """Prunes lattices, writes them in the model's own tokens, and gives them features that it has weights for.
 
-    Text passes unchanged. The arcs that come out count as the input's tokens for all later stages.
+    Written text passes unchanged. The arcs that come out count as the input's tokens for all later stages.
     """
 
     position = Position.INPUT
@@ -69,6 +83,7 @@ class SpeechInput(SourceStage):
     settings: SpeechSettings = SpeechSettings()
     lm: Fst | None = None  # over the source words, without punctuation
     full_stop: str = ""  # the mark that ends most training sentences, if one does
+    comma_lm: Fst | None = None  # like `lm`, but with commas, if the source has any
 
     def reconfigure(self, settings: SpeechSettings) -> "SpeechInput":
         return replace(self, settings=settings)
@@ -76,11 +91,34 @@ class SpeechInput(SourceStage):
     def get_widening(self, batch: Batch) -> int:
         return 1 if batch.is_text else self.settings.widening
 
+    def cut_speech(self, block: Block, model: Model) -> Utterances | None:
+        if model.text.letters or not (isinstance(block, LatticeBatch) or self.settings.transcript):
+            return None
+        lattices = self._normalise(block if isinstance(block, LatticeBatch) else read_transcripts(block), model)
+        neighbours = Neighbours(model.derive(_build_source_model, self), lattices)
+        guesses_ends = self.settings.sentence_ends and _writes_sentences(model)
+        return cut_into_sentences(neighbours, model, self.settings.max_words, guesses_ends)
+
     def apply(self, batch: Batch, model: Model) -> Batch:
-        if batch.is_text:
+        if batch.is_text and not self.settings.transcript:
             return batch
-        settings, letters = self.settings, model.text.letters
-        lattices = _drop_unused_words(batch.get_timed_lattices())
+        lattices = read_transcripts(cast(list[str], batch.lines)) if batch.is_text else batch.get_timed_lattices()
+        if _WRITTEN_FORMS not in lattices.weights:  # the sentences from `cut_speech` have that feature
+            lattices = self._normalise(lattices, model)
+        if self.settings.commas and not model.text.letters and (comma := find_comma(model.source_vocab)):
+            commas = find_commas(Neighbours(model.derive(_build_source_model, self), lattices), comma)
+            lattices = _offer_spans(lattices, commas, _COMMAS)
+        lines = [None] * len(lattices)
+        lattices = expose_branches(model, Batch.from_input(lattices, lines)).get_timed_lattices()
+        graph = lattices.graph._replace(features=_compute_input_features(model, lattices))
+        lattices = replace(lattices, graph=graph, weights=self.get_weights(model))
+        if self.settings.full_stop and self.full_stop:
+            lattices = lattices.with_graph(*append_full_stop(graph, lattices.vocab, self.full_stop))
+        return Batch.from_input(lattices, lines)
+
+    def _normalise(self, lattices: LatticeBatch, model: Model) -> LatticeBatch:
+        """The lattices in the model's tokens, rescored and pruned, with written forms beside the spoken ones."""
+        settings, letters, lattices = self.settings, model.text.letters, _drop_unused_words(lattices)
         if letters:
             lattices = lattices.respelled(letters.arc_tokens)
         else:
@@ -91,12 +129,11 @@ class SpeechInput(SourceStage):
         if settings.confusion_network:
             lattices = lattices.confusion_network()
         lattices = _drop_unlikely_silence(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
-        lattices = expose_branches(model, Batch.from_input(lattices, batch.lines)).get_timed_lattices()
-        graph = lattices.graph._replace(features=_compute_input_features(model, lattices))
-        lattices = replace(lattices, graph=graph, weights=self.get_weights(model))
-        if settings.full_stop and self.full_stop:
-            lattices = lattices.with_graph(*_append_full_stop(graph, lattices.vocab, self.full_stop))
-        return Batch.from_input(lattices, batch.lines)
+        spans = []
+        if settings.written_forms and not letters and _writes_sentences(model):
+            neighbours = Neighbours(model.derive(_build_source_model, self), lattices)
+            spans = model.derive(_index_written_forms).find_spans(neighbours)
+        return _offer_spans(lattices, spans, _WRITTEN_FORMS)
 
     def calibrate(self, model: Model, dev_lines: list[str]) -> dict[str, float]:
         """The weight of `input-words`, set to offset most of the mean cost of translating a word of the dev set.
@@ -111,8 +148,35 @@ class SpeechInput(SourceStage):
         return {"input-words": _NET_WORD_COST - float(cost) / words}
 
 
+def accept_transcripts(model: Model) -> Model:
+    """The model with a speech stage that takes lines of text for speech."""
+    if model.text.letters or model.text.settings.factors:
+        raise FstmtError("a transcript needs a model of plain words, not one of characters or factors")
+    stage = next(iter(model.select(SpeechInput)), SpeechInput())
+    return model.with_component(stage.reconfigure(replace(stage.settings, transcript=True)))
+
+
 def _build_speller(stage: SpeechInput, model: Model) -> SpokenWordSpeller:
     return SpokenWordSpeller(model.text, model.source_vocab, stage.settings.fillers)
+
+
+def _build_source_model(stage: SpeechInput, model: Model) -> SourceModel:
+    return SourceModel(model, stage.comma_lm or stage.lm, find_comma(model.source_vocab) if stage.comma_lm else "")
+
+
+def _index_written_forms(model: Model) -> WrittenForms:
+    return WrittenForms(model.source_vocab)
+
+
+def _writes_sentences(model: Model) -> bool:
+    """Whether the model's translations are punctuated, unlike those of a model that was trained on bare transcripts."""
+    return any(mark in model.target_vocab for mark in SENTENCE_ENDS)
+
+
+def _offer_spans(lattices: LatticeBatch, spans: list[Span], feature: str) -> LatticeBatch:
+    """The lattices with the spans as alternatives, whose costs are a new feature."""
+    batch = Batch.from_input(lattices, [None] * len(lattices))
+    return batch.replace_spans(spans, force=False, weights={feature: 1.0}).get_timed_lattices()
 
 
 def _drop_unused_words(lattices: LatticeBatch) -> LatticeBatch:
@@ -124,18 +188,13 @@ def _drop_unused_words(lattices: LatticeBatch) -> LatticeBatch:
     return replace(lattices, graph=lattices.graph._replace(label=label), vocab=vocab)
 
 
-def _index_by_label(values: Array | list[bool]) -> Bools:
-    """A flag for each word of a vocabulary as an array that labels index. The reserved labels are false."""
-    return np.concatenate([np.zeros(FIRST_WORD, np.bool_), np.array(values, np.bool_)])
-
-
 def _lowercase_if_all_caps(lattices: LatticeBatch) -> LatticeBatch:
     """The batch, with each lattice that has no lower-case letter put in lower case."""
     graph, words = lattices.graph, lattices.vocab.words
     if not any(map(str.isupper, words)):
         return lattices
     owner = graph.owners()
-    has_lower = _index_by_label([word != word.upper() for word in words])[graph.label]
+    has_lower = flag_words(lattices.vocab, lambda word: word != word.upper())[graph.label]
     is_upper = np.bincount(owner[has_lower], minlength=graph.size) == 0
     lowered = [word.replace("İ", "i").lower() for word in words]
     vocab = Vocab([*words, *lowered])
@@ -149,7 +208,7 @@ def _add_source_lm(lattices: LatticeBatch, lm: Fst, settings: SpeechSettings, so
     from fstmt.fst.compose import compose
 
     labels = lattices.vocab.ids_in(source_vocab)
-    labels[_index_by_label(list(map(is_mark, lattices.vocab.words)))] = EPSILON
+    labels[flag_words(lattices.vocab, is_mark)] = EPSILON
     scale, beam = settings.source_lm_scale, _LM_BEAM * settings.beam
     graph, origin = compose(lattices.graph, lattices.costs(), lm, labels, scale, beam, _LM_HISTORIES)
     return replace(lattices.with_graph(graph, origin), weights=lattices.weights | {"source-lm": scale})
@@ -173,24 +232,3 @@ def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:
     features[:, _WORDS] = graph.label != EPSILON
     features[:, _UNKNOWN] = find_untranslatable(model, lattices.vocab)[graph.label]
     return features
-
-
-def _append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> tuple[Graph, Longs]:
-    """The graph with a full stop after each path that ends in a word, and each arc's origin. `vocab` gains the mark."""
-    stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
-    is_word = _index_by_label([not is_mark(word) for word in vocab.words])[graph.label]
-    # Each lattice gets a new final state, and the old one leads there by the full stop.
-    owner = graph.owners()
-    is_closed = (graph.next_state == finals[owner]) & ~is_word
-    has_arcs = np.diff(graph.arc_offsets) > 0
-    added = np.append(0, np.cumsum(has_arcs))
-    old_finals = (finals + added[:-1])[has_arcs]
-    wider, order = Graph.from_arcs(
-        graph.first_state + added,
-        np.append(graph.sources() + added[owner], old_finals),
-        np.append(graph.next_state + added[owner] + is_closed, old_finals + 1),
-        np.append(graph.label, np.full(len(old_finals), stop)),
-        np.pad(graph.features, ((0, len(old_finals)), (0, 0))),
-    )
-    closed, kept = trim(wider, np.ones(len(wider.label), np.bool_))
-    return closed, np.where(order < len(graph.label), order, NO_ARC)[kept]

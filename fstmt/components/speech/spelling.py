@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
+import numpy as np
 import regex
 
-from fstmt.core.vocab import Vocab
+from fstmt.core.arrays import Bools
+from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.text.memo import CACHED_WORDS
 from fstmt.text.processor import TextProcessor
 
@@ -18,6 +20,16 @@ _CUTS = ("(?=')", "(?=n't$)", "(?<=')", "(')", "(-)", "[-_]")
 def is_mark(token: str) -> bool:
     """Whether the token is a punctuation mark."""
     return not token.strip(_MARKS) or token == "&quot;"
+
+
+def flag_words(vocab: Vocab, test: Callable[[str], bool]) -> Bools:
+    """For each id, whether its word passes the test. The reserved ids do not."""
+    return np.array([False] * FIRST_WORD + list(map(test, vocab.words)), np.bool_)
+
+
+def find_comma(vocab: Vocab) -> str:
+    """The vocabulary's commonest kind of comma, or "" if it has none."""
+    return min((mark for mark in ",，、،" if mark in vocab), key=vocab.ids.__getitem__, default="")
 
 
 class SpokenWordSpeller:

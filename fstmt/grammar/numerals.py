@@ -3,32 +3,30 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from _common import words
-
-_EN_SMALL = words("""
+_EN_SMALL = str.split("""
     zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
     eighteen nineteen
 """)
-_EN_TENS = words("twenty thirty forty fifty sixty seventy eighty ninety")
-_ES_SMALL = words("""
+_EN_TENS = str.split("twenty thirty forty fifty sixty seventy eighty ninety")
+_ES_SMALL = str.split("""
     cero uno dos tres cuatro cinco seis siete ocho nueve diez once doce trece catorce quince dieciséis diecisiete
     dieciocho diecinueve veinte veintiuno veintidós veintitrés veinticuatro veinticinco veintiséis veintisiete
     veintiocho veintinueve
 """)
-_ES_TENS = words("treinta cuarenta cincuenta sesenta setenta ochenta noventa")
-_ES_HUNDREDS = words("""
+_ES_TENS = str.split("treinta cuarenta cincuenta sesenta setenta ochenta noventa")
+_ES_HUNDREDS = str.split("""
     ciento doscientos trescientos cuatrocientos quinientos seiscientos setecientos ochocientos novecientos
 """)
-_FR_SMALL = words("""
+_FR_SMALL = str.split("""
     zéro un deux trois quatre cinq six sept huit neuf dix onze douze treize quatorze quinze seize dix-sept dix-huit
     dix-neuf
 """)
 _FR_TENS = ["vingt", "trente", "quarante", "cinquante", "soixante"]
-_DE_SMALL = words("""
+_DE_SMALL = str.split("""
     null eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf dreizehn vierzehn fünfzehn sechzehn siebzehn
     achtzehn neunzehn
 """)
-_DE_TENS = words("zwanzig dreißig vierzig fünfzig sechzig siebzig achtzig neunzig")
+_DE_TENS = str.split("zwanzig dreißig vierzig fünfzig sechzig siebzig achtzig neunzig")
 
 
 def english(number: int) -> str:
