@@ -8,13 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fstmt.cli.lattice_options import AcousticScale, Format, Ids, Pause, ScoreKind, Scores, Symbols, make_utterance_ids
+from fstmt.cli.lattice_options import (
+    AcousticScale,
+    Format,
+    FrameSeconds,
+    Ids,
+    Pause,
+    ScoreKind,
+    Scores,
+    Symbols,
+    WordsFrom,
+    make_utterance_ids,
+)
 from fstmt.cli.options import Encoding, print_lines
 from fstmt.core.errors import FstmtError
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
+    from fstmt.formats.source_lm import SourceLm
     from fstmt.fst.lattice import LatticeBatch
 
 app = typer.Typer(no_args_is_help=True, help="Search, convert and draw lattices and confusion networks.")
@@ -33,11 +45,20 @@ def _read_batches(context: typer.Context) -> Iterator[tuple["LatticeBatch", list
 
     given, done = context.params, 0
     options = ReadOptions(
-        given["symbols"], given["acoustic_scale"], given["encoding"], given["scores"], True, pause=given["pause"]
+        **{name: given[name] for name in ("symbols", "acoustic_scale", "encoding", "scores", "frame_seconds", "pause")},
+        numbers_as_words=True,
+        source_lm=_load_source_lm(Path(given["model"])) if given["model"] else None,
     )
     for batch in read_lattices(given["inputs"] or [], given["format"] or "auto", options):
         yield batch, make_utterance_ids(batch.names, done)
         done += len(batch)
+
+
+def _load_source_lm(model: Path) -> "SourceLm":
+    from fstmt.components.speech.source_lm import get_source_lm
+    from fstmt.system.model_files import load_model
+
+    return get_source_lm(load_model(model))
 
 
 def _print_with_ids(names: list[str], lines: list[str], with_ids: bool) -> None:
@@ -82,6 +103,8 @@ def best(
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
+    model: WordsFrom = None,
     encoding: Encoding = "utf-8",
     ids: Ids = False,
 ) -> None:
@@ -100,6 +123,8 @@ def nbest(
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
+    model: WordsFrom = None,
     encoding: Encoding = "utf-8",
     ids: Annotated[bool, typer.Option("--ids", help="Give each utterance's id in place of its position.")] = False,
 ) -> None:
@@ -131,6 +156,8 @@ def convert(
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
+    model: WordsFrom = None,
     encoding: Encoding = "utf-8",
     ids: Annotated[bool, typer.Option("--ids", help="Start each line of PLF with the utterance's id.")] = False,
 ) -> None:
@@ -166,6 +193,8 @@ def oracle(
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
+    model: WordsFrom = None,
     encoding: Encoding = "utf-8",
     ids: Ids = False,
 ) -> None:
@@ -194,6 +223,8 @@ def draw(
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
+    model: WordsFrom = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Draw lattices, with each arc's posterior. SVG needs no other program."""

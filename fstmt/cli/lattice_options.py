@@ -23,13 +23,16 @@ Format = Annotated[
         "--format",
         metavar="FMT",
         show_default="from the suffix",
-        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, json, whisper, openfst or k2.",
+        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, json, whisper, openfst, k2 or ctc.",
     ),
 ]
-Symbols = Annotated[Path | None, typer.Option(help="The table for numbered words, such as Kaldi's words.txt.")]
+Symbols = Annotated[Path | None, typer.Option(help="Kaldi's words.txt or the like, or a CTC recogniser's vocab.json.")]
+WordsFrom = Annotated[
+    Path | None, typer.Option("--model", help="The model in whose source words CTC posteriors are decoded.")
+]
 AcousticScale = Annotated[
     float | None,
-    typer.Option(min=0, show_default="the file's, or 0.1", help="The weight of acoustic scores against the LM's."),
+    typer.Option(min=0, show_default="the file's, or 0.1; CTC 1", help="The acoustic weight against the LM's."),
 ]
 Scores = Annotated[ScoreKind, typer.Option(help="What the numbers are in PLF, Moses networks and n-best lists.")]
 Pause = Annotated[
@@ -38,7 +41,7 @@ Pause = Annotated[
 ]
 FrameSeconds = Annotated[
     float | None,
-    typer.Option(min=1e-4, max=10, show_default="0.01 for Kaldi", help="The length of a frame, for word times."),
+    typer.Option(min=1e-4, max=10, show_default="Kaldi 0.01, CTC 0.02", help="The length of a frame, for word times."),
 ]
 Ids = Annotated[bool, typer.Option("--ids", help="Start each line with the utterance's id and a tab.")]
 

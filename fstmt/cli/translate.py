@@ -90,6 +90,7 @@ def translate(
         inputs or ["-"],
         format,
         ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause),
+        system.model,
     )
     with open_workers(threads, cluster) as workers:
         for lines in translate_blocks(system, blocks, options, layout, workers):

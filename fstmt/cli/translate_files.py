@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from fstmt.cascade.contracts import TargetStage
+from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.source import Block
 from fstmt.cli.lattice_options import make_utterance_ids
+from fstmt.components.speech.source_lm import get_source_lm
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers
@@ -39,11 +41,11 @@ class OutputLayout:
     lattice_format: str = "openfst"
 
 
-def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOptions) -> Iterator[Block]:
+def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOptions, model: Model) -> Iterator[Block]:
     """Read files as blocks of lattices or of lines, as `format` or their suffixes say. Lines are not tokenised."""
     for is_text, run in groupby(paths, lambda path: (format or detect_format(path)) == "text"):
         if not is_text:
-            yield from read_lattices(list(run), format, options)
+            yield from read_lattices(list(run), format, replace(options, source_lm=get_source_lm(model)))
             continue
         for path in run:
             if format is None and (options.symbols or options.acoustic_scale is not None or Path(path).is_dir()):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fstmt.cli.lattice_options import AcousticScale, Format, Pause, ScoreKind, Scores, Symbols
+from fstmt.cli.lattice_options import AcousticScale, Format, FrameSeconds, Pause, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, parse_changes
 from fstmt.core.errors import FstmtError
 
@@ -19,6 +19,7 @@ def tune(
     acoustic_scale: AcousticScale = None,
     scores: Scores = ScoreKind.auto,
     pause: Pause = None,
+    frame_seconds: FrameSeconds = None,
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A tune, search, speech, mbr or weights key.")
     ] = None,
@@ -40,7 +41,8 @@ def tune(
     revision = storage.read_revision(model)
     storage.check_destination(model)
     changed, recipe = change_settings(load_model(model), parse_changes(changes))
-    blocks = read_inputs(source, format, ReadOptions(symbols, acoustic_scale, encoding, scores.value, pause=pause))
+    options = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
+    blocks = read_inputs(source, format, options, changed)
     dev = make_dev_set(list(blocks), " + ".join(source), target, encoding)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
         changed, tuning = tune_model(changed, recipe, dev, StageRunner(progress, workers))

@@ -17,6 +17,7 @@ from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.text_fields import Fields, float_or_nan
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.nonwords import NO_WORD, token_to_word
+from fstmt.formats.source_lm import SourceLm
 from fstmt.fst.build import LatticeError, UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
@@ -45,6 +46,7 @@ class ReadOptions:
     numbers_as_words: bool = False  # accept numbered words without a table
     frame_seconds: float | None = None  # the length of a frame, where a format counts time in frames
     pause: float | None = None  # in seconds; a longer silence ends an utterance of a CTM file
+    source_lm: SourceLm | None = None  # the words that CTC posteriors are searched for
 
     @property
     def acoustic_weight(self) -> float:

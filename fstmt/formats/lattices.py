@@ -33,6 +33,8 @@ _JSON_HEAD_BYTES = 1 << 22  # Whisper's segments come after its whole text
 
 _SUFFIXES = {"plf": "plf", "slf": "slf", "htk": "slf", "sau": "sausage", "mesh": "mesh", "cn": "cn", "ctm": "ctm"}
 _SUFFIXES |= {"nbest": "nbest", "jsonl": "nbest", "fst": "openfst", "far": "openfst", "fsa": "k2", "k2": "k2"}
+_SUFFIXES |= {"npy": "ctc", "npz": "ctc"}
+_NUMPY_FILE = re.compile(rb"\x93NUMPY|PK\x03\x04.{26}[^\0]*\.npy", re.DOTALL)
 _SIGNATURES = {
     "sphinx": rb"^Frames \d+\s",
     "slf": rb"^[ \t]*(?:VERSION|UTTERANCE|N|NODES|I|J)=",
@@ -64,6 +66,8 @@ def _detect_format_from_content(path: FilePath) -> str | None:
         return "openfst"
     if BINARY_ARCHIVE.match(head):
         return "kaldi"
+    if _NUMPY_FILE.match(head):
+        return "ctc"
     if format := detect_json_format(head):
         return format
     head = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
@@ -101,6 +105,12 @@ def _read_openfst(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]
     return read_openfst_text(path, options)
 
 
+def _read_ctc(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
+    from fstmt.formats.ctc.reader import read_ctc  # its kernels would slow every start
+
+    return read_ctc(path, options)
+
+
 _READERS: dict[str, Callable[[FilePath, ReadOptions], Iterator[RawLattices]]] = {
     "plf": read_plf,
     "slf": read_slf,
@@ -115,6 +125,7 @@ _READERS: dict[str, Callable[[FilePath, ReadOptions], Iterator[RawLattices]]] = 
     "whisper": read_nbest,
     "openfst": _read_openfst,
     "k2": read_k2,
+    "ctc": _read_ctc,
 }
 FORMATS = ("text", *_READERS)
 
@@ -164,7 +175,7 @@ def _read_input(path: FilePath, format: str | None, options: ReadOptions) -> Ite
         yield from (LatticeBatch.from_sentences(list(map(split_tokens, lines))) for lines in blocks)
     elif _is_file(path):
         yield from _read_file(path, format, options)
-    elif format in ("text", "openfst"):
+    elif format in ("text", "openfst", "ctc"):
         with _SpooledPipe(path) as copy:
             yield from _read_file(copy, format, options)
     else:

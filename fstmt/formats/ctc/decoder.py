@@ -1,22 +1,19 @@
 """From a CTC recogniser's frames to word lattices, or to words as the frames arrive."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import lengths_to_offsets
-from fstmt.core.vocab import EPSILON, Vocab
-from fstmt.formats.ctc.frames import FrameReader
+from fstmt.formats.ctc.frames import FrameReader, check_matrix
 from fstmt.formats.ctc.lexicon import Lexicon
-from fstmt.formats.ctc.records import CtcSettings
+from fstmt.formats.ctc.records import NO_WORD, CtcSettings
 from fstmt.formats.ctc.search import FrameSearch, SearchSpace, WordArcs
 from fstmt.formats.ctc.symbols import Symbols
+from fstmt.formats.lattice_builder import Location, RawLattices, build_lattice_batch
 from fstmt.formats.source_lm import SourceLm
-from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice, LatticeBatch
 
 FRAME_SECONDS = 0.02  # wav2vec2's
@@ -69,12 +66,12 @@ class CtcDecoder:
 
     def lattice(self, frames: Any, name: str = "") -> Lattice:
         """The word lattice, with times, of a matrix of frames by symbols."""
-        return next(iter(self.build_batch([self.search(_split_frames(frames))], [name])))
+        return next(iter(build_lattice_batch([self.search(self.split_frames(frames), Location("", None, name))])))
 
     def lattices(self, utterances: Iterable[Any]) -> LatticeBatch:
         """A lattice for each matrix of a list, or of an array whose first axis is the batch."""
-        found = [self.search(_split_frames(frames)) for frames in utterances]
-        return self.build_batch(found, [""] * len(found)) if found else LatticeBatch.from_sentences([])
+        raws = [self.search(self.split_frames(frames), Location("", None)) for frames in utterances]
+        return build_lattice_batch(raws) if raws else LatticeBatch.from_sentences([])
 
     def stream(self, max_delay: float = 1.0) -> "CtcStream":
         """A search to feed one utterance's frames to. It settles each word within `max_delay` seconds of its end."""
@@ -82,33 +79,30 @@ class CtcDecoder:
             raise FstmtError(f"the delay must be from 0 to 3,600 seconds, not {max_delay}")
         return CtcStream(self, round(max_delay / self.frame_seconds))
 
-    def search(self, chunks: Iterable[Array]) -> WordArcs:
-        """The lattice of an utterance that comes in chunks of frames, with its states numbered in order from 0."""
-        reader, search, pieces = FrameReader(self.space.symbols, self.scores), FrameSearch(self.space), []
+    def split_frames(self, frames: Any) -> Iterator[Array]:
+        """A matrix in chunks. A batch axis of one utterance is dropped."""
+        matrix = np.asarray(frames)
+        matrix = matrix[0] if matrix.ndim == 3 and len(matrix) == 1 else matrix
+        check_matrix(matrix.shape, matrix.dtype, self.space.symbols)
+        return (matrix[start : start + CHUNK_FRAMES] for start in range(0, len(matrix), CHUNK_FRAMES))
+
+    def search(self, chunks: Iterable[Array], location: Location) -> RawLattices:
+        """The lattice of an utterance that comes in chunks of frames."""
+        reader, search = FrameReader(self.space.symbols, self.scores), FrameSearch(self.space)
+        pieces = []
         for chunk in chunks:
             if search.frames:
-                pieces.append(
-                    search.list_lattice(cut := search.find_cut(round(_SETTLING_SECONDS / self.frame_seconds)))
-                )
+                cut = search.find_cut(round(_SETTLING_SECONDS / self.frame_seconds))
+                pieces.append(search.list_lattice(cut))
                 search.settle(cut)
             search.advance(reader.compute_costs(chunk))
-        return _join_pieces([*pieces, search.list_lattice(search.finish())])
-
-    def build_batch(self, found: Sequence[WordArcs], names: Sequence[str]) -> LatticeBatch:
-        """The results of `search` as one batch."""
-        arcs, words = np.concatenate([each.arcs for each in found]), list(chain(*(each.words for each in found)))
-        first_state = lengths_to_offsets([each.arcs["next_state"].max() + 1 for each in found])
-        shift = np.repeat(first_state[:-1], [len(each.arcs) for each in found])
-        vocab, is_word = Vocab(filter(None, words)), np.fromiter(map(bool, words), np.bool_, len(words))
-        label = np.where(is_word, vocab.lookup(words), EPSILON)
-        features = np.column_stack([arcs["acoustic"], arcs["lm"], is_word])
-        graph, origin = Graph.from_arcs(
-            first_state, arcs["source"] + shift, arcs["next_state"] + shift, label, features
-        )
-        times = np.where(is_word[:, None], np.column_stack([arcs["start"], arcs["end"]]) * self.frame_seconds, np.nan)
-        settings = self.space.settings
+        (arcs, words), final = _join_pieces([*pieces, search.list_lattice(search.finish())])
+        settings, shapes = self.space.settings, np.array([[final + 1, len(words), 0, final]])
+        costs = {"acoustic": arcs["acoustic"], "lm": arcs["lm"]}
         weights = {"acoustic": settings.acoustic_scale, "lm": settings.lm_scale, "words": settings.word_cost}
-        return LatticeBatch(graph, vocab, weights, list(names), times=times[origin])
+        times = np.column_stack([arcs["start"], arcs["end"]]) * self.frame_seconds
+        times[arcs["word"] == NO_WORD] = np.nan
+        return RawLattices([location], shapes, arcs["source"], arcs["next_state"], words, costs, weights, str, times)
 
 
 class CtcStream:
@@ -116,18 +110,18 @@ class CtcStream:
 
     def __init__(self, decoder: CtcDecoder, delay: int) -> None:
         self._reader, self._search = FrameReader(decoder.space.symbols, decoder.scores), FrameSearch(decoder.space)
-        self._delay, self._frame_seconds, self._is_finished = delay, decoder.frame_seconds, False
+        self._decoder, self._delay, self._is_finished = decoder, delay, False
 
     @property
     def seconds(self) -> float:
         """How much speech it has been fed."""
-        return self._search.frames * self._frame_seconds
+        return self._search.frames * self._decoder.frame_seconds
 
     def feed(self, frames: Any) -> Recognised:
         """Search further frames. Each settled word is returned once, and the tentative ones anew each time."""
         self._check_open()
         search, settled = self._search, []
-        for chunk in _split_frames(frames):
+        for chunk in self._decoder.split_frames(frames):
             search.advance(self._reader.compute_costs(chunk))
             settled += self._list_words(cut := search.find_cut(self._delay))
             search.settle(cut)
@@ -145,25 +139,20 @@ class CtcStream:
 
     def _list_words(self, state: int) -> list[TimedWord]:
         arcs, words = self._search.list_best_path(state)
-        starts, ends = ((arcs[edge] * self._frame_seconds).tolist() for edge in ("start", "end"))
+        starts, ends = ((arcs[edge] * self._decoder.frame_seconds).tolist() for edge in ("start", "end"))
         return [each for each in map(TimedWord, words, starts, ends) if each.word]
 
 
-def _split_frames(frames: Any) -> Iterator[Array]:
-    """A matrix in chunks. A batch axis of one utterance is dropped."""
-    matrix = np.asarray(frames)
-    matrix = matrix[0] if matrix.ndim == 3 and len(matrix) == 1 else matrix
-    if matrix.ndim != 2:
-        raise FstmtError(f"expected a matrix of frames by symbols, not an array of shape {matrix.shape}")
-    return (matrix[start : start + CHUNK_FRAMES] for start in range(0, len(matrix), CHUNK_FRAMES))
-
-
-def _join_pieces(pieces: Sequence[WordArcs]) -> WordArcs:
-    """One lattice from pieces that each begin at the last state of the one before."""
+def _join_pieces(pieces: Sequence[WordArcs]) -> tuple[WordArcs, int]:
+    """One lattice from pieces that each begin at the last state of the one before, and its final state."""
     first = 0
     for arcs, _ in pieces:
-        states = np.unique(np.append(0, arcs["next_state"]))
+        states = np.append(0, np.unique(arcs["next_state"]))
         for end in "source", "next_state":
-            arcs[end] = first + np.searchsorted(states, arcs[end])
+            arcs[end] = first + states.searchsorted(arcs[end])
         first += len(states) - 1
-    return WordArcs(np.concatenate([each.arcs for each in pieces]), list(chain(*(each.words for each in pieces))))
+    if len(pieces) == 1:
+        return pieces[0], first
+    return WordArcs(
+        np.concatenate([arcs for arcs, _ in pieces]), [word for _, words in pieces for word in words]
+    ), first

@@ -1,80 +1,113 @@
 """Checking a recogniser's frames, and turning their scores into the costs that the search reads."""
 
+from typing import Any
+
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats
+from fstmt.core.arrays import Array, Floats, Ints
 from fstmt.core.errors import FstmtError
+from fstmt.core.jit import kernel
 from fstmt.formats.ctc.symbols import BLANK, Symbols
 
+_SCORE_KINDS = ("auto", "log", "probability", "cost")
+_AUTO, _LOG, _PROBABILITY, _COST = range(len(_SCORE_KINDS))
 _SUM_TOLERANCE = 0.02  # probabilities in half precision add up to 1 only roughly
 _MAX_LETTER_SHARE = 0.3  # of the frames; only a blank wins more
 _MIN_FRAMES_TO_JUDGE = 50
+_PADDING = -1
+
+
+def check_matrix(shape: tuple[int, ...], dtype: np.dtype[Any], symbols: Symbols) -> None:
+    """Refuse an array that cannot be an utterance's scores for these symbols."""
+    if dtype.kind != "f":
+        raise FstmtError(f"expected a floating-point score for every symbol in every frame, not {dtype.name}")
+    if len(shape) != 2:
+        raise FstmtError(f"expected a matrix of frames by symbols, not an array of shape {shape}")
+    if shape[1] - len(symbols.names) not in (0, 1):
+        raise _report_misfit(shape, symbols)
+
+
+def _report_misfit(shape: tuple[int, ...], symbols: Symbols) -> FstmtError:
+    count = len(symbols.names)
+    advice = "transpose it" if shape[0] in (count, count + 1) else "are they from the same recogniser?"
+    return FstmtError(f"the matrix has {shape[1]:,} columns, but there are {count:,} symbols; {advice}")
 
 
 class FrameReader:
     """Reads one utterance's frames, a chunk at a time. `scores` is as in `ReadOptions`."""
 
     def __init__(self, symbols: Symbols, scores: str) -> None:
-        self.symbols, self.scores, self.frames_read = symbols, scores, 0
-        self.columns: tuple[Array, Array] | None = None  # the spoken and the silent ones, once a chunk has shown them
+        self.symbols, self.kind, self.frames_read = symbols, _SCORE_KINDS.index(scores), 0
+        self.symbol_in_column = np.empty(0, np.int32)  # known from the first frames that are not padding
 
     def compute_costs(self, frames: Array) -> Floats:
         """For each frame, how much less likely each of the search's symbols is than the best one, in nats."""
-        self._check_shape(frames)
-        logs = self._convert_to_logs(frames)
-        self.frames_read += len(logs)
-        costs = np.full((len(logs), 1 + len(self.symbols.spoken)), np.inf, np.float32)
-        costs[:, BLANK] = 0
-        best = logs.max(axis=1, keepdims=True)
-        is_real = best[:, 0] > logs.min(axis=1)  # frames of one value are a batch's padding, and count as silence
-        if is_real.any():
-            real = best[is_real] - logs[is_real]
-            spoken, silent = self.columns = self.columns or self._find_columns(real)
-            costs[is_real] = np.column_stack([real[:, silent].min(axis=1), real[:, spoken]])
-        return costs
+        check_matrix(frames.shape, frames.dtype, self.symbols)
+        with np.errstate(over="ignore"):
+            values, winners = frames.astype(np.float32, order="C"), np.empty(len(frames), np.int32)
+        if (bad := _convert_to_costs(values, self.kind, winners)) < len(frames):
+            problem = "NaN" if np.isnan(frames[bad]).any() else "a score that is out of range"
+            raise FstmtError(f"frame {self.frames_read + bad:,} holds {problem}")
+        if not len(self.symbol_in_column) and (is_real := winners != _PADDING).any():
+            self.symbol_in_column = self._assign_columns(values, winners[is_real])
+        if len(self.symbol_in_column) not in (0, frames.shape[1]):
+            raise FstmtError(f"these frames have {frames.shape[1]:,} columns, and the earlier ones had not")
+        self.frames_read += len(frames)
+        return _merge_columns(values, winners, self.symbol_in_column, len(self.symbols.spellings))
 
-    def _check_shape(self, frames: Array) -> None:
-        if frames.dtype.kind != "f":
-            raise FstmtError(f"expected floating-point scores for every symbol in every frame, not {frames.dtype}")
-        if frames.shape[1] - len(self.symbols.names) not in (0, 1):
-            raise self._misfit(frames.shape)
+    def _assign_columns(self, costs: Floats, winners: Ints) -> Ints:
+        """The search's symbol for each column. A blank that has no name shows by how often it wins."""
+        symbols, wins = self.symbols, np.bincount(winners, minlength=costs.shape[1])
+        assigned = symbols.numbers
+        if costs.shape[1] > len(assigned):
+            if symbols.names_blank and wins[-1] <= wins[:-1][assigned == BLANK].sum():
+                raise _report_misfit(costs.shape, symbols)
+            is_first = not symbols.names_blank and (wins[0], -costs[:, 0].sum()) > (wins[-1], -costs[:, -1].sum())
+            assigned = np.insert(assigned, 0 if is_first else len(assigned), BLANK)
+        elif BLANK not in assigned:
+            raise FstmtError("no symbol is called <blank> or <pad>, and the matrix has no further column for a blank")
+        top = wins.argmax()
+        is_like_blank = wins[top] > _MAX_LETTER_SHARE * len(winners) and len(winners) >= _MIN_FRAMES_TO_JUDGE
+        if is_like_blank and (letters := symbols.spellings[assigned[top]]):
+            raise FstmtError(f"{letters!r} wins more frames than the blank; are the symbols in the matrix's order?")
+        return assigned
 
-    def _misfit(self, shape: tuple[int, ...]) -> FstmtError:
-        count = len(self.symbols.names)
-        advice = "transpose it" if shape[0] in (count, count + 1) else "are they from the same recogniser?"
-        return FstmtError(f"the matrix has {shape[1]:,} columns, but there are {count:,} symbols; {advice}")
 
-    def _convert_to_logs(self, frames: Array) -> Floats:
-        """Log probabilities but for a constant in each frame, which is all that logits are."""
-        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            values = frames.astype(np.float32)
-            if self.scores == "cost":
-                values = -values
-            elif self.scores == "probability":
-                values = np.log(values)
-            elif self.scores == "auto":
-                are_probabilities = (values.min(axis=1) >= 0) & (np.abs(values.sum(axis=1) - 1) < _SUM_TOLERANCE)
-                values[are_probabilities] = np.log(values[are_probabilities])
-        if not (is_valid := values < np.inf).all():
-            frame, column = np.argwhere(~is_valid)[0]
-            value = "NaN" if np.isnan(frames[frame, column]) else f"the impossible score {frames[frame, column]}"
-            raise FstmtError(f"frame {self.frames_read + frame:,} holds {value}")
-        return values
+@kernel
+def _convert_to_costs(values: Floats, kind: int, winners: Ints) -> int:
+    """Turn each frame into costs above its best, and note that column. Returns the number of frames before a bad one.
 
-    def _find_columns(self, costs: Floats) -> tuple[Array, Array]:
-        """The columns of the spoken symbols and of the silent ones. A blank with no name shows by how often it wins."""
-        symbols, wins = self.symbols, np.bincount(costs.argmin(axis=1), minlength=costs.shape[1])
-        spoken, silent, extra = np.array(symbols.spoken), np.array(symbols.silent, np.int64), len(symbols.names)
-        if costs.shape[1] > extra:
-            if symbols.names_blank and wins[extra] <= wins[silent].sum():
-                raise self._misfit(costs.shape)
-            is_first = not symbols.names_blank and (wins[0], -costs[:, 0].min()) > (wins[-1], -costs[:, -1].min())
-            spoken, silent = spoken + is_first, np.append(silent + is_first, 0 if is_first else extra)
-        elif not len(silent):
-            raise FstmtError("no symbol is a blank, and the matrix has no further column for one; call it <blank>")
-        top = int(wins[spoken].argmax())
-        is_like_blank = wins[spoken[top]] > max(_MAX_LETTER_SHARE * len(costs), wins[silent].sum())
-        if is_like_blank and len(costs) >= _MIN_FRAMES_TO_JUDGE and symbols.spellings[1 + top]:
-            name = symbols.names[symbols.spoken[top]]
-            raise FstmtError(f"{name!r} wins more frames than the blank; are the symbols in the matrix's order?")
-        return spoken, silent
+    Logits differ from log probabilities by a constant in each frame, so they need no softmax. A frame of one value
+    is a batch's padding.
+    """
+    for frame in range(len(values)):
+        row, lowest, total = values[frame], np.inf, 0.0
+        for value in row:
+            lowest, total = min(lowest, value), total + value
+        is_probability = kind == _PROBABILITY or (kind == _AUTO and lowest >= 0 and abs(total - 1) < _SUM_TOLERANCE)
+        best, worst = np.float32(np.inf), np.float32(-np.inf)
+        for column in range(len(row)):
+            cost = row[column] = -np.log(row[column]) if is_probability else row[column] * (1 if kind == _COST else -1)
+            if not cost > -np.inf:
+                return frame
+            if cost < best:
+                best, winners[frame] = cost, column
+            worst = max(worst, cost)
+        if best == worst:
+            winners[frame] = _PADDING
+        for column in range(len(row)):
+            row[column] = 0 if best == worst else row[column] - best
+    return len(values)
+
+
+@kernel
+def _merge_columns(values: Floats, winners: Ints, symbol_in_column: Ints, symbols: int) -> Floats:
+    """The costs by the search's symbols, where the blank has the least of its columns'. Padding is silence."""
+    costs = np.full((len(values), symbols), np.inf, np.float32)
+    for frame in range(len(values)):
+        if winners[frame] == _PADDING:
+            costs[frame, BLANK] = 0
+            continue
+        for column, symbol in enumerate(symbol_in_column):
+            costs[frame, symbol] = min(costs[frame, symbol], values[frame, column])
+    return costs

@@ -56,7 +56,7 @@ def select_arcs(work: Workspace, final: int, beam: float) -> Longs:
 
 @kernel
 def restart_from(work: Workspace, cut: int) -> None:
-    """Make `cut` state 0. Drop the tokens whose best paths avoid it, and the arcs that lie before it or lead nowhere."""
+    """Make `cut` state 0. Drop the tokens whose best paths avoid it, and the arcs that no token can still use."""
     progress, arcs, states = work.progress[0], work.arcs, work.states
     is_after, backward = np.zeros(progress.states, np.bool_), np.full(progress.states, np.inf)
     for state in range(cut, progress.states):

@@ -12,15 +12,15 @@ class CtcSettings(NamedTuple):
     """The weights and the pruning of the search. Costs and beams are in weighted nats, unless they say otherwise."""
 
     acoustic_scale: float = 1.0
-    lm_scale: float = 0.7
+    lm_scale: float = 1.0
     word_cost: float = -1.0
-    letter_cost: float = 1.0  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
+    letter_cost: float = 1.5  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
     boundary_cost: float = 12.0  # the acoustic cost of a word boundary with no delimiter, or of a pause inside a word
-    beam: float = 14.0
+    beam: float = 12.0
     lattice_beam: float = 8.0
-    symbol_beam: float = 14.0  # as an acoustic cost
+    symbol_beam: float = 10.0  # as an acoustic cost
     max_symbols: int = 10  # in a frame, beside the blank
-    max_tokens: int = 128
+    max_tokens: int = 64
 
 
 class Spellings(NamedTuple):

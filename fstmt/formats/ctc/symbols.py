@@ -2,18 +2,20 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
+from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 
 BLANK = 0
 
 _BLANK_NAME = regex.compile(r"[<\[](?:pad|blk|blank|ctc_blank|eps|epsilon|b)[>\]]|ε?", regex.IGNORECASE)
-_BARE_BLANKS = ("-", "_")  # torchaudio's and DeepSpeech's, in the first or the last place
+_BARE_BLANKS = ("-", "_")  # torchaudio's and others', in the first or the last place
 _SPECIAL = regex.compile(r"<(?!space>).+>|\[.+\]", regex.IGNORECASE)
 _WORD_START = ("▁", "Ġ", " ")
 _CONTINUATION = "##"
@@ -35,17 +37,16 @@ def encode_letters(texts: Sequence[str]) -> Ragged:
 
 
 class Symbols(NamedTuple):
-    """A recogniser's symbols as the search numbers them: BLANK, and then those in the columns `spoken`.
+    """A recogniser's symbols, which the search numbers anew from BLANK.
 
     Every special symbol, such as `<unk>`, counts as the blank. A delimiter or a mark starts a word and has no letters.
     """
 
-    names: tuple[str, ...]  # for each column of a matrix
-    spoken: list[int]
-    silent: list[int]
-    names_blank: bool  # if not, a matrix has a column more than there are names
+    names: tuple[str, ...]  # in the order of a matrix's columns
+    numbers: Ints  # the search's, for each name
+    names_blank: bool  # if not, a matrix may have a further column for the blank
     is_wordpiece: bool
-    spellings: list[str]
+    spellings: list[str]  # for each of the search's symbols
     boundaries: list[int]
 
     @staticmethod
@@ -53,14 +54,15 @@ class Symbols(NamedTuple):
         blanks = {column for column, name in enumerate(names) if _BLANK_NAME.fullmatch(name)}
         silent = blanks | {column for column, name in enumerate(names) if _SPECIAL.fullmatch(name)}
         if names and not silent:
-            silent = blanks = {column for column in (0, len(names) - 1) if names[column] in _BARE_BLANKS}
-        spoken = [column for column in range(len(names)) if column not in silent]
+            silent = {column for column in (0, len(names) - 1) if names[column] in _BARE_BLANKS}
+        is_spoken = np.array([column not in silent for column in range(len(names))])
         is_wordpiece = any(name.startswith(_CONTINUATION) and name.strip("#") for name in names)
-        pieces = [("", CONTINUES), *(_parse_symbol(names[column], is_wordpiece) for column in spoken)]
+        pieces = [("", CONTINUES), *(_parse_symbol(name, is_wordpiece) for name in compress(names, is_spoken))]
         spellings, boundaries = [letters for letters, _ in pieces], [boundary for _, boundary in pieces]
         if not any(spellings):
             raise FstmtError("none of the symbols is a letter or a word piece")
-        return Symbols(tuple(names), spoken, sorted(silent), bool(blanks), is_wordpiece, spellings, boundaries)
+        numbers = np.where(is_spoken, np.cumsum(is_spoken), BLANK).astype(np.int32)
+        return Symbols(tuple(names), numbers, bool(blanks), is_wordpiece, spellings, boundaries)
 
 
 def _parse_symbol(name: str, is_wordpiece: bool) -> tuple[str, int]:
