@@ -107,6 +107,7 @@ COMMANDS = [
     Command("explain model @sentence.en", lambda: system("model").explain(lines("sentence.en")[0])),
     Command("info model", lambda: list(system("model").components)),
     Command("export trained -o out", lambda: dict(system("trained").machines().components())),
+    Command("build cascade.toml -o out", lambda: api.build("cascade.toml")),
     Command("import phrase-table --lm ../small/lm.arpa -o out"),
     Command(
         "complete model prefixes.tsv",

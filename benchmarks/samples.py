@@ -104,3 +104,4 @@ def _write_models(is_large: int) -> None:
     fstmt("lm", "train", "long.fr", "--order", 3, "-o", "lm.arpa")
     fstmt("export", "trained", "-o", "exported")
     Path("exported/phrase-table").rename("phrase-table")
+    Path("cascade.toml").write_text('tables = "phrase-table"\nlms = "../small/lm.arpa"\n', "utf-8")

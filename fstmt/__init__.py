@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from fstmt.fst.lattice import Lattice
     from fstmt.grammar.grammar import Grammar
     from fstmt.grammar.spans import Span
+    from fstmt.pipeline.families.parts.building import build
     from fstmt.pipeline.training import retune, train
     from fstmt.system.system import System, load
 
@@ -33,6 +34,7 @@ _EXPORTS = {
     "fst.lattice": ["Lattice"],
     "grammar.grammar": ["Grammar"],
     "grammar.spans": ["Span"],
+    "pipeline.families.parts.building": ["build"],
     "pipeline.training": ["retune", "train"],
     "system.system": ["System", "load"],
 }
@@ -54,6 +56,7 @@ __all__ = [
     "System",
     "TargetStage",
     "UnitSource",
+    "build",
     "load",
     "register",
     "retune",

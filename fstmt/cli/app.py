@@ -9,6 +9,7 @@ import typer
 
 from fstmt.cli import (
     align,
+    build,
     cache,
     combine,
     compare,
@@ -39,6 +40,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(train.train)
+app.command()(build.build)
 app.command()(tune.tune)
 app.command()(translate.translate)
 app.command()(combine.combine)

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Compile, try and test grammars, and add them to models.")
 log = logging.getLogger(__name__)
 
-Spec = Annotated[str, typer.Argument(metavar="GRAMMAR", help="A .py, .tsv, .fst or .far file, or a bundled name.")]
+Spec = Annotated[
+    str, typer.Argument(metavar="GRAMMAR", help="A .py, .tsv, .fst, .far or .att file, or a bundled name.")
+]
 ModelFolder = Annotated[Path, typer.Argument(help="A model folder.")]
 Input = Annotated[str, typer.Argument(metavar="[INPUT]", show_default="stdin", help="A text file.")]
 Place = Annotated[Literal["source", "units", "target"] | None, typer.Option(help="Where in the cascade it goes.")]
@@ -28,10 +30,21 @@ Hard = Annotated[bool | None, typer.Option("--hard/--soft", help="A soft grammar
 Seconds = Annotated[float, typer.Option(min=0.01, help="How long it may take to compile.")]
 
 # For `fstmt translate`.
+_GRAMMAR_WORDS: dict[str, tuple[str, Any]] = {
+    **{place: ("place", place) for place in ("source", "units", "target")},
+    "phrases": ("phrases", True),
+    "sentences": ("phrases", False),
+    "hard": ("hard", True),
+    "soft": ("hard", False),
+    **{tokens: ("tokens", tokens) for tokens in ("byte", "utf8", "word")},
+}
 Grammars = Annotated[
     list[str] | None,
     typer.Option(
-        "--grammar", metavar="[PLACE=]GRAMMAR", help="Add a grammar at source, units or target. May be repeated."
+        "--grammar",
+        metavar="[HOW=]GRAMMAR",
+        help="Add a grammar. HOW is source, units or target, and may add phrases or "
+        "sentences, and hard or soft, with commas between. May be repeated.",
     ),
 ]
 Glossaries = Annotated[list[Path] | None, typer.Option(help="A table of forced and forbidden terms. May be repeated.")]
@@ -165,14 +178,27 @@ def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The gra
     update_model(model, remove_from)
 
 
+def parse_grammar_option(value: str) -> tuple[str, dict[str, Any]]:
+    """The grammar and its options in a value of --grammar, such as `source,phrases=rules.att`."""
+    how, _, spec = value.partition("=")
+    words, options = [word.strip() for word in how.split(",")], dict[str, Any]()
+    if not spec or _GRAMMAR_WORDS.keys().isdisjoint(words):  # the = belongs to a file's name
+        return value, options
+    for word in words:
+        if word not in _GRAMMAR_WORDS:
+            raise typer.BadParameter(f"{word!r} is none of {', '.join(_GRAMMAR_WORDS)}", param_hint="--grammar")
+        key, setting = _GRAMMAR_WORDS[word]
+        if options.setdefault(key, setting) != setting:
+            raise typer.BadParameter(f"{word} contradicts an earlier word in {how}", param_hint="--grammar")
+    return spec, options
+
+
 def add_user_files(
     system: "System", grammars: list[str], glossaries: list[Path], memories: list[Path], encoding: str
 ) -> "System":
-    """The system with what --grammar, --glossary and --memory name. A grammar may have `PLACE=` before it."""
-    for spec in grammars:
-        place, _, rest = spec.partition("=")
-        options: dict[str, Any] = {"place": place} if rest and place in ("source", "units", "target") else {}
-        system = system.with_grammar(rest if options else spec, encoding=encoding, **options)
+    """The system with what --grammar, --glossary and --memory name."""
+    for spec, options in map(parse_grammar_option, grammars):
+        system = system.with_grammar(spec, encoding=encoding, **options)
     for path in glossaries:
         system = system.with_glossary(path, encoding=encoding)
     for path in memories:

@@ -1,13 +1,12 @@
 """The stages that train an n-gram model: from the corpus, from an ARPA file, or as a mixture of domains."""
 
 import logging
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.cascade.corpus import Corpus, CorpusFactors, Domains
-from fstmt.components.ngrams import Categories, NgramFeature, NgramMachine, compile_arpa, estimate_machine
+from fstmt.components.ngrams import Categories, NgramFeature, NgramMachine, estimate_machine, warn_of_poor_coverage
 from fstmt.components.word_classes import learn_target_classes, learn_word_features
 from fstmt.core.arrays import Bools, Ints
 from fstmt.core.errors import FstmtError
@@ -16,6 +15,7 @@ from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.fst.machine import Fst
 from fstmt.models.tuples import Tuples, number_pairs
+from fstmt.models.units import Units
 from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import estimate
@@ -73,13 +73,21 @@ def plan_ngram_model(
         mixture = Stage.cached(title, _estimate_mixture, name, settings, corpus.domains, text.sentences, labels, ready)
         fst = Stage.quick(_report_mixture, name, settings, mixture)
     elif arpa:
-        compiled = Stage.quick(lambda read: compile_arpa(settings.arpa, read[0], read[1], corpus.target_vocab), arpa)
-        fst, labels = Stage.quick(itemgetter(0), compiled), Stage.quick(itemgetter(1), compiled)
+        return Stage.quick(_build_from_arpa, name, settings, arpa, corpus.target_vocab, units, categories)
     else:
         labels = labels if text.tuples else Stage.quick(np.take, labels, categories.stand_ins)
         fitted = Stage.quick(settings.for_text, text.sentences)
         fst = Stage.sharded(title, estimate_machine, text.sentences, labels, fitted)
     return Stage.quick(NgramMachine.build, name, settings, fst, labels, units, categories.grammars)
+
+
+def _build_from_arpa(
+    name: str, settings: NgramFeature, arpa: tuple[NgramModel, Vocab], words: Vocab, units: Units, found: Categories
+) -> NgramMachine:
+    model, own = arpa
+    warn_of_poor_coverage(settings.arpa, own, words)
+    machine = NgramMachine.build(name, settings, compile_model(model), words.ids_in(own), units, found.grammars)
+    return machine.with_further_words(own, words)
 
 
 def _label_by_factor(factors: CorpusFactors, name: str, tuples: Tuples | None) -> Ints:

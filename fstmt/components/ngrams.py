@@ -20,7 +20,6 @@ from fstmt.grammar.grammar import Grammar
 from fstmt.models.units import Units
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
-from fstmt.ngram.model import NgramModel
 from fstmt.ngram.score import score_sentences
 from fstmt.search.network import Scorer
 
@@ -78,6 +77,13 @@ class Categories(NamedTuple):
         return Categories(tuple(found), stand_ins)
 
 
+class FurtherWords(NamedTuple):
+    """The words that an ARPA file has and the model lacks. Grammars, glossaries and copying may still write them."""
+
+    vocab: Vocab
+    labels: Ints  # the machine's, for each id of `vocab`
+
+
 @dataclass(frozen=True)
 class NgramMachine(StoredMachine):
     """An n-gram model, compiled into an acceptor with failure arcs."""
@@ -86,6 +92,7 @@ class NgramMachine(StoredMachine):
     over: Symbols = "words"
     factor: str = ""
     categories: tuple[Grammar, ...] = ()
+    further_words: FurtherWords | None = None
 
     @staticmethod
     def build(
@@ -103,12 +110,21 @@ class NgramMachine(StoredMachine):
         return {self.name: usual._replace(weight=_FACTOR_WEIGHT) if self.factor else usual}
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints | None:
-        if not self.categories:
+        if not (self.categories or self.further_words):
             return None
         stand_ins = np.full(len(words), UNKNOWN)
         for grammar in self.categories:
             stand_ins[grammar.match_category(words)] = grammar.stand_in
-        return self.scorer.labels[stand_ins]
+        labels = self.scorer.labels[stand_ins]
+        if self.further_words is None:
+            return labels
+        known = self.further_words.vocab.lookup(words)
+        return np.where(known == UNKNOWN, labels, self.further_words.labels[known])
+
+    def with_further_words(self, own: Vocab, target_vocab: Vocab) -> "NgramMachine":
+        """The machine, whose labels are the ids of `own`, able to read those words that `target_vocab` lacks too."""
+        further = Vocab(word for word in own.words if word not in target_vocab)
+        return replace(self, further_words=FurtherWords(further, further.ids_in(own))) if further.words else self
 
 
 def estimate_machine(text: Ragged, labels: Ints, settings: NgramSettings, workers: Workers = ONE_THREAD) -> Fst:
@@ -116,9 +132,7 @@ def estimate_machine(text: Ragged, labels: Ints, settings: NgramSettings, worker
     return compile_model(estimate(text.mapped(labels), int(labels.max()) + 1, settings, workers))
 
 
-def compile_arpa(path: FilePath, model: NgramModel, vocab: Vocab, words: Vocab) -> tuple[Fst, Ints]:
-    """A file's model as a machine, and its label for each of the words."""
-    labels = words.ids_in(vocab)
-    if np.count_nonzero(labels[FIRST_WORD:] != UNKNOWN) < _POOR_COVERAGE * min(len(words.words), len(vocab.words)):
+def warn_of_poor_coverage(path: FilePath, own: Vocab, words: Vocab) -> None:
+    """Warn if a file's model, whose vocabulary is `own`, shares few words with the translations."""
+    if sum(word in own for word in words.words) < _POOR_COVERAGE * min(len(words.words), len(own.words)):
         log.warning("%s has few of the model's target words; is it tokenised and cased alike?", path)
-    return compile_model(model), labels

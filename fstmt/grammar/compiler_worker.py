@@ -1,25 +1,28 @@
 """The child process that compiles a grammar file. On failure, its last line on standard error is the message."""
 
-import math
 import re
 import resource
 import runpy
 import sys
 import traceback
-import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fstmt.core import storage
-from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.errors import FstmtError
 from fstmt.core.lines import content_suffix, open_binary
+from fstmt.formats.att import read_att
+from fstmt.formats.symbol_tables import read_symbols
 from fstmt.fst.openfst import import_pynini
-from fstmt.fst.openfst_binary import decode_acceptors
+from fstmt.fst.openfst_binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC, decode_acceptors
+from fstmt.grammar.from_att import convert_att
 from fstmt.grammar.from_pynini import convert_to_transducer
 from fstmt.grammar.grammar import Grammar
+from fstmt.grammar.locate import is_att_text, is_table_of_rewrites, locate_symbol_tables
 from fstmt.grammar.settings import GrammarSettings
-from fstmt.grammar.tables import read_rows
+from fstmt.grammar.tables import read_rewrites
+from fstmt.grammar.transducer import Tokens
 
 MAX_BYTES = 4 << 30
 _DECLARATIONS = ("place", "phrases", "hard", "tokens")
@@ -39,14 +42,17 @@ def main(file: str, folder: str, tokens: str, encoding: str, category: str, *var
 
 
 def _compile_variant(path: Path, variant: str, tokens: str, encoding: str, category: bool) -> Grammar:
-    """Load one variant of a Python, table or OpenFst file, and convert it to a Grammar."""
+    """Load one variant of a Python, table, AT&T or OpenFst file, and convert it to a Grammar."""
     pynini = import_pynini()
     if content_suffix(path) == ".py":
         fst, declared = _load_python_grammar(path, variant)
-    elif content_suffix(path) in (".tsv", ".csv", ".txt"):
+    elif is_table_of_rewrites(path, encoding):
         fst, declared = _load_table_grammar(path, encoding), {"phrases": True, "tokens": "byte"}
+    elif is_att_text(path, encoding):
+        fst, found = _load_att_grammar(path, variant, tokens or None, encoding)
+        declared, tokens = {}, found or ""
     else:
-        fst, declared = _load_binary_grammar(path, variant), {}
+        fst, declared = _attach_symbol_tables(_load_binary_grammar(path, variant), path, encoding), {}
     if not isinstance(fst, pynini.Fst):
         raise FstmtError(f"`grammar` must be a pynini.Fst, not a {type(fst).__name__}")
     settings = GrammarSettings.from_options(declared | ({"tokens": tokens} if tokens else {}))
@@ -94,22 +100,27 @@ def _load_python_grammar(path: Path, variant: str) -> tuple[Any, dict[str, Any]]
 
 
 def _load_table_grammar(path: Path, encoding: str) -> Any:
-    """A string map from rows of a phrase, its replacement and an optional cost."""
-    pynini, rewrites = import_pynini(), []
-    for line, cells in read_rows(path, encoding):
-        before, after, cost = [unicodedata.normalize("NFC", cell) for cell in [*cells, "", ""][:3]]
-        try:
-            number = float(cost.replace(",", ".") or 0)
-        except ValueError:
-            number = math.nan
-        if not before or not len(cells) >= 2 or any(cells[3:]) or not math.isfinite(number):
-            raise InputError(
-                path.name, line, "expected a phrase, what it becomes (<eps> for nothing), and perhaps a cost"
-            )
-        rewrites.append((pynini.escape(before), pynini.escape(after), str(number)))
-    if not rewrites:
-        raise FstmtError("it has no rewrites")
-    return pynini.string_map(rewrites)
+    pynini, rewrites = import_pynini(), read_rewrites(path, encoding)
+    return pynini.string_map((pynini.escape(old), pynini.escape(new), str(cost)) for old, new, cost in rewrites)
+
+
+def _load_att_grammar(path: Path, variant: str, tokens: Any, encoding: str) -> tuple[Any, Tokens | None]:
+    """The FST in AT&T text, and what its labels are. The variants of a file that has several are 1, 2 and so on."""
+    att = _select_variant({str(number): each for number, each in enumerate(read_att(path, encoding), 1)}, variant)
+    fst, tokens = convert_att(path, att, tokens, any(locate_symbol_tables(path)))
+    return fst if tokens == "byte" else _attach_symbol_tables(fst, path, encoding), tokens
+
+
+def _attach_symbol_tables(fst: Any, path: Path, encoding: str) -> Any:
+    """Give each side of the FST that has no table of its own the one that lies beside its file."""
+    sides = (fst.input_symbols(), fst.set_input_symbols), (fst.output_symbols(), fst.set_output_symbols)
+    for file, (own, attach) in zip(locate_symbol_tables(path), sides, strict=True):
+        if file and not own:
+            table = import_pynini().SymbolTable()
+            for label, symbol in read_symbols(file, encoding).items():
+                table.add_symbol(symbol, label)
+            attach(table)
+    return fst
 
 
 def _load_binary_grammar(path: Path, variant: str) -> Any:
@@ -117,10 +128,12 @@ def _load_binary_grammar(path: Path, variant: str) -> Any:
     pynini = import_pynini()
     with open_binary(path) as stream:
         data = stream.read()
-    try:
-        keys = [key for key, _ in decode_acceptors(data)]
-    except FstmtError as error:
-        raise FstmtError(f"{error}. A grammar is a .py, .tsv, .csv, .fst or .far file") from None
+    if not data.startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
+        raise FstmtError(
+            "it is not a .py, .tsv or .csv file, an OpenFst binary, or AT&T text. To get that text, use `write att` in "
+            "foma, or hfst-fst2txt"
+        )
+    keys = [key for key, _ in decode_acceptors(data)]
     key = _select_variant({key: key for key in keys}, variant)
     if not key:
         import pywrapfst

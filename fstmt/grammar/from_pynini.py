@@ -16,6 +16,7 @@ from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
 from fstmt.grammar.transducer import Tokens, Transducer, TransducerArcs, bytes_to_ragged
 
 _SPACES = (" ", "<space>", "<SPACE>")
+_MAX_MERGED_EPSILONS = 32
 _FIRST_GENERATED_LABEL = 0xF0000  # pynini numbers bracketed symbols such as [noise] from here
 _EMPTY_COMPOSITION_HINT = (
     "pynini composes machines to nothing, and says nothing, if one reads bytes and the other characters or words"
@@ -31,9 +32,10 @@ def convert_to_transducer(fst: Any, tokens: Tokens | None) -> Transducer:
         fst = pynini.arcmap(fst, map_type="to_std")
     if fst.connect().start() < 0:
         raise FstmtError(f"it accepts nothing. {_EMPTY_COMPOSITION_HINT}")
-    fst.rmepsilon().arcsort()
+    _remove_epsilons(fst).arcsort()
     sides = [_decode_output_side(side) for side in (fst.copy().invert(), fst)]
-    _check_epsilon_cycles(sides[0])
+    if _has_cycle(sides[0], sides[0].label == EPSILON):
+        raise FstmtError("it has a loop that writes without reading, so one input has outputs without end")
     tables = [fst.input_symbols() or fst.output_symbols(), fst.output_symbols() or fst.input_symbols()]
     if not np.array_equal(sides[0].label, sides[1].label):
         tables = [fst.input_symbols(), fst.output_symbols()]
@@ -50,17 +52,36 @@ def convert_to_transducer(fst: Any, tokens: Tokens | None) -> Transducer:
     return Transducer(_build_arcs(sides[1], reads, writes, space, pieces), input_type, alphabet)
 
 
+def _remove_epsilons(fst: Any) -> Any:
+    """Remove the arcs that neither read nor write, in place, except where many of them meet.
+
+    In the closure of a table, each entry would otherwise get a copy of the first arc of every entry.
+    """
+    pynini = import_pynini()
+    inputs, outputs = _decode_output_side(fst.copy().invert()), _decode_output_side(fst)
+    is_empty = (inputs.label == EPSILON) & (outputs.label == EPSILON)
+    is_hub = np.bincount(inputs.next_state[is_empty], minlength=fst.num_states()) > _MAX_MERGED_EPSILONS
+    kept = np.flatnonzero(is_empty & is_hub[inputs.next_state])
+    if not len(kept) or _has_cycle(inputs, is_empty):
+        return fst.rmepsilon()
+    mark, first_arc = int(inputs.label.max()) + 1, np.searchsorted(inputs.source, inputs.source[kept])
+    for index, state, first in zip(kept.tolist(), inputs.source[kept].tolist(), first_arc.tolist(), strict=True):
+        arcs = fst.mutable_arcs(state)
+        arcs.seek(index - first)
+        arcs.set_value(pynini.Arc(mark, EPSILON, arcs.value().weight, arcs.value().nextstate))
+    return fst.rmepsilon().relabel_pairs([(mark, EPSILON)])
+
+
 def _decode_output_side(fst: Any) -> Acceptor:
     return next(decode_acceptors(fst.write_to_string()))[1]
 
 
-def _check_epsilon_cycles(inputs: Acceptor) -> None:
-    """Refuse a cycle of input epsilons, which would give one input infinitely many outputs."""
-    pynini, is_epsilon = import_pynini(), inputs.label == EPSILON
-    columns = (column[is_epsilon] for column in (inputs.source, inputs.next_state, inputs.label, inputs.cost))
-    moves = pynini.Fst.read_from_string(encode_acceptor(Acceptor(inputs.start, inputs.final_cost, *columns, None)))  # type: ignore[call-arg]
-    if moves.properties(pynini.CYCLIC, True) == pynini.CYCLIC:
-        raise FstmtError("it has a loop that writes without reading, so one input has outputs without end")
+def _has_cycle(arcs: Acceptor, among: Array) -> bool:
+    """Whether the marked arcs form a cycle."""
+    pynini = import_pynini()
+    columns = (column[among] for column in (arcs.source, arcs.next_state, arcs.label, arcs.cost))
+    moves = pynini.Fst.read_from_string(encode_acceptor(Acceptor(arcs.start, arcs.final_cost, *columns, None)))  # type: ignore[call-arg]
+    return moves.properties(pynini.CYCLIC, True) == pynini.CYCLIC
 
 
 def _infer_token_type(fst: Any, sides: list[Acceptor], tables: list[Any]) -> Tokens:

@@ -71,16 +71,9 @@ def extract_phrases(
     spans = spans.take(best)
     source, target = spans.words(bitext)
     choices_made = take_spans(choices, spans.source_start, spans.source_end)
-    return build_phrase_units(source, target, choices_made, features[best], counts[best], vocab_size)
-
-
-def build_phrase_units(
-    source: Ragged, target: Ragged, choices: Ragged, features: Array, counts: Array, vocab_size: int
-) -> tuple[Tuples, Units]:
-    """Make a tuple of each pair of rows, and a unit that holds that one tuple."""
     tuples, ids = number_pairs(source, target)
     singles = Ragged(np.arange(len(ids) + 1), ids)
-    return tuples, index_units(source, target, singles, choices, features, counts, vocab_size)
+    return tuples, index_units(source, target, singles, choices_made, features[best], counts[best], vocab_size)
 
 
 def find_consistent_spans(bitext: Bitext, max_words: int) -> Spans:

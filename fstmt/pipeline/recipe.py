@@ -1,13 +1,10 @@
 """Reading recipes: TOML files that say how to train, and that may extend one another."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fstmt.core.errors import InputError, advise_on_encoding
 from fstmt.core.folders import bundled_folder
-from fstmt.core.lines import read_lines
 from fstmt.grammar.locate import resolve_grammar_paths
 from fstmt.pipeline.data.datasets import complete_data_sets, resolve_data_paths
 from fstmt.pipeline.families.base import Recipe
@@ -20,6 +17,7 @@ from fstmt.pipeline.recipe_tables import (
     change_paths,
     merge_tables,
     pin_explicit_settings,
+    read_toml,
 )
 
 
@@ -60,11 +58,7 @@ def _read_layers(name: str | Path, folder: Path, children: tuple[Path, ...]) -> 
         raise Mistake(("extends",), problem).make_error(children[-1:])
     if path in children:
         raise Mistake(("extends",), "the recipe extends itself").make_error([path])
-    try:
-        with advise_on_encoding("a recipe must be saved as UTF-8"):
-            table = tomllib.loads("\n".join(read_lines(path)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(path, None, f"this is not valid TOML: {error}") from None
+    table = read_toml(path, "a recipe")
     # A recipe with no n-gram models would silently train a poor system, so it extends the default.
     if not isinstance(parent := table.pop("extends", "" if "ngrams" in table else "default"), str):
         raise Mistake(("extends",), "extends must be the name of one recipe, in quotes").make_error([path])

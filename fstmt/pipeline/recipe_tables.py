@@ -1,13 +1,27 @@
 """Recipes as plain TOML tables. These have not been checked, so any value may be of the wrong type."""
 
+import tomllib
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
+
+from fstmt.core.errors import InputError, advise_on_encoding
+from fstmt.core.lines import read_lines
 
 Table = dict[str, Any]
 
 ANY_NAME = "NAME"  # in a dotted key, stands for every table of a section
 PATH_SETTINGS = ("domains.NAME.source", "domains.NAME.target", "ngrams.NAME.arpa", "hiero.grammar")  # outside `data`
 _MAX_CORPUS_WORDS = 2**31 - 1
+
+
+def read_toml(path: Path, what: str) -> Table:
+    """The table in a file. `what` says in errors what the file is, such as "a recipe"."""
+    try:
+        with advise_on_encoding(f"{what} must be saved as UTF-8"):
+            return tomllib.loads("\n".join(read_lines(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(path, None, f"this is not valid TOML: {error}") from None
 
 
 def find_tables(table: Table, section: str) -> list[Table]:

@@ -127,6 +127,12 @@ def compile_rewrite(old, new):
     return fstmt.Grammar.of(pynini.cross(old, new), name="mine", phrases=True)
 
 
+@cache
+def build_from_parts(is_cyclic=False):
+    fst = pynini.string_map([("a1 n1", "N1 A1", "0.5"), ("n1", "N1", "1"), ("and", "AND", "1"), ("n2", "N2", "1")])
+    return fstmt.build(tables={"mine": fst + (" " + fst).star if is_cyclic else fst}, tokenized=True)
+
+
 def add_rescoring(system):
     symbols = pynini.SymbolTable()
     for word in ["<eps>", "<unk>", *system.model.target_vocab.words]:
@@ -192,6 +198,11 @@ ROWS = {
         "remembered-words", text="dodo", link=("dada", "dodo"), line="dada", feature="remembered", **LETTERS
     ),
     "word-list": Row("new-word", text="coco", link=("koko", "coco"), feature="new-word", line="koko", **LETTERS),
+    "table-costs": Row("mine", feature="mine", train=build_from_parts),
+    "transducer-table": Row("mine", link=("n2", "N2"), feature="mine", train=lambda: build_from_parts(True)),
+    "untranslated-words": Row(
+        "untranslated-words", text="N1 a1", feature="untranslated", line="n1 a1", train=build_from_parts
+    ),
     "rules": RULES,
     **ADDED,
     # Rules rebuild the source's lattice, so all that can be added is tried with them too.
@@ -199,7 +210,7 @@ ROWS = {
 }
 
 AFTER_SEARCH = ["target-grammar", "mbr", "rescoring", "own-target-stage", "own-rescorer"]
-ON_SENTENCES = ["source-grammar", "unit-grammar", "glossary", "own-source-stage", "own-units"]
+ON_SENTENCES = ["transducer-table", "source-grammar", "unit-grammar", "glossary", "own-source-stage", "own-units"]
 REFUSALS = {
     "explain": ["rules"],
     "export": ["rules", "memory", *AFTER_SEARCH],

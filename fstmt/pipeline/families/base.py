@@ -156,7 +156,7 @@ class Recipe:
         features = [(name, feature.weight) for component in components for name, feature in component.features.items()]
         for names in [name for name, _ in features], [component.name for component in components]:
             if twice := {name for name in names if names.count(name) > 1}:
-                raise FstmtError(f"an n-gram model or a grammar cannot be called {min(twice)}, as another feature is")
+                raise FstmtError(f"a table, n-gram model or grammar cannot be called {min(twice)}, as a feature is")
         weights = self.get_optional_weights() | dict(features)
         if unknown := self.weights.keys() - weights.keys() - self.ngrams.keys():
             raise FstmtError(f"there is no feature {min(unknown)} to weight; there are {', '.join(weights)}")

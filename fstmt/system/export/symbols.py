@@ -1,7 +1,8 @@
 """Names for the labels of a cascade. They are distinct, and hold no white space."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,14 @@ def _name_phrases(phrases: Ragged, names: Sequence[str]) -> list[str]:
     return ["_".join(parts[word] for word in row) for row in phrases.to_lists()]
 
 
+def _number_repeats(names: Iterable[str]) -> Iterator[str]:
+    """Make the names distinct. Two of a user's tables may have the same pair of phrases."""
+    counts = Counter[str]()
+    for name in names:
+        counts[name] += 1
+        yield name if counts[name] == 1 else f"{name}|{counts[name]}"
+
+
 class Symbols:
     """The name of each label in the four alphabets of an export: `source`, `senses`, `tuples` and `target`."""
 
@@ -43,7 +52,8 @@ class Symbols:
         senses = (f"{self.source[sense // CHOICES]}|{sense % CHOICES}" for sense in cascade.senses.tolist())
         self.senses = [*RESERVED, *senses, *literals]
         sides = map(_name_phrases, model.tuples, (self.source, self.target))
-        self.tuples = [*RESERVED, *list(map("|".join, zip(*sides, strict=True)))[FIRST_WORD:], *literals]
+        pairs = list(map("|".join, zip(*sides, strict=True)))[FIRST_WORD:]
+        self.tuples = [*RESERVED, *_number_repeats(pairs), *literals]
 
     def name_labels(self, scorer: Scorer) -> Vocab:
         """The scorer's own labels, as a vocabulary whose `symbols` are their names."""
