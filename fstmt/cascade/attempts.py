@@ -15,6 +15,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.search.decoder import MAX_EXPANSIONS, SearchSettings
+from fstmt.text.verbatim import needs_links
 
 _WIDER = ((10.0, 200), (40.0, 2000))  # the beams and expansions to try where a constraint rejects all that was found
 _MAX_EDGES = 300_000  # in such a search of one sentence
@@ -56,7 +57,7 @@ class Searcher:
             search = search_exactly(model, source, self.exact_states)
         else:
             search = Search.run(model, source, width, settings)
-        if width or model.select(TargetStage):
+        if width or model.select(TargetStage) or any(map(needs_links, batch.lines)):
             final = search.apply_target_stages()
             results = Hypotheses(search, final).build_results(self.options, paths or self.options.nbest)
             graph, notices = final.lattices.graph, list(final.notices)

@@ -18,6 +18,7 @@ from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_featu
 from fstmt.fst.pruning import posteriors
 from fstmt.fst.times import fill_times, unknown_times
 from fstmt.text.token_positions import locate_tokens
+from fstmt.text.verbatim import needs_links
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Hypotheses:
                         named = dict(zip(lattices.weights, gains[path].tolist(), strict=True))
                         result = Result(line, float(scores[path]), named)
                         result = self._add_details(result, paths.arcs.row(path), owner, options)
+                    if needs_links(self.batch.lines[owner]):
+                        result = result._replace(origins=self._trace_tokens(paths.arcs.row(path)))
                     lists[owner][line] = result
         kept = lattices if options.lattice else [None] * len(lists)
         ranked = zip((found.values() for found in lists), kept, strict=True)
@@ -78,6 +81,12 @@ class Hypotheses:
             links = {(i, j) for source_words, words in pairs for i in source_words for j in words}
             result = result._replace(source=source, links=sorted(links), source_times=self._time_words(source, typed))
         return result
+
+    def _trace_tokens(self, path: Ints) -> list[tuple[str, list[int]]]:
+        arcs, (starts, ends) = path[self._target_words[path] != NO_ARC], self._spans
+        sources = self._word_sources.take(self._target_words[arcs]).to_lists()
+        positions = ([position for arc in row for position in range(starts[arc], ends[arc])] for row in sources)
+        return list(zip(self.batch.get_words(arcs), positions, strict=True))
 
     def _locate_source(self, path: Ints, line: str | None) -> tuple[str, dict[int, list[int]]]:
         """The text that a path translates, and the words in it of each source arc that the path may have read."""

@@ -2,11 +2,15 @@
 
 import re
 from bisect import bisect_right
-from itertools import accumulate
+from collections.abc import Iterator
+from itertools import accumulate, chain, product, zip_longest
 
 import numpy as np
 
+from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
+from fstmt.cascade.stored_text import fix_text
+from fstmt.cascade.tag_links import place_tags
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD
@@ -14,25 +18,29 @@ from fstmt.fst.build import chains, concatenate_lattices
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.fst.paths import nbest, path_labels
 from fstmt.fst.times import fill_times, unknown_times
+from fstmt.text.line_plan import LinePlan
 from fstmt.text.sentences import SentenceSplitter
+from fstmt.text.tags import TaggedText
 
 _WORD = re.compile(r"\S+", re.ASCII)
 
 
-def join_sentences(sentences: list[Result], parts: list[str], options: Options, splitter: SentenceSplitter) -> Result:
-    """`parts` is the line as `splitter` split it. The alternatives are the best combinations of the sentences'."""
+def join_sentences(
+    model: Model, plan: LinePlan, sentences: list[Result], options: Options, splitter: SentenceSplitter
+) -> Result:
+    """The result for the line of a plan. The alternatives are the best combinations of the sentences'."""
     warnings = tuple(notice for sentence in sentences for notice in sentence.warnings)
     if not options.wants_details:
-        return Result("".join(splitter.join([each.text for each in sentences], parts[1::2])), warnings=warnings)
+        return Result(_write_line(model, plan, sentences, splitter).text, warnings=warnings)
     lists = [sentence.nbest for sentence in sentences]
     rows = _find_best_combinations([[each.score or 0.0 for each in found] for found in lists], options.nbest)
     combinations = ([found[pick] for found, pick in zip(lists, row, strict=True)] for row in rows)
-    first, *rest = (_concatenate(combination, parts, splitter) for combination in combinations)
+    first, *rest = (_concatenate(model, plan, combination, splitter) for combination in combinations)
     distinct = {first.text: first}
     for each in sorted(rest, key=lambda each: -(each.score or 0.0)):
         distinct.setdefault(each.text, each)
     lattice = None
-    if batches := [each.lattice.as_batch() for each in sentences if each.lattice]:
+    if batches := [each.lattice.as_batch() for each in _add_gaps(model, plan, sentences) if each.lattice]:
         batch = LatticeBatch.concatenate(batches)
         lattice = Lattice(concatenate_lattices(batch.graph, np.array([0, len(batch)])), batch.vocab, batch.weights)
     return first._replace(alternatives=list(distinct.values())[1:], lattice=lattice, warnings=warnings)
@@ -47,23 +55,38 @@ def _find_best_combinations(scores: list[list[float]], n: int) -> list[list[int]
     return [[0] * len(scores), *best[best.any(axis=1)][: n - 1].tolist()]
 
 
-def _concatenate(sentences: list[Result], parts: list[str], splitter: SentenceSplitter) -> Result:
+def _add_gaps(model: Model, plan: LinePlan, sentences: list[Result]) -> Iterator[Result]:
+    """The sentences' results, and one for each gap that is more than white space."""
+    for gap, sentence in zip_longest(plan.gaps, sentences):
+        yield from [fix_text(model, sentences[0], gap.strip())] if gap.strip() else []
+        yield from [sentence] if sentence else []
+
+
+def _write_line(model: Model, plan: LinePlan, sentences: list[Result], splitter: SentenceSplitter) -> TaggedText:
+    written = [plan.gaps[0], *splitter.join([each.text for each in sentences], plan.gaps[1:-1]), plan.gaps[-1]]
+    return TaggedText(written, place_tags(model, plan, sentences, written) if plan.tags else ())
+
+
+def _concatenate(model: Model, plan: LinePlan, sentences: list[Result], splitter: SentenceSplitter) -> Result:
     """One translation of each sentence as a translation of the line, with its words numbered anew."""
-    written = splitter.join([each.text for each in sentences], parts[1::2])
+    written = _write_line(model, plan, sentences, splitter)
     tables = [each.features or {} for each in sentences]
     features = {name: sum(table[name] for table in tables) for name in tables[0]}
-    whole = Result("".join(written), sum(each.score or 0.0 for each in sentences), features)
+    whole = Result(written.text, sum(each.score or 0.0 for each in sentences), features)
     if sentences[0].links is not None:
-        parts = parts.copy()  # a lattice's text is not known beforehand: it is the path that was translated
-        parts[::2] = [part or each.source or "" for part, each in zip(parts[::2], sentences, strict=True)]
-        numbered = zip(sentences, _number_words(parts), _number_words(written), strict=True)
-        links = {(source[i], target[j]) for each, source, target in numbered for i, j in each.links or ()}
-        whole = whole._replace(source="".join(parts), links=sorted(links), source_times=_join_times(sentences))
+        # A lattice's text is not known beforehand: it is the path that was translated.
+        sources = [text or each.source or "" for text, each in zip(plan.sentences, sentences, strict=True)]
+        typed = TaggedText(plan._replace(sentences=sources).parts, plan.tags)
+        numbered = zip(sentences, _number_words(typed), _number_words(written), strict=True)
+        pairs = (product(source[i], target[j]) for each, source, target in numbered for i, j in each.links or ())
+        links = sorted(set(chain.from_iterable(pairs)))
+        whole = whole._replace(source=typed.text, links=links, source_times=_join_times(sentences))
     if sentences[0].confidences is not None:
         confidences = [1.0] * len(split_tokens(whole.text))
         for each, words in zip(sentences, _number_words(written), strict=True):
-            for word, confidence in zip(words, each.confidences or (), strict=True):
-                confidences[word] = min(confidences[word], confidence)
+            for numbers, confidence in zip(words, each.confidences or (), strict=True):
+                for number in numbers:
+                    confidences[number] = min(confidences[number], confidence)
         whole = whole._replace(confidences=confidences)
     return whole
 
@@ -75,11 +98,17 @@ def _join_times(sentences: list[Result]) -> list[tuple[float, float]] | None:
     return fill_times(np.vstack(times))
 
 
-def _number_words(parts: list[str]) -> list[list[int]]:
-    """For each sentence, its words' numbers in the line. Where no ASCII space parts two sentences, they share one."""
-    starts = [word.start() for word in _WORD.finditer("".join(parts))]
-    places = list(accumulate(map(len, parts), initial=0))
+def _number_words(line: TaggedText) -> list[list[set[int]]]:
+    """For each word of each sentence, the numbers of the words of the line that it is part of.
+
+    Where no ASCII space parts two sentences, they share a word. A tag with a space in it may cut one in two.
+    """
+    starts, offsets = [word.start() for word in _WORD.finditer(line.text)], line.list_offsets()
+    places = list(accumulate(map(len, line.parts), initial=0))
     return [
-        [bisect_right(starts, place + word.start()) - 1 for word in _WORD.finditer(sentence)]
-        for sentence, place in zip(parts[::2], places[::2], strict=True)
+        [
+            {bisect_right(starts, offsets[place + at]) - 1 for at in (word.start(), word.end() - 1)}
+            for word in _WORD.finditer(sentence)
+        ]
+        for sentence, place in zip(line.parts[1::2], places[1::2], strict=False)
     ]

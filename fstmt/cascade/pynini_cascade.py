@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fstmt.cascade.faithful_units import find_faithful_units
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import get_search_weights, list_scorers
 from fstmt.cascade.source import Source
@@ -43,6 +44,7 @@ class PyniniCascade:
     def __init__(self, model: Model, source: Source, only_for_source: bool = False) -> None:
         self.model, self.source, self._input = model, source, source.to_input(model)
         self.scorers, self.weights = list_scorers(model, source.new_words), get_search_weights(model)
+        self._faithfulness = model.derive(find_faithful_units)
 
         numbers: dict[tuple[int, ...], int] = {}
         self._literal_numbers = [numbers.setdefault(tuple(row), len(numbers)) for row in source.literals.to_lists()]
@@ -50,6 +52,7 @@ class PyniniCascade:
 
         phrases = list_source_phrases(model.units)
         is_used = phrases.lengths > 0
+        is_used[self._faithfulness.banned] = np.isfinite(self._faithfulness.cost)
         if only_for_source:
             is_used[phrases.owners()[~np.isin(phrases.values, source.graph.label)]] = False
         units, phrases = np.flatnonzero(is_used), phrases.take(is_used)
@@ -64,6 +67,7 @@ class PyniniCascade:
         """From senses to each unit's tuples, or to its row of `writes`."""
         copies = np.append(UNKNOWN, FIRST_WORD + len(self.senses) + np.arange(self.literals.size))
         costs = np.einsum("uf,f->u", self.model.units.features[self.unit_ids], self.model.weights_of(UNIT_WEIGHTS))
+        costs[np.isin(self.unit_ids, self._faithfulness.banned)] += self._faithfulness.cost
         return rewrites(Ragged.concatenate([self._unit_senses, singles(copies)]), writes or self.unit_tuples, costs)
 
     def build_spell_out(self) -> Any:

@@ -77,6 +77,9 @@ class Result(NamedTuple):
             spans[word] = np.fmin(spans[word, 0], start), np.fmax(spans[word, 1], end)
         return fill_times(spans) or [(self.source_times[0][0], self.source_times[-1][1])] * len(spans)
 
+    # Only for a sentence that had tags: each target token, with the positions of the source tokens that it translates.
+    origins: list[tuple[str, list[int]]] | None = None
+
     @property
     def nbest(self) -> list["Result"]:
         """This translation, and then the alternatives."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from fstmt.cascade.batch import STEP, TARGET_WORD, Attribute, Batch
 from fstmt.cascade.contracts import Machine, SourceStage, TargetStage
+from fstmt.cascade.faithful_units import find_faithful_units
 from fstmt.cascade.model import Model
 from fstmt.cascade.source import Source, apply_stages
 from fstmt.core.arrays import Array, Floats, Ints
@@ -47,6 +48,8 @@ def list_scorers(model: Model, new_words: Sequence[str] = ()) -> list[Scorer]:
 def build_network(model: Model) -> Network:
     """The units and machines under the model's weights. Get it through `Model.derive`."""
     network = Network.of(model.units, list_scorers(model), get_search_weights(model))
+    faithfulness = model.derive(find_faithful_units)
+    network.unit_costs[faithfulness.banned] += faithfulness.cost
     reuse_freed_memory()
     return network
 

@@ -11,6 +11,7 @@ import numpy as np
 from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURCHARGE, Attribute, Batch
 from fstmt.cascade.contracts import SourceStage, TargetStage
 from fstmt.cascade.model import Model
+from fstmt.cascade.protection import list_source_stages
 from fstmt.core.arrays import Bools, Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
@@ -55,7 +56,7 @@ def tokenise_block(model: Model, block: Block) -> Batch:
 
 def apply_source_stages(model: Model, batch: Batch) -> Batch:
     """The batch after all the model's source stages."""
-    return apply_stages(model, batch, model.select(SourceStage))
+    return apply_stages(model, batch, list_source_stages(model))
 
 
 def apply_stages(model: Model, batch: Batch, stages: Iterable[SourceStage | TargetStage]) -> Batch:
@@ -68,7 +69,7 @@ def apply_stages(model: Model, batch: Batch, stages: Iterable[SourceStage | Targ
 
 def split_source_stages(model: Model) -> tuple[list[SourceStage], list[SourceStage]]:
     """The stages before the first one that depends on the weights, and the rest."""
-    stages = model.select(SourceStage)
+    stages = list_source_stages(model)
     fixed = list(takewhile(lambda stage: not stage.depends_on_weights, stages))
     return fixed, stages[len(fixed) :]
 

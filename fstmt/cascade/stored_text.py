@@ -1,5 +1,6 @@
 """Results whose text was not searched for, such as those of a translation memory."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,10 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Result
 from fstmt.cascade.source import Block
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.messages import Message
 from fstmt.text.morphs import join_morphs
+
+_find_breaks = re.compile(r"[\t\n]").findall
 
 
 def list_memories(model: Model) -> list[SourceStage]:
@@ -23,9 +27,17 @@ def apply_memories(model: Model, block: Block, results: list[Result]) -> list[Re
     for memory in list_memories(model):
         texts = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
         for index, stored in enumerate(map(memory.recall, texts)):
-            if stored is not None:
-                results[index] = fix_text(model, results[index], stored)
+            if stored is not None and (fitted := _fit_layout(model, stored, texts[index])) is not None:
+                results[index] = fix_text(model, results[index], fitted)
     return results
+
+
+def _fit_layout(model: Model, stored: str, line: str) -> str | None:
+    """A stored translation with the line's white space at its ends, or None if it lacks the line's tabs or breaks."""
+    if not (model.text.protects or isinstance(line, Message)) or not line.strip():
+        return stored
+    before, text, after = line.partition(line.strip())
+    return before + stored.strip() + after if _find_breaks(stored.strip()) == _find_breaks(text) else None
 
 
 def split_target_words(model: Model, text: str) -> list[str]:

@@ -13,6 +13,7 @@ from fstmt.cascade.source import Block
 from fstmt.core.lines import split_tokens
 from fstmt.formats.nonwords import token_to_word
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.line_plan import LinePlan
 from fstmt.text.sentences import SentenceSplitter
 
 # A transcript's words carry their positions through the cascade as times. At this pace, no gap counts as a pause.
@@ -33,12 +34,14 @@ class SpeechLayout:
 
     def __init__(self, model: Model, block: Block, options: Options, utterances: Utterances) -> None:
         self.block, self.options, (self.sentences, self.first_sentence) = block, options, utterances
+        self.model = model
         self._splitter = SentenceSplitter(model.text.source.casing if model.text.source else None)
 
     def assemble(self, index: int, results: Sequence[Result]) -> Result:
         """The result for an utterance, from a result for each of its sentences."""
-        parts = ["", " "] * (len(results) - 1) + [""]
-        whole = results[0] if len(results) == 1 else join_sentences(list(results), parts, self.options, self._splitter)
+        whole, plan = results[0], LinePlan([""] * len(results), ["", *" " * (len(results) - 1), ""])
+        if len(results) > 1:
+            whole = join_sentences(self.model, plan, list(results), self.options, self._splitter)
         if isinstance(self.block, LatticeBatch) or not self.options.alignments:
             return whole
         first, *rest = (_link_to_transcript(each, self.block[index]) for each in whole.nbest)

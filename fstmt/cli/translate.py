@@ -43,6 +43,10 @@ def translate(
     grammar: Grammars = None,
     glossary: Glossaries = None,
     memory: Memories = None,
+    protect: Annotated[
+        bool | None,
+        typer.Option(help="Keep placeholders, tags, addresses and numbers.", show_default="for raw text and documents"),
+    ] = None,
     ids: Ids = False,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
@@ -74,6 +78,8 @@ def translate(
     system = add_user_files(load(model), grammar or [], glossary or [], memory or [], encoding)
     if transcript:
         system = system.with_transcripts()
+    if protect is not None or is_document:
+        system = system.with_protection(protect is not False)
     if exact:
         system = system.with_exact_search(max_states)
     if mbr or mbr_nbest is not None:

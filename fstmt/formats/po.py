@@ -39,6 +39,7 @@ class Message(NamedTuple):
     target: str
     fuzzy: bool
     typical: bool  # False for plural forms other than those for 1 and for `_MANY`
+    formats: frozenset[str] = frozenset()  # the entry's flags, such as c-format
 
 
 class _BaseCatalogue:
@@ -59,12 +60,14 @@ class _BaseCatalogue:
                 continue
             singular, plural = self._decode(entry, entry.msgid), self._decode(entry, entry.msgid_plural)
             fuzzy = isinstance(entry, polib.POEntry) and entry.fuzzy
+            formats = frozenset(flag for flag in getattr(entry, "flags", ()) if flag.endswith("-format"))
             # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
             suits_one = one_alone or (one != many and bool(_NUMBER.search(singular) or not _NUMBER.search(plural)))
             for form, target in (entry.msgstr_plural or {None: entry.msgstr}).items():
                 source = singular if form is None or not plural or (form == one and suits_one) else plural
                 typical = form in (None, one, many)
-                yield Message(_get_line_number(entry), form, source, self._decode(entry, target), fuzzy, typical)
+                target = self._decode(entry, target)
+                yield Message(_get_line_number(entry), form, source, target, fuzzy, typical, formats)
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
         return text

@@ -10,12 +10,19 @@ from fstmt.core.lines import FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.languages import Languages, parse_language
 from fstmt.formats.markup import CODES, Element, XmlFile
-from fstmt.text.placeholders import Code, Piece
+from fstmt.text.placeholders import Code, Kind, Piece, split_placeholders
 
 _UNTRANSLATED = ("new", "needs-translation", "initial")
 _DRAFT_TARGET = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _DRAFT_SEGMENT = {"state": "initial", "subState": "fstmt:needs-review"}
 _ILLEGAL = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
+_PAIRED_CODES = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
+_PARTNERS = {
+    name: (kind, pair[0])
+    for pair in _PAIRED_CODES.items()
+    for name, kind in zip(pair, (Kind.OPENING, Kind.CLOSING), strict=True)
+}
+_ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?").fullmatch
 
 
 class Segment(NamedTuple):
@@ -103,14 +110,15 @@ class Xliff(XmlFile):
     def _split_inline_element(self, element: Element) -> Iterator[Piece]:
         attributes = element.attributes
         protected = attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
-        if element.name in CODES or protected or not element.content:
-            yield Code(self.written(element), is_word=protected or element.name in ("ph", "x"), is_markup=True)
+        if protected:
+            yield Code(self.written(element))
+        elif element.name in CODES or not element.content:
+            yield Code(self.written(element), *_classify_code(element))
         else:
-            opening, closing = self.tags(element)
-            is_boundary = attributes.get("mtype") == "seg"
-            yield Code(opening, is_boundary=is_boundary, is_markup=True)
+            (opening, closing), is_sentence = self.tags(element), attributes.get("mtype") == "seg"
+            yield Code(opening, Kind.BOUNDARY if is_sentence else Kind.OPENING, element.name)
             yield from self.pieces(element)
-            yield Code(closing, is_boundary=is_boundary, is_markup=True)
+            yield Code(closing, Kind.BOUNDARY if is_sentence else Kind.CLOSING, element.name)
 
     def _make_edits(self, segment: Segment, pieces: list[Piece]) -> Iterator[_Edit]:
         """Make the edits that write a segment's target and set its state."""
@@ -147,9 +155,30 @@ def _find_marked_sentences(element: Element) -> Iterator[tuple[str, str]]:
             yield from _find_marked_sentences(child)
 
 
+def _classify_code(element: Element) -> tuple[Kind, str]:
+    """How a standalone inline element moves, and the name that it shares with its partner, if it has one."""
+    attributes, name = element.attributes, element.name
+    if name in _PARTNERS:
+        kind, opening = _PARTNERS[name]
+        return kind, f"{opening} {attributes.get('rid') or attributes.get('startRef') or attributes.get('id')}"
+    if name not in ("ph", "x"):
+        return Kind.NAMED if name == "cp" else Kind.POINT, ""
+    if angular := _ANGULAR_TAG(attributes.get("equiv") or attributes.get("id", "")):
+        return Kind.OPENING if angular[1] == "START" else Kind.CLOSING, angular[2]
+    code_type = (attributes.get("ctype") or attributes.get("subType") or attributes.get("type", "")).removeprefix(
+        "xlf:"
+    )
+    if code_type in ("lb", "pb", "image"):
+        return Kind.POINT if code_type == "image" else Kind.BOUNDARY, ""
+    content = "".join(child for child in element.content if isinstance(child, str))
+    native = list(split_placeholders(content or attributes.get("equiv-text") or attributes.get("disp", "")))
+    if len(native) == 1 and isinstance(native[0], Code):
+        return native[0].kind, native[0].name
+    return Kind.POSITIONAL, ""  # it may stand for a %s
+
+
 def _format_as_xml(piece: Piece) -> str:
-    code = piece if isinstance(piece, Code) else Code(piece)
-    return code.text if code.is_markup else escape(_ILLEGAL.sub("", code.text), {"\r": "&#13;"})
+    return piece.text if isinstance(piece, Code) else escape(_ILLEGAL.sub("", piece), {"\r": "&#13;"})
 
 
 def _set_attributes(tag: str, values: dict[str, str]) -> str:

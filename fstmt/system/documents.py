@@ -12,8 +12,7 @@ from fstmt.formats.languages import UNKNOWN, Languages, describe_direction, same
 from fstmt.formats.po import Catalogue
 from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
-from fstmt.text.messages import translate_messages
-from fstmt.text.placeholders import Code
+from fstmt.text.messages import Message, translate_messages
 from fstmt.text.sentences import Translate
 
 log = logging.getLogger(__name__)
@@ -63,8 +62,7 @@ def _refuse_other_languages(path: FilePath, marked: Languages, languages: Langua
 def _fill_po(catalogue: Catalogue, translate: Translate, languages: Languages) -> Document:
     _refuse_other_languages(catalogue.path, catalogue.languages, languages)
     messages = [message for message in catalogue.messages() if not message.target]
-    translations = translate_messages([[message.source] for message in messages], translate)
-    texts = ("".join(piece.text if isinstance(piece, Code) else piece for piece in pieces) for pieces in translations)
+    texts = translate([Message.of([message.source], message.formats) for message in messages])
     data = catalogue.with_drafts(list(zip(messages, texts, strict=True)))
     return Document(data, len({message.line for message in messages}))
 

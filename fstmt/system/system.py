@@ -112,6 +112,13 @@ class System(PicklableWithoutCaches):
 
         return self._with_model(accept_transcripts(self.model))
 
+    def with_protection(self, protect: bool = True) -> "System":
+        """A system that protects placeholders, tags, layout and numbers, or that reads them all as ordinary text."""
+        text = self.model.text
+        return self._with_model(
+            replace(self.model, text=replace(text, settings=replace(text.settings, protect=protect)))
+        )
+
     def with_mbr(self, nbest: int | None = None) -> "System":
         """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""
         from fstmt.components.mbr import MinimumBayesRisk

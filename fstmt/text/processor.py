@@ -23,6 +23,7 @@ from fstmt.text.restore import Restorer
 from fstmt.text.source_line import SourceLine
 from fstmt.text.splitting import split_lines
 from fstmt.text.tokens import CASED_KINDS, classify_token
+from fstmt.text.verbatim import Sentence
 
 _CACHED_LINES, _LONGEST_CACHED = 1 << 12, 1000
 _UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
@@ -38,6 +39,7 @@ class TextSettings:
     level: Literal["words", "characters", "phones"] = "words"  # phones: characters in, spaced symbols out
     morphs: Literal["none", "source", "target", "both"] = "none"  # the sides whose rare words are cut up
     factors: tuple[str, ...] = ()  # what the parts of a token such as dogs|dog|NOUN are
+    protect: bool | None = None  # whether placeholders, tags and numbers are protected; by default, in raw written text
 
     def __post_init__(self) -> None:
         if self.factors and ("word" not in self.factors or len(set(self.factors)) < len(self.factors)):
@@ -88,6 +90,12 @@ class TextProcessor:
             _split_into_morphs(target_text, target_morphs, workers),
         )
 
+    @property
+    def protects(self) -> bool:
+        """Whether placeholders, tags, layout and numbers are protected in any line, and not just in documents."""
+        is_written = self.source is not None and not self.settings.speech
+        return is_written if self.settings.protect is None else self.settings.protect
+
     def encode_target(self, lines: Sequence[str], workers: Workers = ONE_THREAD) -> Encoded:
         """Tokenise a whole target text, as `target_tokens` does a line."""
         if self.letters or self.settings.factors:
@@ -98,6 +106,10 @@ class TextProcessor:
 
     def source_tokens(self, line: str) -> list[str]:
         """The model's tokens for a source line, in a new list."""
+        if isinstance(line, Sentence):
+            if self.source:
+                return line.unmask_tokens(self.source_tokens(line.masked))
+            return line.split_around_literals(self.source_tokens)
         if self.letters:
             return self.letters.source_tokens(line)
         return self._segment_source(
@@ -120,6 +132,8 @@ class TextProcessor:
 
     def restore(self, tokens: Sequence[str], source_line: str | None = None) -> str:
         """The text for target tokens. Case, and the spacing of whatever was copied, follow the source line."""
+        if isinstance(source_line, Sentence):
+            return source_line.unmask(self.restore(source_line.mask_tokens(tokens), source_line.masked))
         if self.letters:
             return self.letters.restore(tokens)
         if self.target_morphs:

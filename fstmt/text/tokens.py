@@ -37,7 +37,7 @@ _LETTER = rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}]"
 _LETTERS = rf"(?:{_LETTER}[\p{{M}}\u200c\u200d]*+)++"
 _URL_PART = rf"[[^<>()\"“”«»]--{_UNSPACED}--[\u3000-\u303f\uff00-\uffef]]"
 # The bounds are those of real schemes and mailboxes; they keep the search linear.
-_ADDRESS = rf"""
+ADDRESS_PATTERN = rf"""
     (?i: [a-z][a-z+]{{1,15}}:// | www\. | mailto: )
     (?: {_URL_PART} | \( [^()]*+ \) | (?<=[/=_%-]) {_UNSPACED}++ )+ (?<! [.,;:!?'’\]] )
   | {_LETTER} [{_LETTER}.+%-]{{0,63}}+ @ {_LETTERS} (?: [.-]++ {_LETTERS} )++
@@ -73,7 +73,7 @@ def classify_token(token: str) -> str:
     if _pattern(_UNSPACED).match(token):
         return UNSPACED
     if token[:1].isalnum():
-        if _pattern(_ADDRESS).match(token):
+        if _pattern(ADDRESS_PATTERN).match(token):
             return ADDRESS
         return PROCLITIC if token[-1] == "'" else NUMBER if token[0].isdigit() and token[-1].isdigit() else WORD
     return ENCLITIC if token[:1] == "'" and token[1:2].isalpha() else token
@@ -178,7 +178,7 @@ class Tokenizer:
     @cached_property
     def _token(self) -> regex.Pattern[str]:
         unspaced = rf"(?={_UNSPACED})\X" if self.by_character else f"{_UNSPACED}++"
-        return _pattern("|".join([_ADDRESS, _PLACEHOLDER, _WORD, unspaced, _SYMBOL]))
+        return _pattern("|".join([ADDRESS_PATTERN, _PLACEHOLDER, _WORD, unspaced, _SYMBOL]))
 
 
 def _sample_text(lines: Iterable[str]) -> str:

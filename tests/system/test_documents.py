@@ -1,5 +1,4 @@
 import gzip
-import random
 import re
 from xml.etree import ElementTree
 
@@ -8,21 +7,14 @@ from babel.messages.pofile import read_po
 
 from fstmt.core.errors import InputError
 from fstmt.system.documents import translate_document
-from fstmt.text.messages import translate_messages
-from fstmt.text.placeholders import Code
 
 
 def shout(lines):
-    return [" ".join(word.upper() if word.strip(".").isalpha() else word for word in line.split()) for line in lines]
+    return [re.sub(r"(?<![%<])(?<!</)\b[^\W\d]+", lambda word: word[0].upper(), line) for line in lines]
 
 
 def backwards(lines):
     return [" ".join(reversed(line.split())) for line in lines]
-
-
-def message(text, translate):
-    [pieces] = translate_messages([[text]], translate)
-    return "".join(piece.text if isinstance(piece, Code) else piece for piece in pieces)
 
 
 @pytest.fixture
@@ -32,46 +24,6 @@ def fill(tmp_path):
         return translate_document(tmp_path / name, translate).data.decode(encoding)
 
     return filled
-
-
-@pytest.mark.parametrize(
-    ("text", "translate", "expected"),
-    [
-        ("  a <b>big</b> cat (%s).\n", shout, "  A <b>BIG</b> CAT (%s).\n"),
-        ("see :func:`open file` or ``a b``", shout, "SEE :func:`open file` OR ``a b``"),
-        ("one two\n\tthree four", backwards, "two one\n\tfour three"),
-        ("%(a)s likes {0}", backwards, "{0} likes %(a)s"),
-        ("%s has all %d", backwards, "%s all has %d"),
-        ("a b <i>c d</i> e", backwards, "e <i>d c</i> b a"),
-        ("a <i>b <u>c</u> d</i> e f", backwards, "a <i>b <u>c</u> d</i> f e"),
-        ("%d of them", lambda lines: [line.replace("of", "%") for line in lines], "%d %% them"),
-        ("no code", lambda lines: ["un %s code"] * len(lines), "un code"),
-        ("lost", lambda lines: [""] * len(lines), "lost"),
-        ("{a} {b} c {d}", backwards, "{d} c {b} {a}"),
-        ("%s/%s", backwards, "%s/%s"),
-        ("  -q,  --quiet  say less   or more", backwards, "  -q,  --quiet  less say   more or"),
-        ("one  two three", backwards, "three two one"),
-        ("use -i or -I", lambda lines: [line.replace("-i", "-I") for line in lines], "use -i or -I"),
-        ("call open() now", lambda lines: [line.replace("open", "abrir") for line in lines], "call open() now"),
-    ],
-)
-def test_messages(text, translate, expected):
-    assert message(text, translate) == expected
-
-
-def test_placeholders_survive_any_translator():
-    chance = random.Random(0)
-    ordered, named = ["%s", "%5.2f", "{}", "<b>", "</b>"], ["%(n)s", "%2$d", "{0}", "${x}", ":ref:`a b`", "%{y}"]
-
-    def careless(lines):
-        rows = [[*line.split(), *chance.choices(["%s", "word"], k=chance.randrange(2))] for line in lines]
-        return [" ".join(chance.sample(row, max(len(row) - chance.randrange(2), 0))) for row in rows]
-
-    for _ in range(500):
-        words = chance.choices([*ordered, *named, *["word"] * 8], k=chance.randint(1, 6))
-        result = message(" ".join(words), careless)
-        assert [result.count(code) for code in ordered + named] == [words.count(code) for code in ordered + named]
-        assert re.findall("|".join(map(re.escape, ordered)), result) == [code for code in words if code in ordered]
 
 
 PO = r"""# A title
@@ -110,7 +62,7 @@ msgstr ""
 """
 FILLED = (
     PO.replace("#, c-format", "#, fuzzy, c-format")
-    .replace('x\\""\nmsgstr ""', 'x\\""\nmsgstr ""\n"OPEN %s\\n"\n"NOW \\"x\\""')
+    .replace('x\\""\nmsgstr ""', 'x\\""\nmsgstr ""\n"OPEN %s\\n"\n"NOW \\"X\\""')
     .replace("#| msgid", "#, fuzzy\n#| msgid")
     .replace('[0] ""', '[0] "%d FILES"')
     .replace('[2] ""\n""', '[2] "%d FILES"')
@@ -190,11 +142,6 @@ def test_saving_over_the_original_keeps_its_compression_and_mode(tmp_path):
     assert (path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (0o600, [path])
 
 
-def test_a_real_model(demo_system):
-    assert message("The <b>black</b> dog sleeps.", demo_system.translate) == "El perro <b>negro</b> duerme."
-    assert message("  I have %(count)d books.\n", demo_system.translate) == "  Tengo %(count)d libros.\n"
-
-
 def test_the_command(cli, demo_model, tmp_path):
     (path := tmp_path / "a.po").write_text(original := 'msgid "I have %d books."\nmsgstr ""\n')
     expected = '#, fuzzy\nmsgid "I have %d books."\nmsgstr "Tengo %d libros."\n'
@@ -208,7 +155,7 @@ def test_the_command(cli, demo_model, tmp_path):
 @pytest.mark.parametrize(("name", "filled"), [("spec-2.0", 6), ("translate-toolkit-odf", 4), ("okapi-1.2", 0)])
 def test_real_files(shared, name, filled):
     path = shared / "formats" / "xliff" / f"{name}.xlf"
-    document = translate_document(path, backwards)
+    document = translate_document(path, shout)
     before, after = (
         len(ElementTree.fromstring(data).findall(".//{*}target")) for data in (path.read_bytes(), document.data)
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fstmt.cascade.batch import END, START
 from fstmt.cascade.contracts import TargetStage
+from fstmt.cascade.layout import mark_literals
 from fstmt.cascade.links import find_word_sources, sort_by_position
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
@@ -87,7 +88,7 @@ def explain(
     """Search for the sentence's translation, and more widely for its rivals. `corpus` is the training data."""
     model.check_supports("explain")
     _check_lengths(model.text.source_tokens(sentence), model.text.target_tokens(want or ""))
-    source = prepare_source(model, [sentence])
+    source = prepare_source(model, mark_literals(model, [sentence]))
     settings = SearchSettings(max(model.search.beam, _WIDE.beam), max(model.search.expansions, _WIDE.expansions))
     search, wide = Search.run(model, source), Search.run(model, source, settings.beam, settings)
     if not search.derivations.found.all():  # a constraint rejected all that the usual search found

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fstmt.cascade.contracts import Machine, SourceStage
+from fstmt.cascade.layout import mark_literals
 from fstmt.cascade.model import Model
 from fstmt.cascade.pynini_cascade import PyniniCascade
 from fstmt.cascade.source import Block, prepare_source
@@ -41,7 +42,7 @@ class Machines:
             raise FstmtError(f"back-off cannot be {backoff!r}; it is one of {', '.join(get_args(Backoff))}")
         _check_exportable(model, bool(len(sentences)))
         self.pynini, self.model = import_pynini(), model
-        self.cascade = PyniniCascade(model, prepare_source(model, sentences))
+        self.cascade = PyniniCascade(model, prepare_source(model, mark_literals(model, sentences)))
         self.scorers = self.cascade.scorers
         self.ngram_scorers = [machine.get_scorer(model) for machine in model.select(Machine) if machine.is_ngram_model]
         self.symbols = Symbols(self.cascade)

@@ -1,0 +1,115 @@
+"""Taking the units that would drop, change or invent a number or a placeholder out of the search.
+
+Every source word is read by exactly one unit. So if each unit keeps what it reads, the whole translation does, and the
+phrases that the model has learned round `%s` or `5` stay in use.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.cascade.model import Model, Position
+from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.ragged import Ragged, concatenate_ranges
+from fstmt.core.trie import NO_NODE
+from fstmt.core.vocab import FIRST_WORD, Vocab
+from fstmt.models.units import UNIT_WEIGHTS, Units
+from fstmt.text.numbers import MOST_SPELLED, compute_signature
+
+_DIRECT, _RARITY = map(list(UNIT_WEIGHTS).index, ("direct", "rarity"))
+_LEAST_USES = 3  # of a translation, for it to count as the usual one
+_LAST_RESORT = 1e3  # the cost of a banned run of a hierarchical model, whose rules may leave no other
+
+
+class Faithfulness(NamedTuple):
+    """Which of a model's units are banned, and what follows for its source words."""
+
+    banned: Longs
+    cost: float  # of a banned unit
+    is_guarded: Bools  # whether all the units left keep the word as it is
+    must_be_copied: Bools  # whether the word has lost all its own units
+    may_be_spelled: Bools  # whether it is a number that some units write in words
+
+
+def find_faithful_units(model: Model) -> Faithfulness:
+    """Get it through `Model.derive`. Nothing is banned in a model that does not protect."""
+    units, nothing = model.units, np.zeros(len(model.source_vocab), np.bool_)
+    if not model.text.protects:
+        return Faithfulness(np.zeros(0, np.int64), np.inf, nothing, nothing, nothing)
+    signatures = {"": 0}
+    source, target = (_number_signatures(vocab, signatures) for vocab in (model.source_vocab, model.target_vocab))
+    if any(component.position == Position.PARSER for component in model.components):
+        # Its units are runs of target words, with no source side to compare them with.
+        return Faithfulness(_find_rows_with(units.words, target > 0), _LAST_RESORT, nothing, source > 0, nothing)
+    has_signature = np.zeros(model.tuples.size, np.bool_)
+    for side, numbers in zip(model.tuples, (source, target), strict=True):
+        has_signature[_find_rows_with(side, numbers > 0)] = True
+    suspects = _find_rows_with(units.tuples, has_signature)
+    phrases, words = units.tuples.take(suspects).expanded(model.tuples.source), units.words.take(suspects)
+    involved = np.unique(phrases.values)
+    own_units = _list_own_units(units, involved)
+    # The corpus may usually write 3 as "trois", or "three" as 3. Such a word counts as the number.
+    spelled, written, may_be_spelled = target.copy(), source.copy(), nothing.copy()
+    for word, usual in _find_usual_translations(units, involved, own_units):
+        text, marks = model.source_vocab.spellings[word], target[usual][target[usual] > 0]
+        if text.isdecimal() and len(text) < 3 and int(text) <= MOST_SPELLED and len(usual) == 1 and not len(marks):
+            if model.target_vocab.spellings[usual[0]].isalpha():
+                spelled[usual[0]], may_be_spelled[word] = source[word], True
+        elif not source[word] and len(marks) == 1 and _is_quantity(model.target_vocab, usual[target[usual] > 0][0]):
+            written[word] = marks[0]
+    readings = (source, target), (source, spelled), (written, target)
+    agree = [_are_equal(phrases.mapped(left), words.mapped(right)) for left, right in readings]
+    banned = suspects[~np.logical_or.reduce(agree)]
+    must_be_copied = nothing.copy()
+    must_be_copied[involved] = own_units.filtered(~np.isin(own_units.values, banned)).lengths == 0
+    is_guarded = nothing.copy()
+    is_guarded[model.source_vocab.lookup(text for text in signatures if text and not text[0].isdigit())] = True
+    is_guarded[:FIRST_WORD] = False
+    return Faithfulness(banned, np.inf, is_guarded, must_be_copied & units.translatable, may_be_spelled)
+
+
+def list_own_translations(model: Model, word: str) -> set[str]:
+    """The target words in the units that a source word has to itself."""
+    own = _list_own_units(model.units, model.source_vocab.lookup([word])).values
+    return set(map(model.target_vocab.spellings.__getitem__, model.units.words.take(own).values.tolist()))
+
+
+def _number_signatures(vocab: Vocab, numbers: dict[str, int]) -> Ints:
+    """For each id, the number of its word's signature, or 0. New signatures are added to `numbers`."""
+    found = (numbers.setdefault(signature, len(numbers)) for signature in map(compute_signature, vocab.words))
+    return np.array([0] * FIRST_WORD + list(found), np.int32)
+
+
+def _is_quantity(vocab: Vocab, word: int) -> bool:
+    signature = compute_signature(vocab.spellings[word])
+    return signature == "%" or signature[0].isdigit()
+
+
+def _find_rows_with(rows: Ragged, is_wanted: Bools) -> Longs:
+    return np.unique(np.searchsorted(rows.offsets, np.flatnonzero(is_wanted[rows.values]), "right") - 1)
+
+
+def _list_own_units(units: Units, words: Array) -> Ragged:
+    """For each word, the units whose source phrase is that word alone."""
+    nodes = units.phrases.children(np.full(len(words), units.phrases.root), words)
+    first, end = (np.where(nodes == NO_NODE, 0, units.first_unit[nodes + side]) for side in (0, 1))
+    return Ragged.from_lengths(end - first, concatenate_ranges(first, end).astype(np.int32))
+
+
+def _find_usual_translations(units: Units, words: Array, own_units: Ragged) -> list[tuple[int, Ints]]:
+    """The words that have one translation more often than all their others together, each with that translation."""
+    features, owners = units.features[own_units.values].astype(np.float64), own_units.owners()
+    shares = np.exp(-features[:, _DIRECT])
+    is_usual = (2 * shares > np.bincount(owners, shares)[owners]) & (features[:, _RARITY] < 1.01 / _LEAST_USES)
+    translations = map(units.words.row, own_units.values[is_usual].tolist())
+    return list(zip(words[owners[is_usual]].tolist(), translations, strict=True))
+
+
+def _are_equal(left: Ragged, right: Ragged) -> Bools:
+    """For each row, whether the two sides are the same but for their zeros."""
+    left, right = left.filtered(left.values > 0), right.filtered(right.values > 0)
+    equal = left.lengths == right.lengths
+    rows = np.flatnonzero(equal)
+    left, right = left.take(rows), right.take(rows)
+    equal[rows[left.owners()[left.values != right.values]]] = False
+    return equal
