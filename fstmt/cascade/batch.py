@@ -60,6 +60,7 @@ class Batch:
     lines: Sequence[str | None]  # each input as it was typed, or None if it was a lattice
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     notices: Sequence[tuple[int, Notice]] = ()  # each with its input's index
+    has_rivals: bool = False  # whether a stage has given text other wordings, which compete like a lattice's paths
 
     @staticmethod
     def from_input(lattices: LatticeBatch, lines: Sequence[str | None]) -> "Batch":

@@ -26,7 +26,6 @@ class SourceStage(Component):
     position: ClassVar[Position] = Position.SOURCE
     depends_on_weights: ClassVar[bool] = False  # whether tuning must apply it again in every round
     is_optional_in_export: ClassVar[bool] = False  # whether a model may be exported with no sentences to apply it to
-    follows_one_branch: ClassVar[bool] = False  # whether it looks ahead along a lattice's best path only
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         """The changed batch. It must add all of `features` to every batch, or to none of those of one kind of input."""

@@ -22,7 +22,6 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.levels import compute_levels
 from fstmt.models.word_choice import CHOICES
-from fstmt.reorder.forks import move_forks_earlier
 from fstmt.search.network import Input
 from fstmt.text.factors import parse_factored_lines, parse_factors
 
@@ -128,10 +127,8 @@ def get_choice_costs(batch: Batch) -> Attribute:
 
 
 def expose_branches(model: Model, batch: Batch) -> Batch:
-    """Move the forks of lattices earlier if a stage would otherwise see only their best branches."""
-    if not any(stage.follows_one_branch for stage in model.select(SourceStage)):
-        return batch
-    return batch.rewrite(*move_forks_earlier(batch.lattices))
+    """The batch, marked so that reordering follows all its branches even if it is text."""
+    return replace(batch, has_rivals=True)
 
 
 class Source(NamedTuple):

@@ -63,7 +63,6 @@ class Tagging:
 class Reordering(_OrderStage):
     """Orders from a model that was trained on the corpus's word links, or from a plain constraint."""
 
-    follows_one_branch = True
     reorderer: Reorderer
     word_features: WordFeatures
     tagging: Tagging | None = None
@@ -79,7 +78,8 @@ class Reordering(_OrderStage):
         graph, context = compute_source_context(model, batch, self.word_features)
         if self.tagging:
             context = self.tagging.compute_context(graph, batch, self.word_features)
-        return self._with_orders(batch, model, *self.reorderer.reorder(graph, context))
+        is_text = batch.is_text and not batch.has_rivals
+        return self._with_orders(batch, model, *self.reorderer.reorder(graph, context, is_text))
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,8 @@ class BtgParser:
 
     def sample_orders(self, offsets: Longs, words: Ints, classes: Ints, draws: int) -> Records:
         """Sample `draws` orders of each piece, as SAMPLED_STEP records. They depend only on the piece's words."""
-        workspace = SpanFeatures.allocate(self.longest), BtgChart.allocate(self.longest)
+        longest = int(np.diff(offsets).max(initial=1))
+        workspace = SpanFeatures.allocate(longest), BtgChart.allocate(longest)
         return _sample_steps(self.weights, _SentencePieces(offsets, words, classes), *workspace, draws)
 
 

@@ -1,7 +1,7 @@
 """Building the lattice of an input lattice's word orders, by beam search under a window, IBM or ITG constraint.
 
 A state is a coverage: the first untranslated word, and which words after it are translated. In a lattice, the words
-after it are those on its best path to the end. Every path of the input is also kept in its original order.
+after it are those on a route from it (see `detours`). Every path of the input is also kept in its original order.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from fstmt.core.loglinear import WEIGHT_STEP, softmax
 from fstmt.fst.arc_context import NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
+from fstmt.reorder.detours import Route, count_rivals, find_next_route
 from fstmt.reorder.jump_model import FEATURES_PER_JUMP, CoverageState, hash_jump_features, orientation_of, sum_weights
 
 WINDOW, IBM, ITG = range(3)
@@ -29,10 +30,12 @@ class PermutationLimits(NamedTuple):
     max_skipped: int  # under IBM, how many untranslated words a word may overtake
     beam: float
     states_per_word: int
+    takes_detours: bool  # if so, a level also has room for more states where the lattice is wide
 
 
 # A search state. `node` is the input state before the first untranslated word. If no word is skipped, `first_arc` is
-# NO_ARC, and any arc from `node` can be that word. `same_level` links a level's states; `number` is the output state.
+# NO_ARC, and any arc from `node` can be that word. `detour` is the one later arc, if any, that the state is bound to
+# although it is not the best from its input state. `same_level` links a level's states; `number` is the output state.
 _STATE = np.dtype(
     [
         ("covered", "i8"),
@@ -40,6 +43,7 @@ _STATE = np.dtype(
         ("backward", "f8"),
         ("node", "i4"),
         ("first_arc", "i4"),
+        ("detour", "i4"),
         ("last_arc", "i4"),
         ("last_offset", "i4"),
         ("same_level", "i4"),
@@ -69,6 +73,7 @@ class _PermutationInputs(NamedTuple):
     graph: Graph
     source: Ints
     level: Ints
+    room: Longs  # how many states to expand at each level, counting each lattice's levels from its first state
     context: Context
     model: Array  # empty where there is none
     limits: PermutationLimits
@@ -87,7 +92,10 @@ class _PermutationBuffers(NamedTuple):
 
 def permute_lattices(graph: Graph, context: Context, model: Array, limits: PermutationLimits) -> tuple[Longs, Records]:
     """Find each lattice's likely orders. Returns the new graph's `first_state`, and its MOVEs sorted by source."""
-    return _permute_all(_PermutationInputs(graph, graph.sources(), compute_levels(graph), context, model, limits))
+    source, level, room = graph.sources(), compute_levels(graph), np.full(graph.states, limits.states_per_word)
+    if limits.takes_detours:
+        room += count_rivals(graph, level, limits.window)
+    return _permute_all(_PermutationInputs(graph, source, level, room, context, model, limits))
 
 
 @kernel
@@ -130,10 +138,10 @@ def _search_lattice(
     for level in range(inputs.level[final] + 1):
         level_heads[level] = _NONE
     _, state_count = _find_or_add_state(
-        states, long(0), level_heads, long(0), start, CoverageState(NO_ARC, 0, NO_ARC, -1), 0.0
+        states, long(0), level_heads, long(0), start, CoverageState(NO_ARC, 0, NO_ARC, -1), long(NO_ARC), 0.0
     )
     for level in range(inputs.level[final]):
-        best, cutoff = _find_beam_cutoff(states, level_heads[level], limits)
+        best, cutoff = _find_beam_cutoff(states, level_heads[level], limits.beam, inputs.room[start + level])
         state = level_heads[level]
         while state != _NONE:
             node, first = states[state].node, states[state].first_arc
@@ -141,33 +149,33 @@ def _search_lattice(
             slack = best + limits.beam - states[state].forward if survives else -np.inf
             for arc in range(first_arc[node], first_arc[node + 1]):
                 if first == NO_ARC or (first == arc and survives):
-                    if state_count + limits.window > len(states) or move_count + limits.window > len(moves):
-                        return _NO_ROOM
-                    state_count, move_count = _expand_state(
+                    state_count, move_count = _expand_routes(
                         inputs, scratch, states, state_count, moves, move_count, state, arc, level, slack
                     )
+                    if move_count == _NO_ROOM:
+                        return _NO_ROOM
             state = states[state].same_level
     return move_count
 
 
 @inline
-def _find_beam_cutoff(states: Records, head: int, limits: PermutationLimits) -> tuple[float, float]:
-    """A level's best forward cost, and the worst to expand: the beam narrows until about `states_per_word` remain."""
+def _find_beam_cutoff(states: Records, head: int, beam: float, room: int) -> tuple[float, float]:
+    """A level's best forward cost, and the worst to expand: the beam narrows until about `room` states remain."""
     best, state, size = np.inf, head, 0
     while state != _NONE:
         best, state, size = min(best, states[state].forward), states[state].same_level, size + 1
-    width = limits.beam
-    while size > limits.states_per_word and width > 0.01:
+    width = beam
+    while size > room and width > 0.01:
         state, size = head, 0
         while state != _NONE:
             size, state = size + (states[state].forward <= best + width), states[state].same_level
-        if size > limits.states_per_word:
+        if size > room:
             width = 0.85 * min(width, 100.0)
     return best, best + width
 
 
 @inline
-def _expand_state(
+def _expand_routes(
     inputs: _PermutationInputs,
     scratch: _PermutationBuffers,
     states: Records,
@@ -179,21 +187,50 @@ def _expand_state(
     level: int,
     slack: float,
 ) -> tuple[int, int]:
-    """Add the moves from `state` that cost at most `slack` more than its cheapest, and always the monotone move.
+    """Expand `state` along each route from the word `first`. Returns the numbers of states and moves, or _NO_ROOM."""
+    here, window = states[state], inputs.limits.window
+    regret = np.float64(inputs.context.regret[first]) if here.first_arc == NO_ARC else 0.0
+    route = Route(first, long(here.detour), long(0), regret)
+    while route.first_arc != NO_ARC:
+        if state_count + window > len(states) or move_count + window > len(moves):
+            return long(_NO_ROOM), long(_NO_ROOM)
+        state_count, move_count = _expand_state(
+            inputs, scratch, states, state_count, moves, move_count, state, route, level, slack
+        )
+        if here.detour != NO_ARC or not inputs.limits.takes_detours:
+            break
+        route = find_next_route(inputs.graph, inputs.context, window, here.covered, route, regret, slack)
+    return state_count, move_count
 
-    `first` is the first untranslated word. Returns the new numbers of states and moves.
+
+@inline
+def _expand_state(
+    inputs: _PermutationInputs,
+    scratch: _PermutationBuffers,
+    states: Records,
+    state_count: int,
+    moves: Records,
+    move_count: int,
+    state: int,
+    route: Route,
+    level: int,
+    slack: float,
+) -> tuple[int, int]:
+    """Add the moves from `state` along a route that cost at most `slack` more than its cheapest, or are monotone.
+
+    Returns the new numbers of states and moves.
     """
     here, context, ahead = states[state], inputs.context, scratch.ahead
+    first, regret = route.first_arc, route.regret
     coverage = CoverageState(first, here.covered, long(here.last_arc), long(here.last_offset))
-    choices = _score_choices(inputs, scratch, coverage)
-    regret = context.regret[first] if here.first_arc == NO_ARC else 0.0
+    choices = _score_choices(inputs, scratch, coverage, route.detour)
     cheapest = scratch.costs[0]
     for choice in range(choices):
         cheapest = min(cheapest, scratch.costs[choice])
     for choice in range(choices):
         offset, cost = scratch.offsets[choice], scratch.costs[choice]
         in_order = offset == 0 and coverage.covered == 0
-        if not in_order and cost - cheapest + regret > slack:
+        if offset < route.nearest or (not in_order and cost - cheapest + regret > slack):
             continue
         arc, covered, advance = ahead[offset], coverage.covered | 1 << offset, 0
         while covered >> advance & 1:
@@ -206,10 +243,11 @@ def _expand_state(
             after = CoverageState(NO_ARC, 0, NO_ARC, -1)
         elif after.covered == 0 and after.last_offset == -1:
             after = CoverageState(NO_ARC, 0, long(context.best_in[node]), -1)
+        detour = route.detour if after.covered != 0 and route.detour > after.first_arc else NO_ARC
         next_level = level + inputs.level[inputs.graph.next_state[arc]] - inputs.level[inputs.source[arc]]
         move, forward = moves[move_count], here.forward + regret + cost
         move.target, state_count = _find_or_add_state(
-            states, state_count, scratch.level_heads, next_level, node, after, forward
+            states, state_count, scratch.level_heads, next_level, node, after, detour, forward
         )
         move.source, move.arc, move.last_arc, move.cost = state, arc, coverage.last_arc, cost
         move.jump, move.orientation = offset - coverage.last_offset, orientation_of(offset - coverage.last_offset)
@@ -219,7 +257,9 @@ def _expand_state(
 
 
 @inline
-def _score_choices(inputs: _PermutationInputs, scratch: _PermutationBuffers, coverage: CoverageState) -> int:
+def _score_choices(
+    inputs: _PermutationInputs, scratch: _PermutationBuffers, coverage: CoverageState, detour: int
+) -> int:
     """Put the offsets that may come next, and their costs, in `scratch`. Returns how many there are."""
     arc, choices, limits = coverage.first_arc, 0, inputs.limits
     for offset in range(limits.window):
@@ -235,7 +275,8 @@ def _score_choices(inputs: _PermutationInputs, scratch: _PermutationBuffers, cov
             else:
                 scratch.costs[choices] = _COST_PER_JUMPED_WORD * abs(offset - coverage.last_offset - 1)
             choices += 1
-        arc = inputs.context.best_out[inputs.graph.next_state[arc]]
+        node = inputs.graph.next_state[arc]
+        arc = detour if detour != NO_ARC and inputs.source[detour] == node else long(inputs.context.best_out[node])
     if len(inputs.model):
         for choice in range(choices):
             scratch.costs[choice] = WEIGHT_STEP * sum_weights(inputs.model, scratch.slots[choice])
@@ -265,7 +306,14 @@ def _constraint_allows(limits: PermutationLimits, coverage: CoverageState, offse
 
 @inline
 def _find_or_add_state(
-    states: Records, state_count: int, level_heads: Ints, level: int, node: int, coverage: CoverageState, forward: float
+    states: Records,
+    state_count: int,
+    level_heads: Ints,
+    level: int,
+    node: int,
+    coverage: CoverageState,
+    detour: int,
+    forward: float,
 ) -> tuple[int, int]:
     """Find or add a state, and lower its forward cost to `forward`. Returns its index and the number of states."""
     index = level_heads[level]
@@ -274,6 +322,7 @@ def _find_or_add_state(
         if (
             state.last_arc == coverage.last_arc
             and state.covered == coverage.covered
+            and state.detour == detour
             and _same_position(state, node, coverage)
         ):
             state.forward = min(state.forward, forward)
@@ -281,7 +330,7 @@ def _find_or_add_state(
         index = state.same_level
     state = states[state_count]
     state.node, state.first_arc, state.covered = node, coverage.first_arc, coverage.covered
-    state.last_arc, state.last_offset = coverage.last_arc, coverage.last_offset
+    state.last_arc, state.last_offset, state.detour = coverage.last_arc, coverage.last_offset, detour
     state.forward, state.backward, state.number, state.same_level = forward, np.inf, _NONE, level_heads[level]
     level_heads[level] = state_count
     return state_count, state_count + 1

@@ -11,9 +11,11 @@ from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
 from fstmt.fst.graph import Graph
 from fstmt.fst.pruning import prune
-from fstmt.reorder.btg_lattice import preorder_lattices
+from fstmt.reorder.btg_lattice import preorder_pieces
 from fstmt.reorder.btg_parser import BtgParser
+from fstmt.reorder.btg_pieces import cover_lattices, split_readings
 from fstmt.reorder.jump_model import MAX_WINDOW, ORIENTATIONS, orientation_costs, train_jump_model
+from fstmt.reorder.lattice_beam import prune_keeping_words, soften_regrets
 from fstmt.reorder.patterns import ReorderingPatterns
 from fstmt.reorder.permutation_lattice import IBM, ITG, WINDOW, PermutationLimits, permute_lattices
 from fstmt.reorder.reference_order import choose_window, needs_long_reordering, select_sentences
@@ -34,7 +36,7 @@ class ReorderSettings:
     max_skipped: Annotated[int, Ge(1)] = 2
     beam: Annotated[float, Gt(0)] | None = None  # by default, what suits the method
     states_per_word: Annotated[int, Ge(1)] = 8
-    paths: Annotated[int, Ge(1), Le(1000)] = 4  # how many of an input lattice's sentences "btg" parses
+    paths: Annotated[int, Ge(1), Le(1000)] = 4  # how many readings of a line of text "btg" parses
 
 
 @dataclass(frozen=True)
@@ -75,24 +77,39 @@ class Reorderer:
             BtgParser.train(words, classes.values, order, vocab_size) if method == "btg" else None,
         )
 
-    def reorder(self, graph: Graph, context: Context) -> tuple[Graph, Longs]:
-        """The lattices of likely orders, with the features of REORDERING_WEIGHTS added, and each arc's input arc."""
+    def reorder(self, graph: Graph, context: Context, is_text: bool = False) -> tuple[Graph, Longs]:
+        """The lattices of likely orders, with the features of REORDERING_WEIGHTS added, and each arc's input arc.
+
+        The branches in a line of text are only guesses at its unknown words, so less is spent on them.
+        """
         settings = self.settings
         if self.patterns:
             return self._build_graph(*self.patterns.apply(graph, context), graph, context)
         if self.parser:
-            orders, origin = self._build_graph(
-                *preorder_lattices(graph, context, self.parser, settings.paths), graph, context
-            )
-            costs = orders.features[:, graph.features.shape[1]] + context.regret[origin]
-            orders, kept = prune(orders, costs, self.beam)
-            return orders, origin[kept]
+            return self._preorder(graph, context, self.parser, is_text)
         constraint = _CONSTRAINTS.get(settings.method, WINDOW)
-        limits = PermutationLimits(constraint, self.window, settings.max_skipped, self.beam, settings.states_per_word)
+        limits = PermutationLimits(
+            constraint, self.window, settings.max_skipped, self.beam, settings.states_per_word, not is_text
+        )
+        if not is_text:
+            context = context._replace(regret=soften_regrets(graph, context, self.beam))
         first_state, moves = permute_lattices(graph, context, self.jump_model, limits)
         if not len(self.jump_model):
             moves["cost"] = 0  # it only guided the beam
         return self._build_graph(first_state, moves, graph, context)
+
+    def _preorder(self, graph: Graph, context: Context, parser: BtgParser, is_text: bool) -> tuple[Graph, Longs]:
+        """`reorder` with the BTG parser."""
+        readings = self.settings.paths
+        pieces = split_readings(graph, context, parser, readings) if is_text else cover_lattices(graph, context, parser)
+        orders, origin = self._build_graph(*preorder_pieces(pieces, context, parser), graph, context)
+        costs = orders.features[:, graph.features.shape[1]]
+        if is_text:
+            orders, kept = prune(orders, costs + context.regret[origin], self.beam)
+        else:
+            costs = costs + soften_regrets(graph, context, self.beam)[origin]
+            orders, kept = prune_keeping_words(orders, costs, origin, self.beam)
+        return orders, origin[kept]
 
     def _build_graph(self, first_state: Longs, moves: Records, graph: Graph, context: Context) -> tuple[Graph, Longs]:
         """Turn MOVEs into a graph with the input and reordering features. Also returns each arc's input arc."""

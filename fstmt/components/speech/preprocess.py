@@ -11,7 +11,7 @@ from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import SourceStage, Utterances
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
-from fstmt.cascade.source import Block, expose_branches, find_untranslatable, prepare_source
+from fstmt.cascade.source import Block, find_untranslatable, prepare_source
 from fstmt.cascade.utterances import read_transcripts
 from fstmt.components.speech.punctuation import append_full_stop, find_commas
 from fstmt.components.speech.segmentation import cut_into_sentences
@@ -109,7 +109,6 @@ class SpeechInput(SourceStage):
             commas = find_commas(Neighbours(model.derive(_build_source_model, self), lattices), comma)
             lattices = _offer_spans(lattices, commas, _COMMAS)
         lines = [None] * len(lattices)
-        lattices = expose_branches(model, Batch.from_input(lattices, lines)).get_timed_lattices()
         graph = lattices.graph._replace(features=_compute_input_features(model, lattices))
         lattices = replace(lattices, graph=graph, weights=self.get_weights(model))
         if self.settings.full_stop and self.full_stop:
