@@ -21,7 +21,13 @@ ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 SELF_CONTAINED = ["training-tutorial", "speech-tutorial", "cascade-tutorial", "components", "python", "lattices"]
-NEEDING_FILES = ["../README", "explain", "export", "language-models"]  # their shell examples read the reader's files
+NEEDING_FILES = [
+    "../README",
+    "explain",
+    "export",
+    "language-models",
+    "subtitles",
+]  # their shell examples read the reader's files
 
 # What the manual of 0.1.0 showed. Programs that follow it must keep working.
 RELEASED_NAMES = {

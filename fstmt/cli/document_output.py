@@ -28,23 +28,25 @@ class DocumentOutput:
     Instead, the cache keeps a checksum of what was last written from this source to this place.
     """
 
+    fills_in = True  # whether the output keeps all that the source has, and so may replace it
+
     def __init__(self, source: Path, path: Path, also_read: Sequence[Path | None], encoding: str) -> None:
         self.source, self.path, self.encoding = source, path, encoding
         self._source_checksum = _compute_checksum(source)
         self._checksum_name = xxhash.xxh3_128_hexdigest(b"\0".join(os.fsencode(p.resolve()) for p in (source, path)))
-        self._is_in_place = is_regular_file(path) and is_regular_file(source) and path.samefile(source)
-        if not self._is_in_place:  # a document that is filled in place keeps all that it has
+        self._is_in_place = self.fills_in and all(map(is_regular_file, (path, source))) and path.samefile(source)
+        if not self._is_in_place:
             # A folder of memories may be where the drafts go, so a rerun finds its own output there.
             is_own = self._was_written_last(_compute_checksum(path))
-            check_not_input([path], [each for each in also_read if each and not (is_own and each.is_dir())])
-            _refuse_other_format(source, path)
+            check_not_input([path], [each for each in (source, *also_read) if each and not (is_own and each.is_dir())])
+            self._refuse_other_format()
 
-    def save(self, document: Document) -> None:
+    def save(self, data: bytes) -> None:
         """Write the document and record its checksum. Raises FstmtError if that would lose translations."""
-        checksum = xxhash.xxh3_128_hexdigest(document.data)
+        checksum = xxhash.xxh3_128_hexdigest(data)
         if is_nonempty_file(self.path):
             self._check_nothing_is_lost(checksum)
-        document.save(self.path)
+        Document(data, 0).save(self.path)
         if is_regular_file(self.path) and not self._is_in_place:
             for checksum_file in self._find_checksum_file():
                 with suppress(OSError):  # without it, a later run only asks for the file to be deleted
@@ -57,17 +59,29 @@ class DocumentOutput:
             return
         if self._is_in_place:
             raise FstmtError(f"{self.path} changed while it was being translated, and is left as it is; run this again")
+        if not self._was_written_last(found) and (problem := self._describe_loss()):
+            raise FstmtError(f"{self.path} {problem}; name another file, or delete that one first")
+
+    def _describe_loss(self) -> str | None:
+        """Why a file that is not an unchanged output must stay. None if it is only a template."""
         try:
-            if self._was_written_last(found):
-                return
             old = _read_contents(self.path, self.encoding)
             if not old.has_translations and old.sources <= _read_contents(self.source, self.encoding).sources:
-                return
-            lost = "translations" if old.has_translations else "other source texts or comments"
-            problem = f"holds {lost} that would be lost"
+                return None
         except FstmtError:
-            problem = "exists, and is no PO or XLIFF file that fstmt can read"
-        raise FstmtError(f"{self.path} {problem}; name another file, or delete that one first")
+            return "exists, and is no PO or XLIFF file that fstmt can read"
+        return (
+            f"holds {'translations' if old.has_translations else 'other source texts or comments'} that would be lost"
+        )
+
+    def _refuse_other_format(self) -> None:
+        """Refuse a name such as `de.mo` for a PO file, as the document is not converted."""
+        own = PO_SUFFIXES if content_suffix(self.source) in PO_SUFFIXES else XLIFF_SUFFIXES
+        if content_suffix(self.path) in PAIR_SUFFIXES and content_suffix(self.path) not in own:
+            problem = (
+                f"{self.path} is named for another format than {self.source}, and fstmt does not convert documents"
+            )
+            raise FstmtError(f"{problem}; end the name in {content_suffix(self.source)}")
 
     def _was_written_last(self, checksum: str | None) -> bool:
         """Whether this is the checksum of the last output from this source to this place."""
@@ -83,6 +97,19 @@ class DocumentOutput:
             yield root / "outputs" / self._checksum_name
 
 
+class SubtitleOutput(DocumentOutput):
+    """The file that subtitles are written to. They hold none of the source's text, so they never replace it."""
+
+    fills_in = False
+
+    def _describe_loss(self) -> str | None:
+        return "exists, and is not an unchanged translation of this input"
+
+    def _refuse_other_format(self) -> None:
+        if content_suffix(self.path) in (*PAIR_SUFFIXES, ".json", ".jsonl", ".ass", ".ssa", ".sub", ".ttml", ".sbv"):
+            raise FstmtError(f"{self.path} is named for a format that is not written; end it in .srt, .vtt or .txt")
+
+
 def _compute_checksum(path: Path) -> str | None:
     """Hash a file's uncompressed contents; None if it is no regular file, or cannot be read."""
     if not is_regular_file(path):
@@ -95,14 +122,6 @@ def _compute_checksum(path: Path) -> str | None:
     except (OSError, EOFError, lzma.LZMAError, zlib.error):
         return None
     return digest.hexdigest()
-
-
-def _refuse_other_format(source: Path, output: Path) -> None:
-    """Refuse a name such as `de.mo` for a PO file, as the document is not converted."""
-    own = PO_SUFFIXES if content_suffix(source) in PO_SUFFIXES else XLIFF_SUFFIXES
-    if content_suffix(output) in PAIR_SUFFIXES and content_suffix(output) not in own:
-        problem = f"{output} is named for another format than {source}, and fstmt does not convert documents"
-        raise FstmtError(f"{problem}; end the name in {content_suffix(source)}")
 
 
 class _Contents(NamedTuple):

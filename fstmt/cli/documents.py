@@ -22,12 +22,24 @@ def has_document(inputs: Sequence[str] | None) -> bool:
 
 
 def open_output(
-    inputs: Sequence[str], output: Path | None, also_read: Sequence[Path | None], encoding: str
+    inputs: Sequence[str], output: Path | None, also_read: Sequence[Path | None], encoding: str, is_document: bool
 ) -> "DocumentOutput | None":
     """Check and prepare the place that `-o` names. Return None for standard output."""
-    from fstmt.cli.document_output import DocumentOutput
+    if output is None or str(output) == "-":
+        return None
+    from fstmt.cli.document_output import DocumentOutput, SubtitleOutput
 
-    return DocumentOutput(Path(inputs[0]), output, also_read, encoding) if output and str(output) != "-" else None
+    first, *rest = map(Path, inputs)
+    return (DocumentOutput if is_document else SubtitleOutput)(first, output, [*rest, *also_read], encoding)
+
+
+def write_output(data: bytes, output: "DocumentOutput | None") -> None:
+    """Write a whole file to `output`, or to standard output."""
+    if output is None:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        output.save(data)
 
 
 def fill_document(
@@ -43,9 +55,5 @@ def fill_document(
     if len(inputs) > 1:
         raise FstmtError("PO and XLIFF files are translated one at a time, as each gives a whole file")
     document = translate_document(inputs[0], translate, encoding, languages)
-    if output is None:
-        sys.stdout.buffer.write(document.data)
-        sys.stdout.buffer.flush()
-    else:
-        output.save(document)
+    write_output(document.data, output)
     log.info("Units filled in and marked for review: %s.", f"{document.filled:,}")

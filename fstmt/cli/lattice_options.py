@@ -23,7 +23,8 @@ Format = Annotated[
         "--format",
         metavar="FMT",
         show_default="from the suffix",
-        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, json, whisper, openfst, k2 or ctc.",
+        help="text, plf, slf, kaldi, sausage, mesh, cn, ctm, nbest, json, whisper, openfst, k2 or ctc; "
+        "for translate, also srt or vtt.",
     ),
 ]
 Symbols = Annotated[Path | None, typer.Option(help="Kaldi's words.txt or the like, or a CTC recogniser's vocab.json.")]

@@ -8,6 +8,7 @@ import typer
 from fstmt.cli.grammar import Glossaries, Grammars, Memories, add_user_files
 from fstmt.cli.lattice_options import AcousticScale, Format, FrameSeconds, Ids, Pause, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
+from fstmt.cli.subtitles import To, choose_subtitle_format
 from fstmt.core.errors import FstmtError
 
 
@@ -31,7 +32,8 @@ def translate(
     mbr_nbest: Annotated[int | None, typer.Option(metavar="N", help="Like --mbr, over the N best sentences.")] = None,
     rescore: Annotated[Path | None, typer.Option(help="Rescore with an ARPA model or a binary .fst acceptor.")] = None,
     rescore_weight: Annotated[float | None, typer.Option(help="Its weight.", show_default="to suit the model")] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a PO or XLIFF file here.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write a document or subtitles here.")] = None,
+    to: To = None,
     nbest: Annotated[
         int | None, typer.Option(metavar="N", help="Print N distinct translations, as Moses does.")
     ] = None,
@@ -52,9 +54,9 @@ def translate(
     threads: Threads = None,
     cluster: ClusterAddress = None,
 ) -> None:
-    """Translate text or lattices. Prints a line for each input, in order; fills in a PO or XLIFF file."""
+    """Translate text, speech or subtitles. Prints a line for each input, in order; fills in a PO or XLIFF file."""
     from fstmt.cascade.results import Options
-    from fstmt.cli.documents import fill_document, has_document, open_output
+    from fstmt.cli.documents import fill_document, has_document, open_output, write_output
     from fstmt.cli.translate_files import OutputLayout, read_inputs, translate_blocks
     from fstmt.core.parallel import open_workers
     from fstmt.formats.lattice_builder import ReadOptions
@@ -69,12 +71,15 @@ def translate(
     )
     layout = OutputLayout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
     is_document = format is None and has_document(inputs)
-    if is_document and (options, layout) != (Options(), OutputLayout()):
+    wants_details = options.wants_details or layout != OutputLayout()
+    if is_document and (wants_details or to):
         raise FstmtError("a PO or XLIFF file takes one translation of each unit, and no output option but -o")
-    if output and not is_document:
-        raise FstmtError("-o is for PO and XLIFF files; redirect other output with >")
-    also_read = [*(glossary or []), *(memory or []), rescore]
-    destination = open_output(inputs, output, also_read, encoding) if inputs and output else None
+    inputs = inputs or ["-"]
+    subtitle_format = None if is_document else choose_subtitle_format(inputs, format, to, output, wants_details)
+    if output and not (is_document or subtitle_format):
+        raise FstmtError("-o is for PO and XLIFF files and for subtitles; redirect other output with >")
+    also_read = [*(glossary or []), *(memory or []), rescore, symbols]
+    destination = open_output(inputs, output, also_read, encoding, is_document)
     system = add_user_files(load(model), grammar or [], glossary or [], memory or [], encoding)
     if transcript:
         system = system.with_transcripts()
@@ -87,17 +92,19 @@ def translate(
     if rescore is not None:
         system = system.with_rescoring(rescore, rescore_weight, encoding)
     system = system.with_search(beam, expansions)
-    if inputs and is_document:
+    if is_document:
         fill_document(
             inputs, destination, lambda lines: system.translate(lines, threads, cluster), encoding, system.languages
         )
         return
-    blocks = read_inputs(
-        inputs or ["-"],
-        format,
-        ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause),
-        system.model,
-    )
+    reading = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
+    if subtitle_format:
+        text = system.subtitles(
+            inputs, subtitle_format, format=format, read_options=reading, threads=threads, cluster=cluster
+        )
+        write_output(text.encode(), destination)
+        return
+    blocks = read_inputs(inputs, format, reading, system.model)
     with open_workers(threads, cluster) as workers:
         for lines in translate_blocks(system, blocks, options, layout, workers):
             print_lines(lines)

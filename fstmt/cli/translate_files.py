@@ -23,11 +23,12 @@ from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.nbest import moses_line
 from fstmt.formats.separated import escape_bars, join_with_tabs
 from fstmt.fst.lattice import Hypothesis, LatticeBatch
+from fstmt.fst.times import find_spans
 from fstmt.system.inputs import join_batches, number_lines, split_blocks
 from fstmt.system.system import System
 
 _BLOCK_BYTES = 1 << 16
-_JSON_FIELDS = ("text", "score", "features", "source", "links", "confidences", "probability")
+_JSON_FIELDS = ("text", "score", "features", "source", "links", "confidences", "probability", "source_times", "times")
 _MAX_BLOCK_WORK = 30_000  # inputs times their expansions or translations; this bounds the memory that lattices take
 
 
@@ -74,9 +75,11 @@ def translate_blocks(
             )
             for batch in join_batches(lattices):
                 folder.write(batch)
+        is_speech = isinstance(block, LatticeBatch)
+        spans = find_spans(block.graph, block.times) if isinstance(block, LatticeBatch) else [None] * len(block)
         yield [
-            _format_result(name, each, layout, isinstance(block, LatticeBatch))
-            for name, found in named
+            _format_result(name, each, layout, is_speech, span)
+            for (name, found), span in zip(named, spans, strict=True)
             for each in found.nbest
         ]
 
@@ -89,7 +92,9 @@ def _open_lattice_folder(path: Path, format: str) -> LatticeFolder:
     return LatticeFolder(path, format)
 
 
-def _format_result(name: str, translation: Result, layout: OutputLayout, is_from_lattice: bool) -> str:
+def _format_result(
+    name: str, translation: Result, layout: OutputLayout, is_from_lattice: bool, span: tuple[float, float] | None
+) -> str:
     """The output line for one translation of the input called `name`."""
     text, score, features = translation.text, translation.score or 0.0, translation.features or {}
     if layout.style == "json":
@@ -98,6 +103,7 @@ def _format_result(name: str, translation: Result, layout: OutputLayout, is_from
             "score": _round_for_json(score),
             "features": {key: _round_for_json(value) for key, value in features.items()},
         }
+        known |= {"start": span[0], "end": span[1]} if span else {}
         known |= {"warnings": [notice._asdict() for notice in translation.warnings]} if translation.warnings else {}
         return json.dumps({"id": name if layout.ids else int(name), **known}, ensure_ascii=False)
     # Moses has links in the fifth field. Ours after it have names, so that none is taken for the score.

@@ -24,6 +24,7 @@ from fstmt.formats.plf import read_plf
 from fstmt.formats.recogniser_json import detect_json_format
 from fstmt.formats.slf import read_slf
 from fstmt.formats.sphinx import read_sphinx
+from fstmt.formats.suffixes import find_subtitle_format
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.openfst_binary import FST_MAGIC, LIST_MAGIC, TABLE_MAGIC
 
@@ -57,6 +58,12 @@ def detect_format(path: FilePath) -> str:
     if suffix in ("json", "jsonl") and (format := detect_json_format(_read_head(path, _JSON_HEAD_BYTES))):
         return format
     return _SUFFIXES.get(suffix, "text")
+
+
+def detect_input_format(path: FilePath) -> str:
+    """Like `detect_format`, and knows subtitle files. A folder of segments is read as lattices."""
+    format = find_subtitle_format(path) or detect_format(path)
+    return "json" if format == "whisper" and Path(path).is_dir() else format
 
 
 def _detect_format_from_content(path: FilePath) -> str | None:

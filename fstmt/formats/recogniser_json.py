@@ -21,6 +21,7 @@ _LIST_KEYS = ("hypotheses", "nbest", "alternatives")
 _SEGMENTS_KEYS = ("segments", "chunks", "transcription")  # Whisper, Transformers, whisper.cpp
 _WORDS_KEYS = ("words", "result", "word", "timestamps_word")  # Whisper, Vosk, NeMo and its older versions
 _UTTERANCE_KEYS = {*ID_KEYS, *_LIST_KEYS, "start", "timestamp", "pred_text", "result", "partial"}
+_CHARACTERS_PER_SECOND = 15  # in ordinary speech
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NOT_SPACE = re.compile(r"\S")
@@ -160,7 +161,9 @@ def _parse_span(place: Location, record: dict[str, Any]) -> TimeSpan | None:
     if start is None:
         return None
     start = _parse_seconds(place, start, scale)
-    return start, start if end is None else max(start, _parse_seconds(place, end, scale))
+    if end is None:
+        return start, start + len(str(record.get("text", ""))) / _CHARACTERS_PER_SECOND
+    return start, max(start, _parse_seconds(place, end, scale))
 
 
 def _time_words(place: Location, text: str, words: list[Any], offset: float, span: TimeSpan | None) -> Doubles | None:

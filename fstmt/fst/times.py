@@ -43,6 +43,17 @@ def fill_times(times: Doubles) -> list[tuple[float, float]] | None:
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
 
+def find_spans(graph: Graph, times: Doubles | None) -> list[tuple[float, float] | None]:
+    """When each lattice starts and ends, if it has times."""
+    starts, ends = unknown_times(graph.size).T
+    if times is not None:
+        np.fmin.at(starts, graph.owners(), times[:, 0])
+        np.fmax.at(ends, graph.owners(), times[:, 1])
+    return [
+        None if np.isnan(start) else (start, end) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+    ]
+
+
 def spread_times(span: tuple[float, float], words: Sequence[str]) -> Doubles:
     """Estimate when each word was spoken, by sharing out a span of time in proportion to their lengths."""
     shares = np.cumsum([0, *(len(word) + 1 for word in words)])

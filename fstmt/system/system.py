@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from fstmt.formats.ctc.decoder import CtcDecoder
     from fstmt.formats.ctc.symbol_files import GivenSymbols
     from fstmt.formats.given import GivenPairs
+    from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.system.explain.explanation import Explanation
     from fstmt.system.export.machines import Backoff, Machines
 
@@ -247,6 +248,27 @@ class System(PicklableWithoutCaches):
         from fstmt.formats.ctc.symbol_files import list_symbols
 
         return CtcDecoder(list_symbols(symbols), get_source_lm(self.model), frame_seconds, acoustic_scale)
+
+    def subtitles(
+        self,
+        source: Any,
+        to: str | None = None,
+        max_chars: int | None = None,
+        *,
+        format: str | None = None,
+        read_options: "ReadOptions | None" = None,
+        threads: int | None = None,
+        cluster: str | None = None,
+    ) -> str:
+        """The contents of a subtitle file for the path of any input with times, or for lattices.
+
+        `to` is "srt", "vtt" or "text"; by default it is a subtitle file's own format, or "srt". No line has more than
+        `max_chars` characters.
+        """
+        from fstmt.system.subtitles.sources import SubtitleWriter, choose_default_format
+
+        run, to = partial(self.run, threads=threads, cluster=cluster), to or choose_default_format(source, format)
+        return SubtitleWriter(self.model, run, self.warning_log, to, max_chars).translate(source, format, read_options)
 
     def complete(self, source: str, prefix: str) -> str:
         """The best translation that begins with `prefix`, whether or not the model could have written that."""

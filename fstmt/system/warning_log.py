@@ -19,12 +19,17 @@ class WarningLog:
     def report(self, block: Block, results: Sequence[Result]) -> None:
         """Log the warnings of a block's results."""
         for index, result in enumerate(results):
-            for notice in result.warnings:
-                if notice.kind != "unseen-letters":
-                    log.warning("%s: %s", _describe_place(block, index), notice.message)
-                elif not self._has_named_letters:
-                    self._has_named_letters = True
-                    log.warning("%s", notice.message)
+            if result.warnings:
+                self.report_one(_describe_place(block, index), result)
+
+    def report_one(self, place: str, result: Result) -> None:
+        """Log the warnings of one result."""
+        for notice in result.warnings:
+            if notice.kind != "unseen-letters":
+                log.warning("%s: %s", place, notice.message)
+            elif not self._has_named_letters:
+                self._has_named_letters = True
+                log.warning("%s", notice.message)
 
 
 def _describe_place(block: Block, index: int) -> str:

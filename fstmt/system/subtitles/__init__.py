@@ -1,0 +1,1 @@
+"""Translating subtitles, and making them from speech with times."""
