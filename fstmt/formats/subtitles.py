@@ -49,7 +49,7 @@ class SrtFile:
 
     @staticmethod
     def parse(path: FilePath, text: str) -> "SrtFile":
-        # The library would read 01:30,000 as an hour and a half, and a cue with a broken time as text of the one before.
+        # The library would read 01:30,000 as 90 minutes, and a cue with a broken time as text of the one before.
         for timing in _SRT_TIMING.finditer(text):
             if not _VALID_SRT_TIMING.match(timing[0]):
                 raise _make_srt_error(path, text, timing.start())
