@@ -20,7 +20,7 @@ from fstmt.cli.app import app
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
-SELF_CONTAINED = ["training-tutorial", "speech-tutorial", "cascade-tutorial", "components", "python", "lattices"]
+SELF_CONTAINED = ["training-tutorial", "lattice-tutorial", "cascade-tutorial", "components", "python", "lattices"]
 NEEDING_FILES = [
     "../README",
     "explain",

@@ -10,6 +10,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles
 from fstmt.core.lines import FilePath, split_tokens
+from fstmt.core.text_fields import float_or_nan
 from fstmt.formats.lattice_builder import MAX_SECONDS, Location
 from fstmt.fst.times import fill_times, spread_times, unknown_times
 from fstmt.text.token_positions import locate_tokens
@@ -27,7 +28,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _NOT_SPACE = re.compile(r"\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _HAS_SEGMENTS = re.compile(rb'"(segments|chunks|transcription)"\s*:\s*\[\s*[{\]]').search
-_HAS_TIMES = re.compile(rb'"start"\s*:\s*\d|"timestamp"\s*:\s*\[\s*\d').search
+_HAS_TIMES = re.compile(rb'"start"\s*:\s*"?\d|"timestamp"\s*:\s*\[\s*\d').search
 _HAS_TEXT = re.compile(rb'"text"\s*:\s*"').search
 _HAS_HYPOTHESES = re.compile(
     rb'"(hypotheses|nbest|alternatives|result)"\s*:\s*\[|"pred_text\w*"\s*:|"score"\s*:\s*[-\d]'
@@ -136,6 +137,7 @@ def _parse_record(place: Location, record: dict[str, Any], serial: int) -> Itera
         text, score, label = get_first(item, TEXT_KEYS), get_first(item, SCORE_KEYS), "" if name is None else str(name)
         if not isinstance(text, str) or _SURROGATE.search(text + label):
             raise place.error('expected {"id": "a", "text": "some words", "score": -1.5}')
+        text = text.strip()
         times = _time_words(place, text, _get_list(item, _WORDS_KEYS) or [], offset, span)
         # Such a score has no rival, and would mislead the guess of what the file's other scores are.
         if (listed is not None and not text and len(items) == 1) or (span and "avg_logprob" in item):
@@ -146,9 +148,10 @@ def _parse_record(place: Location, record: dict[str, Any], serial: int) -> Itera
 
 
 def _parse_seconds(place: Location, value: Any, scale: float = 1) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < MAX_SECONDS / scale:
+    seconds = float_or_nan(str(value)) * scale
+    if not 0 <= seconds < MAX_SECONDS:
         raise place.error(f"expected a time in seconds, not {str(value)[:40]}")
-    return value * scale
+    return seconds
 
 
 def _parse_span(place: Location, record: dict[str, Any]) -> TimeSpan | None:

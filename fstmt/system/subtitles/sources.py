@@ -94,7 +94,7 @@ class SubtitleWriter:
         cues = subtitle_lattices(batches, self._run_lattices, self.max_chars or USUAL_WIDTH, by_recording)
         return write_cues(cues, self.to)
 
-    def _run_lines(self, lines: list[str], limits: Sequence[int | None]) -> list[Result]:
+    def _run_lines(self, lines: Sequence[str], limits: Sequence[int | None]) -> list[Result]:
         return self.run(lines, Options(alignments=True)) if lines else []
 
     def _run_lattices(self, batch: LatticeBatch) -> list[Result]:

@@ -60,7 +60,7 @@ class Subtitler:
     """`run` translates lines with their links, each within its number of characters if it has one."""
 
     model: Model
-    run: Callable[[list[str], Sequence[int | None]], list[Result]]
+    run: Callable[[Sequence[str], Sequence[int | None]], list[Result]]
     warning_log: WarningLog
     max_chars: int | None = None  # on a line
 
