@@ -14,6 +14,7 @@ from fstmt.core.lines import read_lines
 
 _SCRATCH = TemporaryDirectory(prefix="fstmt-benchmark-")
 SCRATCH = Path(_SCRATCH.name)
+RAW = DATA / "multi30k/raw"
 _NUMBERS = count()
 
 
@@ -74,6 +75,24 @@ def trained(task: Task, recipe: str = "default", *settings: str, threads: int = 
     dev = "--dev-source", task.source_file("dev"), *(f"--dev-target={path}" for path in task.references("dev"))
     changes = (f"--set={setting}" for setting in settings)
     return Trained(model, fstmt("train", recipe, "-o", model, *data, *dev, *changes, "--threads", threads))
+
+
+@cache
+def trained_on_raw_text() -> Path:
+    """The default recipe on multi30k en-fr as it was typed."""
+    model = SCRATCH / "raw-en-fr"
+    corpus = "--source", RAW / "train.en.gz", "--target", RAW / "train.fr.gz"
+    dev_set = "--dev-source", RAW / "dev.en.gz", "--dev-target", RAW / "dev.fr.gz"
+    fstmt("train", "default", "-o", model, *corpus, *dev_set, "--threads", 1)
+    return model
+
+
+def read_raw(name: str) -> list[str]:
+    return list(read_lines(RAW / f"{name}.gz"))
+
+
+def raw_bleu(translations: list[str], references: list[str]) -> float:
+    return sacrebleu.corpus_bleu(translations, [references]).score
 
 
 def translated(model: Path, source: Path, *options: object, threads: int = 1) -> Run:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.system.explain.explanation import Explanation
     from fstmt.system.export.machines import Backoff, Machines
+    from fstmt.system.streaming import Stream
 
 
 def load(path: str | Path) -> "System":
@@ -269,6 +270,14 @@ class System(PicklableWithoutCaches):
 
         run, to = partial(self.run, threads=threads, cluster=cluster), to or choose_default_format(source, format)
         return SubtitleWriter(self.model, run, self.warning_log, to, max_chars).translate(source, format, read_options)
+
+    def stream(
+        self, symbols: "GivenSymbols | None" = None, frame_seconds: float | None = None, *, lookahead: int = 2
+    ) -> "Stream":
+        """A Stream to feed words to, or with `symbols` CTC frames. A longer `lookahead` is slower to settle words."""
+        from fstmt.system.streaming import Stream
+
+        return Stream(self.model, lookahead, None if symbols is None else self.ctc_decoder(symbols, frame_seconds))
 
     def complete(self, source: str, prefix: str) -> str:
         """The best translation that begins with `prefix`, whether or not the model could have written that."""

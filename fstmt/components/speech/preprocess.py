@@ -12,7 +12,7 @@ from fstmt.cascade.contracts import SourceStage, Utterances
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, find_untranslatable, prepare_source
-from fstmt.cascade.utterances import read_transcripts
+from fstmt.cascade.transcripts import read_transcripts
 from fstmt.components.speech.punctuation import append_full_stop, find_commas
 from fstmt.components.speech.segmentation import cut_into_sentences
 from fstmt.components.speech.source_model import Neighbours, SourceModel

@@ -16,8 +16,9 @@ from fstmt.fst.paths import best_paths
 from fstmt.grammar.spans import Span
 
 # Seconds of silence, and what they add to the log odds of a mark. Values between are interpolated.
-_END_PAUSES = (0.0, 0.25, 0.75, 2.0, 4.0), (-1.0, 0.0, 4.0, 7.0, 40.0)
+_END_PAUSES = (0.1, 0.25, 0.75, 2.0, 4.0), (-3.0, 0.0, 4.0, 7.0, 40.0)
 _COMMA_PAUSES = (0.0, 0.15, 0.5), (-0.5, 0.0, 3.0)
+_CLEAR_PAUSE = 0.2
 _BLIND_ODDS = -3.0  # of a mark that the language model has not read
 _COMMA_SCALE, _COMMA_COST = 0.7, -0.7
 _MIN_COMMA_ODDS = -2.0
@@ -62,9 +63,9 @@ def find_commas(neighbours: Neighbours, comma: str) -> list[Span]:
 
 
 def _weigh_pauses(neighbours: Neighbours, curve: tuple[tuple[float, ...], ...]) -> Doubles:
-    """What the pause after each arc adds to log odds. Times that never leave a gap say nothing about pauses."""
+    """What the pause after each arc adds to log odds. Times that never show a clear one count for nothing."""
     pauses, owner = neighbours.measure_pauses(), neighbours.lattices.graph.owners()
-    shows_pauses = np.bincount(owner[pauses > 1e-3], minlength=len(neighbours.lattices)) > 0
+    shows_pauses = np.bincount(owner[pauses >= _CLEAR_PAUSE], minlength=len(neighbours.lattices)) > 0
     return np.nan_to_num(np.interp(pauses, curve[0], curve[1])) * shows_pauses[owner]
 
 

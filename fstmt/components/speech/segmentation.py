@@ -48,6 +48,8 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
     """The sentences of lattices without epsilons. A cut is at a state of the best path, and drops paths round it."""
     lattices = neighbours.lattices
     best = best_paths(lattices.graph, lattices.costs()).arcs
+    if not guesses_ends and lattices.times is None and best.lengths.max(initial=0) <= max_words:
+        return Utterances(lattices, range(len(lattices) + 1))
     ends = _list_ends(lattices.graph, best, _compute_odds(neighbours, model, best.values, guesses_ends), max_words)
     cuts = _connect_ends(ends, max_words)
     starts, finals = ends.state[cuts.sources()], ends.state[cuts.next_state]

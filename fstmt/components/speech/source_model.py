@@ -23,15 +23,19 @@ from fstmt.fst.machine import Fst, follow_label
 _HISTORY = 2  # words
 
 
+def list_pairs_in_terms(model: Model) -> set[tuple[str, str]]:
+    """The tokens, in lower case, that are neighbours in a phrase which a stage matches. Nothing may part them."""
+    phrases = chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage))
+    return {pair for phrase in phrases for pair in pairwise(map(str.lower, model.text.source_tokens(phrase)))}
+
+
 class SourceModel:
     """A model's knowledge of how its source language is written."""
 
     def __init__(self, model: Model, lm: Fst | None, comma: str) -> None:
         """`comma` is the mark that `lm` has read, or blank if it has read none."""
         self.lm, self.vocab, self.comma = lm, model.source_vocab, comma
-        phrases = chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage))
-        terms = (map(str.lower, model.text.source_tokens(phrase)) for phrase in phrases)
-        self.pairs_in_terms = set(chain.from_iterable(map(pairwise, terms)))
+        self.pairs_in_terms = model.derive(list_pairs_in_terms)
         ids = np.arange(len(self.vocab), dtype=np.int32)
         self.word_features = WordFeatures(ids, ids)
 
