@@ -1,7 +1,6 @@
 """Preparing a speech recogniser's lattices for a model that was trained on written text."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Annotated, Literal, cast
 
 import numpy as np
@@ -13,18 +12,23 @@ from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, find_untranslatable, prepare_source
 from fstmt.cascade.transcripts import read_transcripts
-from fstmt.components.speech.punctuation import append_full_stop, find_commas
+from fstmt.components.speech.cleaning import (
+    add_source_lm,
+    drop_unlikely_silence,
+    drop_unused_words,
+    lowercase_if_all_caps,
+)
+from fstmt.components.speech.punctuation import append_stops, find_commas
+from fstmt.components.speech.questions import Questions
 from fstmt.components.speech.segmentation import cut_into_sentences
 from fstmt.components.speech.source_model import Neighbours, SourceModel
-from fstmt.components.speech.spelling import SpokenWordSpeller, find_comma, flag_words, is_mark
+from fstmt.components.speech.spelling import SpokenWordSpeller, find_comma
 from fstmt.components.speech.written_forms import WrittenForms
 from fstmt.core.arrays import Floats
 from fstmt.core.errors import FstmtError
-from fstmt.core.vocab import EPSILON, FIRST_WORD, Vocab
-from fstmt.fst.build import trim
+from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import Fst
-from fstmt.fst.paths import best_paths
 from fstmt.fst.pruning import Budget
 from fstmt.grammar.spans import Span
 from fstmt.text.casing import SENTENCE_ENDS
@@ -43,8 +47,6 @@ _ACOUSTIC, _LM, _POSTERIOR, _SOURCE_LM, _WORDS, _UNKNOWN = range(len(INPUT_WEIGH
 _WRITTEN_FORMS, _COMMAS = "written-forms", "commas"  # the costs of the arcs that this stage adds
 _COLUMNS = {"acoustic": _ACOUSTIC, "lm": _LM, "words": _LM}  # a word penalty goes with the LM
 _COLUMNS |= dict.fromkeys(("source-lm", _WRITTEN_FORMS, _COMMAS), _SOURCE_LM)
-_LM_BEAM = 2.0  # times the beam: the LM may prefer a path that the recogniser scores badly
-_LM_HISTORIES = 8  # for each state
 _NET_WORD_COST = 1.3  # what translating a word of a lattice should cost on average, once its bonus is counted
 _SAMPLE_LINES = 200
 
@@ -84,6 +86,7 @@ class SpeechInput(SourceStage):
     lm: Fst | None = None  # over the source words, without punctuation
     full_stop: str = ""  # the mark that ends most training sentences, if one does
     comma_lm: Fst | None = None  # like `lm`, but with commas, if the source has any
+    questions: Questions | None = None
 
     def reconfigure(self, settings: SpeechSettings) -> "SpeechInput":
         return replace(self, settings=settings)
@@ -112,22 +115,27 @@ class SpeechInput(SourceStage):
         graph = lattices.graph._replace(features=_compute_input_features(model, lattices))
         lattices = replace(lattices, graph=graph, weights=self.get_weights(model))
         if self.settings.full_stop and self.full_stop:
-            lattices = lattices.with_graph(*append_full_stop(graph, lattices.vocab, self.full_stop))
+            lattices = lattices.with_graph(*append_stops(graph, lattices.vocab, self._choose_stops(lattices)))
         return Batch.from_input(lattices, lines)
+
+    def _choose_stops(self, lattices: LatticeBatch) -> list[str]:
+        if not self.questions:
+            return [self.full_stop] * len(lattices)
+        return [self.questions.mark if asks else self.full_stop for asks in self.questions.find(lattices)]
 
     def _normalise(self, lattices: LatticeBatch, model: Model) -> LatticeBatch:
         """The lattices in the model's tokens, rescored and pruned, with written forms beside the spoken ones."""
-        settings, letters, lattices = self.settings, model.text.letters, _drop_unused_words(lattices)
+        settings, letters, lattices = self.settings, model.text.letters, drop_unused_words(lattices)
         if letters:
             lattices = lattices.respelled(letters.arc_tokens)
         else:
-            lattices = _lowercase_if_all_caps(lattices).respelled(model.derive(_build_speller, self).spell)
+            lattices = lowercase_if_all_caps(lattices).respelled(model.derive(_build_speller, self).spell)
         lacks_lm = "acoustic" in lattices.weights and "lm" not in lattices.weights
         if self.lm and (settings.source_lm == "always" or (settings.source_lm == "auto" and lacks_lm)):
-            lattices = _add_source_lm(lattices, self.lm, settings, model.source_vocab)
+            lattices = add_source_lm(lattices, self.lm, settings.source_lm_scale, settings.beam, model.source_vocab)
         if settings.confusion_network:
             lattices = lattices.confusion_network()
-        lattices = _drop_unlikely_silence(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
+        lattices = drop_unlikely_silence(lattices.simplified(Budget(settings.beam, settings.arcs_per_word)))
         spans = []
         if settings.written_forms and not letters and _writes_sentences(model):
             neighbours = Neighbours(model.derive(_build_source_model, self), lattices)
@@ -176,50 +184,6 @@ def _offer_spans(lattices: LatticeBatch, spans: list[Span], feature: str) -> Lat
     """The lattices with the spans as alternatives, whose costs are a new feature."""
     batch = Batch.from_input(lattices, [None] * len(lattices))
     return batch.replace_spans(spans, force=False, weights={feature: 1.0}).get_timed_lattices()
-
-
-def _drop_unused_words(lattices: LatticeBatch) -> LatticeBatch:
-    """The lattices with only their own words in the vocabulary. One taken from a batch has those of the whole batch."""
-    is_used = np.bincount(lattices.graph.label, minlength=len(lattices.vocab)) > 0
-    is_used[:FIRST_WORD] = True
-    vocab = Vocab(compress(lattices.vocab.words, is_used[FIRST_WORD:].tolist()))
-    label = (np.cumsum(is_used, dtype=np.int32) - 1)[lattices.graph.label]
-    return replace(lattices, graph=lattices.graph._replace(label=label), vocab=vocab)
-
-
-def _lowercase_if_all_caps(lattices: LatticeBatch) -> LatticeBatch:
-    """The batch, with each lattice that has no lower-case letter put in lower case."""
-    graph, words = lattices.graph, lattices.vocab.words
-    if not any(map(str.isupper, words)):
-        return lattices
-    owner = graph.owners()
-    has_lower = flag_words(lattices.vocab, lambda word: word != word.upper())[graph.label]
-    is_upper = np.bincount(owner[has_lower], minlength=graph.size) == 0
-    lowered = [word.replace("İ", "i").lower() for word in words]
-    vocab = Vocab([*words, *lowered])
-    to_lower = np.append(np.arange(FIRST_WORD, dtype=np.int32), vocab.lookup(lowered))
-    label = np.where(is_upper[owner], to_lower[graph.label], graph.label)
-    return replace(lattices, graph=graph._replace(label=label), vocab=vocab)
-
-
-def _add_source_lm(lattices: LatticeBatch, lm: Fst, settings: SpeechSettings, source_vocab: Vocab) -> LatticeBatch:
-    """The lattices composed with the source language model, whose cost is the feature `source-lm`. It skips marks."""
-    from fstmt.fst.compose import compose
-
-    labels = lattices.vocab.ids_in(source_vocab)
-    labels[flag_words(lattices.vocab, is_mark)] = EPSILON
-    scale, beam = settings.source_lm_scale, _LM_BEAM * settings.beam
-    graph, origin = compose(lattices.graph, lattices.costs(), lm, labels, scale, beam, _LM_HISTORIES)
-    return replace(lattices.with_graph(graph, origin), weights=lattices.weights | {"source-lm": scale})
-
-
-def _drop_unlikely_silence(lattices: LatticeBatch) -> LatticeBatch:
-    """The lattices without the empty sentence, unless that is the best path. Being free to translate, it would win."""
-    keep = lattices.graph.label != EPSILON
-    if keep.all():
-        return lattices
-    keep[best_paths(lattices.graph, lattices.costs()).arcs.values] = True
-    return lattices.with_graph(*trim(lattices.graph, keep))
 
 
 def _compute_input_features(model: Model, lattices: LatticeBatch) -> Floats:

@@ -69,11 +69,11 @@ def _weigh_pauses(neighbours: Neighbours, curve: tuple[tuple[float, ...], ...]) 
     return np.nan_to_num(np.interp(pauses, curve[0], curve[1])) * shows_pauses[owner]
 
 
-def append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> tuple[Graph, Longs]:
-    """The graph with a full stop after each path that ends in a word, and each arc's origin. `vocab` gains the mark."""
-    stop, finals = vocab.add(full_stop), graph.first_state[1:] - 1
+def append_stops(graph: Graph, vocab: Vocab, stops: list[str]) -> tuple[Graph, Longs]:
+    """The graph with its lattice's stop after each path that ends in a word, and arcs' origins. `vocab` gains them."""
+    labels, finals = np.fromiter(map(vocab.add, stops), np.int32), graph.first_state[1:] - 1
     is_word = flag_words(vocab, lambda word: not is_mark(word))[graph.label]
-    # Each lattice gets a new final state, and the old one leads there by the full stop.
+    # Each lattice gets a new final state, and the old one leads there by the stop.
     owner = graph.owners()
     is_closed = (graph.next_state == finals[owner]) & ~is_word
     has_arcs = np.diff(graph.arc_offsets) > 0
@@ -83,7 +83,7 @@ def append_full_stop(graph: Graph, vocab: Vocab, full_stop: str) -> tuple[Graph,
         graph.first_state + added,
         np.append(graph.sources() + added[owner], old_finals),
         np.append(graph.next_state + added[owner] + is_closed, old_finals + 1),
-        np.append(graph.label, np.full(len(old_finals), stop)),
+        np.append(graph.label, labels[has_arcs]),
         np.pad(graph.features, ((0, len(old_finals)), (0, 0))),
     )
     closed, kept = trim(wider, np.ones(len(wider.label), np.bool_))

@@ -4,6 +4,7 @@ import numpy as np
 
 from fstmt.components.ngrams import estimate_machine
 from fstmt.components.speech.preprocess import SpeechInput, SpeechSettings
+from fstmt.components.speech.questions import Questions
 from fstmt.components.speech.spelling import find_comma, flag_words, is_mark
 from fstmt.core.arrays import Bools
 from fstmt.core.ragged import Ragged
@@ -28,4 +29,5 @@ def train_speech_input(source: Ragged, vocab: Vocab, settings: SpeechSettings) -
 
     comma = find_comma(vocab)
     comma_lm = estimate_without(marks & flag_words(vocab, comma.__ne__)) if comma else None
-    return SpeechInput(settings, estimate_without(marks), full_stop, comma_lm)
+    questions = Questions.learn(sample.filtered(~marks[sample.values]), sample.values[sample.offsets[1:] - 1], vocab)
+    return SpeechInput(settings, estimate_without(marks), full_stop, comma_lm, questions)
