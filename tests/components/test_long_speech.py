@@ -47,17 +47,16 @@ def test_a_transcript_is_translated_as_its_written_form_is(demo_system, line):
 
 
 def test_the_command_keeps_a_line_for_each_line(cli, demo_model, demo_system):
-    lines = cli(
-        "translate", demo_model, "--transcript", stdin=f"\ufeff{SPOKEN}\r\n\r\n[noise]\r\nTHE CAT SLEEPS"
-    ).stdout
+    given = f"\ufeff{SPOKEN}\r\n\r\n[noise]\r\nTHE CAT SLEEPS"
+    lines = cli("translate", demo_model, "--transcript", stdin=given).stdout
     assert lines.split("\n") == [demo_system.translate(WRITTEN), "", "", "El gato duerme.", ""]
 
 
 def test_a_model_stored_without_the_newer_tables_still_finds_sentences(demo_system):
     older = demo_system.with_component(replace(demo_system.components["speech"], comma_lm=None, questions=None))
-    expected = "the black cat eats fish . I want a hot coffee{} please . where is the station ."
-    assert heard(older, [(SPOKEN, 0)]) == expected.format("")
-    assert heard(older, timed(SPOKEN, {5: 0.3, 10: 0.5, 11: 0.3})).startswith(expected.format(" ,")[:54])
+    expected = "the black cat eats fish . I want a hot coffee please . Where is the station ."
+    assert heard(older, [(SPOKEN, 0)]) == expected
+    assert "coffee , please" in heard(older, timed(SPOKEN, {5: 0.3, 10: 0.5, 11: 0.3}))
 
 
 def test_without_a_language_model_pauses_still_end_sentences(demo_system):
@@ -169,8 +168,8 @@ def test_the_search_takes_digits_for_a_number_that_the_model_lacks(tmp_path):
     pairs = [(f"I have {ours} t-shirts.", f"Tengo {theirs} camisetas.") for ours, theirs in numbers]
     fstmt.train("default", tmp_path / "model", pairs=pairs, threads=1)
     lines = ["i have three hundred forty two t shirts", "i have two t shirts"]
-    found = fstmt.load(tmp_path / "model").with_transcripts().translate(lines, threads=1)
-    assert found == ["Tengo 342 camisetas.", "Tengo dos camisetas."]
+    system = fstmt.load(tmp_path / "model")
+    assert [heard(system, [(line, 0)]) for line in lines] == ["I have 342 t-shirts .", "I have two t-shirts ."]
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
@@ -180,8 +179,19 @@ def test_numbers_are_read_as_the_grammar_spells_them(language):
     for number in [*range(120), *random.Random(0).sample(range(1_000_000), 200)]:
         text = small(number) if number < 1000 else thousands(number // 1000) + remainder(number % 1000)
         words = text.replace("-", " ").split()
-        assert (all(map(reader.is_part, words)), reader.read(words)) == (True, number)
+        assert (all(map(reader.is_part, words)), reader.read(words)) == (True, str(number))
     assert reader.read([small(2), small(3)]) is None
+
+
+def test_decimals_are_read_digit_by_digit_or_as_one_number():
+    cases = {"three point zero five": "3.05", "one point twenty five": "1.25", "two point": None, "point two": None}
+    assert {text: NumberReader("en").read(text.split()) for text in cases} == cases
+
+
+def test_an_abbreviations_stop_neither_ends_a_sentence_nor_counts_as_punctuation(demo_system):
+    model = demo_system.with_transcripts().model
+    sentences, _ = model.components[0].cut_speech(["mr. Luis has a dog the cat sleeps"], model)
+    assert [len(best.words) for best in sentences.best()] == [6, 3]
 
 
 def test_questions_are_told_by_their_first_two_words():

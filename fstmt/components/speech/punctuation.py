@@ -27,8 +27,7 @@ _WORDS_PER_MARK = 40  # an utterance with more marks than this was punctuated by
 
 def find_punctuated(neighbours: Neighbours) -> Bools:
     """For each lattice, whether its recogniser writes marks itself."""
-    lattices = neighbours.lattices
-    marks = flag_words(lattices.vocab, is_mark)[lattices.graph.label]
+    lattices, marks = neighbours.lattices, neighbours.written_marks
     if not marks.any():
         return np.zeros(len(lattices), np.bool_)
     best = best_paths(lattices.graph, lattices.costs()).arcs

@@ -50,7 +50,7 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
     best = best_paths(lattices.graph, lattices.costs()).arcs
     if not guesses_ends and lattices.times is None and best.lengths.max(initial=0) <= max_words:
         return Utterances(lattices, range(len(lattices) + 1))
-    ends = _list_ends(lattices.graph, best, _compute_odds(neighbours, model, best.values, guesses_ends), max_words)
+    ends = _list_ends(lattices.graph, best, _compute_odds(neighbours, best.values, guesses_ends), max_words)
     cuts = _connect_ends(ends, max_words)
     starts, finals = ends.state[cuts.sources()], ends.state[cuts.next_state]
     cuts, kept = prune(cuts, cuts.features[:, 0], _BEAM)
@@ -64,15 +64,13 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
     return Utterances(_extract(lattices, starts[chosen.values], finals[chosen.values]), chosen.offsets.tolist())
 
 
-def _compute_odds(neighbours: Neighbours, model: Model, arcs: Array, guesses_ends: bool) -> Doubles:
+def _compute_odds(neighbours: Neighbours, arcs: Array, guesses_ends: bool) -> Doubles:
     """The log odds of a sentence end after each arc of the best paths. Those that the recogniser wrote are sure."""
     graph, vocab = neighbours.lattices.graph, neighbours.lattices.vocab
     is_guessed = neighbours.find_open_gaps()[arcs] & ~find_punctuated(neighbours)[graph.owners()[arcs]] & guesses_ends
     odds = compute_end_odds(neighbours, arcs) - _RELUCTANCE * ~is_guessed
-    known = model.text.source.casing.abbreviation_set if model.text.source else frozenset()
     label = graph.label[arcs]
-    is_written = flag_words(vocab, SENTENCE_ENDS.__contains__)[label]
-    is_written[1:] &= ~flag_words(vocab, lambda word: len(word) == 1 or word.lower() in known)[label[:-1]]
+    is_written = flag_words(vocab, SENTENCE_ENDS.__contains__)[label] & neighbours.written_marks[arcs]
     is_written[:-1] &= ~flag_words(vocab, lambda word: is_mark(word) and word not in "¿¡")[label[1:]]
     return np.where(is_written & guesses_ends, _SURE, odds)
 

@@ -19,6 +19,7 @@ from fstmt.core.vocab import END, EPSILON, START, Vocab
 from fstmt.fst.arc_context import CENTRE, NO_ARC, Context, WordFeatures, compute_context
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.machine import Fst, follow_label
+from fstmt.text.sentences import SentenceSplitter
 
 _HISTORY = 2  # words
 
@@ -36,8 +37,13 @@ class SourceModel:
         """`comma` is the mark that `lm` has read, or blank if it has read none."""
         self.lm, self.vocab, self.comma = lm, model.source_vocab, comma
         self.pairs_in_terms = model.derive(list_pairs_in_terms)
+        self._splitter = SentenceSplitter(model.text.source.casing if model.text.source else None)
         ids = np.arange(len(self.vocab), dtype=np.int32)
         self.word_features = WordFeatures(ids, ids)
+
+    def is_abbreviation(self, word: str) -> bool:
+        """Whether a full stop after the word would end no sentence of written text."""
+        return len(self._splitter.split(f"a {word}. A")) == 1
 
     def label_words(self, vocab: Vocab) -> Ints:
         """The language model's label for each id of a vocabulary. It skips the marks that it has not read."""
@@ -69,6 +75,16 @@ class Neighbours:
     def next_arcs(self) -> Ints:
         """The best arc after each arc, or NO_ARC."""
         return self._context.best_out[self.lattices.graph.next_state]
+
+    @cached_property
+    def written_marks(self) -> Bools:
+        """Which arcs are marks that the recogniser wrote. An abbreviation's full stop is none."""
+        graph, words = self.lattices.graph, self.lattices.vocab.spellings
+        marks = flag_words(self.lattices.vocab, is_mark)[graph.label]
+        if len(stops := np.flatnonzero(graph.label == self.lattices.vocab.ids.get(".", -1))):
+            before = self._context.best_in[graph.sources()[stops]]
+            marks[stops] = [arc == NO_ARC or not self.source.is_abbreviation(words[graph.label[arc]]) for arc in before]
+        return marks
 
     def measure_pauses(self) -> Doubles:
         """The seconds of silence after each arc, or NaN where that is not known."""

@@ -6,11 +6,12 @@ from fstmt.core.vocab import Vocab
 from fstmt.grammar.numerals import LANGUAGES, NUMERALS, english
 
 _PARTS = re.compile("[ -]")
+_POINTS = {"en": ("point", "."), "es": ("coma", ","), "fr": ("virgule", ","), "de": ("komma", ",")}
 _TYPICAL = range(2, 11)  # a vocabulary that has most of these in some language is taken to be in that language
 
 
 class NumberReader:
-    """The whole numbers below a million in one language, and English years such as "nineteen eighty four"."""
+    """One language's numbers below a million, with decimals, and English years such as "nineteen eighty four"."""
 
     def __init__(self, language: str) -> None:
         small, thousands, remainder = NUMERALS[language]
@@ -22,7 +23,8 @@ class NumberReader:
         if language == "en":
             tables = list(map(_add_english_variants, tables))
             tables[0] |= {_spell_year(year): year for year in range(1100, 2100) if not 2000 <= year < 2010}
-        self._words = {word for table in tables for spelling in table for word in _PARTS.split(spelling)}
+        self._point, self._decimal_mark = _POINTS[language]
+        self._words = {self._point, *(word for table in tables for text in table for word in _PARTS.split(text))}
         self._small, self._thousands, self._remainders = (
             {_PARTS.sub("", spelling): number for spelling, number in table.items()} for table in tables
         )
@@ -38,9 +40,18 @@ class NumberReader:
         """Whether the word can be in a number."""
         return self._words.issuperset(_PARTS.split(word.lower())) or self.read([word]) is not None
 
-    def read(self, words: list[str]) -> int | None:
-        """The number that all the words spell together, if they do."""
-        text = _PARTS.sub("", "".join(words).lower())
+    def read(self, words: list[str]) -> str | None:
+        """The digits of the number that all the words spell together, if they do."""
+        whole, point, decimals = " ".join(words).lower().partition(f" {self._point} ")
+        if (number := self._read_whole(whole)) is None:
+            return None
+        # Decimals are spoken as one number, or digit by digit.
+        parts = [self._read_whole(decimals)] * bool(point)
+        parts = list(map(self._read_whole, decimals.split())) if None in parts else parts
+        return None if None in parts else f"{number}{self._decimal_mark * bool(point)}{''.join(map(str, parts))}"
+
+    def _read_whole(self, spoken: str) -> int | None:
+        text = _PARTS.sub("", spoken)
         if text in self._small:
             return self._small[text]
         for cut in range(1, len(text) + 1):

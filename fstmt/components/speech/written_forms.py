@@ -64,9 +64,9 @@ class WrittenForms:
         words = lattices.vocab.spellings
         parts = set(filter(reader.is_part, lattices.vocab.words))
         paths = _list_paths(lattices, words, lambda spoken: spoken[-1] in parts, _MAX_NUMBER_WORDS)
-        numbers = {path: number for path, spoken in paths if (number := reader.read(spoken)) is not None}
+        numbers = {path: number for path, spoken in paths if (number := reader.read(spoken))}
         inner = {path[start:end] for path in numbers for start, end in _list_inner_ranges(len(path))}
-        yield from (Span(path, [str(number)], _DIGITS_COST) for path, number in numbers.items() if path not in inner)
+        yield from (Span(path, [number], _DIGITS_COST) for path, number in numbers.items() if path not in inner)
 
 
 def _squeeze(word: str) -> str:
