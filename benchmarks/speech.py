@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import DATA, Row, Run, fstmt
-from benchmarks.tasks import FISHER, SCRATCH, bleu, trained, translated
+from benchmarks.tasks import FISHER, SCRATCH, bleu, trained, trained_on_raw_text, translated
 
 
 def warm(model: Path, source: Path) -> Run:
@@ -27,10 +27,7 @@ def fisher_rows() -> Iterator[Row]:
 
 
 def dense_rows() -> Iterator[Row]:
-    task, raw, data, model = "spoken multi30k en-fr", DATA / "multi30k/raw", DATA / "speech", SCRATCH / "raw"
-    corpus = "--source", raw / "train.en.gz", "--target", raw / "train.fr.gz"
-    dev_set = "--dev-source", raw / "dev.en.gz", "--dev-target", raw / "dev.fr.gz"
-    fstmt("train", "default", "-o", model, *corpus, *dev_set)
+    task, data, model = "spoken multi30k en-fr", DATA / "speech", trained_on_raw_text()
     # As a CTM file the 1-best is a lattice of one path, and so gets its full stop too.
     inputs = {"true text": "ref.en", "1-best as text": "1best.en", "1-best as CTM": "1best.ctm", "lattices": "lattices"}
     for name, file in inputs.items():

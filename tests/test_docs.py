@@ -20,7 +20,15 @@ from fstmt.cli.app import app
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
-SELF_CONTAINED = ["training-tutorial", "lattice-tutorial", "cascade-tutorial", "components", "python", "lattices"]
+SELF_CONTAINED = [
+    "training-tutorial",
+    "lattice-tutorial",
+    "cascade-tutorial",
+    "components",
+    "python",
+    "lattices",
+    "streaming",
+]
 NEEDING_FILES = [
     "../README",
     "explain",
