@@ -41,6 +41,6 @@ def link_to_transcript(result: Result, line: str, times: Doubles) -> Result:
     starts, ends = np.array(result.source_times or []).reshape(-1, 2).T
     lasts = np.searchsorted(times[:, 1], ends)
     firsts = np.minimum(np.searchsorted(times[:, 0], starts, "right") - 1, lasts)
-    typed = list(map(range, firsts.tolist(), (lasts + 1).tolist()))
+    typed = [range(first, last + 1) for first, last in np.column_stack([firsts, lasts]).tolist()]
     links = {(word, target) for source, target in result.links or () if typed for word in typed[source]}
     return result._replace(source=line, links=sorted(links), source_times=None)

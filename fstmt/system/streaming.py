@@ -8,7 +8,7 @@ are linked to the rest of the source. The window is bounded, and so is the work 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import isfinite
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -56,12 +56,12 @@ class Stream:
     """One speaker's or writer's words, translated as they come. See `System.stream`."""
 
     def __init__(self, model: Model, lookahead: int, decoder: "CtcDecoder | None" = None) -> None:
-        if not (isinstance(lookahead, Integral) and 1 <= lookahead <= MAX_LOOKAHEAD):
+        if lookahead not in range(1, MAX_LOOKAHEAD + 1):
             raise FstmtError(f"the lookahead must be a whole number from 1 to {MAX_LOOKAHEAD}, not {lookahead!r}")
         if model.text.letters or model.text.settings.factors:
             raise FstmtError("streaming needs a model of plain words, not one of characters or factors")
-        for memory in list_memories(model):
-            raise memory.refuse("streaming", "it answers whole sentences only")
+        if memories := list_memories(model):
+            raise memories[0].refuse("streaming", "it answers whole sentences only")
         self._model, self._lookahead, self._decoder = model, lookahead, decoder
         self._recogniser: CtcStream | None = None
         self._is_speech = bool(decoder) or any(stage.settings.transcript for stage in model.select(SpeechInput))

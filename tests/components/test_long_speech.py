@@ -41,7 +41,10 @@ def timed(text, pauses):
     return next(iter(read_transcripts([text], starts[:, None] + [0, 0.3])))
 
 
-@pytest.mark.parametrize("line", [SPOKEN, SPOKEN.upper(), SPOKEN.title(), f"[noise] uh {SPOKEN} <sil>", WRITTEN])
+@pytest.mark.parametrize(
+    "line",
+    [SPOKEN, SPOKEN.upper(), SPOKEN.title(), f"[noise] uh {SPOKEN} <sil>", SPOKEN.replace(" pl", ", pl"), WRITTEN],
+)
 def test_a_transcript_is_translated_as_its_written_form_is(demo_system, line):
     assert demo_system.with_transcripts().translate(line) == demo_system.translate(WRITTEN)
 

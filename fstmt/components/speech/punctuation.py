@@ -12,6 +12,7 @@ from fstmt.core.arrays import Array, Bools, Doubles, Longs
 from fstmt.core.vocab import END, START, Vocab
 from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
+from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import best_paths
 from fstmt.grammar.spans import Span
 
@@ -22,16 +23,15 @@ _CLEAR_PAUSE = 0.2
 _BLIND_ODDS = -3.0  # of a mark that the language model has not read
 _COMMA_SCALE, _COMMA_COST = 0.7, -0.7
 _MIN_COMMA_ODDS = -2.0
-_WORDS_PER_MARK = 40  # an utterance with more marks than this was punctuated by its recogniser
+_WORDS_PER_MARK = 40  # an utterance with fewer words for each mark was punctuated by its recogniser
 
 
-def find_punctuated(neighbours: Neighbours) -> Bools:
-    """For each lattice, whether its recogniser writes marks itself."""
-    lattices, marks = neighbours.lattices, neighbours.written_marks
+def find_punctuated(lattices: LatticeBatch, marks: Bools) -> Bools:
+    """For each arc, whether its lattice has so many of the arcs flagged in `marks` that none need be guessed."""
     if not marks.any():
-        return np.zeros(len(lattices), np.bool_)
+        return marks
     best = best_paths(lattices.graph, lattices.costs()).arcs
-    return _WORDS_PER_MARK * best.filtered(marks[best.values]).lengths > best.lengths
+    return (_WORDS_PER_MARK * best.filtered(marks[best.values]).lengths > best.lengths)[lattices.graph.owners()]
 
 
 def compute_end_odds(neighbours: Neighbours, arcs: Array) -> Doubles:
@@ -48,7 +48,7 @@ def compute_end_odds(neighbours: Neighbours, arcs: Array) -> Doubles:
 def find_commas(neighbours: Neighbours, comma: str) -> list[Span]:
     """Each word that a comma may well follow, as a span of both."""
     source, lattices = neighbours.source, neighbours.lattices
-    arcs = np.flatnonzero(neighbours.find_open_gaps() & ~find_punctuated(neighbours)[lattices.graph.owners()])
+    arcs = np.flatnonzero(neighbours.find_open_gaps() & ~find_punctuated(lattices, neighbours.written_marks))
     odds = _weigh_pauses(neighbours, _COMMA_PAUSES)[arcs]
     if source.comma:
         odds += neighbours.score_insertion(arcs, []) - neighbours.score_insertion(arcs, [source.vocab.ids[comma]])

@@ -67,10 +67,10 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
 def _compute_odds(neighbours: Neighbours, arcs: Array, guesses_ends: bool) -> Doubles:
     """The log odds of a sentence end after each arc of the best paths. Those that the recogniser wrote are sure."""
     graph, vocab = neighbours.lattices.graph, neighbours.lattices.vocab
-    is_guessed = neighbours.find_open_gaps()[arcs] & ~find_punctuated(neighbours)[graph.owners()[arcs]] & guesses_ends
+    stops = flag_words(vocab, SENTENCE_ENDS.__contains__)[graph.label] & neighbours.written_marks
+    is_guessed = (neighbours.find_open_gaps() & ~find_punctuated(neighbours.lattices, stops))[arcs] & guesses_ends
     odds = compute_end_odds(neighbours, arcs) - _RELUCTANCE * ~is_guessed
-    label = graph.label[arcs]
-    is_written = flag_words(vocab, SENTENCE_ENDS.__contains__)[label] & neighbours.written_marks[arcs]
+    label, is_written = graph.label[arcs], stops[arcs]
     is_written[:-1] &= ~flag_words(vocab, lambda word: is_mark(word) and word not in "¿¡")[label[1:]]
     return np.where(is_written & guesses_ends, _SURE, odds)
 
@@ -89,9 +89,10 @@ def _list_ends(graph: Graph, best: Ragged, odds: Doubles, max_words: int) -> _En
         (zeros, position[inner], best.lengths),
         (zeros, odds[inner], zeros),
     )
-    lattice, *rest = map(np.concatenate, columns)
+    lattice, state, position, odds = map(np.concatenate, columns)
     order = np.argsort(lattice, kind="stable")
-    return _Ends(np.searchsorted(lattice[order], np.arange(graph.size + 1)), *(column[order] for column in rest))
+    first = np.searchsorted(lattice[order], np.arange(graph.size + 1))
+    return _Ends(first, state[order], position[order], odds[order])
 
 
 def _connect_ends(ends: _Ends, max_words: int) -> Graph:
