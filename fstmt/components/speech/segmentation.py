@@ -83,16 +83,15 @@ def _list_ends(graph: Graph, best: Ragged, odds: Doubles, max_words: int) -> _En
     is_needed = (rank_within_groups(stretch, -odds) == 0) & (best.lengths[owner] > max_words)
     inner = np.flatnonzero(((odds > -_BEAM) | is_needed) & (position < best.lengths[owner]))
     lattices, zeros = np.arange(graph.size), np.zeros(graph.size, np.int64)
-    columns = (
-        (lattices, owner[inner], lattices),
-        (graph.first_state[:-1], graph.next_state[best.values[inner]], graph.first_state[1:] - 1),
-        (zeros, position[inner], best.lengths),
-        (zeros, odds[inner], zeros),
-    )
-    lattice, state, position, odds = map(np.concatenate, columns)
+    lattice = np.concatenate([lattices, owner[inner], lattices])
     order = np.argsort(lattice, kind="stable")
-    first = np.searchsorted(lattice[order], np.arange(graph.size + 1))
-    return _Ends(first, state[order], position[order], odds[order])
+    states = graph.first_state[:-1], graph.next_state[best.values[inner]], graph.first_state[1:] - 1
+    return _Ends(
+        np.searchsorted(lattice[order], np.arange(graph.size + 1)),
+        np.concatenate(states)[order],
+        np.concatenate([zeros, position[inner], best.lengths])[order],
+        np.concatenate([zeros, odds[inner], zeros])[order],
+    )
 
 
 def _connect_ends(ends: _Ends, max_words: int) -> Graph:
