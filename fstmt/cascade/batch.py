@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstmt.cascade.results import Notice
+from fstmt.cascade.results import Notice, Result
 from fstmt.core.arrays import Array, Bools, Doubles, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.vocab import EPSILON, UNKNOWN
@@ -21,6 +21,8 @@ NO_ARC = -1  # in an arc map, the origin of an arc that comes from none
 # The attributes that the cascade itself reads. A stage may add others.
 START, END = "start", "end"  # the input tokens that a source arc stands for are those in `range(start, end)`
 START_TIME, END_TIME = "start time", "end time"  # in seconds, if the input was speech with times
+# In a chain, the first and the last token of the first system's input that an arc translates, or -1.
+FIRST_SOURCE, LAST_SOURCE = "first source token", "last source token"
 FORCED = "forced"  # a Forced
 CHOICE_COSTS = "choice costs"  # a cost for each outcome of the word-choice model
 DECODER_LABEL = "decoder label"  # what the decoder reads, where that is not the arc's word
@@ -35,6 +37,13 @@ class Forced(NamedTuple):
     source: str
     target: Sequence[str]
     is_locked: bool = False  # if so, no target stage may rewrite it, and no constraint may have it left out
+
+
+class Earlier(NamedTuple):
+    """What the systems before this one in a chain made of an input."""
+
+    result: Result  # with its source; its text is the line that this system reads
+    places: Sequence[range]  # for each of the input's tokens, the words of that source that it is part of
 
 
 class Attribute(NamedTuple):
@@ -61,6 +70,7 @@ class Batch:
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     notices: Sequence[tuple[int, Notice]] = ()  # each with its input's index
     has_rivals: bool = False  # whether a stage has given text other wordings, which compete like a lattice's paths
+    earlier: Sequence[Earlier] = ()  # in a chain, for each input
 
     @staticmethod
     def from_input(lattices: LatticeBatch, lines: Sequence[str | None]) -> "Batch":
@@ -110,14 +120,16 @@ class Batch:
 
         An arc that replaces a whole path has the path's first arc in `origin`, and its last in `last_origin`.
         """
-        maps = {} if last_origin is None else {END: last_origin, END_TIME: last_origin}
+        maps = {} if last_origin is None else dict.fromkeys((END, END_TIME, LAST_SOURCE), last_origin)
         attributes = {name: values.follow(maps.get(name, origin)) for name, values in self.attributes.items()}
         return replace(self, lattices=lattices, attributes=attributes)
 
     def take(self, indices: Sequence[int]) -> "Batch":
         """The inputs at these indices, without their notices."""
         lattices, origin = self.lattices.take(indices)
-        return replace(self.rewrite(lattices, origin), lines=[self.lines[index] for index in indices], notices=())
+        lines = [self.lines[index] for index in indices]
+        earlier = [self.earlier[index] for index in indices if self.earlier]
+        return replace(self.rewrite(lattices, origin), lines=lines, notices=(), earlier=earlier)
 
     def with_attribute(self, name: str, table: Any) -> "Batch":
         """The batch with an attribute that has the value `table[i]` on arc i."""

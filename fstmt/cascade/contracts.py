@@ -48,6 +48,31 @@ class SourceStage(Component):
         return ()
 
 
+class InputReader(SourceStage):
+    """Takes the tokeniser's place in a chain: it makes the model's lattices by running an earlier model."""
+
+    position: ClassVar[Position] = Position.INPUT
+    earlier: Model
+
+    def read(self, block: Sequence[str] | LatticeBatch, model: Model) -> Batch:
+        """Lattices of the model's source tokens. The batch's lines are their best paths as text."""
+        raise NotImplementedError
+
+    def get_texts(self, block: Sequence[str] | LatticeBatch, model: Model) -> list[str]:
+        """Those lines alone, for the model's memories to look up."""
+        raise NotImplementedError
+
+
+def list_models(model: Model) -> list[Model]:
+    """The models of the chain that this one ends, from the first to the last."""
+    return [*(each for reader in model.select(InputReader) for each in list_models(reader.earlier)), model]
+
+
+def get_sentence_reader(model: Model) -> Model:
+    """The first model of a chain that reads words rather than letters, and so can cut the input into sentences."""
+    return next((each for each in list_models(model) if not each.text.letters), model)
+
+
 class UnitSource(SourceStage):
     """Translates source phrases. The decoder matches one table; others add their translations by `translate_spans`."""
 

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from fstmt.cascade.batch import END, NO_ARC, START, STEP, TARGET_WORD, Batch
+from fstmt.cascade.batch import END, FIRST_SOURCE, LAST_SOURCE, NO_ARC, START, STEP, TARGET_WORD, Batch
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.links import compute_local_posteriors, find_word_sources, sort_by_position
 from fstmt.cascade.results import Options, Result
@@ -76,28 +76,34 @@ class Hypotheses:
             result = result._replace(confidences=confidences)
         if options.alignments:
             sources = self._word_sources.take(self._target_words[arcs]).to_lists()
-            source, typed = self._locate_source(path, self.batch.lines[owner])
+            source, typed = self.locate_source(path, owner)
             pairs = ((typed.get(arc, ()), words) for row, words in zip(sources, printed, strict=True) for arc in row)
             links = {(i, j) for source_words, words in pairs for i in source_words for j in words}
-            result = result._replace(source=source, links=sorted(links), source_times=self._time_words(source, typed))
+            earlier = self.search.source.batch.earlier
+            times = earlier[owner].result.source_times if earlier else self._time_words(source, typed)
+            result = result._replace(source=source, links=sorted(links), source_times=times)
         return result
 
     def _trace_tokens(self, path: Ints) -> list[tuple[str, list[int]]]:
-        arcs, (starts, ends) = path[self._target_words[path] != NO_ARC], self._spans
+        arcs, (starts, ends) = path[self._target_words[path] != NO_ARC], self._input_spans
         sources = self._word_sources.take(self._target_words[arcs]).to_lists()
         positions = ([position for arc in row for position in range(starts[arc], ends[arc])] for row in sources)
         return list(zip(self.batch.get_words(arcs), positions, strict=True))
 
-    def _locate_source(self, path: Ints, line: str | None) -> tuple[str, dict[int, list[int]]]:
+    def locate_source(self, path: Ints, owner: int) -> tuple[str, dict[int, list[int]]]:
         """The text that a path translates, and the words in it of each source arc that the path may have read."""
         source, steps = self.search.source.batch, self.batch.attributes[STEP].rows[path]
         read = self.search.derivations.inputs.take(np.unique(steps[steps != NO_ARC])).values
-        if line is None:
+        if (line := self.batch.lines[owner]) is None:
             arcs = sort_by_position(source, read)
             tokens = source.get_words(arcs)
             text = " ".join(filter(None, tokens))
             return text, dict(zip(arcs.tolist(), map(list, locate_tokens(tokens, text)), strict=True))
-        places, (starts, ends) = locate_tokens(self.search.model.text.source_tokens(line), line), self._spans
+        if source.earlier:
+            line, places = source.earlier[owner].result.source or "", source.earlier[owner].places
+        else:
+            places = locate_tokens(self.search.model.text.source_tokens(line), line)
+        starts, ends = self._input_spans
         words = {arc: list(chain.from_iterable(places[starts[arc] : ends[arc]])) for arc in read.tolist()}
         return line, words
 
@@ -121,6 +127,16 @@ class Hypotheses:
     @cached_property
     def _spans(self) -> list[list[int]]:
         return [self.search.source.batch.attributes[name].to_array(0).tolist() for name in (START, END)]
+
+    @cached_property
+    def _input_spans(self) -> list[list[int]]:
+        """Like `_spans`, but in a chain they count the tokens of the first system's input."""
+        source = self.search.source.batch
+        if not source.earlier:
+            return self._spans
+        first, last = (source.attributes[name].to_array(-1) for name in (FIRST_SOURCE, LAST_SOURCE))
+        low, high = np.minimum(first, last), np.maximum(first, last)  # a term's pivot words may have changed places
+        return [np.where(low < 0, np.maximum(high, 0), low).tolist(), (high + 1).tolist()]
 
     @cached_property
     def _total_costs(self) -> Doubles:

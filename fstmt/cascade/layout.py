@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate, chain
 
-from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.contracts import SourceStage, get_sentence_reader
 from fstmt.cascade.model import Model
 from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Options, Result
@@ -27,7 +27,8 @@ class Layout:
         self._plans: dict[int, LinePlan] = {}  # of the lines that are more than one plain sentence
         if isinstance(block, LatticeBatch):
             return
-        self._plans = {line: plan for line, plan in enumerate(map(model.derive(_build_planner).plan, block)) if plan}
+        planner = get_sentence_reader(model).derive(_build_planner)
+        self._plans = {line: plan for line, plan in enumerate(map(planner.plan, block)) if plan}
         if self._plans:
             own = [self._plans[line].sentences if line in self._plans else [text] for line, text in enumerate(block)]
             self.sentences = list(chain.from_iterable(own))

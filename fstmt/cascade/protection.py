@@ -44,20 +44,21 @@ class _CopyLiterals(SourceStage):
         words, offsets = batch.get_words(), batch.lattices.graph.arc_offsets.tolist()
         is_guarded = model.derive(find_faithful_units).is_guarded & model.units.translatable
         has_rules = any(component.position in _REWRITING for component in model.components)
-        copies, ranks = list[Forced](), list[int]()
-        copy_of, rank_of = np.full((2, len(words)), NO_ARC)
+        copies, copy_of = list[Forced](), np.full(len(words), NO_ARC)
+        is_literal, is_positional = np.zeros((2, len(words)), np.bool_)
         for index, line in lines:
-            positional, rank = set(line.positional_texts), 0
+            positional = set(line.positional_texts)
             for arc in range(offsets[index], offsets[index + 1]):
                 if (word := words[arc]) not in line.stand_ins:
                     continue
-                rank_of[arc] = len(ranks)
-                ranks.append(rank if word in positional else -1)
-                rank += word in positional
+                is_literal[arc], is_positional[arc] = True, word in positional
                 if has_rules or not is_guarded[model.source_vocab.ids.get(word, 0)]:
                     copy_of[arc] = len(copies)
                     copies.append(Forced(word, [word], is_locked=True))
-        batch = replace(batch, attributes={**batch.attributes, LITERAL: Attribute(np.array(ranks, int), rank_of)})
+        graph = batch.lattices.graph  # in a chain, it has many paths
+        ranks = np.where(is_positional, forward_costs(graph, is_positional)[graph.sources()], -1).astype(int)
+        literals = Attribute(ranks, np.where(is_literal, np.arange(len(words)), NO_ARC))
+        batch = replace(batch, attributes={**batch.attributes, LITERAL: literals})
         return batch.with_forced(copies, copy_of) if copies else batch
 
 
@@ -105,18 +106,20 @@ class _PathFinder:
     """Finds tokens of a line among its lattice's arcs, where earlier stages have left them as they were."""
 
     def __init__(self, batch: Batch, index: int) -> None:
-        self._graph, self._spellings = batch.lattices.graph, batch.lattices.vocab.spellings
-        self._arcs_at: dict[int, list[int]] = {}
+        self._graph, spellings = batch.lattices.graph, batch.lattices.vocab.spellings
+        self._has_positions = not batch.earlier  # in a chain, rival paths have the same tokens at other positions
+        self._arcs_at: dict[tuple[int, str], list[int]] = {}
         starts, ends = batch.attributes[START], batch.attributes[END]
         for arc in range(*self._graph.first_arc[self._graph.first_state[index : index + 2]].tolist()):
             if starts.rows[arc] >= 0 and ends.table[ends.rows[arc]] == (start := starts.table[starts.rows[arc]]) + 1:
-                self._arcs_at.setdefault(int(start), []).append(arc)
+                key = int(start) * self._has_positions, spellings[self._graph.label[arc]]
+                self._arcs_at.setdefault(key, []).append(arc)
 
     def find_paths(self, first: int, tokens: Sequence[str]) -> list[ArcPath]:
         """The paths that spell these tokens, which begin at position `first` of the line."""
         paths: list[ArcPath] = [()]
         for position, token in enumerate(tokens, first):
-            arcs = [arc for arc in self._arcs_at.get(position, ()) if self._spellings[self._graph.label[arc]] == token]
+            arcs = self._arcs_at.get((position * self._has_positions, token), ())
             paths = [(*path, arc) for path in paths for arc in arcs if not path or self._follows(path[-1], arc)]
         return paths
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURCHARGE, Attribute, Batch
-from fstmt.cascade.contracts import SourceStage, TargetStage
+from fstmt.cascade.contracts import InputReader, SourceStage, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.protection import list_source_stages
 from fstmt.core.arrays import Bools, Ints
@@ -42,6 +42,8 @@ class NumberedLines(list[str]):
 
 def tokenise_block(model: Model, block: Block) -> Batch:
     """Lines as lattices of the model's source tokens, each with a single path. Lattices stay as they are."""
+    if readers := model.select(InputReader):
+        return readers[0].read(block, model)
     if isinstance(block, LatticeBatch):
         return Batch.from_input(block, [None] * len(block))
     factors = []

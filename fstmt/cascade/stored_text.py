@@ -1,11 +1,12 @@
 """Results whose text was not searched for, such as those of a translation memory."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.contracts import InputReader, SourceStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Result
 from fstmt.cascade.source import Block
@@ -25,11 +26,17 @@ def apply_memories(model: Model, block: Block, results: list[Result]) -> list[Re
     """The results, with a stored translation in the place of each that has one. A lattice counts as its best path."""
     results = list(results)
     for memory in list_memories(model):
-        texts = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
+        texts = _get_source_texts(model, block)
         for index, stored in enumerate(map(memory.recall, texts)):
             if stored is not None and (fitted := _fit_layout(model, stored, texts[index])) is not None:
                 results[index] = fix_text(model, results[index], fitted)
     return results
+
+
+def _get_source_texts(model: Model, block: Block) -> Sequence[str]:
+    if readers := model.select(InputReader):
+        return readers[0].get_texts(block, model)
+    return [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
 
 
 def _fit_layout(model: Model, stored: str, line: str) -> str | None:

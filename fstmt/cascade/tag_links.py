@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
+from fstmt.cascade.contracts import get_sentence_reader
 from fstmt.cascade.faithful_units import list_own_translations
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.results import Result
@@ -48,7 +49,7 @@ def _link_sentence(model: Model, sentence: str, result: Result) -> Iterator[Toke
     if not needs_links(sentence):
         yield from [Token(0, len(text), [(0, len(sentence))], SYNTAX_WEIGHT)] * bool(text)
         return
-    source = model.text.source_tokens(sentence)
+    source = get_sentence_reader(model).text.source_tokens(sentence)
     words, links = _find_links(model, source, result)
     typed = locate_characters(source, sentence)
     found = [(place, row) for place, row in zip(locate_characters(words, text), links, strict=True) if place]

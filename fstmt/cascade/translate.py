@@ -23,7 +23,7 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
     layout = lay_out_speech(model, block, options) or Layout(model, block, options)
-    results = _translate_sentences(model, layout.sentences, layout.options, exact_states)
+    results = translate_sentences(model, layout.sentences, layout.options, exact_states)
     if layout.sentences is not block:
         results = apply_memories(model, layout.sentences, results)
         own = (results[first:end] for first, end in pairwise(layout.first_sentence))
@@ -31,7 +31,8 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     return apply_memories(model, block, results)
 
 
-def _translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
+def translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
+    """A result for each sentence of a block that has been laid out. Memories are not looked up."""
     fixed_stages, weighted_stages = split_source_stages(model)
     words = apply_stages(model, tokenise_block(model, block), fixed_stages)
     batch = apply_stages(model, words, weighted_stages)

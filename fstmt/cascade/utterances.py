@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fstmt.cascade.contracts import SourceStage, Utterances
+from fstmt.cascade.contracts import SourceStage, Utterances, list_models
 from fstmt.cascade.model import Model
 from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Options, Result
@@ -35,7 +35,8 @@ class SpeechLayout:
 
 def lay_out_speech(model: Model, block: Block, options: Options) -> SpeechLayout | None:
     """The layout of a block that one of the model's stages takes for speech, or else None."""
-    for stage in model.select(SourceStage):
-        if utterances := stage.cut_speech(block, model):
+    first = list_models(model)[0]
+    for stage in first.select(SourceStage):
+        if utterances := stage.cut_speech(block, first):
             return SpeechLayout(model, block, options, utterances)
     return None

@@ -15,6 +15,13 @@ from fstmt.core.errors import FstmtError
 def translate(
     model: Annotated[Path, typer.Argument(help="A model folder.")],
     inputs: Annotated[list[str] | None, typer.Argument(help="Files or folders.", show_default="stdin")] = None,
+    then: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="MODEL", help="Chain this model. Options apply to the last."),
+    ] = None,
+    then_weight: Annotated[
+        float | None, typer.Option(min=0, help="The weight of an earlier model's score.", show_default="2")
+    ] = None,
     format: Format = None,
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
@@ -55,6 +62,7 @@ def translate(
     cluster: ClusterAddress = None,
 ) -> None:
     """Translate text, speech or subtitles. Prints a line for each input, in order; fills in a PO or XLIFF file."""
+    from fstmt.cascade.contracts import list_models
     from fstmt.cascade.results import Options
     from fstmt.cli.documents import fill_document, has_document, open_output, write_output
     from fstmt.cli.translate_files import OutputLayout, read_inputs, translate_blocks
@@ -64,6 +72,8 @@ def translate(
 
     if rescore_weight is not None and rescore is None:
         raise FstmtError("--rescore-weight needs --rescore")
+    if then_weight is not None and not then:
+        raise FstmtError("--then-weight needs --then")
     if max_states is not None and not exact:
         raise FstmtError("--max-states needs --exact")
     options = Options(
@@ -80,7 +90,10 @@ def translate(
         raise FstmtError("-o is for PO and XLIFF files and for subtitles; redirect other output with >")
     also_read = [*(glossary or []), *(memory or []), rescore, symbols]
     destination = open_output(inputs, output, also_read, encoding, is_document)
-    system = add_user_files(load(model), grammar or [], glossary or [], memory or [], encoding)
+    system = load(model)
+    for later in then or ():
+        system = (system @ load(later)).with_weights({} if then_weight is None else {"pivot": then_weight})
+    system = add_user_files(system, grammar or [], glossary or [], memory or [], encoding)
     if transcript:
         system = system.with_transcripts()
     if protect is not None or is_document:
@@ -104,7 +117,7 @@ def translate(
         )
         write_output(text.encode(), destination)
         return
-    blocks = read_inputs(inputs, format, reading, system.model)
+    blocks = read_inputs(inputs, format, reading, list_models(system.model)[0])
     with open_workers(threads, cluster) as workers:
         for lines in translate_blocks(system, blocks, options, layout, workers):
             print_lines(lines)

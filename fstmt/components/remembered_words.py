@@ -44,7 +44,8 @@ class RememberedWords(SourceStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         assert model.text.letters
         graph = batch.lattices.graph
-        best = graph.labels() if batch.is_text else path_labels(graph, best_paths(graph, batch.lattices.costs()))
+        has_one_path = batch.is_text and not batch.earlier
+        best = graph.labels() if has_one_path else path_labels(graph, best_paths(graph, batch.lattices.costs()))
         words = batch.lattices.vocab.decode(best)
         keys = _hash_words(words)
         first, end = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, overload
 
-from fstmt.cascade.contracts import TargetStage
+from fstmt.cascade.contracts import TargetStage, list_models
 from fstmt.cascade.model import Component, Model, check_weight
 from fstmt.cascade.results import Options, Result, check_list_size
 from fstmt.cascade.source import Block
@@ -65,7 +65,7 @@ class System(PicklableWithoutCaches):
     @property
     def languages(self) -> tuple[str, str]:
         """The tags of the source and the target language, blank where training was not told them."""
-        return self.model.languages
+        return list_models(self.model)[0].languages[0], self.model.languages[1]
 
     @property
     def components(self) -> Mapping[str, Component]:
@@ -112,14 +112,16 @@ class System(PicklableWithoutCaches):
         """A system that takes text for speech: in any case, with or without marks, and with any number of sentences."""
         from fstmt.components.speech.preprocess import accept_transcripts
 
-        return self._with_model(accept_transcripts(self.model))
+        return self._with_first_model(accept_transcripts)
 
     def with_protection(self, protect: bool = True) -> "System":
         """A system that protects placeholders, tags, layout and numbers, or that reads them all as ordinary text."""
-        text = self.model.text
-        return self._with_model(
-            replace(self.model, text=replace(text, settings=replace(text.settings, protect=protect)))
-        )
+        from fstmt.components.chain.earlier_system import change_each_model
+
+        def change(model: Model) -> Model:
+            return replace(model, text=replace(model.text, settings=replace(model.text.settings, protect=protect)))
+
+        return self._with_model(change_each_model(self.model, change))
 
     def with_mbr(self, nbest: int | None = None) -> "System":
         """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""
@@ -142,11 +144,19 @@ class System(PicklableWithoutCaches):
 
         return self._with_model(add_grammar(self.model, Grammar.of(grammar, **options), first))
 
-    def __matmul__(self, grammar: Any) -> "System":
-        return self.with_grammar(grammar, place="target")
+    def then(self, later: "System") -> "System":
+        """A chain, in which `later` translates this system's lattices. Its other methods change the last system."""
+        from fstmt.components.chain.earlier_system import chain_models
+
+        if self.exact_states:
+            raise FstmtError("exact search gives no lattice, so only the last system of a chain can use it")
+        return later._with_model(chain_models(self.model, later.model))
+
+    def __matmul__(self, later: Any) -> "System":
+        return self.then(later) if isinstance(later, System) else self.with_grammar(later, place="target")
 
     def __rmatmul__(self, grammar: Any) -> "System":
-        return self.with_grammar(grammar, first=True, place="source")
+        return self._with_first_model(lambda model: System(model).with_grammar(grammar, True, place="source").model)
 
     def __or__(self, grammar: Any) -> "System":
         return self.with_grammar(grammar, place="units")
@@ -158,14 +168,15 @@ class System(PicklableWithoutCaches):
         from fstmt.components.glossary import add_glossary
         from fstmt.system.user_files import read_glossary
 
-        return self._with_model(add_glossary(self.model, read_glossary(terms, forbidden, encoding, self.languages)))
+        glossary = read_glossary(terms, forbidden, encoding, self.model.languages)
+        return self._with_model(add_glossary(self.model, glossary))
 
     def with_memory(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
         """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""
         from fstmt.components.memory import add_to_memory
         from fstmt.system.user_files import read_memory
 
-        return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.languages)))
+        return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.model.languages)))
 
     def _with_second_pass(self, stage: TargetStage) -> "System":
         """The first stage that is added after tuning widens the search, so that it has rivals to choose from."""
@@ -173,6 +184,12 @@ class System(PicklableWithoutCaches):
         if all(earlier.is_tuned for earlier in model.select(TargetStage)):
             model = replace(model, search=model.search.widened(model.mbr.widening))
         return self._with_model(model.with_component(stage))
+
+    def _with_first_model(self, change: Callable[[Model], Model]) -> "System":
+        """A change to how the input is read, which in a chain is the first system's business."""
+        from fstmt.components.chain.earlier_system import change_first_model
+
+        return self._with_model(change_first_model(self.model, change))
 
     def _with_model(self, model: Model) -> "System":
         system = copy(self)
@@ -269,7 +286,8 @@ class System(PicklableWithoutCaches):
         from fstmt.system.subtitles.sources import SubtitleWriter, choose_default_format
 
         run, to = partial(self.run, threads=threads, cluster=cluster), to or choose_default_format(source, format)
-        return SubtitleWriter(self.model, run, self.warning_log, to, max_chars).translate(source, format, read_options)
+        reader = list_models(self.model)[0]
+        return SubtitleWriter(reader, run, self.warning_log, to, max_chars).translate(source, format, read_options)
 
     def stream(
         self, symbols: "GivenSymbols | None" = None, frame_seconds: float | None = None, *, lookahead: int = 2

@@ -43,6 +43,13 @@ class Sentence(str):
         sentence.literals, sentence.escapes, sentence.needs_links = literals, escapes, needs_links
         return sentence
 
+    def mark_translation(self, text: str) -> "Sentence":
+        """A translation of this sentence as a sentence with the same literals, for a further system to read."""
+        known = sorted({*self.literal_texts, *self.escapes.values()}, key=len, reverse=True)
+        found = re.finditer("|".join(map(re.escape, known)), text) if known else ()
+        literals = [Literal(*at.span(), at[0] in self._positional_counts) for at in found if at[0] in self.stand_ins]
+        return Sentence.of(text, literals, self.escapes, self.needs_links)
+
     @cached_property
     def literal_texts(self) -> list[str]:
         return [self[start:end] for start, end, _ in self.literals]

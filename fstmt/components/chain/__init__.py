@@ -1,0 +1,1 @@
+"""Chains of systems, in which each reads the lattice of translations that the one before it wrote."""
