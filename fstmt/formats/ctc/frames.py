@@ -6,7 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints
 from fstmt.core.errors import FstmtError
-from fstmt.core.jit import kernel
+from fstmt.core.jit import inline, kernel
 from fstmt.formats.ctc.symbols import BLANK, Symbols
 
 _SCORE_KINDS = ("auto", "log", "probability", "cost")
@@ -49,7 +49,7 @@ class FrameReader:
             problem = "NaN" if np.isnan(frames[bad]).any() else "a score that is out of range"
             raise FstmtError(f"frame {self.frames_read + bad:,} holds {problem}")
         if not len(self.symbol_in_column) and (is_real := winners != _PADDING).any():
-            self.symbol_in_column = self._assign_columns(values, winners[is_real])
+            self.symbol_in_column = self._assign_columns(values[is_real], winners[is_real])
         if len(self.symbol_in_column) not in (0, frames.shape[1]):
             raise FstmtError(f"these frames have {frames.shape[1]:,} columns, and the earlier ones had not")
         self.frames_read += len(frames)
@@ -81,23 +81,31 @@ def _convert_to_costs(values: Floats, kind: int, winners: Ints) -> int:
     is a batch's padding.
     """
     for frame in range(len(values)):
-        row, lowest, total = values[frame], np.inf, 0.0
-        for value in row:
-            lowest, total = min(lowest, value), total + value
-        is_probability = kind == _PROBABILITY or (kind == _AUTO and lowest >= 0 and abs(total - 1) < _SUM_TOLERANCE)
-        best, worst = np.float32(np.inf), np.float32(-np.inf)
+        row, lowest, total = values[frame], np.float32(np.inf), np.float32(0)
         for column in range(len(row)):
-            cost = row[column] = -np.log(row[column]) if is_probability else row[column] * (1 if kind == _COST else -1)
-            if not cost > -np.inf:
-                return frame
-            if cost < best:
-                best, winners[frame] = cost, column
-            worst = max(worst, cost)
-        if best == worst:
+            row[column] = -row[column] if kind == _COST else row[column]
+            lowest, total = min(lowest, row[column]), total + row[column]
+        if not total < np.inf or (kind == _PROBABILITY and lowest < 0):
+            return frame
+        winner = winners[frame] = _find_largest(row)
+        if row[winner] == lowest:
             winners[frame] = _PADDING
+        elif kind == _PROBABILITY or (kind == _AUTO and lowest >= 0 and abs(total - 1) < _SUM_TOLERANCE):
+            for column in range(len(row)):
+                row[column] = np.log(row[column])
+        best = row[winner]
         for column in range(len(row)):
-            row[column] = 0 if best == worst else row[column] - best
+            row[column] = best - row[column]
     return len(values)
+
+
+@inline
+def _find_largest(row: Floats) -> int:
+    place, largest = 0, row[0]
+    for column in range(len(row)):
+        if row[column] > largest:
+            place, largest = column, row[column]
+    return place
 
 
 @kernel

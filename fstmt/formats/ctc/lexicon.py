@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from fstmt.core.arrays import Array, Longs, Records
+from fstmt.core.hash_table import VACANT
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import END, EPSILON, FIRST_WORD, UNKNOWN
 from fstmt.formats.ctc.symbols import Symbols, encode_letters, fold_spelling
@@ -19,7 +20,8 @@ LETTER_BITS = 0xFFFFFFFF  # of a trie's edge; the rest is its parent
 MAX_HOMOGRAPHS = 3
 
 # `lookahead` is the least unigram cost of a word at or below the node. The node's own words are `first:first + count`.
-NODE = np.dtype([("lookahead", "f4"), ("first", "i4"), ("count", "i4")])
+# `next_letters` has a bit for each child's letter, modulo 32, which saves most look-ups that would fail.
+NODE = np.dtype([("lookahead", "f4"), ("first", "i4"), ("count", "i4"), ("next_letters", "u4")])
 # A word is one of the LM's tokens, or two that are written as one, such as `dog` and `'s`.
 WORD = np.dtype([("token", "i4"), ("second_token", "i4")])
 
@@ -114,6 +116,8 @@ def _describe_nodes(trie: Trie, word_nodes: Array, costs: Array) -> Records:
     """The NODE records, for words that are sorted by node and then by cost."""
     nodes, counts = np.zeros(trie.nodes, NODE), np.bincount(word_nodes, minlength=trie.nodes)
     nodes["first"], nodes["count"] = np.cumsum(counts) - counts, np.minimum(counts, MAX_HOMOGRAPHS)
+    edges = trie.edges[trie.edges != VACANT]
+    np.bitwise_or.at(nodes["next_letters"], edges >> 32, (1 << (edges & 31)).astype(np.uint32))
     lookahead = np.full(trie.nodes, costs.max(initial=0), np.float32)
     while len(word_nodes):
         np.minimum.at(lookahead, word_nodes, costs)

@@ -14,11 +14,11 @@ class CtcSettings(NamedTuple):
     acoustic_scale: float = 1.0
     lm_scale: float = 1.0
     word_cost: float = -1.0
-    letter_cost: float = 1.5  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
-    boundary_cost: float = 12.0  # the acoustic cost of a word boundary with no delimiter, or of a pause inside a word
+    letter_cost: float = 1.0  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
+    boundary_cost: float = 8.0  # the acoustic cost of a word boundary with no delimiter, or of a pause inside a word
     beam: float = 12.0
-    lattice_beam: float = 8.0
-    symbol_beam: float = 10.0  # as an acoustic cost
+    lattice_beam: float = 6.0
+    symbol_beam: float = 9.0  # as an acoustic cost
     max_symbols: int = 10  # in a frame, beside the blank
     max_tokens: int = 64
 

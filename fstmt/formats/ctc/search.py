@@ -23,9 +23,8 @@ from fstmt.formats.ctc.records import (
     Workspace,
 )
 from fstmt.formats.ctc.symbols import BLANK, CONTINUES, STARTS, Symbols, encode_letters
-from fstmt.formats.ctc.token_passing import ARCS_PER_TOKEN, search_frames
+from fstmt.formats.ctc.token_passing import ARCS_PER_TOKEN, end_utterance, search_frames
 from fstmt.formats.ctc.token_sets import make_token_set
-from fstmt.formats.ctc.word_ends import allow_sentence_end
 
 
 class WordArcs(NamedTuple):
@@ -96,7 +95,7 @@ class FrameSearch:
 
     def finish(self) -> int:
         """End the utterance, and return its final state."""
-        return allow_sentence_end(self.work, self.space.lexicon.network, self.space.settings)
+        return end_utterance(self.work, self.space.lexicon.network, self.space.settings)
 
     def get_best_state(self) -> int:
         """The state after the last whole word of the best path."""
@@ -119,8 +118,10 @@ class FrameSearch:
     def _spell(self, arcs: Records) -> WordArcs:
         known = self.space.lexicon.words
         words = ["" if word <= NO_WORD else known[word] for word in arcs["word"].tolist()]
-        for index in np.flatnonzero(arcs["word"] == UNKNOWN_WORD).tolist():
-            words[index] = self._spell_unknown(*arcs[["node", "exit", "end"]][index].tolist())
+        if len(unknown := np.flatnonzero(arcs["word"] == UNKNOWN_WORD)):
+            places = (arcs[name][unknown].tolist() for name in ("node", "exit", "end"))
+            for index, *place in zip(unknown, *places, strict=True):
+                words[index] = self._spell_unknown(*place)
         return WordArcs(arcs, words)
 
     def _spell_unknown(self, node: int, exit: int, end: int) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Longs, Record, Records
+from fstmt.core.arrays import Floats, Record, Records
 from fstmt.core.jit import inline, kernel
 from fstmt.core.trie import NO_NODE, find_child
 from fstmt.formats.ctc.lexicon import LETTER_BITS, MAX_HOMOGRAPHS, SPACE, Network
@@ -23,6 +23,20 @@ def search_frames(
 
     A sentence may end once no letter has won for `pause` frames.
     """
+    return _search_frames(costs, work, spellings, network, settings, pause)
+
+
+@kernel
+def end_utterance(work: Workspace, network: Network, settings: CtcSettings) -> int:
+    """End every token's word and sentence, and return the lattice's final state."""
+    return allow_sentence_end(work, network, settings)
+
+
+@inline
+def _search_frames(
+    costs: Floats, work: Workspace, spellings: Spellings, network: Network, settings: CtcSettings, pause: int
+) -> int:
+    """The loop is inlined so that it does not count references to every array in every frame."""
     progress = work.progress[0]
     for frame in range(len(costs)):
         if progress.arcs + ARCS_PER_TOKEN * settings.max_tokens > len(work.arcs):
@@ -110,8 +124,9 @@ def _read_symbol(
     node, exit, letters = token.node if token.exit == NONE else NO_NODE, token.exit, _count_letters(spellings, symbol)
     length, needs_space = token.length + letters, spellings.starts_word[symbol] and not is_first
     if needs_space and node != NO_NODE and network.edges[node] & LETTER_BITS != SPACE:
-        node, length = find_child(network.edges, node, SPACE), length + _SPACE_LENGTH
-    node = _follow_letters(network.edges, node, spellings, symbol)
+        node, length = _follow_letter(network, node, SPACE), length + _SPACE_LENGTH
+    for position in range(spellings.letters.offsets[symbol], spellings.letters.offsets[symbol + 1]):
+        node = _follow_letter(network, node, spellings.letters.values[position])
     if node != NO_NODE:
         estimate = network.nodes[node].lookahead
     elif rank == 0 and not needs_space:
@@ -152,8 +167,7 @@ def _count_letters(spellings: Spellings, symbol: int) -> int:
 
 
 @inline
-def _follow_letters(edges: Longs, node: int, spellings: Spellings, symbol: int) -> int:
-    for position in range(spellings.letters.offsets[symbol], spellings.letters.offsets[symbol + 1]):
-        if node != NO_NODE:
-            node = find_child(edges, node, spellings.letters.values[position])
-    return node
+def _follow_letter(network: Network, node: int, letter: int) -> int:
+    if node == NO_NODE or not network.nodes[node].next_letters >> (letter & 31) & 1:
+        return NO_NODE
+    return find_child(network.edges, node, letter)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fstmt.core.arrays import Record
-from fstmt.core.jit import inline, kernel
+from fstmt.core.jit import inline
 from fstmt.core.trie import get_root
 from fstmt.core.vocab import END, EPSILON, UNKNOWN
 from fstmt.formats.ctc.lexicon import Network
@@ -25,10 +25,12 @@ def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: 
     lookahead = settings.lm_scale * network.nodes[root].lookahead
     for index in range(work.progress[0].tokens):
         token = work.tokens[index]
-        if token.cost + settings.word_cost + lookahead >= cutoff or is_between_words(token, network):
-            continue
         node = network.nodes[token.node]
         is_known = token.exit == NONE and node.count > 0
+        least = 0.0 if is_known else network.unknown_lookahead + settings.letter_cost * token.length
+        bound = token.cost + settings.lm_scale * least + settings.word_cost + lookahead
+        if bound >= cutoff or is_between_words(token, network):
+            continue
         for rank in range(node.count if is_known else 1):
             word = node.first + rank if is_known else UNKNOWN_WORD
             lm_state, lm_cost = follow_label(rows, token.lm_state, network.words[word].token if is_known else UNKNOWN)
@@ -47,7 +49,7 @@ def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: 
                 ended.priority = ended.cost + lookahead
 
 
-@kernel
+@inline
 def allow_sentence_end(work: Workspace, network: Network, settings: CtcSettings) -> int:
     """At a pause, add the tokens that end their word here, and one that ends the sentence. Returns that one's state.
 
