@@ -1,6 +1,6 @@
 """Other CTC decoders, as a script for whichever Python has them: PEER LOGPROBS VOCAB ARPA WORDS.
 
-It prints JSON: the transcripts, and the CPU seconds of decoding alone. It exits with MISSING if the peer is not there.
+It prints JSON: the transcripts and the CPU seconds of decoding alone, or null if the peer is not installed.
 """
 
 import json
@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-MISSING = 3
+# Chosen on the dev set, where narrower beams than these cost accuracy. Its LM's scores are in base 10.
+FLASHLIGHT = {"beam_size": 100, "beam_size_token": 10, "beam_threshold": 14, "lm_weight": 2.0, "word_score": 0.0}
 
 Recogniser = Callable[[Any], str]
 
@@ -47,7 +48,6 @@ def build_flashlight(symbols: list[str], arpa: str, words: list[str]) -> Recogni
     return recognise
 
 
-FLASHLIGHT = {"beam_size": 100, "beam_size_token": 10, "beam_threshold": 20, "lm_weight": 2.0, "word_score": 0.0}
 PEERS = {"pyctcdecode": build_pyctcdecode, "flashlight-text": build_flashlight}
 
 
@@ -56,7 +56,8 @@ def main(peer: str, logprobs: str, vocab: str, arpa: str, words: str) -> None:
     try:
         recognise = PEERS[peer](sorted(numbers, key=numbers.get), arpa, Path(words).read_text("utf-8").split())
     except ImportError:
-        sys.exit(MISSING)
+        print("null")
+        return
     matrices = [np.ascontiguousarray(frames, np.float32) for frames in np.load(logprobs).values()]
     started = time.process_time()
     transcripts = list(map(recognise, matrices))

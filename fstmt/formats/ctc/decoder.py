@@ -19,7 +19,7 @@ from fstmt.fst.lattice import Lattice, LatticeBatch
 FRAME_SECONDS = 0.02  # wav2vec2's
 CHUNK_FRAMES = 2000  # a longer utterance is settled a chunk at a time
 _SETTLING_SECONDS = 5.0
-_PAUSE_SECONDS = 0.4  # a sentence may end after such a silence
+_PAUSE_SECONDS = 0.2  # a sentence may end after such a silence
 
 
 class TimedWord(NamedTuple):

@@ -15,7 +15,7 @@ class CtcSettings(NamedTuple):
     lm_scale: float = 1.0
     word_cost: float = -1.0
     letter_cost: float = 1.0  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
-    boundary_cost: float = 8.0  # the acoustic cost of a word boundary with no delimiter, or of a pause inside a word
+    boundary_cost: float = 8.0  # the acoustic cost of a word boundary with no delimiter, or of a long pause in a word
     beam: float = 12.0
     lattice_beam: float = 6.0
     symbol_beam: float = 9.0  # as an acoustic cost

@@ -23,7 +23,7 @@ from fstmt.formats.ctc.records import (
     Workspace,
 )
 from fstmt.formats.ctc.symbols import BLANK, CONTINUES, STARTS, Symbols, encode_letters
-from fstmt.formats.ctc.token_passing import ARCS_PER_TOKEN, end_utterance, search_frames
+from fstmt.formats.ctc.token_passing import ARCS_PER_TOKEN, LONG_PAUSE, end_utterance, search_frames
 from fstmt.formats.ctc.token_sets import make_token_set
 
 
@@ -60,7 +60,7 @@ class FrameSearch:
         self.space, settings, network = space, space.settings, space.lexicon.network
         tokens, room = settings.max_tokens, 4 * ARCS_PER_TOKEN * settings.max_tokens
         self.work = Workspace(
-            np.array([(0, 1, 0, 1, space.pause, 0)], PROGRESS),
+            np.array([(0, 1, 0, 1, LONG_PAUSE * space.pause, 0)], PROGRESS),
             np.zeros(tokens, TOKEN),
             np.empty(room, ARC),
             np.empty(room, STATE),

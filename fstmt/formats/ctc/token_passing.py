@@ -12,6 +12,7 @@ from fstmt.formats.ctc.token_sets import find_token, take_survivors
 from fstmt.formats.ctc.word_ends import allow_sentence_end, end_words, is_between_words
 
 ARCS_PER_TOKEN = 5 * MAX_HOMOGRAPHS + 2  # the most that a frame adds, with a pause and the last word after it
+LONG_PAUSE = 3  # times the short one; a word is unlikely to go on after it
 _SPACE_LENGTH = 10  # a space counts as so many letters of an unknown word, which should rather end there
 
 
@@ -21,7 +22,7 @@ def search_frames(
 ) -> int:
     """Pass the tokens through the frames. Returns how many it did, which is not all if the arcs need more room.
 
-    A sentence may end once no letter has won for `pause` frames.
+    A word and its sentence may end once no letter has won for `pause` frames.
     """
     return _search_frames(costs, work, spellings, network, settings, pause)
 
@@ -29,7 +30,7 @@ def search_frames(
 @kernel
 def end_utterance(work: Workspace, network: Network, settings: CtcSettings) -> int:
     """End every token's word and sentence, and return the lattice's final state."""
-    return allow_sentence_end(work, network, settings)
+    return allow_sentence_end(work, network, settings, 0.0)
 
 
 @inline
@@ -48,8 +49,9 @@ def _search_frames(
             _pass_tokens(work, count, spellings, network, settings)
         progress.frame += 1
         progress.silence = 0 if _count_letters(spellings, best) else progress.silence + 1
-        if progress.silence == pause:
-            allow_sentence_end(work, network, settings)
+        if progress.silence == pause or progress.silence == LONG_PAUSE * pause:
+            cost_inside = 0.0 if progress.silence == pause else settings.acoustic_scale * settings.boundary_cost
+            allow_sentence_end(work, network, settings, cost_inside)
     return len(costs)
 
 

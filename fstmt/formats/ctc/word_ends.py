@@ -50,10 +50,10 @@ def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: 
 
 
 @inline
-def allow_sentence_end(work: Workspace, network: Network, settings: CtcSettings) -> int:
+def allow_sentence_end(work: Workspace, network: Network, settings: CtcSettings, cost_inside: float) -> int:
     """At a pause, add the tokens that end their word here, and one that ends the sentence. Returns that one's state.
 
-    A token that stays inside a word pays for the missing boundary.
+    A token that stays inside a word pays `cost_inside`.
     """
     progress, root, ends = work.progress[0], get_root(network.edges), work.word_ends
     end_words(work, network, settings, np.inf)
@@ -65,8 +65,8 @@ def allow_sentence_end(work: Workspace, network: Network, settings: CtcSettings)
             lm_cost = 0.0 if is_empty else follow_label(network.lm.rows, token.lm_state, END)[1]
             _add_arc(work, token, state, NO_WORD, lm_cost, token.cost + settings.lm_scale * lm_cost, settings)
         else:
-            token.cost += settings.acoustic_scale * settings.boundary_cost
-            token.priority += settings.acoustic_scale * settings.boundary_cost
+            token.cost += cost_inside
+            token.priority += cost_inside
         work.successors.tokens[index] = token
     restarted = work.successors.tokens[progress.tokens + ends.fill[0].size]
     _begin_word(restarted, state, network.lm.start, root, BLANK)

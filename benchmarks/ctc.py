@@ -1,0 +1,108 @@
+"""From wav2vec2's posteriors to translations, beside two decoders that only recognise.
+
+The peers are run by the Python that FSTMT_PEER_PYTHON names, or else by this one, and left out if it lacks them.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from benchmarks import ctc_peers
+from benchmarks.measure import DATA, Row, run, scaled
+from benchmarks.tasks import SCRATCH, bleu, trained_on_raw_text, translated
+from fstmt import load
+from fstmt.core.lines import read_lines
+from fstmt.core.vocab import Vocab
+from fstmt.ngram.arpa import write_arpa
+from fstmt.ngram.estimate import NgramSettings, estimate
+
+TASK, CTC = "CTC multi30k en-fr", DATA / "ctc"
+TEST, SYMBOLS = CTC / "test.logprobs.npz", CTC / "vocab.json"
+RUNS = 3  # of each decoder, whose quickest counts
+FRAMES_IN_AN_HOUR = 180_000
+
+
+class Recognition(NamedTuple):
+    transcripts: list[str]
+    seconds: float  # with the models and the matrices in memory
+    command_seconds: float
+
+
+def split_words(text: str) -> list[str]:
+    """Words as the recogniser spells them: in capitals, without marks, and split at hyphens."""
+    return re.findall(r"[A-Z0-9']+", text.upper())
+
+
+def word_error_rate(transcripts: list[str]) -> float:
+    references = list(map(split_words, read_lines(CTC / "test.en")))
+    errors = sum(map(Levenshtein.distance, map(split_words, transcripts), references))
+    return 100 * errors / sum(map(len, references))
+
+
+def time_fstmt(model: Path) -> tuple[list[str], float, float]:
+    """The best paths, and the seconds for the lattices and for all. The dev set first loads kernels and indexes."""
+    system, matrices = load(model), list(np.load(TEST).values())
+    decoder = system.ctc_decoder(SYMBOLS)
+    system.translate(decoder.lattices(np.load(CTC / "dev.logprobs.npz").values()), threads=1)
+    started = time.process_time()
+    lattices = decoder.lattices(matrices)
+    recognised = time.process_time()
+    system.translate(lattices, threads=1)
+    seconds = scaled(recognised - started), scaled(time.process_time() - started)
+    return [" ".join(best.words) for best in lattices.best()], *seconds
+
+
+def write_peers_lm() -> tuple[Path, Path]:
+    """A Kneser-Ney trigram model of the training source, and its words."""
+    arpa, words = SCRATCH / "source.arpa", SCRATCH / "source.words"
+    lines = map(split_words, read_lines(DATA / "multi30k/raw/train.en.gz"))
+    sentences = [[word for word in line if not re.search(r"\d", word)] for line in lines]
+    vocab = Vocab.by_frequency(sentences)
+    write_arpa(arpa, estimate(vocab.encode(sentences), len(vocab), NgramSettings(order=3)), vocab)
+    words.write_text("\n".join(vocab.words), "utf-8")
+    return arpa, words
+
+
+def run_peer(peer: str, lm: tuple[Path, Path]) -> Recognition | None:
+    python = os.environ.get("FSTMT_PEER_PYTHON", sys.executable)
+    done = run(python, "-P", ctc_peers.__file__, peer, TEST, SYMBOLS, *lm)
+    found = json.loads(done.output)
+    return found and Recognition(found["transcripts"], scaled(found["seconds"]), done.seconds)
+
+
+def hour_rows(model: Path) -> Iterator[Row]:
+    hour, frames = SCRATCH / "hour.npy", np.concatenate(list(np.load(TEST).values()))
+    np.save(hour, np.resize(frames, (FRAMES_IN_AN_HOUR, frames.shape[1])))
+    done = translated(model, hour, "--symbols", SYMBOLS)
+    yield Row(TASK, "an hour as one matrix: CPU seconds", done.seconds)
+    yield Row(TASK, "an hour as one matrix: peak MB", done.megabytes)
+
+
+def rows() -> Iterator[Row]:
+    model, lm = trained_on_raw_text(), write_peers_lm()
+    command = min((translated(model, TEST, "--symbols", SYMBOLS) for _ in range(RUNS)), key=lambda done: done.seconds)
+    transcripts, recognition, seconds = min((time_fstmt(model) for _ in range(RUNS)), key=lambda timed: timed[2])
+    wer = word_error_rate(transcripts)
+    yield Row(TASK, "BLEU", bleu(command.output, [CTC / "test.fr"], "13a"), "pyctcdecode's 50 best", 45.6)
+    yield Row(TASK, "WER, best path", wer, "greedy", word_error_rate(list(read_lines(CTC / "test.greedy.en"))))
+    yield Row(TASK, "CPU ms, posteriors to lattices", 1000 * recognition)
+    yield Row(TASK, "CPU ms, posteriors to translations", 1000 * seconds)
+    for peer in ctc_peers.PEERS:
+        if not (runs := list(filter(None, (run_peer(peer, lm) for _ in range(RUNS))))):
+            print(f"{peer} is not installed; name a Python that has it in FSTMT_PEER_PYTHON", file=sys.stderr)
+            continue
+        theirs, count = min(runs, key=lambda each: each.seconds), len(transcripts)
+        yield Row(TASK, "WER, best path", wer, peer, word_error_rate(theirs.transcripts))
+        yield Row(
+            TASK, "utterances per CPU second; the peer only recognises", count / seconds, peer, count / theirs.seconds
+        )
+        yield Row(TASK, "CPU seconds, with start-up and loading", command.seconds, peer, theirs.command_seconds)
+    yield from hour_rows(model)
