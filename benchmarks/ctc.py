@@ -101,8 +101,6 @@ def rows() -> Iterator[Row]:
             continue
         theirs, count = min(runs, key=lambda each: each.seconds), len(transcripts)
         yield Row(TASK, "WER, best path", wer, peer, word_error_rate(theirs.transcripts))
-        yield Row(
-            TASK, "utterances per CPU second; the peer only recognises", count / seconds, peer, count / theirs.seconds
-        )
+        yield Row(TASK, "utterances per CPU second", count / seconds, f"{peer}, no translation", count / theirs.seconds)
         yield Row(TASK, "CPU seconds, with start-up and loading", command.seconds, peer, theirs.command_seconds)
     yield from hour_rows(model)

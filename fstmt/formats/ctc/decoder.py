@@ -10,7 +10,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.formats.ctc.frames import FrameReader, check_matrix
 from fstmt.formats.ctc.lexicon import Lexicon
 from fstmt.formats.ctc.records import NO_WORD, CtcSettings
-from fstmt.formats.ctc.search import FrameSearch, SearchSpace, WordArcs
+from fstmt.formats.ctc.search import FrameSearch, SearchSpace
 from fstmt.formats.ctc.symbols import Symbols
 from fstmt.formats.lattice_builder import Location, RawLattices, build_lattice_batch
 from fstmt.formats.source_lm import SourceLm
@@ -89,14 +89,19 @@ class CtcDecoder:
     def search(self, chunks: Iterable[Array], location: Location) -> RawLattices:
         """The lattice of an utterance that comes in chunks of frames."""
         reader, search = FrameReader(self.space.symbols, self.scores), FrameSearch(self.space)
-        pieces = []
+        pieces, final = [], 0
         for chunk in chunks:
             if search.frames:
                 cut = search.find_cut(round(_SETTLING_SECONDS / self.frame_seconds))
-                pieces.append(search.list_lattice(cut))
+                pieces.append(search.list_lattice(cut, final))
+                final = pieces[-1].arcs["next_state"].max(initial=final)
                 search.settle(cut)
             search.advance(reader.compute_costs(chunk))
-        (arcs, words), final = _join_pieces([*pieces, search.list_lattice(search.finish())])
+        arcs, words = search.list_lattice(search.finish(), final)
+        if pieces:
+            arcs = np.concatenate([*(piece.arcs for piece in pieces), arcs])
+            words = [*(word for piece in pieces for word in piece.words), *words]
+        final = arcs["next_state"].max()
         settings, shapes = self.space.settings, np.array([[final + 1, len(words), 0, final]])
         costs = {"acoustic": arcs["acoustic"], "lm": arcs["lm"]}
         weights = {"acoustic": settings.acoustic_scale, "lm": settings.lm_scale, "words": settings.word_cost}
@@ -141,18 +146,3 @@ class CtcStream:
         arcs, words = self._search.list_best_path(state)
         starts, ends = ((arcs[edge] * self._decoder.frame_seconds).tolist() for edge in ("start", "end"))
         return [each for each in map(TimedWord, words, starts, ends) if each.word]
-
-
-def _join_pieces(pieces: Sequence[WordArcs]) -> tuple[WordArcs, int]:
-    """One lattice from pieces that each begin at the last state of the one before, and its final state."""
-    first = 0
-    for arcs, _ in pieces:
-        states = np.append(0, np.unique(arcs["next_state"]))
-        for end in "source", "next_state":
-            arcs[end] = first + states.searchsorted(arcs[end])
-        first += len(states) - 1
-    if len(pieces) == 1:
-        return pieces[0], first
-    return WordArcs(
-        np.concatenate([arcs for arcs, _ in pieces]), [word for _, words in pieces for word in words]
-    ), first

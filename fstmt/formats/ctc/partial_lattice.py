@@ -4,7 +4,7 @@ import numpy as np
 
 from fstmt.core.arrays import Doubles, Longs, Records
 from fstmt.core.jit import inline, kernel
-from fstmt.formats.ctc.records import NONE, Workspace
+from fstmt.formats.ctc.records import ARC, NONE, Workspace
 
 _ROUNDING = 1e-6
 
@@ -42,16 +42,23 @@ def trace_best_path(work: Workspace, state: int) -> Longs:
 
 
 @kernel
-def select_arcs(work: Workspace, final: int, beam: float) -> Longs:
-    """The arcs of the paths to `final` that are within `beam` of the best."""
-    backward = np.full(work.progress[0].states, np.inf)
+def copy_good_arcs(work: Workspace, final: int, beam: float, first_state: int) -> Records:
+    """The arcs of the paths to `final` that are within `beam` of the best, with states numbered from `first_state`."""
+    states, arcs, limit = work.progress[0].states, work.progress[0].arcs, work.states[final].cost + beam + _ROUNDING
+    backward, new_state = np.full(states, np.inf), np.empty(states, np.int32)
     backward[final] = 0
-    _relax_backward(work.arcs, work.progress[0].arcs, backward)
-    selected, count, limit = np.empty(work.progress[0].arcs, np.int64), 0, work.states[final].cost + beam + _ROUNDING
-    for index in range(len(selected)):
-        arc, selected[count] = work.arcs[index], index
-        count += work.states[arc.source].cost + arc.cost + backward[arc.next_state] <= limit
-    return selected[:count]
+    _relax_backward(work.arcs, arcs, backward)
+    for state in range(states):
+        new_state[state] = first_state
+        first_state += work.states[state].cost + backward[state] <= limit + _ROUNDING
+    copies, count = np.empty(arcs, ARC), 0
+    for index in range(arcs):
+        arc = work.arcs[index]
+        if work.states[arc.source].cost + arc.cost + backward[arc.next_state] <= limit:
+            copies[count] = arc
+            copies[count].source, copies[count].next_state = new_state[arc.source], new_state[arc.next_state]
+            count += 1
+    return copies[:count].copy()
 
 
 @kernel

@@ -36,7 +36,7 @@ def read_ctc(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
             for raw in _read_utterances(path, stream, decoder):
                 yield raw
                 count += 1
-        except (zipfile.BadZipFile, NotImplementedError) as error:
+        except (zipfile.BadZipFile, RuntimeError) as error:  # zipfile's for encryption and unknown methods
             raise InputError(path, None, f"this is no .npy or .npz file, or it is damaged: {error}") from None
     if not count:
         raise InputError(path, None, "there is no matrix in it")

@@ -16,9 +16,9 @@ class CtcSettings(NamedTuple):
     word_cost: float = -1.0
     letter_cost: float = 1.0  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
     boundary_cost: float = 8.0  # the acoustic cost of a word boundary with no delimiter, or of a long pause in a word
-    beam: float = 12.0
-    lattice_beam: float = 6.0
-    symbol_beam: float = 9.0  # as an acoustic cost
+    beam: float = 11.0
+    lattice_beam: float = 4.0
+    symbol_beam: float = 8.0  # as an acoustic cost
     max_symbols: int = 10  # in a frame, beside the blank
     max_tokens: int = 64
 
@@ -48,8 +48,8 @@ STATE = np.dtype([("cost", "f8"), ("best_arc", "i8")])
 CANDIDATE = np.dtype([("symbol", "i4"), ("cost", "f4")])
 # `silence` counts the frames since a letter last won one, and `blanks` those since there was a rival to the blank.
 PROGRESS = np.dtype([(name, "i8") for name in ("frame", "tokens", "arcs", "states", "silence", "blanks")])
-# A token set has `size` tokens, and takes none whose priority reaches `cutoff`.
-FILL = np.dtype([("size", "i8"), ("cutoff", "f8")])
+# A token set has `size` tokens, and takes none whose priority reaches `cutoff`, which is `beam` above the best.
+FILL = np.dtype([("size", "i8"), ("cutoff", "f8"), ("beam", "f8")])
 
 
 class TokenSet(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.core.arrays import Floats, Records
 from fstmt.formats.ctc.lexicon import MAX_HOMOGRAPHS, Lexicon
-from fstmt.formats.ctc.partial_lattice import find_cut, restart_from, select_arcs, trace_best_path
+from fstmt.formats.ctc.partial_lattice import copy_good_arcs, find_cut, restart_from, trace_best_path
 from fstmt.formats.ctc.records import (
     ARC,
     CANDIDATE,
@@ -58,7 +58,7 @@ class FrameSearch:
 
     def __init__(self, space: SearchSpace) -> None:
         self.space, settings, network = space, space.settings, space.lexicon.network
-        tokens, room = settings.max_tokens, 4 * ARCS_PER_TOKEN * settings.max_tokens
+        tokens, room = settings.max_tokens, 3 * ARCS_PER_TOKEN * settings.max_tokens
         self.work = Workspace(
             np.array([(0, 1, 0, 1, LONG_PAUSE * space.pause, 0)], PROGRESS),
             np.zeros(tokens, TOKEN),
@@ -104,9 +104,9 @@ class FrameSearch:
     def list_best_path(self, state: int) -> WordArcs:
         return self._spell(self.work.arcs[trace_best_path(self.work, state)])
 
-    def list_lattice(self, state: int) -> WordArcs:
-        """The arcs of the good paths to a state, in topological order."""
-        return self._spell(self.work.arcs[select_arcs(self.work, state, self.space.settings.lattice_beam)])
+    def list_lattice(self, state: int, first_state: int) -> WordArcs:
+        """The good paths to a state. Their states are numbered in topological order from `first_state`."""
+        return self._spell(copy_good_arcs(self.work, state, self.space.settings.lattice_beam, first_state))
 
     def settle(self, state: int) -> None:
         """Commit to the paths through a state, and forget all before it."""

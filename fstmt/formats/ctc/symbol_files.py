@@ -30,7 +30,7 @@ def list_symbols(given: GivenSymbols, encoding: str = "utf-8") -> tuple[str, ...
 
 
 def _is_json(lines: list[str]) -> bool:
-    return re.match(r'\s*[{\[]\s*"', "\n".join(lines[:3])) is not None
+    return re.match(r'\s*[{\[]\s*"', "\n".join(lines)) is not None
 
 
 def _parse_json(path: FilePath, lines: list[str]) -> object:

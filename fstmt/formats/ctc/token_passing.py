@@ -160,7 +160,7 @@ def _offer_successor(
         new.cost, new.priority, new.last = token.cost + cost, priority, symbol
         new.lm_state, new.origin = token.lm_state, token.origin
         new.node, new.exit, new.length, new.start, new.end = node, exit, length, start, end
-        fill.cutoff = min(fill.cutoff, priority + settings.beam)
+        fill.cutoff = min(fill.cutoff, priority + fill.beam)
 
 
 @inline

@@ -7,12 +7,13 @@ from fstmt.core.hash_table import VACANT, find_slot, mix_hash
 from fstmt.core.jit import inline
 from fstmt.formats.ctc.records import FILL, NONE, TOKEN, CtcSettings, TokenSet
 
-_BISECTIONS = 8
+_BISECTIONS = 6
+_BEAM_GROWTH = 1.0  # from one frame to the next
 
 
 def make_token_set(capacity: int) -> TokenSet:
     keys = np.full(2 ** (capacity + capacity // 2).bit_length(), VACANT, np.int64)
-    fill, indices = np.array([(0, np.inf)], FILL), np.empty(len(keys), np.int32)
+    fill, indices = np.array([(0, np.inf, np.inf)], FILL), np.empty(len(keys), np.int32)
     return TokenSet(np.empty(capacity, TOKEN), fill, keys, indices, np.zeros(capacity, np.int32))
 
 
@@ -45,6 +46,8 @@ def take_survivors(found: TokenSet, survivors: Records, settings: CtcSettings) -
             middle = (low + limit) / 2
             low, limit = (middle, limit) if _count_below(tokens, size, middle) <= settings.max_tokens else (low, middle)
         limit = low
+    # As in Kaldi, a beam that had to be narrowed stays so, to save making tokens that would only be pruned.
+    fill.beam = min(limit - tokens[best].priority + _BEAM_GROWTH, settings.beam)
     survivors[0], count = tokens[best], 1
     for index in range(size):
         if index != best and tokens[index].priority < limit:
