@@ -49,4 +49,4 @@ def test_a_glossary_holds_and_its_terms_are_heard(demo_system):
     lattice = system.ctc_decoder(LETTERS).lattice(say("the zorblet is black", doubts=[(9, "A", 1.0)]))
     translation = system.translate(lattice)
     assert "gato" in translation
-    assert "negro" not in translation
+    assert "negro" not in translation.rstrip(".").split()

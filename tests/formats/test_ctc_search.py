@@ -47,7 +47,9 @@ def hear(decoder, frames):
 @pytest.mark.parametrize("seed", range(6))
 def test_the_best_path_is_the_best_of_all_alignments(symbols, seed):
     source = learn(["a ab", "b a abb", "bb ab a", "ab ab b", "a"])
-    unpruned = CtcSettings(0.8, 0.6, -0.5, 1e4, 1e4, 500.0, 4.0, 500.0, len(symbols), 2000)
+    unpruned = CtcSettings(
+        0.8, 0.6, -0.5, unknown_cost=1e4, boundary_cost=1e4, beam=500.0, symbol_beam=500.0, max_tokens=2000
+    )
     logits = np.random.default_rng(seed).normal(0, 2, (7 if len(symbols) == 4 else 6, len(symbols)))
     costs, acoustic = logits.max(axis=1, keepdims=True) - logits, {}
     for path in product(range(len(symbols)), repeat=len(costs)):

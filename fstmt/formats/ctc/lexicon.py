@@ -18,6 +18,7 @@ from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 SPACE = ord(" ")
 LETTER_BITS = 0xFFFFFFFF  # of a trie's edge; the rest is its parent
 MAX_HOMOGRAPHS = 3
+_FLAT_WORD_COST, _FLAT_UNKNOWN_COST = 3.0, 6.0
 
 # `lookahead` is the least unigram cost of a word at or below the node. The node's own words are `first:first + count`.
 # `next_letters` has a bit for each child's letter, modulo 32, which saves most look-ups that would fail.
@@ -46,7 +47,7 @@ class Lexicon(NamedTuple):
 
     @staticmethod
     def build(source: SourceLm, symbols: Symbols) -> "Lexicon":
-        lm = source.fst or _make_uniform_lm(len(source.vocab))
+        lm = source.fst or _make_flat_lm(len(source.vocab))
         arcs = lm.to_arcs()
         unigram_costs = np.zeros(len(source.vocab), np.float32)
         unigram_costs[arcs.label[arcs.source == 0]] = arcs.cost[arcs.source == 0]
@@ -73,9 +74,10 @@ class Lexicon(NamedTuple):
         return letters.replace(" ", "-")
 
 
-def _make_uniform_lm(size: int) -> Fst:
+def _make_flat_lm(size: int) -> Fst:
+    """What stands in for a missing LM. It prefers known words, and its costs are too low to make words run together."""
     labels, state = np.arange(END, size, dtype=np.int32), np.zeros(size - END, np.int32)
-    costs = np.full(len(labels), np.log(size - UNKNOWN), np.float32)
+    costs = np.where(labels == UNKNOWN, _FLAT_UNKNOWN_COST, _FLAT_WORD_COST).astype(np.float32)
     return Fst.from_arcs(MachineArcs(state, labels, state, costs, np.full(1, NO_STATE, np.int32), costs[:1], 0))
 
 

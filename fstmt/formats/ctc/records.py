@@ -12,9 +12,11 @@ class CtcSettings(NamedTuple):
     """The weights and the pruning of the search. Costs and beams are in weighted nats, unless they say otherwise."""
 
     acoustic_scale: float = 1.0
-    lm_scale: float = 1.0
-    word_cost: float = -1.0
-    letter_cost: float = 1.0  # the LM's cost for each letter of a word outside the lexicon, beside that of UNKNOWN
+    lm_scale: float = 0.9
+    word_cost: float = -1.5
+    # The LM's cost for a word outside the lexicon is that of UNKNOWN, and these for the word and for each letter.
+    unknown_cost: float = -2.0
+    letter_cost: float = 1.0
     boundary_cost: float = 8.0  # the acoustic cost of a word boundary with no delimiter, or of a long pause in a word
     beam: float = 11.0
     lattice_beam: float = 4.0

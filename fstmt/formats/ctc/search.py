@@ -70,6 +70,7 @@ class FrameSearch:
         )
         first = self.work.tokens[0]
         first["lm_state"], first["node"], first["exit"] = network.lm.start, len(network.edges), NONE
+        first["priority"] = settings.lm_scale * network.nodes[first["node"]]["lookahead"]
         self.work.states[0] = 0, NONE
         self.best_symbols = np.empty(0, np.int64)  # of the latest frames, which spell the unknown words
 

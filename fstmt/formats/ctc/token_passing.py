@@ -9,7 +9,7 @@ from fstmt.formats.ctc.lexicon import LETTER_BITS, MAX_HOMOGRAPHS, SPACE, Networ
 from fstmt.formats.ctc.records import NONE, CtcSettings, Spellings, Workspace
 from fstmt.formats.ctc.symbols import BLANK
 from fstmt.formats.ctc.token_sets import find_token, take_survivors
-from fstmt.formats.ctc.word_ends import allow_sentence_end, end_words, is_between_words
+from fstmt.formats.ctc.word_ends import allow_sentence_end, compute_spelling_cost, end_words, is_between_words
 
 ARCS_PER_TOKEN = 5 * MAX_HOMOGRAPHS + 2  # the most that a frame adds, with a pause and the last word after it
 LONG_PAUSE = 3  # times the short one; a word is unlikely to go on after it
@@ -133,7 +133,7 @@ def _read_symbol(
         estimate = network.nodes[node].lookahead
     elif rank == 0 and not needs_space:
         node, exit = token.node, frame if exit == NONE else exit
-        estimate = network.unknown_lookahead + settings.letter_cost * length
+        estimate = network.unknown_lookahead + compute_spelling_cost(length, settings)
     else:
         return
     place = node, exit, length, frame if is_first else token.start, frame + 1 if letters else token.end

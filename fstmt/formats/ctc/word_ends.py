@@ -19,6 +19,12 @@ def is_between_words(token: Record, network: Network) -> bool:
 
 
 @inline
+def compute_spelling_cost(length: int, settings: CtcSettings) -> float:
+    """What a word outside the lexicon costs the LM beside UNKNOWN."""
+    return settings.unknown_cost + settings.letter_cost * length
+
+
+@inline
 def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: float) -> None:
     """Fill `work.word_ends` with the tokens after each word that can end here at a priority below `cutoff`."""
     rows, root = network.lm.rows, get_root(network.edges)
@@ -27,7 +33,7 @@ def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: 
         token = work.tokens[index]
         node = network.nodes[token.node]
         is_known = token.exit == NONE and node.count > 0
-        least = 0.0 if is_known else network.unknown_lookahead + settings.letter_cost * token.length
+        least = 0.0 if is_known else network.unknown_lookahead + compute_spelling_cost(token.length, settings)
         bound = token.cost + settings.lm_scale * least + settings.word_cost + lookahead
         if bound >= cutoff or is_between_words(token, network):
             continue
@@ -35,7 +41,7 @@ def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: 
             word = node.first + rank if is_known else UNKNOWN_WORD
             lm_state, lm_cost = follow_label(rows, token.lm_state, network.words[word].token if is_known else UNKNOWN)
             if not is_known:
-                lm_cost += settings.letter_cost * token.length
+                lm_cost += compute_spelling_cost(token.length, settings)
             elif network.words[word].second_token != EPSILON:
                 lm_state, more = follow_label(rows, lm_state, network.words[word].second_token)
                 lm_cost += more
