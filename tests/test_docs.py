@@ -31,6 +31,7 @@ SELF_CONTAINED = [
 ]
 NEEDING_FILES = [
     "../README",
+    "ctc",
     "explain",
     "export",
     "language-models",

@@ -1,11 +1,14 @@
 """The CTC search, against every alignment of tiny matrices, and on made-up speech."""
 
+import re
 from itertools import groupby, product
 
 import numpy as np
 import pytest
+from rapidfuzz.distance import Levenshtein
 
 from fstmt import FstmtError
+from fstmt.core.lines import read_lines
 from fstmt.core.vocab import Vocab
 from fstmt.formats.ctc.decoder import CHUNK_FRAMES, CtcDecoder
 from fstmt.formats.ctc.records import CtcSettings
@@ -217,3 +220,17 @@ def spoil(value):
 def test_bad_matrices_are_refused(decoder, frames, message):
     with pytest.raises(FstmtError, match=message):
         decoder.lattice(frames)
+
+
+def test_real_posteriors_are_decoded_far_better_than_greedily(shared):
+    def split_words(lines):
+        return [re.findall(r"[a-z']+", line.lower()) for line in lines]
+
+    def count_errors(source):
+        lattices = CtcDecoder(LETTERS, source).lattices(np.load(shared / "ctc/dev.logprobs.npz").values())
+        heard = split_words(" ".join(best.words) for best in lattices.best())
+        return heard, sum(map(Levenshtein.distance, heard, split_words(read_lines(shared / "ctc/dev.en"))))
+
+    greedy, greedy_errors = count_errors(SourceLm(Vocab()))
+    assert greedy == split_words(read_lines(shared / "ctc/dev.greedy.en"))
+    assert count_errors(learn(read_lines(shared / "multi30k/train.en")))[1] < 0.6 * greedy_errors

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import FilePath, read_lines
+from fstmt.core.lines import FilePath, content_suffix, read_lines
 
 GivenSymbols = FilePath | Mapping[str, int] | Sequence[str]
 
@@ -22,15 +22,15 @@ def list_symbols(given: GivenSymbols, encoding: str = "utf-8") -> tuple[str, ...
         return _order_symbols(given)
     lines = list(read_lines(given, encoding))
     try:
-        return _order_symbols(_parse_json(given, lines) if _is_json(lines) else _parse_lines(given, lines))
+        return _order_symbols(_parse_json(given, lines) if _is_json(given, lines) else _parse_lines(given, lines))
     except InputError:
         raise
     except FstmtError as error:
         raise InputError(given, None, str(error)) from None
 
 
-def _is_json(lines: list[str]) -> bool:
-    return re.match(r'\s*[{\[]\s*"', "\n".join(lines)) is not None
+def _is_json(path: FilePath, lines: list[str]) -> bool:
+    return content_suffix(path) == ".json" or re.match(r'\s*[{\[]\s*"', "\n".join(lines)) is not None
 
 
 def _parse_json(path: FilePath, lines: list[str]) -> object:
@@ -68,5 +68,5 @@ def _order_symbols(symbols: object) -> tuple[str, ...]:
             raise FstmtError(f"no symbol has the number {min(missing)}; they must be numbered from 0, each once")
         symbols = [by_number[number] for number in range(len(symbols))]
     if not isinstance(symbols, Sequence) or not symbols or not all(isinstance(name, str) for name in symbols):
-        raise FstmtError("expected a list of symbols, or each symbol with its number")
+        raise FstmtError("expected a list of symbols, or each symbol with its number as an integer")
     return tuple(symbols)

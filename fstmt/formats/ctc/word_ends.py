@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Record
+from fstmt.core.arrays import Record, single
 from fstmt.core.jit import inline
 from fstmt.core.trie import get_root
 from fstmt.core.vocab import END, EPSILON, UNKNOWN
@@ -50,7 +50,7 @@ def end_words(work: Workspace, network: Network, settings: CtcSettings, cutoff: 
                 ended = find_token(work.word_ends, lm_state, root, token.last)
                 if ended.origin == NONE:
                     _begin_word(ended, _add_state(work), lm_state, root, token.last)
-                _add_arc(work, token, ended.origin, word, lm_cost, cost, settings)
+                _add_arc(work, token, ended.origin, word, single(lm_cost), cost, settings)
                 ended.cost = work.states[ended.origin].cost
                 ended.priority = ended.cost + lookahead
 
@@ -68,7 +68,7 @@ def allow_sentence_end(work: Workspace, network: Network, settings: CtcSettings,
         token = work.tokens[index] if index < progress.tokens else ends.tokens[index - progress.tokens]
         if is_between_words(token, network):
             is_empty = token.lm_state == network.lm.start
-            lm_cost = 0.0 if is_empty else follow_label(network.lm.rows, token.lm_state, END)[1]
+            lm_cost = single(0 if is_empty else follow_label(network.lm.rows, token.lm_state, END)[1])
             _add_arc(work, token, state, NO_WORD, lm_cost, token.cost + settings.lm_scale * lm_cost, settings)
         else:
             token.cost += cost_inside
