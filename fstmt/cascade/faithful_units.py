@@ -4,17 +4,18 @@ Every source word is read by exactly one unit. So if each unit keeps what it rea
 phrases that the model has learned round `%s` or `5` stay in use.
 """
 
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.cascade.model import Model, Position
+from fstmt.cascade.model import Model
 from fstmt.core.arrays import Array, Bools, Ints, Longs
 from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.core.trie import NO_NODE
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.models.units import UNIT_WEIGHTS, Units
-from fstmt.text.numbers import MOST_SPELLED, compute_signature
+from fstmt.text.numbers import MOST_SPELLED, compute_signature, is_quantity
 
 _DIRECT, _RARITY = map(list(UNIT_WEIGHTS).index, ("direct", "rarity"))
 _LEAST_USES = 3  # of a translation, for it to count as the usual one
@@ -38,7 +39,7 @@ def find_faithful_units(model: Model) -> Faithfulness:
         return Faithfulness(np.zeros(0, np.int64), np.inf, nothing, nothing, nothing)
     signatures = {"": 0}
     source, target = (_number_signatures(vocab, signatures) for vocab in (model.source_vocab, model.target_vocab))
-    if any(component.position == Position.PARSER for component in model.components):
+    if model.parser:
         # Its units are runs of target words, with no source side to compare them with.
         return Faithfulness(_find_rows_with(units.words, target > 0), _LAST_RESORT, nothing, source > 0, nothing)
     has_signature = np.zeros(model.tuples.size, np.bool_)
@@ -50,39 +51,35 @@ def find_faithful_units(model: Model) -> Faithfulness:
     own_units = _list_own_units(units, involved)
     # The corpus may usually write 3 as "trois", or "three" as 3. Such a word counts as the number.
     spelled, written, may_be_spelled = target.copy(), source.copy(), nothing.copy()
-    for word, usual in _find_usual_translations(units, involved, own_units):
-        text, marks = model.source_vocab.spellings[word], target[usual][target[usual] > 0]
-        if text.isdecimal() and len(text) < 3 and int(text) <= MOST_SPELLED and len(usual) == 1 and not len(marks):
-            if model.target_vocab.spellings[usual[0]].isalpha():
-                spelled[usual[0]], may_be_spelled[word] = source[word], True
-        elif not source[word] and len(marks) == 1 and _is_quantity(model.target_vocab, usual[target[usual] > 0][0]):
-            written[word] = marks[0]
+    for word, usual in _find_usual_first_words(units, involved, own_units):
+        text, translation = model.source_vocab.spellings[word], model.target_vocab.spellings[usual]
+        if text.isdecimal() and len(text) < 3 and int(text) <= MOST_SPELLED and translation.isalpha():
+            spelled[usual], may_be_spelled[word] = source[word], True
+        elif not source[word] and is_quantity(compute_signature(translation)):
+            written[word] = target[usual]
     readings = (source, target), (source, spelled), (written, target)
     agree = [_are_equal(phrases.mapped(left), words.mapped(right)) for left, right in readings]
     banned = suspects[~np.logical_or.reduce(agree)]
     must_be_copied = nothing.copy()
     must_be_copied[involved] = own_units.filtered(~np.isin(own_units.values, banned)).lengths == 0
     is_guarded = nothing.copy()
-    is_guarded[model.source_vocab.lookup(text for text in signatures if text and not text[0].isdigit())] = True
+    is_guarded[model.source_vocab.lookup(text for text in signatures if text and not is_quantity(text))] = True
     is_guarded[:FIRST_WORD] = False
     return Faithfulness(banned, np.inf, is_guarded, must_be_copied & units.translatable, may_be_spelled)
 
 
 def list_own_translations(model: Model, word: str) -> set[str]:
     """The target words in the units that a source word has to itself."""
-    own = _list_own_units(model.units, model.source_vocab.lookup([word])).values
+    ids = model.source_vocab.lookup([word])
+    own = model.parser.list_own_units(ids) if model.parser else _list_own_units(model.units, ids).values
     return set(map(model.target_vocab.spellings.__getitem__, model.units.words.take(own).values.tolist()))
 
 
 def _number_signatures(vocab: Vocab, numbers: dict[str, int]) -> Ints:
     """For each id, the number of its word's signature, or 0. New signatures are added to `numbers`."""
-    found = (numbers.setdefault(signature, len(numbers)) for signature in map(compute_signature, vocab.words))
-    return np.array([0] * FIRST_WORD + list(found), np.int32)
-
-
-def _is_quantity(vocab: Vocab, word: int) -> bool:
-    signature = compute_signature(vocab.spellings[word])
-    return signature == "%" or signature[0].isdigit()
+    found, candidates = np.zeros(len(vocab), np.int32), list(filterfalse(str.isalpha, vocab.words))
+    found[vocab.lookup(candidates)] = [numbers.setdefault(compute_signature(word), len(numbers)) for word in candidates]
+    return found
 
 
 def _find_rows_with(rows: Ragged, is_wanted: Bools) -> Longs:
@@ -96,13 +93,16 @@ def _list_own_units(units: Units, words: Array) -> Ragged:
     return Ragged.from_lengths(end - first, concatenate_ranges(first, end).astype(np.int32))
 
 
-def _find_usual_translations(units: Units, words: Array, own_units: Ragged) -> list[tuple[int, Ints]]:
-    """The words that have one translation more often than all their others together, each with that translation."""
+def _find_usual_first_words(units: Units, words: Array, own_units: Ragged) -> list[list[int]]:
+    """Pairs of a word and the target word that most of its translations are, or begin with, as "3 匹" does with 3."""
     features, owners = units.features[own_units.values].astype(np.float64), own_units.owners()
-    shares = np.exp(-features[:, _DIRECT])
-    is_usual = (2 * shares > np.bincount(owners, shares)[owners]) & (features[:, _RARITY] < 1.01 / _LEAST_USES)
-    translations = map(units.words.row, own_units.values[is_usual].tolist())
-    return list(zip(words[owners[is_usual]].tolist(), translations, strict=True))
+    shares, targets = np.exp(-features[:, _DIRECT]), units.words.take(own_units.values)
+    shares /= np.bincount(owners, shares)[owners]
+    short = np.flatnonzero((targets.lengths == 1) | (targets.lengths == 2))
+    pairs = np.column_stack([words[owners[short]], targets.values[targets.offsets[short]]])
+    pairs, numbers = np.unique(pairs, axis=0, return_inverse=True)
+    uses = np.bincount(numbers, 1 / np.maximum(features[short, _RARITY], 1e-3))
+    return pairs[(np.bincount(numbers, shares[short]) > 0.5) & (uses.round() >= _LEAST_USES)].tolist()
 
 
 def _are_equal(left: Ragged, right: Ragged) -> Bools:

@@ -141,6 +141,11 @@ class Model:
     def _table(self) -> Any:
         return next(component for component in self.components if component.position == Position.TABLE)
 
+    @cached_property
+    def parser(self) -> Any:
+        """The component whose rules translate the source, if the units are only runs of their target words."""
+        return next((component for component in self.components if component.position == Position.PARSER), None)
+
     @property
     def reorders(self) -> bool:
         """Whether the source's words may be translated in another order."""
@@ -205,6 +210,10 @@ class Model:
             raise FstmtError(f"the component {name} cannot be removed or replaced, as the others are built on it")
         weights = {feature: weight for feature, weight in self.weights.items() if feature not in found.features}
         return replace(self, components=tuple(each for each in self.components if each is not found), weights=weights)
+
+    def with_protection(self, protect: bool) -> "Model":
+        """The model with the protection of placeholders, tags, layout and numbers switched on or off."""
+        return replace(self, text=replace(self.text, settings=replace(self.text.settings, protect=protect)))
 
     def keep_components(self, wanted: Callable[[Component], bool]) -> "Model":
         """The model with only some of its components, and with all its weights."""

@@ -3,16 +3,19 @@
 They do what `faithful_units` cannot: copy what the model does not know, and keep groups together and in order.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fstmt.cascade.batch import DECODER_LABEL, END, NO_ARC, START, Attribute, Batch, Forced
+from fstmt.cascade.batch import DECODER_LABEL, END, FORCED, NO_ARC, START, Attribute, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.faithful_units import find_faithful_units
 from fstmt.cascade.model import Model, Position
+from fstmt.core.arrays import Ints
+from fstmt.core.vocab import UNKNOWN
 from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import prune
 from fstmt.grammar.spans import ArcPath, Span
@@ -21,6 +24,9 @@ from fstmt.text.token_positions import locate_characters
 from fstmt.text.verbatim import Sentence
 
 LITERAL = "literal"  # on the arc of a literal: how many positional ones precede it, or -1 if it is not one of them
+_is_counter = re.compile(
+    r"#|%[\d$.'lhzj]*(?:[diufg]|<PRI\w+>)|\W*(?:n|num\w*|\w*count)\W*[ds]?", re.IGNORECASE
+).fullmatch
 _REWRITING = (Position.SOURCE, Position.CONSTRAINT, Position.TARGET)
 
 
@@ -28,6 +34,28 @@ def list_source_stages(model: Model) -> list[SourceStage]:
     """The model's source stages, with those of protection among them. Each is the first at its position."""
     stages = [_LITERALS, *([_NUMBERS] if model.text.protects else []), _ORDER, *model.select(SourceStage)]
     return sorted(stages, key=lambda stage: stage.position)
+
+
+def read_as_known_words(batch: Batch, model: Model, labels: Ints) -> Ints:
+    """The decoder's labels for models of context, which see a copied placeholder or number as one that they know."""
+    if not (model.text.protects and batch.is_text) or not len(arcs := np.flatnonzero(labels < 0)):
+        return labels
+    counter, name, number = model.derive(_find_typical_words)
+    is_literal = batch.attributes[LITERAL].rows[arcs] >= 0 if LITERAL in batch.attributes else np.zeros(len(arcs), bool)
+    labels = labels.copy()
+    for arc, word, literal in zip(arcs.tolist(), batch.get_words(arcs), is_literal.tolist(), strict=True):
+        if literal:
+            labels[arc] = counter if _is_counter(word) else name
+        elif word[:1].isdigit() and word[-1].isdigit():
+            labels[arc] = number
+    return labels
+
+
+def _find_typical_words(model: Model) -> tuple[int, int, int]:
+    """The model's ids for a placeholder that counts, for any other, and for a number; or else UNKNOWN."""
+    ids = model.source_vocab.ids
+    number = next((ids[word] for word in model.source_vocab.words if word.isdecimal() and int(word[:9]) > 1), UNKNOWN)
+    return ids.get("%d", number), ids.get("%s", UNKNOWN), number
 
 
 class _CopyLiterals(SourceStage):
@@ -97,7 +125,8 @@ class _CopyNumbers(SourceStage):
                 first, stop = bisect_right(ends, start), bisect_left(starts, end)
                 is_spelled = stop - first == 1 and may_be_spelled[model.source_vocab.ids.get(tokens[first], 0)]
                 is_alone = len(tokens) == 1 and line.isdecimal()  # the model would add words to it
-                if stop - first > 1 or is_alone or (is_spelled and not counts_things):
+                is_copied = stop - first > 1 or is_alone or (is_spelled and not counts_things)
+                if is_copied and finder.respelled.isdisjoint(range(first, stop)):
                     typed = line[starts[first] : ends[stop - 1]]
                     yield from (Span(path, [typed]) for path in finder.find_paths(first, tokens[first:stop]))
 
@@ -109,11 +138,16 @@ class _PathFinder:
         self._graph, spellings = batch.lattices.graph, batch.lattices.vocab.spellings
         self._has_positions = not batch.earlier  # in a chain, rival paths have the same tokens at other positions
         self._arcs_at: dict[tuple[int, str], list[int]] = {}
-        starts, ends = batch.attributes[START], batch.attributes[END]
+        self.respelled = set[int]()  # the positions of numbers for which a user's grammar offers other digits or marks
+        starts, ends, forced = batch.attributes[START], batch.attributes[END], batch.attributes.get(FORCED)
         for arc in range(*self._graph.first_arc[self._graph.first_state[index : index + 2]].tolist()):
             if starts.rows[arc] >= 0 and ends.table[ends.rows[arc]] == (start := starts.table[starts.rows[arc]]) + 1:
                 key = int(start) * self._has_positions, spellings[self._graph.label[arc]]
                 self._arcs_at.setdefault(key, []).append(arc)
+                if forced and forced.rows[arc] >= 0:
+                    source, target = forced.table[forced.rows[arc]][:2]
+                    if has_digit(source) and has_digit("".join(target)) and [source] != list(target):
+                        self.respelled.add(int(start))
 
     def find_paths(self, first: int, tokens: Sequence[str]) -> list[ArcPath]:
         """The paths that spell these tokens, which begin at position `first` of the line."""

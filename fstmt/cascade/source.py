@@ -11,7 +11,7 @@ import numpy as np
 from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURCHARGE, Attribute, Batch
 from fstmt.cascade.contracts import InputReader, SourceStage, TargetStage
 from fstmt.cascade.model import Model
-from fstmt.cascade.protection import list_source_stages
+from fstmt.cascade.protection import list_source_stages, read_as_known_words
 from fstmt.core.arrays import Bools, Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
@@ -116,7 +116,8 @@ def compute_source_context(model: Model, batch: Batch, features: WordFeatures) -
     cache = vars(batch.lattices)
     if "context" not in cache or not all(map(is_, features, cache["context"][0])):
         graph = encode_graph(model, batch)
-        cache["context"] = features, (graph, compute_context(graph, batch.lattices.costs(), features))
+        seen = graph._replace(label=read_as_known_words(batch, model, graph.label))
+        cache["context"] = features, (graph, compute_context(seen, batch.lattices.costs(), features))
     return cache["context"][1]
 
 

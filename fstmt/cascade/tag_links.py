@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from fstmt.cascade.contracts import get_sentence_reader
 from fstmt.cascade.faithful_units import list_own_translations
-from fstmt.cascade.model import Model, Position
+from fstmt.cascade.model import Model
 from fstmt.cascade.results import Result
 from fstmt.text.line_plan import LinePlan
 from fstmt.text.memo import memoise
@@ -68,7 +68,7 @@ def _find_links(model: Model, source: list[str], result: Result) -> tuple[list[s
     """
     get_translations = model.derive(_index_translations)
     links: list[Sequence[int]] = []
-    if result.origins is None or any(component.position == Position.PARSER for component in model.components):
+    if result.origins is None or model.parser:
         words = [word for word, _ in result.origins] if result.origins else model.text.target_tokens(result.text)
         places: dict[str, list[int]] = {}
         for position, word in enumerate(source):

@@ -11,6 +11,9 @@ from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import build_network, get_search_weights
 from fstmt.cascade.source import encode_graph, get_choice_costs
+from fstmt.core.arrays import Ints
+from fstmt.core.ragged import concatenate_ranges
+from fstmt.core.trie import NO_NODE
 from fstmt.models.hiero.expand import apply_rules
 from fstmt.models.hiero.grammar import RuleTable
 
@@ -31,6 +34,13 @@ class HierarchicalRules(SourceStage):
     @property
     def features(self) -> dict[str, Feature]:
         return {name: Feature(weight) for name, weight in self.rules.weights.items()}
+
+    def list_own_units(self, words: Ints) -> Ints:
+        """The units that are written by the rules whose source side is one of these words alone."""
+        rules = self.rules
+        nodes = rules.sides.children(np.full(len(words), rules.sides.root), words)
+        nodes = nodes[nodes != NO_NODE]
+        return rules.units[rules.runs[concatenate_ranges(rules.first_rule[nodes], rules.first_rule[nodes + 1])].ravel()]
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         lattices, (choice_costs, rows) = batch.lattices, get_choice_costs(batch)

@@ -10,12 +10,16 @@ from fstmt.cascade.results import Options
 from fstmt.cascade.stored_text import list_memories, split_target_words
 from fstmt.cascade.translate import translate_block
 from fstmt.fst.prefix_matching import find_continuation
+from fstmt.text.messages import parse_line
+from fstmt.text.placeholders import Code
 
 _BEAM, _EXPANSIONS = 10.0, 200
 
 
 def complete_translation(model: Model, source: str, prefix: str) -> str:
     """`prefix` unchanged, followed by its best continuation. Its last word may be completed unless a space ends it."""
+    if any(isinstance(piece, Code) and piece.text.startswith("<") for piece in parse_line(source)):
+        model = model.derive(_read_tags_as_words)  # or else they would not be in the lattice
     text, lattice = model.text, translate_block(model.derive(_widen_search), [source], Options(lattice=True))[0].lattice
     assert lattice
     typed = split_target_words(model, prefix)
@@ -30,6 +34,10 @@ def complete_translation(model: Model, source: str, prefix: str) -> str:
         letters, position = letters - (not whole[position].isspace()), position + 1
     tail = ending + whole[position:]
     return prefix + (tail.lstrip() if prefix[-1:].isspace() else tail)
+
+
+def _read_tags_as_words(model: Model) -> Model:
+    return model.with_protection(False)
 
 
 def _widen_search(model: Model) -> Model:

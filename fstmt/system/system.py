@@ -118,10 +118,7 @@ class System(PicklableWithoutCaches):
         """A system that protects placeholders, tags, layout and numbers, or that reads them all as ordinary text."""
         from fstmt.components.chain.earlier_system import change_each_model
 
-        def change(model: Model) -> Model:
-            return replace(model, text=replace(model.text, settings=replace(model.text.settings, protect=protect)))
-
-        return self._with_model(change_each_model(self.model, change))
+        return self._with_model(change_each_model(self.model, lambda model: model.with_protection(protect)))
 
     def with_mbr(self, nbest: int | None = None) -> "System":
         """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""

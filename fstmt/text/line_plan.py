@@ -9,12 +9,16 @@ from fstmt.text.messages import Message, parse_line
 from fstmt.text.placeholders import PRINTF_FORMATS, Code, Kind, Piece, may_have_codes, split_placeholders
 from fstmt.text.sentences import SentenceSplitter
 from fstmt.text.tags import Tag, match_tags
-from fstmt.text.verbatim import FILLER, Literal, Sentence
+from fstmt.text.verbatim import Literal, Sentence
 
 _has_word = re.compile(r"[^\W_]").search
 _JOINS_LITERALS = re.compile(r"[!-~×–·]{0,12}").fullmatch  # as in %H:%M and %dx%d
-_GLUED_BEFORE, _GLUED_AFTER = re.compile(r"[\d$%]{1,20}\Z").search, re.compile(r"\d+").match
-_BREAKS_SENTENCE = re.compile(r"[\s。！？｡]")
+_GLUED_BEFORE = re.compile(r"(?:[\d$%]+|\w+_)\Z").search
+_GLUED_AFTER = re.compile(r"(?P<file>(?:[-_/]\w+){0,9}\.[a-z][a-z\d]{1,3}\b)|\d+|_\w+").match
+_FILE_STEM = re.compile(r"[A-Za-z\d_/.-]+\Z").search
+_LONGEST_GLUED = 40
+_ENDS_SENTENCE = re.compile(r"(?:\w{3}[.!?]|[。！？]) ?\Z").search
+_ESCAPED_APOSTROPHE = re.compile(r"(?<=[^\W\d])&(?:#39|#x27|apos);(?=[^\W\d])").search
 
 
 class LinePlan(NamedTuple):
@@ -60,6 +64,9 @@ class LinePlanner:
         words = [(start, code) for start, code in codes if code.is_word and not self._is_in_term(text, start, code)]
         boundaries = [(start, start + len(code.text)) for start, code in codes if code.kind is Kind.BOUNDARY]
         literals = _join_literals(text, words, boundaries)
+        if apart := {each for each in literals if _stands_between_sentences(text, each)}:
+            literals = [each for each in literals if each not in apart]
+            boundaries = sorted([*boundaries, *(each[:2] for each in apart)])
         spans = list(self._find_sentences(text, literals, boundaries)) or [(len(text), len(text))]
         escapes, offsets = _choose_escapes(line, text, codes), [tag.offset for tag in tags]
         sentences = list[str]()
@@ -75,15 +82,12 @@ class LinePlanner:
         self, text: str, literals: list[Literal], boundaries: list[tuple[int, int]]
     ) -> Iterator[tuple[int, int]]:
         """The span of each sentence that has something to translate."""
-        unbroken = list(text)
-        for start, end, _ in literals:
-            unbroken[start:end] = _BREAKS_SENTENCE.sub(FILLER, text[start:end])
-        to_split, words, done = "".join(unbroken), Sentence.of(text, literals, {}, False).blanked, 0
+        blanked, done = Sentence.of(text, literals, {}, False).blanked, 0
         for start, end in [*boundaries, (len(text), len(text))]:
-            segment = to_split[done:start]
+            segment = blanked[done:start]
             parts = self._splitter.split(segment.strip()) if self._splitter else [segment.strip()]
             spans = self._locate_sentences(parts, start - len(segment.lstrip()))
-            yield from (span for span in spans if _has_word(words, *span))
+            yield from (span for span in spans if _has_word(blanked, *span))
             done = end
 
     def _locate_sentences(self, parts: list[str], start: int) -> Iterator[tuple[int, int]]:
@@ -120,24 +124,33 @@ def _strip_tags(pieces: Iterable[Piece]) -> tuple[str, list[tuple[int, Code]], l
 
 
 def _join_literals(text: str, codes: list[tuple[int, Code]], boundaries: list[tuple[int, int]]) -> list[Literal]:
-    """The codes as literals. Those that are typed as one word, such as `%H:%M`, `5%d` and `<%s>`, become one."""
+    """The codes as literals. Those that are typed as one word, such as `%H:%M`, `<%s>` and `log-%d.txt`, become one."""
     literals = list[Literal]()
     for start, code in codes:
         end, is_positional = start + len(code.text), code.kind is Kind.POSITIONAL
         following = bisect_left(boundaries, (start,))
         least = boundaries[following - 1][1] if following else 0
         most = boundaries[following][0] if following < len(boundaries) else len(text)
-        if glued := _GLUED_BEFORE(text, max(least, start - 20), start):
+        if glued := _GLUED_BEFORE(text, max(least, start - _LONGEST_GLUED), start):
             start = glued.start()
         if glued := _GLUED_AFTER(text, end, most):
             end = glued.end()
         if least < start and end < most and text[start - 1] + text[end] == "<>":
             start, end = start - 1, end + 1
         if literals and (last := literals[-1]).start >= least and _JOINS_LITERALS(text[last.end : start]):
-            literals[-1] = Literal(last.start, end, is_positional or last.is_positional)
+            literals[-1] = Literal(last.start, max(end, last.end), is_positional or last.is_positional)
         else:
             literals.append(Literal(start, end, is_positional))
+        if glued and glued["file"]:
+            start, least = literals[-1].start, max(least, literals[-2].end if literals[1:] else 0)
+            if stem := _FILE_STEM(text, max(least, start - _LONGEST_GLUED), start):
+                literals[-1] = literals[-1]._replace(start=stem.start())
     return literals
+
+
+def _stands_between_sentences(text: str, literal: Literal) -> bool:
+    before, after = text[max(literal.start - 5, 0) : literal.start], text[literal.end : literal.end + 2].lstrip()
+    return bool(_ENDS_SENTENCE(before)) and (not after or after[0].isupper())
 
 
 def _choose_escapes(line: str, text: str, codes: list[tuple[int, Code]]) -> dict[str, str]:
@@ -148,6 +161,8 @@ def _choose_escapes(line: str, text: str, codes: list[tuple[int, Code]]) -> dict
         escapes["%"] = "%%"
     if "java-format" in formats:
         escapes["'"] = "''"
+    elif entity := _ESCAPED_APOSTROPHE(text):
+        escapes["'"] = entity[0]
     elif any(code.kind is Kind.BOUNDARY and code.text[0] == "}" for _, code in codes):
         escapes["'"] = "’"  # in an ICU message, ' before a brace would quote it
     return escapes

@@ -63,26 +63,35 @@ _PATH = rf"""
       | (?<![\w/.-]) (?: {_FILE_NAME} (?<=[A-Za-z]{{2}}) (?: :\d++ )? | src | usr | etc | bin | lib | var | tmp | docs )
         (?: / [\w.~+@%*$=?&\#-]*+ )++
       | (?<![\w/.-]) (?: [A-Za-z_.][\w.-]*+ / )++ (?: {_FILE_NAME} | (?<= /[\w.-]+/ ) (?!\w) | [A-Za-z]++ _ \w++ )
-      | (?: \b[A-Za-z]: | (?<![\w\\]) (?: \\ | \.\.? ) | (?<=%) ) \\
+      | (?: \b[A-Za-z]: | (?<![\w\\]) (?: \\ | \.\.? ) ) \\
         (?: {_SEGMENT} (?: \ [\w()]++ ){{0,3}} \\ )*+ (?: {_SEGMENT} )?
+      | (?<![\w/.-]) [a-z][a-z\d_-]*+ (?: / [a-z\d_-]++ ){{2,}}+ (?!\w)
+      | (?<![\w\\.-]) (?: \w[\w-]*+ \\ )++ {_FILE_NAME}
       | (?<![\w\\.-]) \w++ (?: \\ (?! [nrt] ) {_SEGMENT} )++ (?: \\ {_SEGMENT} )*+
     )
 """
+_PATH_FROM_VARIABLE = rf"""
+    (?: \$\w++ | \$\{{\w++\}} | (?: %s | \{{\w*+\}} ) / {_SEGMENT} ) (?: / {_SEGMENT} )++ /?
+  | %\w++% (?: [/\\] {_SEGMENT} )++
+"""
 _DOTTED_NAME = r"""
     (?<![\w.-]) (?: [A-Za-z_][A-Za-z\d_-]++ | \* ) (?: \. [A-Za-z\d_-]++ )++ (?<= [A-Za-z][A-Za-z\d]+ | \.[ch] ) (?!\w)
-    (?: :\d++ )? (?! \( ) | (?<!\S) \. [a-z][A-Za-z\d_.-]++
+    (?: :\d++ )? (?! \( ) | (?<![^\s("“„«]) \. [a-z][A-Za-z\d_.-]++
 """
 _PROGRAM_TEXT = r"""
     (?is: < (?P<element> code | kbd | samp | tt | var | pre | script | style ) \b [^<>]*+ >
         .{0,5000}? </ (?P=element) > )
   | <su[bp]> [^<>\s]{1,6} </su[bp]> | <[%?] [^<>]++ (?<=[%?]) >
   | (?<![\w:]) (?: : [\w.+-]++ ){1,3} : ` [^`]++ ` | ```? [^`]++ ```? | ` [^`]++ (?<! \s | ['’] \s [^`]* ) ` _{0,2}
-  | (?<!\w) \| [\w-]++ \| | \[ [\#\d] [\w-]*+ \]_ | &\#?\w++; | \$t\( [^()]*+ \) | \$ (?: (?!\d) \w++ | \( \w++ \) )
-  | (?<![\w:]) : [A-Za-z_] \w++ | (?<!\w) [@\#] [A-Za-z_] \w*+
+  | (?<!\w) \| [\w-]++ \| | \[ [\#\d] [\w-]*+ \]_ | \$t\( [^()]*+ \) | \$ (?: (?!\d) \w++ | \( \w++ \) )
+  | (?! (?<=\p{L}) & (?: \#39 | \#x27 | apos ) ; \p{L} ) &\#?\w++;
+  | (?<![\w:]) : [A-Za-z_] \w++ | (?<![\w&]) [@\#] [A-Za-z_] \w*+
   | (?<![\w-]) --[A-Za-z][\w-]*+ (?: = [a-z\d][\w,/-]*+ )? | (?<![^\s(\[|/'"`‘“]) -[A-Za-z] (?![\w-])
   | (?<![\w.]) [A-Za-z_][A-Za-z\d_]*+
-    (?: (?: (?: \. | :: | -> ) [A-Za-z_]\w*+ )*+ (?: \(\) | (?<= [_.:>]\w+ | [a-z][A-Z]\w* ) \( [^()]{2,80}+ \) )
-      | (?: (?: :: | -> ) \w++ )++ )
+    (?: (?: (?: \. | :: | -> ) [A-Za-z_]\w*+ )*+
+        \( (?: (?! (?: [_&]? [A-Za-z]{1,2} | ies | ren | innen ) \) (?<! [_.:>] \w+ \( \w+ \) ) ) [\ -'*-~]{0,80}+ ) \)
+      | (?: (?: :: | -> ) \w++ )++ | (?<=\w\w) = (?: [\w/-]++ (?: \.\w++ )*+ | "[^"]*+" )
+      | (?<= _\w+_\w+ | \b[A-Z\d]{2,}_[A-Z\d_]{2,} ) (?! \w | [./]\w ) )
   | \( (?i: c | r | tm ) \) | [\d\#*] \ufe0f? \u20e3
 """
 # Two spaces are often a slip or the end of a sentence, so they separate columns only after an option such as `-q,`.
@@ -90,6 +99,7 @@ _BOUNDARY = r"""
     (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | \ {3,}+ | (?=\ \ ) (?<= (?<!\S) --? \w \S{0,60} ) \ \ | \\[nrt]
   | \{% [^{}]*+ (?<=%) \} | \{\# [^{}]*+ (?<=\#) \} | \{\{ (?: [\#/^] [^{}]*+ | else ) \}\} | (?s: <!-- .{0,5000}? --> )
   | \|++ (?! [\w-]++ \| (?!\w) ) (?: \s?+ (?: \{\d++\} | [\[\]] [\d*]++ , (?: [\d*]++ | Inf ) [\[\]] ) )?
+  | \A (?: \{\d++\} | [\[\]] [\d*]++ , [\d*]++ [\[\]] ) (?= [^|]++ \| \s? [\[\]{] [\d*] )
   | \A \s*+ \d \ufe0f? \u20e3 | <[!?] [A-Za-z] [^<>]*+ >
 """
 _TAG = r"""</? (?P<name> [A-Za-z] [\w:.-]*+ | \d++ (?= /?> ) ) (?: = \s*+ (?: "[^"<]*+" | '[^'<]*+' ) | [^<>] )*+ >"""
@@ -98,8 +108,8 @@ _SENTENCE_GOES_ON = regex.compile(r"(?<![.!?:]\s?<[^<>]*>)\s?\p{Ll}")
 
 # Every code holds a match of this or one of the strings in `may_have_codes`. It is far quicker than the full rules.
 _HINT = re.compile(
-    r"[-%{}<$&@#\\/`|\t\n\r\u20e3_:.(]"
-    r"(?:(?<![-:.(])|(?<=[.:])[\w:]|(?<=\()(?:\)|[cCrRtT][mM]?\))|(?<=\w\()|(?<=-)(?:>|(?<!\w-)\S))"
+    r"[-%{}<$&@#\\/`|=~\a\x1b\t\n\r\u20e3_:.(]"
+    r"(?:(?<![-:.(])|(?<=[.:])[\w:]|(?<=\()(?:\)|[cCrRtT][mM]?\))|(?<=\w\()|(?<=[wW]{3}\.)|(?<=-)(?:>|(?<!\w-)\S))"
 ).search
 
 
@@ -125,10 +135,10 @@ def _compile(formats: Formats) -> regex.Pattern[str]:
         positional.append(r"~ [\d,@:]*+ \S")
     return regex.compile(
         rf"""
-        (?P<BOUNDARY> {_BOUNDARY} ) | (?P<NAMED> {"|".join(named)} )
+        (?P<BOUNDARY> {_BOUNDARY} ) | (?P<path> {_PATH_FROM_VARIABLE} ) | (?P<NAMED> {"|".join(named)} )
       | (?P<POSITIONAL> {"|".join(positional)} | \{{ (?: [:!] [^{{}}]*+ )? \}} )
       | (?P<NAMED> [%$\#]? {BRACES} | [{{}}] | {_PROGRAM_TEXT} | (?<!\w) (?: {ADDRESS_PATTERN} ) )
-      | (?P<path> {_PATH} | {_DOTTED_NAME} ) | (?P<tag> {_TAG} )
+      | (?P<path> {_PATH} | {_DOTTED_NAME} ) | (?P<tag> {_TAG} ) | (?P<signal> \x1b \[ [\d;]*+ [A-Za-z] | \a )
         """,
         regex.VERBOSE | regex.VERSION1,
     )
@@ -159,8 +169,10 @@ def _read_code(found: regex.Match[str]) -> Code:
     text = found[0]
     if found["path"]:
         text = text.rstrip(".?") if text[-2:] != ".." else text
+    if found["signal"]:
+        return Code(text, Kind.POINT)
     if not found["tag"]:
-        is_ordered = found["POSITIONAL"] or (text[0] not in "%{" and is_positional(text))
+        is_ordered = found["POSITIONAL"] or ((found["path"] or text[0] not in "%{") and is_positional(text))
         return Code(text, Kind.BOUNDARY if found["BOUNDARY"] else Kind.POSITIONAL if is_ordered else Kind.NAMED)
     name = found["name"].lower()
     if name == "br":

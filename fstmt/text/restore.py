@@ -107,6 +107,8 @@ class Restorer:
         if shared := set(pairwise(source.truecased)).intersection(pairwise(tokens)):
             for position, origin in _match_copies(pairwise(tokens), pairwise(source.truecased), shared):
                 self._copy_gap(gaps, kinds, position, source, origin)
+        if "%" in kinds and not source.mark_spacing.get(("%", WORD)):  # before a letter, it would make a placeholder
+            gaps = [gap or " " * (pair == ("%", WORD)) for gap, pair in zip(gaps, pairwise(kinds), strict=True)]
         return gaps
 
     def _copy_gap(self, gaps: list[str], kinds: list[str], position: int, source: SourceLine, origin: int) -> None:

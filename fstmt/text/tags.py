@@ -13,6 +13,7 @@ MAX_DEPTH = 30  # pairs that are nested more deeply stay where they are, as boun
 _INLINE_TAG = re.compile(r"<(?:[abisuq]|em|strong|span|font|big|small|mark|su[bp]|img|input|wbr)\b|[^<]", re.IGNORECASE)
 # What a pair gains by holding a token that translates its own words, partly so, or other words.
 _INSIDE, _SHARED, _OUTSIDE = 1.0, 0.3, -0.6
+_PER_LETTER = 0.01  # between an article and an adjective that have moved apart, a pair takes the longer
 WORD_WEIGHT, SPACE_WEIGHT, SYNTAX_WEIGHT = 1.0, 0.1, 1e6
 
 
@@ -181,6 +182,7 @@ class TagPlacer:
             token = self._tokens[index]
             inside = [left < end and start < right for left, right in token.sources]
             share = _INSIDE if all(inside) else _SHARED if any(inside) else _OUTSIDE
+            share += _PER_LETTER * min(token.end - token.start, 10) * all(inside)
             gain = 0.0 if index in taken else gain + share * token.weight * (1 + 9 * (index in nested))
             if gain > best_gain:
                 best, best_gain = range(first, index + 1), gain

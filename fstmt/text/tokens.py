@@ -35,11 +35,11 @@ WORD_KINDS = CASED_KINDS | {NUMBER, UNSPACED, ADDRESS}
 _UNSPACED = r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]&&[\p{L}\p{M}\p{N}]]"
 _LETTER = rf"[[\p{{L}}\p{{N}}_]--{_UNSPACED}]"
 _LETTERS = rf"(?:{_LETTER}[\p{{M}}\u200c\u200d]*+)++"
-_URL_PART = rf"[[^<>()\"“”«»]--{_UNSPACED}--[\u3000-\u303f\uff00-\uffef]]"
+_URL_PART = rf"[[^\s<>()\"“”«»]--{_UNSPACED}--[\u3000-\u303f\uff00-\uffef]]"
 # The bounds are those of real schemes and mailboxes; they keep the search linear.
 ADDRESS_PATTERN = rf"""
     (?i: [a-z][a-z+]{{1,15}}:// | www\. | mailto: )
-    (?: {_URL_PART} | \( [^()]*+ \) | (?<=[/=_%-]) {_UNSPACED}++ )+ (?<! [.,;:!?'’\]] )
+    (?: {_URL_PART} | \( [^()\s]*+ \) | (?<=[/=_%-]) {_UNSPACED}++ )+ (?<! [.,;:!?'’\]] )
   | {_LETTER} [{_LETTER}.+%-]{{0,63}}+ @ {_LETTERS} (?: [.-]++ {_LETTERS} )++
 """
 _PLACEHOLDER = r"""

@@ -19,6 +19,7 @@ _OWN_STAND_IN = re.compile(r"%(?:[0-9]\$)?l{0,2}[sdifu]").fullmatch
 _is_spaced_letter = regex.compile(
     r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]]", regex.VERSION1
 ).match
+_ENCLITIC = re.compile(r"['’][^\W\d]{1,2}\b").match
 _STAND_IN = re.compile(r"(\{[0-9]+\}|%(?:[0-9]\$)?l{0,2}[sdifu])")
 
 
@@ -77,15 +78,23 @@ class Sentence(str):
     def masked(self) -> str:
         """The sentence with stand-ins."""
         stand_ins = [*map(self.stand_ins.__getitem__, self.literal_texts), ""]
-        return "".join(map(str.__add__, self.prose, stand_ins))
+        prose = self.prose.copy()
+        for index in range(1, len(prose)):
+            # The tokeniser knows the ending of %s's only as a word of its own.
+            if _ENCLITIC(prose[index]) and not self.prose[index - 1].endswith(("'", "‘")):
+                prose[index] = " " + prose[index]
+        return "".join(map(str.__add__, prose, stand_ins))
 
     @cached_property
     def blanked(self) -> str:
-        """The sentence with a sign that means nothing in the place of each character of a literal."""
+        """The sentence with a sign that means nothing in the place of each character of a literal or escape."""
         characters = list(self)
         for start, end, _ in self.literals:
             characters[start:end] = FILLER * (end - start)
-        return "".join(characters)
+        text = "".join(characters)
+        for escaped in self.escapes.values():
+            text = text.replace(escaped, FILLER * len(escaped))
+        return text
 
     def split_around_literals(self, split: Callable[[str], list[str]]) -> list[str]:
         """The literals, and the tokens into which `split` cuts the text between them."""
