@@ -21,7 +21,7 @@ class CtcSettings(NamedTuple):
     beam: float = 11.0
     lattice_beam: float = 4.0
     symbol_beam: float = 8.0  # as an acoustic cost
-    max_symbols: int = 10  # in a frame, beside the blank
+    max_symbols: int = 10  # in a frame
     max_tokens: int = 64
 
 

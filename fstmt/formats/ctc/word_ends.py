@@ -73,7 +73,7 @@ def allow_sentence_end(work: Workspace, network: Network, settings: CtcSettings,
         else:
             token.cost += cost_inside
             token.priority += cost_inside
-        work.successors.tokens[index] = token
+        work.successors.tokens[index] = token  # only to be pruned; the next frame recombines any that are equal
     restarted = work.successors.tokens[progress.tokens + ends.fill[0].size]
     _begin_word(restarted, state, network.lm.start, root, BLANK)
     restarted.cost = work.states[state].cost
