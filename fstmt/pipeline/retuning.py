@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from fstmt.cascade.contracts import InputReader
 from fstmt.cascade.model import Model
 from fstmt.core.errors import FstmtError
 from fstmt.pipeline.cache import StageRunner
@@ -41,9 +42,9 @@ def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -
 
 
 def _run_tuner(runner: StageRunner, title: str, function: Any, model: Model, *inputs: Any, **extras: Any) -> Any:
-    """Call a tuning function. Its result is cached, unless the model has a user's component: that code has no hash."""
+    """Call a tuning function. Its result is cached, unless the model has no hash: a chain, or with a user's code."""
     modules = [type(component).__module__ for component in model.components]
-    if all(module.startswith("fstmt.") for module in modules):
+    if all(module.startswith("fstmt.") for module in modules) and not model.select(InputReader):
         return runner.call_cached(title, function, (model, *inputs), modules, workers=runner.workers, **extras)
     with runner.time_stage(title):
         return function(model, *inputs, workers=runner.workers, **extras)

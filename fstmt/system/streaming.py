@@ -58,6 +58,7 @@ class Stream:
     def __init__(self, model: Model, lookahead: int, decoder: "CtcDecoder | None" = None) -> None:
         if lookahead not in range(1, MAX_LOOKAHEAD + 1):
             raise FstmtError(f"the lookahead must be a whole number from 1 to {MAX_LOOKAHEAD}, not {lookahead!r}")
+        model.check_supports("streaming")
         if model.text.letters or model.text.settings.factors:
             raise FstmtError("streaming needs a model of plain words, not one of characters or factors")
         if memories := list_memories(model):

@@ -262,7 +262,9 @@ class System(PicklableWithoutCaches):
         from fstmt.formats.ctc.decoder import CtcDecoder
         from fstmt.formats.ctc.symbol_files import list_symbols
 
-        return CtcDecoder(list_symbols(symbols), get_source_lm(self.model), frame_seconds, acoustic_scale)
+        return CtcDecoder(
+            list_symbols(symbols), get_source_lm(list_models(self.model)[0]), frame_seconds, acoustic_scale
+        )
 
     def subtitles(
         self,

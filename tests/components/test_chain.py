@@ -121,6 +121,12 @@ def test_the_later_system_can_prefer_a_rival():
     assert second.translate(first.translate("z")) == "Q"
     assert (first @ second).translate("z") == "n1"
     assert (first @ second).with_weights({"pivot": 1e4}).translate("z") == "Q"
+    chain, lines = first @ second, [f"{line} and z" for line in source[:80]]
+    scores = {each.text.split()[-1]: each.score for each in chain.nbest(lines[0], 50)[::-1]}
+    misled = chain.with_weights({"pivot-unknown": chain.weights["pivot-unknown"] + scores["Q"] - scores["n1"] - 1})
+    assert misled.translate(lines[0]).endswith("and Q")
+    tuned = fstmt.retune(misled, lines, [line.replace("z", "n1") for line in lines], threads=1)
+    assert tuned.translate(lines[0]).endswith("and n1")
 
 
 def test_details_lead_from_the_first_source_to_the_last_output():
@@ -206,7 +212,12 @@ def test_a_grammar_before_a_chain_is_the_first_systems():
 
 
 def test_what_a_chain_cannot_do_is_refused(tmp_path):
-    for task in lambda: pivot().save(tmp_path / "m"), lambda: pivot().explain("The dog"), pivot().machines:
+    for task in (
+        lambda: pivot().save(tmp_path / "m"),
+        lambda: pivot().explain("The dog"),
+        pivot().machines,
+        pivot().stream,
+    ):
         with pytest.raises(fstmt.FstmtError, match="has the component chain"):
             task()
     with pytest.raises(fstmt.FstmtError, match="one writes eo, but the next reads en"):

@@ -19,7 +19,7 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import nbest
 from fstmt.rescore.list_mbr import SentenceLists, expected_bleu
 
-_SAMPLE = 16  # pivots for each input
+_SAMPLE = 32  # pivots for each input
 _WIDENING = 3  # of the search for each of them
 _SCALE = 0.3  # of their costs, in their probabilities
 

@@ -28,7 +28,7 @@ _FEATURES = {
     COST: Feature(2.0, "a pivot that the earlier system finds unlikely"),
     _WORDS: Feature(0.0, "a long pivot"),
     _UNKNOWN: Feature(3.0, "unknown words in the pivot"),
-    _DISAGREEMENT: Feature(10.0, "a pivot that translates unlike its rivals"),
+    _DISAGREEMENT: Feature(20.0, "a pivot that translates unlike its rivals"),
 }
 
 
@@ -39,7 +39,7 @@ class EarlierSystem(InputReader):
     name = "chain"
     features = _FEATURES
     refusals: ClassVar[Mapping[str, str]] = dict.fromkeys(
-        ("save", "export", "explain"), "it is a whole system before this one; do that to each system on its own"
+        ("save", "export", "explain", "streaming"), "it is a whole system before this one; use each system on its own"
     )
     earlier: Model
 

@@ -27,7 +27,7 @@ from fstmt.text.token_positions import locate_tokens
 
 COST = "pivot"
 BEAM = 4.0  # a rival costs at most this much more than the best
-_SENTENCES, _ARCS_PER_WORD = 24, 4
+_SENTENCES, _ARCS_PER_WORD = 32, 4
 
 
 def find_pivots(model: Model, block: Block) -> Pivots:
