@@ -29,5 +29,12 @@ def with_capitals(pairs: Iterable[tuple[str, str]]) -> pynini.Fst:
     return table(each for a, b in pairs for each in ((a, b), (a.capitalize(), b.capitalize())))
 
 
+def in_any_case(fst: pynini.Fst, *others: tuple[str, str]) -> pynini.Fst:
+    """The same machine, which also reads a capital for any small letter, and the first of each pair for the second."""
+    capitals = [(letter.upper(), letter) for letter in "abcdefghijklmnopqrstuvwxyzáéíóúûäöü"]
+    respellings = pynini.string_map([*capitals, ("SS", "ß"), ("ss", "ß"), ("\u2010", "-"), ("\u2011", "-"), *others])
+    return (byte.BYTE | respellings).star.optimize() @ fst
+
+
 def words(text: str) -> list[str]:
     return text.split()

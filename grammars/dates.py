@@ -4,7 +4,7 @@ from functools import partial
 from itertools import product
 
 import pynini
-from _common import DIGIT, table, words
+from _common import DIGIT, in_any_case, table, words
 
 from fstmt.grammar.numerals import NUMERALS, PAIRS, english
 
@@ -54,7 +54,7 @@ def translated(source: str, target: str) -> pynini.Fst:
         return table((text, write(target, *day)[0]) for day in DAYS for text in write(source, *day))
 
     year = pynini.cross(pynini.union(*BEFORE_YEAR[source]), BEFORE_YEAR[target][0]) + DIGIT**4
-    return (each(with_month_name) + year.ques | each(in_digits) + (DIGIT**4 | DIGIT**2)).optimize()
+    return in_any_case((each(with_month_name) + year.ques | each(in_digits) + (DIGIT**4 | DIGIT**2)).optimize())
 
 
 BRITISH = [tuple(language.replace("en", "gb") for language in pair) for pair in PAIRS]

@@ -6,7 +6,7 @@ en-digits and digits-en, and the same for the other languages, go between words 
 from functools import partial
 
 import pynini
-from _common import DIGIT, costing, table
+from _common import DIGIT, costing, in_any_case, table
 
 from fstmt.grammar.numerals import LANGUAGES, NUMERALS, PAIRS
 
@@ -15,7 +15,8 @@ PLACE, PHRASES = "units", True
 # Between thousands, and before decimals. The French gap is a no-break space, which keeps the number one word.
 MARKS = {"en": (",", "."), "es": (".", ","), "fr": ("\u202f", ","), "de": (".", ",")}
 # How else a language's numbers are typed.
-RESPELLINGS = {"en": [(" and ", " "), ("-", " "), ("one hundred", "a hundred")], "fr": [(" ", "-"), ("-", " ")]}
+RESPELLINGS = {"en": [(" and ", " "), ("one hundred", "a hundred")]}
+HYPHENS = [("-", " "), ("\u2010", " "), ("\u2011", " "), (" ", "-")]  # as in vingt-et-un and twenty one
 
 
 def in_words(source: str, target: str) -> pynini.Fst:
@@ -41,10 +42,14 @@ def translated(source: str, target: str) -> pynini.Fst:
     ones = pynini.union(*(NUMERALS[language].small(1) for language in LANGUAGES))
     words = in_words(source, target).optimize()
     others = pynini.difference(pynini.project(words, "input").optimize(), ones.optimize()) @ words
-    return (others | costing(ones @ words, 3) | in_digits(source, target)).optimize()
+    return in_any_case((others | costing(ones @ words, 3)).optimize(), *HYPHENS) | in_digits(source, target).optimize()
+
+
+def to_digits(language: str) -> pynini.Fst:
+    return in_any_case(in_words(language, "digits").optimize(), *HYPHENS)
 
 
 grammar = {f"{source}-{target}": partial(translated, source, target) for source, target in PAIRS}
 for language in LANGUAGES:
-    grammar[f"{language}-digits"] = partial(in_words, language, "digits")
+    grammar[f"{language}-digits"] = partial(to_digits, language)
     grammar[f"digits-{language}"] = partial(in_words, "digits", language)

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import product
 
 import pynini
-from _common import table
+from _common import in_any_case, table
 
 from fstmt.grammar.numerals import NUMERALS, PAIRS
 
@@ -50,7 +50,7 @@ def translated(source: str, target: str) -> pynini.Fst:
         # Tokenisers differ on the apostrophe.
         forms = {spoken, spoken.lower(), spoken.replace("'", " '"), spoken.replace("'", "' ")}
         pairs += [(form, in_words(target, *time)) for form in sorted(forms)]
-    return table(pairs)
+    return in_any_case(table(pairs))
 
 
 grammar = {f"{source}-{target}": partial(translated, source, target) for source, target in PAIRS}

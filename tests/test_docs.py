@@ -24,6 +24,7 @@ SELF_CONTAINED = [
     "training-tutorial",
     "lattice-tutorial",
     "cascade-tutorial",
+    "parts",
     "components",
     "python",
     "lattices",

@@ -12,6 +12,7 @@ from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURC
 from fstmt.cascade.contracts import InputReader, SourceStage, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.protection import list_source_stages, read_as_known_words
+from fstmt.cascade.stand_ins import label_forced_arcs
 from fstmt.core.arrays import Bools, Ints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
@@ -116,7 +117,7 @@ def compute_source_context(model: Model, batch: Batch, features: WordFeatures) -
     cache = vars(batch.lattices)
     if "context" not in cache or not all(map(is_, features, cache["context"][0])):
         graph = encode_graph(model, batch)
-        seen = graph._replace(label=read_as_known_words(batch, model, graph.label))
+        seen = graph._replace(label=label_forced_arcs(batch, model, read_as_known_words(batch, model, graph.label)))
         cache["context"] = features, (graph, compute_context(seen, batch.lattices.costs(), features))
     return cache["context"][1]
 

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from fstmt.cascade.attempts import Searcher
-from fstmt.cascade.batch import Batch
+from fstmt.cascade.batch import FORCED, Batch
 from fstmt.cascade.layout import Layout
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
@@ -64,7 +64,9 @@ def _find_unseen_letters(model: Model, batch: Batch) -> Iterator[tuple[int, Noti
     graph, vocab = batch.lattices.graph, batch.lattices.vocab
     if not (unseen := set(filter(str.isalpha, set("".join(vocab.words)) - model.derive(_list_letters)))):
         return
-    labels = vocab.lookup(word for word in vocab.words if not unseen.isdisjoint(word))
+    forced = batch.attributes[FORCED].table if FORCED in batch.attributes else ()
+    offered = {word for each in forced for word in each.source.split(" ")}  # a grammar may translate these
+    labels = vocab.lookup(word for word in vocab.words if not (unseen.isdisjoint(word) or word in offered))
     arcs = np.flatnonzero(np.isin(graph.label, labels))
     letters: dict[int, set[str]] = {}
     for index, word in zip(graph.owners()[arcs].tolist(), batch.get_words(arcs), strict=True):

@@ -9,6 +9,7 @@ from fstmt.cascade.contracts import SourceStage, TargetStage, UnitSource
 from fstmt.cascade.model import Component, Feature, Model
 from fstmt.cascade.results import Notice
 from fstmt.cascade.source import expose_branches
+from fstmt.components.typed_phrases import find_typed_phrases
 from fstmt.core.errors import FstmtError
 from fstmt.grammar.grammar import Grammar
 
@@ -32,7 +33,9 @@ class GrammarComponent(Component):
         grammar, weights = self.grammar, self.get_weights(model)
         if grammar.phrases:
             batch = batch.without_epsilons()
-            return batch.replace_spans(grammar.find_phrases(batch.lattices), grammar.hard, weights)
+            is_source = isinstance(self, SourceStage)
+            spans = find_typed_phrases(grammar, batch, model) if is_source else grammar.find_phrases(batch.lattices)
+            return batch.replace_spans(spans, grammar.hard, weights)
         lattices, origin, rejected = grammar.rewrite(batch.lattices, weights)
         notice = Notice("rejected", f"grammar {self.name} {rejection}")
         batch = batch.rewrite(lattices, origin).without_epsilons()
@@ -58,7 +61,7 @@ class UnitGrammar(GrammarComponent, UnitSource):
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         batch = batch.without_epsilons()
-        spans = self.grammar.find_phrases(batch.lattices)
+        spans = find_typed_phrases(self.grammar, batch, model)
         return batch.translate_spans(spans, self.grammar.hard, self.get_weights(model))
 
 

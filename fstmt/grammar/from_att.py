@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from fstmt.core.arrays import Array
 from fstmt.core.errors import InputError
 from fstmt.core.vocab import EPSILON, RESERVED, UNKNOWN
 from fstmt.formats.att import AttArc, AttTransducer
@@ -80,7 +81,12 @@ def _build_acceptor(att: AttTransducer, pairs: list[Pair]) -> Any:
     final_costs = np.full(att.states, np.inf)
     final_costs[list(att.final_costs)] = list(att.final_costs.values())
     rows = [(arc.source, arc.next_state, labels[arc.reads, arc.writes]) for arc in att.arcs]
-    return acceptor(final_costs, *np.array(rows, np.int64).reshape(-1, 3).T, np.array([arc.cost for arc in att.arcs]))
+    return _make_acceptor(final_costs, rows, np.array([arc.cost for arc in att.arcs]))
+
+
+def _make_acceptor(final_costs: Array, rows: list[tuple[int, int, int]], costs: Array) -> Any:
+    source, next_state, label = np.array(rows, np.int64).reshape(-1, 3).T
+    return acceptor(final_costs, source, next_state, label, costs)
 
 
 def _relabel(fst: Any, labels: Sequence[tuple[int, int]]) -> Any:
@@ -99,7 +105,7 @@ def _filter_paths(fst: Any, pairs: list[Pair], start: Any, step: Callable[[Any, 
                     numbers[following] = len(states)
                     states.append(following)
                 rows.append((source, numbers[following], label))
-    allowed = acceptor(np.zeros(len(states)), *np.array(rows, np.int64).reshape(-1, 3).T, np.zeros(len(rows)))
+    allowed = _make_acceptor(np.zeros(len(states)), rows, np.zeros(len(rows)))
     return import_pynini().compose(fst, allowed)
 
 

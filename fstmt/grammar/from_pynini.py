@@ -16,7 +16,7 @@ from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
 from fstmt.grammar.transducer import Tokens, Transducer, TransducerArcs, bytes_to_ragged
 
 _SPACES = (" ", "<space>", "<SPACE>")
-_MAX_MERGED_EPSILONS = 32
+_MAX_MERGED_EPSILONS = 2
 _FIRST_GENERATED_LABEL = 0xF0000  # pynini numbers bracketed symbols such as [noise] from here
 _EMPTY_COMPOSITION_HINT = (
     "pynini composes machines to nothing, and says nothing, if one reads bytes and the other characters or words"
@@ -53,7 +53,7 @@ def convert_to_transducer(fst: Any, tokens: Tokens | None) -> Transducer:
 
 
 def _remove_epsilons(fst: Any) -> Any:
-    """Remove the arcs that neither read nor write, in place, except where many of them meet.
+    """Remove the arcs that neither read nor write, in place, except where several of them meet.
 
     In the closure of a table, each entry would otherwise get a copy of the first arc of every entry.
     """
@@ -79,8 +79,8 @@ def _decode_output_side(fst: Any) -> Acceptor:
 def _has_cycle(arcs: Acceptor, among: Array) -> bool:
     """Whether the marked arcs form a cycle."""
     pynini = import_pynini()
-    columns = (column[among] for column in (arcs.source, arcs.next_state, arcs.label, arcs.cost))
-    moves = pynini.Fst.read_from_string(encode_acceptor(Acceptor(arcs.start, arcs.final_cost, *columns, None)))  # type: ignore[call-arg]
+    marked = arcs._replace(**{name: getattr(arcs, name)[among] for name in ("source", "next_state", "label", "cost")})
+    moves = pynini.Fst.read_from_string(encode_acceptor(marked._replace(symbols=None)))
     return moves.properties(pynini.CYCLIC, True) == pynini.CYCLIC
 
 

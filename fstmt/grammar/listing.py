@@ -5,29 +5,74 @@ from itertools import pairwise
 import numpy as np
 
 from fstmt.core.arrays import Array, Bools, Longs
-from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
-from fstmt.grammar.tables import Rewrite
+from fstmt.grammar.tables import PairCosts, Rewrite, merge_rewrites
 from fstmt.grammar.transducer import Transducer, TransducerArcs, bytes_to_ragged
 
 _SPARE_STEPS = 2_000_000  # a listing may take so many more steps than the transducer has arcs
+_EMPTY: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
+_ROUNDING = 2e-3  # OpenFst rounds costs to 1/1024 as it optimises
 
 
 def list_rewrites(machine: Transducer) -> list[Rewrite] | None:
-    """The input, output and cost of each path. None if there are endlessly many, or far more than there are arcs."""
-    arcs, everything = machine.arcs, np.ones(len(machine.arcs.reads), np.bool_)
-    if (arcs.reads == UNKNOWN).any() or (arcs.writes == UNKNOWN).any() or _find_cycles(arcs, everything).any():
+    """The input, output and cost of each path; or, for the closure of a table, of each of that table's entries.
+
+    None for any other cyclic machine, and for one with far more paths than arcs.
+    """
+    arcs = machine.arcs
+    if (arcs.reads == UNKNOWN).any() or (arcs.writes == UNKNOWN).any():
         return None
-    paths, is_complete = _list_paths(arcs, np.array([arcs.start]), everything, arcs.reads == END)
+    if not (in_cycles := _find_cycles(arcs, np.ones(len(arcs.reads), np.bool_))).any():
+        return _list_between(machine, arcs.start, arcs.reads == END, arcs.reads == END)
+    # A closure's cycles all pass through the state where most of their arcs meet, or through the next, after a space.
+    busiest = int(np.bincount(arcs.next_state[in_cycles]).argmax())
+    hubs = [busiest, int(arcs.next_state[arcs.first_arc[busiest]]), arcs.start]
+    return next(filter(None, (_list_closure(machine, hub) for hub in dict.fromkeys(hubs))), None)
+
+
+def _list_closure(machine: Transducer, hub: int) -> list[Rewrite] | None:
+    """The loops at `hub`, if the machine accepts just the sequences of those, at the sum of their costs."""
+    arcs = machine.arcs
+    enters, ends = arcs.next_state == hub, arcs.reads == END
+    if _find_cycles(arcs, ~enters).any():
+        return None
+    loops, last = (_list_between(machine, hub, each, enters | ends) for each in (enters, ends))
+    first, direct = (_list_between(machine, arcs.start, each, enters | ends) for each in (enters, ends))
+    if loops is None or last is None or first is None or direct is None:
+        return None
+    if not all(side[-1:] in ("", " ") for each in loops + first for side in each[:2]):  # the hub is inside a word
+        return None
+    table, whole = merge_rewrites(loops), merge_rewrites(direct)
+    before, after = merge_rewrites(first) if hub != arcs.start else {_EMPTY: 0.0}, merge_rewrites(last)
+    offsets = [each[_EMPTY] if each.keys() == {_EMPTY} else _find_offset(each, table) for each in (before, after)]
+    whole.pop(_EMPTY, None)
+    # A single entry avoids the hub if both the way there and the way on read one.
+    if whole or (before.keys() != {_EMPTY} and after.keys() != {_EMPTY}):
+        offsets.append(abs(_find_offset(whole, table)))
+    return loops if abs(sum(offsets[:2])) + sum(offsets[2:]) < _ROUNDING else None
+
+
+def _find_offset(costs: PairCosts, table: PairCosts) -> float:
+    """The amount by which every pair costs more than in the table, or NaN if they differ in any other way."""
+    if costs.keys() != table.keys():
+        return np.nan
+    differences = np.array([cost - table[pair] for pair, cost in costs.items()])
+    return float(differences.mean()) if np.ptp(differences) < _ROUNDING else np.nan
+
+
+def _list_between(machine: Transducer, state: int, is_last: Bools, stops: Bools) -> list[Rewrite] | None:
+    """The paths from a state that end with a last arc, and have no other of the `stops`. None if they are too many."""
+    arcs = machine.arcs
+    paths, is_complete = _list_paths(arcs, np.array([state]), is_last | ~stops, is_last)
     if not is_complete:
         return None
     costs = np.bincount(paths.owners(), arcs.cost[paths.values], paths.size).tolist()
     try:
         outputs = _decode_rows(paths.mapped(arcs.writes).expanded(arcs.pieces), "strict")
-    except UnicodeDecodeError as error:
-        raise FstmtError(f"it writes {error.object!r}, which is not UTF-8; does it mix byte and utf8 tokens?") from None
+    except UnicodeDecodeError:  # composing will report it, if it is more than a character that is cut at the state
+        return None
     return list(map(Rewrite, _spell_inputs(machine, paths), outputs, costs))
 
 

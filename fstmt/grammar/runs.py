@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Longs
+from fstmt.core.arrays import Floats, Ints, Longs
 from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.ragged import concatenate_ranges
 from fstmt.core.vocab import FIRST_WORD
@@ -22,7 +22,7 @@ class Runs(NamedTuple):
     origin: Longs  # the arc whose word it reads
     cost: Floats
     cuts: Longs  # how many of its two ends begin or finish a run in the middle of a sentence
-    translation: Longs  # an index into `translations`
+    translation: Ints  # an index into `translations`
     translations: list[tuple[str, list[str]]]  # a word, and the words that are written for it
 
 

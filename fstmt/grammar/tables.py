@@ -2,12 +2,15 @@
 
 import math
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
-from fstmt.core.lines import FilePath
+from fstmt.core.lines import FilePath, split_tokens
 from fstmt.formats.tables import Row, read_table, without_comments
+
+PairCosts = dict[tuple[tuple[str, ...], tuple[str, ...]], float]
 
 NOTHING = "<eps>"  # stands for no words, as a blank cell could be a mistake
 
@@ -18,6 +21,15 @@ class Rewrite(NamedTuple):
     before: str
     after: str
     cost: float
+
+
+def merge_rewrites(rewrites: Iterable[Rewrite]) -> PairCosts:
+    """Each distinct pair of phrases, as words, at its lowest cost."""
+    costs: PairCosts = {}
+    for before, after, cost in rewrites:
+        pair = tuple(split_tokens(before)), tuple(split_tokens(after))
+        costs[pair] = min(cost, costs.get(pair, cost))
+    return costs
 
 
 def read_rows(path: FilePath, encoding: str = "utf-8") -> list[Row]:

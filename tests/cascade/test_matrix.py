@@ -130,7 +130,9 @@ def compile_rewrite(old, new):
 @cache
 def build_from_parts(is_cyclic=False):
     fst = pynini.string_map([("a1 n1", "N1 A1", "0.5"), ("n1", "N1", "1"), ("and", "AND", "1"), ("n2", "N2", "1")])
-    return fstmt.build(tables={"mine": fst + (" " + fst).star if is_cyclic else fst}, tokenized=True)
+    return fstmt.build(
+        tables={"mine": fst + (" " + fst + " " + fst).star + (" " + fst).ques if is_cyclic else fst}, tokenized=True
+    )
 
 
 def add_rescoring(system):

@@ -99,7 +99,12 @@ SHAPES = {
     "finite, words": lambda pairs: labelled(over_words(pairs).optimize()),
     "closure, words": lambda pairs: labelled(over_words(pairs).star),
     "closure, words, optimised": lambda pairs: labelled(over_words(pairs).star.optimize()),
-    "closure, bytes": lambda pairs: (over_bytes(pairs) + (" " + over_bytes(pairs)).star).optimize(),
+    "closure, bytes, optimised": lambda pairs: (over_bytes(pairs) + (" " + over_bytes(pairs)).star).optimize(),
+    # The same relation, but with a state for whether the number of phrases is odd.
+    "cyclic, words": lambda pairs: labelled((over_words(pairs) ** 2).star + over_words(pairs).ques),
+    "cyclic, bytes": lambda pairs: (
+        ((over_bytes(pairs) + " ") ** 2).star + (over_bytes(pairs) + " ").ques + over_bytes(pairs)
+    ),
 }
 
 
@@ -113,7 +118,7 @@ def test_a_transducer_and_two_language_models_cost_what_pynini_finds(tmp_path, s
         table = compile_here(SHAPES[shape](pairs), tmp_path / "table.fst")
         parts = {"tables": table, "lms": [file for file, _ in lms], "reorder": reorder, "weights": {"distortion": 0}}
         system = fstmt.build(**parts, search=WIDE, tokenized=True)
-        assert (len(system.model.units.features) > 2) == shape.startswith("finite")
+        assert "optimised" in shape or ("table-cuts" in system.weights) == shape.startswith("cyclic")
         cascade = over_words(pairs).star @ lms[0][1] @ lms[1][1]
         assert_as_composed(system, rng, cascade, *[permutations] * reorders)
 
@@ -148,6 +153,26 @@ def test_tables_of_each_kind_stand_side_by_side_with_their_own_weights(tmp_path)
     words, cost = compose_in_pynini(machines, next(machines.inputs()))
     assert (words, cost) == (best.text.split(), pytest.approx(-best.score, abs=5e-3))
     assert machines.tables["tuples"].num_symbols() == len(machines.symbols.tuples)
+
+
+def test_a_closure_becomes_units_and_a_near_closure_does_not(tmp_path):
+    rng = random.Random(2)
+    pairs = [pair for _ in range(6) for pair in make_pairs(rng)]
+    words, spelled, extra = over_words(pairs), over_bytes(pairs), over_words([("sa", "td td td td", 0)])
+    single = over_words([(s, t, rng.random()) for s, t in product(SOURCE, TARGET)])
+    closures = [
+        labelled(words.star),
+        labelled(words.plus),
+        spelled + (" " + spelled).star,
+        (spelled + " ").star + spelled,
+    ]
+    others = [extra + words.star, words.star + extra, words.star | extra, words + words.plus]
+    others += [words.star + pynini.accep("", 1), (words + single).star + words.ques]
+    for fst, is_listed in [*product(closures, [True]), *product(map(labelled, others), [False])]:
+        system = fstmt.build(tables=compile_here(fst, tmp_path / "a.fst"), tokenized=True, search=WIDE)
+        assert (len(system.model.units.features) > 2) == is_listed
+        if is_listed:
+            assert_as_composed(system, rng, words.star)
 
 
 def test_the_closure_of_a_large_table_stays_small(tmp_path):

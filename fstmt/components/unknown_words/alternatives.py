@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from fstmt.cascade.batch import Batch, Forced
+from fstmt.cascade.batch import FORCED, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
@@ -26,9 +26,10 @@ from fstmt.components.unknown_words.guesser import (
     Reading,
 )
 from fstmt.core.arrays import Floats, Ints
+from fstmt.core.hash_table import pair_keys
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import UNKNOWN, Vocab
-from fstmt.fst.build import substitute
+from fstmt.fst.build import substitute, trim
 from fstmt.fst.graph import Graph
 
 # No digits, dots or other signs: numbers, addresses and the like are always copied.
@@ -68,6 +69,7 @@ class UnknownWords(SourceStage):
         return len(self.lexicon.counts) == len(model.source_vocab)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
+        batch = _drop_needless_copies(batch, model)
         lattices, guesser = batch.lattices, model.derive(_build_guesser, self)
         unknown = np.flatnonzero(find_untranslatable(model, lattices.vocab))
         words = [lattices.vocab.spellings[label] for label in unknown.tolist()]
@@ -151,3 +153,16 @@ def _add_branches(batch: Batch, list_of_arc: Ints, lists: list[list[_Alternative
         return batch
     alternative = wider.label[origin] - len(vocab)
     return batch.with_forced(paths, np.where((spelt.label == UNKNOWN) & (alternative >= 0), alternative, -1))
+
+
+def _drop_needless_copies(batch: Batch, model: Model) -> Batch:
+    """Leave out each unknown word that a grammar offers to translate. A language model would often prefer the copy."""
+    if FORCED not in batch.attributes:
+        return batch
+    graph = batch.lattices.graph
+    ends = pair_keys(graph.sources(), graph.next_state)
+    is_unknown = find_untranslatable(model, batch.lattices.vocab)[graph.label]
+    if not (needless := is_unknown & np.isin(ends, ends[batch.find_forced_arcs()])).any():
+        return batch
+    graph, origin = trim(graph, ~needless)
+    return batch.rewrite(replace(batch.lattices, graph=graph), origin)

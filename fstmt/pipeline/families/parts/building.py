@@ -96,7 +96,8 @@ def build_system(cascade: Cascade, encoding: str, only_moses_tables: bool = Fals
     tables = _read_tables(cascade, lm_vocabs, encoding, only_moses_tables)
     written = _join_vocabs([each.target_vocab for each in tables.pairs])
     target_vocab = _join_vocabs([*lm_vocabs, written])  # so that a model sees its words, whichever part writes them
-    readers = [each.machine for each in [*tables.transducers, *(each for each in grammars if each.place != "target")]]
+    readers = [each.machine for each in grammars if each.place != "target"]
+    readers += [each.machine for each in tables.transducers]
     text, pairs, source_vocab = _prepare_text(settings.tokenized, tables.pairs, readers, target_vocab)
     table, others = merge_into_units(pairs, source_vocab, target_vocab)
     components += [*tables.transducers, table, *others]
@@ -147,16 +148,14 @@ def _join_vocabs(vocabs: Sequence[Vocab]) -> Vocab:
 def _prepare_text(
     tokenized: bool, pairs: list[PhraseTable], readers: list[Transducer], target_vocab: Vocab
 ) -> tuple[TextProcessor, list[PhraseTable], Vocab]:
-    """The text processing, the tables in its tokens, and the source words that they and the `readers` know."""
+    """The text processing, the tables in its tokens, and their source words. The `readers` know further words."""
     text = TextProcessor(TextSettings(tokenized))
     if not tokenized:
         read = [word for machine in readers for word in list_input_words(machine)]
         source = infer_language(_join_vocabs([each.source_vocab for each in pairs]).words, read, is_source=True)
         text = replace(text, source=source, target=infer_language(target_vocab.words))
         pairs = [tokenise_sources(each, source) for each in pairs]
-    # With the transducers' symbols in the vocabulary, their letters are not reported as unseen.
-    symbols = Vocab(symbol for machine in readers for symbol in machine.alphabet.words if symbol.isalpha())
-    return text, pairs, _join_vocabs([*(each.source_vocab for each in pairs), symbols])
+    return text, pairs, _join_vocabs([each.source_vocab for each in pairs])
 
 
 def _build_reordering(settings: ReorderSettings, words: int) -> Reordering:

@@ -12,7 +12,7 @@ from fstmt.components import phrase_table
 from fstmt.components.user_tables import TableCosts, UntranslatedWords
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import read_lines, split_tokens
+from fstmt.core.lines import read_lines
 from fstmt.core.ragged import Ragged
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import FIRST_WORD, Vocab
@@ -21,7 +21,7 @@ from fstmt.fst.transducers import singles
 from fstmt.grammar.grammar import compile_grammar
 from fstmt.grammar.listing import list_rewrites
 from fstmt.grammar.locate import is_table_of_rewrites
-from fstmt.grammar.tables import Rewrite, read_rewrites
+from fstmt.grammar.tables import Rewrite, merge_rewrites, read_rewrites
 from fstmt.grammar.transducer import Transducer
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import build_feature_table, index_units, select_best_translations
@@ -57,14 +57,9 @@ def read_transducer(name: str, source: Any, settings: TableSettings, encoding: s
 
 
 def _tabulate_rewrites(rewrites: Sequence[Rewrite]) -> PhraseTable:
-    """Each distinct pair of phrases, at its lowest cost."""
-    costs: dict[tuple[tuple[str, ...], tuple[str, ...]], float] = {}
-    for before, after, cost in rewrites:
-        pair = tuple(split_tokens(before)), tuple(split_tokens(after))
-        if pair[0]:
-            costs[pair] = min(cost, costs.get(pair, cost))
-        elif pair[1]:
-            raise FstmtError(f"it writes {after.strip()!r} without reading a word; join that to a neighbouring phrase")
+    costs = {pair: cost for pair, cost in merge_rewrites(rewrites).items() if any(pair)}
+    for words in (target for source, target in costs if not source):
+        raise FstmtError(f"it writes {' '.join(words)!r} without reading a word; join that to a neighbouring phrase")
     sources, targets = ([pair[side] for pair in costs] for side in (0, 1))
     vocabs = Vocab.by_frequency(sources), Vocab.by_frequency(targets)
     return PhraseTable(
