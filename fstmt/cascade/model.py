@@ -41,6 +41,7 @@ class Position(IntEnum):
     GUESSES = auto()  # deals with the words that are still unknown
     CONTEXT = auto()  # scores words by their neighbours, in the source's order
     ORDER = auto()
+    ORDERED_UNITS = auto()  # offers translations of the words in each of their new orders
     PARSER = auto()
     TABLE = auto()
     MACHINE = auto()

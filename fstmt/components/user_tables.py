@@ -51,7 +51,7 @@ class TransducerTable(UnitSource):
     The decoder counts one word for each forced arc, so the feature NAME-words holds the rest of the length.
     """
 
-    position = Position.PARSER
+    position = Position.ORDERED_UNITS
     title: str
     machine: Transducer
 
@@ -92,7 +92,7 @@ class UntranslatedWords(UnitSource):
     The decoder copies only words that no unit has. One that occurs only in longer phrases gets an arc that copies it.
     """
 
-    position = Position.PARSER
+    position = Position.ORDERED_UNITS
     is_optional_in_export = True
     is_removable = False
     only_in_phrases: Bools  # for each source word

@@ -204,6 +204,15 @@ def test_raw_text_keeps_its_case_and_punctuation(folder):
     assert system.translate(list(expected)) == list(expected.values())
 
 
+def test_raw_text_is_protected_unless_the_tables_are_to_rewrite_numbers(folder, caplog):
+    (folder / "numbers.tsv").write_text("100\tcent\n")
+    parts = {"tables": [folder / "lexicon.tsv", folder / "numbers.tsv"], "lms": folder / "fr.arpa"}
+    assert fstmt.build(**parts, protect=False).translate("dog 100") == "chien cent"
+    assert "protect = false" not in caplog.text
+    assert fstmt.build(**parts).translate("%s sees <b>the house</b> 100") == "%s voit <b>la maison</b> 100"
+    assert "protect = false" in caplog.text
+
+
 def test_a_moses_table_reads_raw_text_without_its_escapes(folder):
     (folder / "table.gz").write_bytes(gzip.compress(b"it &apos;s ||| c&apos; est ||| 1\nMr. ||| M. ||| 1\n"))
     assert fstmt.build(tables=folder / "table.gz").translate("It's Mr. Li.") == "C'est M. Li."

@@ -1,5 +1,6 @@
 """Building a system from parts."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fstmt.cascade.model import Component
+from fstmt.cascade.faithful_units import find_faithful_units
+from fstmt.cascade.model import Component, Model
 from fstmt.components.grammars import place_grammar
 from fstmt.components.ngrams import Categories, NgramFeature, NgramMachine, warn_of_poor_coverage
 from fstmt.components.reordering import Reordering
@@ -98,7 +100,7 @@ def build_system(cascade: Cascade, encoding: str, only_moses_tables: bool = Fals
     target_vocab = _join_vocabs([*lm_vocabs, written])  # so that a model sees its words, whichever part writes them
     readers = [each.machine for each in grammars if each.place != "target"]
     readers += [each.machine for each in tables.transducers]
-    text, pairs, source_vocab = _prepare_text(settings.tokenized, tables.pairs, readers, target_vocab)
+    text, pairs, source_vocab = _prepare_text(settings, tables.pairs, readers, target_vocab)
     table, others = merge_into_units(pairs, source_vocab, target_vocab)
     components += [*tables.transducers, table, *others]
     if settings.reorder.method != "none":
@@ -110,6 +112,8 @@ def build_system(cascade: Cascade, encoding: str, only_moses_tables: bool = Fals
         components.append(NgramMachine.build(name, NgramFeature(), *compiled, table.units, categories))
     recipe = _as_recipe(settings, text.settings, _choose_weights(settings, tables))
     system = System(replace(recipe.assemble_model(components, text, source_vocab, target_vocab), languages=languages))
+    if not tables.has_moses_table:  # a learned table has many such entries, and is better without them
+        _warn_of_banned_units(system.model)
     for glossary in settings.glossaries:
         system = system.with_glossary(glossary, encoding=encoding)
     return system
@@ -146,16 +150,25 @@ def _join_vocabs(vocabs: Sequence[Vocab]) -> Vocab:
 
 
 def _prepare_text(
-    tokenized: bool, pairs: list[PhraseTable], readers: list[Transducer], target_vocab: Vocab
+    settings: CascadeSettings, pairs: list[PhraseTable], readers: list[Transducer], target_vocab: Vocab
 ) -> tuple[TextProcessor, list[PhraseTable], Vocab]:
     """The text processing, the tables in its tokens, and their source words. The `readers` know further words."""
-    text = TextProcessor(TextSettings(tokenized))
-    if not tokenized:
+    text = TextProcessor(TextSettings(settings.tokenized, protect=settings.protect))
+    if not settings.tokenized:
         read = [word for machine in readers for word in list_input_words(machine)]
         source = infer_language(_join_vocabs([each.source_vocab for each in pairs]).words, read, is_source=True)
         text = replace(text, source=source, target=infer_language(target_vocab.words))
         pairs = [tokenise_sources(each, source) for each in pairs]
     return text, pairs, _join_vocabs([each.source_vocab for each in pairs])
+
+
+def _warn_of_banned_units(model: Model) -> None:
+    if len(banned := find_faithful_units(model).banned):
+        example = " ".join(*model.target_vocab.decode(model.units.words.take(banned[:1])))
+        logging.getLogger(__name__).warning(
+            f"entries that change a number or a placeholder, such as the one for {example!r}, will not be used; "
+            "set protect = false, or make them a grammar at units"
+        )
 
 
 def _build_reordering(settings: ReorderSettings, words: int) -> Reordering:

@@ -66,6 +66,7 @@ class CascadeSettings:
     description: str = "A cascade that was built from parts."
     languages: tuple[str, str] | None = None
     tokenized: bool = False
+    protect: bool | None = None
     tables: dict[str, TableSettings] = field(default_factory=dict)
     lms: dict[str, LmSettings] = field(default_factory=dict)
     grammars: dict[str, GrammarSettings] = field(default_factory=dict)
