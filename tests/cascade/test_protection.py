@@ -72,11 +72,15 @@ def test_no_translation_drops_or_invents_a_code_or_a_number(careless):
     assert all(find(text) != find(line) for line, text in zip(lines, unprotected, strict=False))
 
 
-def test_positional_placeholders_are_not_reordered(demo_system):
-    # Each %s is told by its link, as the two look alike.
-    for result in demo_system.nbest("The %s %s dog sleeps.", 30, alignments=True):
-        places = [index for index, word in enumerate(result.text.split()) if "%s" in word]
-        assert {(1, places[0]), (2, places[1])} <= set(result.links)
+def test_no_word_order_swaps_positional_placeholders():
+    system = train(**{"reorder.method": "window", "reorder.window": 4}).with_search(1000, 1000)
+
+    def list_orders(line):
+        paths = system.lattice(line).nbest(1000)
+        return {"".join(word for word in path.words if word[0] in "%{") for path in paths}
+
+    assert list_orders("%u dog %x") == {"%u%x"}
+    assert list_orders("{a} dog {b}") == {"{a}{b}", "{b}{a}"}
 
 
 def test_numbers_follow_the_corpus_only_where_that_is_safe(careless):
