@@ -1,9 +1,9 @@
 """Putting a line's tags into its translation, by the links between their tokens."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from fstmt.cascade.contracts import get_sentence_reader
 from fstmt.cascade.faithful_units import list_own_translations
@@ -20,14 +20,14 @@ def place_tags(model: Model, plan: LinePlan, results: Sequence[Result], written:
     """The plan's tags with their offsets in the translation. `written` has the translation of each of `plan.parts`."""
     typed = plan.parts
     starts, new_starts = (list(accumulate(map(len, parts), initial=0)) for parts in (typed, written))
+    source, target, offsets = "".join(typed), "".join(written), sorted({tag.offset for tag in plan.tags})
     tokens = list[Token]()
     for index, (part, new) in enumerate(zip(typed, written, strict=True)):
         own = _link_sentence(model, part, results[index // 2]) if index % 2 else _link_gap(part, new)
         shift, new_shift = starts[index], new_starts[index]
         for start, end, sources, weight in own:
-            tokens.append(
-                Token(start + new_shift, end + new_shift, [(i + shift, j + shift) for i, j in sources], weight)
-            )
+            token = Token(start + new_shift, end + new_shift, [(i + shift, j + shift) for i, j in sources], weight)
+            tokens += _cut_copy_at_tags(token, source, target, offsets)
 
     def find_fixed_place(offset: int) -> int | None:
         index = min(bisect_right(starts, offset), len(typed)) - 1
@@ -35,7 +35,18 @@ def place_tags(model: Model, plan: LinePlan, results: Sequence[Result], written:
             return None
         return min(new_starts[index] + offset - starts[index], new_starts[index + 1])
 
-    return TagPlacer("".join(typed), "".join(written), tokens, find_fixed_place).place(plan.tags)
+    return TagPlacer(source, target, tokens, find_fixed_place).place(plan.tags)
+
+
+def _cut_copy_at_tags(token: Token, source: str, target: str, offsets: list[int]) -> list[Token]:
+    """The token in pieces, if it is a copy of text that had tags inside it, as `<b>%d</b>/<b>%d</b>` has."""
+    if token.sources:
+        start, end = token.sources[0][0], token.sources[-1][1]
+        inner = offsets[bisect_right(offsets, start) : bisect_left(offsets, end)]
+        if inner and source[start:end] == target[token.start : token.end]:
+            shift, pieces = token.start - start, pairwise([start, *inner, end])
+            return [Token(left + shift, right + shift, [(left, right)], token.weight) for left, right in pieces]
+    return [token]
 
 
 def _link_gap(typed: str, written: str) -> Iterator[Token]:

@@ -80,8 +80,9 @@ class Sentence(str):
         stand_ins = [*map(self.stand_ins.__getitem__, self.literal_texts), ""]
         prose = self.prose.copy()
         for index in range(1, len(prose)):
-            # The tokeniser knows the ending of %s's only as a word of its own.
-            if _ENCLITIC(prose[index]) and not self.prose[index - 1].endswith(("'", "‘")):
+            # The tokeniser would misread %s's, and %s with a letter after it. `unmask` restores what touched.
+            is_ending = _ENCLITIC(prose[index]) and not self.prose[index - 1].endswith(("'", "‘"))
+            if is_ending or "a" <= prose[index][:1] <= "z":
                 prose[index] = " " + prose[index]
         return "".join(map(str.__add__, prose, stand_ins))
 
