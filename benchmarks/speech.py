@@ -2,27 +2,54 @@
 
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
 
-from benchmarks.measure import DATA, Row, Run, fstmt
+from benchmarks.measure import DATA, Row, fstmt
 from benchmarks.tasks import FISHER, SCRATCH, bleu, trained, trained_on_raw_text, translated
+from fstmt import System, load
+from fstmt.components.speech.preprocess import SpeechSettings
+from fstmt.core.lines import read_lines
+from fstmt.formats.lattices import read_lattices
+
+_SEEDS = 0, 1, 2  # of tuning
 
 
-def warm(model: Path, source: Path) -> Run:
-    """The quickest of three runs, of which the first may have to compile kernels."""
-    return min((translated(model, source) for _ in range(3)), key=lambda run: run.seconds)
+def score_seed(seed: int) -> dict[str, float]:
+    """Test BLEU for each way of translating Fisher. The model that is tuned on lattices stays in the scratch folder."""
+    data, model = DATA / "fisher", SCRATCH / f"fisher-{seed}"
+    shutil.copytree(trained(FISHER, "default", f"tune.seed={seed}").model, model)
+    lines, lattices = list(read_lines(data / "test.es")), list(read_lattices(data / "test.plf"))
+
+    def score(system: System, inputs: Any) -> float:
+        return FISHER.bleu("\n".join([*system.translate(inputs, threads=1), ""]))
+
+    on_text = load(model)
+    wide = on_text.model.search.widened(SpeechSettings.widening)
+    scores = {
+        "1-best": score(on_text, lines),
+        "1-best, searched as widely as lattices": score(System(replace(on_text.model, search=wide)), lines),
+        "lattices, tuned on text": score(on_text, lattices),
+    }
+    references = (f"--target={path}" for path in FISHER.references("dev"))
+    fstmt("tune", model, "--source", data / "dev.plf", *references, "--threads", 1)
+    return scores | {"lattices, tuned on lattices": score(load(model), lattices)}
 
 
 def fisher_rows() -> Iterator[Row]:
-    task, data, model, networks = FISHER.name, DATA / "fisher", SCRATCH / "fisher", SCRATCH / "test.cn"
-    shutil.copytree(trained(FISHER).model, model)
-    fstmt("lattice", "convert", data / "test.plf", "--to", "cn", "-o", networks)
-    yield Row(task, "BLEU, 1-best", FISHER.bleu(translated(model, data / "test.es").output))
-    yield Row(task, "BLEU, lattices, tuned on text", FISHER.bleu(translated(model, data / "test.plf").output))
-    fstmt("tune", model, "--source", data / "dev.plf", *(f"--target={path}" for path in FISHER.references("dev")))
-    run = warm(model, data / "test.plf")
-    yield Row(task, "BLEU, lattices, tuned on lattices", FISHER.bleu(run.output), "Moses", 31.3)
-    yield Row(task, "BLEU, confusion networks", FISHER.bleu(translated(model, networks).output))
+    task, lattices, networks = FISHER.name, DATA / "fisher/test.plf", SCRATCH / "test.cn"
+    by_seed = list(map(score_seed, _SEEDS))
+    means = {name: fmean(scores[name] for scores in by_seed) for name in by_seed[0]}
+    for name, mean in means.items():
+        each = ", ".join(f"{scores[name]:.2f}" for scores in by_seed)
+        yield Row(task, f"BLEU, {name} (mean of {each})", mean)
+    for name in "lattices, tuned on text", "lattices, tuned on lattices":
+        yield Row(task, f"BLEU gain over the 1-best, {name}", means[name] - means["1-best"])
+    model = SCRATCH / f"fisher-{_SEEDS[0]}"
+    fstmt("lattice", "convert", lattices, "--to", "cn", "-o", networks)
+    yield Row(task, "BLEU, confusion networks (first seed)", FISHER.bleu(translated(model, networks).output))
+    run = translated(model, lattices)
     yield Row(task, "lattices per CPU second, with start-up", run.output.count("\n") / run.seconds, "Moses", 12.6)
 
 
@@ -32,7 +59,7 @@ def dense_rows() -> Iterator[Row]:
     inputs = {"true text": "ref.en", "1-best as text": "1best.en", "1-best as CTM": "1best.ctm", "lattices": "lattices"}
     for name, file in inputs.items():
         yield Row(task, f"BLEU, {name}", bleu(translated(model, data / file).output, [data / "ref.fr"], "13a"))
-    yield Row(task, "CPU seconds for 129 dense lattices", warm(model, data / "lattices").seconds)
+    yield Row(task, "CPU seconds for 129 dense lattices", translated(model, data / "lattices").seconds)
 
 
 def rows() -> Iterator[Row]:
