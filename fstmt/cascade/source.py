@@ -130,11 +130,6 @@ def get_choice_costs(batch: Batch) -> Attribute:
     return Attribute(table, np.maximum(rows, 0))
 
 
-def expose_branches(model: Model, batch: Batch) -> Batch:
-    """The batch, marked so that reordering follows all its branches even if it is text."""
-    return replace(batch, has_rivals=True)
-
-
 class Source(NamedTuple):
     """A batch as the decoder reads it. It holds no costs, so that tuning can use it under any weights."""
 

@@ -1,6 +1,6 @@
 """Users' grammars as components: before the search, beside the table of units, or after the search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import SourceStage, TargetStage, UnitSource
 from fstmt.cascade.model import Component, Feature, Model
 from fstmt.cascade.results import Notice
-from fstmt.cascade.source import expose_branches
 from fstmt.components.typed_phrases import find_typed_phrases
 from fstmt.core.errors import FstmtError
 from fstmt.grammar.grammar import Grammar
@@ -53,7 +52,7 @@ class SourceGrammar(GrammarComponent, SourceStage):
         if model.text.source and (new := [word for word in written if word not in model.source_vocab]):
             tokens = dict(zip(new, map(model.text.spoken_tokens, new), strict=True))
             batch = batch.respell(lambda word: tokens.get(word) or [word])
-        return expose_branches(model, batch)
+        return replace(batch, has_rivals=True)
 
 
 class UnitGrammar(GrammarComponent, UnitSource):

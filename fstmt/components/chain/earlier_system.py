@@ -11,7 +11,7 @@ from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import InputReader, get_sentence_reader
 from fstmt.cascade.model import Feature, Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.source import Block, expose_branches, find_untranslatable
+from fstmt.cascade.source import Block, find_untranslatable
 from fstmt.cascade.translate import translate_block
 from fstmt.components.chain.agreement import measure_disagreement
 from fstmt.components.chain.pivots import COST, find_pivots
@@ -61,7 +61,7 @@ class EarlierSystem(InputReader):
         batch = replace(batch, lattices=replace(lattices, weights={COST: weights[COST]}), notices=notices)
         for name, values in features.items():
             batch = batch.with_feature(name, values, weights[name])
-        return expose_branches(model, batch)
+        return replace(batch, has_rivals=True)
 
     def get_widening(self, batch: Batch) -> int:
         return _WIDENING if batch.earlier else 1
