@@ -13,7 +13,7 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, Source, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.stored_text import split_target_words
-from fstmt.core.arrays import Doubles
+from fstmt.core.arrays import Bools, Doubles
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import Vocab
@@ -67,6 +67,12 @@ def relabel_lattices(batch: LatticeBatch, vocab: Vocab) -> Graph:
     return batch.graph._replace(label=vocab.add_all(batch.vocab)[batch.graph.label])
 
 
+def _find_tuned_weights(model: Model, weights: dict[str, float]) -> Bools:
+    """Which of a model's weights have left their features' starting values."""
+    starting = {name: feature.weight for each in model.components for name, feature in each.features.items()}
+    return np.array([weight != starting.get(name, weight) for name, weight in weights.items()])
+
+
 def tune_weights(
     model: Model, dev: DevSet, settings: TuneSettings, workers: Workers, progress: Callable[[float], None]
 ) -> Tuning:
@@ -93,5 +99,8 @@ def tune_weights(
     offsets = lengths_to_offsets(list(map(len, dev.source)))
     start = np.array([*features.values()], np.float32).astype(np.float64)
     folds = [make_fold(range(first, len(dev.source), 2)) for first in (0, 1)]
-    tuned = tune_with_validation(folds, vocab, start, settings, model.text.target is not None, workers)
+    is_speech, is_raw_text = not dev.lines, model.text.target is not None
+    # Lattices tell little that is new about the weights that text has set.
+    trusted = _find_tuned_weights(model, features) if is_speech else None
+    tuned = tune_with_validation(folds, vocab, start, settings, is_raw_text, workers, is_speech, trusted)
     return Tuning(model.weights if tuned.weights is start else name_weights(tuned.weights), tuned.scores, tuned.check)

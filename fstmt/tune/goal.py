@@ -32,6 +32,7 @@ _KINDS: dict[MetricName, _Kind] = {
 
 
 _SPARSE_BLEU = 15  # below this, so few long n-grams match that BLEU is mostly noise
+_RECORDING_SENTENCES, _MAX_RECORDINGS = 125, 16
 
 
 def choose_metric(bleu: float, is_raw_text: bool) -> Shares:
@@ -44,11 +45,31 @@ def choose_metric(bleu: float, is_raw_text: bool) -> Shares:
     return {"bleu": 1, "chrf": 2} if is_raw_text else {"bleu": 1}
 
 
-class Goal:
-    """A metric whose statistics are those of its parts, side by side."""
+def measure_profiles(statistics: Doubles) -> Doubles:
+    """For each run of sentences about as long as a recording, its mean statistics as multiples of the whole set's.
 
-    def __init__(self, shares: Mapping[MetricName, float], references: Sequence[Ragged], vocab: Vocab) -> None:
-        self.kinds = [_KINDS[name] for name in shares]
+    Speakers and translators differ in wordiness. In one total, the recordings whose translations come out too long
+    cancel those that come out too short, and the score then hides how much the length matters for any one of them.
+    """
+    runs = np.array_split(statistics, int(np.clip(len(statistics) // _RECORDING_SENTENCES, 1, _MAX_RECORDINGS)))
+    means, overall = np.array([run.mean(axis=0) for run in runs]), statistics.mean(axis=0)
+    return np.divide(means, overall, out=np.ones_like(means), where=overall != 0)
+
+
+class Goal:
+    """A metric whose statistics are those of its parts, side by side.
+
+    With `profiles` (see `measure_profiles`), its score is the mean over the dev set's recordings.
+    """
+
+    def __init__(
+        self,
+        shares: Mapping[MetricName, float],
+        references: Sequence[Ragged],
+        vocab: Vocab,
+        profiles: Doubles | None = None,
+    ) -> None:
+        self.kinds, self.profiles = [_KINDS[name] for name in shares], profiles
         self.shares = [share / sum(shares.values()) for share in shares.values()]
         self.metrics = [kind.make(references, vocab) for kind in self.kinds]
         widths = [sentence_statistics(metric, Ragged.from_rows([])).shape[1] for metric in self.metrics]
@@ -58,6 +79,11 @@ class Goal:
         return np.hstack([metric.statistics(hypotheses, sentences) for metric in self.metrics])
 
     def score(self, totals: Doubles) -> Doubles:
+        if self.profiles is None:
+            return self._score_corpus(totals)
+        return self._score_corpus(totals[..., None, :] * self.profiles).mean(axis=-1)
+
+    def _score_corpus(self, totals: Doubles) -> Doubles:
         parts = zip(self.kinds, self.shares, self.metrics, np.split(totals, self.boundaries, axis=-1), strict=True)
         return np.sum(
             [share * (kind.offset + kind.factor * metric.score(own)) for kind, share, metric, own in parts], 0

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Floats
+from fstmt.core.arrays import Array, Bools, Doubles, Floats
 from fstmt.core.parallel import Workers
 from fstmt.fst.graph import Graph
 from fstmt.tune.numerics import dot, norm, unit_vector
@@ -15,6 +15,7 @@ from fstmt.tune.pool import Pool
 # Regularisation: rewards, in the score's units, for the cosine of the angle to earlier weights.
 INERTIA = 0.1  # to the last round's, around which the candidates were found
 PRIOR = 25.0  # to the original ones; divided by the number of sentences, as a small dev set is easily overfitted
+TRUST = 0.5  # to the original values of trusted weights, as fitting those afresh would mostly add noise
 _RESAMPLES = 64
 _DIFFERENCE_STEP = 0.01  # the step, in counts, of the finite differences
 
@@ -23,11 +24,18 @@ class Problem:
     """What an optimiser is given. It starts from the unit vector `start` and returns a better point, of any length.
 
     A point has a coordinate for each feature that varies: its weight times its scale (`Pool.feature_scales`). Scores
-    are in units of their standard deviation among a sentence's candidates. `tried` has each round's weights so far.
+    are in units of their standard deviation among a sentence's candidates. `tried` has each round's weights so far,
+    and `trusted` marks the first round's weights that an earlier tuning has set.
     """
 
     def __init__(
-        self, pool: Pool, batches: Sequence[Graph], tried: list[Doubles], random: np.random.Generator, workers: Workers
+        self,
+        pool: Pool,
+        batches: Sequence[Graph],
+        tried: list[Doubles],
+        random: np.random.Generator,
+        workers: Workers,
+        trusted: Bools | None,
     ) -> None:
         self.pool, self._batches, self.random, self.workers = pool, batches, random, workers
         weights, scales = tried[-1], pool.feature_scales()
@@ -36,6 +44,9 @@ class Problem:
         self.start = unit_vector(weights[self.varying] * self.feature_scales)
         original = unit_vector(tried[0][self.varying] * self.feature_scales)
         self.regulariser = INERTIA * self.start + PRIOR / len(pool.base_statistics) * original
+        if trusted is not None:
+            anchor = unit_vector(np.where(trusted, tried[0], weights)[self.varying] * self.feature_scales)
+            self.regulariser += TRUST * trusted[self.varying].sum() / max(len(anchor), 1) * anchor
         self.fixed_weights = weights * ~self.varying / (norm(weights * scales) or 1)
         chosen = pool.chosen_statistics(weights)
         self.totals = chosen.sum(axis=0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles
+from fstmt.core.arrays import Bools, Doubles
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import Vocab
@@ -53,12 +53,15 @@ def tune(
     weights: Doubles,
     settings: TuneSettings,
     workers: Workers = ONE_THREAD,
+    profiles: Doubles | None = None,
+    trusted: Bools | None = None,
 ) -> Tuned:
     """Find the weights under which `decode`, which gives the dev sentences' lattices in batches, scores best.
 
     `vocab` spells the lattices' labels and the references' words, and may grow as `decode` copies unknown words.
+    See `Goal` for `profiles`, and `Problem` for `trusted`.
     """
-    metric = Goal(settings.get_shares({"bleu": 1}), references, vocab)
+    metric = Goal(settings.get_shares({"bleu": 1}), references, vocab, profiles)
     random = np.random.default_rng(settings.seed)
     tried, scores = [np.asarray(weights, np.float64)], []
     pool, settled = None, False
@@ -73,7 +76,7 @@ def tune(
             pool = Pool(metric, found)
         else:
             pool.add(found)
-        problem = Problem(pool, batches, tried, random, workers)
+        problem = Problem(pool, batches, tried, random, workers, trusted)
         if problem.is_constant:
             break
         point = unit_vector(OPTIMISERS[settings.optimiser](problem))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles
+from fstmt.core.arrays import Bools, Doubles
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
@@ -16,7 +16,7 @@ from fstmt.fst.paths import best_paths, path_labels
 from fstmt.metrics.bleu import Bleu
 from fstmt.metrics.chrf import Chrf
 from fstmt.metrics.metric import Metric, sentence_statistics
-from fstmt.tune.goal import Goal, choose_metric
+from fstmt.tune.goal import Goal, choose_metric, measure_profiles
 from fstmt.tune.settings import TuneSettings
 from fstmt.tune.tuner import tune
 
@@ -53,24 +53,34 @@ class Validated(NamedTuple):
 
 
 def tune_with_validation(
-    folds: Sequence[Fold], vocab: Vocab, start: Doubles, settings: TuneSettings, is_raw_text: bool, workers: Workers
+    folds: Sequence[Fold],
+    vocab: Vocab,
+    start: Doubles,
+    settings: TuneSettings,
+    is_raw_text: bool,
+    workers: Workers,
+    is_speech: bool = False,
+    trusted: Bools | None = None,
 ) -> Validated:
     """Two-fold cross-validation: tune on each fold, and score its weights on the other.
 
     The result is the mean of the two sets of weights if they beat `start` there. If they do not, the noise of a small
     dev set may hide a gain, so weights halfway to them are checked likewise. Failing that, the result is `start`.
+
+    Speech is scored recording by recording. The weights that `trusted` marks are held nearer to `start`.
     """
     references = [Ragged.concatenate(parts) for parts in zip(*(fold.references for fold in folds), strict=True)]
     untuned = Ragged.concatenate(_translate(fold, start) for fold in folds)
     shares = settings.get_shares(choose_metric(_score(Bleu(references), untuned), is_raw_text))
-    goal = Goal(shares, references, vocab)
+    profiles = measure_profiles(sentence_statistics(Goal(shares, references, vocab), untuned)) if is_speech else None
+    goal = Goal(shares, references, vocab, profiles)
     baseline = _score(goal, untuned)
     if not settings.iterations:
         return Validated(start, [baseline], None)
     if _are_unrelated(untuned, Chrf(references, vocab)):
         log.warning("the dev set's references do not fit its sources, so nothing was tuned; are its lines in step?")
         return Validated(start, [baseline], None)
-    runs = [tune(*fold, vocab, start, replace(settings, metric=shares), workers) for fold in folds]
+    runs = [tune(*fold, vocab, start, replace(settings, metric=shares), workers, profiles, trusted) for fold in folds]
     for step in _STEPS:
         candidates = [start + step * (run.weights - start) for run in runs]
         crossed = Ragged.concatenate(map(_translate, folds, reversed(candidates)))
