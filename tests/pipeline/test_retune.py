@@ -37,9 +37,11 @@ def test_tuning_on_lattices_changes_the_stored_model(cli, model, dev):
         lines = cli("translate", model, dev[0]).stdout.splitlines()
         return sum(map(str.__eq__, lines, dev[1].read_text("utf-8").splitlines()))
 
+    for path in dev:  # sixteen sentences would hardly outweigh the pull of the starting weights
+        path.write_bytes(path.read_bytes() * 10)
     before, weights = right(), fstmt.load(model).weights
     assert cli("tune", model, "--source", dev[0], "--target", dev[1]).stdout == ""
-    assert right() > before
+    assert right() > 2 * before
     assert fstmt.load(model).weights["input-posterior"] < weights["input-posterior"]
 
 
