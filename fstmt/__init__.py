@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fstmt.cascade.batch import Batch
+    from fstmt.cascade.constraints import Constraints
     from fstmt.cascade.contracts import Machine, SourceStage, TargetStage, UnitSource
     from fstmt.cascade.model import Feature, Model, Position
     from fstmt.cascade.registry import register
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 # Imported on first use, as Numba takes longer to import than `fstmt --help` may take to answer.
 _EXPORTS = {
     "cascade.batch": ["Batch"],
+    "cascade.constraints": ["Constraints"],
     "cascade.contracts": ["Machine", "SourceStage", "TargetStage", "UnitSource"],
     "cascade.model": ["Feature", "Model", "Position"],
     "cascade.registry": ["register"],
@@ -41,6 +43,7 @@ _EXPORTS = {
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [
     "Batch",
+    "Constraints",
     "Feature",
     "FstmtError",
     "Grammar",

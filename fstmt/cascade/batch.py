@@ -26,9 +26,10 @@ FIRST_SOURCE, LAST_SOURCE = "first source token", "last source token"
 FORCED = "forced"  # a Forced
 CHOICE_COSTS = "choice costs"  # a cost for each outcome of the word-choice model
 DECODER_LABEL = "decoder label"  # what the decoder reads, where that is not the arc's word
-SURCHARGE = "surcharge"  # a cost that steers the search, and is no feature
+OMITTED = "omitted"  # for an epsilon that leaves a source word out: its position and the word
 STEP = "step"  # for a target arc, the arc of the decoder's derivations that it comes from
 TARGET_WORD = "target word"  # and its place among all their words
+LOCKED = "locked"  # and whether it belongs to a locked translation
 
 
 class Forced(NamedTuple):
@@ -114,6 +115,11 @@ class Batch:
     def find_forced_arcs(self) -> Bools:
         """Which arcs bring their own translation."""
         return self.lattices.graph.label == UNKNOWN
+
+    def find_locked_arcs(self) -> Bools:
+        """Which source arcs bring a translation that is locked."""
+        table, rows = self.attributes.get(FORCED) or Attribute([], np.full(len(self.lattices.graph.label), NO_ARC))
+        return np.array([*(forced.is_locked for forced in table), False])[rows]
 
     def rewrite(self, lattices: LatticeBatch, origin: Array, last_origin: Array | None = None) -> "Batch":
         """The batch with new lattices. The arc map `origin` has, for each new arc, the old arc that it comes from.

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Component, Model, Position
 from fstmt.core.arrays import Ints
+from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths
 from fstmt.search.network import Scorer
@@ -145,3 +146,21 @@ class TargetStage(Component):
     def choose(self, batch: Batch, model: Model) -> Paths | None:
         """The path to print for each of the final lattices, or None for the cheapest."""
         return None
+
+
+class TargetTransducer(TargetStage):
+    """A target stage that is a finite-state transducer, and so can be composed with the units inside the search."""
+
+    refusals: ClassVar[Mapping[str, str]] = {}
+
+    @property
+    def is_acceptor(self) -> bool:
+        """Whether it only accepts or scores. If so it reads a whole line, and otherwise one sentence at a time."""
+        return False
+
+    def transduce(self, batch: Batch, model: Model) -> tuple[Batch, Ragged]:
+        """The rewritten batch, which may have epsilons; and for each of its arcs, the old arcs that it consumes.
+
+        Along each path, those must add up to a whole old path.
+        """
+        raise NotImplementedError

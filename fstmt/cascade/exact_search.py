@@ -1,6 +1,7 @@
 """Search with no beam: pynini composes the whole cascade for a sentence, and finds its shortest path."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from fstmt.cascade.batch import CHOICE_COSTS
 from fstmt.cascade.links import sort_by_position
 from fstmt.cascade.model import Model
 from fstmt.cascade.pynini_cascade import PyniniCascade
-from fstmt.cascade.search import Search, list_scorers
+from fstmt.cascade.search import Search, check_composable, list_scorers
 from fstmt.cascade.source import Source
 from fstmt.core.arrays import Array, Floats, Ints, Longs
 from fstmt.core.errors import FstmtError
@@ -19,12 +20,12 @@ from fstmt.fst.graph import Graph
 from fstmt.fst.openfst import import_pynini
 from fstmt.fst.paths import best_paths
 from fstmt.fst.reachable_expansion import expand_reachable
-from fstmt.fst.transducers import output_side, rewrites, singles, transducer
+from fstmt.fst.transducers import only_final, output_side, rewrites, singles, transducer
 from fstmt.models.units import COPY, SKIP
 from fstmt.models.word_choice import CHOICE_BITS, CHOICES
 from fstmt.ngram.score import score_words
 from fstmt.search.decoder import Derivations
-from fstmt.search.network import Scorer
+from fstmt.search.network import Input, Scorer
 
 MAX_STATES = 2_000_000
 
@@ -76,6 +77,14 @@ class ExactSearch:
         unit = np.append(-1, self.cascade.unit_ids)[units.label]
         return Segmentations(self.pynini.compose(numbered, self._expand), reads - 1, unit)
 
+    def segment_options(self, options: Input, lattice: int) -> Segmentations:
+        """The same for a lattice whose arcs have their units already, and bear those units' costs."""
+        graph, arcs = options.graph.take(np.array([lattice]))
+        numbers, units = np.arange(1, len(arcs) + 1), self.cascade.number_units(options.units[arcs], graph.label)
+        states = only_final(graph.states, graph.states - 1), graph.sources(), graph.next_state
+        numbered = transducer(*states, numbers, units, options.costs[arcs])
+        return Segmentations(self.pynini.compose(numbered, self._expand), arcs, options.units[arcs])
+
     def find_best(self, options: Segmentations) -> ExactPath | None:
         """The cheapest of the options, unless the machines reject them all."""
         scored = self._compose_machines(options.fst, "tuples")
@@ -103,17 +112,24 @@ class ExactSearch:
 
 def search_exactly(model: Model, source: Source, max_states: int = MAX_STATES) -> Search:
     """The best path of each lattice, in the decoder's form. A BudgetError quotes the input that is too large."""
-    model.check_supports("exact search")
+    check_composable(model, "exact search")
     search, paths = ExactSearch(model, source, max_states), []
-    for index, name in enumerate(source.batch.lattices.names):
-        try:
+    for index in range(source.graph.size):
+        with naming_input(source, index):
             paths.append(search.find_best(search.segment(index)))
-        except BudgetError as error:
-            arcs = best_paths(source.graph, source.batch.lattices.costs()).arcs.row(index)
-            words = source.batch.get_words(sort_by_position(source.batch, arcs))
-            name = name or f"'{' '.join(words[:12])}{' ...' * (len(words) > 12)}'"
-            raise BudgetError(f"{name}: {error}; raise --max-states, or widen --beam instead") from None
     return convert_paths(model, source, paths)
+
+
+@contextmanager
+def naming_input(source: Source, index: int) -> Iterator[None]:
+    """Add to a BudgetError which input it is about, and what to do."""
+    try:
+        yield
+    except BudgetError as error:
+        arcs = best_paths(source.graph, source.batch.lattices.costs()).arcs.row(index)
+        words = source.batch.get_words(sort_by_position(source.batch, arcs))
+        name = source.batch.lattices.names[index] or f"'{' '.join(words[:12])}{' ...' * (len(words) > 12)}'"
+        raise BudgetError(f"{name}: {error}; raise --max-states, or widen --beam instead") from None
 
 
 def convert_paths(model: Model, source: Source, paths: Iterable[ExactPath | None]) -> Search:

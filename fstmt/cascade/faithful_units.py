@@ -48,7 +48,7 @@ def find_faithful_units(model: Model) -> Faithfulness:
     suspects = _find_rows_with(units.tuples, has_signature)
     phrases, words = units.tuples.take(suspects).expanded(model.tuples.source), units.words.take(suspects)
     involved = np.unique(phrases.values)
-    own_units = _list_own_units(units, involved)
+    own_units = list_own_units(units, involved)
     # The corpus may usually write 3 as "trois", or "three" as 3. Such a word counts as the number.
     spelled, written, may_be_spelled = target.copy(), source.copy(), nothing.copy()
     for word, usual in _find_usual_first_words(units, involved, own_units):
@@ -71,7 +71,7 @@ def find_faithful_units(model: Model) -> Faithfulness:
 def list_own_translations(model: Model, word: str) -> set[str]:
     """The target words in the units that a source word has to itself."""
     ids = model.source_vocab.lookup([word])
-    own = model.parser.list_own_units(ids) if model.parser else _list_own_units(model.units, ids).values
+    own = model.parser.list_own_units(ids) if model.parser else list_own_units(model.units, ids).values
     return set(map(model.target_vocab.spellings.__getitem__, model.units.words.take(own).values.tolist()))
 
 
@@ -86,7 +86,7 @@ def _find_rows_with(rows: Ragged, is_wanted: Bools) -> Longs:
     return np.unique(np.searchsorted(rows.offsets, np.flatnonzero(is_wanted[rows.values]), "right") - 1)
 
 
-def _list_own_units(units: Units, words: Array) -> Ragged:
+def list_own_units(units: Units, words: Array) -> Ragged:
     """For each word, the units whose source phrase is that word alone."""
     nodes = units.phrases.children(np.full(len(words), units.phrases.root), words)
     first, end = (np.where(nodes == NO_NODE, 0, units.first_unit[nodes + side]) for side in (0, 1))

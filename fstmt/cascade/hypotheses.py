@@ -33,7 +33,7 @@ class Hypotheses:
         lattices, text = self.batch.lattices, self.search.model.text
         lists: list[dict[str, Result]] = [{} for _ in self.batch.lines]
         rivals = [nbest(lattices.graph, lattices.costs(), paths_to_try)] if options.nbest > 1 else []
-        for paths in [self._choose_paths(), *rivals]:
+        for paths in [self.chosen_paths, *rivals]:
             features = path_features(lattices.graph, paths)
             scores = 0.0 - np.einsum("pf,f->p", features.astype(np.float64), lattices.weight_vector())
             sentences, gains = lattices.vocab.decode(path_labels(lattices.graph, paths)), 0 - features
@@ -53,7 +53,9 @@ class Hypotheses:
         ranked = zip((found.values() for found in lists), kept, strict=True)
         return [first._replace(alternatives=rest, lattice=lattice) for (first, *rest), lattice in ranked]
 
-    def _choose_paths(self) -> Paths:
+    @cached_property
+    def chosen_paths(self) -> Paths:
+        """The path to print for each input."""
         for stage in reversed(self.search.model.select(TargetStage)):
             if paths := stage.choose(self.batch, self.search.model):
                 return paths

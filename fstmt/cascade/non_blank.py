@@ -23,7 +23,9 @@ _WORD, _MARK = FIRST_WORD, FIRST_WORD + 1
 _SEARCH = SearchSettings(beam=1000.0, expansions=200)
 
 
-class _WordRequired(StoredMachine):
+class WordRequired(StoredMachine):
+    """Rejects the sentences that have no word."""
+
     position = Position.CONSTRAINT
 
 
@@ -51,5 +53,7 @@ def require_word(model: Model) -> Model:
     labels[UNKNOWN] = _WORD
     before_word = {(0, END): (0, np.inf), (0, _WORD): (1, 0.0), (0, _MARK): (0, 0.0)}
     after_word = {(1, label): (1, 0.0) for label in (END, _WORD, _MARK)}
-    scorer = Scorer("_word-required", "words", build_acceptor(before_word | after_word, [NO_STATE] * 2), labels)
-    return replace(model.with_component(_WordRequired(scorer)), search=_SEARCH)
+    scorer = Scorer(
+        "the need for at least one word", "words", build_acceptor(before_word | after_word, [NO_STATE] * 2), labels
+    )
+    return replace(model.with_component(WordRequired(scorer)), search=_SEARCH)

@@ -16,7 +16,7 @@ from fstmt.core.hash_table import VACANT
 from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN
 from fstmt.fst.transducers import only_final, rewrites, singles, transducer
-from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
+from fstmt.models.units import COPY, SKIP, UNIT_WEIGHTS, Units
 from fstmt.models.word_choice import CHOICE_BITS, CHOICES
 from fstmt.search.network import Scorer
 
@@ -62,6 +62,13 @@ class PyniniCascade:
         self.unit_ids = np.append(units, np.full(1 + self.literals.size, COPY))  # the model's number for each
         copies = np.append(UNKNOWN, model.tuples.size + np.arange(self.literals.size))
         self.unit_tuples = Ragged.concatenate([model.units.tuples.take(units), singles(copies)])
+
+    def number_units(self, units: Ints, labels: Ints) -> Longs:
+        """The number here, from 1, of each of the model's units, given the label that it ends on. SKIP has none: 0."""
+        learned = len(self.unit_ids) - 1 - self.literals.size
+        literals = learned + 1 + np.array([*self._literal_numbers, 0])[np.where(units == COPY, -1 - labels, -1)]
+        places = np.where(units == COPY, literals, np.searchsorted(self.unit_ids[:learned], units))
+        return np.where(units == SKIP, EPSILON, places + 1)
 
     def build_units(self, writes: Ragged | None = None) -> Any:
         """From senses to each unit's tuples, or to its row of `writes`."""

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints, GivenConstraints, check_constraints
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.fst.lattice import Lattice
@@ -23,16 +24,26 @@ def check_list_size(n: int) -> None:
 
 @dataclass(frozen=True)
 class Options:
-    """What to find out about each input besides its best translation. Each item takes time, so none is the default."""
+    """What to find out about each input besides its best translation, and what to demand of it.
+
+    Each item takes time, so none is the default.
+    """
 
     nbest: int = 1  # how many distinct translations to find
     features: bool = False  # scores and features; any other item brings these too
     alignments: bool = False
     confidences: bool = False
     lattice: bool = False
+    constraints: GivenConstraints = None  # one Constraints for all inputs, or a list with one or None for each
 
     def __post_init__(self) -> None:
         check_list_size(self.nbest)
+        object.__setattr__(self, "constraints", check_constraints(self.constraints))
+
+    def list_constraints(self, count: int) -> list[Constraints]:
+        """The constraints on each of the `count` inputs."""
+        given = self.constraints if isinstance(self.constraints, Sequence) else [self.constraints] * count
+        return [NO_CONSTRAINTS if each is None else each for each in given]
 
     @property
     def wants_details(self) -> bool:

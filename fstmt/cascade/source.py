@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, SURCHARGE, Attribute, Batch
+from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, Attribute, Batch
 from fstmt.cascade.contracts import InputReader, SourceStage, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.protection import list_source_stages, read_as_known_words
@@ -98,14 +98,14 @@ def encode_graph(model: Model, batch: Batch) -> Graph:
     translations are numbered on from there.
     """
     graph, vocab = batch.lattices.graph, batch.lattices.vocab
-    if DECODER_LABEL in batch.attributes:
-        return graph._replace(label=batch.attributes[DECODER_LABEL].to_array(EPSILON).astype(np.int32))
     ids = vocab.ids_in(model.source_vocab)
     ids = np.where(model.units.translatable[ids], ids, -1 - np.arange(len(ids), dtype=np.int32))
     ids[:FIRST_WORD] = EPSILON
     labels = ids[graph.label]
     if forced := batch.attributes.get(FORCED):
         labels[forced.rows >= 0] = -1 - len(vocab) - forced.rows[forced.rows >= 0]
+    if given := batch.attributes.get(DECODER_LABEL):
+        labels = np.where(given.rows >= 0, given.to_array(EPSILON), labels).astype(np.int32)
     return graph._replace(label=labels)
 
 
@@ -160,8 +160,6 @@ class Source(NamedTuple):
         """The decoder's input under the model's weights."""
         choice_costs, rows = get_choice_costs(self.batch)
         costs = model.compute_costs(self.batch.lattices)
-        if SURCHARGE in self.batch.attributes:
-            costs += self.batch.attributes[SURCHARGE].to_array(0)
         return Input(self.graph, costs, self.level, self.literals, rows, choice_costs)
 
 

@@ -1,20 +1,24 @@
 """The one function that translates a block. Plain text, lists, lattices and documents are views of its results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
+from operator import is_not
+from typing import NamedTuple
 
 import numpy as np
 
 from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import FORCED, Batch
+from fstmt.cascade.contracts import Machine, TargetTransducer
 from fstmt.cascade.layout import Layout
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
 from fstmt.cascade.results import Notice, Options, Result
+from fstmt.cascade.search import list_composed_stages
 from fstmt.cascade.source import Block, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.stored_text import apply_memories, fix_text
-from fstmt.cascade.utterances import lay_out_speech
+from fstmt.cascade.utterances import SpeechLayout, lay_out_speech
 
 
 def translate_block(model: Model, block: Block, options: Options, exact_states: int | None = None) -> list[Result]:
@@ -23,31 +27,89 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
     layout = lay_out_speech(model, block, options) or Layout(model, block, options)
-    results = translate_sentences(model, layout.sentences, layout.options, exact_states)
-    if layout.sentences is not block:
-        results = apply_memories(model, layout.sentences, results)
-        own = (results[first:end] for first, end in pairwise(layout.first_sentence))
-        results = list(map(layout.assemble, range(len(block)), own))
-    return apply_memories(model, block, results)
+    return _translate_lines(model, block, layout, options, exact_states)
 
 
-def translate_sentences(model: Model, block: Block, options: Options, exact_states: int | None) -> list[Result]:
-    """A result for each sentence of a block that has been laid out. Memories are not looked up."""
+def translate_sentences(model: Model, block: Block, options: Options) -> list[Result]:
+    """Like `translate_block`, for a block that has been cut into sentences already."""
+    return _translate_lines(model, block, _OwnSentences(block, range(len(block) + 1), options), options, None)
+
+
+class _OwnSentences(NamedTuple):
+    """The layout of a block in which each input is a sentence."""
+
+    sentences: Block
+    first_sentence: Sequence[int]
+    options: Options
+
+    def assemble(self, line: int, results: Sequence[Result]) -> Result:
+        return results[0]
+
+
+def _translate_lines(
+    model: Model,
+    block: Block,
+    layout: Layout | SpeechLayout | _OwnSentences,
+    options: Options,
+    exact_states: int | None,
+) -> list[Result]:
+    """Search without looking ahead at the constraints, which is quickest; then again for the lines that break one."""
+    batch, searched, notices = _search_sentences(model, layout.sentences, layout.options, exact_states)
+
+    def assemble(line: int, sentences: Sequence[Result]) -> Result:
+        result, numbers = layout.assemble(line, sentences), range(*bounds[line])
+        own = [notice for number in numbers for notice in notices.get(number, ())] if notices else ()
+        return result._replace(warnings=(*result.warnings, *own)) if own else result
+
+    bounds, is_cut = list(pairwise(layout.first_sentence)), layout.sentences is not block
+    assembled = sentences = apply_memories(model, layout.sentences, searched) if is_cut else searched
+    if is_cut or notices:
+        assembled = [assemble(line, sentences[first:end]) for line, (first, end) in enumerate(bounds)]
+    results = apply_memories(model, block, assembled)
+    if not (options.constraints or _has_constraints(model)):
+        return results
+
+    from fstmt.cascade.constrained.lines import ConstrainedTranslator
+    from fstmt.cascade.constrained.selection import PlainLine, select_lines
+
+    lines = []
+    for result, own, constraints, (first, end) in zip(
+        results, assembled, options.list_constraints(len(block)), bounds, strict=True
+    ):
+        is_stored = result is not own or any(map(is_not, sentences[first:end], searched[first:end]))
+        was_rejected = result.is_rejected and any(each.is_rejected for each in sentences[first:end])
+        lines.append(PlainLine(result, constraints, batch.lines[first], is_stored, was_rejected))
+    results, wanted = select_lines(model, lines, options, exact_states is not None)
+    translator = ConstrainedTranslator(model, batch, layout.first_sentence, layout.options, assemble, exact_states)
+    again = translator.translate(wanted, results)
+    return [again.get(line, result) for line, result in enumerate(results)]
+
+
+def _search_sentences(
+    model: Model, sentences: Block, options: Options, exact_states: int | None
+) -> tuple[Batch, list[Result], dict[int, list[Notice]]]:
+    """The sentences after the source stages; their results; and by sentence, the notices about the source."""
     fixed_stages, weighted_stages = split_source_stages(model)
-    words = apply_stages(model, tokenise_block(model, block), fixed_stages)
-    batch = apply_stages(model, words, weighted_stages)
-    searcher = Searcher(model, options, exact_states)
-    results = searcher.solve(batch)
-    for index in find_wordless(words, results):
-        results[index] = _translate_with_word(searcher, batch.take([index]), words.take([index]), results[index])
+    words = apply_stages(model, tokenise_block(model, sentences), fixed_stages)
+    batch, notices = apply_stages(model, words, weighted_stages), dict[int, list[Notice]]()
     for index, notice in chain(batch.notices, _find_unseen_letters(model, words)):
-        results[index] = results[index].with_warning(notice)
-    return results
+        notices.setdefault(index, []).append(notice)
+    # With a target grammar, exact search is over the options that the grammar leaves, so it comes in the second pass.
+    searcher = Searcher(model, options, batch, None if list_composed_stages(model) else exact_states)
+    results = searcher.solve()
+    for index in find_wordless(words, results):
+        alone = replace(searcher, batch=batch.take([index]))
+        results[index] = _translate_with_word(alone, words.take([index]), results[index])
+    return batch, results, notices
 
 
-def _translate_with_word(searcher: Searcher, one: Batch, words: Batch, wordless: Result) -> Result:
+def _has_constraints(model: Model) -> bool:
+    return bool(model.select(TargetTransducer)) or any(not machine.features for machine in model.select(Machine))
+
+
+def _translate_with_word(searcher: Searcher, words: Batch, wordless: Result) -> Result:
     """Search again for an input whose translation had no word. If the model has no other, the input is copied."""
-    (result,) = replace(searcher, model=searcher.model.derive(require_word)).solve(one)
+    (result,) = replace(searcher, model=searcher.model.derive(require_word)).solve()
     if not result.is_rejected:
         return result
     if any(component.position == Position.CONSTRAINT for component in searcher.model.components):

@@ -1,20 +1,35 @@
 """`fstmt explain`."""
 
 import sys
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fstmt.cli.constraints import Forbid, MaxChars, MaxWords, Regex, Require, Vocabulary, make_constraints
+from fstmt.cli.grammar import Glossaries, Grammars, add_user_files
+from fstmt.cli.lattice_options import AcousticScale, Format, Symbols, make_utterance_ids
 from fstmt.cli.options import Columns, Encoding, Languages, parse_name_pair, print_lines
 from fstmt.core.errors import FstmtError
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
 
+if TYPE_CHECKING:
+    from fstmt.cascade.source import Block
+    from fstmt.fst.lattice import Lattice
+
 
 def explain(
     model: Annotated[Path, typer.Argument(help="A model folder.")],
-    sentence: Annotated[str, typer.Argument(help="The sentence to translate and explain.")],
+    sentence: Annotated[str | None, typer.Argument(help="The sentence to translate and explain.")] = None,
+    lattice: Annotated[Path | None, typer.Option(help="Explain a lattice of this file instead.")] = None,
+    utterance: Annotated[
+        str | None, typer.Option(metavar="ID", show_default="the first", help="Which lattice.")
+    ] = None,
+    format: Format = None,
+    symbols: Symbols = None,
+    acoustic_scale: AcousticScale = None,
     want: Annotated[str | None, typer.Option(help="A translation that you expected: say why it did not win.")] = None,
     html: Annotated[Path | None, typer.Option(help="Also write a page, with drawings, to this file.")] = None,
     source: Annotated[Path | None, typer.Option(help="Source text, a sentence on each line.")] = None,
@@ -26,13 +41,23 @@ def explain(
     columns: Columns = None,
     beam: Annotated[float | None, typer.Option(min=0.01, max=1e4, help="As for translate.")] = None,
     expansions: Annotated[int | None, typer.Option(min=1, max=10**6, help="As for translate.")] = None,
+    grammar: Grammars = None,
+    glossary: Glossaries = None,
+    require: Require = None,
+    forbid: Forbid = None,
+    max_chars: MaxChars = None,
+    max_words: MaxWords = None,
+    vocabulary: Vocabulary = None,
+    regex: Regex = None,
     encoding: Encoding = "utf-8",
 ) -> None:
-    """Show why a sentence is translated as it is."""
+    """Show why a sentence or a lattice is translated as it is."""
     from rich.console import Console
 
+    from fstmt.cli.translate_files import read_inputs
     from fstmt.core.lines import read_parallel
     from fstmt.formats.collection import join_pairs, read_collection
+    from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.formats.pairs import PairReader
     from fstmt.system.explain import explanation
     from fstmt.system.explain.evidence import Example
@@ -42,10 +67,21 @@ def explain(
 
     if (source is None) != (target is None) or (source and pairs):
         raise FstmtError("give the training data as --source and --target, or else as --pairs")
-    check_not_input([html] if html else [], [source, target, *(pairs or [])])
+    if (sentence is None) == (lattice is None):
+        raise FstmtError("give either a sentence or --lattice")
+    check_not_input(
+        [html] if html else [], [lattice, symbols, vocabulary, *(glossary or []), source, target, *(pairs or [])]
+    )
     if html and is_nonempty_file(html) and not is_explanation(html):
         raise FstmtError(f"{html} exists and is not an explanation; it will not be overwritten")
-    system, corpus = load(model), None
+    constraints = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
+    system, corpus = add_user_files(load(model), grammar or [], glossary or [], [], encoding), None
+    reading = ReadOptions(symbols, acoustic_scale, encoding)
+    given = (
+        _find_lattice(read_inputs([lattice], format, reading, system.model), utterance, lattice)
+        if lattice
+        else sentence
+    )
     if pairs:
         chosen = parse_name_pair(languages, "--languages")
         reader = PairReader(encoding, chosen or system.languages, parse_name_pair(columns, "--columns"), bool(chosen))
@@ -53,10 +89,20 @@ def explain(
         corpus = map(Example, read.lines, read.source, read.target)
     elif source and target:
         corpus = map(Example, count(1), *read_parallel([source, target], encoding))
-    found = explanation.explain(system.with_search(beam, expansions).model, sentence, want, corpus)
+    found = explanation.explain(system.with_search(beam, expansions).model, given or "", want, corpus, constraints)
     if html:
         html.write_bytes(to_html(found).encode())
     console = Console(width=None if sys.stdout.isatty() else 120)
     with console.capture() as text:
         print_explanation(found, console)
     print_lines(line.rstrip(" ") for line in text.get().removesuffix("\n").split("\n"))
+
+
+def _find_lattice(blocks: Iterable["Block"], utterance: str | None, path: Path) -> "Lattice":
+    """The lattice with the id that `translate --ids` prints, or the first."""
+    for done, lattice in enumerate(each for block in blocks for each in block):
+        if isinstance(lattice, str):
+            raise FstmtError(f"{path} is read as text; name the lattices' format with --format")
+        if utterance in (None, *make_utterance_ids([lattice.name], done)):
+            return lattice
+    raise FstmtError(f"{path} has no lattice" + (f" called {utterance}" if utterance else ""))

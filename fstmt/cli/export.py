@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from fstmt.cli.constraints import Forbid, MaxChars, MaxWords, Regex, Require, Vocabulary, make_constraints
+from fstmt.cli.grammar import Glossaries, Grammars, add_user_files
 from fstmt.cli.options import Encoding
 
 
@@ -25,6 +27,14 @@ def export(
     backoff: Annotated[
         Backoff, typer.Option(help="Expanded and failure arcs are exact; epsilons are not. Auto expands a small model.")
     ] = Backoff.auto,
+    grammar: Grammars = None,
+    glossary: Glossaries = None,
+    require: Require = None,
+    forbid: Forbid = None,
+    max_chars: MaxChars = None,
+    max_words: MaxWords = None,
+    vocabulary: Vocabulary = None,
+    regex: Regex = None,
     encoding: Encoding = "utf-8",
 ) -> None:
     """Write a model as OpenFst machines, ARPA files and a Moses phrase table."""
@@ -34,6 +44,8 @@ def export(
     from fstmt.system.system import load
 
     sentences = list(read_lines(input, encoding)) if input else []
-    machines = load(model).machines(sentences, backoff.value)
+    constraints = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
+    system = add_user_files(load(model), grammar or [], glossary or [], [], encoding)
+    machines = system.machines(sentences, backoff.value, constraints=constraints)
     write_export(machines, output)
     console.print(f"Exported with {machines.backoff} back-off. {output / 'README.md'} has the commands to use it.")

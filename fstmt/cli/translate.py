@@ -1,15 +1,29 @@
 """`fstmt translate`."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fstmt.cli.constraints import (
+    Forbid,
+    LineConstraints,
+    MaxChars,
+    MaxWords,
+    Regex,
+    Require,
+    Vocabulary,
+    make_constraints,
+    read_line_constraints,
+)
 from fstmt.cli.grammar import Glossaries, Grammars, Memories, add_user_files
 from fstmt.cli.lattice_options import AcousticScale, Format, FrameSeconds, Ids, Pause, ScoreKind, Scores, Symbols
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.cli.subtitles import To, choose_subtitle_format
 from fstmt.core.errors import FstmtError
+from fstmt.core.wording import format_count
 
 
 def translate(
@@ -52,6 +66,13 @@ def translate(
     grammar: Grammars = None,
     glossary: Glossaries = None,
     memory: Memories = None,
+    require: Require = None,
+    forbid: Forbid = None,
+    max_chars: MaxChars = None,
+    max_words: MaxWords = None,
+    vocabulary: Vocabulary = None,
+    regex: Regex = None,
+    line_constraints: LineConstraints = None,
     protect: Annotated[
         bool | None,
         typer.Option(help="Keep placeholders, tags, addresses and numbers.", show_default="for raw text and documents"),
@@ -76,9 +97,10 @@ def translate(
         raise FstmtError("--then-weight needs --then")
     if max_states is not None and not exact:
         raise FstmtError("--max-states needs --exact")
-    options = Options(
-        1 if nbest is None else nbest, json or nbest is not None, alignments, confidences, lattices is not None
-    )
+    shared = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
+    constraints = read_line_constraints(line_constraints, shared, encoding) if line_constraints else shared
+    has_features = json or nbest is not None
+    options = Options(1 if nbest is None else nbest, has_features, alignments, confidences, bool(lattices), constraints)
     layout = OutputLayout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
     is_document = format is None and has_document(inputs)
     wants_details = options.wants_details or layout != OutputLayout()
@@ -88,7 +110,11 @@ def translate(
     subtitle_format = None if is_document else choose_subtitle_format(inputs, format, to, output, wants_details)
     if output and not (is_document or subtitle_format):
         raise FstmtError("-o is for PO and XLIFF files and for subtitles; redirect other output with >")
-    also_read = [*(glossary or []), *(memory or []), rescore, symbols]
+    if line_constraints and (is_document or subtitle_format):
+        raise FstmtError("--constraints is for lines and lattices; give a document's constraints as options")
+    if subtitle_format and replace(shared, max_chars=None):
+        raise FstmtError("of the constraints, subtitles take only --max-chars; forbid terms with --glossary")
+    also_read = [*(glossary or []), *(memory or []), rescore, symbols, vocabulary, line_constraints]
     destination = open_output(inputs, output, also_read, encoding, is_document)
     system = load(model)
     for later in then or ():
@@ -105,19 +131,19 @@ def translate(
     if rescore is not None:
         system = system.with_rescoring(rescore, rescore_weight, encoding)
     system = system.with_search(beam, expansions)
-    if is_document:
-        fill_document(
-            inputs, destination, lambda lines: system.translate(lines, threads, cluster), encoding, system.languages
-        )
-        return
     reading = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
-    if subtitle_format:
+    if is_document:
+        translate_units = partial(system.translate, threads=threads, cluster=cluster, constraints=shared)
+        fill_document(inputs, destination, translate_units, encoding, system.languages)
+    elif subtitle_format:
         text = system.subtitles(
-            inputs, subtitle_format, format=format, read_options=reading, threads=threads, cluster=cluster
+            inputs, subtitle_format, max_chars, format=format, read_options=reading, threads=threads, cluster=cluster
         )
         write_output(text.encode(), destination)
-        return
-    blocks = read_inputs(inputs, format, reading, list_models(system.model)[0])
-    with open_workers(threads, cluster) as workers:
-        for lines in translate_blocks(system, blocks, options, layout, workers):
-            print_lines(lines)
+    else:
+        blocks = read_inputs(inputs, format, reading, list_models(system.model)[0])
+        with open_workers(threads, cluster) as workers:
+            for lines in translate_blocks(system, blocks, options, layout, workers):
+                print_lines(lines)
+    if blank := system.warning_log.rejected:
+        raise FstmtError(f"the rules could not be met for {format_count(blank, 'input')}, as the warnings above say")

@@ -8,16 +8,14 @@ import numpy as np
 from fstmt.cascade.batch import START, Batch
 from fstmt.cascade.contracts import Machine, SourceStage
 from fstmt.cascade.model import Model, Position
+from fstmt.cascade.printing import tokenise_term
 from fstmt.core.arrays import Ints
 from fstmt.core.errors import FstmtError
-from fstmt.core.ragged import concatenate_ranges
-from fstmt.core.trie import NO_NODE, Trie
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.acceptors import build_term_filter
-from fstmt.fst.lattice import LatticeBatch
-from fstmt.grammar.spans import ArcPath, Span
+from fstmt.grammar.phrase_index import PhraseIndex
+from fstmt.grammar.spans import Span
 from fstmt.search.network import Scorer
-from fstmt.text.tokens import WORD_KINDS, classify_token
 
 Key = tuple[str, ...]  # a term's tokens, in lower case
 
@@ -84,10 +82,7 @@ class _TermMatcher:
         self.entries: dict[Key, list[str]] = {}
         for source in terms.translations:
             self.entries.setdefault(_fold_case(self.text.source_tokens(source)), []).append(source)
-        self.source_alphabet = Vocab(word for key in self.entries for word in key)
-        self.trie, nodes = Trie.of(self.source_alphabet.encode(list(self.entries)))
-        self.term_at = dict(zip(nodes.tolist(), self.entries, strict=True))
-        self._ends_term = np.bincount(nodes, minlength=self.trie.nodes) > 0
+        self.index = PhraseIndex(list(self.entries))
         indexes = (model.derive(_ForbiddenIndex, each) for each in model.select(ForbiddenTerms))
         self.forbidden = {key for index in indexes for key in index.keys}
         self._tokens: dict[str, list[str]] = {}
@@ -95,7 +90,7 @@ class _TermMatcher:
     def find_spans(self, batch: Batch) -> Iterator[Span]:
         """Each path that spells a source term, once with the tokens of each of its translations."""
         owners, starts = batch.lattices.graph.owners(), batch.attributes[START].to_array(0)
-        for key, arcs in self._find_occurrences(batch.lattices):
+        for key, arcs in self.index.find(batch.lattices, str.lower):
             sources = self.entries[key]
             if len(sources) > 1 or sources[0] != sources[0].lower():
                 place = slice(starts[arcs[0]], starts[arcs[0]] + len(arcs))
@@ -103,22 +98,6 @@ class _TermMatcher:
             for source in sources:
                 for target in self.translations[source]:
                     yield Span(arcs, self._tokenise_target(target))
-
-    def _find_occurrences(self, batch: LatticeBatch) -> Iterator[tuple[Key, ArcPath]]:
-        """Each path that spells a source term. All paths grow together, an arc at a time."""
-        graph, words = batch.graph, self.source_alphabet.lookup(map(str.lower, batch.vocab.words))
-        labels = np.append(np.full(FIRST_WORD, UNKNOWN, np.int32), words)[graph.label]
-        paths = np.flatnonzero(labels != UNKNOWN)[:, None]
-        nodes = np.full(len(paths), self.trie.root)
-        while len(paths):
-            nodes = self.trie.children(nodes, labels[paths[:, -1]])
-            paths, nodes = paths[nodes != NO_NODE], nodes[nodes != NO_NODE]
-            ends = self._ends_term[nodes]
-            for node, path in zip(nodes[ends].tolist(), paths[ends].tolist(), strict=True):
-                yield self.term_at[node], tuple(path)
-            first, end = (graph.first_arc[graph.next_state[paths[:, -1]] + side] for side in (0, 1))
-            paths = np.column_stack([np.repeat(paths, end - first, axis=0), concatenate_ranges(first, end)])
-            nodes = np.repeat(nodes, end - first)
 
     def _filter_by_case(self, sources: list[str], line: str | None, place: slice) -> list[str]:
         """The entries that apply. One in lower case fits any text; a capital in one must be a capital in the text."""
@@ -139,16 +118,12 @@ class _TermMatcher:
         return exact or raised or lower
 
     def _tokenise_target(self, term: str) -> list[str]:
-        """The model's tokens, for its n-gram models to read; or one token, if they might be put together otherwise."""
+        """The model's tokens, for its n-gram models to read; or one token, which no forbidden term can match."""
         if term not in self._tokens:
-            text = self.text
-            tokens = text.target.split(term) if text.target else text.target_tokens(term)
-            plain = not text.target or (
-                WORD_KINDS.issuperset(map(classify_token, tokens)) and text.restore(tokens).lower() == term.lower()
-            )
+            tokens = tokenise_term(self.text, term)
             key = _fold_case(tokens)
             inner = (key[start:end] for end in range(len(key) + 1) for start in range(end))
-            self._tokens[term] = tokens if plain and self.forbidden.isdisjoint(inner) else [term]
+            self._tokens[term] = tokens if self.forbidden.isdisjoint(inner) else [term]
         return self._tokens[term]
 
 

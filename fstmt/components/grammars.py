@@ -1,16 +1,31 @@
 """Users' grammars as components: before the search, beside the table of units, or after the search."""
 
+import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from fstmt.cascade.batch import Batch
-from fstmt.cascade.contracts import SourceStage, TargetStage, UnitSource
+from fstmt.cascade.batch import LOCKED, NO_ARC, Batch
+from fstmt.cascade.contracts import SourceStage, TargetTransducer, UnitSource
 from fstmt.cascade.model import Component, Feature, Model
+from fstmt.cascade.printing import tokenise_term
 from fstmt.cascade.results import Notice
+from fstmt.components.target_rewriting import compose_sentences, find_repeats, get_locks, keep_locks
 from fstmt.components.typed_phrases import find_typed_phrases
+from fstmt.components.written_rules import RespeltRules, find_printed_literal
+from fstmt.core.arrays import Bools, Longs
 from fstmt.core.errors import FstmtError
+from fstmt.core.ragged import Ragged
+from fstmt.fst.epsilons import remove_epsilons_with_paths
+from fstmt.fst.transducers import singles
 from fstmt.grammar.grammar import Grammar
+from fstmt.grammar.inspection import is_acceptor
+from fstmt.grammar.spans import Span, insert_spans
+
+_MOST_NEW_ARCS = 2000  # for each state, when the epsilons of omitted words are removed
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,25 +43,48 @@ class GrammarComponent(Component):
     def features(self) -> dict[str, Feature]:
         return {name: Feature(weight) for name, weight in self.grammar.weights.items()}
 
-    def _rewrite(self, batch: Batch, model: Model, rejection: str) -> Batch:
-        grammar, weights = self.grammar, self.get_weights(model)
-        if grammar.phrases:
-            batch = batch.without_epsilons()
-            is_source = isinstance(self, SourceStage)
-            spans = find_typed_phrases(grammar, batch, model) if is_source else grammar.find_phrases(batch.lattices)
-            return batch.replace_spans(spans, grammar.hard, weights)
-        lattices, origin, rejected = grammar.rewrite(batch.lattices, weights)
-        notice = Notice("rejected", f"grammar {self.name} {rejection}")
-        batch = batch.rewrite(lattices, origin).without_epsilons()
+    def _find_spans(self, batch: Batch, model: Model) -> list[Span]:
+        """The phrases that the grammar matches, as tokens or as people write them. The batch must have no epsilons."""
+        is_source = isinstance(self, SourceStage)
+        spans = (
+            find_typed_phrases(self.grammar, batch, model) if is_source else self.grammar.find_phrases(batch.lattices)
+        )
+        if respelt := list(model.derive(_respell_rules, self).find_spans(batch)):
+            found = {(span.arcs, tuple(span.words)) for span in spans}
+            spans += [span for span in respelt if (span.arcs, tuple(span.words)) not in found]
+        return spans
+
+    def _note_rejected(self, batch: Batch, rejected: Bools, problem: str) -> Batch:
+        notice = Notice("rejected", f"grammar {self.name} {problem}")
         return batch.with_notices(np.flatnonzero(rejected).tolist(), notice)
+
+
+def _respell_rules(component: GrammarComponent, model: Model) -> RespeltRules:
+    return RespeltRules(component.grammar, model)
+
+
+def _is_for_printed_text(component: GrammarComponent, model: Model) -> bool:
+    """Whether a sentence grammar is written for printed text. Only one at the target can be given that."""
+    grammar, literal = component.grammar, find_printed_literal(component.grammar, model)
+    if literal and grammar.place != "target":
+        tokens = " ".join(model.text.source_tokens(literal))
+        log.warning("grammar %s: “%s” can never match, as the model reads it as “%s”", grammar.name, literal, tokens)
+    return literal is not None
 
 
 class SourceGrammar(GrammarComponent, SourceStage):
     """Rewrites source tokens. Its alternatives compete in the search."""
 
     def apply(self, batch: Batch, model: Model) -> Batch:
-        earlier = batch.lattices.vocab
-        batch = self._rewrite(batch, model, "rejects this input, so its translation is blank")
+        earlier, weights = batch.lattices.vocab, self.get_weights(model)
+        if self.grammar.phrases:
+            batch = batch.without_epsilons()
+            batch = batch.replace_spans(self._find_spans(batch, model), self.grammar.hard, weights)
+        else:
+            model.derive(_is_for_printed_text, self)
+            lattices, origin, rejected = self.grammar.rewrite(batch.lattices, weights)
+            batch = batch.rewrite(lattices, origin).without_epsilons()
+            batch = self._note_rejected(batch, rejected, "rejects this input, so its translation is blank")
         # What a grammar writes may be several of the model's tokens, as "3.5%" is.
         written = (word for word in batch.lattices.vocab.words if word not in earlier and not word.isalpha())
         if model.text.source and (new := [word for word in written if word not in model.source_vocab]):
@@ -60,19 +98,58 @@ class UnitGrammar(GrammarComponent, UnitSource):
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         batch = batch.without_epsilons()
-        spans = find_typed_phrases(self.grammar, batch, model)
-        return batch.translate_spans(spans, self.grammar.hard, self.get_weights(model))
+        return batch.translate_spans(self._find_spans(batch, model), self.grammar.hard, self.get_weights(model))
 
 
-class TargetGrammar(GrammarComponent, TargetStage):
-    """Rewrites the lattice of translations."""
+class TargetGrammar(GrammarComponent, TargetTransducer):
+    """Accepts, scores or rewrites translations."""
+
+    @cached_property
+    def is_acceptor(self) -> bool:
+        return not self.grammar.phrases and is_acceptor(self.grammar.machine)
 
     @property
     def needs_rivals(self) -> bool:
         return not self.grammar.hard or bool(self.grammar.machine.arcs.cost.any())
 
     def apply(self, batch: Batch, model: Model) -> Batch:
-        return self._rewrite(batch, model, "rejects every translation found, so it is left blank")
+        return self._rewrite(batch.without_epsilons() if self.grammar.phrases else batch, model)[0].without_epsilons()
+
+    def transduce(self, batch: Batch, model: Model) -> tuple[Batch, Ragged]:
+        graph = batch.lattices.graph
+        paths = singles(np.arange(len(graph.label)))
+        if self.grammar.phrases:
+            # Arcs with the same word are different options, and must not be merged.
+            numbered = graph._replace(
+                label=np.where(graph.label, np.arange(1, paths.size + 1, dtype=np.int32), graph.label)
+            )
+            merged, origin, paths = remove_epsilons_with_paths(numbered, batch.lattices.costs(), _MOST_NEW_ARCS)
+            batch = batch.rewrite(replace(batch.lattices, graph=merged._replace(label=graph.label[origin])), origin)
+        batch, consumed, rows = self._rewrite(batch, model)
+        rows = np.where(find_repeats(batch.lattices.graph, rows), NO_ARC, rows)
+        return batch, Ragged.concatenate([consumed.expanded(paths), Ragged.from_rows([[]])]).take(rows)
+
+    def _rewrite(self, batch: Batch, model: Model) -> tuple[Batch, Ragged, Longs]:
+        """The new batch; paths of old arcs; and for each new arc, the path whose output it is part of, or NO_ARC."""
+        grammar, weights, earlier = self.grammar, self.get_weights(model), batch.lattices.vocab
+        paths = singles(np.arange(len(batch.lattices.graph.label)))
+        if grammar.phrases:
+            spans = list(keep_locks(batch, self._find_spans(batch, model)))
+            lattices, first, last, span = insert_spans(batch.lattices, spans, grammar.hard, weights)
+            rows, is_locked = np.where(span < 0, first, paths.size + span), get_locks(batch)
+            paths = Ragged.concatenate([paths, Ragged.from_rows([each.arcs for each in spans])])
+            batch = batch.rewrite(lattices, first, last).with_attribute(LOCKED, is_locked[first] | is_locked[last])
+        else:
+            is_printed = model.derive(_is_for_printed_text, self)
+            lattices, rows, rejected = compose_sentences(batch, grammar, model, weights, is_printed, self.is_acceptor)
+            problem = "rejects every translation found, so it is left blank"
+            batch = self._note_rejected(batch.rewrite(lattices, rows), rejected, problem)
+        # Later stages must see `l'eau` as the two tokens that it is.
+        written = (word for word in batch.lattices.vocab.words if word not in earlier and not word.isalpha())
+        if model.text.target and (tokens := {word: tokenise_term(model.text, word) for word in written}):
+            lattices, origin = batch.lattices.respell_with_origin(lambda word: tokens.get(word) or [word])
+            batch, rows = batch.rewrite(lattices, origin), rows[origin]
+        return batch, paths, rows
 
 
 def place_grammar(grammar: Grammar) -> GrammarComponent:

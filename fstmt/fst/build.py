@@ -161,6 +161,14 @@ def substitute(graph: Graph, replacements: Ragged) -> tuple[Graph, Longs]:
     return result, parent[order]
 
 
+def spell_phrases(graph: Graph, phrases: Ragged) -> tuple[Graph, Longs, Longs]:
+    """Like `substitute`, and also returns each arc's place in its phrase. An empty one's epsilon is at place 0."""
+    numbered = Ragged(phrases.offsets, np.arange(1, len(phrases.values) + 1, dtype=np.int32))
+    spelled, parent = substitute(graph, numbered)
+    place = np.maximum(spelled.label - 1 - phrases.offsets[graph.label[parent]], 0)
+    return spelled._replace(label=np.append(np.int32(EPSILON), phrases.values)[spelled.label]), parent, place
+
+
 def prefix_trees(first_sentence: Longs, sentences: Ragged, features: Array) -> Graph:
     """N-best lists as tries: list i is `first_sentence[i]:first_sentence[i + 1]`, with a row of features for each.
 

@@ -5,7 +5,7 @@ import numpy as np
 from fstmt.core.arrays import Array, Floats, Longs, Records
 from fstmt.core.hash_table import VACANT, find_slot, pair_key
 from fstmt.core.jit import ensure_capacity, inline, kernel
-from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, stable_argsort
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
@@ -29,6 +29,31 @@ def remove_epsilons(graph: Graph, costs: Array, max_new_arcs: int = MAX_NEW_ARCS
     An arc's origin is the arc that held its word. A run of n optional words needs n * n / 2 arcs, so each state gains
     at most `max_new_arcs`: those on the best paths.
     """
+    result, routes, picked = _remove_epsilons(graph, costs, max_new_arcs)
+    return result, routes["origin"][picked].astype(np.int64)
+
+
+def remove_epsilons_with_paths(graph: Graph, costs: Array, max_new_arcs: int) -> tuple[Graph, Longs, Ragged]:
+    """Like `remove_epsilons`, and also returns all the old arcs that each new one stands for."""
+    result, routes, route = _remove_epsilons(graph, costs, max_new_arcs)
+    origin, owner, owners, arcs = (
+        routes["origin"][route].astype(np.int64),
+        np.arange(len(route)),
+        [route[:0]],
+        [route[:0]],
+    )
+    while len(route):
+        owners.append(owner)
+        arcs.append(routes["arc"][route])
+        rest = routes["rest"][route]
+        owner, route = owner[rest != _NONE], rest[rest != _NONE]
+    owner = np.concatenate(owners)
+    lengths = np.bincount(owner, minlength=len(origin))
+    return result, origin, Ragged.from_lengths(lengths, np.concatenate(arcs)[stable_argsort(owner)])
+
+
+def _remove_epsilons(graph: Graph, costs: Array, max_new_arcs: int) -> tuple[Graph, Records, Longs]:
+    """The new graph, all routes, and each new arc's route."""
     costs, states = np.array(costs, np.float32), np.zeros(graph.states, _STATE)
     routes = _find_routes(graph, costs, max_new_arcs, states, np.empty(0, _ROUTE))
     routes = routes[: states["end"].max(initial=0)]
@@ -42,7 +67,7 @@ def remove_epsilons(graph: Graph, costs: Array, max_new_arcs: int = MAX_NEW_ARCS
     picked = picked[kept]
     features = np.empty((len(routes), graph.features.shape[1]), np.float32)
     _sum_features(routes, graph.features, features)
-    return result._replace(features=features[picked]), routes["origin"][picked].astype(np.int64)
+    return result._replace(features=features[picked]), routes, picked
 
 
 @kernel

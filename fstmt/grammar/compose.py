@@ -17,6 +17,7 @@ from fstmt.core.ragged import Ragged, get_row, lengths_to_offsets
 from fstmt.core.trie import get_root
 from fstmt.core.vocab import END, EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.graph import Graph
+from fstmt.fst.size_limit import TooLargeError
 from fstmt.grammar.transducer import Transducer, TransducerArcs, bytes_to_ragged
 
 NO_ARC = _NONE = -1
@@ -71,14 +72,14 @@ class _Workspace(NamedTuple):
 def compose_with_transducer(graph: Graph, vocab: Vocab, machine: Transducer, begins: Bools, ends: Bools) -> Composition:
     """Compose the graph with `machine`, for paths from any state marked in `begins` to any marked in `ends`.
 
-    Raises FstmtError if the machine is so ambiguous that the work exceeds a limit proportional to the input.
+    Raises TooLargeError if the machine is so ambiguous that the work exceeds a limit proportional to the input.
     """
     texts = bytes_to_ragged([b""] * FIRST_WORD + [(word + " ").encode() for word in vocab.words])
     inputs = _Inputs(graph, machine.arcs, machine.spell_words(vocab), texts, begins, ends)
     capacity = 1 << (4 * graph.states + 2 * len(graph.label) + len(texts.values)).bit_length()
     while not _compose(inputs, work := _allocate_workspace(graph.states, capacity)):
         if capacity >= max(_MIN_STEP_LIMIT, _STEPS_PER_BYTE * int(texts.lengths[graph.label].sum())):
-            raise FstmtError(
+            raise TooLargeError(
                 f"it has too many ways to rewrite its input (over {capacity:,} steps); make it less ambiguous"
             )
         capacity *= 4

@@ -64,7 +64,7 @@ class Grammar:
         try:
             yield
         except FstmtError as error:
-            raise FstmtError(f"grammar {self.name}: {error}") from None
+            raise type(error)(f"grammar {self.name}: {error}") from None
 
     def apply(self, sentences: Sequence[Sequence[str]], n: int = 1) -> list[list[tuple[str, float]]]:
         """The `n` cheapest rewrites of each list of words, with their costs. A rejected one has none."""

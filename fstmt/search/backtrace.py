@@ -88,7 +88,7 @@ def add_steps(
         step.match, step.unit, match = edge.match, edge.unit, long(edge.match)
         step.choice_cost = sum_choice_costs(network, batch, chart.matches, match, unsigned(edge.unit))
         step.words_end = previous.words_end + len(get_target_words(network, batch, edge.unit, chart.matches[match].arc))
-        step.arcs_end = previous.arcs_end + _count_match_arcs(chart.matches, match)
+        step.arcs_end = previous.arcs_end + count_match_arcs(chart.matches, match)
         for machine in range(machines):
             output.machine_costs[steps * machines + machine] = trellis.machine_costs[index * machines + machine]
         steps += 1
@@ -110,7 +110,8 @@ def copy_words_and_arcs(
 
 
 @inline
-def _count_match_arcs(matches: Records, match: int) -> int:
+def count_match_arcs(matches: Records, match: int) -> int:
+    """How many input arcs the match has."""
     length = 0
     while match != NONE:
         match, length = matches[match].prefix, length + 1

@@ -14,7 +14,7 @@ from fstmt.search.backtrace import Backtrace, add_steps, copy_words_and_arcs, pr
 from fstmt.search.beam_search import CANDIDATE, Beam, BeamBuffers, expand_levels, max_candidates, start_search
 from fstmt.search.edge_scoring import ScoringBuffers
 from fstmt.search.match_chart import MatchChart, fill_chart
-from fstmt.search.network import Input, Network
+from fstmt.search.network import Input, Network, separate_levels
 from fstmt.search.tournament_tree import tree_size
 from fstmt.search.trellis import Trellis, grow_trellis
 
@@ -62,9 +62,7 @@ class _Workspace(NamedTuple):
 
 def decode(network: Network, batch: Input, settings: SearchSettings, lattice_beam: float = 0.0) -> Derivations:
     """Search each lattice, and keep the paths within `lattice_beam` of its best: with 0, the best path alone."""
-    starts, machines = batch.graph.first_state, len(network.machines)
-    # Each lattice's levels are numbered from its first state, so that no two lattices share one.
-    batch = batch._replace(level=batch.level + np.repeat(starts[:-1].astype(np.int32), np.diff(starts)))
+    batch, machines = separate_levels(batch), len(network.machines)
     beam = Beam(float(settings.beam), int(settings.expansions), float(settings.handicap))
     max_symbols = int(batch.literals.lengths.max(initial=network.longest_unit)) + 1
     workspace = _Workspace(

@@ -116,6 +116,9 @@ def _start_match(
 @inline
 def _look_up_match(network: Network, batch: Input, match: Record) -> int:
     """Find the match's trie node and units. Returns the number of units: a lone epsilon or literal arc has one."""
+    if len(batch.units):
+        match.node, match.first_unit, match.units = NO_NODE, batch.units[match.arc], 1
+        return long(1)
     label = batch.graph.label[match.arc]
     match.node = find_child(network.edges, match.node, label) if label > EPSILON else NO_NODE
     if match.node == NO_NODE:

@@ -146,6 +146,13 @@ class Input(NamedTuple):
     literals: Ragged
     choice_row: Longs  # for each arc, its row in `choice_costs`
     choice_costs: Floats
+    units: Ints = np.zeros(0, np.int32)  # each arc's unit, if the lattices have been composed with the units already
+
+
+def separate_levels(batch: Input) -> Input:
+    """The batch with each lattice's levels numbered from its first state, so that no two lattices share one."""
+    starts = batch.graph.first_state
+    return batch._replace(level=batch.level + np.repeat(starts[:-1].astype(np.int32), np.diff(starts)))
 
 
 @inline

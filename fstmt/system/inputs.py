@@ -1,11 +1,15 @@
 """Whatever a user translates, as blocks of lines or of lattices."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, groupby, islice
 from typing import Any
 
+from fstmt.cascade.results import Options
 from fstmt.cascade.source import Block, NumberedLines
+from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath
+from fstmt.core.wording import format_count
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.system.input_types import check_collection, check_item, is_pynini
 
@@ -35,6 +39,22 @@ def number_lines(blocks: Iterable[Block], file: FilePath | None = None) -> Itera
     for block in blocks:
         yield block if isinstance(block, LatticeBatch) else NumberedLines(block, done + 1, name)
         done += len(block)
+
+
+def pair_with_options(blocks: Iterable[Block], options: Options) -> Iterator[tuple[Block, Options]]:
+    """Each block with its own part of a list of constraints, which must be as long as all the blocks together."""
+    given, done = options.constraints, 0
+    if not isinstance(given, Sequence):
+        yield from ((block, options) for block in blocks)
+        return
+    listed = f"there are constraints for {format_count(len(given), 'input')}"
+    for block in blocks:
+        if done + len(block) > len(given):
+            raise FstmtError(f"{listed}, but there are more inputs than that")
+        yield block, replace(options, constraints=given[done : done + len(block)])
+        done += len(block)
+    if done < len(given):
+        raise FstmtError(f"{listed}, but only {format_count(done, 'input')} came")
 
 
 def split_blocks(blocks: Iterable[Block], most: int) -> Iterator[Block]:

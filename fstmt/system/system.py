@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, overload
 
+from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints, GivenConstraints
 from fstmt.cascade.contracts import TargetStage, list_models
 from fstmt.cascade.model import Component, Model, check_weight
 from fstmt.cascade.results import Options, Result, check_list_size
@@ -22,7 +23,7 @@ from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.fst.lattice import Lattice
 from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.input_types import check_text
-from fstmt.system.inputs import is_single, make_blocks
+from fstmt.system.inputs import is_single, make_blocks, pair_with_options
 from fstmt.system.model_files import load_model, save_model
 from fstmt.system.warning_log import WarningLog
 
@@ -200,19 +201,45 @@ class System(PicklableWithoutCaches):
         return self._collect(source, options or Options(), lambda result: result, threads, cluster, logs=False)
 
     @overload
-    def translate(self, source: str | Lattice, threads: int | None = None, cluster: str | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def translate(  # type: ignore[overload-overlap]
+        self,
+        source: str | Lattice,
+        threads: int | None = None,
+        cluster: str | None = None,
+        *,
+        constraints: GivenConstraints = None,
+    ) -> str: ...
 
     @overload
     def translate(
-        self, source: Iterable[str | Lattice], threads: int | None = None, cluster: str | None = None
+        self,
+        source: Iterable[str | Lattice],
+        threads: int | None = None,
+        cluster: str | None = None,
+        *,
+        constraints: GivenConstraints = None,
     ) -> list[str]: ...
 
     @overload
-    def translate(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any: ...
+    def translate(
+        self,
+        source: Any,
+        threads: int | None = None,
+        cluster: str | None = None,
+        *,
+        constraints: GivenConstraints = None,
+    ) -> Any: ...
 
-    def translate(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any:
-        """The best translation."""
-        return self._collect(source, Options(), attrgetter("text"), threads, cluster)
+    def translate(
+        self,
+        source: Any,
+        threads: int | None = None,
+        cluster: str | None = None,
+        *,
+        constraints: GivenConstraints = None,
+    ) -> Any:
+        """The best translation that meets the constraints: one Constraints for all inputs, or a list of one each."""
+        return self._collect(source, Options(constraints=constraints), attrgetter("text"), threads, cluster)
 
     def nbest(
         self,
@@ -221,21 +248,32 @@ class System(PicklableWithoutCaches):
         *,
         alignments: bool = False,
         confidences: bool = False,
+        constraints: GivenConstraints = None,
         threads: int | None = None,
         cluster: str | None = None,
     ) -> Any:
         """The `n` best distinct Results, or all if the model has fewer. The search widens until it has them."""
-        return self._collect(source, Options(n, True, alignments, confidences), attrgetter("nbest"), threads, cluster)
+        options = Options(n, True, alignments, confidences, constraints=constraints)
+        return self._collect(source, options, attrgetter("nbest"), threads, cluster)
 
-    def lattice(self, source: Any, threads: int | None = None, cluster: str | None = None) -> Any:
+    def lattice(
+        self,
+        source: Any,
+        threads: int | None = None,
+        cluster: str | None = None,
+        *,
+        constraints: GivenConstraints = None,
+    ) -> Any:
         """A Lattice of all that the search kept, in the model's target tokens, with every feature on each arc."""
-        return self._collect(source, Options(lattice=True), attrgetter("lattice"), threads, cluster)
+        return self._collect(
+            source, Options(lattice=True, constraints=constraints), attrgetter("lattice"), threads, cluster
+        )
 
     def run_blocks(
         self, blocks: Iterable[Block], options: Options, workers: Workers
     ) -> Iterator[tuple[Block, list[Result]]]:
         """Each block with its results, in order, without reading far ahead."""
-        return workers.map(partial(_translate_block, self.model, options, self.exact_states), blocks)
+        return workers.map(partial(_translate_block, self.model, self.exact_states), pair_with_options(blocks, options))
 
     def _collect(
         self,
@@ -305,22 +343,25 @@ class System(PicklableWithoutCaches):
         usual = self.translate(source)
         return usual if usual.startswith(prefix) else complete_translation(self.model, source, prefix)
 
-    def explain(self, sentence: str, want: str | None = None) -> "Explanation":
-        """Why the sentence is translated as it is, and not as `want`."""
+    def explain(
+        self, sentence: Any, want: str | None = None, *, constraints: Constraints = NO_CONSTRAINTS
+    ) -> "Explanation":
+        """Why a sentence or a lattice is translated as it is, and not as `want`."""
         from fstmt.system.explain.explanation import explain
 
-        check_text(sentence, "the sentence")
+        if isinstance(sentence, str) or not is_single(sentence):
+            check_text(sentence, "the sentence")
         check_text("" if want is None else want, "want")
-        return explain(self.model, sentence, want)
+        return explain(self.model, next(iter(next(make_blocks([sentence])))), want, constraints=constraints)
 
-    def machines(self, sentences: Block = (), backoff: "Backoff" = "auto") -> "Machines":
-        """The model's components, and the sentences' input machines, as pynini FSTs."""
+    def machines(
+        self, sentences: Block = (), backoff: "Backoff" = "auto", *, constraints: Constraints = NO_CONSTRAINTS
+    ) -> "Machines":
+        """The model's components, and the sentences' own machines, as pynini FSTs."""
         from fstmt.system.export.machines import Machines
 
-        return Machines(self.model, sentences, backoff)
+        return Machines(self.model, sentences, backoff, constraints)
 
 
-def _translate_block(
-    model: Model, options: Options, exact_states: int | None, block: Block
-) -> tuple[Block, list[Result]]:
-    return block, translate_block(model, block, options, exact_states)
+def _translate_block(model: Model, exact_states: int | None, job: tuple[Block, Options]) -> tuple[Block, list[Result]]:
+    return job[0], translate_block(model, *job, exact_states)

@@ -15,6 +15,7 @@ class WarningLog:
 
     def __init__(self) -> None:
         self._has_named_letters = False
+        self.rejected = 0  # how many inputs were left blank
 
     def report(self, block: Block, results: Sequence[Result]) -> None:
         """Log the warnings of a block's results."""
@@ -24,6 +25,7 @@ class WarningLog:
 
     def report_one(self, place: str, result: Result) -> None:
         """Log the warnings of one result."""
+        self.rejected += result.is_rejected
         for notice in result.warnings:
             if notice.kind != "unseen-letters":
                 log.warning("%s: %s", place, notice.message)

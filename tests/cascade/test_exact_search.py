@@ -1,13 +1,12 @@
 """With no pruning, the decoder must find what pynini finds by composing the same machines."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 from cascade_parts import GivenMachine, prepare_words
+from random_models import WORDS, trained
 
-import fstmt
 from fstmt.cascade.exact_search import BudgetError, ExactSearch, convert_paths, search_exactly
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import prepare_source
@@ -20,29 +19,6 @@ from fstmt.search.network import Scorer
 pytest.importorskip("pynini")
 
 NO_PRUNING = SearchSettings(beam=np.inf, expansions=200_000)
-WORDS = list("abcdefg")
-
-
-def random_pair(random):
-    """Words have two translations of up to two words each, and neighbours sometimes swap."""
-    source = list(random.choice(WORDS, random.integers(1, 7)))
-    pieces = []
-    for word in source:
-        sense = np.random.default_rng([ord(word), random.integers(2)])
-        pieces.append([*sense.choice([*"UVWXYZ", "a"], sense.choice([0, 1, 1, 1, 1, 2]))])
-    for place in range(len(pieces) - 1):
-        if random.random() < 0.25:
-            pieces[place : place + 2] = pieces[place + 1], pieces[place]
-    return " ".join(source), " ".join(word for piece in pieces for word in piece) or "U"
-
-
-@cache
-def trained(seed, reordering):
-    random = np.random.default_rng(seed)
-    source, target = zip(*(random_pair(random) for _ in range(random.integers(20, 80))), strict=True)
-    settings = {"reorder.method": reordering, "reorder.window": 3, "classes": 3, "units.max_translations": 3}
-    settings |= {"source_context": seed % 4 != 3, "ngrams.class-lm.order": 4, "ngrams.lm.order": 3}
-    return fstmt.train(source=source, target=target, tokenized=True, settings=settings, threads=1).model
 
 
 def random_machine(random, reads, symbols):

@@ -211,12 +211,12 @@ ROWS = {
     **{f"rules+{key}": row._replace(train=RULES.train) for key, row in ADDED.items()},
 }
 
-AFTER_SEARCH = ["target-grammar", "mbr", "rescoring", "own-target-stage", "own-rescorer"]
+AFTER_SEARCH = ["mbr", "rescoring", "own-target-stage", "own-rescorer"]
 ON_SENTENCES = ["transducer-table", "source-grammar", "unit-grammar", "glossary", "own-source-stage", "own-units"]
 REFUSALS = {
     "explain": ["rules"],
     "export": ["rules", "memory", *AFTER_SEARCH],
-    "export_without_sentences": ["rules", "memory", *AFTER_SEARCH, *ON_SENTENCES],
+    "export_without_sentences": ["rules", "memory", "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
     "exact_search": AFTER_SEARCH,
     "save": ["rescoring"],
 }

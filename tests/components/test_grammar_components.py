@@ -36,7 +36,14 @@ def test_three_grammars_match_composition_in_pynini(demo_system):
 def test_a_hard_constraint_holds_or_the_line_is_named(cli, demo_model, tmp_path):
     text = "import pynini\nfrom pynini.lib import byte\ngrammar = byte.BYTE.star + 'negro perro' + byte.BYTE.star\n"
     (tmp_path / "poetic.py").write_text(text)
-    done = cli("translate", demo_model, "--grammar", f"target={tmp_path}/poetic.py", stdin="\n".join([*LINES[:2], ""]))
+    done = cli(
+        "translate",
+        demo_model,
+        "--grammar",
+        f"target={tmp_path}/poetic.py",
+        stdin="\n".join([*LINES[:2], ""]),
+        fails=True,
+    )
     first, second = done.stdout.splitlines()
     assert "negro perro" in first
     assert second == ""

@@ -1,14 +1,10 @@
 import html
-import os
-import re
 import shutil
-import subprocess
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
-from exported import compose_in_pynini, word_of
+from exported import compose_in_pynini, run_readme, word_of
 
 import fstmt
 from fstmt.core.errors import FstmtError
@@ -36,18 +32,6 @@ def best(system, sentence):
     """The decoder's tokens and cost, with no pruning."""
     found = system.with_search(np.inf, 100_000).lattice(sentence).best()
     return found.words, pytest.approx(found.cost, abs=5e-3)
-
-
-def run_readme(folder, block=0, number=1):
-    """The tokens and cost that the README's own commands print."""
-    script = re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)[block]
-    plugins = Path(shutil.which("fstcompose")).parents[1] / "lib" / "fst"
-    command = ["bash", "-eo", "pipefail", "-c", script.replace("input/1.", f"input/{number}.")]
-    done = subprocess.run(command, cwd=folder, env=os.environ | {"LD_LIBRARY_PATH": str(plugins)}, capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
-    *arcs, final = (line.split("\t") for line in done.stdout.decode().splitlines())
-    costs = [*(cost for arc in arcs for cost in arc[3:]), *final[1:]]
-    return [word_of(arc[2]) for arc in arcs], sum(map(float, costs))
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,6 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import Block, prepare_source
-from fstmt.cascade.stored_text import apply_memories
 from fstmt.cascade.translate import translate_sentences
 from fstmt.components.chain.retokenise import Pivots
 from fstmt.core.arrays import Array, Longs
@@ -35,7 +34,7 @@ def find_pivots(model: Model, block: Block) -> Pivots:
 
     A text that is not the search's best, such as one from a memory, has no rivals.
     """
-    printed = apply_memories(model, block, translate_sentences(model, block, Options(alignments=True), None))
+    printed = translate_sentences(model, block, Options(alignments=True))
     search = Search.run(model, prepare_source(model, block), BEAM)
     rivals, source = _prune(_link_to_input(search)), search.source.batch
     searched = map(model.text.restore, (best.words for best in rivals.lattices.best()), source.lines)

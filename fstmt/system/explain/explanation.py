@@ -1,18 +1,21 @@
 """Gathering the facts about one translation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
 from fstmt.cascade.batch import END, START
+from fstmt.cascade.constrained.guide import Guide
+from fstmt.cascade.constrained.sentences import guide_sentences
+from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.layout import mark_literals
 from fstmt.cascade.links import find_word_sources, sort_by_position
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
-from fstmt.cascade.search import Search
-from fstmt.cascade.source import prepare_source
+from fstmt.cascade.search import Search, get_search_settings, list_composed_stages
+from fstmt.cascade.source import Block, prepare_source
 from fstmt.cascade.stored_text import list_memories
 from fstmt.cascade.translate import translate_block
 from fstmt.core.errors import FstmtError
@@ -24,7 +27,7 @@ from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
 from fstmt.system.explain.evidence import Evidence, Example, find_evidence
 from fstmt.system.explain.feature_shares import Share, compare_features, list_shares
-from fstmt.system.explain.forced_decoding import Verdict, judge_wanted
+from fstmt.system.explain.forced_decoding import Verdict, judge_through_constraints, judge_wanted
 
 MAX_TOKENS = 500
 RIVALS, OTHER_CHOICES = 5, 3
@@ -73,8 +76,9 @@ class Explanation:
     rivals: list[Rival]
     lattice: Lattice
     final: str  # what the system answers, which the components in `later` may have changed
-    later: list[str]  # the names of the memories and target stages, which act after the search
+    later: list[str]  # the names of the memories and target stages, which act on the phrases' words
     verdict: Verdict | None = None
+    warnings: Sequence[str] = ()  # such as what a constraint had left out
 
     @property
     def order(self) -> list[int]:
@@ -83,41 +87,62 @@ class Explanation:
 
 
 def explain(
-    model: Model, sentence: str, want: str | None = None, corpus: Iterable[Example] | None = None
+    model: Model,
+    given: str | Lattice,
+    want: str | None = None,
+    corpus: Iterable[Example] | None = None,
+    constraints: Constraints = NO_CONSTRAINTS,
 ) -> Explanation:
-    """Search for the sentence's translation, and more widely for its rivals. `corpus` is the training data."""
+    """Search for the input's translation, and more widely for its rivals. `corpus` is the training data."""
     model.check_supports("explain")
-    _check_lengths(model.text.source_tokens(sentence), model.text.target_tokens(want or ""))
-    source = prepare_source(model, mark_literals(model, [sentence]))
-    settings = SearchSettings(max(model.search.beam, _WIDE.beam), max(model.search.expansions, _WIDE.expansions))
-    search, wide = Search.run(model, source), Search.run(model, source, settings.beam, settings)
-    if not search.derivations.found.all():  # a constraint rejected all that the usual search found
-        search = Search.run(model, source, 0, settings)
+    line = given if isinstance(given, str) else None
+    block: Block = [given] if isinstance(given, str) else given.as_batch()
+    sentence = given if isinstance(given, str) else " ".join(given.best().words)
+    _check_lengths(
+        sentence.split() if line is None else model.text.source_tokens(line), model.text.target_tokens(want or "")
+    )
+    source = prepare_source(model, block if line is None else mark_literals(model, [line]))
+    usual = get_search_settings(model, source.batch)
+    settings = SearchSettings(max(usual.beam, _WIDE.beam), max(usual.expansions, _WIDE.expansions))
+    result = translate_block(model, block, Options(constraints=constraints))[0]
+    search, guide = Search.run(model, source), None
+    if constraints or list_composed_stages(model) or not search.derivations.found.all():
+        guide = guide_sentences(model, source.batch, constraints, Guide.choose_beam(model, source.batch, 1))
+        if guide.rejections:
+            raise FstmtError(f"there is nothing to explain: {guide.rejections[0]} rejects every translation")
+        search, wide = guide.search(0, usual), guide.search(settings.beam, settings)
+    else:
+        wide = Search.run(model, source, settings.beam, settings)
     chosen, lattice = search.to_batch().lattices.best()[0], next(iter(wide.to_batch().lattices))
-    translation, by_text = model.text.restore(chosen.words, sentence), dict[str, Hypothesis]()
+    words, vocab = search.get_step_words()
+    translation = model.text.restore([word for step in vocab.decode(words) for word in step], line)
+    by_text = dict[str, Hypothesis]()
     for each in [chosen, *lattice.nbest(_SENTENCES_READ)]:
-        by_text.setdefault(model.text.restore(each.words, sentence), each)
+        by_text.setdefault(model.text.restore(each.words, line), each)
     rivals = [
         Rival(text, each.cost - chosen.cost, compare_features(model, each.features, chosen.features))
         for text, each in list(by_text.items())[1 : 1 + RIVALS]
     ]
-    arcs = sort_by_position(source.batch, search.derivations.inputs.values)
-    tokens, position_of = source.batch.get_words(arcs), {arc: position for position, arc in enumerate(arcs.tolist())}
+    arcs = sort_by_position(search.source.batch, search.derivations.inputs.values)
+    tokens, position_of = search.source.batch.get_words(arcs), {arc: place for place, arc in enumerate(arcs.tolist())}
     pieces = list(_list_pieces(search, wide, tokens, position_of, chosen.cost))
     if corpus is not None:
         found = find_evidence(model, [(piece.source, piece.target) for piece in pieces], corpus)
         pieces = [p._replace(evidence=each) if p.is_learned else p for p, each in zip(pieces, found, strict=True)]
     sources = enumerate(find_word_sources(search).to_lists())
     links = sorted((position_of[arc], word) for word, arcs in sources for arc in arcs if arc in position_of)
-    shares, final = list_shares(model, chosen.features), translate_block(model, [sentence], Options())[0].text
+    shares, warnings = list_shares(model, chosen.features), [notice.message for notice in result.warnings]
     later = [stage.name for stage in [*model.select(TargetStage), *list_memories(model)]]
     verdict = None
     if want is not None:
         wanted = by_text[want].words if want in by_text else model.text.target_tokens(want)
         verdict = judge_wanted(model, source, chosen, want, wanted)
-    return Explanation(
-        sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice, final, later, verdict
-    )
+        if guide and want != next(iter(by_text)):
+            verdict = judge_through_constraints(guide, constraints, chosen, verdict)
+        elif guide:
+            verdict = Verdict(want, "chosen", ["The model chose these very words."])
+    facts = sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice
+    return Explanation(*facts, result.text, later, verdict, warnings)
 
 
 def _check_lengths(sentence: list[str], wanted: list[str]) -> None:

@@ -5,10 +5,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fstmt.cascade.exact_search import ExactSearch, convert_paths
+from fstmt.cascade.constrained.checks import check_line
+from fstmt.cascade.constrained.exact import search_guide_exactly
+from fstmt.cascade.constrained.guide import Guide
+from fstmt.cascade.constrained.phrases import compile_phrases
+from fstmt.cascade.constraints import Constraints
+from fstmt.cascade.exact_search import MAX_STATES, ExactSearch, convert_paths
 from fstmt.cascade.links import sort_by_position
 from fstmt.cascade.model import Model
 from fstmt.cascade.pynini_cascade import list_source_phrases
+from fstmt.cascade.search import Search
 from fstmt.cascade.source import Source
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.fst.lattice import Hypothesis
@@ -45,7 +51,27 @@ def judge_wanted(model: Model, source: Source, chosen: Hypothesis, text: str, to
     path = decoder.search.find_best(decoder.options._replace(fst=restricted))
     if path is None:
         return Verdict(text, "unreachable", ["The phrases exist, but a constraint of this model rejects them."])
-    best = convert_paths(model, source, [path]).to_batch().lattices.best()[0]
+    return _compare_wanted(model, text, convert_paths(model, source, [path]), chosen)
+
+
+def judge_through_constraints(
+    guide: Guide, constraints: Constraints, chosen: Hypothesis, unconstrained: Verdict
+) -> Verdict:
+    """The verdict once target grammars and constraints have had their say on the one sentence that `guide` is for."""
+    model, text = guide.model, unconstrained.wanted
+    if broken := check_line(model, constraints, text)[1]:
+        return Verdict(text, "unreachable", [f"{broken[0].upper()}{broken[1:]} rejects it."])
+    exactly = [Constraints(regex=f"(?i){compile_phrases((text,)).pattern}" if text.strip() else "")]
+    forced = Guide.build(model, guide.source.batch, np.arange(2), exactly, np.inf)
+    if not forced.rejections:
+        return _compare_wanted(model, text, search_guide_exactly(forced, MAX_STATES), chosen)
+    if unconstrained.kind == "unreachable":
+        return unconstrained
+    return Verdict(text, "unreachable", ["The phrases exist, but a grammar of this model rejects or rewrites them."])
+
+
+def _compare_wanted(model: Model, text: str, forced: Search, chosen: Hypothesis) -> Verdict:
+    best = forced.to_batch().lattices.best()[0]
     margin, shares = best.cost - chosen.cost, tuple(compare_features(model, best.features, chosen.features))
     if margin < -NEGLIGIBLE:
         reason = f"The model prefers it by {-margin:.2f}, but the search dropped it. Raise --beam and --expansions."

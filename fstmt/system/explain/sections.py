@@ -40,6 +40,8 @@ def list_sections(explanation: Explanation) -> Iterator[Section]:
     if explanation.final != explanation.translation:
         notes = [f"All below is about the search. A later step made it: {explanation.final}"]
         yield Section("After the search", notes + [f"{name} acts after the search." for name in explanation.later])
+    if explanation.warnings:
+        yield Section("Warnings", [f"{text[0].upper()}{text[1:]}." for text in explanation.warnings])
     if explanation.verdict:
         yield _describe_verdict(explanation.verdict)
     yield Section(
@@ -76,7 +78,15 @@ def _format_source(piece: Piece) -> str:
 
 
 def _make_piece_row(piece: Piece) -> tuple[Cell, ...]:
-    how = "" if piece.is_learned else " (unknown, copied)" if piece.source == piece.target else " (as a whole)"
+    how = (
+        ""
+        if piece.is_learned
+        else " (required)"
+        if piece.source == [""]
+        else " (unknown, copied)"
+        if piece.source == piece.target
+        else " (as a whole)"
+    )
     others = ", ".join(f"{_format_phrase(other.target)} ({other.margin:+z.2f})" for other in piece.others)
     return _format_source(piece), _format_phrase(piece.target) + how, piece.cost, others
 

@@ -5,10 +5,14 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from fstmt.cascade.constrained.checks import list_word_filters
+from fstmt.cascade.constrained.sentences import guide_sentences
+from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints
 from fstmt.cascade.contracts import Machine, SourceStage
 from fstmt.cascade.layout import mark_literals
 from fstmt.cascade.model import Model
 from fstmt.cascade.pynini_cascade import PyniniCascade
+from fstmt.cascade.search import check_composable, list_composed_stages
 from fstmt.cascade.source import Block, prepare_source
 from fstmt.cascade.stored_text import list_memories
 from fstmt.core.errors import FstmtError
@@ -18,6 +22,7 @@ from fstmt.fst.openfst import import_pynini, machine_to_pynini
 from fstmt.fst.transducers import rewrites, singles, symbol_table
 from fstmt.models.word_choice import CHOICES
 from fstmt.search.network import Scorer
+from fstmt.system.export.steps import Steps
 from fstmt.system.export.symbols import Symbols, attach_symbols
 
 Backoff = Literal["auto", "expanded", "failure", "epsilon"]
@@ -26,7 +31,9 @@ SMALL_MACHINE = 5_000_000  # arcs, once expanded
 
 def _check_exportable(model: Model, has_sentences: bool) -> None:
     """Refuse a model with a component whose effect no exported machine would have."""
-    model.check_supports("export")
+    check_composable(model, "export")
+    for grammar in () if has_sentences else list_composed_stages(model):
+        raise grammar.refuse("export", "it becomes a machine for each sentence, so give the sentences (--input)")
     if memories := list_memories(model):
         raise memories[0].refuse("export", "it matches lines as they are typed, and machines read only tokens")
     for stage in model.select(SourceStage):
@@ -37,15 +44,23 @@ def _check_exportable(model: Model, has_sentences: bool) -> None:
 class Machines:
     """A model as pynini machines, with its weights multiplied in. The alphabets include the sentences' words."""
 
-    def __init__(self, model: Model, sentences: Block = (), backoff: Backoff = "auto") -> None:
+    def __init__(
+        self, model: Model, sentences: Block = (), backoff: Backoff = "auto", constraints: Constraints = NO_CONSTRAINTS
+    ) -> None:
         if backoff not in get_args(Backoff):
             raise FstmtError(f"back-off cannot be {backoff!r}; it is one of {', '.join(get_args(Backoff))}")
         _check_exportable(model, bool(len(sentences)))
+        if constraints and not len(sentences):
+            raise FstmtError("constraints become a machine for each sentence, so give the sentences (--input)")
         self.pynini, self.model = import_pynini(), model
-        self.cascade = PyniniCascade(model, prepare_source(model, mark_literals(model, sentences)))
+        source, guide = prepare_source(model, mark_literals(model, sentences)), None
+        if len(sentences) and (constraints or list_composed_stages(model) or list_word_filters(model)):
+            guide = guide_sentences(model, source.batch, constraints, np.inf)
+        self.cascade = PyniniCascade(model, guide.source if guide else source)
+        self.steps = Steps(guide, self.cascade) if guide and (constraints or list_composed_stages(model)) else None
         self.scorers = self.cascade.scorers
         self.ngram_scorers = [machine.get_scorer(model) for machine in model.select(Machine) if machine.is_ngram_model]
-        self.symbols = Symbols(self.cascade)
+        self.symbols = Symbols(self.cascade, guide.lattices.new_words if guide else source.new_words)
         if backoff == "auto":
             sizes = [len(scorer.fst.states()) * int(scorer.labels.max()) for scorer in self.scorers]
             backoff = "expanded" if max(sizes, default=0) <= SMALL_MACHINE else "failure"
@@ -61,6 +76,9 @@ class Machines:
         yield "senses", attach_symbols(to_senses, source, senses)
         yield "units", attach_symbols(self.cascade.build_units(), senses, tuples)
         yield "spell-out", attach_symbols(self.cascade.build_spell_out(), tuples, target)
+        if self.steps:
+            yield "steps", attach_symbols(self.steps.build_to_tuples(), None, tuples)
+            yield "written", attach_symbols(self.steps.build_to_words(), None, target)
         for scorer in self.scorers:
             machine, labels = self._convert_machine(scorer), self.cascade.get_labels(scorer)
             relabel = rewrites(singles(np.arange(UNKNOWN, len(labels))), singles(labels[UNKNOWN:]))
@@ -69,8 +87,14 @@ class Machines:
             yield f"{scorer.name}.model", machine
 
     def inputs(self) -> Iterator[Any]:
-        """Each sentence in all the orders that the decoder tries, with the costs of order and of word choice."""
+        """Each sentence in all the orders that the decoder tries, with the costs of order and of word choice.
+
+        It is an acceptor of senses or, if there are target grammars or constraints, of `steps`.
+        """
         graph, senses = self.cascade.source.graph, self.tables["senses"]
+        if self.steps:
+            yield from map(self.steps.build_sentence, range(graph.size))
+            return
         nothing = np.full(len(graph.label), EPSILON)
         for lattice in range(graph.size):
             yield attach_symbols(self.cascade.build_input(lattice, nothing).project("output"), senses, senses)

@@ -45,6 +45,13 @@ this is what `fstmt translate --exact` finds, and a large model needs a short se
 {commands}
 ```
 """
+_STEPS = """
+## Target grammars and constraints
+
+Here `input/N.fst` has been composed with the units, the target grammars and the constraints already, and bears their
+costs. Its labels are steps. `steps.fst` takes those to tuples, for the machines to score, and `written.fst` takes them
+to the words that finally come out. An input of your own, through `units.fst`, has no target grammar applied.
+"""
 _JOINT = """
 ## One transducer
 
@@ -68,7 +75,7 @@ def build_readme(machines: Machines, failure_labels: dict[str, int]) -> str:
     """The text of README.md. `failure_labels` has the phi label of each machine."""
     commands = "\n".join(_list_commands(machines, failure_labels))
     stages = [stage.name for stage in machines.model.components if stage.position < Position.TABLE]
-    text = _INTRODUCTION.format(stages=", ".join(stages) or "none")
+    text = _INTRODUCTION.format(stages=", ".join(stages) or "none") + _STEPS * bool(machines.steps)
     text += _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
     if joint := find_joint_scorer(machines):
         letter = next(filter(str.isalnum, machines.symbols.source), "<eps>")
@@ -78,18 +85,13 @@ def build_readme(machines: Machines, failure_labels: dict[str, int]) -> str:
 
 def _list_commands(machines: Machines, failure_labels: dict[str, int]) -> Iterator[str]:
     """The lines of the shell script that translates with OpenFst's tools."""
-    scorers, has_phi = machines.scorers, machines.backoff == "failure"
+    has_phi = machines.backoff == "failure"
     for name, label in failure_labels.items() if has_phi else ():
         files = " ".join(make_file_name(name, suffix) for suffix in ("model.fst", "phi.fst"))
         yield f"fstspecial --fst_type=phi --phi_fst_phi_label={label} {files}"
     yield "translate() {"
-    yield '  fstcompose "$1" units.fst | fstproject --project_type=output |'
-    for reads, then in ("tuples", "fstcompose - spell-out.fst | fstproject --project_type=output |"), ("words", ""):
-        for name in (scorer.name for scorer in scorers if scorer.reads == reads):
-            labels = make_file_name(name, "labels.fst")
-            model = make_file_name(name, "phi.fst" if has_phi else "model.fst")
-            yield f"  fstcompose - {labels} | fstcompose - {model} | fstproject |"
-        yield "  " + (then or "fstshortestpath | fstrmepsilon | fsttopsort | fstprint --acceptor")
+    yield from (f"  {line} |" for line in (_score_steps if machines.steps else _score_senses)(machines))
+    yield "  fstshortestpath | fstrmepsilon | fsttopsort | fstprint --acceptor"
     yield "}"
     if machines.cascade.source.graph.size:
         yield "translate input/1.fst"
@@ -97,3 +99,25 @@ def _list_commands(machines: Machines, failure_labels: dict[str, int]) -> Iterat
     word = next(filter(str.isalnum, machines.symbols.source), "<unk>")
     yield f"printf '0 1 {word}\\n1\\n' | fstcompile --acceptor --isymbols=source.syms |"
     yield "  fstcompose - senses.fst | translate -"
+
+
+def _score_senses(machines: Machines) -> Iterator[str]:
+    """The stages of a pipeline from an acceptor of senses to one of scored target words."""
+    yield 'fstcompose "$1" units.fst | fstproject --project_type=output'
+    yield from _compose_scorers(machines, "tuples")
+    yield "fstcompose - spell-out.fst | fstproject --project_type=output"
+    yield from _compose_scorers(machines, "words")
+
+
+def _score_steps(machines: Machines) -> Iterator[str]:
+    """The same from an acceptor of steps, which stay its labels until the end."""
+    yield 'fstrmepsilon "$1"'
+    for reads, machine in ("tuples", "steps.fst"), ("words", "steps.fst | fstcompose - spell-out.fst"):
+        yield from (f"fstcompose - {machine} | {stage} | fstrmepsilon" for stage in _compose_scorers(machines, reads))
+    yield "fstcompose - written.fst | fstproject --project_type=output"
+
+
+def _compose_scorers(machines: Machines, reads: str) -> Iterator[str]:
+    for name in (scorer.name for scorer in machines.scorers if scorer.reads == reads):
+        model = make_file_name(name, "phi.fst" if machines.backoff == "failure" else "model.fst")
+        yield f"fstcompose - {make_file_name(name, 'labels.fst')} | fstcompose - {model} | fstproject"

@@ -44,10 +44,10 @@ def _number_repeats(names: Iterable[str]) -> Iterator[str]:
 class Symbols:
     """The name of each label in the four alphabets of an export: `source`, `senses`, `tuples` and `target`."""
 
-    def __init__(self, cascade: PyniniCascade) -> None:
+    def __init__(self, cascade: PyniniCascade, new_words: Sequence[str]) -> None:
         model = cascade.model
         self.source = name_words(model.source_vocab)
-        self.target = name_words(Vocab([*model.target_vocab.words, *cascade.source.new_words]))
+        self.target = name_words(Vocab([*model.target_vocab.words, *new_words]))
         literals = [f"{RESERVED[UNKNOWN]}|{name}" for name in _name_phrases(cascade.literals, self.target)]
         senses = (f"{self.source[sense // CHOICES]}|{sense % CHOICES}" for sense in cascade.senses.tolist())
         self.senses = [*RESERVED, *senses, *literals]

@@ -1,0 +1,72 @@
+"""Whether a printed line meets its constraints, and those of the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.constrained.phrases import compile_phrases, retype_phrases
+from fstmt.cascade.constrained.vocabulary import get_vocabulary
+from fstmt.cascade.constraints import Constraints
+from fstmt.cascade.contracts import Machine, TargetTransducer
+from fstmt.cascade.model import Model
+from fstmt.cascade.search import get_word_labels
+from fstmt.cascade.stored_text import split_target_words
+from fstmt.core.arrays import Bools
+from fstmt.core.vocab import Vocab
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.grammar.patterns import compile_pattern
+from fstmt.ngram.score import score_sentences
+
+
+def check_line(model: Model, constraints: Constraints, text: str, trust_vocabulary: bool = False) -> tuple[str, str]:
+    """The text with its required phrases as they were typed; and a constraint that it breaks, or else "".
+
+    Printed text does not show which words are fixed terms, so a search that kept to the vocabulary is trusted.
+    """
+    text, missing = retype_phrases(text, constraints.require)
+    if missing:
+        return text, describe_required(missing[0])
+    if constraints.max_chars and len(text) > constraints.max_chars:
+        return text, CHARACTER_LIMIT
+    if constraints.max_words and len(text.split()) > constraints.max_words:
+        return text, WORD_LIMIT
+    if constraints.forbid and compile_phrases(tuple(constraints.forbid)).search(text):
+        return text, FORBIDDEN
+    if constraints.regex is not None and not compile_pattern(constraints.regex).accepts(text):
+        return text, PATTERN
+    if constraints.vocabulary is None or trust_vocabulary:
+        return text, ""
+    return text, "" if get_vocabulary(model, constraints.vocabulary).allows(text) else VOCABULARY
+
+
+CHARACTER_LIMIT, WORD_LIMIT = "the limit on characters", "the limit on words"
+FORBIDDEN, PATTERN, VOCABULARY = "the ban on phrases", "the regular expression", "the vocabulary"
+
+
+def describe_required(phrase: str) -> str:
+    return f"the required phrase “{phrase}”"
+
+
+def list_word_filters(model: Model) -> list[Machine]:
+    """The machines that are hard constraints on target words."""
+    machines = (machine for machine in model.select(Machine) if not machine.features)
+    return [machine for machine in machines if machine.get_scorer(model).reads == "words"]
+
+
+def find_rejected_by_model(model: Model, texts: Sequence[str], sources: Sequence[str | None]) -> Bools:
+    """Which printed lines one of the model's own hard constraints rejects. The search may not have seen them whole."""
+    rejected = np.zeros(len(texts), np.bool_)
+    for machine in list_word_filters(model):
+        sentences = list(map(model.text.target_tokens, texts))
+        new = Vocab(word for sentence in sentences for word in sentence if word not in model.target_vocab).words
+        labels, fst = get_word_labels(model, machine, new), machine.get_scorer(model).fst
+        words = Vocab([*model.target_vocab.words, *new]).encode(sentences)
+        rejected |= np.isinf(score_sentences(fst, words.mapped(labels), fst.start, add_end=True))
+    stages = model.select(TargetTransducer)
+    # An acceptor before a rewriting stage is not about the printed words.
+    last_rewriter = max((index for index, stage in enumerate(stages) if not stage.is_acceptor), default=-1)
+    for stage in stages[last_rewriter + 1 :]:
+        lattices = LatticeBatch.from_sentences([split_target_words(model, text) for text in texts])
+        rejected[[index for index, _ in stage.transduce(Batch(lattices, sources), model)[0].notices]] = True
+    return rejected

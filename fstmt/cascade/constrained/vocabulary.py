@@ -1,0 +1,65 @@
+"""A closed vocabulary, in one model's tokens."""
+
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from fstmt.cascade.model import Model
+from fstmt.core.arrays import Bools
+from fstmt.core.vocab import FIRST_WORD
+from fstmt.grammar.patterns import WordListAcceptor
+from fstmt.text.processor import TextProcessor
+from fstmt.text.tokens import WORD_KINDS, classify_token
+
+
+def writes_parts_of_words(text: TextProcessor) -> bool:
+    """Whether a model's target tokens are letters or morphs, so that words can be told only once they are printed."""
+    return bool(text.target_morphs or (text.letters and text.letters.symbols is None))
+
+
+class ClosedVocabulary:
+    """The words that a line may have, in any case. Numbers, marks and placeholders are always allowed."""
+
+    def __init__(self, model: Model, entries: Collection[str]) -> None:
+        text = model.text
+        self._split = text.target.split if text.target else str.split
+        entries = [fold_token(unicodedata.normalize("NFC", entry)) for entry in entries]
+        is_unspaced = bool(text.target and text.target.tokenizer.by_character)
+        self.acceptor: WordListAcceptor | None = None  # for a model whose tokens are no words
+        if is_unspaced or writes_parts_of_words(text):
+            self.acceptor = WordListAcceptor({word for entry in entries for word in entry.split()}, is_unspaced)
+            return
+        self._words = {word for entry in entries for word in self._split(entry)}
+        self._known = np.append(np.ones(FIRST_WORD, np.bool_), self._judge(model.target_vocab.words))
+
+    def allows(self, line: str) -> bool:
+        if self.acceptor:
+            return self.acceptor.accepts(line)
+        return all(map(self._allows_token, set(self._split(fold_token(line))) - self._words))
+
+    def judge_words(self, new_words: Sequence[str]) -> Bools:
+        """For each id of the model's words and then the new ones, whether it is allowed."""
+        return np.append(self._known, self._judge(new_words))
+
+    def _judge(self, tokens: Iterable[str]) -> Bools:
+        return np.array([self._allows_token(fold_token(token)) for token in tokens], np.bool_)
+
+    def _allows_token(self, token: str) -> bool:
+        is_word = classify_token(token) in WORD_KINDS and any(map(str.isalpha, token))
+        return not is_word or token in self._words or token.strip("'") in self._words
+
+
+def fold_token(text: str) -> str:
+    """The text in lower case and with straight apostrophes."""
+    return text.lower().replace("’", "'")
+
+
+def get_vocabulary(model: Model, entries: Collection[str]) -> ClosedVocabulary:
+    """The vocabulary with these entries, which must be hashable. The last few are kept."""
+    return model.derive(_make_cache)(entries)
+
+
+def _make_cache(model: Model) -> Callable[[Collection[str]], ClosedVocabulary]:
+    return lru_cache(8)(lambda entries: ClosedVocabulary(model, entries))

@@ -1,0 +1,123 @@
+"""Translation options as lattices: the input composed with the units, before any machine has scored them.
+
+Constraints are composed with these lattices. The decoder then searches what is left, so it never meets a dead end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fstmt.core.arrays import Array, Doubles, Floats, Ints, Records, long, unsigned
+from fstmt.core.jit import kernel
+from fstmt.core.ragged import Ragged, lengths_to_offsets
+from fstmt.core.vocab import EPSILON
+from fstmt.fst.build import trim
+from fstmt.fst.graph import Graph
+from fstmt.models.units import SKIP
+from fstmt.search.backtrace import count_match_arcs
+from fstmt.search.decoder import Derivations
+from fstmt.search.match_chart import NONE, MatchChart, fill_chart, sum_choice_costs
+from fstmt.search.network import Input, Network, get_target_words, separate_levels
+
+
+class TranslationOptions(NamedTuple):
+    """Every way to translate a path of the input with one unit. Option 0 reads and writes nothing, and costs nothing.
+
+    The graph has an arc for each other option, labelled with its number. Its one feature is the option's whole cost,
+    with an estimate of what the machines will add.
+    """
+
+    graph: Graph
+    units: Ints
+    words: Ragged
+    match: Ints  # each option's place in `matches`
+    matches: Records
+    least_costs: Doubles  # of each lattice
+
+
+def list_options(network: Network, batch: Input) -> TranslationOptions:
+    """The options of all the lattices in a batch."""
+    graph = batch.graph
+    chart, used = _match_all(network, separate_levels(batch), MatchChart.empty(graph.states))
+    used = used[np.argsort(chart.matches["source"][used], kind="stable")]
+    matches = chart.matches[: used.max(initial=NONE) + 1]  # the rest is unwritten
+    source, target, counts = (chart.matches[field][used] for field in ("source", "target", "units"))
+    match = np.append(np.int32(NONE), np.repeat(used, counts))
+    units, estimates, words = _expand_matches(network, batch, chart, used, len(match))
+    first_arc = lengths_to_offsets(np.bincount(source, counts, graph.states).astype(np.int64))
+    next_state, label = np.repeat(target.astype(np.int32), counts), np.arange(1, len(match), dtype=np.int32)
+    options = Graph(graph.first_state, first_arc, next_state, label, estimates[1:, None])
+    if not (is_possible := estimates[1:] < np.inf).all():
+        options = trim(options, is_possible)[0]
+    return TranslationOptions(options, units, words, match, matches, chart.future_cost[graph.first_state[:-1]])
+
+
+def make_option_input(
+    network: Network, batch: Input, options: TranslationOptions, graph: Graph, costs: Floats, level: Ints
+) -> Input:
+    """The decoder's input for lattices whose labels are options. `costs` are the arcs' estimates, as in `options`."""
+    units, match = options.units[graph.label], options.match[graph.label]
+    label = np.append(batch.graph.label[options.matches["arc"]], np.int32(EPSILON))[match]
+    own_costs = costs - network.unit_costs[:, 1][units]  # the decoder adds the unit's cost itself
+    no_choice = np.zeros(len(units), np.int64), np.zeros((1, batch.choice_costs.shape[1]), np.float32)
+    return Input(graph._replace(label=label), own_costs, level, batch.literals, *no_choice, units)
+
+
+def trace_options(
+    network: Network, batch: Input, options: TranslationOptions, found: Derivations, taken: Array
+) -> Derivations:
+    """Derivations whose step i takes option `taken[i]`, as if the decoder had searched `batch` itself."""
+    features = found.graph.features.copy()
+    features[:, 0], inputs = _trace_matches(network, batch, options.matches, options.match[taken], options.units[taken])
+    return found._replace(graph=found.graph._replace(features=features), inputs=inputs)
+
+
+@kernel
+def _match_all(network: Network, batch: Input, empty: MatchChart) -> tuple[MatchChart, Ints]:
+    """The chart of the whole batch, and the matches in it that have units."""
+    chart = fill_chart(network, batch, empty, long(0), long(len(batch.level) - 1))
+    used, count = np.empty(len(chart.matches), np.int32), 0
+    for level in range(len(batch.level)):
+        match = chart.first_match_at[level]
+        while match != NONE:
+            used[count], count = match, count + 1
+            match = chart.matches[match].next_at_level
+    return chart, used[:count]
+
+
+@kernel
+def _expand_matches(
+    network: Network, batch: Input, chart: MatchChart, used: Ints, count: int
+) -> tuple[Ints, Floats, Ragged]:
+    """The unit, the estimate and the words of each of the `count` options that the `used` matches give."""
+    units, estimates, offsets = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count + 1, np.int64)
+    units[0], estimates[0], offsets[0], offsets[1], option = SKIP, 0, 0, 0, 1
+    for index in used:
+        match = chart.matches[index]
+        for rank in range(match.units):
+            units[option], estimates[option] = match.first_unit + rank, chart.estimates[match.first_estimate + rank]
+            offsets[option + 1] = offsets[option] + len(get_target_words(network, batch, units[option], match.arc))
+            option += 1
+    words, option = np.empty(offsets[count], np.int32), 1
+    for index in used:
+        for _ in range(chart.matches[index].units):
+            own = get_target_words(network, batch, units[option], chart.matches[index].arc)
+            for position in range(len(own)):
+                words[offsets[option] + position] = own[position]
+            option += 1
+    return units, estimates, Ragged(offsets, words)
+
+
+@kernel
+def _trace_matches(network: Network, batch: Input, matches: Records, used: Ints, units: Ints) -> tuple[Floats, Ragged]:
+    """For each pair of a match and a unit: the cost of word choice, and the input arcs."""
+    costs, offsets = np.empty(len(used), np.float32), np.zeros(len(used) + 1, np.int64)
+    for index in range(len(used)):
+        costs[index] = sum_choice_costs(network, batch, matches, long(used[index]), unsigned(units[index]))
+        offsets[index + 1] = offsets[index] + count_match_arcs(matches, long(used[index]))
+    arcs = np.empty(offsets[-1], np.int32)
+    for index in range(len(used)):
+        match = used[index]
+        for position in range(offsets[index + 1] - 1, offsets[index] - 1, -1):
+            arcs[position], match = matches[match].arc, matches[match].prefix
+    return costs, Ragged(offsets, arcs)
