@@ -204,6 +204,30 @@ def test_each_system_keeps_its_own_terms_memories_and_warnings():
     assert "Ж" in pivot().run("The Жук sees the cat.").warnings[0].message
 
 
+def test_constraints_hold_for_the_last_printed_line():
+    line = "The red dog sees the cat. The bird sees the tree."
+    usual = pivot().translate(line)
+    for constraints, holds in [
+        (fstmt.Constraints(max_chars=len(usual) - 4), lambda text: 0 < len(text) <= len(usual) - 4),
+        (fstmt.Constraints(require="fishx"), lambda text: "fishx" in text.lower() and "birdx" in text),
+        (fstmt.Constraints(forbid="catx"), lambda text: "catx" not in text and "birdx" in text),
+    ]:
+        result = pivot().run(line, fstmt.Options(alignments=True, constraints=constraints))
+        assert not holds(usual)
+        assert holds(result.text)
+        assert result.source == line
+
+
+def test_no_pivot_breaks_the_earlier_systems_rules():
+    pynini = pytest.importorskip("pynini")
+    grammar = fstmt.Grammar.of(pynini.cross("animal", "poisson"), phrases=True, hard=True)
+    first = english_french().with_glossary(forbidden=["regarde"]) @ grammar
+    rivals = tokenise_block((first @ french_other()).model, ["The red dog sees the dog."]).lattices.nbest(99)[0]
+    words = {word for each in rivals for word in each.words}
+    assert {"chien", "poisson"} <= words
+    assert words.isdisjoint({"regarde", "animal"})
+
+
 def test_a_grammar_before_a_chain_is_the_first_systems():
     pynini = pytest.importorskip("pynini")
     grammar = fstmt.Grammar.of(pynini.cross("hound", "dog"), phrases=True, hard=True)
