@@ -79,7 +79,9 @@ def test_transliteration_is_learned_from_the_corpus(tmp_path):
     russian(lambda name: name.lower().translate(CYRILLIC).capitalize()).save(tmp_path / "model")
     lines = ["see Zadomiru", "hear Kabulete", "see 東京", "see R2D2", "see Wyx"]
     expected = ["вижу Задомиру", "слышу Кабулете", "вижу 東京", "вижу R2D2", "вижу Wyx"]
-    assert fstmt.load(tmp_path / "model").translate(lines) == expected
+    system = fstmt.load(tmp_path / "model")
+    assert system.translate(lines) == expected
+    assert system.translate(["see-hear", *lines])[1:] == expected  # beside a guess that is no transliteration
 
 
 def test_names_are_copied_where_the_corpus_copies_them():

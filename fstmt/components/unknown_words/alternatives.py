@@ -149,10 +149,11 @@ def _add_branches(batch: Batch, list_of_arc: Ints, lists: list[list[_Alternative
     themselves = Ragged.from_lengths(np.ones(len(vocab), np.int64), np.arange(len(vocab)))
     spelt, origin = substitute(wider, Ragged.concatenate([themselves, rows]))
     batch = batch.rewrite(replace(lattices, graph=spelt), parent[order[origin]])
-    if not any(isinstance(path, Forced) for path in paths):
+    if not (forced := [index for index, path in enumerate(paths) if isinstance(path, Forced)]):
         return batch
     alternative = wider.label[origin] - len(vocab)
-    return batch.with_forced(paths, np.where((spelt.label == UNKNOWN) & (alternative >= 0), alternative, -1))
+    which = np.where((spelt.label == UNKNOWN) & (alternative >= 0), np.searchsorted(forced, alternative), -1)
+    return batch.with_forced([paths[index] for index in forced], which)
 
 
 def _drop_needless_copies(batch: Batch, model: Model) -> Batch:
