@@ -127,6 +127,32 @@ def test_no_cue_is_left_empty(translate, demo_system):
     assert translate("I have a red", "bicycle.", system=system) == ["Uno dos tres", "seis."]
 
 
+def test_lines_are_broken_to_fit_and_words_move_before_any_is_lost(translate):
+    assert translate("I have a <b>red</b> bicycle.", max_chars=15) == ["Tengo una\nbicicleta <b>roja</b>."]
+    assert translate("I", "have a red bicycle.", max_chars=9) == ["Tengo una", "bicicleta\nroja."]
+
+
+def test_the_search_shortens_what_cannot_fit(translate, caplog):
+    long = "- I have a red bicycle.\n- The cat sleeps."
+    assert max(map(len, translate(long)[0].split("\n"))) > 22
+    first, second = translate(long, max_chars=22)[0].split("\n")
+    assert first.startswith("- ") and "bicicleta" in first and len(first) <= 22
+    assert second == f"- {SPANISH[2]}"
+    assert "no translation was found" not in caplog.text
+
+
+def test_text_that_cannot_be_shortened_takes_more_lines_with_a_warning(translate, caplog):
+    assert translate("1 2 3 4 5 6", max_chars=3) == ["1 2\n3 4\n5 6"]
+    assert "00:00:02,000: no translation was found that fits" in caplog.text
+
+
+def test_speech_takes_more_cues_and_loses_nothing(demo_system, save):
+    path = save("a.ctm", make_ctm("i have a red bicycle"))
+    lines = [line for _, _, text in list_cues(demo_system.subtitles(path, max_chars=9)) for line in text.split("\n")]
+    assert lines == ["Tengo una", "bicicleta", "roja."]
+    assert 0 < len(demo_system.subtitles(path, "text", max_chars=20).strip()) <= 20
+
+
 @pytest.mark.parametrize(
     ("first", "second", "gap", "runs_on"),
     [

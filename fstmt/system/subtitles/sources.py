@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.components.speech.source_lm import get_source_lm
@@ -45,6 +46,7 @@ class SubtitleWriter:
     max_chars: int | None = None
 
     def __post_init__(self) -> None:
+        Constraints(max_chars=self.max_chars)  # which checks the number
         if self.to not in ("text", *SUBTITLE_FORMATS):
             raise FstmtError(f"there is no format {self.to!r} for subtitles; choose from text, srt and vtt")
 
@@ -95,9 +97,12 @@ class SubtitleWriter:
         return write_cues(cues, self.to)
 
     def _run_lines(self, lines: Sequence[str], limits: Sequence[int | None]) -> list[Result]:
-        return self.run(lines, Options(alignments=True)) if lines else []
+        constraints = [Constraints(max_chars=limit) for limit in limits]
+        return self.run(lines, Options(alignments=True, constraints=constraints)) if lines else []
 
     def _run_lattices(self, batch: LatticeBatch) -> list[Result]:
-        results = self.run(batch, Options(alignments=True))
+        # A long translation takes more cues, but as text it has only its one line.
+        constraints = Constraints(max_chars=self.max_chars if self.to == "text" else None)
+        results = self.run(batch, Options(alignments=True, constraints=constraints))
         self.warning_log.report(batch, results)
         return results
