@@ -27,6 +27,9 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
     layout = lay_out_speech(model, block, options) or Layout(model, block, options)
+    # A constraint holds for a whole utterance, so it needs all the sentences at once.
+    if isinstance(layout, SpeechLayout) and not (options.constraints or _has_constraints(model) or exact_states):
+        return apply_memories(model, block, layout.translate(lambda part: translate_sentences(model, part, options)))
     return _translate_lines(model, block, layout, options, exact_states)
 
 

@@ -1,6 +1,7 @@
 """Speech as a block of sentences, and each utterance's result from its sentences' results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from fstmt.cascade.contracts import SourceStage, Utterances, list_models
 from fstmt.cascade.model import Model
@@ -12,6 +13,8 @@ from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.line_plan import LinePlan
 from fstmt.text.sentences import SentenceSplitter
 
+SENTENCES_AT_ONCE = 500  # this bounds the search's memory, however long an utterance is
+
 
 class SpeechLayout:
     """What `Layout` is for written text."""
@@ -20,6 +23,14 @@ class SpeechLayout:
         self.block, self.options, (self.sentences, self.first_sentence) = block, options, utterances
         self.model = model
         self._splitter = SentenceSplitter(model.text.source.casing if model.text.source else None)
+
+    def translate(self, translate_sentences: Callable[[LatticeBatch], list[Result]]) -> list[Result]:
+        """A result for each utterance. The sentences are translated a few at a time."""
+        numbers, results = range(len(self.sentences)), []
+        for first in numbers[::SENTENCES_AT_ONCE]:
+            results += translate_sentences(self.sentences.take(numbers[first : first + SENTENCES_AT_ONCE])[0])
+        bounds = enumerate(pairwise(self.first_sentence))
+        return [self.assemble(index, results[first:end]) for index, (first, end) in bounds]
 
     def assemble(self, index: int, results: Sequence[Result]) -> Result:
         """The result for an utterance, from a result for each of its sentences."""

@@ -114,6 +114,15 @@ def test_links_and_times_run_through_all_the_sentences(demo_system):
     assert result.lattice.best().words == ["el", "gato", "duerme", ".", "el", "perro", "corre", "."]
 
 
+def test_searching_a_few_sentences_at_a_time_changes_nothing(demo_system, monkeypatch):
+    system, lines, options = demo_system.with_transcripts(), [SPOKEN, "", f"{SPOKEN} zyx ю"], Options(alignments=True)
+    expected = system.run(lines, options, threads=1)
+    monkeypatch.setattr("fstmt.cascade.utterances.SENTENCES_AT_ONCE", 2)
+    monkeypatch.setattr(segmentation, "SENTENCES_AT_ONCE", 2)
+    assert system.run(lines, options, threads=1) == expected
+    assert expected[2].warnings
+
+
 def test_a_transcripts_links_are_to_its_own_words(demo_system):
     line = "UH THE BLACK CAT [noise] SLEEPS  THE DOG RUNS"
     result = demo_system.with_transcripts().run(line, Options(alignments=True))

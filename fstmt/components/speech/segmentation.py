@@ -15,6 +15,7 @@ from fstmt.cascade.contracts import Utterances
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import prepare_source
+from fstmt.cascade.utterances import SENTENCES_AT_ONCE
 from fstmt.components.speech.punctuation import compute_end_odds, find_punctuated
 from fstmt.components.speech.source_model import Neighbours
 from fstmt.components.speech.spelling import flag_words, is_mark
@@ -32,7 +33,6 @@ _ODDS_SCALE, _SENTENCE_COST = 0.7, 0.3  # against the search's costs
 _SURE = 30.0  # log odds that the beam never doubts
 _RELUCTANCE = 20.0  # against an end that is not to be guessed: only a long pause or the limit on length outweighs it
 _REJECTED_COST = 1e3
-_SENTENCES_AT_ONCE = 500
 
 
 class _Ends(NamedTuple):
@@ -57,8 +57,8 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
     starts, finals = starts[kept], finals[kept]
     costs = _ODDS_SCALE * cuts.features[:, 0] + _SENTENCE_COST
     contested = _find_contested_arcs(cuts)
-    for first in range(0, len(contested), _SENTENCES_AT_ONCE):
-        arcs = contested[first : first + _SENTENCES_AT_ONCE]
+    for first in range(0, len(contested), SENTENCES_AT_ONCE):
+        arcs = contested[first : first + SENTENCES_AT_ONCE]
         costs[arcs] += _search_costs(model, _extract(lattices, starts[arcs], finals[arcs]))
     chosen = best_paths(cuts, costs).arcs
     return Utterances(_extract(lattices, starts[chosen.values], finals[chosen.values]), chosen.offsets.tolist())
