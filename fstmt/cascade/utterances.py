@@ -27,8 +27,9 @@ class SpeechLayout:
     def translate(self, translate_sentences: Callable[[LatticeBatch], list[Result]]) -> list[Result]:
         """A result for each utterance. The sentences are translated a few at a time."""
         numbers, results = range(len(self.sentences)), []
-        for first in numbers[::SENTENCES_AT_ONCE]:
-            results += translate_sentences(self.sentences.take(numbers[first : first + SENTENCES_AT_ONCE])[0])
+        size = max(SENTENCES_AT_ONCE, len(self.block))  # a block of single sentences is small enough already
+        for first in numbers[::size]:
+            results += translate_sentences(self.sentences.take(numbers[first : first + size])[0])
         bounds = enumerate(pairwise(self.first_sentence))
         return [self.assemble(index, results[first:end]) for index, (first, end) in bounds]
 

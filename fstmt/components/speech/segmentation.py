@@ -39,9 +39,9 @@ class _Ends(NamedTuple):
     """The places where sentences may begin and end. Lattice i has those from `first[i]`, with its start and its end."""
 
     first: Longs
-    state: Longs
+    state: Array
     position: Longs  # how many words of the best path come before
-    odds: Doubles
+    odds: Array
 
 
 def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, guesses_ends: bool) -> Utterances:
