@@ -1,13 +1,13 @@
 """What grammars and glossaries cost, and whether glossaries are obeyed."""
 
 import random
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fstmt
-from benchmarks.measure import DATA, Row
+from benchmarks.measure import DATA, Row, time_in_turns
 from benchmarks.tasks import EN_FR, trained
 from fstmt import Grammar, Lattice
 from fstmt.core.lines import read_lines
@@ -27,12 +27,9 @@ def rows() -> Iterator[Row]:
         entries = [*terms.items(), *(("", term) for term in forbidden)]
         path.write_text("".join(f"{source}\t{target}\n" for source, target in entries), encoding="utf-8")
         guided = system.with_glossary(path)
-        plain, with_cascade, with_terms, loading = _seconds(
-            lambda: system.translate(lines, 1),
-            lambda: cascade.translate(lines, 1),
-            lambda: guided.translate(lines, 1),
-            lambda: system.with_glossary(path).translate(""),
-        )
+        jobs = [partial(partial, each.translate, lines, 1) for each in (system, cascade, guided)]
+        plain, with_cascade, with_terms = time_in_turns(jobs)
+        (loading,) = time_in_turns([lambda: lambda: system.with_glossary(path).translate("")])
     yield Row(TASK, "three grammars, % of plain speed", 100 * plain / with_cascade)
     yield Row(TASK, "10,000 terms, % of plain speed", 100 * plain / with_terms)
     yield Row(TASK, "10,000 terms, loading, in plain sentences", len(lines) * loading / plain)
@@ -62,14 +59,3 @@ def _terms_in(line: str, terms: dict[str, str]) -> list[str]:
         found += [" ".join(words[:length])] * bool(length)
         words = words[length or 1 :]
     return found
-
-
-def _seconds(*jobs: Callable[[], object]) -> list[float]:
-    """Each job's least CPU time. They take turns, so that a busy moment slows them all alike."""
-    least = [float("inf")] * len(jobs)
-    for _ in range(4):
-        for index, job in enumerate(jobs):
-            started = time.process_time()
-            job()
-            least[index] = min(least[index], time.process_time() - started)
-    return least

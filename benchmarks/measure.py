@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -71,3 +72,14 @@ def run(*command: object) -> Run:
 
 def fstmt(*arguments: object) -> Run:
     return run(sys.executable, "-m", "fstmt", *arguments)
+
+
+def time_in_turns(preparations: Sequence[Callable[[], Callable[[], object]]], rounds: int = 5) -> list[float]:
+    """The least CPU time of the job that each function prepares. They take turns, so a busy moment slows all alike."""
+    least = [float("inf")] * len(preparations)
+    for _ in range(rounds):
+        for index, prepare in enumerate(preparations):
+            job, started = prepare(), time.process_time()
+            job()
+            least[index] = min(least[index], time.process_time() - started)
+    return least

@@ -69,7 +69,7 @@ class Searcher:
             hypotheses = Hypotheses(search, final)
             results = hypotheses.build_results(self.options, paths or self.options.nbest)
             graph, notices = final.lattices.graph, list(final.notices)
-            steps = hypotheses.chosen_paths.arcs.mapped(final.attributes[STEP].rows)
+            steps = hypotheses.chosen_paths.arcs.mapped(final.attributes[STEP].rows.astype(np.int32))
         else:
             results = list(map(Result, map(model.text.restore, search.get_sentences(), lines)))
             graph, notices = search.derivations.graph, []

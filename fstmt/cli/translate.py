@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -133,7 +133,7 @@ def translate(
     system = system.with_search(beam, expansions)
     reading = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
     if is_document:
-        translate_units = partial(system.translate, threads=threads, cluster=cluster, constraints=shared)
+        translate_units: Any = partial(system.translate, threads=threads, cluster=cluster, constraints=shared)
         fill_document(inputs, destination, translate_units, encoding, system.languages)
     elif subtitle_format:
         text = system.subtitles(

@@ -96,7 +96,8 @@ class RegularExpression(CharacterAcceptor):
                 _, added, removed, group = argument
                 ends = self._add_sequence(group, ends, _compiler._combine_flags(flags, added, removed))
             elif operator in (_parser.MAX_REPEAT, _parser.MIN_REPEAT):
-                ends = self._add_repeat(*argument, ends, flags)
+                least, most, body = argument
+                ends = self._add_repeat(least, most, body, ends, flags)
             else:
                 raise FstmtError(
                     f"the regular expression {self.pattern!r} has a look-around, a back-reference or an atomic part, "

@@ -352,7 +352,8 @@ class System(PicklableWithoutCaches):
         if isinstance(sentence, str) or not is_single(sentence):
             check_text(sentence, "the sentence")
         check_text("" if want is None else want, "want")
-        return explain(self.model, next(iter(next(make_blocks([sentence])))), want, constraints=constraints)
+        block: Any = next(make_blocks([sentence]))
+        return explain(self.model, next(iter(block)), want, constraints=constraints)
 
     def machines(
         self, sentences: Block = (), backoff: "Backoff" = "auto", *, constraints: Constraints = NO_CONSTRAINTS

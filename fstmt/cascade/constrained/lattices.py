@@ -122,8 +122,7 @@ class OptionLattices:
         graph, vocab = written.lattices.graph, written.lattices.vocab
         known, new_words = model.target_vocab, Vocab(self.new_words)
         ids = [known.ids.get(word) or len(known) + new_words.add(word) - len(Vocab()) for word in vocab.words]
-        labels = reads.mapped(labels)
-        taken = labels.filtered(labels.values != NO_ARC)
+        taken = reads.mapped(labels).filtered(labels[reads.values] != NO_ARC)
         # Each arc gets a label of its own, after SENTENCE_BREAK's.
         words = Ragged.from_lengths(graph.label != EPSILON, np.array(ids)[graph.label[graph.label > 0] - len(Vocab())])
         moves = Moves(
@@ -157,8 +156,8 @@ class OptionLattices:
 
 
 def _take_moves(moves: Moves, labels: Array) -> Moves:
-    options, words, *columns = moves
-    return Moves(options.take(labels), words.take(labels), *(column[labels] for column in columns))
+    options, words, first_word, is_locked, progress = moves
+    return Moves(options.take(labels), words.take(labels), first_word[labels], is_locked[labels], progress[labels])
 
 
 def _prepend_break(moves: Moves) -> Moves:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -166,7 +167,7 @@ def _explain_rejection(constraint: str) -> str:
 
 def _tighten(searched: Constraints, wanted: Constraints, text: str) -> Constraints | None:
     """The constraints with each limit lowered by as much as the text overshot it; or None, if that cannot help."""
-    lowered = {}
+    lowered: dict[str, Any] = {}
     for name, length in ("max_chars", len(text)), ("max_words", len(text.split())):
         if length > (getattr(wanted, name) or length):
             lowered[name] = max(getattr(searched, name) - (length - getattr(wanted, name)), 1)

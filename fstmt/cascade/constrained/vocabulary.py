@@ -61,5 +61,5 @@ def get_vocabulary(model: Model, entries: Collection[str]) -> ClosedVocabulary:
     return model.derive(_make_cache)(entries)
 
 
-def _make_cache(model: Model) -> Callable[[Collection[str]], ClosedVocabulary]:
+def _make_cache(model: Model) -> Callable[..., ClosedVocabulary]:
     return lru_cache(8)(lambda entries: ClosedVocabulary(model, entries))
