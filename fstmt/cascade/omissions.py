@@ -1,7 +1,8 @@
 """Telling the user which source words a constrained translation has lost."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,9 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.non_blank import has_word
 from fstmt.cascade.results import Notice
 from fstmt.cascade.search import Search, build_network
-from fstmt.cascade.source import encode_graph
-from fstmt.core.arrays import Array, Bools, Floats
-from fstmt.core.ragged import Ragged, rank_within_groups
-from fstmt.core.vocab import EPSILON
+from fstmt.core.arrays import Array, Bools, Floats, Ints
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.paths import best_paths
 from fstmt.models.units import COPY, UNIT_WEIGHTS
 
@@ -24,28 +24,27 @@ _USUALLY_DROPPED = 20  # times in the corpus
 
 
 class WordRatings(NamedTuple):
-    """For each source arc, what the units of its word alone are like."""
+    """For each of the decoder's labels, what the units of that word alone are like. One with none counts as a copy."""
 
     costs: Floats  # the best one's estimated cost, and at least 0
     is_expected: Bools  # false for a word such as an article, which the corpus often gives no translation
 
 
-def rate_words(model: Model, batch: Batch) -> WordRatings:
-    """A word with no unit of its own is rated as a copy."""
-    estimates, labels = model.derive(build_network).unit_costs[:, 1], encode_graph(model, batch).label
-    words = np.flatnonzero(np.bincount(np.maximum(labels, 0)))
-    own, best = list_own_units(model.units, words), np.full(labels.max(initial=0) + 1, COPY)
-    is_best = rank_within_groups(own.owners(), estimates[own.values]) == 0
-    best[words[own.owners()[is_best]]] = own.values[is_best]
-    offsets, rarity = model.units.words.offsets, model.units.features[own.values, list(UNIT_WEIGHTS).index("rarity")]
-    is_usual_gap = (offsets[own.values + 1] == offsets[own.values]) & (rarity <= 1 / _USUALLY_DROPPED)
-    is_expected = ~np.isin(labels, [EPSILON, *words[own.owners()[is_usual_gap]]])
-    return WordRatings(np.clip(np.nan_to_num(estimates[best[np.maximum(labels, 0)]], posinf=0), 0, None), is_expected)
+def rate_words(model: Model, labels: Ints) -> WordRatings:
+    """The ratings of these labels."""
+    ratings, words = model.derive(_rate_all_words), np.where(labels < EPSILON, UNKNOWN, labels)
+    return WordRatings(ratings.costs.take(words, mode="clip"), ratings.is_expected.take(words, mode="clip"))
 
 
-def list_placed_words(batch: Batch, arcs: Array) -> list[tuple[int, str]]:
-    """The position in the input, and the word, of each of these source arcs."""
-    return list(zip(batch.attributes[START].to_array(0)[arcs].tolist(), batch.get_words(arcs), strict=True))
+def _rate_all_words(model: Model) -> WordRatings:
+    units, estimates = model.units, model.derive(build_network).unit_costs[:, 1]
+    own = list_own_units(units, np.arange(len(units.translatable)))
+    costs, owners = np.full(own.size, np.inf, np.float32), own.owners()
+    np.minimum.at(costs, owners, estimates[own.values])
+    is_empty = units.words.offsets[own.values + 1] == units.words.offsets[own.values]
+    is_usual = units.features[own.values[is_empty], list(UNIT_WEIGHTS).index("rarity")] <= 1 / _USUALLY_DROPPED
+    is_expected = np.bincount(np.append(owners[is_empty][is_usual], EPSILON), minlength=own.size) == 0
+    return WordRatings(np.maximum(np.where(costs < np.inf, costs, estimates[COPY]), 0), is_expected)
 
 
 def report_omissions(search: Search, chosen: Ragged | None) -> Iterator[tuple[int, Notice]]:
@@ -60,24 +59,27 @@ def report_omissions(search: Search, chosen: Ragged | None) -> Iterator[tuple[in
         steps = best_paths(found.graph, search.compute_costs()).arcs  # the stages may have removed the epsilons
     else:
         steps = chosen.filtered(chosen.values != NO_ARC)
-    links, step_of_word = find_word_sources(search), found.words.owners().astype(np.int64)
-    linked = step_of_word[links.owners()] << 32 | links.values
-    reads = found.inputs.take(steps.values)
+    links, reads = find_word_sources(search), found.inputs.take(steps.values)
+    is_on_path = np.bincount(steps.values, minlength=found.words.size)[found.words.owners()] > 0
+    is_linked = np.bincount(links.take(is_on_path).values, minlength=len(search.source.graph.label)) > 0
     arcs, owners = reads.values, steps.owners()[reads.owners()]
-    is_linked = np.isin(steps.values[reads.owners()].astype(np.int64) << 32 | arcs, linked)
-    nulled = np.flatnonzero(~is_linked & rate_words(search.model, batch).is_expected[arcs])
-    lost = list(zip(owners[nulled].tolist(), list_placed_words(batch, arcs[nulled]), strict=True))
+    nulled = ~is_linked[arcs] & rate_words(search.model, search.source.graph.label[arcs]).is_expected
+    lost = [(owners[nulled], batch, arcs[nulled])]
     if omitted := batch.attributes.get(OMITTED):
-        left_out = np.flatnonzero(omitted.rows[arcs] != NO_ARC)
-        words = map(omitted.table.__getitem__, omitted.rows[arcs[left_out]].tolist())
-        lost += zip(owners[left_out].tolist(), words, strict=True)
-    for owner, own in groupby(sorted(set(lost)), lambda item: item[0]):
-        if quoted := _quote_runs(word for _, word in own):
+        left_out = omitted.rows[arcs] != NO_ARC
+        lost.append((owners[left_out], omitted.table, omitted.rows[arcs[left_out]]))
+    for owner, runs in groupby(_list_runs(lost), itemgetter(0)):
+        if quoted := ", ".join(f"“{text}”" for _, text in runs if has_word(text)):
             yield owner, Notice("omitted", f"to meet the constraints, it leaves out {quoted}")
 
 
-def _quote_runs(words: Iterable[tuple[int, str]]) -> str:
-    """Sorted words with their positions, as a quotation for each run of neighbours that is more than marks."""
-    runs = groupby(enumerate(words), lambda item: item[1][0] - item[0])
-    texts = (" ".join(word for _, (_, word) in run) for _, run in runs)
-    return ", ".join(f"“{text}”" for text in texts if has_word(text))
+def _list_runs(lost: list[tuple[Array, Batch, Array]]) -> Iterator[tuple[int, str]]:
+    """Each run of neighbouring words with its input's index, in order. `lost` has inputs, a batch and its arcs."""
+    owners = np.concatenate([owners for owners, _, _ in lost]).astype(np.int64)
+    places = np.concatenate([batch.attributes[START].to_array(0)[arcs] for _, batch, arcs in lost])
+    keys = owners << 32 | places
+    order = np.argsort(keys, kind="stable")
+    words = np.array([word for _, batch, arcs in lost for word in batch.get_words(arcs)], object)[order].tolist()
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-2) > 1)
+    texts = (" ".join(words[start:end]) for start, end in pairwise([*starts.tolist(), len(words)]))
+    return zip(owners[order[starts]].tolist(), texts, strict=True)

@@ -23,6 +23,7 @@ class TableAcceptors(NamedTuple):
     rows: Ints
     sizes: Longs  # each acceptor's number of states
     finals: Longs  # its states below this are final
+    are_counters: bool = False  # whether each row lowers all states by one amount, which is quicker to apply
 
 
 class Product(NamedTuple):
@@ -113,6 +114,17 @@ def _find_backward_costs(graph: Graph, costs: Floats, acceptors: TableAcceptors,
         for arc in range(graph.first_arc[state], graph.first_arc[state + 1]):
             row, cost = unsigned(acceptors.rows[arc]), single(costs[arc])
             there = (graph.next_state[arc] - start) * (size + 1) + 1
+            if acceptors.are_counters:
+                count = unsigned(acceptors.table[row, size - 1] + 1)
+                _relax_run(cells[here + unsigned(size) - count :], cells[unsigned(there) :], count, cost)
+                continue
             for before in range(unsigned(size)):
                 through = cost + cells[unsigned(there + acceptors.table[row, before])]
                 cells[here + before] = through if through < cells[here + before] else cells[here + before]
+
+
+@inline
+def _relax_run(totals: Floats, rests: Floats, count: int, cost: float) -> None:
+    for index in range(count):
+        through = cost + rests[index]
+        totals[index] = through if through < totals[index] else totals[index]

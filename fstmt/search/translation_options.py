@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Floats, Ints, Records, long, unsigned
-from fstmt.core.jit import kernel
+from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs, Records, long, unsigned
+from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.build import trim
@@ -18,6 +18,8 @@ from fstmt.search.backtrace import count_match_arcs
 from fstmt.search.decoder import Derivations
 from fstmt.search.match_chart import NONE, MatchChart, fill_chart, sum_choice_costs
 from fstmt.search.network import Input, Network, get_target_words, separate_levels
+
+_AHEAD = 4  # matches, for prefetching
 
 
 class TranslationOptions(NamedTuple):
@@ -91,33 +93,56 @@ def _expand_matches(
 ) -> tuple[Ints, Floats, Ragged]:
     """The unit, the estimate and the words of each of the `count` options that the `used` matches give."""
     units, estimates, offsets = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count + 1, np.int64)
+    _list_units(network, batch, chart, used, units, estimates, offsets)
+    words = Ragged(offsets, np.empty(offsets[count], np.int32))
+    _copy_words(network, batch, chart, used, words)
+    return units, estimates, words
+
+
+@inline
+def _list_units(
+    network: Network, batch: Input, chart: MatchChart, used: Ints, units: Ints, estimates: Floats, offsets: Longs
+) -> None:
     units[0], estimates[0], offsets[0], offsets[1], option = SKIP, 0, 0, 0, 1
-    for index in used:
-        match = chart.matches[index]
+    for position in range(len(used)):
+        prefetch(network.words.offsets, long(chart.matches[used[min(position + _AHEAD, len(used) - 1)]].first_unit))
+        match = chart.matches[used[position]]
         for rank in range(match.units):
             units[option], estimates[option] = match.first_unit + rank, chart.estimates[match.first_estimate + rank]
             offsets[option + 1] = offsets[option] + len(get_target_words(network, batch, units[option], match.arc))
             option += 1
-    words, option = np.empty(offsets[count], np.int32), 1
-    for index in used:
-        for _ in range(chart.matches[index].units):
-            own = get_target_words(network, batch, units[option], chart.matches[index].arc)
-            for position in range(len(own)):
-                words[offsets[option] + position] = own[position]
-            option += 1
-    return units, estimates, Ragged(offsets, words)
+
+
+@inline
+def _copy_words(network: Network, batch: Input, chart: MatchChart, used: Ints, words: Ragged) -> None:
+    written = 0
+    for position in range(len(used)):
+        ahead, match = chart.matches[used[min(position + _AHEAD, len(used) - 1)]], chart.matches[used[position]]
+        prefetch(network.words.values, network.words.offsets[ahead.first_unit])
+        for rank in range(match.units):
+            own = get_target_words(network, batch, long(match.first_unit + rank), match.arc)
+            for place in range(len(own)):
+                words.values[written + place] = own[place]
+            written += len(own)
 
 
 @kernel
 def _trace_matches(network: Network, batch: Input, matches: Records, used: Ints, units: Ints) -> tuple[Floats, Ragged]:
     """For each pair of a match and a unit: the cost of word choice, and the input arcs."""
     costs, offsets = np.empty(len(used), np.float32), np.zeros(len(used) + 1, np.int64)
-    for index in range(len(used)):
-        costs[index] = sum_choice_costs(network, batch, matches, long(used[index]), unsigned(units[index]))
-        offsets[index + 1] = offsets[index] + count_match_arcs(matches, long(used[index]))
+    _price_matches(network, batch, matches, used, units, costs, offsets)
     arcs = np.empty(offsets[-1], np.int32)
     for index in range(len(used)):
         match = used[index]
         for position in range(offsets[index + 1] - 1, offsets[index] - 1, -1):
             arcs[position], match = matches[match].arc, matches[match].prefix
     return costs, Ragged(offsets, arcs)
+
+
+@inline
+def _price_matches(
+    network: Network, batch: Input, matches: Records, used: Ints, units: Ints, costs: Floats, offsets: Longs
+) -> None:
+    for index in range(len(used)):
+        costs[index] = sum_choice_costs(network, batch, matches, long(used[index]), unsigned(units[index]))
+        offsets[index + 1] = offsets[index] + count_match_arcs(matches, long(used[index]))

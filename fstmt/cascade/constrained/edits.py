@@ -1,28 +1,30 @@
 """The last resort for a line that no good translation of the model fits: leaving words out, and putting phrases in."""
 
+import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from rapidfuzz.distance import Prefix
 
 from fstmt.cascade.batch import NO_ARC, OMITTED, Attribute, Batch, Forced
-from fstmt.cascade.faithful_units import list_own_translations
+from fstmt.cascade.faithful_units import list_own_units
 from fstmt.cascade.model import Model
 from fstmt.cascade.non_blank import has_word
-from fstmt.cascade.omissions import list_placed_words, rate_words
+from fstmt.cascade.omissions import rate_words
 from fstmt.cascade.protection import LITERAL
-from fstmt.core.arrays import Array, Bools, Floats, Longs
-from fstmt.core.vocab import EPSILON
+from fstmt.cascade.source import encode_graph
+from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
+from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.build import UnsortedGraph, untangle
-from fstmt.text.memo import memoise
 
 FEATURE = "constraint-edits"
 # Beyond the cost of translating them. A run of words costs less than as many apart, so that whole phrases go.
 RUN_COST, WORD_COST = 4.0, 1.0
 INSERTION_COST, REPLACEMENT_COST = 20.0, 15.0
 _STEM, _ENDING = 4, 3  # two forms of a word share at least so many letters, and then have at most so many more
+_ACCENT = re.compile("[\u0300-\u036f]")
 
 Phrases = Sequence[Sequence[Sequence[str]]]  # for each input, the target tokens of each required phrase
 
@@ -34,7 +36,7 @@ def allow_edits(model: Model, batch: Batch, may_omit: Bools, phrases: Phrases) -
     if any(phrases):
         batch = _allow_replacements(model, batch, phrases)
     if may_omit.any():
-        batch = _allow_omissions(batch, may_omit, rate_words(model, batch).costs)
+        batch = _allow_omissions(batch, may_omit, rate_words(model, encode_graph(model, batch).label).costs)
     return _allow_insertions(batch, phrases, ends_with_mark) if any(phrases) else batch
 
 
@@ -55,52 +57,52 @@ def _allow_omissions(batch: Batch, may_omit: Bools, word_costs: Floats) -> Batch
     targets, features = np.tile(np.append(target, target + states), 2), graph.features[np.tile(arcs, 4)]
     features[:, -1] += np.repeat([RUN_COST, 0], 2 * len(arcs)) + WORD_COST + np.tile(word_costs[arcs], 4)
     edited, added = _add_arcs(batch, 2 * states, sources, targets, np.full(len(sources), NO_ARC), features)
-    omitted = Attribute(list_placed_words(batch, arcs), np.where(added < 0, NO_ARC, added % max(len(arcs), 1)))
+    omitted = Attribute(batch, np.append(np.tile(arcs, 4), NO_ARC)[added])
     return replace(edited, attributes={**edited.attributes, OMITTED: omitted})
 
 
 def _allow_replacements(model: Model, batch: Batch, phrases: Phrases) -> Batch:
     """Offer each required word as the translation of the source words that the model gives another form of it for."""
-    graph, words, get_stems = batch.lattices.graph, batch.get_words(), model.derive(_index_stems)
-    offsets, is_forced = graph.arc_offsets.tolist(), batch.find_forced_arcs().tolist()
-
-    def find_matches() -> Iterator[tuple[int, Forced]]:
-        for index, own in enumerate(phrases):
-            for tokens in (tokens for tokens in own if len(tokens) == 1):
-                wanted = _strip_accents(tokens[0])
-                for arc in range(offsets[index], offsets[index + 1]):
-                    forms = get_stems(words[arc]).get(wanted[:_STEM], ())
-                    if forms and not is_forced[arc] and any(_differ_in_ending(wanted, form) for form in forms):
-                        yield arc, Forced(words[arc], tokens)
-
-    if not (matches := list(find_matches())):
+    graph, vocab, (stems, stem_of) = batch.lattices.graph, batch.lattices.vocab, model.derive(_number_stems)
+    # A source word's forms are the words of its own units, or else the word itself, which is copied.
+    translations = list_own_units(model.units, vocab.ids_in(model.source_vocab)).expanded(model.units.words)
+    matches: dict[tuple[int, str], Forced] = {}
+    for number in range(max(map(len, phrases))):
+        required = [own[number][0] if len(own) > number and len(own[number]) == 1 else "" for own in phrases]
+        wanted = list(map(_strip_accents, required))
+        wanted_stems, owners = stems.lookup(word[:_STEM] for word in wanted), graph.owners()
+        arcs = np.flatnonzero((wanted_stems[owners] != UNKNOWN) & (graph.label >= FIRST_WORD))
+        offered = translations.take(graph.label[arcs])
+        similar = np.flatnonzero(stem_of[offered.values] == wanted_stems[owners[arcs]][offered.owners()])
+        forms = map(model.target_vocab.spellings.__getitem__, offered.values[similar].tolist())
+        copies = np.flatnonzero((graph.label >= FIRST_WORD) & (translations.lengths[graph.label] == 0))
+        candidates = np.append(arcs[offered.owners()[similar]], copies)
+        for arc, owner, form in zip(
+            candidates.tolist(), owners[candidates].tolist(), [*forms, *batch.get_words(copies)], strict=True
+        ):
+            if _are_forms_of_one_word(wanted[owner], _strip_accents(form)):
+                matches[arc, required[owner]] = Forced(vocab.spellings[graph.label[arc]], [required[owner]])
+    if not matches:
         return batch
     arcs = np.array([arc for arc, _ in matches])
     features = graph.features[arcs]
     features[:, -1] = REPLACEMENT_COST
     edited, added = _add_arcs(batch, graph.states, graph.sources()[arcs], graph.next_state[arcs], arcs, features)
-    return edited.with_forced([forced for _, forced in matches], added)
+    return edited.with_forced(list(matches.values()), added)
 
 
-def _index_stems(model: Model) -> Callable[[str], dict[str, list[str]]]:
-    """A function from a source word to itself and its translations, by their first letters."""
-
-    def index(word: str) -> dict[str, list[str]]:
-        stems: dict[str, list[str]] = {}
-        for form in map(_strip_accents, {word, *list_own_translations(model, word)}):
-            if len(form) >= _STEM:
-                stems.setdefault(form[:_STEM], []).append(form)
-        return stems
-
-    return memoise(index)
+def _number_stems(model: Model) -> tuple[Vocab, Ints]:
+    """The first letters of the target words that are long enough, and each word's number among them."""
+    firsts = [_strip_accents(word)[:_STEM] for word in model.target_vocab.spellings]
+    return (stems := Vocab(first for first in firsts if len(first) == _STEM)), stems.lookup(firsts)
 
 
 def _strip_accents(word: str) -> str:
-    return "".join(each for each in unicodedata.normalize("NFD", word.lower()) if not unicodedata.combining(each))
+    return _ACCENT.sub("", unicodedata.normalize("NFD", word.lower()))
 
 
-def _differ_in_ending(word: str, other: str) -> bool:
-    return max(len(word), len(other)) - Prefix.similarity(word, other) <= _ENDING
+def _are_forms_of_one_word(word: str, other: str) -> bool:
+    return Prefix.similarity(word, other) >= max(_STEM, len(word) - _ENDING, len(other) - _ENDING)
 
 
 def _allow_insertions(batch: Batch, phrases: Phrases, ends_with_mark: Bools) -> Batch:

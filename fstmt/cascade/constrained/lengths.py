@@ -67,4 +67,6 @@ def _count(graph: Graph, costs: Floats, lengths: Longs, budgets: Longs, beam: fl
     is_used = np.bincount(lengths) > 0
     table = np.maximum(np.arange(sizes.max(initial=0)) - np.flatnonzero(is_used)[:, None], REJECT).astype(np.int32)
     rows = (np.cumsum(is_used, dtype=np.int32) - np.int32(1))[lengths]
-    return compose_with_tables(graph, np.ascontiguousarray(costs), TableAcceptors(table, rows, sizes, sizes), beam)
+    return compose_with_tables(
+        graph, np.ascontiguousarray(costs), TableAcceptors(table, rows, sizes, sizes, True), beam
+    )

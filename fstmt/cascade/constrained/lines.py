@@ -27,7 +27,7 @@ from fstmt.fst.size_limit import TooLargeError
 from fstmt.search.decoder import SearchSettings
 
 _ROUNDS = 8  # of lowering a limit, where a line is printed longer than the search had counted
-_LINES_AT_ONCE, _LARGE_LINES_AT_ONCE = 256, 16
+_LINES_AT_ONCE, _LARGE_LINES_AT_ONCE = 1024, 16
 
 Outcome = list[Result] | str  # a result for each of a line's sentences, or why there is none
 
