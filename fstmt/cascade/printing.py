@@ -115,7 +115,9 @@ class PrintedAcceptor(LazyAcceptor):
 
     def step(self, state: tuple[PrinterState, Hashable], word: int) -> Iterable[Hashable]:
         text, following = self.print_word(state[0], word)
-        return [(following, each) for each in (self._characters.read(state[1], text) if self._characters else [None])]
+        return [
+            (following, each) for each in (self._characters.read_word(state[1], text) if self._characters else [None])
+        ]
 
     def is_final(self, state: tuple[PrinterState, Hashable]) -> bool:
         return not self._characters or self._characters.is_final(state[1])

@@ -49,15 +49,19 @@ class _OwnSentences(NamedTuple):
         return results[0]
 
 
+_AnyLayout = Layout | SpeechLayout | _OwnSentences
+_OVERLONG = Result("", warnings=[Notice("rejected", "it is too long")])
+
+
 def _translate_lines(
     model: Model,
     block: Block,
-    layout: Layout | SpeechLayout | _OwnSentences,
+    layout: _AnyLayout,
     options: Options,
     exact_states: int | None,
 ) -> list[Result]:
     """Search without looking ahead at the constraints, which is quickest; then again for the lines that break one."""
-    batch, searched, notices = _search_sentences(model, layout.sentences, layout.options, exact_states)
+    batch, searched, notices = _search_sentences(model, layout, options, exact_states)
 
     def assemble(line: int, sentences: Sequence[Result]) -> Result:
         result, numbers = layout.assemble(line, sentences), range(*bounds[line])
@@ -89,21 +93,34 @@ def _translate_lines(
 
 
 def _search_sentences(
-    model: Model, sentences: Block, options: Options, exact_states: int | None
+    model: Model, layout: _AnyLayout, options: Options, exact_states: int | None
 ) -> tuple[Batch, list[Result], dict[int, list[Notice]]]:
     """The sentences after the source stages; their results; and by sentence, the notices about the source."""
     fixed_stages, weighted_stages = split_source_stages(model)
-    words = apply_stages(model, tokenise_block(model, sentences), fixed_stages)
+    words = apply_stages(model, tokenise_block(model, layout.sentences), fixed_stages)
     batch, notices = apply_stages(model, words, weighted_stages), dict[int, list[Notice]]()
     for index, notice in chain(batch.notices, _find_unseen_letters(model, words)):
         notices.setdefault(index, []).append(notice)
     # With a target grammar, exact search is over the options that the grammar leaves, so it comes in the second pass.
-    searcher = Searcher(model, options, batch, None if list_composed_stages(model) else exact_states)
-    results = searcher.solve()
+    searcher = Searcher(model, layout.options, batch, None if list_composed_stages(model) else exact_states)
+    results = _solve_all_but_overlong(searcher, layout, options) if options.constraints else searcher.solve()
     for index in find_wordless(words, results):
         alone = replace(searcher, batch=batch.take([index]))
         results[index] = _translate_with_word(alone, words.take([index]), results[index])
     return batch, results, notices
+
+
+def _solve_all_but_overlong(searcher: Searcher, layout: _AnyLayout, options: Options) -> list[Result]:
+    """The sentences of a line that is far too long for its limit are not searched, and count as rejected."""
+    from fstmt.cascade.constrained.forecast import find_overlong
+
+    constraints = options.list_constraints(len(layout.first_sentence) - 1)
+    is_overlong = find_overlong(searcher.model, searcher.batch, layout.first_sentence, constraints)
+    if searcher.options.wants_details or not is_overlong.any():
+        return searcher.solve()
+    others = np.flatnonzero(~is_overlong).tolist()
+    solved = iter(replace(searcher, batch=searcher.batch.take(others)).solve() if others else ())
+    return [_OVERLONG if is_skipped else next(solved) for is_skipped in is_overlong.tolist()]
 
 
 def _has_constraints(model: Model) -> bool:

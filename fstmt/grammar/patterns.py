@@ -6,13 +6,14 @@ exponential time or memory.
 
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from fstmt.core.errors import FstmtError
 
 MAX_POSITIONS = 2000  # characters in an expression, once its counted repeats are written out
+_REMEMBERED_READS = 1 << 16
 
 _EDGE, _WORD, _OTHER = range(3)  # what can be on each side of an anchor
 _ANCHORS: dict[Any, Callable[[int, int], bool]] = {
@@ -46,6 +47,11 @@ class CharacterAcceptor:
             if not (states := {reached for each in states for reached in self.step(each, character)}):
                 break
         return states
+
+    @cached_property
+    def read_word(self) -> Callable[[Hashable, str], set[Hashable]]:
+        """`read`, for the short texts that recur."""
+        return lru_cache(_REMEMBERED_READS)(self.read)
 
     def accepts(self, text: str) -> bool:
         return any(map(self.is_final, self.read(self.start, text)))
@@ -173,9 +179,13 @@ class Complement(CharacterAcceptor):
 
     def __init__(self, acceptor: CharacterAcceptor) -> None:
         self._acceptor, self.start = acceptor, frozenset([acceptor.start])
+        self._moves: dict[tuple[Hashable, str], list[Hashable]] = {}
 
     def step(self, state: frozenset[Hashable], character: str) -> Iterable[Hashable]:
-        return [frozenset(reached for each in state for reached in self._acceptor.step(each, character))]
+        if (state, character) not in self._moves:
+            reached = frozenset(following for each in state for following in self._acceptor.step(each, character))
+            self._moves[state, character] = [reached]
+        return self._moves[state, character]
 
     def is_final(self, state: frozenset[Hashable]) -> bool:
         return not any(map(self._acceptor.is_final, state))

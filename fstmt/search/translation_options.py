@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs, Records, long, unsigned
+from fstmt.core.arrays import Array, Floats, Ints, Longs, Records, long, unsigned
 from fstmt.core.jit import inline, kernel, prefetch
-from fstmt.core.ragged import Ragged, lengths_to_offsets
+from fstmt.core.ragged import Ragged, lengths_to_offsets, stable_argsort
 from fstmt.core.vocab import EPSILON
-from fstmt.fst.build import trim
 from fstmt.fst.graph import Graph
 from fstmt.models.units import SKIP
 from fstmt.search.backtrace import count_match_arcs
@@ -34,24 +33,32 @@ class TranslationOptions(NamedTuple):
     words: Ragged
     match: Ints  # each option's place in `matches`
     matches: Records
-    least_costs: Doubles  # of each lattice
+
+
+class _Listing(NamedTuple):
+    """The arrays that listing the options fills."""
+
+    match: Ints
+    unit: Ints
+    next_state: Ints
+    estimate: Floats
+    word_offsets: Longs
+    fan_out: Longs  # for each state
 
 
 def list_options(network: Network, batch: Input) -> TranslationOptions:
     """The options of all the lattices in a batch."""
     graph = batch.graph
     chart, used = _match_all(network, separate_levels(batch), MatchChart.empty(graph.states))
-    used = used[np.argsort(chart.matches["source"][used], kind="stable")]
+    used = used[stable_argsort(chart.matches["source"][used])]
+    most, fan_out = int(chart.matches["units"][used].sum()) + 1, np.zeros(graph.states, np.int64)
+    listed = _Listing(*np.empty((3, most), np.int32), np.empty(most, np.float32), np.zeros(most + 1, np.int64), fan_out)
+    count, words = _expand_matches(network, batch, chart, used, listed)
+    match, units, next_state, estimates = (column[:count] for column in listed[:4])
+    label = np.arange(1, count, dtype=np.int32)
+    options = Graph(graph.first_state, lengths_to_offsets(fan_out), next_state[1:], label, estimates[1:, None])
     matches = chart.matches[: used.max(initial=NONE) + 1]  # the rest is unwritten
-    source, target, counts = (chart.matches[field][used] for field in ("source", "target", "units"))
-    match = np.append(np.int32(NONE), np.repeat(used, counts))
-    units, estimates, words = _expand_matches(network, batch, chart, used, len(match))
-    first_arc = lengths_to_offsets(np.bincount(source, counts, graph.states).astype(np.int64))
-    next_state, label = np.repeat(target.astype(np.int32), counts), np.arange(1, len(match), dtype=np.int32)
-    options = Graph(graph.first_state, first_arc, next_state, label, estimates[1:, None])
-    if not (is_possible := estimates[1:] < np.inf).all():
-        options = trim(options, is_possible)[0]
-    return TranslationOptions(options, units, words, match, matches, chart.future_cost[graph.first_state[:-1]])
+    return TranslationOptions(options, units, Ragged(listed.word_offsets[: count + 1], words), match, matches)
 
 
 def make_option_input(
@@ -89,41 +96,43 @@ def _match_all(network: Network, batch: Input, empty: MatchChart) -> tuple[Match
 
 @kernel
 def _expand_matches(
-    network: Network, batch: Input, chart: MatchChart, used: Ints, count: int
-) -> tuple[Ints, Floats, Ragged]:
-    """The unit, the estimate and the words of each of the `count` options that the `used` matches give."""
-    units, estimates, offsets = np.empty(count, np.int32), np.empty(count, np.float32), np.empty(count + 1, np.int64)
-    _list_units(network, batch, chart, used, units, estimates, offsets)
-    words = Ragged(offsets, np.empty(offsets[count], np.int32))
-    _copy_words(network, batch, chart, used, words)
-    return units, estimates, words
+    network: Network, batch: Input, chart: MatchChart, used: Ints, listed: _Listing
+) -> tuple[int, Ints]:
+    """List an option for each unit of the `used` matches, unless it is banned. Returns their number and their words."""
+    count = _list_units(network, batch, chart, used, listed)
+    words = np.empty(listed.word_offsets[count], np.int32)
+    _copy_words(network, batch, chart, listed, count, words)
+    return count, words
 
 
 @inline
-def _list_units(
-    network: Network, batch: Input, chart: MatchChart, used: Ints, units: Ints, estimates: Floats, offsets: Longs
-) -> None:
-    units[0], estimates[0], offsets[0], offsets[1], option = SKIP, 0, 0, 0, 1
+def _list_units(network: Network, batch: Input, chart: MatchChart, used: Ints, listed: _Listing) -> int:
+    listed.match[0], listed.unit[0], option = NONE, SKIP, unsigned(1)
     for position in range(len(used)):
         prefetch(network.words.offsets, long(chart.matches[used[min(position + _AHEAD, len(used) - 1)]].first_unit))
-        match = chart.matches[used[position]]
-        for rank in range(match.units):
-            units[option], estimates[option] = match.first_unit + rank, chart.estimates[match.first_estimate + rank]
-            offsets[option + 1] = offsets[option] + len(get_target_words(network, batch, units[option], match.arc))
-            option += 1
+        match, first = chart.matches[unsigned(used[position])], option
+        for rank in range(unsigned(match.units)):
+            unit, estimate = match.first_unit + rank, chart.estimates[match.first_estimate + rank]
+            listed.match[option], listed.unit[option] = used[position], unit
+            listed.next_state[option], listed.estimate[option] = match.target, estimate
+            length = len(get_target_words(network, batch, long(unit), match.arc))
+            listed.word_offsets[option + unsigned(1)] = listed.word_offsets[option] + length
+            option += unsigned(estimate < np.inf)
+        listed.fan_out[match.source] += long(option - first)
+    return long(option)
 
 
 @inline
-def _copy_words(network: Network, batch: Input, chart: MatchChart, used: Ints, words: Ragged) -> None:
-    written = 0
-    for position in range(len(used)):
-        ahead, match = chart.matches[used[min(position + _AHEAD, len(used) - 1)]], chart.matches[used[position]]
-        prefetch(network.words.values, network.words.offsets[ahead.first_unit])
-        for rank in range(match.units):
-            own = get_target_words(network, batch, long(match.first_unit + rank), match.arc)
-            for place in range(len(own)):
-                words.values[written + place] = own[place]
-            written += len(own)
+def _copy_words(network: Network, batch: Input, chart: MatchChart, listed: _Listing, count: int, words: Ints) -> None:
+    for option in range(unsigned(1), unsigned(count)):
+        prefetch(
+            network.words.values,
+            network.words.offsets[unsigned(listed.unit[min(long(option) + 8 * _AHEAD, count - 1)])],
+        )
+        arc, start = chart.matches[unsigned(listed.match[option])].arc, unsigned(listed.word_offsets[option])
+        own = get_target_words(network, batch, long(listed.unit[option]), arc)
+        for place in range(unsigned(len(own))):
+            words[start + place] = own[place]
 
 
 @kernel

@@ -8,8 +8,8 @@ import numpy as np
 from fstmt.cascade.constrained import checks
 from fstmt.cascade.constrained.lattices import OptionLattices
 from fstmt.cascade.constrained.lengths import LengthLimit, limit_lengths
-from fstmt.cascade.constrained.phrases import build_phrase_acceptor
-from fstmt.cascade.constrained.required import require_phrases
+from fstmt.cascade.constrained.phrases import build_phrase_acceptor, build_phrase_filter
+from fstmt.cascade.constrained.required import require_phrases, tokenise_required
 from fstmt.cascade.constrained.vocabulary import get_vocabulary, writes_parts_of_words
 from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.model import Model
@@ -18,7 +18,7 @@ from fstmt.cascade.search import get_word_labels, list_composed_stages
 from fstmt.core.arrays import Longs
 from fstmt.fst.lazy_compose import MachineAcceptor, compose_lazily
 from fstmt.fst.table_compose import REJECT, TableAcceptors, compose_with_tables
-from fstmt.grammar.patterns import CharacterAcceptor, Complement, compile_pattern
+from fstmt.grammar.patterns import CharacterAcceptor, compile_pattern
 
 # Each required phrase doubles the lattice. After so many, it is pruned between them, though far more widely than last.
 _UNPRUNED_PHRASES, _BEAM_BETWEEN_PHRASES = 4, 30.0
@@ -56,7 +56,7 @@ class Composition:
         if shared.vocabulary is not None:
             self._apply_vocabulary(shared.vocabulary)
         if shared.forbid:
-            self._apply_to_characters(Complement(build_phrase_acceptor(tuple(shared.forbid))), checks.FORBIDDEN)
+            self._apply_to_characters(build_phrase_filter(tuple(shared.forbid)), checks.FORBIDDEN)
         if shared.regex is not None:
             self._apply_to_characters(compile_pattern(shared.regex), checks.PATTERN)
         for number in range(len(shared.require)):
@@ -119,7 +119,7 @@ class Composition:
             return
         is_last = number + 1 == len(shared.require) and not shared.has_length_limit
         between = np.inf if number < _UNPRUNED_PHRASES else max(self.beam, _BEAM_BETWEEN_PHRASES)
-        tokens = list(map(self.model.text.target_tokens, phrases))
+        tokens = tokenise_required(self.model, phrases)
         self.lattices = require_phrases(self.model, self.lattices, tokens, self.beam if is_last else between)
         for line in set(lines).difference(self.lattices.lines.tolist()):
             self.rejections[line] = checks.describe_required(self.constraints[line].require[number])

@@ -7,13 +7,13 @@ import numpy as np
 
 from fstmt.cascade.batch import NO_ARC, Batch
 from fstmt.cascade.constrained.composition import Composition
-from fstmt.cascade.constrained.lattices import ESTIMATE, OptionLattices
+from fstmt.cascade.constrained.lattices import ESTIMATE, PROGRESS, OptionLattices
 from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search, build_network, get_search_settings, list_composed_stages, load_network
 from fstmt.cascade.source import Source
-from fstmt.core.arrays import Array, Bools, Doubles, Floats, Ints, Longs
+from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.fst.build import spell_phrases, trim
 from fstmt.fst.graph import Graph
@@ -23,7 +23,6 @@ from fstmt.search.decoder import SearchSettings, decode
 from fstmt.search.network import Input
 from fstmt.search.translation_options import TranslationOptions, list_options, make_option_input, trace_options
 
-_BEAM_FACTOR = 1.5  # estimates lack the machines' contexts, so options are pruned less than hypotheses are
 _LIST_BEAM = 40.0
 
 
@@ -39,7 +38,6 @@ class Guide:
     graph: Graph  # the same paths, with one option on each arc. A rejected line's sentences are empty
     moves: Ints  # for each of its arcs, the move of `lattices` that begins there, or else 0
     rejections: dict[int, str]  # for each line that was, the constraint that it cannot meet
-    strained: Longs  # the lines that can, but only far outside the beam, by paths that are seldom translations
 
     @staticmethod
     def build(
@@ -57,21 +55,12 @@ class Guide:
         lattices = composition.lattices
         graph, moves = _list_steps(lattices)
         graph = _add_empty_lattices(graph, composition.number_sentences(lattices), len(batch.lines))
-        guide = Guide(model, source, given, options, lattices, graph, moves, composition.rejections, lines[:0])
-        if beam == np.inf or not constraints[0].restricts_words:
-            return guide
-        regrets = _find_least_costs(graph, guide.compute_costs()) - options.least_costs
-        strained = np.bincount(lines, regrets) > beam * np.diff(first_sentence)
-        return replace(guide, strained=np.flatnonzero(strained))
-
-    def list_needy_lines(self) -> list[int]:
-        """The lines that should be tried with edits."""
-        return sorted({*self.rejections, *self.strained.tolist()})
+        return Guide(model, source, given, options, lattices, graph, moves, composition.rejections)
 
     @staticmethod
     def choose_beam(model: Model, batch: Batch, nbest: int) -> float:
         """How widely to keep options for a search with the model's own settings."""
-        return max(_BEAM_FACTOR * get_search_settings(model, batch).beam, _LIST_BEAM * (nbest > 1))
+        return max(get_search_settings(model, batch).beam, _LIST_BEAM * (nbest > 1))
 
     def keep_sentences(self, sentences: Sequence[int] | Array, arcs: Bools | None = None) -> "Guide":
         """The guide in which all other sentences are empty. With `arcs`, only the paths along those stay."""
@@ -95,7 +84,7 @@ class Guide:
     def search(self, width: float, settings: SearchSettings) -> Search:
         """Beam search. It keeps the paths that cost at most `width` more than the best."""
         steps, (network, _scorers) = self.graph, load_network(self.model, self.source.new_words)
-        level = _separate_stages(steps, self.lattices.moves.progress[self.moves])
+        level = _separate_stages(steps) if PROGRESS in self.lattices.weights else compute_levels(steps)
         given = make_option_input(network, self.input, self.options, steps, self.compute_costs(), level)
         stages = list_composed_stages(self.model)
         # Target stages leave an arc for each word, and those take their share of the expansions.
@@ -115,12 +104,12 @@ class _SearchThroughStages(Search):
     arcs: Ints  # for each step, its arc in the guide's graph
 
     def get_weights(self) -> dict[str, float]:
-        return super().get_weights() | {
-            name: each for name, each in self.guide.lattices.weights.items() if name != ESTIMATE
-        }
+        weights = self.guide.lattices.weights
+        return super().get_weights() | {name: weights[name] for name in weights if name not in (ESTIMATE, PROGRESS)}
 
     def compute_features(self) -> Floats:
-        return np.hstack([super().compute_features(), self.guide.graph.features[self.arcs, 1:]])
+        is_stage = [name not in (ESTIMATE, PROGRESS) for name in self.guide.lattices.weights]
+        return np.hstack([super().compute_features(), self.guide.graph.features[self.arcs][:, is_stage]])
 
     def get_output_words(self) -> tuple[Ragged, Sequence[str], Longs]:
         steps, move_of, moves, own = (
@@ -137,10 +126,6 @@ class _SearchThroughStages(Search):
 
     def list_target_stages(self) -> list[TargetStage]:
         return super().list_target_stages()[len(list_composed_stages(self.model)) :]
-
-
-def _find_least_costs(graph: Graph, costs: Floats) -> Doubles:
-    return forward_costs(graph, costs)[graph.first_state[1:] - 1]
 
 
 def _list_steps(lattices: OptionLattices) -> tuple[Graph, Ints]:
@@ -167,14 +152,9 @@ def _add_empty_lattices(graph: Graph, places: Array, size: int) -> Graph:
     return Graph(first_state, lengths_to_offsets(fan_out), next_state, graph.label, graph.features)
 
 
-def _separate_stages(graph: Graph, progress: Array) -> Ints:
+def _separate_stages(graph: Graph) -> Ints:
     """Levels for the search, in which states with more required phrases behind them have a beam of their own."""
-    level = compute_levels(graph)
-    if not progress.any():
-        return level
-    stage, owner = (
-        forward_costs(graph, progress).astype(np.int64),
-        np.repeat(np.arange(graph.size), np.diff(graph.first_state)),
-    )
+    level, stage = compute_levels(graph), forward_costs(graph, graph.features[:, -1]).astype(np.int64)
+    owner = np.repeat(np.arange(graph.size), np.diff(graph.first_state))
     rank = np.unique(owner << 40 | level.astype(np.int64) << 8 | stage, return_inverse=True)[1]
     return (rank - rank[graph.first_state[:-1]][owner]).astype(np.int32)

@@ -19,7 +19,8 @@ from fstmt.fst.size_limit import check_size
 from fstmt.fst.table_compose import Product
 from fstmt.search.translation_options import TranslationOptions
 
-ESTIMATE = "estimate of the option"  # the first feature. Those after it are the target stages' own
+# The features besides the target stages' own. The first is always there. The second counts required phrases.
+ESTIMATE, PROGRESS = "estimate of the option", "progress of the option"
 SENTENCE_BREAK = EPSILON
 
 
@@ -30,7 +31,6 @@ class Moves(NamedTuple):
     words: Ragged  # that come out
     first_word: Longs  # where the first of them is among the options' own words, for its links; or NO_ARC
     is_locked: Bools
-    progress: Bools  # whether it completes a required phrase
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class OptionLattices:
     def of(options: TranslationOptions, is_locked: Bools, new_words: list[str], lines: Longs) -> "OptionLattices":
         count = len(options.units)
         taken = Ragged(np.append(0, np.arange(count)), np.arange(1, count, dtype=np.int32))
-        moves = Moves(taken, options.words, options.words.offsets[:-1], is_locked, np.zeros(count, np.bool_))
+        moves = Moves(taken, options.words, options.words.offsets[:-1], is_locked)
         return OptionLattices(options.graph, {ESTIMATE: 1.0}, moves, new_words, lines)
 
     def costs(self) -> Floats:
@@ -108,11 +108,11 @@ class OptionLattices:
 
     def with_progress(self, completes: Bools) -> "OptionLattices":
         """The lattices in which these arcs are marked as completing a required phrase."""
-        arcs, count = np.flatnonzero(completes), len(self.moves.is_locked)
-        moves = _take_moves(self.moves, np.append(np.arange(count), self.graph.label[arcs]))
-        label, moves.progress[count:] = self.graph.label.copy(), True
-        label[arcs] = count + np.arange(len(arcs))
-        return replace(self, graph=self.graph._replace(label=label), moves=moves)
+        features = self.graph.features
+        if PROGRESS in self.weights:
+            features, completes = features[:, :-1], features[:, -1] + completes
+        graph = self.graph._replace(features=np.column_stack([features, completes]))
+        return replace(self, graph=graph, weights=self.weights | {PROGRESS: 0.0})
 
     def apply_stage(self, stage: TargetTransducer, model: Model, sources: list[str | None]) -> "OptionLattices":
         """The lattices composed with a target stage, with one word or none for each label."""
@@ -130,7 +130,6 @@ class OptionLattices:
             words,
             written.attributes[TARGET_WORD].rows,
             written.attributes[LOCKED].to_array(False),
-            np.zeros(len(graph.label), np.bool_),
         )
         label = np.arange(1, len(graph.label) + 1, dtype=np.int32)
         label[taken.owners()[taken.values == SENTENCE_BREAK]] = SENTENCE_BREAK
@@ -156,10 +155,10 @@ class OptionLattices:
 
 
 def _take_moves(moves: Moves, labels: Array) -> Moves:
-    options, words, first_word, is_locked, progress = moves
-    return Moves(options.take(labels), words.take(labels), first_word[labels], is_locked[labels], progress[labels])
+    options, words, first_word, is_locked = moves
+    return Moves(options.take(labels), words.take(labels), first_word[labels], is_locked[labels])
 
 
 def _prepend_break(moves: Moves) -> Moves:
     options, words = (Ragged(np.append(0, rows.offsets), rows.values) for rows in moves[:2])
-    return Moves(options, words, np.append(NO_ARC, moves.first_word), *(np.append(False, each) for each in moves[3:]))
+    return Moves(options, words, np.append(NO_ARC, moves.first_word), np.append(False, moves.is_locked))

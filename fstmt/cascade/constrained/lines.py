@@ -14,12 +14,13 @@ from fstmt.cascade.constrained.composition import describe_kind
 from fstmt.cascade.constrained.edits import allow_edits
 from fstmt.cascade.constrained.exact import search_guide_exactly
 from fstmt.cascade.constrained.guide import Guide
+from fstmt.cascade.constrained.required import tokenise_required
 from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.model import Model
 from fstmt.cascade.non_blank import WordRequired, has_word, require_word
 from fstmt.cascade.omissions import report_omissions
 from fstmt.cascade.results import Notice, Options, Result
-from fstmt.cascade.search import Search, list_composed_stages
+from fstmt.cascade.search import Search, get_search_settings, list_composed_stages
 from fstmt.cascade.stored_text import fix_text
 from fstmt.core.arrays import Bools
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
@@ -27,6 +28,7 @@ from fstmt.fst.size_limit import TooLargeError
 from fstmt.search.decoder import SearchSettings
 
 _ROUNDS = 8  # of lowering a limit, where a line is printed longer than the search had counted
+_ORDINARY_BEAM = 20.0
 _LINES_AT_ONCE, _LARGE_LINES_AT_ONCE = 1024, 16
 
 Outcome = list[Result] | str  # a result for each of a line's sentences, or why there is none
@@ -50,12 +52,20 @@ class _GuidedSearcher(Searcher):
         return report_omissions(search, steps)
 
 
+def edits_at_once(model: Model, batch: Batch, constraints: Constraints, is_exact: bool) -> bool:
+    """Whether omissions compete with the model's own translations, rather than being tried only if none obeys.
+
+    They do in an ordinary search. A path that costs more than one is beyond its beam, and is seldom a translation.
+    """
+    return constraints.restricts_words and not is_exact and get_search_settings(model, batch).beam <= _ORDINARY_BEAM
+
+
 def edit_for_constraints(model: Model, batch: Batch, constraints: Sequence[Constraints], is_edited: Bools) -> Batch:
     """The batch in which the inputs marked `is_edited` may lose words, or gain phrases, as their constraints need."""
     model_may_reject = bool(checks.list_word_filters(model) or list_composed_stages(model))
     may_omit = np.array([model_may_reject or each.restricts_words for each in constraints], np.bool_) & is_edited
     required = (each.require if edited else () for each, edited in zip(constraints, is_edited.tolist(), strict=True))
-    return allow_edits(model, batch, may_omit, [list(map(model.text.target_tokens, phrases)) for phrases in required])
+    return allow_edits(model, batch, may_omit, [tokenise_required(model, phrases) for phrases in required])
 
 
 @dataclass(frozen=True)
@@ -113,17 +123,22 @@ class ConstrainedTranslator:
         for line, constraints in waiting.items():
             kinds.setdefault(describe_kind(self.model, constraints), []).append(line)
         for lines in kinds.values():
-            is_large = waiting[lines[0]].regex is not None or list_composed_stages(self.model) or self._beam > 20
+            is_large = (
+                waiting[lines[0]].regex is not None or list_composed_stages(self.model) or self._beam > _ORDINARY_BEAM
+            )
+            is_edited = edits_at_once(self.model, self.batch, waiting[lines[0]], bool(self.exact_states))
             at_once = _LARGE_LINES_AT_ONCE if is_large else _LINES_AT_ONCE
             for start in range(0, len(lines), at_once):
-                yield from self._search_lines({line: waiting[line] for line in lines[start : start + at_once]}, False)
+                yield from self._search_lines(
+                    {line: waiting[line] for line in lines[start : start + at_once]}, is_edited
+                )
 
     @property
     def _beam(self) -> float:
         return np.inf if self.exact_states else Guide.choose_beam(self.model, self.batch, self.options.nbest)
 
     def _search_lines(self, lines: dict[int, Constraints], is_edited: bool) -> Iterator[tuple[int, Outcome]]:
-        """Search lines of one kind. Only those that no good translation of the model satisfies are then edited."""
+        """Search lines of one kind. If they have no edits, those that are rejected are searched again with some."""
         try:
             outcomes = dict(zip(lines, self._search_together(lines, is_edited), strict=True))
         except TooLargeError as error:
@@ -145,18 +160,13 @@ class ConstrainedTranslator:
             batch = edit_for_constraints(self.model, batch, each_sentence, np.ones(len(each_sentence), np.bool_))
         first_sentence = lengths_to_offsets(ends - starts)
         guide = Guide.build(self.model, batch, first_sentence, constraints, self._beam)
-        unsolved = set(guide.rejections if is_edited else guide.list_needy_lines())
-        if unsolved - guide.rejections.keys():
-            guide = guide.keep_sentences(
-                np.flatnonzero(~np.isin(np.repeat(np.arange(len(lines)), ends - starts), [*unsolved]))
-            )
         searcher = _GuidedSearcher(self.model, self.options, batch, self.exact_states, guide)
-        results = searcher.solve() if len(unsolved) < len(lines) else []
+        results = searcher.solve() if len(guide.rejections) < len(lines) else []
         outcomes: list[Outcome] = []
         for line, (first, end) in enumerate(pairwise(first_sentence.tolist())):
             own = results[first:end]
             reasons = [notice.message for each in own for notice in each.warnings if notice.kind == "rejected"]
-            reason = _explain_rejection(guide.rejections.get(line, "")) if line in unsolved else next(iter(reasons), "")
+            reason = _explain_rejection(guide.rejections[line]) if line in guide.rejections else next(iter(reasons), "")
             outcomes.append(reason or own)
         return outcomes
 

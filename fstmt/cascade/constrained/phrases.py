@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from fstmt.grammar.patterns import CharacterAcceptor, RegularExpression
+from fstmt.grammar.patterns import CharacterAcceptor, Complement, RegularExpression
 from fstmt.text.tokens import UNSPACED, classify_token
 
 _APOSTROPHES = "'’"
@@ -38,6 +38,12 @@ def compile_phrases(phrases: tuple[str, ...]) -> re.Pattern[str]:
 def build_phrase_acceptor(phrases: tuple[str, ...]) -> CharacterAcceptor:
     """An acceptor of the texts that hold any of the phrases."""
     return RegularExpression(f"(?is).*(?:{compile_phrases(phrases).pattern}).*", max_positions=10**7)
+
+
+@lru_cache(64)
+def build_phrase_filter(phrases: tuple[str, ...]) -> CharacterAcceptor:
+    """An acceptor of the texts that hold none of the phrases."""
+    return Complement(build_phrase_acceptor(phrases))
 
 
 def retype_phrases(text: str, phrases: Sequence[str]) -> tuple[str, list[str]]:

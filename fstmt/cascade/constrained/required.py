@@ -1,6 +1,7 @@
 """Keeping the paths that hold a required phrase, which is matched token by token and in any case."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.size_limit import check_size
 from fstmt.fst.table_compose import TableAcceptors, compose_with_tables
+
+_REMEMBERED_PHRASES = 4096
 
 
 def require_phrases(
@@ -37,6 +40,15 @@ def require_phrases(
     )
     completes = (product.acceptor_state > 0) & (table[product.origin, product.acceptor_state] == 0)
     return lattices.with_product(product).with_progress(completes)
+
+
+def tokenise_required(model: Model, phrases: Iterable[str]) -> list[list[str]]:
+    """The target tokens of each phrase. They are needed in every attempt, so they are kept."""
+    return list(map(model.derive(_remember_tokens), phrases))
+
+
+def _remember_tokens(model: Model) -> Callable[[str], list[str]]:
+    return lru_cache(_REMEMBERED_PHRASES)(model.text.target_tokens)
 
 
 def _fold_target_words(model: Model) -> tuple[Vocab, Ints]:
