@@ -20,7 +20,8 @@ from fstmt.core.ragged import Ragged
 from fstmt.fst.epsilons import remove_epsilons_with_paths
 from fstmt.fst.transducers import singles
 from fstmt.grammar.grammar import Grammar
-from fstmt.grammar.inspection import is_acceptor
+from fstmt.grammar.inspection import is_acceptor, without_output
+from fstmt.grammar.printed import read_printed_text
 from fstmt.grammar.spans import Span, insert_spans
 
 _MOST_NEW_ARCS = 2000  # for each state, when the epsilons of omitted words are removed
@@ -140,8 +141,8 @@ class TargetGrammar(GrammarComponent, TargetTransducer):
             paths = Ragged.concatenate([paths, Ragged.from_rows([each.arcs for each in spans])])
             batch = batch.rewrite(lattices, first, last).with_attribute(LOCKED, is_locked[first] | is_locked[last])
         else:
-            is_printed = model.derive(_is_for_printed_text, self)
-            lattices, rows, rejected = compose_sentences(batch, grammar, model, weights, is_printed, self.is_acceptor)
+            grammar = model.derive(_adapt_to_translations, self)
+            lattices, rows, rejected = compose_sentences(batch, grammar, model, weights, self.is_acceptor)
             problem = "rejects every translation found, so it is left blank"
             batch = self._note_rejected(batch.rewrite(lattices, rows), rejected, problem)
         # Later stages must see `l'eau` as the two tokens that it is.
@@ -150,6 +151,13 @@ class TargetGrammar(GrammarComponent, TargetTransducer):
             lattices, origin = batch.lattices.respell_with_origin(lambda word: tokens.get(word) or [word])
             batch, rows = batch.rewrite(lattices, origin), rows[origin]
         return batch, paths, rows
+
+
+def _adapt_to_translations(component: TargetGrammar, model: Model) -> Grammar:
+    """A sentence grammar that writes nothing if it only accepts, and reads printed text if it is written for that."""
+    machine = without_output(component.grammar.machine) if component.is_acceptor else component.grammar.machine
+    is_printed = _is_for_printed_text(component, model)
+    return replace(component.grammar, machine=read_printed_text(machine) if is_printed else machine)
 
 
 def place_grammar(grammar: Grammar) -> GrammarComponent:

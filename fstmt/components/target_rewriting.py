@@ -11,27 +11,15 @@ from fstmt.cascade.printing import PrintedAcceptor, Printer
 from fstmt.core.arrays import Array, Bools, Longs
 from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import END, EPSILON, FIRST_WORD, Vocab
+from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.lazy_compose import compose_lazily
 from fstmt.grammar.grammar import Grammar
-from fstmt.grammar.inspection import without_output
+from fstmt.grammar.printed import PrintedTransducer
 from fstmt.grammar.spans import Span
-from fstmt.grammar.transducer import Transducer
 
 _FIRST_MASK, _MASKS = 0x100000, 0xFFFE  # characters for private use, which no rule is about
-
-
-class _UnspacedTransducer(Transducer):
-    """Reads words that hold their own gaps, with no space after each."""
-
-    def spell_words(self, vocab: Vocab) -> Ragged:
-        spelled = super().spell_words(vocab)
-        is_kept = np.ones(len(spelled.values), np.bool_)
-        is_kept[spelled.offsets[FIRST_WORD + 1 :] - 1] = False
-        reserved = Ragged.from_rows([[], [], [self.alphabet.ids[" "], END], []])
-        return Ragged.concatenate([reserved, spelled.filtered(is_kept).slice(FIRST_WORD, spelled.size)])
 
 
 def find_repeats(graph: Graph, origin: Array) -> Bools:
@@ -42,7 +30,7 @@ def find_repeats(graph: Graph, origin: Array) -> Bools:
 
 
 def compose_sentences(
-    batch: Batch, grammar: Grammar, model: Model, weights: dict[str, float], is_printed: bool, is_acceptor: bool
+    batch: Batch, grammar: Grammar, model: Model, weights: dict[str, float], is_acceptor: bool
 ) -> tuple[LatticeBatch, Longs, Bools]:
     """Compose whole lattices with a grammar. Returns the outputs, each arc's origin, and which lattices it rejected.
 
@@ -50,22 +38,22 @@ def compose_sentences(
     """
     lattices, labels = batch.lattices, batch.lattices.graph.label
 
-    def compose(lattices: LatticeBatch, machine: Transducer) -> tuple[LatticeBatch, Longs, Bools]:
-        if not is_printed:
-            return replace(grammar, machine=machine).rewrite(lattices, weights)
+    def compose(lattices: LatticeBatch) -> tuple[LatticeBatch, Longs, Bools]:
+        if not isinstance(grammar.machine, PrintedTransducer):
+            return grammar.rewrite(lattices, weights)
         printed, parent = _print_lattices(lattices, batch.lines, model)
-        written, origin, rejected = replace(grammar, machine=_UnspacedTransducer(*machine)).rewrite(printed, weights)
+        written, origin, rejected = grammar.rewrite(printed, weights)
         written, part = written.respell_with_origin(str.split)  # the paths that bypass a soft grammar have their gaps
         return written, np.append(parent, NO_ARC)[origin[part]], rejected
 
     if is_acceptor:
-        written, origin, rejected = compose(lattices, without_output(grammar.machine))
+        written, origin, rejected = compose(lattices)
         graph = written.graph._replace(label=np.append(labels, np.int32(EPSILON))[origin])
         return replace(written, graph=graph, vocab=lattices.vocab), origin, rejected
     is_locked, is_masked = get_locks(batch) & (labels != EPSILON), np.zeros(len(labels), np.bool_)
     while True:
         masked, word_of = _mask_words(lattices, is_masked)
-        written, origin, rejected = compose(masked, grammar.machine)
+        written, origin, rejected = compose(masked)
         if not (altered := _find_altered(masked, written, origin, is_locked) & ~is_masked).any():
             break
         is_masked |= altered

@@ -56,6 +56,17 @@ def test_rules_fire_as_they_are_printed(french):
     assert source.translate("The lad's pet sees a dog.") == "Un chien voit un chien."
 
 
+def test_rules_for_printed_text_leave_links_and_tags_on_their_words(french):
+    lines = ["A <b>dog</b> sees the <i>grass</i>.", 'The man likes "a dog".', "A cat sees the water."]
+    idle, options = french @ rewrite("l'arbre", "le chêne"), Options(alignments=True)
+    assert [(each.text, each.links) for each in idle.run(lines, options)] == [
+        (each.text, each.links) for each in french.run(lines, options)
+    ]
+    assert (french @ rewrite("l'herbe", "le gazon")).translate(lines[0]).startswith("Un <b>chien</b> voit ")
+    for after in "pelouse", "lx", "un pré très vert":  # a word may be written across the end of a token
+        assert (french @ rewrite("l'herbe", after)).translate("A dog sees the grass.") == f"Un chien voit {after}."
+
+
 def test_a_rule_that_can_never_match_is_reported(french, caplog):
     (french @ table(("l'herbe", "le gazon"), ("la licorne", "le cheval"), name="mine")).translate("A dog sees a dog.")
     assert "grammar mine: 1 rule can never match" in caplog.text
