@@ -62,7 +62,12 @@ def _refuse_other_languages(path: FilePath, marked: Languages, languages: Langua
 def _fill_po(catalogue: Catalogue, translate: Translate, languages: Languages) -> Document:
     _refuse_other_languages(catalogue.path, catalogue.languages, languages)
     messages = [message for message in catalogue.messages() if not message.target]
-    texts = translate([Message.of([message.source], message.formats) for message in messages])
+    texts = translate(
+        [
+            Message.of([message.source], message.formats, f"{catalogue.path}, line {message.line}")
+            for message in messages
+        ]
+    )
     data = catalogue.with_drafts(list(zip(messages, texts, strict=True)))
     return Document(data, len({message.line for message in messages}))
 
@@ -73,5 +78,6 @@ def _fill_xliff(xliff: Xliff, translate: Translate, languages: Languages) -> Doc
         _refuse_other_languages(xliff.path, segment.languages, languages)
     if any(segment.holder.name == "segment" and not segment.languages[1] for segment in segments):
         log.warning("%s names no trgLang, which XLIFF 2 asks of a file with targets; add it to <xliff>", xliff.path)
-    translations = translate_messages([list(xliff.pieces(segment.source)) for segment in segments], translate)
+    places = [f"{xliff.path}, line {segment.source.line}" for segment in segments]
+    translations = translate_messages([list(xliff.pieces(segment.source)) for segment in segments], translate, places)
     return Document(xliff.with_drafts(list(zip(segments, translations, strict=True))), len(segments))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from fstmt.cascade.results import Result
 from fstmt.cascade.source import Block, NumberedLines
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.messages import Message
 
 log = logging.getLogger(__name__)
 
@@ -37,5 +38,7 @@ class WarningLog:
 def _describe_place(block: Block, index: int) -> str:
     if isinstance(block, LatticeBatch):
         return block.names[index] or "a lattice"
+    if isinstance(line := block[index], Message) and line.place:
+        return line.place
     lines = block if isinstance(block, NumberedLines) else NumberedLines(block)
     return f"{lines.file}, " * bool(lines.file) + f"line {lines.first + index}"

@@ -22,9 +22,10 @@ class Message(str):
 
     codes: Mapping[str, Code]  # by their characters
     formats: Formats
+    place: str  # in its file, for warnings
 
     @staticmethod
-    def of(pieces: Sequence[Piece], formats: Formats = frozenset()) -> "Message":
+    def of(pieces: Sequence[Piece], formats: Formats = frozenset(), place: str = "") -> "Message":
         """`formats` are the gettext flags that say which placeholders the text has."""
         typed = set(chain.from_iterable(piece for piece in pieces if isinstance(piece, str)))
         given = [piece for piece in pieces if isinstance(piece, Code)]
@@ -33,7 +34,7 @@ class Message(str):
             raise FstmtError(f"a unit has {len(given):,} inline codes, which is too many; split it")
         characters = iter(codes)
         message = Message("".join(piece if isinstance(piece, str) else next(characters) for piece in pieces))
-        message.codes, message.formats = codes, formats
+        message.codes, message.formats, message.place = codes, formats, place
         return message
 
     def read_translation(self, text: str) -> list[Piece]:
@@ -41,12 +42,14 @@ class Message(str):
         return [self.codes.get(part, part) for part in _STAND_IN.split(text) if part]
 
 
-def translate_messages(messages: Sequence[Sequence[Piece]], translate: Translate) -> list[list[Piece]]:
+def translate_messages(
+    messages: Sequence[Sequence[Piece]], translate: Translate, places: Sequence[str] = ()
+) -> list[list[Piece]]:
     """Translate messages that are given as text and codes. Each code comes back once, placed as its kind says.
 
     Placeholders and tags in the text itself are protected too, and come back as text.
     """
-    lines = list(map(Message.of, messages))
+    lines = [Message.of(pieces, place=places[index] if places else "") for index, pieces in enumerate(messages)]
     return list(map(Message.read_translation, lines, translate(list(lines))))
 
 

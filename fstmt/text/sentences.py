@@ -97,9 +97,11 @@ class SentenceSplitter:
         `gaps` are the source's. Chinese and Japanese put no space after their own punctuation, so one is added or
         removed where only one side is written so.
         """
-        parts = list[str]()
-        for sentence, gap in zip(sentences, gaps, strict=False):
-            if not gap:
+        parts, last = list[str](), max((index for index, sentence in enumerate(sentences) if sentence), default=0)
+        for index, (sentence, gap) in enumerate(zip(sentences, gaps, strict=False)):
+            if not gap.strip(" ") and (not sentence or index >= last):  # a sentence that came out blank takes no space
+                gap = ""
+            elif not gap:
                 gap = " " if sentence and unicodedata.east_asian_width(sentence[-1]) not in "WFH" else ""
             elif self._casing and gap == " " and sentence.endswith(tuple("。！？：）｡")):
                 gap = ""
