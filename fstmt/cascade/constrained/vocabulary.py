@@ -10,6 +10,7 @@ from fstmt.cascade.model import Model
 from fstmt.core.arrays import Bools
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.grammar.patterns import WordListAcceptor
+from fstmt.text.memo import memoise
 from fstmt.text.processor import TextProcessor
 from fstmt.text.tokens import WORD_KINDS, classify_token
 
@@ -32,12 +33,16 @@ class ClosedVocabulary:
             self.acceptor = WordListAcceptor({word for entry in entries for word in entry.split()}, is_unspaced)
             return
         self._words = {word for entry in entries for word in self._split(entry)}
+        self._allows_chunk = memoise(self._judge_chunk)
         self._known = np.append(np.ones(FIRST_WORD, np.bool_), self._judge(model.target_vocab.words))
 
     def allows(self, line: str) -> bool:
         if self.acceptor:
             return self.acceptor.accepts(line)
-        return all(map(self._allows_token, set(self._split(fold_token(line))) - self._words))
+        return all(map(self._allows_chunk, line.split()))
+
+    def _judge_chunk(self, chunk: str) -> bool:
+        return all(map(self._allows_token, self._split(fold_token(chunk))))
 
     def judge_words(self, new_words: Sequence[str]) -> Bools:
         """For each id of the model's words and then the new ones, whether it is allowed."""
