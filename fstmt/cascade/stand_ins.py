@@ -1,6 +1,8 @@
 """What the models of word order and word choice see in the place of a phrase that brings its own translation."""
 
 import re
+from collections.abc import Callable
+from operator import attrgetter
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from fstmt.cascade.batch import FORCED, Batch
 from fstmt.cascade.model import Model
 from fstmt.core.arrays import Ints
 from fstmt.core.vocab import UNKNOWN, Vocab
+from fstmt.text.memo import memoise
 
 _split_parts = re.compile("[-‐‑]").split
 
@@ -19,9 +22,13 @@ def label_forced_arcs(batch: Batch, model: Model, labels: Ints) -> Ints:
     """
     if not (forced := batch.attributes.get(FORCED)):
         return labels
-    stand_ins = [_find_known_word(each.source, model.source_vocab) for each in forced.table]
+    stand_ins = list(map(model.derive(_remember_known_words), map(attrgetter("source"), forced.table)))
     found = forced._replace(table=np.array(stand_ins, np.int32)).to_array(UNKNOWN)
     return np.where((labels < 0) & (found != UNKNOWN), found, labels).astype(np.int32)
+
+
+def _remember_known_words(model: Model) -> Callable[[str], int]:
+    return memoise(lambda phrase: _find_known_word(phrase, model.source_vocab))
 
 
 def _find_known_word(phrase: str, vocab: Vocab) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Records
+from fstmt.core.arrays import Bools, Floats, Ints, Longs, Records
 from fstmt.core.hash_table import VACANT, find_slot, new_table
 from fstmt.core.jit import ensure_capacity, inline, kernel
 from fstmt.core.ragged import Ragged
@@ -29,31 +29,49 @@ def compose(
     only paths within `beam` of the best are kept. A lattice of one state has no arc to carry a cost, and is unchanged.
     Raises LatticeError if a lattice is left with no path.
     """
-    costs, machine_labels = np.array(costs, np.float32), np.where(graph.label == EPSILON, EPSILON, labels[graph.label])
-    incoming = Ragged.from_lengths(
-        np.bincount(graph.next_state, minlength=graph.states), np.argsort(graph.next_state, kind="stable")
-    )
-    input_arcs = np.rec.fromarrays(
-        [graph.sources(), machine_labels, costs], dtype=[("source", "i4"), ("label", "i4"), ("cost", "f4")]
-    )
-    first_pair = np.zeros(graph.states + 1, np.int64)
-    limits = float(weight), float(beam), int(max_states)
-    arcs = _compose_states(
-        graph.first_arc, incoming, np.asarray(input_arcs), fst.rows, int(fst.start), limits, first_pair
-    )
-    if not (accepted := np.diff(first_pair)[graph.first_state[1:] - 1]).all():
+    costs, is_word = np.array(costs, np.float32), np.arange(len(labels)) != EPSILON
+    phrases = Ragged.from_lengths(is_word, labels[is_word])
+    paired, accepted = _pair_states(graph, costs, fst, phrases, (float(weight), float(beam), int(max_states)))
+    if not accepted.all():
         raise LatticeError(int(accepted.argmin()), "the machine accepts no path of the lattice")
-    # Features are attached after pruning, as they are most of an arc's bytes.
-    paired, order = Graph.from_arcs(
-        first_pair[graph.first_state], arcs["source"], arcs["next_state"], arcs["origin"], arcs["cost"][:, None]
-    )
     if beam < np.inf:
         paired, _ = prune(paired, costs[paired.label] + np.float32(weight) * paired.features[:, 0], beam)
     else:
-        paired, _ = trim(paired, np.ones(len(order), np.bool_))
+        paired, _ = trim(paired, np.ones(len(paired.label), np.bool_))
     origin = paired.label.astype(np.int64)
     features = np.hstack([graph.features[origin], paired.features])
     return paired._replace(label=graph.label[origin], features=features), origin
+
+
+def intersect(graph: Graph, fst: Fst, phrases: Ragged) -> tuple[Graph, Bools]:
+    """The paths to which a machine gives a finite cost, where it reads `phrases.row(label)` on each arc.
+
+    Also returns which lattices have any. The others are left out.
+    """
+    paired, accepted = _pair_states(graph, np.zeros(len(graph.label), np.float32), fst, phrases, (0.0, np.inf, 2**31))
+    paired = paired.take(np.flatnonzero(accepted))[0]
+    paired = trim(paired, np.ones(len(paired.label), np.bool_))[0]
+    return paired._replace(label=graph.label[paired.label], features=graph.features[paired.label]), accepted
+
+
+def _pair_states(
+    graph: Graph, costs: Floats, fst: Fst, phrases: Ragged, limits: tuple[float, float, int]
+) -> tuple[Graph, Bools]:
+    """The composition with its dead ends, and which lattices have a complete path.
+
+    Its labels are the arcs' origins, and its one feature the machine's cost. Other features would be most of its bytes.
+    """
+    incoming = Ragged.from_lengths(
+        np.bincount(graph.next_state, minlength=graph.states), np.argsort(graph.next_state, kind="stable")
+    )
+    columns = [("source", "i4"), ("label", "i4"), ("cost", "f4")]
+    input_arcs = np.asarray(np.rec.fromarrays([graph.sources(), graph.label, costs], dtype=columns))
+    first_pair = np.zeros(graph.states + 1, np.int64)
+    arcs = _compose_states(graph.first_arc, incoming, input_arcs, phrases, fst.rows, int(fst.start), limits, first_pair)
+    paired, _ = Graph.from_arcs(
+        first_pair[graph.first_state], arcs["source"], arcs["next_state"], arcs["origin"], arcs["cost"][:, None]
+    )
+    return paired, np.diff(first_pair)[graph.first_state[1:] - 1] > 0
 
 
 @kernel
@@ -61,6 +79,7 @@ def _compose_states(
     first_arc: Longs,
     incoming: Ragged,
     input_arcs: Records,
+    phrases: Ragged,
     rows: Records,
     start: int,
     limits: tuple[float, float, int],
@@ -86,7 +105,9 @@ def _compose_states(
             input_arc = input_arcs[origin]
             for source in range(first_pair[input_arc.source], first_pair[input_arc.source + 1]):
                 is_last = first_arc[state] == first_arc[state + 1]
-                machine_state, cost = _advance_machine(rows, pairs[source].machine_state, input_arc.label, is_last)
+                machine_state, cost = _advance_machine(
+                    rows, pairs[source].machine_state, phrases, input_arc.label, is_last
+                )
                 if cost == np.inf:
                     continue
                 slot = find_slot(table, machine_state)
@@ -104,11 +125,12 @@ def _compose_states(
 
 
 @inline
-def _advance_machine(rows: Records, state: int, label: int, is_last: bool) -> tuple[int, np.float32]:
-    """The machine's next state and cost after `label`, and then after END if the arc enters the final state."""
+def _advance_machine(rows: Records, state: int, phrases: Ragged, label: int, is_last: bool) -> tuple[int, np.float32]:
+    """The machine's next state and cost after a phrase, and then after END if the arc enters the final state."""
     cost = np.float32(0)
-    if label != EPSILON:
-        state, cost = follow_label(rows, state, label)
+    for position in range(phrases.offsets[label], phrases.offsets[label + 1]):
+        state, own = follow_label(rows, state, phrases.values[position])
+        cost += own
     if is_last and cost < np.inf:
         return 0, cost + follow_label(rows, state, END)[1]
     return state, cost

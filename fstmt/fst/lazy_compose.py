@@ -1,46 +1,20 @@
 """Composing lattices of phrases with an acceptor of words whose states are built only as they are reached."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Ints, Longs, Records
+from fstmt.core.arrays import Array, Bools, Ints, Longs
 from fstmt.core.hash_table import intern_keys, pair_keys
-from fstmt.core.jit import kernel
 from fstmt.core.ragged import Ragged, concatenate_ranges
-from fstmt.core.vocab import END
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
-from fstmt.fst.machine import Fst, follow_label
 from fstmt.fst.size_limit import check_size
 from fstmt.fst.table_compose import Product
 
 _LOW_HALF = 0xFFFFFFFF
-
-
-class WordAcceptor(Protocol):
-    """An unweighted acceptor, deterministic or not, that is asked about many states at once."""
-
-    def advance(self, states: Ints, words: Ints) -> Ragged:
-        """The states that each state leads to on its word."""
-
-    def are_final(self, states: Ints) -> Bools: ...
-
-
-class MachineAcceptor:
-    """The strings to which a machine gives a finite cost. It reads `labels[word]`."""
-
-    def __init__(self, machine: Fst, labels: Ints) -> None:
-        self.rows, self.labels = machine.rows, labels
-
-    def advance(self, states: Ints, words: Ints) -> Ragged:
-        reached, is_allowed = _follow_labels(self.rows, states, self.labels[words])
-        return Ragged.from_lengths(is_allowed, reached[is_allowed])
-
-    def are_final(self, states: Ints) -> Bools:
-        return _follow_labels(self.rows, states, np.full(len(states), END, np.int32))[1]
 
 
 class LazyAcceptor:
@@ -64,6 +38,7 @@ class LazyAcceptor:
         return self._numbers[state]
 
     def advance(self, states: Ints, words: Ints) -> Ragged:
+        """The states that each state leads to on its word."""
         which, firsts = intern_keys(keys := pair_keys(states, words))
         distinct, moves = keys[firsts].tolist(), self._moves
         for key in distinct:
@@ -75,7 +50,7 @@ class LazyAcceptor:
         return np.array([self.is_final(self.states[state]) for state in states.tolist()], np.bool_)
 
 
-def compose_lazily(graph: Graph, phrases: Ragged, acceptor: WordAcceptor, starts: Array) -> Product:
+def compose_lazily(graph: Graph, phrases: Ragged, acceptor: LazyAcceptor, starts: Array) -> Product:
     """Compose lattices whose label i stands for `phrases.row(i)`. Lattice i starts in the acceptor's `starts[i]`.
 
     All the lattices advance together, a level at a time. A node is a lattice state and an acceptor state, as one key.
@@ -115,7 +90,7 @@ def compose_lazily(graph: Graph, phrases: Ragged, acceptor: WordAcceptor, starts
     return Product(product, origin, (sources[kept] & _LOW_HALF).astype(np.int32), accepted)
 
 
-def _read_phrases(acceptor: WordAcceptor, states: Ints, phrases: Ragged) -> tuple[Longs, Ints]:
+def _read_phrases(acceptor: LazyAcceptor, states: Ints, phrases: Ragged) -> tuple[Longs, Ints]:
     """Read phrase i from `states[i]`. Returns, for each way of doing so, that index and the state that is reached."""
     which, lengths, done = np.arange(len(states)), phrases.lengths, []
     for position in range(lengths.max(initial=0)):
@@ -127,12 +102,3 @@ def _read_phrases(acceptor: WordAcceptor, states: Ints, phrases: Ragged) -> tupl
     which, states = map(np.concatenate, zip(*done, (which, states), strict=True))
     distinct = intern_keys(pair_keys(which, states))[1]
     return which[distinct], states[distinct]
-
-
-@kernel
-def _follow_labels(rows: Records, states: Ints, labels: Ints) -> tuple[Ints, Bools]:
-    reached, is_allowed = np.empty(len(states), np.int32), np.empty(len(states), np.bool_)
-    for index in range(len(states)):
-        reached[index], cost = follow_label(rows, states[index], labels[index])
-        is_allowed[index] = cost < np.inf
-    return reached, is_allowed

@@ -16,7 +16,8 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.printing import PrintedAcceptor, Printer
 from fstmt.cascade.search import get_word_labels, list_composed_stages
 from fstmt.core.arrays import Longs
-from fstmt.fst.lazy_compose import MachineAcceptor, compose_lazily
+from fstmt.fst.compose import intersect
+from fstmt.fst.lazy_compose import compose_lazily
 from fstmt.fst.table_compose import REJECT, TableAcceptors, compose_with_tables
 from fstmt.grammar.patterns import CharacterAcceptor, compile_pattern
 
@@ -80,11 +81,10 @@ class Composition:
 
     def _apply_machines(self) -> None:
         for machine in checks.list_word_filters(self.model):
-            lattices, fst = self.lattices, machine.get_scorer(self.model).fst
-            acceptor = MachineAcceptor(fst, get_word_labels(self.model, machine, lattices.new_words))
-            starts = np.full(lattices.graph.size, fst.start)
-            product = compose_lazily(lattices.graph, lattices.moves.words, acceptor, starts)
-            self._update(lattices.with_product(product), machine.name)
+            lattices = self.lattices
+            phrases = lattices.moves.words.mapped(get_word_labels(self.model, machine, lattices.new_words))
+            graph, accepted = intersect(lattices.graph, machine.get_scorer(self.model).fst, phrases)
+            self._update(lattices.with_graph(graph, accepted), machine.name)
 
     def _apply_to_characters(self, characters: CharacterAcceptor, name: str) -> None:
         lattices = self.lattices

@@ -65,14 +65,15 @@ class OptionLattices:
 
     def with_product(self, product: Product) -> "OptionLattices":
         """The lattices after a composition."""
-        return replace(self, graph=product.graph, lines=self.lines[product.accepted]).without_lines(
-            self.lines[~product.accepted]
-        )
+        return self.with_graph(product.graph, product.accepted)
+
+    def with_graph(self, graph: Graph, accepted: Bools) -> "OptionLattices":
+        """The lattices after a composition that has left a graph of only the `accepted` ones."""
+        return replace(self, graph=graph, lines=self.lines[accepted]).without_lines(self.lines[~accepted])
 
     def without_lines(self, lines: Array) -> "OptionLattices":
         """The lattices without any sentence of these lines."""
-        kept = np.flatnonzero(~np.isin(self.lines, lines))
-        if len(kept) == len(self.lines):
+        if not len(lines) or len(kept := np.flatnonzero(~np.isin(self.lines, lines))) == len(self.lines):
             return self
         return replace(self, graph=self.graph.take(kept)[0], lines=self.lines[kept])
 

@@ -57,7 +57,8 @@ def edits_at_once(model: Model, batch: Batch, constraints: Constraints, is_exact
 
     They do in an ordinary search. A path that costs more than one is beyond its beam, and is seldom a translation.
     """
-    return constraints.restricts_words and not is_exact and get_search_settings(model, batch).beam <= _ORDINARY_BEAM
+    is_restricted = constraints.restricts_words or (not constraints and not list_composed_stages(model))
+    return is_restricted and not is_exact and get_search_settings(model, batch).beam <= _ORDINARY_BEAM
 
 
 def edit_for_constraints(model: Model, batch: Batch, constraints: Sequence[Constraints], is_edited: Bools) -> Batch:
