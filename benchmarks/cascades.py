@@ -27,11 +27,13 @@ def rows() -> Iterator[Row]:
         entries = [*terms.items(), *(("", term) for term in forbidden)]
         path.write_text("".join(f"{source}\t{target}\n" for source, target in entries), encoding="utf-8")
         guided = system.with_glossary(path)
-        jobs = [partial(partial, each.translate, lines, 1) for each in (system, cascade, guided)]
-        plain, with_cascade, with_terms = time_in_turns(jobs)
+        forcing = system.with_glossary({term: f"TERM{n}" for n, term in enumerate(_phrases("train.en", ENTRIES))})
+        jobs = [partial(partial, each.run, lines, None, 1) for each in (system, cascade, forcing, guided)]
+        plain, with_cascade, with_forced, with_terms = time_in_turns(jobs)
         (loading,) = time_in_turns([lambda: lambda: system.with_glossary(path).translate("")])
     yield Row(TASK, "three grammars, % of plain speed", 100 * plain / with_cascade)
-    yield Row(TASK, "10,000 terms, % of plain speed", 100 * plain / with_terms)
+    yield Row(TASK, "10,000 forced terms, % of plain speed", 100 * plain / with_forced)
+    yield Row(TASK, "9,000 forced and 1,000 forbidden terms, % of plain speed", 100 * plain / with_terms)
     yield Row(TASK, "10,000 terms, loading, in plain sentences", len(lines) * loading / plain)
     lattices = [Lattice.from_hypotheses([(line, 0.0), (line + " too", -3.0)]) for line in lines[:200]]
     for kind, inputs in ("text", lines), ("lattices", lattices):

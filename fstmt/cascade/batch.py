@@ -118,8 +118,11 @@ class Batch:
 
     def find_locked_arcs(self) -> Bools:
         """Which source arcs bring a translation that is locked."""
-        table, rows = self.attributes.get(FORCED) or Attribute([], np.full(len(self.lattices.graph.label), NO_ARC))
-        return np.array([*(forced.is_locked for forced in table), False])[rows]
+        is_locked = np.zeros(len(self.lattices.graph.label), np.bool_)
+        if forced := self.attributes.get(FORCED):
+            arcs = np.flatnonzero(forced.rows >= 0)
+            is_locked[arcs] = [forced.table[row].is_locked for row in forced.rows[arcs].tolist()]
+        return is_locked
 
     def rewrite(self, lattices: LatticeBatch, origin: Array, last_origin: Array | None = None) -> "Batch":
         """The batch with new lattices. The arc map `origin` has, for each new arc, the old arc that it comes from.

@@ -17,7 +17,7 @@ from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
 from fstmt.cascade.results import Notice, Options, Result
 from fstmt.cascade.search import list_composed_stages
 from fstmt.cascade.source import Block, apply_stages, split_source_stages, tokenise_block
-from fstmt.cascade.stored_text import apply_memories, fix_text
+from fstmt.cascade.stored_text import apply_memories, fix_text, list_memories
 from fstmt.cascade.utterances import SpeechLayout, lay_out_speech
 
 
@@ -79,16 +79,17 @@ def _translate_lines(
     from fstmt.cascade.constrained.lines import ConstrainedTranslator
     from fstmt.cascade.constrained.selection import PlainLine, select_lines
 
-    lines = []
-    for result, own, constraints, (first, end) in zip(
-        results, assembled, options.list_constraints(len(block)), bounds, strict=True
-    ):
-        is_stored = result is not own or any(map(is_not, sentences[first:end], searched[first:end]))
-        was_rejected = result.is_rejected and any(each.is_rejected for each in sentences[first:end])
-        lines.append(PlainLine(result, constraints, batch.lines[first], is_stored, was_rejected))
-    results, wanted = select_lines(model, lines, options, exact_states is not None)
+    # Only a memory or a grammar can get round a machine in the search, so otherwise only dead ends need a look.
+    is_any_in_doubt = options.constraints or list_memories(model) or model.select(TargetTransducer)
+    lines, constraints = {}, options.list_constraints(len(block))
+    for line in (line for line, result in enumerate(results) if is_any_in_doubt or result.warnings):
+        result, own = results[line], slice(*bounds[line])
+        is_stored = result is not assembled[line] or any(map(is_not, sentences[own], searched[own]))
+        was_rejected = result.is_rejected and any(each.is_rejected for each in sentences[own])
+        lines[line] = PlainLine(result, constraints[line], batch.lines[own.start], is_stored, was_rejected)
+    retyped, wanted = select_lines(model, lines, options, exact_states is not None)
     translator = ConstrainedTranslator(model, batch, layout.first_sentence, layout.options, assemble, exact_states)
-    again = translator.translate(wanted, results)
+    again = retyped | translator.translate(wanted, results)
     return [again.get(line, result) for line, result in enumerate(results)]
 
 

@@ -1,6 +1,5 @@
 """Which lines of a block must be searched under their constraints. The others keep their plain translations."""
 
-from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -23,9 +22,9 @@ class PlainLine(NamedTuple):
 
 
 def select_lines(
-    model: Model, lines: Sequence[PlainLine], options: Options, is_exact: bool
-) -> tuple[list[Result], dict[int, Constraints]]:
-    """The lines' results with required phrases as they were typed; and the lines whose results will not do."""
+    model: Model, lines: dict[int, PlainLine], options: Options, is_exact: bool
+) -> tuple[dict[int, Result], dict[int, Constraints]]:
+    """By line, the results that change as required phrases are retyped; and the lines whose results will not do."""
     stages, wants_rivals = list_composed_stages(model), options.nbest > 1 or options.lattice
     has_filters = bool(list_word_filters(model))
     # What prefers one translation to another, or filters a whole list, must be inside the search whatever its best is.
@@ -34,16 +33,16 @@ def select_lines(
         for stage in stages
     )
     has_grammars = bool(model.select(TargetTransducer))
-    doubtful = {number: line for number, line in enumerate(lines) if line.is_stored or has_grammars}
+    doubtful = {number: line for number, line in lines.items() if line.is_stored or has_grammars}
     texts, sources = [line.result.text for line in doubtful.values()], [line.source for line in doubtful.values()]
     rejected = set(compress(doubtful, find_rejected_by_model(model, texts, sources))) if doubtful else ()
-    results, wanted = [], {}
-    for number, (result, constraints, _, is_stored, was_rejected) in enumerate(lines):
+    retyped, wanted = {}, {}
+    for number, (result, constraints, _, is_stored, was_rejected) in lines.items():
         if was_rejected or result.text.strip():  # a blank line stays blank
             text, broken = check_line(model, constraints, result.text) if constraints else (result.text, "")
             is_listed = (is_in_search or (wants_rivals and bool(constraints))) and not is_stored
             if broken or is_listed or was_rejected or number in rejected:
                 wanted[number] = constraints
-            result = result if text == result.text else result._replace(text=text)
-        results.append(result)
-    return results, wanted
+            elif text != result.text:
+                retyped[number] = result._replace(text=text)
+    return retyped, wanted
