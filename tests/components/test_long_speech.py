@@ -137,6 +137,21 @@ def test_alternatives_on_both_sides_of_a_cut_still_compete(demo_system, tmp_path
     assert demo_system.translate(read_lattices(tmp_path / "a.cn"), threads=1) == ["El gato duerme. El perro corre."]
 
 
+@pytest.mark.parametrize(
+    ("bins", "sentences"),
+    [
+        ("the 1,. .6 black .4,cat 1,sleeps 1,. 1", 1),
+        ("the 1,. 1,cat 1,sleeps 1,. 1", 2),
+        ("the 1,cat 1,sleeps 1,. .6 and .4,the 1,dog 1,runs 1,. 1", 2),
+        ("the 1,cat 1,sleeps 1,the 1,dog 1,runs 1,a .6 . .4", 1),
+    ],
+)
+def test_a_recognisers_mark_counts_as_far_as_it_believes_in_it(demo_system, tmp_path, bins, sentences):
+    (tmp_path / "a.cn").write_text(bins.replace(",", "\n") + "\n")
+    (lattices,) = read_lattices(tmp_path / "a.cn")
+    assert len(demo_system.components["speech"].cut_speech(lattices, demo_system.model).sentences) == sentences
+
+
 def test_nothing_parts_the_words_of_a_term(demo_system):
     system = demo_system.with_glossary({"fish I": "Pezuno", "coffee please": "Cafetín"}).with_transcripts()
     assert {"Pezuno", "Cafetín"} <= set(system.translate(SPOKEN).replace(".", "").split())

@@ -30,8 +30,9 @@ def find_punctuated(lattices: LatticeBatch, marks: Bools) -> Bools:
     """For each arc, whether its lattice has so many of the arcs flagged in `marks` that none need be guessed."""
     if not marks.any():
         return marks
-    best = best_paths(lattices.graph, lattices.costs()).arcs
-    return (_WORDS_PER_MARK * best.filtered(marks[best.values]).lengths > best.lengths)[lattices.graph.owners()]
+    # Marks off the best path count too: a recogniser that offers one would have offered any others that it heard.
+    owner, words = lattices.graph.owners(), best_paths(lattices.graph, lattices.costs()).arcs.lengths
+    return (_WORDS_PER_MARK * np.bincount(owner[marks], minlength=len(lattices)) > words)[owner]
 
 
 def compute_end_odds(neighbours: Neighbours, arcs: Array) -> Doubles:

@@ -24,13 +24,14 @@ from fstmt.core.ragged import Ragged, concatenate_ranges, rank_within_groups
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import best_paths
-from fstmt.fst.pruning import prune
+from fstmt.fst.pruning import posteriors, prune
 from fstmt.fst.sublattices import extract_sublattices
 from fstmt.text.casing import SENTENCE_ENDS
 
 _BEAM = 4.0  # in log odds
 _ODDS_SCALE, _SENTENCE_COST = 0.7, 0.3  # against the search's costs
 _SURE = 30.0  # log odds that the beam never doubts
+_CERTAIN = 0.999  # the posterior above which a written mark has no rival
 _RELUCTANCE = 20.0  # against an end that is not to be guessed: only a long pause or the limit on length outweighs it
 _REJECTED_COST = 1e3
 
@@ -65,14 +66,20 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
 
 
 def _compute_odds(neighbours: Neighbours, arcs: Array, guesses_ends: bool) -> Doubles:
-    """The log odds of a sentence end after each arc of the best paths. Those that the recogniser wrote are sure."""
+    """The log odds of a sentence end after each arc of the best paths.
+
+    A mark that the recogniser wrote adds the odds that it gave to that mark. One without a rival is sure.
+    """
     graph, vocab = neighbours.lattices.graph, neighbours.lattices.vocab
     stops = flag_words(vocab, SENTENCE_ENDS.__contains__)[graph.label] & neighbours.written_marks
     is_guessed = (neighbours.find_open_gaps() & ~find_punctuated(neighbours.lattices, stops))[arcs] & guesses_ends
-    odds = compute_end_odds(neighbours, arcs) - _RELUCTANCE * ~is_guessed
-    label, is_written = graph.label[arcs], stops[arcs]
+    label, is_written = graph.label[arcs], stops[arcs] & guesses_ends
     is_written[:-1] &= ~flag_words(vocab, lambda word: is_mark(word) and word not in "¿¡")[label[1:]]
-    return np.where(is_written & guesses_ends, _SURE, odds)
+    odds = compute_end_odds(neighbours, arcs) - _RELUCTANCE * ~(is_guessed | is_written)
+    if is_written.any():
+        belief = posteriors(graph, neighbours.lattices.costs())[arcs[is_written]].clip(1 - _CERTAIN, _CERTAIN)
+        odds[is_written] = np.where(belief < _CERTAIN, odds[is_written] + np.log(belief / (1 - belief)), _SURE)
+    return odds
 
 
 def _list_ends(graph: Graph, best: Ragged, odds: Doubles, max_words: int) -> _Ends:
