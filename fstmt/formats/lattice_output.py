@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -22,6 +22,7 @@ from fstmt.core.vocab import EPSILON, FIRST_WORD
 from fstmt.formats.lattice_builder import is_id
 from fstmt.formats.nonwords import escape_word
 from fstmt.formats.plf import quote_token
+from fstmt.formats.slf_times import time_nodes
 from fstmt.fst.lattice import Lattice, LatticeBatch
 from fstmt.fst.openfst import graph_to_acceptor
 from fstmt.fst.openfst_binary import encode_acceptor
@@ -72,12 +73,18 @@ def _format_slf(lattice: Lattice, symbols: Symbols) -> str:
         header.append(f"lmscale={1 / scale:.8g}")
         acoustics = [f"\ta={score}" for score in _format_numbers(-graph.features[:, list(weights).index("acoustic")])]
         lattice = replace(lattice, weights=weights | {"acoustic": 0.0})
-    header += ["start=0", f"end={graph.states - 1}", f"N={graph.states}\tL={len(graph.label)}"]
+    arcs = _list_arcs(lattice, "!NULL", -lattice.costs())
+    fields = [f"W={_escape_slf(token)}{acoustics[index]}\tl={score}" for index, (*_, token, score) in enumerate(arcs)]
+    nodes, ends = [f"I={state}" for state in range(graph.states)], [arc[:2] for arc in arcs]
+    if lattice.times is not None and not np.isnan(lattice.times).all():
+        times, ends = time_nodes(graph, lattice.times)
+        nodes = [f"I={node}\tt={time:.3f}" for node, time in enumerate(times)]
+    header += ["start=0", f"end={graph.states - 1}", f"N={len(nodes)}\tL={len(ends)}"]
     links = (
-        f"J={index}\tS={source}\tE={target}\tW={_escape_slf(token)}{acoustics[index]}\tl={score}"
-        for index, (source, target, token, score) in enumerate(_list_arcs(lattice, "!NULL", -lattice.costs()))
+        f"J={index}\tS={source}\tE={target}\t{own or 'W=!NULL'}"
+        for index, ((source, target), own) in enumerate(zip_longest(ends, fields))
     )
-    return "\n".join([*header, *(f"I={state}" for state in range(graph.states)), *links, ""])
+    return "\n".join([*header, *nodes, *links, ""])
 
 
 def _format_plf_line(arcs: list[_Arc]) -> str:

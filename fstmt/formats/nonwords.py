@@ -7,7 +7,7 @@ from urllib.parse import unquote
 NO_WORD = ""
 
 _NON_WORD = re.compile(
-    r"""<[^<>]+> | \[[^\[\]]+\] | \+\+.+\+\+ | \{[A-Z_]+\} | %[A-Z]{2,} | %hesitation | \#0
+    r"""<[^<>]+> | \[[^\[\]]+\] | \+\+.+\+\+ | \{[A-Z_]+\} | %[A-Z]{2,} | %hesitation | \#0 | ⁇
     | \*(?:EPS|DELETE|eps)\* | !(?:NULL|SENT_START|SENT_END|ENTER|EXIT|SIL|sil)""",
     re.VERBOSE,
 )

@@ -8,7 +8,7 @@ import pytest
 from lattice_samples import random_graph
 from pytest import approx
 
-from fstmt.core.vocab import Vocab
+from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.formats.lattice_drawing import draw_dot, draw_svg
 from fstmt.formats.lattice_output import LatticeFolder, write_lattices
 from fstmt.formats.lattices import read_lattices
@@ -78,3 +78,18 @@ def test_words_in_pictures_stay_text():
     texts = ElementTree.fromstring(draw_svg(lattice)).iter("{http://www.w3.org/2000/svg}text")
     assert {text.text for text in texts} == {*words, "\ufffd", "ε"}
     assert all(f'label="{word} 0.' in draw_dot(lattice) for word in (r"\"]", "&amp;amp;", r"\\N"))
+
+
+def test_slf_keeps_the_times_of_words_with_pauses_and_overlaps(tmp_path):
+    batch = awkward_batch(["acoustic", "lm"])
+    starts, lengths = np.random.default_rng(0).integers(1, 4, (2, len(batch.graph.label))) / 4
+    batch = replace(batch, times=np.column_stack([starts, starts + lengths]))
+    write_lattices([batch], tmp_path / "all.slf", "slf")
+    batches = list(read_lattices(tmp_path / "all.slf"))
+
+    def list_timed_words(lattice):
+        arcs = enumerate(lattice.graph.label.tolist())
+        return sorted((lattice.vocab.spellings[label], *lattice.times[arc]) for arc, label in arcs if label != EPSILON)
+
+    assert_same(batches, batch)
+    assert [list_timed_words(each) for read in batches for each in read] == list(map(list_timed_words, batch))
