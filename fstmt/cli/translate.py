@@ -1,6 +1,5 @@
 """`fstmt translate`."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -112,8 +111,6 @@ def translate(
         raise FstmtError("-o is for PO and XLIFF files and for subtitles; redirect other output with >")
     if line_constraints and (is_document or subtitle_format):
         raise FstmtError("--constraints is for lines and lattices; give a document's constraints as options")
-    if subtitle_format and replace(shared, max_chars=None):
-        raise FstmtError("of the constraints, subtitles take only --max-chars; forbid terms with --glossary")
     also_read = [*(glossary or []), *(memory or []), rescore, symbols, vocabulary, line_constraints]
     destination = open_output(inputs, output, also_read, encoding, is_document)
     system = load(model)
@@ -137,7 +134,13 @@ def translate(
         fill_document(inputs, destination, translate_units, encoding, system.languages)
     elif subtitle_format:
         text = system.subtitles(
-            inputs, subtitle_format, max_chars, format=format, read_options=reading, threads=threads, cluster=cluster
+            inputs,
+            subtitle_format,
+            constraints=shared,
+            format=format,
+            read_options=reading,
+            threads=threads,
+            cluster=cluster,
         )
         write_output(text.encode(), destination)
     else:

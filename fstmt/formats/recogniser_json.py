@@ -49,6 +49,7 @@ class Transcript(NamedTuple):
     is_last: bool = False  # whether its utterance is known to have no more hypotheses
     span: TimeSpan | None = None  # the start and end that its record gives
     word_times: Doubles | None = None  # for each word of the text; estimated if there is only a span
+    speaker: str | None = None  # from a tool that tells speakers apart, such as WhisperX
 
 
 def detect_json_format(head: bytes) -> str | None:
@@ -144,7 +145,7 @@ def _parse_record(place: Location, record: dict[str, Any], serial: int) -> Itera
             score = None
         is_last = index == len(items) and (name is None or bool(predicted))
         score = None if score is None else str(score)
-        yield Transcript(place._replace(name=label), text, score, serial, is_last, span, times)
+        yield Transcript(place._replace(name=label), text, score, serial, is_last, span, times, record.get("speaker"))
 
 
 def _parse_seconds(place: Location, value: Any, scale: float = 1) -> float:

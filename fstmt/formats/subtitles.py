@@ -18,7 +18,7 @@ from fstmt.text.cue_markup import convert, escape, to_plain
 MAX_CUE_LENGTH = 2000  # characters
 
 _SRT_TAG = re.compile(r"(</?[A-Za-z]+(?:\s+[\w-]+\s*=[^<>\n]*)?\s*/?>|\{\\[^{}<>\n]*\})")
-_SRT_TIMING = re.compile(r"(?m)^.*(?:\d:\d+[,.]\d+ *-+ *>|--> *\d+:\d).*")
+_SRT_TIMING = re.compile(r"(?m)^.*(?:\d:\d+[,.]\d+ *-+ *>|-[ -] *> *\d+[:.,，．。：]\d).*")
 _VALID_SRT_TIMING = re.compile(r"{0} *-[ -] *> *{0}(?!\S)".format(r"\d+:\d\d?:\d\d?(?:[,.:]\d+)?"))
 _SRT_SYNTAX = re.compile(r"<(?=/?\w[^<>]*>)|\{(?=\\)|--(?=>)")
 _NOT_IN_VTT = re.compile(r"(?i)<(?!/?(?:[biu]|font)[\s>]|\{\\an\d\})[^<>]*>")
@@ -35,13 +35,15 @@ class Cue(NamedTuple):
     end: float
     markup: str  # see `text/cue_markup.py`
     word_times: Doubles | None = None  # of a recogniser's segment, which may be cut into several cues
+    speaker: str | None = None  # of such a segment
 
 
 class SrtFile:
-    """A SubRip file. Its tags, and codes such as `{\\an8}`, are written back as they were."""
+    """A SubRip file. Its lines of times, its tags, and codes such as `{\\an8}` are written back as they were."""
 
-    def __init__(self, subtitles: list[srt.Subtitle]) -> None:
-        self._subtitles = subtitles
+    def __init__(self, subtitles: list[srt.Subtitle], timings: list[str]) -> None:
+        # Players disagree on whether `01,5` has 5 or 500 milliseconds, so a time is never respelled.
+        self._subtitles, self._timings = subtitles, timings
         self.cues = [
             Cue(each.start.total_seconds(), each.end.total_seconds(), _srt_to_markup(each.content))
             for each in subtitles
@@ -63,7 +65,7 @@ class SrtFile:
             raise InputError(path, None, "a number is out of range") from None
         for timing in filter(None, (_SRT_TIMING.search(each.content) for each in subtitles)):
             raise _make_srt_error(path, text, text.index(timing[0]))
-        return SrtFile(subtitles)
+        return SrtFile(subtitles, _SRT_TIMING.findall(text))
 
     def write(self, markups: Sequence[str], format: str) -> str:
         """The file with these texts in its cues, as "srt" or "vtt"."""
@@ -74,7 +76,12 @@ class SrtFile:
             srt.Subtitle(number, each.start, each.end, _markup_to_srt(markup), each.proprietary)
             for number, each, markup in zip(numbers, self._subtitles, markups, strict=True)
         ]
-        return srt.compose(subtitles, reindex=False) if format == "srt" else _convert_to_vtt(subtitles)
+        if format == "vtt":
+            return _convert_to_vtt(subtitles)
+        return "".join(
+            f"{each.index}\n{timing}\n{srt.make_legal_content(each.content)}\n\n"
+            for each, timing in zip(subtitles, self._timings, strict=True)
+        )
 
 
 class VttFile:
@@ -124,7 +131,7 @@ def read_segments(path: FilePath, encoding: str = "utf-8") -> list[Cue]:
     for row in parse_transcripts(path, enumerate(read_lines(path, encoding), 1)):
         times, text = row.word_times, " ".join(split_tokens(row.text))
         if span := row.span or (None if times is None else (float(times.min()), float(times.max()))):
-            cues.append(Cue(*span, escape(text), times))
+            cues.append(Cue(*span, escape(text), times, row.speaker))
         elif text:
             raise row.place.error('expected a segment, such as {"start": 0.0, "end": 2.5, "text": "Some words."}')
     return cues

@@ -310,6 +310,7 @@ class System(PicklableWithoutCaches):
         to: str | None = None,
         max_chars: int | None = None,
         *,
+        constraints: Constraints | None = None,
         format: str | None = None,
         read_options: "ReadOptions | None" = None,
         threads: int | None = None,
@@ -318,13 +319,14 @@ class System(PicklableWithoutCaches):
         """The contents of a subtitle file for the path of any input with times, or for lattices.
 
         `to` is "srt", "vtt" or "text"; by default it is a subtitle file's own format, or "srt". No line has more than
-        `max_chars` characters.
+        `max_chars` characters. `constraints` may forbid phrases or give a vocabulary.
         """
         from fstmt.system.subtitles.sources import SubtitleWriter, choose_default_format
 
         run, to = partial(self.run, threads=threads, cluster=cluster), to or choose_default_format(source, format)
-        reader = list_models(self.model)[0]
-        return SubtitleWriter(reader, run, self.warning_log, to, max_chars).translate(source, format, read_options)
+        reader, constraints = list_models(self.model)[0], constraints or Constraints()
+        constraints = constraints if max_chars is None else replace(constraints, max_chars=max_chars)
+        return SubtitleWriter(reader, run, self.warning_log, to, constraints).translate(source, format, read_options)
 
     def stream(
         self, symbols: "GivenSymbols | None" = None, frame_seconds: float | None = None, *, lookahead: int = 2

@@ -9,10 +9,13 @@ import pytest
 import srt
 import webvtt
 
-from fstmt import FstmtError, Lattice
+import fstmt
+from fstmt import Constraints, FstmtError, Lattice
+from fstmt.cascade.results import Result
 from fstmt.formats.lattices import read_lattices
 from fstmt.formats.subtitles import Cue
 from fstmt.system.subtitles.passages import link_words
+from fstmt.system.subtitles.subtitler import _loses_text
 from fstmt.system.subtitles.timed_cues import cut_into_cues
 from fstmt.system.subtitles.turns import group_passages, split_turns
 
@@ -132,13 +135,83 @@ def test_lines_are_broken_to_fit_and_words_move_before_any_is_lost(translate):
     assert translate("I", "have a red bicycle.", max_chars=9) == ["Tengo una", "bicicleta\nroja."]
 
 
-def test_the_search_shortens_what_cannot_fit(translate, caplog):
-    long = "- I have a red bicycle.\n- The cat sleeps."
-    assert max(map(len, translate(long)[0].split("\n"))) > 22
-    first, second = translate(long, max_chars=22)[0].split("\n")
-    assert first.startswith("- ") and "bicicleta" in first and len(first) <= 22
-    assert second == f"- {SPANISH[2]}"
+def test_the_search_finds_a_shorter_translation(translate, tmp_path, caplog):
+    pairs = [(f"{a} bicycle.", f"{b} bicicleta.") for a, b in [("The", "La"), ("My", "Mi"), ("Your", "Tu")]]
+    fstmt.train("default", tmp_path / "model", pairs=[*pairs, ("His bicycle.", "Su bici.")], threads=1)
+    system, cue = fstmt.load(tmp_path / "model"), "- My bicycle.\n- His bicycle."
+    assert translate(cue, system=system)[0].startswith("- Mi bicicleta.")
+    assert translate(cue, system=system, max_chars=12) == ["- Mi bici.\n- Su bici."]
     assert "no translation was found" not in caplog.text
+
+
+def test_a_shorter_translation_may_not_drop_half_of_a_pair_of_marks():
+    assert _loses_text(Result("rit) Un chien."), Result("(riant) Un chien."))
+    assert not _loses_text(Result("(rit) Un chien"), Result("(riant) Un chien."))
+
+
+def test_a_cue_takes_another_line_rather_than_lose_words(translate, demo_system, save, caplog):
+    assert translate("- I have a red bicycle.\n- The cat sleeps.", max_chars=18) == [
+        f"- Tengo una\nbicicleta roja.\n- {SPANISH[2]}"
+    ]
+    assert "no translation was found that fits" in caplog.text and "leaves out" not in caplog.text
+    assert 0 < len(demo_system.subtitles(save("a.srt", make_srt(ENGLISH[1])), "text", 18).strip()) <= 18
+    assert "leaves out" in caplog.text
+
+
+def test_speakers_in_different_colours_keep_their_lines(translate):
+    cue = '<font color="yellow">%s</font>\n<font color="cyan">%s</font>'
+    assert translate(cue % ("The black dog", "I have a bicycle")) == [cue % ("El perro negro", "Tengo una bicicleta")]
+    assert translate('The black dog\n<font color="red">sleeps.</font>') == [
+        'El perro negro <font color="red">duerme.</font>'
+    ]
+
+
+def test_a_lone_number_sign_marks_a_song(translate):
+    assert translate("# The black\ndog sleeps #", "<i># The cat #</i>\n# The dog #") == [
+        "# El perro negro duerme #",
+        "<i># El gato #</i>\n# El perro #",
+    ]
+
+
+@pytest.mark.parametrize("timing", ["0:00:01,5 --> 0:00:02,04", "00:00:01.000-->00:00:02", "0:0:1 - > 0:0:2"])
+def test_times_are_not_respelled(demo_system, save, timing):
+    assert demo_system.subtitles(save("a.srt", f"1\n{timing}\nThe dog.")) == f"1\n{timing}\nEl perro.\n\n"
+
+
+def test_no_sentence_spans_the_segments_of_two_speakers(demo_system, save):
+    def translate(*speakers):
+        segments = zip(["The black", "dog sleeps."], speakers, strict=True)
+        records = [{"start": n, "end": n + 1, "text": text, "speaker": who} for n, (text, who) in enumerate(segments)]
+        return demo_system.subtitles(save("a.json", json.dumps({"segments": records})), "text").splitlines()
+
+    assert translate("A", "B") == demo_system.translate(["The black", "dog sleeps."]) != translate("A", "A")
+
+
+def test_a_piece_that_nemo_could_not_spell_is_no_word(demo_system, save):
+    path = save("a.json", '{"duration": 2, "pred_text": "the cat \u2047 sleeps"}')
+    assert [text for _, _, text in list_cues(demo_system.subtitles(path))] == [SPANISH[2]]
+
+
+@pytest.mark.parametrize("name", ["a.srt", "a.ctm"])
+def test_forbidden_words_and_a_vocabulary_hold_in_every_cue(cli, demo_model, demo_system, save, name):
+    path = save(name, make_srt("The black", "dog sleeps.") if name == "a.srt" else make_ctm("the black dog sleeps"))
+
+    def list_words(text):
+        return set(re.findall(r"\w+", " ".join(cue for _, _, cue in list_cues(text)).lower()))
+
+    allowed = {"el", "perro", "duerme"}
+    assert list_words(demo_system.subtitles(path)) == allowed | {"negro"}
+    assert list_words(demo_system.subtitles(path, constraints=Constraints(vocabulary=allowed))) == allowed
+    words = list_words(cli("translate", demo_model, path, "--to", "srt", "--forbid", "negro").stdout)
+    assert "perro" in words and "negro" not in words
+    with pytest.raises(FstmtError, match="subtitles take only"):
+        demo_system.subtitles(path, constraints=Constraints(require="perro"))
+
+
+def test_a_short_last_cue_of_a_sentence_uses_the_pause_after_it():
+    words = link_words("aaaaa bbbbb ccc. ddd.", [(n, n) for n in range(4)])
+    cues = cut_into_cues(words, np.array([[0, 1], [1, 2], [4, 4.2], [5, 6]]), 5)
+    assert [cue.markup for cue in cues] == ["aaaaa\nbbbbb", "ccc.", "ddd."]
 
 
 def test_text_that_cannot_be_shortened_takes_more_lines_with_a_warning(translate, caplog):
@@ -165,6 +238,9 @@ def test_speech_takes_more_cues_and_loses_nothing(demo_system, save):
         ("The dog sleeps.", "The cat sleeps.", 0, False),
         ("The dog", "- Smith sleeps.", 0, False),
         ("<v A>The dog", "<v B>sleeps.", 0, False),
+        ("<c.red>I see</c>", "<c.blue>Smith.</c>", 0, False),
+        ("I see--", "Smith.", 0, False),
+        ("I see--", "the dog.", 0, True),
         ("[a dog]", "sleeps.", 0, False),
         ("the dog", "the cat", 0, False),
     ],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fstmt.cascade.constraints import Constraints
+from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.components.speech.source_lm import get_source_lm
@@ -43,10 +43,11 @@ class SubtitleWriter:
     run: Callable[[Any, Options], list[Result]]
     warning_log: WarningLog
     to: str
-    max_chars: int | None = None
+    constraints: Constraints = NO_CONSTRAINTS  # whose `max_chars` is for each line of a cue
 
     def __post_init__(self) -> None:
-        Constraints(max_chars=self.max_chars)  # which checks the number
+        if self.constraints.require or self.constraints.max_words or self.constraints.regex is not None:
+            raise FstmtError("of the constraints, subtitles take only --max-chars, --forbid and --vocabulary")
         if self.to not in ("text", *SUBTITLE_FORMATS):
             raise FstmtError(f"there is no format {self.to!r} for subtitles; choose from text, srt and vtt")
 
@@ -81,7 +82,7 @@ class SubtitleWriter:
         return self._translate_batches(batches, False)
 
     def _translate_cues(self, path: FilePath, format: str, encoding: str) -> str:
-        subtitler = Subtitler(self.model, self._run_lines, self.warning_log, self.max_chars)
+        subtitler = Subtitler(self.model, self._run_lines, self.warning_log, self.constraints.max_chars)
         file = None if format == "whisper" else read_subtitles(path, format, encoding)
         cues = file.cues if file else read_segments(path, encoding)
         if self.to == "text":
@@ -93,16 +94,16 @@ class SubtitleWriter:
     def _translate_batches(self, batches: Iterable[LatticeBatch], by_recording: bool) -> str:
         if self.to == "text":
             return "".join(result.text + "\n" for batch in batches for result in self._run_lattices(batch))
-        cues = subtitle_lattices(batches, self._run_lattices, self.max_chars or USUAL_WIDTH, by_recording)
+        cues = subtitle_lattices(batches, self._run_lattices, self.constraints.max_chars or USUAL_WIDTH, by_recording)
         return write_cues(cues, self.to)
 
     def _run_lines(self, lines: Sequence[str], limits: Sequence[int | None]) -> list[Result]:
-        constraints = [Constraints(max_chars=limit) for limit in limits]
+        constraints = [replace(self.constraints, max_chars=limit) for limit in limits]
         return self.run(lines, Options(alignments=True, constraints=constraints)) if lines else []
 
     def _run_lattices(self, batch: LatticeBatch) -> list[Result]:
         # A long translation takes more cues, but as text it has only its one line.
-        constraints = Constraints(max_chars=self.max_chars if self.to == "text" else None)
+        constraints = self.constraints if self.to == "text" else replace(self.constraints, max_chars=None)
         results = self.run(batch, Options(alignments=True, constraints=constraints))
         self.warning_log.report(batch, results)
         return results

@@ -20,6 +20,7 @@ from fstmt.text.line_breaks import break_lines, count_lines, fits, split_words
 
 USUAL_WIDTH = 42  # characters on a line
 _SHORTENING_ROUNDS = 8
+_PAIRED_MARKS = '()[]"“”«»'
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +76,8 @@ class Subtitler:
         if limit := self.max_chars:
             speakers = Counter(turn.cue for turn in turns)
             turns = [turn._replace(width=(limit + 1) // speakers[turn.cue] - 1) for turn in turns]
-        return [to_plain(" ".join(share.markup for share in shares)).strip() for shares in self._translate(cues, turns)]
+        translated = self._translate(cues, turns, may_omit=True)  # a line of text has nowhere to overflow to
+        return [to_plain(" ".join(share.markup for share in shares)).strip() for shares in translated]
 
     def translate_segments(self, segments: Sequence[Cue]) -> list[Cue]:
         """A cue for each of a recogniser's segments, or several where its translation is too long for one."""
@@ -90,13 +92,13 @@ class Subtitler:
                 cues.append(segment._replace(markup=self._break_lines(share)))
         return cues
 
-    def _translate(self, cues: Sequence[Cue], turns: list[Turn]) -> Iterator[list[_Share]]:
+    def _translate(self, cues: Sequence[Cue], turns: list[Turn], may_omit: bool = False) -> Iterator[list[_Share]]:
         """For each cue, the translations of its turns, without those that were rejected."""
         source = self.model.text.source
         if is_transcript := any(stage.settings.transcript for stage in self.model.select(SpeechInput)):
             turns = [turn._replace(body=TAG.sub("", turn.body)) for turn in turns]  # speech has only words
         drafts = self._draft(group_passages(cues, turns, source.casing if source else None, is_transcript))
-        self._shorten(drafts)
+        self._shorten(drafts, may_omit)
         for draft in drafts:
             place = describe_cue(cues[draft.passage.turns[0].cue])
             self.warning_log.report_one(place, draft.result)
@@ -116,7 +118,7 @@ class Subtitler:
             drafts += [draft] if draft else self._draft([[turn] for turn in passage.turns])
         return drafts
 
-    def _shorten(self, drafts: list[_Draft]) -> None:
+    def _shorten(self, drafts: list[_Draft], may_omit: bool) -> None:
         """Search for ever shorter translations of the passages that do not fit. One that never does stays as it is."""
         tried = {index: draft for index, draft in enumerate(drafts) if not draft.fits}
         for step in range(1, _SHORTENING_ROUNDS + 1):
@@ -125,7 +127,8 @@ class Subtitler:
             results = self.run([each.passage.line for each in tried.values()], limits)
             for index, result in zip(list(tried), results, strict=True):
                 passage = tried.pop(index).passage
-                shorter = None if result.is_rejected else _Draft.of(passage, result)
+                is_unfit = result.is_rejected or (not may_omit and _loses_text(result, drafts[index].result))
+                shorter = None if is_unfit else _Draft.of(passage, result)
                 if shorter and shorter.fits:
                     drafts[index] = shorter
                 elif shorter:
@@ -138,3 +141,9 @@ class Subtitler:
         if self.max_chars is None and needed > share.turn.lines:
             return "\n".join(break_lines(words, share.turn.lines))
         return "\n".join(break_lines(words, needed, width))
+
+
+def _loses_text(shorter: Result, best: Result) -> bool:
+    """Whether a shorter translation leaves out words, brackets or quotation marks that the best one has."""
+    omits_more = any(notice.kind == "omitted" and notice not in best.warnings for notice in shorter.warnings)
+    return omits_more or any(shorter.text.count(mark) < best.text.count(mark) for mark in _PAIRED_MARKS)

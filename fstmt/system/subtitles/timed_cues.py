@@ -33,12 +33,14 @@ def cut_into_cues(words: Sequence[Word], source_times: Doubles, width: int) -> l
     latest, earliest = np.maximum.accumulate(spoken[:, 0]), np.minimum.accumulate(spoken[::-1, 0])[::-1]
     cut_costs[1:-1] += _CROSSING_COST * (latest[:-1] >= earliest[1:])
     inner, reach, (left, right) = np.cumsum(inner_costs), find_reach(markups, width, MAX_LINES), measure_words(markups)
+    shown_until = np.append(starts[1:], ends[-1])  # a short cue may stay on the screen through the pause after it
     best, previous = np.append(0, np.full(len(words), np.inf)), np.zeros(len(words) + 1, np.int64)
     for first in range(len(words)):
         last = np.arange(first, reach[first])
         seconds, fullness = ends[last] - starts[first], (right[last] - left[first]) / (MAX_LINES * width)
         costs = best[first] + 1 + fullness**2 + cut_costs[last + 1] + inner[last] - inner[first]
-        costs += np.maximum(seconds - MAX_SECONDS, 0) + _COST_PER_MISSING_SECOND * np.maximum(MIN_SECONDS - seconds, 0)
+        missing = np.maximum(MIN_SECONDS - (shown_until[last] - starts[first]), 0)
+        costs += np.maximum(seconds - MAX_SECONDS, 0) + _COST_PER_MISSING_SECOND * missing
         is_better = costs < best[last + 1]
         best[last[is_better] + 1], previous[last[is_better] + 1] = costs[is_better], first
     cuts = [len(words)]

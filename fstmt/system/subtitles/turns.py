@@ -16,21 +16,25 @@ _MAX_GAP, _MAX_OVERLAP = 5.0, 0.5  # in seconds, between two cues of one sentenc
 
 _TAG, _ELLIPSIS = r"< [^<>]* >", r"(?: \.\.\. | … )"
 _SPEAKER = r"(?: \p{Pd} (?! \d ) | &gt;&gt; | \p{Lu} [\p{Lu}\d .'\#-]{1,30} : (?= \ .* \p{Ll} ) )"
-_STARTS_TURN = regex.compile(rf"(?x) (?: {_TAG} | \s )* (?: {_SPEAKER} | [♪♫] | <v [\s.] )").match
-_IS_ASIDE = regex.compile(r"[\p{Pd}\s]*+(?:\[[^\]]*\]|\([^)]*\)|[♪♫].*[♪♫])").fullmatch
+_NOTE = r"(?: [♪♫] | (?<! [^\s>] ) \# (?! [^\s<] ) )"  # teletext has no notes, so broadcasters write a lone #
+_STARTS_TURN = regex.compile(rf"(?x) (?: {_TAG} | \s )* (?: {_SPEAKER} | {_NOTE} | <v [\s.] )").match
+_IS_ASIDE = regex.compile(rf"(?x) [\p{{Pd}}\s]*+ (?: \[ [^\]]* \] | \( [^)]* \) | {_NOTE} .* {_NOTE} )").fullmatch
 _SECOND_SPEAKER = regex.compile(
     rf"(?x) (?<= [\p{{STerm}}…] (?: {_TAG} )* ) \ (?= (?: {_TAG} )* \p{{Pd}} \s? \p{{Lu}} )"
 )
 _REOPENED = regex.compile(r"(<([^\s.<>]+)[^<>]*>)([^<>]*)</\2> \1")
 _MARGINS = regex.compile(
     rf"""
-    (?: {_TAG} | [\s♪♫] | {_SPEAKER} | {_ELLIPSIS} )*+
+    (?: {_TAG} | \s | {_NOTE} | {_SPEAKER} | {_ELLIPSIS} )*+
     (?: [\[(] (?P<body> [^\[\]()]+ ) [\])] | (?P<body> .*? ) )
-    (?: {_TAG} | [\s♪♫] )*+
+    (?: {_TAG} | \s | {_NOTE} )*+
     """,
     regex.VERBOSE | regex.DOTALL,
 )
 _TRAILS_OFF = regex.compile(rf"(?x) \s? {_ELLIPSIS} $")
+_BREAKS_OFF = regex.compile(r"(?:--|—)$")
+_COLOUR = regex.compile(r"(?i)<font\b[^<>]*color[^<>]*>|<c\.[^<>]*>")
+_WORD = regex.compile(r"\w")
 _VOICE = regex.compile(r"<v[\s.][^<>]*>")
 _UNSPACED_JOINT = regex.compile(r"(?<=\p{ea=W}|\p{ea=F})(?<!\p{Hangul})\n(?=\p{ea=W})")
 
@@ -50,6 +54,10 @@ class Turn(NamedTuple):
         """How many characters the prefix and the suffix show."""
         return len(to_plain(self.prefix + self.suffix))
 
+    @property
+    def markup(self) -> str:
+        return self.prefix + self.body + self.suffix
+
 
 def split_turns(cues: Sequence[Cue]) -> Iterator[Turn]:
     """The cues' turns. A recogniser's segment is one, so that its words stay those that have times."""
@@ -61,7 +69,7 @@ def _split_cue(index: int, cue: Cue) -> Iterator[Turn]:
     groups: list[list[str]] = []
     for line in filter(None, map(str.strip, cue.markup.split("\n"))):
         for part in _SECOND_SPEAKER.split(line) if _STARTS_TURN(line) else [line]:
-            if not groups or _STARTS_TURN(part) or any(_IS_ASIDE(to_plain(each)) for each in (part, groups[-1][-1])):
+            if not groups or _starts_another_turn(groups[-1][-1], part):
                 groups.append([])
             groups[-1].append(part)
     for lines in groups:
@@ -69,6 +77,25 @@ def _split_cue(index: int, cue: Cue) -> Iterator[Turn]:
         for _ in lines[1:]:
             text = _REOPENED.sub(r"\1\3 ", text)
         yield Turn(index, *_split_margins(text), max(len(lines), MAX_LINES if len(groups) == 1 else 1))
+
+
+def _starts_another_turn(before: str, line: str) -> bool:
+    is_aside = any(_IS_ASIDE(to_plain(each)) for each in (before, line))
+    return is_aside or bool(_STARTS_TURN(line)) or _changes_colour(before, line)
+
+
+def _changes_colour(before: str, after: str) -> bool:
+    """Whether each text as a whole has its own colour, by which broadcasters tell speakers apart."""
+    return _find_colours(before) != _find_colours(after) and not to_plain(after).lstrip()[:1].islower()
+
+
+def _find_colours(text: str) -> list[str]:
+    """The colour tags that are opened before all of a text's words, and closed after them."""
+    return [
+        opening[0]
+        for opening, closing in pair_tags(text)
+        if _COLOUR.match(opening[0]) and not _WORD.search(to_plain(text[: opening.start()] + text[closing.end() :]))
+    ]
 
 
 def _split_margins(text: str) -> tuple[str, str, str]:
@@ -115,9 +142,10 @@ def _are_neighbours(cues: Sequence[Cue], before: Turn, after: Turn) -> bool:
     gap, voice = cues[after.cue].start - cues[before.cue].end, _VOICE.findall(after.prefix)
     if before.cue + 1 != after.cue or not -_MAX_OVERLAP <= gap <= _MAX_GAP:
         return False
+    if cues[before.cue].speaker != cues[after.cue].speaker or _changes_colour(before.markup, after.markup):
+        return False
     are_spoken = all(
-        any(map(str.isalnum, to_plain(turn.body))) and not _IS_ASIDE(to_plain(turn.prefix + turn.body + turn.suffix))
-        for turn in (before, after)
+        any(map(str.isalnum, to_plain(turn.body))) and not _IS_ASIDE(to_plain(turn.markup)) for turn in (before, after)
     )
     return are_spoken and voice in ([], _VOICE.findall(before.prefix))
 
@@ -130,7 +158,7 @@ def _runs_on(before: Turn, after: Turn, casing: Casing | None) -> bool:
         return first_word.islower() or bool(_TRAILS_OFF.search(to_plain(after.prefix).rstrip()))
     if first_word.islower():
         return not ends_sentence(end)
-    if _STARTS_TURN(to_plain(after.prefix) + start):
+    if _BREAKS_OFF.search(end) or _STARTS_TURN(to_plain(after.prefix) + start):
         return False
     if ends_sentence(end):  # unless it ends in a title such as `Mr.`
         last_sentence = SentenceSplitter(casing).split(f"{end} {first_word}")[-1]
