@@ -10,6 +10,7 @@ from fstmt.core.arrays import Ints
 from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths
+from fstmt.search.decoder import SearchSettings
 from fstmt.search.network import Scorer
 
 
@@ -138,6 +139,10 @@ class TargetStage(Component):
     def paths_per_input(self) -> int:
         """How many paths it lists for each input, which bounds the number of inputs in a batch."""
         return 1
+
+    def widen_search(self, settings: SearchSettings) -> SearchSettings:
+        """The settings of a search that finds as many translations as it needs."""
+        return settings
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         """The changed batch. To have an input searched more widely, give it a notice of the kind "rejected"."""

@@ -16,6 +16,7 @@ _BUILT_IN = {
     "unit-grammar": "grammars:UnitGrammar",
     "unknown-words": "unknown_words.alternatives:UnknownWords",
     "word-choice": "word_choice:WordChoice",
+    "neural-choice": "neural_choice:NeuralChoice",
     "reordering": "reordering:Reordering",
     "tree-reordering": "reordering:TreeReordering",
     "rules": "hierarchical_rules:HierarchicalRules",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise, takewhile
 from math import prod
 
@@ -33,7 +34,12 @@ def get_search_weights(model: Model) -> dict[str, float]:
 
 def get_search_settings(model: Model, batch: Batch) -> SearchSettings:
     """The model's search settings, widened as its source stages ask for this kind of input."""
-    return model.search.widened(prod(stage.get_widening(batch) for stage in model.select(SourceStage)))
+    return get_text_settings(model).widened(prod(stage.get_widening(batch) for stage in model.select(SourceStage)))
+
+
+def get_text_settings(model: Model) -> SearchSettings:
+    """The model's search settings, widened as its target stages ask."""
+    return reduce(lambda settings, stage: stage.widen_search(settings), model.select(TargetStage), model.search)
 
 
 def list_scorers(model: Model, new_words: Sequence[str] = ()) -> list[Scorer]:

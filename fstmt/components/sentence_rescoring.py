@@ -13,6 +13,10 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.fst.build import chains, substitute
 from fstmt.fst.paths import nbest, path_labels
+from fstmt.search.decoder import MAX_EXPANSIONS, SearchSettings
+
+# Most derivations spell the same few sentences, so a full list takes a far wider search than the best path does.
+_LIST_BEAM, _EXPANSIONS_PER_PATH = 15.0, 8
 
 
 class Rescorer(TargetStage):
@@ -32,6 +36,10 @@ class Rescorer(TargetStage):
     @property
     def paths_per_input(self) -> int:
         return self.list_size
+
+    def widen_search(self, settings: SearchSettings) -> SearchSettings:
+        expansions = min(max(settings.expansions, _EXPANSIONS_PER_PATH * self.list_size), MAX_EXPANSIONS)
+        return replace(settings, beam=max(settings.beam, _LIST_BEAM), expansions=expansions)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         graph = batch.lattices.graph

@@ -8,7 +8,7 @@ from fstmt.cascade.batch import CHOICE_COSTS, Batch
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.source import compute_source_context
-from fstmt.core.arrays import Ints
+from fstmt.core.arrays import Floats, Ints
 from fstmt.core.memory_pages import page_in
 from fstmt.core.ragged import Ragged
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
@@ -37,8 +37,11 @@ class WordChoice(SourceStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         model.derive(_load_tables, self)
         _, context = compute_source_context(model, batch, self.word_features)
-        seen = _widen_to_runs(context) if model.text.letters else context
-        return batch.with_attribute(CHOICE_COSTS, compute_choice_costs(self.model, seen))
+        return batch.with_attribute(CHOICE_COSTS, self.compute_costs(context, model.text.letters is not None))
+
+    def compute_costs(self, context: Context, is_letters: bool) -> Floats:
+        """The negative log probability of each outcome, in a row for each arc."""
+        return compute_choice_costs(self.model, _widen_to_runs(context) if is_letters else context)
 
 
 def _load_tables(component: WordChoice, model: Model) -> None:

@@ -15,6 +15,7 @@ class Stage:
     title: str = ""  # for progress and the report; a stage with none is too quick to mention
     is_cached: bool = False  # if so, the function must be pure and have a return annotation
     takes_workers: bool = False
+    is_resumable: bool = False
 
     @staticmethod
     def cached(title: str, function: Callable[..., Any], *inputs: Any) -> "Stage":
@@ -25,6 +26,11 @@ class Stage:
     def sharded(title: str, function: Callable[..., Any], *inputs: Any) -> "Stage":
         """A cached stage whose function also takes `workers`, to share its work among them."""
         return Stage(function, inputs, title, is_cached=True, takes_workers=True)
+
+    @staticmethod
+    def resumable(title: str, function: Callable[..., Any], *inputs: Any) -> "Stage":
+        """A long cached stage, whose function also takes `progress` to call, and a `checkpoint` folder to save in."""
+        return Stage(function, inputs, title, is_cached=True, is_resumable=True)
 
     @staticmethod
     def quick(function: Callable[..., Any], *inputs: Any) -> "Stage":

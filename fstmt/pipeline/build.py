@@ -16,10 +16,16 @@ from fstmt.pipeline.recipe import load_recipe
 
 
 def build_model(
-    recipe: Recipe, corpus: Corpus, links: Ragged, grammars: Sequence[Grammar], runner: StageRunner
+    recipe: Recipe,
+    corpus: Corpus,
+    links: Ragged,
+    grammars: Sequence[Grammar],
+    runner: StageRunner,
+    tuned: Model | None = None,
 ) -> Model:
     """Train the recipe's components on an aligned corpus. The model has its starting weights."""
-    corpus, stages = recipe.plan_stages(TrainingSet(corpus, links, grammars, partial(_train_transliterator, runner)))
+    data = TrainingSet(corpus, links, grammars, partial(_train_transliterator, runner), tuned)
+    corpus, stages = recipe.plan_stages(data)
     components = runner.run(Stage.quick(lambda *results: list(results), *stages))
     return recipe.assemble_model(components, corpus.text, corpus.source_vocab, corpus.target_vocab)
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -55,11 +56,21 @@ class StageRunner:
 
     def _run_stage(self, stage: Stage, inputs: list[Any]) -> Any:
         """Call a stage's function on the results of the stages that it needs."""
+        if stage.is_resumable:
+            return self._call_resumable(stage, inputs)
         if stage.is_cached:
             workers = {"workers": self.workers} if stage.takes_workers else {}
             return self.call_cached(stage.title, stage.function, inputs, (), **workers)
         with self.time_stage(stage.title) if stage.title else nullcontext():
             return stage.function(*inputs)
+
+    def _call_resumable(self, stage: Stage, inputs: list[Any]) -> Any:
+        """Call a stage whose checkpoint stays in the cache if it is interrupted."""
+        checkpoint = self._writable_folder / f"checkpoint-{_compute_key(stage.function, inputs)}"
+        progress = partial(self.progress, stage.title)
+        result = self.call_cached(stage.title, stage.function, inputs, progress=progress, checkpoint=checkpoint)
+        shutil.rmtree(checkpoint, ignore_errors=True)
+        return result
 
     def call_cached(
         self,
@@ -73,8 +84,7 @@ class StageRunner:
 
         The key covers the inputs, the function's module with its imports, and any other `modules` whose code it runs.
         """
-        code = list(map(code_fingerprint, [function.__module__, *modules]))
-        key = fingerprint([*code, function.__qualname__, tuple(inputs)])
+        key = _compute_key(function, inputs, modules)
         name, kind = f"{function.__name__}-{key}", get_type_hints(function)["return"]
         if key not in self._results:
             with self.time_stage(title) as timing:
@@ -119,6 +129,11 @@ class StageRunner:
         except (FstmtError, OSError) as error:
             log.warning("%s; training goes on, but a rerun will have to repeat this stage", error)
             return result
+
+
+def _compute_key(function: Callable[..., Any], inputs: Sequence[Any], modules: Sequence[str] = ()) -> str:
+    code = list(map(code_fingerprint, [function.__module__, *modules]))
+    return fingerprint([*code, function.__qualname__, tuple(inputs)])
 
 
 def _measure_peak_megabytes() -> int | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fstmt.cascade.model import Position
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import open_workers
 from fstmt.core.storage import check_destination
@@ -129,10 +130,12 @@ def _train_system(
         coverage = measure_coverage(model, data.dev.source)
         summary = replace(summary, dev_scores=tuning.scores, dev_coverage=coverage, check=tuning.check)
     if kept is not None:
-        weights, mbr = model.weights, model.mbr
+        tuned = model.keep_components(lambda component: component.position == Position.CONTEXT)
         del model, seen
         runner.release_results()
-        model = replace(build_model(recipe, corpus, links, grammars, runner), weights=weights, mbr=mbr)
+        model = replace(
+            build_model(recipe, corpus, links, grammars, runner, tuned), weights=tuned.weights, mbr=tuned.mbr
+        )
     evict_old_entries()
     model = recipe.finish_model(model, data.usable, data.counts)
     return System(replace(model, languages=summary.languages)), summary

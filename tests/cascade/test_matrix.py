@@ -14,7 +14,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from exported import compose_in_pynini
-from toy_data import toy_corpus
+from toy_data import toy_corpus, train_neural
 
 import fstmt
 from fstmt.cascade import registry
@@ -190,6 +190,9 @@ ROWS = {
     "speech": Row("speech"),
     "unknown-words": Row("unknown-words", text="RAIN", link=("rein", "RAIN"), feature="unknown-spelling", line="rein"),
     "word-choice": Row("word-choice", feature="choice"),
+    "neural-choice": Row(
+        "neural-choice", text="X N1 N2 N3 HER", feature="choice", line="she n1 n2 n3 self", train=train_neural
+    ),
     "reordering": Row("reordering", text="N7 A3", link=("n7", "N7"), feature="distortion", line="a3 n7"),
     "tree-reordering": Row(
         "tree-reordering", text="N7 A3", link=("n7", "N7"), line=add_tree("a3 n7"), train=train_trees, heard="A3 N7"

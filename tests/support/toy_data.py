@@ -1,6 +1,9 @@
 """A made-up language pair that any system can learn, and shortcuts for files."""
 
 import random
+from functools import cache
+
+import pytest
 
 import fstmt
 
@@ -30,3 +33,30 @@ def write(path, lines):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+NEURAL = {
+    "classes": 4,
+    "tune.iterations": 0,
+    "neural.min_words": 0,
+    "neural.width": 32,
+    "neural.epochs": 14,
+    "neural.dropout": 0,
+}
+
+
+def agreement_corpus(pairs, seed=0):
+    """Sentences whose last word agrees with their first, which is further away than the log-linear model can see."""
+    rng, rows = random.Random(seed), []
+    for _ in range(pairs):
+        (subject, pronoun), nouns = rng.choice([("he", "HIM"), ("she", "HER")]), " ".join(rng.sample(NOUNS[:6], 3))
+        rows.append((f"{subject} {nouns} self", f"X {nouns.upper()} {pronoun}"))
+    return rows
+
+
+@cache
+def train_neural():
+    """A system with a tiny network. Both subjects are translated alike, so no n-gram model of words can help."""
+    pytest.importorskip("torch")
+    pairs = [*zip(*toy_corpus(200), strict=True), *agreement_corpus(800)]
+    return fstmt.train("neural", pairs=pairs, tokenized=True, settings=NEURAL | {"search.beam": 12}, threads=1)

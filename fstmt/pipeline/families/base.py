@@ -26,12 +26,16 @@ from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import Vocab
 from fstmt.grammar.grammar import Grammar, compile_grammar
 from fstmt.grammar.settings import GrammarSettings
+from fstmt.models.bitext import AlignedText
+from fstmt.models.neural.examples import ChoiceCorpus
+from fstmt.models.neural.settings import NeuralSettings, require_trainer
 from fstmt.models.units import UnitSettings
 from fstmt.pipeline.data.cleaning import CleanSettings
 from fstmt.pipeline.data.datasets import DataSettings, ScoreSettings
 from fstmt.pipeline.data.domains import DomainTexts
 from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.extra_components import ComponentTables, plan_extra_component
+from fstmt.pipeline.families.neural_stages import plan_neural_choice
 from fstmt.pipeline.recipe_tables import PATH_SETTINGS, change_paths
 from fstmt.reorder.reorderer import REORDERING_WEIGHTS, ReorderSettings
 from fstmt.rescore.settings import MbrSettings
@@ -50,6 +54,7 @@ class TrainingSet(NamedTuple):
     links: Ragged
     grammars: Sequence[Grammar]
     train_transliterator: Callable[..., Model | None]  # from Spellings, by another recipe
+    tuned: Model | None = None  # the models of context that were trained while some pairs were held out for tuning
 
 
 class UnitPlan(NamedTuple):
@@ -58,6 +63,7 @@ class UnitPlan(NamedTuple):
     table: Stage  # gives the PhraseTable
     order: Stage  # the source positions in the order of their translation
     choices: Stage  # each source word's outcome in the word-choice model
+    outcomes: Stage  # the OutcomeTuples that those stand for
     tuple_text: SymbolText | None = None  # the corpus as tuples, if the family has that
 
 
@@ -74,6 +80,7 @@ class Recipe:
     max_words: Annotated[int, Ge(1), Le(1000)] = 200
     classes: Classes = 100
     source_context: bool = True
+    neural: NeuralSettings = field(default_factory=NeuralSettings)
     text: TextSettings = field(default_factory=TextSettings)
     reorder: ReorderSettings = field(default_factory=ReorderSettings)
     units: UnitSettings = field(default_factory=UnitSettings)
@@ -96,7 +103,11 @@ class Recipe:
         return grammars
 
     def check_files(self) -> None:
-        """Refuse a missing file that only a late stage would read."""
+        """Refuse a missing file or package that only a late stage would need."""
+        if self.neural.enabled:
+            if not self.source_context:
+                raise FstmtError("neural.enabled needs source_context, as the network is a model of word choice")
+            require_trainer()
         for name, settings in self.ngrams.items():
             if settings.arpa and settings.enabled and not Path(settings.arpa).exists():
                 raise FstmtError(f"ngrams.{name}.arpa names {settings.arpa}, but there is no such file")
@@ -180,11 +191,10 @@ class Recipe:
 
     def _plan_shared_components(self, data: TrainingSet, units: UnitPlan) -> list[Stage]:
         """The stages for the components that any family may have."""
-        corpus, is_letters = data.corpus, data.corpus.text.letters is not None
+        corpus = data.corpus
         features, stages = self._plan_source_features(corpus), [units.table]
         if self.source_context:
-            inputs = corpus.source, features, units.choices, is_letters
-            stages.append(Stage.cached("Learning word choice", train_word_choice, *inputs))
+            stages.append(self._plan_word_choice(data, units, features))
         if self.reorder.method != "none":
             stages.append(self._plan_reordering(corpus, units.order, features))
         words = plan_word_text(corpus, self.classes)
@@ -195,6 +205,17 @@ class Recipe:
                 stages.append(plan_ngram_model(name, settings, corpus, text, units.table.get("units"), categories))
         stages += [Stage.quick(place_grammar, grammar) for grammar in data.grammars]
         return stages + [plan_extra_component(tag, table, corpus, data.links) for tag, table in self.components.items()]
+
+    def _plan_word_choice(self, data: TrainingSet, units: UnitPlan, features: Stage) -> Stage:
+        corpus, is_letters = data.corpus, data.corpus.text.letters is not None
+        linear = Stage.cached(
+            "Learning word choice", train_word_choice, corpus.source, features, units.choices, is_letters
+        )
+        if not self.neural.enabled:
+            return linear
+        text, vocabs = AlignedText(corpus.source, corpus.target, data.links), (corpus.source_vocab, corpus.target_vocab)
+        examples = Stage.quick(ChoiceCorpus, text, *vocabs, units.order, units.choices, units.outcomes)
+        return plan_neural_choice(self.neural, corpus.source, linear, examples, data.tuned, is_letters)
 
     def _plan_reordering(self, corpus: Corpus, order: Stage, features: Stage) -> Stage:
         """The stage that learns to put source words in the `order` of their translations."""

@@ -8,12 +8,19 @@ import numpy as np
 from fstmt.components.ngram_training import plan_word_text
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.arrays import Ints, Longs
-from fstmt.core.ragged import intern_parallel_rows
+from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText, Bitext, WordCounts
 from fstmt.models.counterparts import Counterparts
+from fstmt.models.neural.descriptions import OutcomeTuples
 from fstmt.models.phrases import PhraseSettings, extract_phrases
-from fstmt.models.tuples import drop_stray_links, find_embedded_words, find_tuple_boundaries, find_unfolded_order
+from fstmt.models.tuples import (
+    Tuples,
+    drop_stray_links,
+    find_embedded_words,
+    find_tuple_boundaries,
+    find_unfolded_order,
+)
 from fstmt.models.word_choice import rank_choices
 from fstmt.pipeline.families.base import TrainingSet, UnitPlan
 from fstmt.pipeline.families.tuple_units import keep_corpus_words
@@ -37,14 +44,15 @@ class PhraseRecipe(WordLevelRecipe):
         found = Stage.cached(
             "Extracting phrases", _extract_phrase_units, text, counterparts, *limits, self.phrases, *classes
         )
-        return UnitPlan(found.get("table"), *keep_corpus_words(found, corpus))
+        return UnitPlan(found.get("table"), *keep_corpus_words(found, corpus), found.get("outcomes"))
 
 
 class _PhraseUnits(NamedTuple):
-    """A phrase table, with the `order` and `choices` of a UnitPlan."""
+    """A phrase table, with the `order`, `choices` and `outcomes` of a UnitPlan."""
 
     order: Longs
     choices: Ints
+    outcomes: OutcomeTuples
     table: PhraseTable
 
 
@@ -66,11 +74,17 @@ def _extract_phrase_units(
         find_embedded_words(bitext, find_tuple_boundaries(bitext, counts), False, counterparts)
     )
     # A word's outcome is the words that it is linked to, whichever phrase holds them.
-    choices = rank_choices(bitext.source.values, intern_parallel_rows(bitext.linked_targets())[0])
+    linked, single = bitext.linked_targets(), np.arange(len(bitext.source.values) + 1)
+    choices = rank_choices(bitext.source.values, intern_parallel_rows(linked)[0])
+    sides = Ragged(single, bitext.source.values), linked, Ragged(single, choices)
+    firsts = intern_parallel_rows(*sides)[1]
+    source, target, ranks = (side.take(firsts) for side in sides)
     as_classes = None
     if classes:
         as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))
     tuples, units = extract_phrases(
         bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, max_translations
     )
-    return _PhraseUnits(order, choices[:words], PhraseTable(tuples, units))
+    return _PhraseUnits(
+        order, choices[:words], OutcomeTuples(Tuples(source, target), ranks), PhraseTable(tuples, units)
+    )

@@ -5,6 +5,7 @@ from fstmt.components.ngram_training import plan_tuple_text
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText
+from fstmt.models.neural.descriptions import OutcomeTuples
 from fstmt.models.tuple_corpus import segment_corpus
 from fstmt.models.unit_extraction import extract_units
 from fstmt.pipeline.families.base import Recipe, UnitPlan
@@ -23,7 +24,8 @@ def plan_tuple_units(
     units = Stage.sharded("Extracting units", extract_units, segmented, counterparts, vocab_size, recipe.units)
     sentences = Stage.quick(lambda text: text.sentences.slice(0, corpus.source.size), segmented)
     tuple_text = plan_tuple_text(sentences, tuples, tuple_classes)
-    return UnitPlan(Stage.quick(PhraseTable, tuples, units), *keep_corpus_words(cut, corpus), tuple_text)
+    outcomes = Stage.quick(OutcomeTuples, tuples, cut.get("text.choices"))
+    return UnitPlan(Stage.quick(PhraseTable, tuples, units), *keep_corpus_words(cut, corpus), outcomes, tuple_text)
 
 
 def keep_corpus_words(stage: Stage, corpus: Corpus) -> tuple[Stage, Stage]:

@@ -1,0 +1,88 @@
+"""The neural recipes beside `default` and `g2p`, and their speed beside a Transformer's in CTranslate2.
+
+The whole topic trains for about an hour. `python -m benchmarks.neural MODEL` only times a model of multi30k en-de.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import mean
+
+from benchmarks.characters import LANGUAGES, trial, word_error_rate
+from benchmarks.measure import DATA, Row, scaled
+from benchmarks.real_data import fill_catalogues, score_dev, score_entries
+from benchmarks.tasks import EN_DE, EN_FR, EUROPARL, FISHER, TANAKA, Task, trained, translated
+from fstmt.core.lines import read_lines
+from fstmt.system.system import load
+
+PEER = DATA.parent / "peers/transformer-en-de"
+_PEER_TRAINING_SECONDS = 25 * 60
+
+
+def rows() -> Iterator[Row]:
+    model, run = trained(EN_DE, "neural", afresh=True)
+    yield Row(EN_DE.name, "training and tuning, CPU s", run.seconds / scaled(1), "Transformer", _PEER_TRAINING_SECONDS)
+    yield from speed_rows(model)
+    for task in (EN_DE, EN_FR, TANAKA, EUROPARL, FISHER):
+        neural = model if task is EN_DE else trained(task, "neural").model
+        yield Row(task.name, "BLEU", _score(task, neural), "default", _score(task, trained(task).model))
+    yield from pronunciation_rows()
+    yield from small_corpus_rows()
+
+
+def _score(task: Task, model: Path) -> float:
+    return task.bleu(translated(model, task.source_file("test")).output)
+
+
+def pronunciation_rows() -> Iterator[Row]:
+    def compare(task: str, files: str) -> Row:
+        train, test = (DATA / "g2p" / files.format(split) for split in ("train", "test"))
+        ours, plain = (word_error_rate(trial(recipe, train, test).answers, test) for recipe in ("neural-g2p", "g2p"))
+        return Row(task, "WER", ours, "g2p", plain)
+
+    languages = [compare(f"SIGMORPHON {key}", f"sigmorphon2020/{key}.{{}}.tsv") for key in LANGUAGES]
+    yield from languages
+    yield Row("SIGMORPHON, mean", "WER", mean(row.ours for row in languages), "g2p", mean(row[-1] for row in languages))
+    yield compare("CMUdict", "cmudict/{}.tsv")
+
+
+def small_corpus_rows() -> Iterator[Row]:
+    for language in ("aym", "bzd"):
+        yield Row(
+            f"AmericasNLP es-{language}", "chrF", score_dev(language, recipe="neural"), "default", score_dev(language)
+        )
+    for language in ("de", "pl", "zh_CN"):
+        ours, plain = (score_entries(fill_catalogues(language, recipe=recipe)) for recipe in ("neural", "default"))
+        yield Row(f"l10n en-{language}", "chrF", ours, "default", plain)
+
+
+def speed_rows(model: Path) -> Iterator[Row]:
+    """From lines to lines on one thread, once loaded. The two take turns, and each one's best time counts."""
+    import ctranslate2
+    import sentencepiece
+
+    peer = ctranslate2.Translator(str(PEER), compute_type="int8", intra_threads=1)
+    pieces, system = sentencepiece.SentencePieceProcessor(str(PEER / "pieces.model")), load(model)
+    lines = [line for split in ("dev", "test") for line in read_lines(EN_DE.source_file(split))]
+
+    def run_peer(beam: int) -> list[str]:
+        results = peer.translate_batch(
+            pieces.encode(lines, out_type=str, num_threads=1), max_batch_size=64, beam_size=beam
+        )
+        return [pieces.decode(result.hypotheses[0]) for result in results]
+
+    def measure(translate: Callable[[], object]) -> float:
+        started = time.process_time()
+        translate()
+        return sum(len(line.split()) for line in lines) / (time.process_time() - started)
+
+    turns = lambda: system.translate(lines, threads=1), lambda: run_peer(1), lambda: run_peer(4)
+    ours, greedy, beam = map(max, zip(*[list(map(measure, turns)) for _ in range(3)], strict=True))
+    yield Row(EN_DE.name, "source words/s, unscaled", ours, "CTranslate2, greedy", greedy)
+    yield Row(EN_DE.name, "source words/s, unscaled", ours, "CTranslate2, beam 4", beam)
+
+
+if __name__ == "__main__":
+    for row in speed_rows(Path(sys.argv[1])):
+        print(f"{row.ours:,.0f} source words/s; {row.peer}: {row[-1]:,.0f}; ratio {row.ours / row[-1]:.2f}")

@@ -1,0 +1,122 @@
+"""Word choice by a network that reads the whole source sentence, mixed with the log-linear model of nearby words."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from fstmt.cascade.batch import CHOICE_COSTS, Batch
+from fstmt.cascade.model import Model
+from fstmt.cascade.source import compute_source_context
+from fstmt.components.word_choice import WordChoice, train_word_choice
+from fstmt.core.arrays import Floats, Ints
+from fstmt.core.vocab import UNKNOWN
+from fstmt.fst.arc_context import CENTRE, compute_context
+from fstmt.fst.graph import Graph
+from fstmt.models.neural.descriptions import compute_prior, count_outcomes, describe_outcomes, encode_bags
+from fstmt.models.neural.examples import ChoiceCorpus, list_positions, split_sentences
+from fstmt.models.neural.runtime import NetworkRunner, OutcomeTable, StoredNetwork, embed_bags
+from fstmt.models.neural.settings import require_runtime
+
+_SHARES = np.linspace(0, 1, 11, dtype=np.float32)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class NeuralChoice(WordChoice):
+    """It takes the place of WordChoice, and like it reads only the source, so the system stays finite-state."""
+
+    network: StoredNetwork
+    outcomes: OutcomeTable
+    share: float  # the network's, in each cost
+    widening: int
+
+    def __post_init__(self) -> None:
+        require_runtime()
+
+    def fits(self, model: Model) -> bool:
+        return super().fits(model) and len(self.outcomes.rows) == len(model.source_vocab)
+
+    def get_widening(self, batch: Batch) -> int:
+        return self.widening if batch.is_text else 1  # the search of lattices is wide already
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        graph, context = compute_source_context(model, batch, self.word_features)
+        # The network reads the word that stands in for an arc; or, if that is rare or unknown, the arc's own spelling.
+        words, known = context.words[:-1, CENTRE], model.source_vocab.spellings
+        distinct, spelling = np.unique(
+            np.where(words == UNKNOWN, -1 - batch.lattices.graph.label, words), return_inverse=True
+        )
+        own = batch.lattices.vocab.spellings
+        spellings = [known[word] if word >= 0 else own[-1 - word] for word in distinct.tolist()]
+        graph = graph._replace(label=np.maximum(graph.label, 0))  # a literal has no outcomes to choose from
+        neural = model.derive(_open_runner, self).compute_costs(graph, context, spellings, spelling, self.outcomes)
+        linear = self.compute_costs(context, model.text.letters is not None)
+        costs = np.where(graph.label[:, None] > 0, linear + np.float32(self.share) * (neural - linear), linear)
+        return batch.with_attribute(CHOICE_COSTS, costs)
+
+
+def _open_runner(component: NeuralChoice, model: Model) -> NetworkRunner:
+    return NetworkRunner(component.network)
+
+
+def add_network(
+    linear: WordChoice, corpus: ChoiceCorpus, network: StoredNetwork, share: float, widening: int
+) -> WordChoice:
+    """The component that mixes the two models, unless the network has no share."""
+    if not share:
+        log.info("The network is left out, as it does not improve word choice on held-out pairs.")
+        return linear
+    outcomes = _tabulate_outcomes(corpus, network, slice(None))
+    return NeuralChoice(linear.model, linear.word_features, network, outcomes, share, widening)
+
+
+def reuse_network(linear: WordChoice, corpus: ChoiceCorpus, tuned: Model) -> WordChoice:
+    """The component for a whole corpus, with the network of the model that was tuned on a part of it, if it has one."""
+    for earlier in tuned.select(NeuralChoice):
+        return add_network(linear, corpus, earlier.network, earlier.share, earlier.widening)
+    return linear
+
+
+def fit_share(linear: WordChoice, corpus: ChoiceCorpus, network: StoredNetwork, is_letters: bool) -> float:
+    """The network's share that best predicts the pairs which it was not trained on.
+
+    The log-linear model has seen those pairs, so it is trained again without them.
+    """
+    source, features = corpus.text.source, linear.word_features
+    kept, held_out = split_sentences(source)
+    positions, choices = list_positions(source, kept), corpus.choices[list_positions(source, held_out)]
+    graph = Graph.from_sentences(source.take(held_out))
+    context = compute_context(graph, np.zeros(len(choices), np.float32), features)
+    unseen = train_word_choice(source.take(kept), features, corpus.choices[positions], is_letters)
+    outcomes, (words, spelling) = (
+        _tabulate_outcomes(corpus, network, positions),
+        np.unique(graph.label, return_inverse=True),
+    )
+    spellings = [corpus.source_vocab.spellings[word] for word in words.tolist()]
+    neural = NetworkRunner(network).compute_costs(graph, context, spellings, spelling, outcomes)
+    costs = unseen.compute_costs(context, is_letters)
+    is_possible = (
+        count_outcomes(source.values[positions], corpus.choices[positions], len(outcomes.rows))[graph.label] > 0
+    )
+    losses = [_sum_losses(costs + share * (neural - costs), is_possible, choices) for share in _SHARES]
+    return round(float(_SHARES[np.argmin(losses)]), 2)
+
+
+def _sum_losses(costs: Floats, is_possible: Floats, choices: Ints) -> float:
+    """The log loss of the choices that are possible, with the costs normalised over the possible outcomes."""
+    rows = np.flatnonzero(is_possible[np.arange(len(choices)), choices])
+    normalisers = np.logaddexp.reduce(np.where(is_possible[rows], -costs[rows], -np.inf), axis=1)
+    return float((costs[rows, choices[rows]] + normalisers).sum())
+
+
+def _tabulate_outcomes(corpus: ChoiceCorpus, network: StoredNetwork, positions: Ints | slice) -> OutcomeTable:
+    """The vectors of the corpus's outcomes, and their priors as counted at these source positions."""
+    rows, descriptions = describe_outcomes(corpus.outcomes, corpus.source_vocab, corpus.target_vocab)
+    vectors = embed_bags(encode_bags(descriptions, network.target_features), network.target_embeddings)
+    counts = count_outcomes(corpus.text.source.values[positions], corpus.choices[positions], len(rows))
+    # A tuple that was made for a word which occurs only inside larger ones is at no position, but the search has it.
+    return OutcomeTable(
+        rows, vectors, compute_prior(np.maximum(counts, rows > 0) if isinstance(positions, slice) else counts)
+    )
