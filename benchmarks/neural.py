@@ -43,7 +43,13 @@ def pronunciation_rows() -> Iterator[Row]:
 
     languages = [compare(f"SIGMORPHON {key}", f"sigmorphon2020/{key}.{{}}.tsv") for key in LANGUAGES]
     yield from languages
-    yield Row("SIGMORPHON, mean", "WER", mean(row.ours for row in languages), "g2p", mean(row[-1] for row in languages))
+    yield Row(
+        "SIGMORPHON, mean",
+        "WER",
+        mean(row.ours for row in languages),
+        "g2p",
+        mean(row.theirs or 0 for row in languages),
+    )
     yield compare("CMUdict", "cmudict/{}.tsv")
 
 
@@ -85,4 +91,6 @@ def speed_rows(model: Path) -> Iterator[Row]:
 
 if __name__ == "__main__":
     for row in speed_rows(Path(sys.argv[1])):
-        print(f"{row.ours:,.0f} source words/s; {row.peer}: {row[-1]:,.0f}; ratio {row.ours / row[-1]:.2f}")
+        print(
+            f"{row.ours:,.0f} source words/s; {row.peer}: {row.theirs:,.0f}; ratio {row.ours / (row.theirs or 1):.2f}"
+        )

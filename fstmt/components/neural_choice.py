@@ -9,7 +9,7 @@ from fstmt.cascade.batch import CHOICE_COSTS, Batch
 from fstmt.cascade.model import Model
 from fstmt.cascade.source import compute_source_context
 from fstmt.components.word_choice import WordChoice, train_word_choice
-from fstmt.core.arrays import Floats, Ints
+from fstmt.core.arrays import Bools, Floats, Ints, Longs
 from fstmt.core.vocab import UNKNOWN
 from fstmt.fst.arc_context import CENTRE, compute_context
 from fstmt.fst.graph import Graph
@@ -104,14 +104,14 @@ def fit_share(linear: WordChoice, corpus: ChoiceCorpus, network: StoredNetwork, 
     return round(float(_SHARES[np.argmin(losses)]), 2)
 
 
-def _sum_losses(costs: Floats, is_possible: Floats, choices: Ints) -> float:
+def _sum_losses(costs: Floats, is_possible: Bools, choices: Ints) -> float:
     """The log loss of the choices that are possible, with the costs normalised over the possible outcomes."""
     rows = np.flatnonzero(is_possible[np.arange(len(choices)), choices])
     normalisers = np.logaddexp.reduce(np.where(is_possible[rows], -costs[rows], -np.inf), axis=1)
     return float((costs[rows, choices[rows]] + normalisers).sum())
 
 
-def _tabulate_outcomes(corpus: ChoiceCorpus, network: StoredNetwork, positions: Ints | slice) -> OutcomeTable:
+def _tabulate_outcomes(corpus: ChoiceCorpus, network: StoredNetwork, positions: Longs | slice) -> OutcomeTable:
     """The vectors of the corpus's outcomes, and their priors as counted at these source positions."""
     rows, descriptions = describe_outcomes(corpus.outcomes, corpus.source_vocab, corpus.target_vocab)
     vectors = embed_bags(encode_bags(descriptions, network.target_features), network.target_embeddings)

@@ -86,8 +86,8 @@ class NetworkRunner:
         states, rows = embed_bags(bags, self.network.source_embeddings), spelling[order]
         for forward, backward in self.layers:
             halves = (
-                _run_lstm(*forward, states, rows, before, spans),
-                _run_lstm(*backward, states, rows, after, spans[::-1]),
+                _run_lstm(forward, states, rows, before, spans),
+                _run_lstm(backward, states, rows, after, spans[::-1]),
             )
             states, rows = np.hstack(halves), np.arange(len(order))
 
@@ -103,8 +103,9 @@ class NetworkRunner:
         return costs
 
 
-def _run_lstm(projection: Any, step: Any, inputs: Floats, rows: Longs, previous: Longs, spans: list[slice]) -> Floats:
+def _run_lstm(sessions: Sequence[Any], inputs: Floats, rows: Longs, previous: Longs, spans: list[slice]) -> Floats:
     """Each arc's output in one direction. It reads `inputs[rows[arc]]` after the arc `previous[arc]`."""
+    projection, step = sessions
     (projected,) = projection.run(None, {"inputs": inputs})
     outputs, cells = np.zeros((2, len(rows) + 1, projected.shape[1] // 4), np.float32)
     tables = {"projected": projected, "outputs": outputs, "cells": cells}
