@@ -1,6 +1,6 @@
 """Models stored by released versions open whole, and translate as they did.
 
-The archive was made with the release that wrote format 1. Each model was trained with 6 word classes on about 90 of
+Each archive was made with the release that wrote its format. Each model was trained with 6 word classes on about 90 of
 the demo's pairs, by the recipe or the reordering method that it is named after, except for these:
 
 - factored, trees: `factored` on the same pairs with made-up tags and heads, without and with `factors.tree`;
@@ -10,6 +10,8 @@ the demo's pairs, by the recipe or the reordering method that it is named after,
 - imported: the phrase table and the ARPA file of an exported `monotone` model;
 - categories: `default` with a grammar of digits as a category;
 - customised, customised-hiero: with a grammar at each place, a forced and a forbidden term, and a memory.
+
+The names of format 2 end in "-2". Its customised model has a source and a target grammar, terms, a memory and MBR.
 
 `expected.json` has that release's translation, score and MBR translation of some lines and lists of hypotheses.
 """
@@ -24,16 +26,23 @@ import pytest
 import fstmt
 
 RENAMED = {"forbidden": "terms"}
-ARCHIVE = Path(__file__).parent / "released" / "format-1.tar.xz"
-with tarfile.open(ARCHIVE) as listing:
-    NAMES = [name for name in listing.getnames() if "/" not in name]
+ARCHIVES = sorted((Path(__file__).parent / "released").glob("format-*.tar.xz"))
+
+
+def list_models(path):
+    with tarfile.open(path) as archive:
+        return [name for name in archive.getnames() if "/" not in name]
+
+
+NAMES = [name for path in ARCHIVES for name in list_models(path)]
 
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(folder, filter="data")
+    for path in ARCHIVES:
+        with tarfile.open(path) as archive:
+            archive.extractall(folder, filter="data")
     return folder
 
 
