@@ -56,6 +56,11 @@ class Constraints:
         return bool(self.forbid) or self.has_length_limit or self.vocabulary is not None or self.regex is not None
 
     @property
+    def only_bans_words(self) -> bool:
+        """Whether some words are banned, while nothing could need the line to be shorter."""
+        return self.restricts_words and not self.has_length_limit and self.regex is None
+
+    @property
     def has_length_limit(self) -> bool:
         return bool(self.max_chars or self.max_words)
 

@@ -10,7 +10,7 @@ from fstmt.cascade.constrained.lattices import OptionLattices
 from fstmt.cascade.constrained.lengths import LengthLimit, limit_lengths
 from fstmt.cascade.constrained.phrases import build_phrase_acceptor, build_phrase_filter
 from fstmt.cascade.constrained.required import require_phrases, tokenise_required
-from fstmt.cascade.constrained.vocabulary import get_vocabulary, writes_parts_of_words
+from fstmt.cascade.constrained.vocabulary import get_vocabulary, hide_fixed_text, writes_parts_of_words
 from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.model import Model
 from fstmt.cascade.printing import PrintedAcceptor, Printer
@@ -86,18 +86,19 @@ class Composition:
             graph, accepted = intersect(lattices.graph, machine.get_scorer(self.model).fst, phrases)
             self._update(lattices.with_graph(graph, accepted), machine.name)
 
-    def _apply_to_characters(self, characters: CharacterAcceptor, name: str) -> None:
+    def _apply_to_characters(self, characters: CharacterAcceptor, name: str, hides_fixed_text: bool = False) -> None:
         lattices = self.lattices
-        acceptor = PrintedAcceptor(self.model.derive(Printer), lattices.list_spellings(self.model), characters)
+        words, spellings = lattices.moves.words, lattices.list_spellings(self.model)
+        if hides_fixed_text:
+            words, spellings = hide_fixed_text(words, lattices.moves.is_locked, spellings)
+        acceptor = PrintedAcceptor(self.model.derive(Printer), spellings, characters)
         starts = acceptor.number_starts(self._list_sources(lattices))
-        self._update(
-            lattices.with_product(compose_lazily(lattices.graph, lattices.moves.words, acceptor, starts)), name
-        )
+        self._update(lattices.with_product(compose_lazily(lattices.graph, words, acceptor, starts)), name)
 
     def _apply_vocabulary(self, entries: Collection[str]) -> None:
         lattices, vocabulary = self.lattices, get_vocabulary(self.model, entries)
         if vocabulary.acceptor:
-            self._apply_to_characters(vocabulary.acceptor, checks.VOCABULARY)
+            self._apply_to_characters(vocabulary.acceptor, checks.VOCABULARY, hides_fixed_text=True)
             return
         is_banned = (
             lattices.sum_over_words(~vocabulary.judge_words(lattices.new_words)) > 0

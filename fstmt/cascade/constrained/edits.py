@@ -9,6 +9,7 @@ import numpy as np
 from rapidfuzz.distance import Prefix
 
 from fstmt.cascade.batch import NO_ARC, OMITTED, Attribute, Batch, Forced
+from fstmt.cascade.constrained.paired_marks import CLOSES, INSIDE, OPENS, place_among_pairs
 from fstmt.cascade.faithful_units import list_own_units
 from fstmt.cascade.model import Model
 from fstmt.cascade.non_blank import has_word
@@ -22,6 +23,8 @@ from fstmt.fst.build import UnsortedGraph, untangle
 FEATURE = "constraint-edits"
 # Beyond the cost of translating them. A run of words costs less than as many apart, so that whole phrases go.
 RUN_COST, WORD_COST = 4.0, 1.0
+NEEDLESS_WORD_COST = 4.0  # in place of WORD_COST where a line need not be shorter, and only some words are at fault
+LONE_MARK_COST = 20.0  # for a bracket or a quote that goes without all that it holds
 INSERTION_COST, REPLACEMENT_COST = 20.0, 15.0
 _STEM, _ENDING = 4, 3  # two forms of a word share at least so many letters, and then have at most so many more
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -29,14 +32,15 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 Phrases = Sequence[Sequence[Sequence[str]]]  # for each input, the target tokens of each required phrase
 
 
-def allow_edits(model: Model, batch: Batch, may_omit: Bools, phrases: Phrases) -> Batch:
-    """The batch in which input i may lose words if `may_omit[i]`, and gain any of `phrases[i]`."""
+def allow_edits(model: Model, batch: Batch, word_costs: Floats, phrases: Phrases) -> Batch:
+    """The batch in which input i may gain any of `phrases[i]`, and lose words for `word_costs[i]`, if finite."""
     batch = batch.with_feature(FEATURE, np.zeros(len(batch.lattices.graph.label)), 1.0)
     ends_with_mark = _find_final_marks(batch)
     if any(phrases):
         batch = _allow_replacements(model, batch, phrases)
-    if may_omit.any():
-        batch = _allow_omissions(batch, may_omit, rate_words(model, encode_graph(model, batch).label).costs)
+    if np.isfinite(word_costs).any():
+        translating = rate_words(model, encode_graph(model, batch).label).costs
+        batch = _allow_omissions(batch, translating + word_costs[batch.lattices.graph.owners()])
     return _allow_insertions(batch, phrases, ends_with_mark) if any(phrases) else batch
 
 
@@ -47,17 +51,28 @@ def _find_final_marks(batch: Batch) -> Bools:
     return np.bincount(graph.owners()[arcs], is_mark, graph.size) > 0
 
 
-def _allow_omissions(batch: Batch, may_omit: Bools, word_costs: Floats) -> Batch:
-    """Add epsilons beside the words. Each state has a twin, which is inside a run of omitted words."""
-    graph, states = batch.lattices.graph, batch.lattices.graph.states
+def _allow_omissions(batch: Batch, word_costs: Floats) -> Batch:
+    """Add epsilons beside the words.
+
+    Each state has a twin that is inside a run of omitted words, and one that is between an omitted pair of marks.
+    """
+    graph, roles = batch.lattices.graph, place_among_pairs(batch)
     is_kept = batch.find_locked_arcs() | (LITERAL in batch.attributes and batch.attributes[LITERAL].rows != NO_ARC)
-    arcs = np.flatnonzero(may_omit[graph.owners()] & (graph.label != EPSILON) & ~is_kept)
-    source, target = graph.sources()[arcs], graph.next_state[arcs]
-    sources = np.concatenate([source, source, source + states, source + states])
-    targets, features = np.tile(np.append(target, target + states), 2), graph.features[np.tile(arcs, 4)]
-    features[:, -1] += np.repeat([RUN_COST, 0], 2 * len(arcs)) + WORD_COST + np.tile(word_costs[arcs], 4)
-    edited, added = _add_arcs(batch, 2 * states, sources, targets, np.full(len(sources), NO_ARC), features)
-    omitted = Attribute(batch, np.append(np.tile(arcs, 4), NO_ARC)[added])
+    free = np.flatnonzero(np.isfinite(word_costs) & (graph.label != EPSILON) & ~is_kept)
+    opening, inner, closing = (free[roles[free] == role] for role in (OPENS, INSIDE, CLOSES))
+    alone = word_costs + LONE_MARK_COST * ((roles == OPENS) | (roles == CLOSES))
+    plain, in_run, in_pair = graph.states * np.arange(3)
+    # Each part has the arcs that are passed over, the twins that they leave and reach, and their costs.
+    parts: list[tuple[Array | float, ...]] = [(inner, in_pair, in_pair, word_costs[inner])]
+    for twin, start_cost in (plain, RUN_COST), (in_run, 0.0):
+        parts += [(free, twin, reached, start_cost + alone[free]) for reached in (plain, in_run)]
+        parts += [(opening, twin, in_pair, start_cost), (closing, in_pair, twin, 0.0)]
+    columns = zip(*(np.broadcast_arrays(*part) for part in parts), strict=True)
+    arcs, left, reached, costs = map(np.concatenate, columns)
+    sources, targets, features = graph.sources()[arcs] + left, graph.next_state[arcs] + reached, graph.features[arcs]
+    features[:, -1] += costs
+    edited, added = _add_arcs(batch, 3 * graph.states, sources, targets, np.full(len(arcs), NO_ARC), features)
+    omitted = Attribute(batch, np.append(arcs, NO_ARC)[added])
     return replace(edited, attributes={**edited.attributes, OMITTED: omitted})
 
 

@@ -11,7 +11,7 @@ from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.constrained import checks
 from fstmt.cascade.constrained.composition import describe_kind
-from fstmt.cascade.constrained.edits import allow_edits
+from fstmt.cascade.constrained.edits import NEEDLESS_WORD_COST, WORD_COST, allow_edits
 from fstmt.cascade.constrained.exact import search_guide_exactly
 from fstmt.cascade.constrained.guide import Guide
 from fstmt.cascade.constrained.required import tokenise_required
@@ -66,7 +66,13 @@ def edit_for_constraints(model: Model, batch: Batch, constraints: Sequence[Const
     model_may_reject = bool(checks.list_word_filters(model) or list_composed_stages(model))
     may_omit = np.array([model_may_reject or each.restricts_words for each in constraints], np.bool_) & is_edited
     required = (each.require if edited else () for each, edited in zip(constraints, is_edited.tolist(), strict=True))
-    return allow_edits(model, batch, may_omit, [tokenise_required(model, phrases) for phrases in required])
+    word_costs = np.where([each.only_bans_words for each in constraints], NEEDLESS_WORD_COST, WORD_COST)
+    return allow_edits(
+        model,
+        batch,
+        np.where(may_omit, word_costs, np.inf),
+        [tokenise_required(model, phrases) for phrases in required],
+    )
 
 
 @dataclass(frozen=True)
@@ -89,12 +95,14 @@ class ConstrainedTranslator:
                 if isinstance(outcome, str):
                     done[line] = self._reject(plain[line], outcome)
                     continue
-                result, broken = self._check(self.assemble(line, outcome), wanted[line])
+                result, broken = self._check(self.assemble(line, list(map(_drop_stray_marks, outcome))), wanted[line])
+                if broken:  # a pattern may need those marks
+                    result, broken = self._check(self.assemble(line, outcome), wanted[line])
                 if broken and rounds_left and (tighter := _tighten(searched[line], wanted[line], result.text)):
                     waiting[line] = tighter
                 elif broken:
                     done[line] = self._reject(result, _explain_rejection(broken))
-                elif not has_word(result.text) and has_word(plain[line].text or self._get_source(line)):
+                elif not any(has_word(each.text) for each in outcome) and self._needs_word(line, plain[line]):
                     wordless[line], done[line] = wanted[line], result
                 else:
                     done[line] = result
@@ -102,8 +110,9 @@ class ConstrainedTranslator:
             done |= replace(self, model=self.model.derive(require_word)).translate(wordless, plain)
         return done
 
-    def _get_source(self, line: int) -> str:
-        return " ".join(self.batch.take(range(self.first_sentence[line], self.first_sentence[line + 1])).get_words())
+    def _needs_word(self, line: int, plain: Result) -> bool:
+        source = self.batch.take(range(self.first_sentence[line], self.first_sentence[line + 1])).get_words()
+        return any(map(has_word, source)) and bool(not plain.text or has_word(plain.text))
 
     def _check(self, result: Result, constraints: Constraints) -> tuple[Result, str]:
         """The result with only alternatives that meet the constraints as printed; and one that its own text breaks."""
@@ -170,6 +179,15 @@ class ConstrainedTranslator:
             reason = _explain_rejection(guide.rejections[line]) if line in guide.rejections else next(iter(reasons), "")
             outcomes.append(reason or own)
         return outcomes
+
+
+def _drop_stray_marks(sentence: Result) -> Result:
+    """A sentence whose words have all been left out does not keep its full stop."""
+    if has_word(sentence.text) or all(notice.kind != "omitted" for notice in sentence.warnings):
+        return sentence
+    return sentence.with_fixed_text("")._replace(
+        score=sentence.score, features=sentence.features, alternatives=sentence.alternatives, warnings=sentence.warnings
+    )
 
 
 def _explain_rejection(constraint: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fstmt.cascade.model import Model
 from fstmt.core.arrays import Bools
+from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.grammar.patterns import WordListAcceptor
 from fstmt.text.memo import memoise
@@ -52,8 +53,22 @@ class ClosedVocabulary:
         return np.array([self._allows_token(fold_token(token)) for token in tokens], np.bool_)
 
     def _allows_token(self, token: str) -> bool:
-        is_word = classify_token(token) in WORD_KINDS and any(map(str.isalpha, token))
+        is_word = classify_token(token) in WORD_KINDS and _has_letter(token)
         return not is_word or token in self._words or token.strip("'") in self._words
+
+
+def hide_fixed_text(words: Ragged, is_locked: Bools, spellings: Sequence[str]) -> tuple[Ragged, list[str]]:
+    """The rows of words with a number, which any vocabulary allows, for each placeholder and each locked word."""
+    used = np.unique(words.values).tolist()
+    codes = [
+        word for word in used if classify_token(spellings[word]) not in WORD_KINDS and _has_letter(spellings[word])
+    ]
+    is_fixed = is_locked[words.owners()] | np.isin(words.values, codes)
+    return words._replace(values=np.where(is_fixed, np.int32(len(spellings)), words.values)), [*spellings, "0"]
+
+
+def _has_letter(token: str) -> bool:
+    return any(map(str.isalpha, token))
 
 
 def fold_token(text: str) -> str:
