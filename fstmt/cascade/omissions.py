@@ -19,6 +19,7 @@ from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.paths import best_paths
 from fstmt.models.units import COPY, UNIT_WEIGHTS
+from fstmt.text.token_positions import locate_characters
 
 _USUALLY_DROPPED = 20  # times in the corpus
 
@@ -62,24 +63,36 @@ def report_omissions(search: Search, chosen: Ragged | None) -> Iterator[tuple[in
     links, reads = find_word_sources(search), found.inputs.take(steps.values)
     is_on_path = np.bincount(steps.values, minlength=found.words.size)[found.words.owners()] > 0
     is_linked = np.bincount(links.take(is_on_path).values, minlength=len(search.source.graph.label)) > 0
-    arcs, owners = reads.values, steps.owners()[reads.owners()]
+    arcs, firsts = np.unique(reads.values, return_index=True)  # `chosen` has a step once for each of its words
+    owners = steps.owners()[reads.owners()[firsts]]
     nulled = ~is_linked[arcs] & rate_words(search.model, search.source.graph.label[arcs]).is_expected
     lost = [(owners[nulled], batch, arcs[nulled])]
     if omitted := batch.attributes.get(OMITTED):
         left_out = omitted.rows[arcs] != NO_ARC
         lost.append((owners[left_out], omitted.table, omitted.rows[arcs[left_out]]))
     for owner, runs in groupby(_list_runs(lost), itemgetter(0)):
-        if quoted := ", ".join(f"“{text}”" for _, text in runs if has_word(text)):
+        texts = (_write_run(search.model, batch.lines[owner], start, words) for _, start, words in runs)
+        if quoted := ", ".join(f"“{text}”" for text in texts if has_word(text)):
             yield owner, Notice("omitted", f"to meet the constraints, it leaves out {quoted}")
 
 
-def _list_runs(lost: list[tuple[Array, Batch, Array]]) -> Iterator[tuple[int, str]]:
-    """Each run of neighbouring words with its input's index, in order. `lost` has inputs, a batch and its arcs."""
+def _list_runs(lost: list[tuple[Array, Batch, Array]]) -> Iterator[tuple[int, int, list[str]]]:
+    """Each run of neighbouring words, in order, after its input and position. `lost` has inputs, a batch and arcs."""
     owners = np.concatenate([owners for owners, _, _ in lost]).astype(np.int64)
     places = np.concatenate([batch.attributes[START].to_array(0)[arcs] for _, batch, arcs in lost])
     keys = owners << 32 | places
     order = np.argsort(keys, kind="stable")
     words = np.array([word for _, batch, arcs in lost for word in batch.get_words(arcs)], object)[order].tolist()
     starts = np.flatnonzero(np.diff(keys[order], prepend=-2) > 1)
-    texts = (" ".join(words[start:end]) for start, end in pairwise([*starts.tolist(), len(words)]))
-    return zip(owners[order[starts]].tolist(), texts, strict=True)
+    runs = (words[start:end] for start, end in pairwise([*starts.tolist(), len(words)]))
+    return zip(owners[order[starts]].tolist(), places[order[starts]].tolist(), runs, strict=True)
+
+
+def _write_run(model: Model, line: str | None, start: int, words: list[str]) -> str:
+    """Source tokens from position `start` on. Marks and letters are spaced as they are in the line, if it has them."""
+    if line and len(words) > 1 and (model.text.letters or not "".join(words).isalpha()):
+        tokens = model.text.source_tokens(line)
+        if tokens[start : start + len(words)] == words:
+            places = locate_characters(tokens, line)
+            return line[places[start].start : places[start + len(words) - 1].stop]
+    return " ".join(words)

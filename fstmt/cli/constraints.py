@@ -52,7 +52,9 @@ def read_line_constraints(path: Path, shared: "Constraints", encoding: str) -> l
             given = json.loads(line) if line.strip() else {}
             if not isinstance(given, dict) or not given.keys() <= set(keys):
                 raise FstmtError(f"a line is blank, or an object with some of the keys {', '.join(keys)}")
+            # pandas writes null for an empty cell, and then 30.0 for the column's other limits.
             given = {key: value for key, value in given.items() if value is not None}
+            given |= {key: int(each) for key, each in given.items() if isinstance(each, float) and each.is_integer()}
             own = replace(shared, **given)
             found.append(replace(own, require=[*shared.require, *own.require], forbid=[*shared.forbid, *own.forbid]))
         except (json.JSONDecodeError, RecursionError) as error:

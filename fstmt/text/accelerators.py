@@ -4,7 +4,7 @@ The mark is no part of the language. It is taken out before a line is tokenised,
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -85,6 +85,13 @@ class Accelerators:
         words = [(word.start(), self.usual_keys.get(word[0].lower())) for word in _WORD.finditer(text)]
         usual = (start + key for start, key in words if key is not None)
         return next(usual, words[0][0] if words else None)
+
+
+def locate_accelerators(line: str) -> Iterator[int]:
+    """The offsets of the characters that may belong to an accelerator in a translation, rather than to its words."""
+    if _has_mark(line):
+        yield from (found.start("mark") for found in _INLINE.finditer(line))
+        yield from (offset for found in _APPENDED.finditer(line) for offset in range(*found.span()))
 
 
 def _has_mark(line: str) -> bool:

@@ -53,6 +53,11 @@ def translate_messages(
     return list(map(Message.read_translation, lines, translate(list(lines))))
 
 
+def locate_stand_ins(text: str) -> list[int]:
+    """The offsets of the characters that may stand for a document's codes."""
+    return [found.start() for found in _STAND_IN.finditer(text)]
+
+
 def parse_line(line: str) -> Iterator[Piece]:
     """Split a line or a Message into text and codes. Joined, they are the line."""
     formats, known = frozenset[str](), dict(find_choice_syntax(line)) if "{" in line else {}

@@ -52,3 +52,9 @@ def test_a_vocabulary_allows_placeholders_and_terms_in_text_without_spaces():
     system = fstmt.train(pairs=pairs * 10, threads=1, settings={"tune.iterations": 0})
     system, lines = system.with_glossary({"the window": "视窗"}), ["Open %s", "Open {name}", "Open the window"]
     assert system.translate(lines, constraints=Constraints(vocabulary=["打开"])) == system.translate(lines)
+
+
+def test_a_warning_quotes_each_word_once_and_as_it_was_typed(demo_system):
+    options = fstmt.Options(alignments=True, constraints=Constraints(max_chars=30))
+    result = demo_system.run("The dog (the white cat) sleeps in the kitchen.", options)
+    assert [each.message for each in result.warnings] == ["to meet the constraints, it leaves out “(the white cat)”"]

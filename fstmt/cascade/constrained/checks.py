@@ -17,6 +17,7 @@ from fstmt.core.vocab import Vocab
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.patterns import compile_pattern
 from fstmt.ngram.score import score_sentences
+from fstmt.text.visible import VisibleText, hide_markup
 
 
 def check_line(model: Model, constraints: Constraints, text: str, trust_vocabulary: bool = False) -> tuple[str, str]:
@@ -24,20 +25,31 @@ def check_line(model: Model, constraints: Constraints, text: str, trust_vocabula
 
     Printed text does not show which words are fixed terms, so a search that kept to the vocabulary is trusted.
     """
-    text, missing = retype_phrases(text, constraints.require)
+    visible = _hide_markup(model, constraints, text)
+    read, missing = retype_phrases(visible.text if visible else text, constraints.require)
+    text = visible.with_case_of(read) if visible else read
     if missing:
         return text, describe_required(missing[0])
     if constraints.max_chars and len(text) > constraints.max_chars:
         return text, CHARACTER_LIMIT
     if constraints.max_words and len(text.split()) > constraints.max_words:
         return text, WORD_LIMIT
-    if constraints.forbid and compile_phrases(tuple(constraints.forbid)).search(text):
+    if constraints.forbid and compile_phrases(tuple(constraints.forbid)).search(read):
         return text, FORBIDDEN
     if constraints.regex is not None and not compile_pattern(constraints.regex).accepts(text):
         return text, PATTERN
     if constraints.vocabulary is None or trust_vocabulary:
         return text, ""
-    return text, "" if get_vocabulary(model, constraints.vocabulary).allows(text) else VOCABULARY
+    return text, "" if get_vocabulary(model, constraints.vocabulary).allows(read) else VOCABULARY
+
+
+def _hide_markup(model: Model, constraints: Constraints, text: str) -> VisibleText | None:
+    """Words are sought in what the reader sees, unless a phrase such as `file_name` itself seems to have markup."""
+    phrases = *constraints.require, *constraints.forbid
+    visible = hide_markup(model.text, text) if phrases or constraints.vocabulary is not None else None
+    if visible and any(phrase.lower() in text.lower() and hide_markup(model.text, phrase) for phrase in phrases):
+        return None
+    return visible
 
 
 CHARACTER_LIMIT, WORD_LIMIT = "the limit on characters", "the limit on words"
