@@ -51,6 +51,12 @@ class Constraints:
         return bool(self.require) or self.restricts_words
 
     @property
+    def count(self) -> int:
+        """How many separate conditions there are."""
+        others = self.forbid or None, self.max_chars, self.max_words, self.vocabulary, self.regex
+        return len(self.require) + sum(each is not None for each in others)
+
+    @property
     def restricts_words(self) -> bool:
         """Whether leaving a word out might help to meet them."""
         return bool(self.forbid) or self.has_length_limit or self.vocabulary is not None or self.regex is not None

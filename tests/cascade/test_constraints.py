@@ -90,12 +90,12 @@ def test_a_required_phrase_keeps_its_capitals_and_spacing_and_takes_the_place_of
 
 
 def test_a_line_that_cannot_comply_is_blank_and_named_and_the_others_are_translated(cli, demo_model, tmp_path):
-    rows = [{"max_chars": 20}, {"require": "un pájaro muy pequeño", "max_words": 3}, {}]
+    rows = [{"max_chars": 20.0}, {"require": "un pájaro muy pequeño", "max_words": 3}, {}]
     (tmp_path / "each.jsonl").write_text("\n".join(map(json.dumps, rows)) + "\n")
     done = cli("translate", demo_model, "--constraints", tmp_path / "each.jsonl", stdin=f"{LINE}\n" * 3, fails=True)
     first, second, third = done.stdout.splitlines()
     assert (0 < len(first) <= 20, second, third) == (True, "", "El perro blanco duerme en la cocina.")
-    assert "line 2: the limit on words rejects every translation" in done.stderr
+    assert "line 2: the limit on words rejects every translation that the other constraints allow" in done.stderr
 
 
 def test_lists_of_constraints_follow_their_lines_across_blocks(demo_system):

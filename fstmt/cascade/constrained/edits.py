@@ -61,7 +61,7 @@ def _allow_omissions(batch: Batch, word_costs: Floats) -> Batch:
     free = np.flatnonzero(np.isfinite(word_costs) & (graph.label != EPSILON) & ~is_kept)
     opening, inner, closing = (free[roles[free] == role] for role in (OPENS, INSIDE, CLOSES))
     alone = word_costs + LONE_MARK_COST * ((roles == OPENS) | (roles == CLOSES))
-    plain, in_run, in_pair = graph.states * np.arange(3)
+    plain, in_run, in_pair = 0, graph.states, 2 * graph.states
     # Each part has the arcs that are passed over, the twins that they leave and reach, and their costs.
     parts: list[tuple[Array | float, ...]] = [(inner, in_pair, in_pair, word_costs[inner])]
     for twin, start_cost in (plain, RUN_COST), (in_run, 0.0):

@@ -176,8 +176,10 @@ class ConstrainedTranslator:
         for line, (first, end) in enumerate(pairwise(first_sentence.tolist())):
             own = results[first:end]
             reasons = [notice.message for each in own for notice in each.warnings if notice.kind == "rejected"]
-            reason = _explain_rejection(guide.rejections[line]) if line in guide.rejections else next(iter(reasons), "")
-            outcomes.append(reason or own)
+            if line in guide.rejections:
+                is_alone = constraints[line].count + len(checks.list_word_filters(self.model)) <= 1
+                reasons = [_explain_rejection(guide.rejections[line], is_alone)]
+            outcomes.append(reasons[0] if reasons else own)
         return outcomes
 
 
@@ -190,8 +192,9 @@ def _drop_stray_marks(sentence: Result) -> Result:
     )
 
 
-def _explain_rejection(constraint: str) -> str:
-    return f"{constraint} rejects every translation, so it is left blank"
+def _explain_rejection(constraint: str, is_alone: bool = True) -> str:
+    translations = "every translation" if is_alone else "every translation that the other constraints allow"
+    return f"{constraint} rejects {translations}, so it is left blank"
 
 
 def _tighten(searched: Constraints, wanted: Constraints, text: str) -> Constraints | None:
