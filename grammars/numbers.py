@@ -11,6 +11,7 @@ from _common import DIGIT, costing, in_any_case, table
 from fstmt.grammar.numerals import LANGUAGES, NUMERALS, PAIRS
 
 PLACE, PHRASES = "units", True
+NUMBERS = True
 
 # Between thousands, and before decimals. The French gap is a no-break space, which keeps the number one word.
 MARKS = {"en": (",", "."), "es": (".", ","), "fr": ("\u202f", ","), "de": (".", ",")}

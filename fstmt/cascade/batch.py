@@ -38,6 +38,7 @@ class Forced(NamedTuple):
     source: str
     target: Sequence[str]
     is_locked: bool = False  # if so, no target stage may rewrite it, and no constraint may have it left out
+    is_number: bool = False
 
 
 class Earlier(NamedTuple):

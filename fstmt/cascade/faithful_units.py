@@ -30,18 +30,20 @@ class Faithfulness(NamedTuple):
     is_guarded: Bools  # whether all the units left keep the word as it is
     must_be_copied: Bools  # whether the word has lost all its own units
     may_be_spelled: Bools  # whether it is a number that some units write in words
+    may_precede_count: Bools  # whether the corpus has a phrase in which such a number follows the word
 
 
 def find_faithful_units(model: Model) -> Faithfulness:
     """Get it through `Model.derive`. Nothing is banned in a model that does not protect."""
     units, nothing = model.units, np.zeros(len(model.source_vocab), np.bool_)
     if not model.text.protects:
-        return Faithfulness(np.zeros(0, np.int64), np.inf, nothing, nothing, nothing)
+        return Faithfulness(np.zeros(0, np.int64), np.inf, nothing, nothing, nothing, nothing)
     signatures = {"": 0}
     source, target = (_number_signatures(vocab, signatures) for vocab in (model.source_vocab, model.target_vocab))
     if model.parser:
         # Its units are runs of target words, with no source side to compare them with.
-        return Faithfulness(_find_rows_with(units.words, target > 0), _LAST_RESORT, nothing, source > 0, nothing)
+        banned = _find_rows_with(units.words, target > 0)
+        return Faithfulness(banned, _LAST_RESORT, nothing, source > 0, nothing, nothing)
     has_signature = np.zeros(model.tuples.size, np.bool_)
     for side, numbers in zip(model.tuples, (source, target), strict=True):
         has_signature[_find_rows_with(side, numbers > 0)] = True
@@ -65,7 +67,9 @@ def find_faithful_units(model: Model) -> Faithfulness:
     is_guarded = nothing.copy()
     is_guarded[model.source_vocab.lookup(text for text in signatures if text and not is_quantity(text))] = True
     is_guarded[:FIRST_WORD] = False
-    return Faithfulness(banned, np.inf, is_guarded, must_be_copied & units.translatable, may_be_spelled)
+    precedes = nothing.copy()
+    precedes[phrases.values[:-1][may_be_spelled[phrases.values[1:]] & (np.diff(phrases.owners()) == 0)]] = True
+    return Faithfulness(banned, np.inf, is_guarded, must_be_copied & units.translatable, may_be_spelled, precedes)
 
 
 def list_own_translations(model: Model, word: str) -> set[str]:

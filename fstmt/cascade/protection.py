@@ -12,8 +12,10 @@ import numpy as np
 
 from fstmt.cascade.batch import DECODER_LABEL, END, FORCED, NO_ARC, START, Attribute, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.enclosures import ENCLOSURE_STAGES
 from fstmt.cascade.faithful_units import find_faithful_units
 from fstmt.cascade.model import Model, Position
+from fstmt.cascade.stand_ins import find_typical_number
 from fstmt.core.arrays import Ints
 from fstmt.core.vocab import UNKNOWN
 from fstmt.fst.paths import forward_costs
@@ -32,7 +34,8 @@ _REWRITING = (Position.SOURCE, Position.CONSTRAINT, Position.TARGET)
 
 def list_source_stages(model: Model) -> list[SourceStage]:
     """The model's source stages, with those of protection among them. Each is the first at its position."""
-    stages = [_LITERALS, *([_NUMBERS] if model.text.protects else []), _ORDER, *model.select(SourceStage)]
+    protecting = [_NUMBERS, *ENCLOSURE_STAGES] if model.text.protects else []
+    stages = [_LITERALS, _ORDER, *protecting, *model.select(SourceStage)]
     return sorted(stages, key=lambda stage: stage.position)
 
 
@@ -53,8 +56,7 @@ def read_as_known_words(batch: Batch, model: Model, labels: Ints) -> Ints:
 
 def _find_typical_words(model: Model) -> tuple[int, int, int]:
     """The model's ids for a placeholder that counts, for any other, and for a number; or else UNKNOWN."""
-    ids = model.source_vocab.ids
-    number = next((ids[word] for word in model.source_vocab.words if word.isdecimal() and int(word[:9]) > 1), UNKNOWN)
+    ids, number = model.source_vocab.ids, model.derive(find_typical_number)
     return ids.get("%d", number), ids.get("%s", UNKNOWN), number
 
 
@@ -114,7 +116,7 @@ class _CopyNumbers(SourceStage):
 
     def _find_spans(self, batch: Batch, model: Model) -> Iterator[Span]:
         graph, vocab = batch.lattices.graph, batch.lattices.vocab
-        may_be_spelled = model.derive(find_faithful_units).may_be_spelled
+        faithfulness, ids = model.derive(find_faithful_units), model.source_vocab.ids
         is_number = np.isin(graph.label, vocab.lookup(filter(has_digit, vocab.words)))
         for index in np.unique(graph.owners()[is_number]).tolist():
             line = batch.lines[index] or ""
@@ -123,7 +125,9 @@ class _CopyNumbers(SourceStage):
             starts, ends = [place.start for place in places], [place.stop for place in places]
             for start, end, counts_things in find_quantities(line.blanked if isinstance(line, Sentence) else line):
                 first, stop = bisect_right(ends, start), bisect_left(starts, end)
-                is_spelled = stop - first == 1 and may_be_spelled[model.source_vocab.ids.get(tokens[first], 0)]
+                is_spelled = stop - first == 1 and faithfulness.may_be_spelled[ids.get(tokens[first], 0)]
+                if first and tokens[first - 1].isalpha():  # the number may be that word's label, as in "room 3"
+                    counts_things &= bool(faithfulness.may_precede_count[ids.get(tokens[first - 1], 0)])
                 is_alone = len(tokens) == 1 and line.isdecimal()  # the model would add words to it
                 is_copied = stop - first > 1 or is_alone or (is_spelled and not counts_things)
                 if is_copied and finder.respelled.isdisjoint(range(first, stop)):

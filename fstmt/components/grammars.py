@@ -11,6 +11,7 @@ from fstmt.cascade.contracts import SourceStage, TargetTransducer, UnitSource
 from fstmt.cascade.model import Component, Feature, Model
 from fstmt.cascade.printing import tokenise_term
 from fstmt.cascade.results import Notice
+from fstmt.cascade.stand_ins import mark_numbers
 from fstmt.components.target_rewriting import compose_sentences, find_repeats, get_locks, keep_locks
 from fstmt.components.typed_phrases import find_typed_phrases
 from fstmt.components.written_rules import RespeltRules, find_printed_literal
@@ -99,7 +100,8 @@ class UnitGrammar(GrammarComponent, UnitSource):
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         batch = batch.without_epsilons()
-        return batch.translate_spans(self._find_spans(batch, model), self.grammar.hard, self.get_weights(model))
+        translated = batch.translate_spans(self._find_spans(batch, model), self.grammar.hard, self.get_weights(model))
+        return mark_numbers(batch, translated) if self.grammar.numbers else translated
 
 
 class TargetGrammar(GrammarComponent, TargetTransducer):

@@ -60,6 +60,7 @@ def read_att(path: FilePath, encoding: str = "utf-8") -> list[AttTransducer]:
 def _split_fields(line: str) -> list[str]:
     """A label may be a space, but only between tabs. A line without such a label may be spaced in any way."""
     fields = line.rstrip("\t").split("\t")
+    fields[-1] = fields[-1].rstrip(" ") or " "
     return fields if len(fields) > 2 and all(map(_STATE, fields[:2])) and all(fields) else split_tokens(line)
 
 

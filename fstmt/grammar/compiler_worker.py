@@ -25,7 +25,7 @@ from fstmt.grammar.tables import read_rewrites
 from fstmt.grammar.transducer import Tokens
 
 MAX_BYTES = 4 << 30
-_DECLARATIONS = ("place", "phrases", "hard", "tokens")
+_DECLARATIONS = ("place", "phrases", "hard", "tokens", "numbers")
 _run_once = cache(runpy.run_path)
 
 
@@ -66,6 +66,7 @@ def _compile_variant(path: Path, variant: str, tokens: str, encoding: str, categ
         bool(settings.phrases),
         hard,
         category=members,
+        numbers=bool(settings.numbers),
     )
 
 

@@ -37,6 +37,7 @@ class Grammar:
     weight: float = 1.0
     category: Transducer | None = None  # accepts the words that n-gram models read as one
     stand_in: int = 0  # the target word that stands for the category, or 0 if training saw none of it
+    numbers: bool = False  # whether its phrases are numbers, and so take a number's place in the word order
 
     @staticmethod
     def of(source: "str | Path | Grammar | Any", **options: Any) -> "Grammar":
@@ -131,7 +132,7 @@ def _apply_settings(grammar: Grammar, settings: GrammarSettings) -> Grammar:
 
     A grammar placed among the units always rewrites phrases, and is soft unless it is declared or set to be hard.
     """
-    overrides = {key: asdict(settings)[key] for key in ("place", "phrases", "hard", "weight")}
+    overrides = {key: asdict(settings)[key] for key in ("place", "phrases", "hard", "weight", "numbers")}
     if settings.place == "units" and grammar.place is None and settings.hard is None:
         overrides["hard"] = False
     grammar = replace(grammar, **{key: value for key, value in overrides.items() if value is not None})

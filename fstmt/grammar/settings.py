@@ -18,6 +18,7 @@ class GrammarSettings:
     phrases: bool | None = None
     weight: float | None = None
     tokens: Literal["byte", "utf8", "word"] | None = None
+    numbers: bool | None = None
     category: bool = False
     seconds: Annotated[float, Gt(0)] = 60.0  # for compiling
 

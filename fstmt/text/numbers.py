@@ -9,6 +9,7 @@ from typing import NamedTuple
 import regex
 
 MOST_SPELLED = 12  # a larger number is never written in words
+BRACKETS = dict.fromkeys("([（［", 1) | dict.fromkeys(")]）］", -1)  # with what each adds to the depth
 
 has_digit = re.compile(r"\d").search
 _is_syntax = re.compile(r"[%{}<>\\|]|^[$@#&]\w").search
@@ -26,9 +27,14 @@ class Quantity(NamedTuple):
 
 
 def compute_signature(token: str) -> str:
-    """What a token's translation must have too: all of a placeholder or an address, the digits of a number, or ""."""
+    """What a token's translation must have too: all of a placeholder or an address, the digits of a number, or "".
+
+    A bracket counts too, in either width, or a translation could lose one of a pair.
+    """
     if token.isalpha():
         return ""
+    if token in BRACKETS:
+        return unicodedata.normalize("NFKC", token)
     if _is_syntax(token) or _is_currency(token) or _is_address(token):
         return token
     runs = re.findall(r"\d+", _THOUSANDS_MARK.sub("", token))
@@ -56,7 +62,8 @@ def _compile_quantity() -> regex.Pattern[str]:
     return regex.compile(
         rf"""
         (?P<label> (?<= \S \s \p{{Lu}} \w* \.? \s | \A \p{{Lu}}{{3}} \s ) )?
-        (?: (?<![\w)]) [-+−±~\#§] )? (?: \p{{Sc}} \s? -? | \( (?= \d++ \) \s? \d ) | (?<! [A-Za-z\d] [-.,:/]? ) )
+        (?: (?<![\w)]) [-+−±~\#§] )?
+        (?: (?: \b [A-Z]{{1,2}} (?=\$) )? \p{{Sc}} \s? -? | \( (?= \d++ \) \s? \d ) | (?<! [A-Za-z\d] [-.,:/]? ) )
         \d++ (?: (?: [.,'’\s] | \s? [x×*/+=:–−-] \s? | \s? \( (?= \d++ \) ) | \) \s? ) \d++ )*+
         (?: \s? (?: \p{{Sc}} (?!\s?\d) | ° [CF]?\b | ° | (?<! [.,] \d+ \s? ) [%‰] ) )?
         (?(label) | (?P<counted> (?= \s (?! {_CURRENCY_WORD} ) [\p{{Ll}}\p{{Lo}}] \p{{L}}{{2}} ) )? )

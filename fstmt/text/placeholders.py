@@ -53,7 +53,7 @@ _NAMED_PERCENT = rf"""
 """
 # Unless a flag says otherwise, the sign in "50% of" and "100%sure" is a plain one.
 _LIKELY_PERCENT = rf"""
-    (?<!\d) % {_CONVERSION} | % (?= [\d.]*+ l{{0,2}} [sdufx] \b ) {_CONVERSION}
+    (?<!\d) % {_CONVERSION} | % (?= [\d.]*+ l{{0,2}} [sdufxXo] \b ) {_CONVERSION}
   | (?<! \d\s? ) %\ [\d.]*+ [df] (?![\w'’])
 """
 _SEGMENT = r"[\w.~+@%*$=-]++"
@@ -92,6 +92,7 @@ _PROGRAM_TEXT = r"""
         \( (?: (?! (?: [_&]? [A-Za-z]{1,2} | ies | ren | innen ) \) (?<! [_.:>] \w+ \( \w+ \) ) ) [\ -'*-~]{0,80}+ ) \)
       | (?: (?: :: | -> ) \w++ )++ | (?<=\w\w) = (?: [\w/-]++ (?: \.\w++ )*+ | "[^"]*+" )
       | (?<= _\w+_\w+ | \b[A-Z\d]{2,}_[A-Z\d_]{2,} ) (?! \w | [./]\w ) )
+  | \[\[ [\w.-]++ \]\] | (?<=[(\[]) [A-Za-z] (?: / [A-Za-z] )++ (?=[)\]])
   | \( (?i: c | r | tm ) \) | [\d\#*] \ufe0f? \u20e3
 """
 # Two spaces are often a slip or the end of a sentence, so they separate columns only after an option such as `-q,`.
@@ -103,12 +104,24 @@ _BOUNDARY = r"""
   | \A \s*+ \d \ufe0f? \u20e3 | <[!?] [A-Za-z] [^<>]*+ >
 """
 _TAG = r"""</? (?P<name> [A-Za-z] [\w:.-]*+ | \d++ (?= /?> ) ) (?: = \s*+ (?: "[^"<]*+" | '[^'<]*+' ) | [^<>] )*+ >"""
+_EMPHASISED = r"[^\s*./,)] .{0,300}?"
+_LINK_TARGET = r"""\( (?: [^()\s]++ | \( [^()\s]*+ \) )++ (?: \ "[^"]*+" )? \)"""
+# Markdown's emphasis and links, and BBCode. Each mark counts only if its partner is near, so 2*3 and a[i] are text.
+_LIGHT_MARKUP = rf"""
+    (?<![\w*/\\]) (?P<opening> (?P<name> \*{{1,3}}+ ) ) (?= {_EMPHASISED} (?<![\s*]) (?P=name) (?! [\w*] | \.\w ) )
+  | (?<![\s*]) (?P<closing> (?P<name> \*{{1,3}}+ ) ) (?! [\w*] | \.\w )
+    (?<= (?<![\w*/\\]) (?P=name) {_EMPHASISED} (?P=name) )
+  | (?<![\w\]]) (?P<opening> !? \[ ) (?= [^\[\]]{{1,300}}+ \] {_LINK_TARGET} )
+  | (?=\]\() (?<= (?<![\w\]]) \[ [^\[\]]{{1,300}} ) (?P<closing> \] {_LINK_TARGET} )
+  | (?P<opening> \[ (?P<name> [a-z]++ ) (?: = [^\[\]]++ )? \] ) (?= .{{0,300}}? \[/ (?P=name) \] )
+  | (?P<closing> \[/ (?P<name> [a-z]++ ) \] )
+"""
 _BLOCK_TAGS = re.compile(r"p|div|li|[uod]l|d[dt]|h[1-6r]|t[dhr]|table|thead|tbody|blockquote|section|body|html|title")
 _SENTENCE_GOES_ON = regex.compile(r"(?<![.!?:]\s?<[^<>]*>)\s?\p{Ll}")
 
 # Every code holds a match of this or one of the strings in `may_have_codes`. It is far quicker than the full rules.
 _HINT = re.compile(
-    r"[-%{}<$&@#\\/`|=~\a\x1b\t\n\r\u20e3_:.(]"
+    r"[-%{}<$&@#\\/`|=~*[\a\x1b\t\n\r\u20e3_:.(]"
     r"(?:(?<![-:.(])|(?<=[.:])[\w:]|(?<=\()(?:\)|[cCrRtT][mM]?\))|(?<=\w\()|(?<=[wW]{3}\.)|(?<=-)(?:>|(?<!\w-)\S))"
 ).search
 
@@ -135,7 +148,8 @@ def _compile(formats: Formats) -> regex.Pattern[str]:
         positional.append(r"~ [\d,@:]*+ \S")
     return regex.compile(
         rf"""
-        (?P<BOUNDARY> {_BOUNDARY} ) | (?P<path> {_PATH_FROM_VARIABLE} ) | (?P<NAMED> {"|".join(named)} )
+        (?P<BOUNDARY> {_BOUNDARY} ) | {_LIGHT_MARKUP}
+      | (?P<path> {_PATH_FROM_VARIABLE} ) | (?P<NAMED> {"|".join(named)} )
       | (?P<POSITIONAL> {"|".join(positional)} | \{{ (?: [:!] [^{{}}]*+ )? \}} )
       | (?P<NAMED> [%$\#]? {BRACES} | [{{}}] | {_PROGRAM_TEXT} | (?<!\w) (?: {ADDRESS_PATTERN} ) )
       | (?P<path> {_PATH} | {_DOTTED_NAME} ) | (?P<tag> {_TAG} ) | (?P<signal> \x1b \[ [\d;]*+ [A-Za-z] | \a )
@@ -171,6 +185,8 @@ def _read_code(found: regex.Match[str]) -> Code:
         text = text.rstrip(".?") if text[-2:] != ".." else text
     if found["signal"]:
         return Code(text, Kind.POINT)
+    if found["opening"] or found["closing"]:
+        return Code(text, Kind.OPENING if found["opening"] else Kind.CLOSING, f"[{found['name'] or ''}]")
     if not found["tag"]:
         is_ordered = found["POSITIONAL"] or ((found["path"] or text[0] not in "%{") and is_positional(text))
         return Code(text, Kind.BOUNDARY if found["BOUNDARY"] else Kind.POSITIONAL if is_ordered else Kind.NAMED)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypeVar
 
 from fstmt.text.apostrophes import count_curly_apostrophes, find_apostrophe
@@ -10,10 +10,12 @@ from fstmt.text.casing import CLAUSE_MARKS
 from fstmt.text.language import Language
 from fstmt.text.source_line import MIN_CAPITAL_SHARE, SourceLine
 from fstmt.text.spacing import KindPair, classify_tokens
-from fstmt.text.tokens import CASED_KINDS, WORD, WORD_KINDS
+from fstmt.text.tokens import CASED_KINDS, UNSPACED, WORD, WORD_KINDS
 
 Key = TypeVar("Key")
 _COMMON_FORMS = 200
+# These join two words, as in `H&M` and `and/or`, or stand between them. Only the line can tell which.
+_OPERATORS = frozenset([*"&/+=*<>~^×→", "--"])
 
 
 class Restorer:
@@ -30,6 +32,7 @@ class Restorer:
             for pair in target.spacing.variable
             if (general := _generalise_pair(pair)) in variable
         }
+        self._variable_marks = set(chain.from_iterable(self._spaced_as_typed)) - WORD_KINDS
 
     def restore(self, tokens: Sequence[str], source: SourceLine) -> str:
         """Write the tokens as text. Only their case, their apostrophes and the spaces between them are chosen."""
@@ -100,13 +103,16 @@ class Restorer:
             gaps = [seen[left][right] for left, right in pairwise(kinds)]
         except KeyError:
             gaps = [spacing.choose_gap(left, right, source.mark_spacing) for left, right in pairwise(kinds)]
-        if self._spaced_as_typed and not self._spaced_as_typed.keys().isdisjoint(pairwise(kinds)):
+        if not self._variable_marks.isdisjoint(kinds):
             for position, pair in enumerate(pairwise(kinds)):
                 if (general := self._spaced_as_typed.get(pair)) and general in source.mark_spacing:
                     gaps[position] = "" if source.mark_spacing[general] else spacing.choose_space(*pair)
-        if shared := set(pairwise(source.truecased)).intersection(pairwise(tokens)):
+        copied = list(filter(set(tokens).__contains__, source.truecased))  # most lines share only their full stop
+        if len(copied) > 1 and (shared := set(pairwise(source.truecased)).intersection(pairwise(tokens))):
             for position, origin in _match_copies(pairwise(tokens), pairwise(source.truecased), shared):
                 self._copy_gap(gaps, kinds, position, source, origin)
+        if not _OPERATORS.isdisjoint(tokens):
+            _free_operators(gaps, kinds, source)
         if "%" in kinds and not source.mark_spacing.get(("%", WORD)):  # before a letter, it would make a placeholder
             gaps = [gap or " " * (pair == ("%", WORD)) for gap, pair in zip(gaps, pairwise(kinds), strict=True)]
         return gaps
@@ -129,6 +135,15 @@ class Restorer:
                 gaps[position - 1] = " "
             if kinds[position + 2 : position + 3] == [WORD] and all(source.gaps[origin + 2 : origin + 3]):
                 gaps[position + 1] = " "
+
+
+def _free_operators(gaps: list[str], kinds: list[str], source: SourceLine) -> None:
+    """Part words from each operator that the line has only between spaces."""
+    typed = list(zip(source.tokens, source.gaps, [*source.gaps[1:], " "], strict=False))
+    free = _OPERATORS.intersection(source.tokens) - {token for token, before, after in typed if not (before and after)}
+    for position, pair in enumerate(pairwise(kinds)):
+        if not free.isdisjoint(pair) and any(kind != UNSPACED and any(map(str.isalnum, kind)) for kind in pair):
+            gaps[position] = gaps[position] or " "
 
 
 def _is_mostly_caseless(ranked_forms: list[str]) -> bool:

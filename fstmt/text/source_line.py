@@ -48,8 +48,11 @@ class SourceLine:
         casing = self.language.casing
         if not self.starts or casing.capital_share < MIN_CAPITAL_SHARE:
             return default, default
-        first, *later = [casing.letter_case.is_capitalised(self.tokens[start]) for start in self.starts]
+        first = casing.letter_case.is_capitalised(self.tokens[self.starts[0]])
         first = default if first is None else first
+        if len(self.starts) == 1:
+            return first, first
+        later = [casing.letter_case.is_capitalised(self.tokens[start]) for start in self.starts[1:]]
         return first, True in later or (first and False not in later)
 
     def find_capitalising_marks(self) -> set[str]:

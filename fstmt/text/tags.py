@@ -76,7 +76,7 @@ def match_tags(pieces: list[Piece]) -> list[Piece]:
                 kinds[opening] = Kind.BOUNDARY
                 open_counts[name] -= 1
             open_counts[name] -= 1
-            stays = len(stack) >= MAX_DEPTH or (opening in ordered and len(ordered) > 1)
+            stays = len(stack) >= MAX_DEPTH or (not ordered.isdisjoint((opening, place)) and len(ordered) > 1)
             kinds[opening], kinds[place] = (Kind.BOUNDARY,) * 2 if stays else (Kind.OPENING, Kind.CLOSING)
         elif code.kind is Kind.OPENING and not _INLINE_TAG.match(code.text):
             kinds[place] = Kind.POSITIONAL if place in ordered else Kind.NAMED

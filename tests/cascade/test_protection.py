@@ -55,6 +55,13 @@ def careless():
         ("I have <b>%d</b>/<i>%d</i> books.", "Tengo <b>%d</b>/<i>%d</i> libros."),
         ("I have £<b>3</b>.", "Tengo £<b>3</b>."),
         ("<b>%s</b>sleeps.", "<b>%s</b>duerme."),
+        ("The **black** dog sleeps.", "El perro **negro** duerme."),
+        (
+            "The [black](https://example.org/a_(b)) *dog* sleeps.",
+            "El *perro* [negro](https://example.org/a_(b)) duerme.",
+        ),
+        ("**The *black* dog** sleeps.", "**El perro *negro*** duerme."),
+        ("The [b]black[/b] dog sleeps.", "El perro [b]negro[/b] duerme."),
         ("%H:%M:%S", "%H:%M:%S"),
         ("<b></b>", "<b></b>"),
     ],
@@ -84,6 +91,57 @@ def test_no_word_order_swaps_positional_placeholders():
 
     assert list_orders("%u dog %x") == {"%u%x"}
     assert list_orders("{a} dog {b}") == {"{a}{b}", "{b}{a}"}
+
+
+@pytest.mark.parametrize("marks", ["()", "[]", '""', "“”"])
+def test_no_word_order_takes_a_word_across_a_bracket_or_a_quotation_mark(marks):
+    system = train(**{"reorder.method": "window", "reorder.window": 6}).with_search(1000, 1000)
+    line, expected = f"x {marks[0]}y z{marks[1]}", {f"{marks[0]}{inside}{marks[1]}" for inside in ("yz", "zy")}
+
+    def list_orders(system):
+        return {"".join(path.words) for path in system.lattice(line).nbest(1000)}
+
+    orders = list_orders(system.with_protection(False))
+    allowed = orders & {order for held in expected for order in (f"x{held}", f"{held}x")}
+    assert list_orders(system) == allowed
+    assert 2 < len(allowed) < len(orders)
+
+
+def test_no_bracket_is_dropped_or_invented():
+    pairs = [*CARELESS, *[("a fish", "un pez (vivo"), ("(a cow)", "(una vaca")] * 4]
+    system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
+    lines = ["a fish", "(a cow)"]
+    assert [text.count("(") - text.count(")") for text in system.with_protection(False).translate(lines)] == [1, 1]
+    assert [re.findall("[()]", text) for text in system.translate(lines)] == [[], ["(", ")"]]
+
+
+def test_a_number_that_may_be_a_label_stays_in_digits():
+    pairs = [*CARELESS, *[("with 3 dogs", "con tres perros"), ("the room", "la sala")] * 4]
+    system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
+    assert system.translate(["the room 3 with", "with 3 cats"]) == ["la sala 3 con", "con tres gatos"]
+
+
+def test_an_operator_that_was_typed_between_spaces_stays_so():
+    pairs = [*CARELESS, *[("H&M", "H&M"), ("dog/cat", "perro/gato")] * 4]
+    system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
+    lines = ["the dog & the cat", "dog / cat", "dog/cat", "H&M"]
+    assert system.translate(lines) == ["el perro & el gato", "perro / gato", "perro/gato", "H&M"]
+
+
+def test_a_grammars_rare_number_is_ordered_as_a_common_one(tmp_path):
+    pytest.importorskip("pynini")
+    chance = random.Random(0)
+    nouns = [("dogs", "perros"), ("cats", "gatos"), ("birds", "pájaros")]
+    pairs = [(f"2 {noun} run", f"2 {translation} corren") for noun, translation in nouns * 20]
+    for _ in range(200):  # rare words are adjectives
+        (noun, translation), adjective = chance.choice(nouns), "".join(chance.choices("aeiklmnop", k=6))
+        pairs.append((f"{adjective} {noun} run", f"{translation} {adjective}os corren"))
+    system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
+    (tmp_path / "a.tsv").write_text("twenty\tveinte\n")
+    systems = (
+        system.with_grammar(tmp_path / "a.tsv", place="units", hard=True, numbers=each) for each in (True, False)
+    )
+    assert [each.translate("twenty dogs run") for each in systems] == ["veinte perros corren", "perros veinte corren"]
 
 
 def test_numbers_follow_the_corpus_only_where_that_is_safe(careless):

@@ -136,3 +136,12 @@ def test_the_grammar_option_says_how_a_grammar_is_used(cli, demo_model, tmp_path
     for value in "source,phrase=a.fst", "hard,soft=a.fst":
         with pytest.raises(typer.BadParameter):
             parse_grammar_option(value)
+
+
+def test_a_space_at_the_end_of_a_line_is_not_part_of_a_label(tmp_path):
+    (tmp_path / "a.att").write_text("0\t1\tice\tglace \n1\t2\tcream\t<eps> \n2 \n")
+    assert (
+        rewrite(load(tmp_path / "a.att"), ["ice cream"])
+        == rewrite(load(tmp_path / "a.att", tokens="word"), ["ice cream"])
+        != [{}]
+    )

@@ -19,7 +19,7 @@ NAMED = [
     *("https://example.org/a?b=c", "dog@example.org", "example.org/red/dog", "ball.txt", ".bashrc", "*.png"),
     *("/home/dog", "~/dog", "../dog/", "photos/red/dog", "$HOME/dog", r"C:\Program Files\red\a.txt"),
     *(r"\\server\dog", r"docs\readme.txt", "`red dog`", "<code>a <b>dog</b></code>", ":ref:`a b`", "open()"),
-    *("print(dog)", "std::map", "--red-dog", "-x", "key=value", "MAX_DOGS", "(c)", "<%= dog %>", "2️⃣"),
+    *("print(dog)", "std::map", "--red-dog", "-x", "key=value", "MAX_DOGS", "(c)", "<%= dog %>", "[[dog]]", "2️⃣"),
 ]
 
 
@@ -35,11 +35,24 @@ def test_each_kind_of_literal_is_found_whole(text):
         "50% of them, 100%sure, 20 % d'eau",
         "He and/or she, e.g. in the U.S. at 5 p.m.",
         "Note: a well-known file(s) - or two... a < b and c > d",
+        "2*3*4, a * b * c, a note*, char *a, *b, a[i](x) and file[s]",
         "It costs $5 at 10:30 :) for Tom & Jerry's _Open Save(_S)",
     ],
 )
 def test_prose_has_no_codes(line):
     assert codes(line) == []
+
+
+def test_literals_that_depend_on_their_neighbours():
+    assert codes("mode 0%o? (y/N)") == [("%o", Kind.POSITIONAL), ("y/N", Kind.NAMED)]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("*", "*"), ("**", "**"), ("[", "](/a)"), ("![", '](a.png "A dog")'), ("[url=/a]", "[/url]")],
+)
+def test_light_markup_is_a_pair_of_tags(opening, closing):
+    assert codes(f"A {opening}red dog{closing}.") == [(opening, Kind.OPENING), (closing, Kind.CLOSING)]
 
 
 def test_format_flags_decide_what_is_doubtful():
@@ -74,7 +87,9 @@ def test_a_number_is_known_by_its_digits():
     assert compute_signature("10:30") == compute_signature("10h30") != compute_signature("dog") == ""
 
 
-@pytest.mark.parametrize("text", ["£3", "$ 4.50", "3 €", "-5 °C", "3 100 250", "20 x 30", "15%", "(555) 123-4567"])
+@pytest.mark.parametrize(
+    "text", ["£3", "US$5", "$ 4.50", "3 €", "-5 °C", "3 100 250", "20 x 30", "15%", "(555) 123-4567"]
+)
 def test_a_quantity_is_found_whole(text):
     assert list(find_quantities(f"just {text} here")) == [(5, 5 + len(text), False)]
 
