@@ -52,13 +52,16 @@ def list_options(network: Network, batch: Input) -> TranslationOptions:
     chart, used = _match_all(network, separate_levels(batch), MatchChart.empty(graph.states))
     used = used[stable_argsort(chart.matches["source"][used])]
     most, fan_out = int(chart.matches["units"][used].sum()) + 1, np.zeros(graph.states, np.int64)
-    listed = _Listing(*np.empty((3, most), np.int32), np.empty(most, np.float32), np.zeros(most + 1, np.int64), fan_out)
+    match, units, next_state = np.empty((3, most), np.int32)
+    estimates, word_offsets = np.empty(most, np.float32), np.zeros(most + 1, np.int64)
+    listed = _Listing(match, units, next_state, estimates, word_offsets, fan_out)
     count, words = _expand_matches(network, batch, chart, used, listed)
-    match, units, next_state, estimates = (column[:count] for column in listed[:4])
     label = np.arange(1, count, dtype=np.int32)
-    options = Graph(graph.first_state, lengths_to_offsets(fan_out), next_state[1:], label, estimates[1:, None])
+    options = Graph(
+        graph.first_state, lengths_to_offsets(fan_out), next_state[1:count], label, estimates[1:count, None]
+    )
     matches = chart.matches[: used.max(initial=NONE) + 1]  # the rest is unwritten
-    return TranslationOptions(options, units, Ragged(listed.word_offsets[: count + 1], words), match, matches)
+    return TranslationOptions(options, units[:count], Ragged(word_offsets[: count + 1], words), match[:count], matches)
 
 
 def make_option_input(

@@ -11,7 +11,7 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.printing import Printer
 from fstmt.cascade.search import build_network
 from fstmt.cascade.source import encode_graph
-from fstmt.core.arrays import Bools, Doubles
+from fstmt.core.arrays import Array, Bools
 from fstmt.core.ragged import rank_within_groups
 from fstmt.fst.paths import backward_costs
 
@@ -35,7 +35,7 @@ def find_overlong(
     return np.repeat(is_overlong, sizes)
 
 
-def _measure_words(model: Model) -> list[Doubles]:
+def _measure_words(model: Model) -> list[Array]:
     """For each source word, the characters and the words that its best unit prints."""
     own, printer = list_own_units(model.units, np.arange(len(model.units.translatable))), model.derive(Printer)
     best = own.filtered(rank_within_groups(own.owners(), model.derive(build_network).unit_costs[own.values, 1]) == 0)

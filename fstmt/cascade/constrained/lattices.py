@@ -107,7 +107,7 @@ class OptionLattices:
         lines = np.insert(self.lines, owners, self.lines[owners])
         return replace(self, graph=split._replace(label=label), moves=moves, lines=lines)
 
-    def with_progress(self, completes: Bools) -> "OptionLattices":
+    def with_progress(self, completes: Array) -> "OptionLattices":
         """The lattices in which these arcs are marked as completing a required phrase."""
         features = self.graph.features
         if PROGRESS in self.weights:
