@@ -9,8 +9,8 @@ from fstmt.cascade.batch import CHOICE_COSTS, Batch
 from fstmt.cascade.model import Model
 from fstmt.cascade.source import compute_source_context
 from fstmt.components.word_choice import WordChoice, train_word_choice
-from fstmt.core.arrays import Bools, Floats, Ints, Longs
-from fstmt.core.vocab import UNKNOWN
+from fstmt.core.arrays import Bools, Floats, Ints
+from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.arc_context import CENTRE, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.models.neural.descriptions import compute_prior, count_outcomes, describe_outcomes, encode_bags
@@ -43,18 +43,17 @@ class NeuralChoice(WordChoice):
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         graph, context = compute_source_context(model, batch, self.word_features)
-        # The network reads the word that stands in for an arc; or, if that is rare or unknown, the arc's own spelling.
-        words, known = context.words[:-1, CENTRE], model.source_vocab.spellings
-        distinct, spelling = np.unique(
-            np.where(words == UNKNOWN, -1 - batch.lattices.graph.label, words), return_inverse=True
-        )
-        own = batch.lattices.vocab.spellings
-        spellings = [known[word] if word >= 0 else own[-1 - word] for word in distinct.tolist()]
-        graph = graph._replace(label=np.maximum(graph.label, 0))  # a literal has no outcomes to choose from
-        neural = model.derive(_open_runner, self).compute_costs(graph, context, spellings, spelling, self.outcomes)
         linear = self.compute_costs(context, model.text.letters is not None)
-        costs = np.where(graph.label[:, None] > 0, linear + np.float32(self.share) * (neural - linear), linear)
-        return batch.with_attribute(CHOICE_COSTS, costs)
+        # The network reads the word that stands in for an arc; or, if that is rare or unknown, the arc's own spelling.
+        words, known, own = context.words[:-1, CENTRE], model.source_vocab.spellings, batch.lattices.vocab.spellings
+        keys = np.where(words == UNKNOWN, -1 - batch.lattices.graph.label, words)
+        distinct, spelling = np.unique(keys, return_inverse=True)
+        spellings = [known[key] if key >= 0 else own[-1 - key] for key in distinct.tolist()]
+        graph = graph._replace(label=np.maximum(graph.label, EPSILON))  # a literal has no outcomes to choose from
+        neural = model.derive(_open_runner, self).compute_costs(graph, context, spellings, spelling, self.outcomes)
+        mixed = np.where(graph.label[:, None] == EPSILON, linear, linear + self.share * (neural - linear))
+        # Tuning about doubles the weight of a network's costs. With this factor, one starting weight suits any share.
+        return batch.with_attribute(CHOICE_COSTS, (1 + self.share) * mixed)
 
 
 def _open_runner(component: NeuralChoice, model: Model) -> NetworkRunner:
@@ -68,7 +67,8 @@ def add_network(
     if not share:
         log.info("The network is left out, as it does not improve word choice on held-out pairs.")
         return linear
-    outcomes = _tabulate_outcomes(corpus, network, slice(None))
+    counts = count_outcomes(corpus.text.source.values, corpus.choices, len(corpus.source_vocab))
+    outcomes = _tabulate_outcomes(corpus, network, counts)
     return NeuralChoice(linear.model, linear.word_features, network, outcomes, share, widening)
 
 
@@ -90,17 +90,11 @@ def fit_share(linear: WordChoice, corpus: ChoiceCorpus, network: StoredNetwork, 
     graph = Graph.from_sentences(source.take(held_out))
     context = compute_context(graph, np.zeros(len(choices), np.float32), features)
     unseen = train_word_choice(source.take(kept), features, corpus.choices[positions], is_letters)
-    outcomes, (words, spelling) = (
-        _tabulate_outcomes(corpus, network, positions),
-        np.unique(graph.label, return_inverse=True),
-    )
-    spellings = [corpus.source_vocab.spellings[word] for word in words.tolist()]
-    neural = NetworkRunner(network).compute_costs(graph, context, spellings, spelling, outcomes)
+    counts = count_outcomes(source.values[positions], corpus.choices[positions], len(corpus.source_vocab))
+    outcomes, spellings = _tabulate_outcomes(corpus, network, counts), corpus.source_vocab.spellings
+    neural = NetworkRunner(network).compute_costs(graph, context, spellings, graph.label.astype(np.int64), outcomes)
     costs = unseen.compute_costs(context, is_letters)
-    is_possible = (
-        count_outcomes(source.values[positions], corpus.choices[positions], len(outcomes.rows))[graph.label] > 0
-    )
-    losses = [_sum_losses(costs + share * (neural - costs), is_possible, choices) for share in _SHARES]
+    losses = [_sum_losses(costs + share * (neural - costs), counts[graph.label] > 0, choices) for share in _SHARES]
     return round(float(_SHARES[np.argmin(losses)]), 2)
 
 
@@ -111,12 +105,9 @@ def _sum_losses(costs: Floats, is_possible: Bools, choices: Ints) -> float:
     return float((costs[rows, choices[rows]] + normalisers).sum())
 
 
-def _tabulate_outcomes(corpus: ChoiceCorpus, network: StoredNetwork, positions: Longs | slice) -> OutcomeTable:
-    """The vectors of the corpus's outcomes, and their priors as counted at these source positions."""
+def _tabulate_outcomes(corpus: ChoiceCorpus, network: StoredNetwork, counts: Floats) -> OutcomeTable:
+    """The vectors of the corpus's outcomes, and their priors under these counts."""
     rows, descriptions = describe_outcomes(corpus.outcomes, corpus.source_vocab, corpus.target_vocab)
     vectors = embed_bags(encode_bags(descriptions, network.target_features), network.target_embeddings)
-    counts = count_outcomes(corpus.text.source.values[positions], corpus.choices[positions], len(rows))
-    # A tuple that was made for a word which occurs only inside larger ones is at no position, but the search has it.
-    return OutcomeTable(
-        rows, vectors, compute_prior(np.maximum(counts, rows > 0) if isinstance(positions, slice) else counts)
-    )
+    # A tuple that was made for a word which occurs only inside larger ones has no count, but the search may use it.
+    return OutcomeTable(rows, vectors, compute_prior(np.maximum(counts, rows > 0)))

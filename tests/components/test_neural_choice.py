@@ -50,8 +50,10 @@ def test_it_learns_an_agreement_that_the_linear_model_cannot_see():
     assert count_right(linear) < 75
 
 
-@pytest.mark.parametrize("recipe", ["phrase", "hiero"])
-def test_the_setting_adds_it_to_other_families(recipe):
+@pytest.mark.parametrize(("recipe", "has_bfloat16"), [("phrase", True), ("hiero", False)])
+def test_it_trains_in_other_families_and_in_either_precision(recipe, has_bfloat16, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": has_bfloat16})
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", not has_bfloat16)  # it would need such a processor
     assert count_right(train(agreement_corpus(800), recipe)) == 100
 
 
@@ -72,7 +74,7 @@ def test_the_runtime_agrees_with_pytorch(layers):
     torch.manual_seed(0)
     random, vocab = np.random.default_rng(0), Vocab(f"word{number}" for number in range(20))
     features = Vocab(feature for word in vocab.words for feature in describe_word(word))
-    network = ChoiceNetwork(len(features), 5, 8, layers, 0.5).eval()
+    network = ChoiceNetwork(np.ones(len(features)), np.ones(5), 8, layers, 0.5).eval()
     vectors, prior = (random.normal(size=shape).astype(np.float32) for shape in [(9, 4), (len(vocab), 16)])
     table = OutcomeTable(random.integers(9, size=prior.shape, dtype=np.int32), vectors, prior)
     sentences = Ragged.from_rows([random.integers(4, len(vocab), length).tolist() for length in (1, 7, 3, 150)])
@@ -147,12 +149,6 @@ def test_training_stops_when_the_held_out_loss_rises(monkeypatch):
     monkeypatch.setattr(Trainer, "evaluate", lambda *_: next(losses))
     train(agreement_corpus(40), epochs=50)
     assert list(losses) == [0.5]
-
-
-def test_it_trains_in_bfloat16(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": True})
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # which would need a processor that has it
-    assert count_right(train(agreement_corpus(800), seed=1)) == 100
 
 
 def test_a_small_corpus_or_a_useless_network_leaves_the_linear_model():

@@ -60,13 +60,14 @@ def _describe_tuple(source: list[str], target: list[str], place: int) -> list[st
     return features + list(chain.from_iterable(map(describe_word, target)))
 
 
-def select_features(descriptions: Iterable[list[str]], uses: Array) -> Vocab:
-    """The features that are common enough to learn, if description i is used `uses[i]` times."""
+def select_features(descriptions: Iterable[list[str]], uses: Array) -> tuple[Vocab, Array]:
+    """The features that are common enough to learn, and their uses, if description i is used `uses[i]` times."""
     counts = Counter[str]()
     for description, count in zip(descriptions, uses.tolist(), strict=True):
         for feature in description:
             counts[feature] += count
-    return Vocab(feature for feature, count in counts.most_common() if count >= _MIN_USES)
+    features = Vocab(feature for feature, count in counts.most_common() if count >= _MIN_USES)
+    return features, np.array([counts[feature] for feature in features.spellings], np.float32)
 
 
 def encode_bags(descriptions: Sequence[list[str]], features: Vocab) -> Ragged:

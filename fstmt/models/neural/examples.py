@@ -72,12 +72,12 @@ class Examples:
         self.counts = count_outcomes(self.source.values[positions], self.choices[positions], len(corpus.source_vocab))
 
         words = list(map(describe_word, corpus.source_vocab.spellings))
-        self.source_features = select_features(words, self.counts.sum(axis=1))
+        self.source_features, self.source_uses = select_features(words, self.counts.sum(axis=1))
         self.source_bags = encode_bags(words, self.source_features)
 
         self.outcome_rows, outcomes = describe_outcomes(corpus.outcomes, corpus.source_vocab, corpus.target_vocab)
         uses = np.bincount(self.outcome_rows.ravel(), self.counts.ravel(), len(outcomes))
-        self.target_features = select_features(outcomes, uses)
+        self.target_features, self.target_uses = select_features(outcomes, uses)
         target_words = list(map(describe_word, corpus.target_vocab.spellings))
         self.target_bags = encode_bags(outcomes + target_words, self.target_features)
         self.first_word_bag = len(outcomes)

@@ -9,18 +9,23 @@ from fstmt.core.ragged import Ragged
 from fstmt.models.neural.examples import HISTORY, NO_ANSWER, ExampleBatch
 
 _POINTER_WIDTH, _MAX_JUMP = 32, 8
+# A feature with this many uses is hidden from half the batches, as rare ones let a network learn sentences by heart.
+_RARE_USES = 20
 
 
 class BagEmbedding(nn.Module):
     """The sum of the embeddings of a bag's features. Its gradient is sparse, with one row for each feature used."""
 
-    def __init__(self, features: int, width: int, scale: float) -> None:
+    def __init__(self, uses: Array, width: int, scale: float) -> None:
         super().__init__()
-        self.table = nn.Parameter(scale * torch.randn(features, width))
+        self.table = nn.Parameter(scale * torch.randn(len(uses), width))
+        self.drop_rates = torch.from_numpy(_RARE_USES / (_RARE_USES + uses))[:, None]
 
     def forward(self, bags: Ragged) -> Tensor:
         used, features = torch.from_numpy(bags.values).unique(return_inverse=True)
         rows, offsets = functional.embedding(used, self.table, sparse=True), torch.from_numpy(bags.offsets)
+        if self.training:
+            rows = rows * (torch.rand(len(used), 1) > self.drop_rates[used])
         return functional.embedding_bag(features, rows, offsets, mode="sum", include_last_offset=True)
 
 
@@ -71,10 +76,10 @@ class OrderHead(nn.Module):
 class ChoiceNetwork(nn.Module):
     """All the parameters. An outcome and a target word share the embeddings of their features."""
 
-    def __init__(self, source_features: int, target_features: int, width: int, layers: int, dropout: float) -> None:
+    def __init__(self, source_uses: Array, target_uses: Array, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.source = BagEmbedding(source_features, width, 0.2)
-        self.target = BagEmbedding(target_features, width // 2, 0.05)
+        self.source = BagEmbedding(source_uses, width, 0.2)
+        self.target = BagEmbedding(target_uses, width // 2, 0.05)
         sizes = [width] + [2 * width] * (layers - 1)
         self.layers = nn.ModuleList(nn.LSTM(size, width, bidirectional=True) for size in sizes)
         for name, bias in self.layers.named_parameters():

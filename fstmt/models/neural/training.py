@@ -18,7 +18,7 @@ from fstmt.models.neural.network import ChoiceNetwork
 from fstmt.models.neural.runtime import StoredNetwork
 from fstmt.models.neural.settings import NeuralSettings
 
-_LEARNING_RATE, _EMBEDDING_RATE, _WARM_UP = 4e-3, 0.05, 0.02
+_LEARNING_RATE, _EMBEDDING_RATE, _WARM_UP = 4e-3, 0.03, 0.02
 _DECAY = 0.98  # of the squared gradients
 _HELPING_WEIGHT = 0.5  # of the two tasks that only help the LSTM to learn
 _PATIENCE, _NOISE = 3, 0.02  # training stops once this many held-out losses in a row exceed the best by this share
@@ -38,8 +38,8 @@ class Plan(NamedTuple):
     def choose(settings: NeuralSettings, words: int) -> "Plan":
         """A small corpus gets a narrower network, more passes in smaller batches, and more dropout."""
         width = settings.width or (128 if words > 100_000 else 64)
-        epochs = settings.epochs or int(np.clip(6300 / words**0.5, 2, 20))
-        dropout = (0.3 if epochs > 7 else 0.1) if settings.dropout is None else settings.dropout
+        epochs = settings.epochs or int(np.clip(4500 / words**0.5, 2, 20))
+        dropout = (0.2 if epochs > 5 else 0.1) if settings.dropout is None else settings.dropout
         return Plan(width, epochs, dropout, int(np.clip(words // 300, 200, 800)))
 
 
@@ -55,8 +55,8 @@ class Trainer:
     """A network with its examples and its optimisers: Adam, and for embeddings a form of it with one moment a row."""
 
     def __init__(self, examples: Examples, plan: Plan, layers: int) -> None:
-        sizes = len(examples.source_features), len(examples.target_features)
-        self.examples, self.network = examples, ChoiceNetwork(*sizes, plan.width, layers, plan.dropout)
+        uses = examples.source_uses, examples.target_uses
+        self.examples, self.network = examples, ChoiceNetwork(*uses, plan.width, layers, plan.dropout)
         self.tables = [self.network.source.table, self.network.target.table]
         self.dense = [each for name, each in self.network.named_parameters() if not name.endswith("table")]
         self.adam = torch.optim.AdamW(self.dense, 0.0, (0.9, _DECAY), weight_decay=0.05, fused=True)
