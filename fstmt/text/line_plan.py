@@ -61,7 +61,8 @@ class LinePlanner:
 
     def _plan_with_codes(self, line: str) -> LinePlan:
         text, codes, tags = _strip_tags(match_tags(list(parse_line(line))))
-        words = [(start, code) for start, code in codes if code.is_word and not self._is_in_term(text, start, code)]
+        codes = self._drop_codes_in_terms(text, codes) if self._terms else codes
+        words = [(start, code) for start, code in codes if code.is_word]
         boundaries = [(start, start + len(code.text)) for start, code in codes if code.kind is Kind.BOUNDARY]
         literals = _join_literals(text, words, boundaries)
         if apart := {each for each in literals if _stands_between_sentences(text, each)}:
@@ -98,12 +99,22 @@ class LinePlanner:
                 yield start, start + len(part)
             start += len(part)
 
-    def _is_in_term(self, text: str, start: int, code: Code) -> bool:
+    def _drop_codes_in_terms(self, text: str, codes: list[tuple[int, Code]]) -> list[tuple[int, Code]]:
+        """A term moves freely, so it gets positional placeholders only if it holds all that the line has."""
+        terms = {start: self._find_term(text, start, code) for start, code in codes}
+        positional = [start for start, code in codes if code.kind is Kind.POSITIONAL]
+        if len({terms[start] for start in positional}) > 1:
+            terms |= dict.fromkeys(positional)
+        return [(start, code) for start, code in codes if terms[start] is None]
+
+    def _find_term(self, text: str, start: int, code: Code) -> int | None:
+        """The offset of a term that holds the code at `start`."""
         for term in self._terms.get(code.text.lower(), ()):
-            around = text[max(start + len(code.text) - len(term), 0) : start + len(term)]
-            if term in (around.lower() if term.islower() else around):
-                return True
-        return False
+            least = max(start + len(code.text) - len(term), 0)
+            around = text[least : start + len(term)]
+            if (found := (around.lower() if term.islower() else around).find(term)) >= 0:
+                return least + found
+        return None
 
 
 def _strip_tags(pieces: Iterable[Piece]) -> tuple[str, list[tuple[int, Code]], list[Tag]]:

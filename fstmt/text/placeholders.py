@@ -78,6 +78,7 @@ _DOTTED_NAME = r"""
     (?<![\w.-]) (?: [A-Za-z_][A-Za-z\d_-]++ | \* ) (?: \. [A-Za-z\d_-]++ )++ (?<= [A-Za-z][A-Za-z\d]+ | \.[ch] ) (?!\w)
     (?: :\d++ )? (?! \( ) | (?<![^\s("“„«]) \. [a-z][A-Za-z\d_.-]++
 """
+# Brackets after a name make it a call, unless they hold an ending or plain words: dog(s), dog(black and white).
 _PROGRAM_TEXT = r"""
     (?is: < (?P<element> code | kbd | samp | tt | var | pre | script | style ) \b [^<>]*+ >
         .{0,5000}? </ (?P=element) > )
@@ -89,7 +90,8 @@ _PROGRAM_TEXT = r"""
   | (?<![\w-]) --[A-Za-z][\w-]*+ (?: = [a-z\d][\w,/-]*+ )? | (?<![^\s(\[|/'"`‘“]) -[A-Za-z] (?![\w-])
   | (?<![\w.]) [A-Za-z_][A-Za-z\d_]*+
     (?: (?: (?: \. | :: | -> ) [A-Za-z_]\w*+ )*+
-        \( (?: (?! (?: [_&]? [A-Za-z]{1,2} | ies | ren | innen ) \) (?<! [_.:>] \w+ \( \w+ \) ) ) [\ -'*-~]{0,80}+ ) \)
+        \( (?! [A-Za-z'-]++ (?: \ [A-Za-z'-]++ ){2,}+ \) )
+        (?: (?! (?: [_&]? [A-Za-z]{1,2} | ies | ren | innen ) \) (?<! [_.:>] \w+ \( \w+ \) ) ) [\ -'*-~]{0,80}+ ) \)
       | (?: (?: :: | -> ) \w++ )++ | (?<=\w\w) = (?: [\w/-]++ (?: \.\w++ )*+ | "[^"]*+" )
       | (?<= _\w+_\w+ | \b[A-Z\d]{2,}_[A-Z\d_]{2,} ) (?! \w | [./]\w ) )
   | \[\[ [\w.-]++ \]\] | (?<=[(\[]) [A-Za-z] (?: / [A-Za-z] )++ (?=[)\]])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fstmt.text.placeholders import Code, Kind, Piece, is_positional
 
 MAX_DEPTH = 30  # pairs that are nested more deeply stay where they are, as boundaries
+# HTML's inline tags, and any code without angle brackets, such as a document's own. Alone, these are no words.
 _INLINE_TAG = re.compile(r"<(?:[abisuq]|em|strong|span|font|big|small|mark|su[bp]|img|input|wbr)\b|[^<]", re.IGNORECASE)
 # What a pair gains by holding a token that translates its own words, partly so, or other words.
 _INSIDE, _SHARED, _OUTSIDE = 1.0, 0.3, -0.6

@@ -7,19 +7,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import zip_longest
+from itertools import count, zip_longest
 from typing import NamedTuple
 
 import regex
 
 FILLER = "\ufffc"  # hides a character, and is neither a letter nor a space
 
-# These stand for themselves, as the tokeniser keeps them whole and a corpus shows how to space them.
-_OWN_STAND_IN = re.compile(r"%(?:[0-9]\$)?l{0,2}[sdifu]").fullmatch
 _is_spaced_letter = regex.compile(
     r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]]", regex.VERSION1
 ).match
 _ENCLITIC = re.compile(r"['’][^\W\d]{1,2}\b").match
+# A literal of this form stands for itself, as the tokeniser keeps it whole and a corpus shows how to space it.
 _STAND_IN = re.compile(r"(\{[0-9]+\}|%(?:[0-9]\$)?l{0,2}[sdifu])")
 
 
@@ -47,8 +46,9 @@ class Sentence(str):
     def mark_translation(self, text: str) -> "Sentence":
         """A translation of this sentence as a sentence with the same literals, for a further system to read."""
         known = sorted({*self.literal_texts, *self.escapes.values()}, key=len, reverse=True)
-        found = re.finditer("|".join(map(re.escape, known)), text) if known else ()
-        literals = [Literal(*at.span(), at[0] in self._positional_counts) for at in found if at[0] in self.stand_ins]
+        matches = re.finditer("|".join(map(re.escape, known)), text) if known else ()
+        found = (at for at in matches if at[0] in self.stand_ins and self._is_spaced_as_typed(at))
+        literals = [Literal(*at.span(), at[0] in self._positional_counts) for at in found]
         return Sentence.of(text, literals, self.escapes, self.needs_links)
 
     @cached_property
@@ -61,9 +61,10 @@ class Sentence(str):
 
     @cached_property
     def stand_ins(self) -> dict[str, str]:
-        """The stand-in for each literal's text."""
-        texts = dict.fromkeys(self.literal_texts)
-        return {text: text if _OWN_STAND_IN(text) else f"{{{number}}}" for number, text in enumerate(texts)}
+        """The stand-in for each literal's text. No stand-in is something else that the sentence has."""
+        typed = set(_STAND_IN.findall(self))
+        free = (each for each in map("{{{}}}".format, count()) if each not in typed)
+        return {text: text if text in typed else next(free) for text in dict.fromkeys(self.literal_texts)}
 
     @cached_property
     def prose(self) -> list[str]:
@@ -122,7 +123,8 @@ class Sentence(str):
         for number, text in reversed(list(enumerate(self.literal_texts))):
             waiting.setdefault(self.stand_ins[text], []).append(number)
         for place in range(1, len(parts), 2):
-            if not waiting.get(parts[place]):
+            if not waiting.get(parts[place]):  # a glossary or a grammar has written it
+                parts[place] = self._texts.get(parts[place], parts[place])
                 continue
             number = waiting[parts[place]].pop()
             before, after = parts[place - 1].rstrip(" "), parts[place + 1].lstrip(" ")
@@ -134,6 +136,23 @@ class Sentence(str):
                 parts[place + 1] = " "  # two literals that touched would be one
             parts[place] = self.literal_texts[number]
         return "".join(parts)
+
+    def _is_spaced_as_typed(self, found: re.Match[str]) -> bool:
+        """Whether a match touches a word only where its literal did. Otherwise it is chance, as -d is in au-dessus."""
+        text, (start, end) = found.string, found.span()
+        touches_before, touches_after = self._touching
+        return (found[0] in touches_before or not _is_spaced_letter(text[start - 1 : start])) and (
+            found[0] in touches_after or not _is_spaced_letter(text[end : end + 1])
+        )
+
+    @cached_property
+    def _touching(self) -> tuple[set[str], set[str]]:
+        """The literals that were typed straight after a letter, and those typed straight before one."""
+        texts = list(enumerate(self.literal_texts))
+        return (
+            {text for number, text in texts if _is_spaced_letter(self.prose[number][-1:])},
+            {text for number, text in texts if _is_spaced_letter(self.prose[number + 1][:1])},
+        )
 
     @cached_property
     def _texts(self) -> dict[str, str]:

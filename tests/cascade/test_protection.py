@@ -155,6 +155,26 @@ def test_the_user_may_translate_what_is_protected(careless):
     assert system.translate(["it costs £3", "the dog example.org"]) == ["cuesta 3 libras", "el perro example.es"]
 
 
+def test_a_terms_placeholder_is_not_mistaken_for_another(demo_system):
+    system = demo_system.with_glossary(
+        {"{0} dog": "can {0}", "red a@b.org": "rojo a@b.org", "%(n)s cat": "minino %(n)s"}
+    )
+    assert "minino %(n)s " in system.translate("The %(n)s cat sleeps.")
+    lines = ["The {0} dog sees {name}.", "{name} sees the {0} dog and {0}.", "The red a@b.org sees a@b.org."]
+    texts = system.translate(lines)
+    assert "can {0}" in texts[0]
+    find = re.compile(r"\{\w+\}|a@b.org").findall
+    assert [sorted(find(text)) for text in texts] == [sorted(find(line)) for line in lines]
+
+
+def test_a_term_does_not_carry_a_positional_placeholder_past_another():
+    system = train(**{"reorder.method": "window", "reorder.window": 4}).with_search(1000, 1000)
+    system = system.with_glossary({"%s dog": "can %s", "%d cat": "minino %d", "%u of %x": "%u entre %x"})
+    for line in "%s dog %d", "%s dog %d cat":
+        assert {"".join(re.findall(r"%\w", each.text)) for each in system.nbest(line, 50)} == {"%s%d"}
+    assert system.translate(["%s dog", "%u of %x"]) == ["can %s", "%u entre %x"]
+
+
 def test_a_grammar_may_localise_numbers(demo_system, tmp_path):
     pytest.importorskip("pynini")
     (tmp_path / "marks.tsv").write_text("2.50\t2,50\n")

@@ -165,6 +165,13 @@ def test_placeholders_numbers_and_tags_survive(first_word):
     assert "dogx" in chain.with_protection(False).translate("{{ dog }}")
 
 
+def test_a_pivot_word_that_happens_to_hold_a_literal_stays_whole():
+    first = english_french().with_glossary({"bird": "oiseau-mouche"})
+    chain = first @ french_other().with_glossary({"oiseau-mouche": "hummer"})
+    text = chain.translate("The dog%s sees the bird -m.")
+    assert [text.count(each) for each in ("hummer", "-m", "%s")] == [1, 1, 1]
+
+
 def test_three_systems_and_either_grouping():
     back = train((other, english) for english, _, other in make_sentences())
     for chain in pivot() @ back, english_french() @ (french_other() @ back):

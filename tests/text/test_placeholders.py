@@ -19,7 +19,19 @@ NAMED = [
     *("https://example.org/a?b=c", "dog@example.org", "example.org/red/dog", "ball.txt", ".bashrc", "*.png"),
     *("/home/dog", "~/dog", "../dog/", "photos/red/dog", "$HOME/dog", r"C:\Program Files\red\a.txt"),
     *(r"\\server\dog", r"docs\readme.txt", "`red dog`", "<code>a <b>dog</b></code>", ":ref:`a b`", "open()"),
-    *("print(dog)", "std::map", "--red-dog", "-x", "key=value", "MAX_DOGS", "(c)", "<%= dog %>", "[[dog]]", "2️⃣"),
+    *(
+        "print(dog)",
+        "f(int x)",
+        "std::map",
+        "--red-dog",
+        "-x",
+        "key=value",
+        "MAX_DOGS",
+        "(c)",
+        "<%= dog %>",
+        "[[dog]]",
+        "2️⃣",
+    ),
 ]
 
 
@@ -32,6 +44,7 @@ def test_each_kind_of_literal_is_found_whole(text):
 @pytest.mark.parametrize(
     "line",
     [
+        "A dog(black and white) runs",
         "50% of them, 100%sure, 20 % d'eau",
         "He and/or she, e.g. in the U.S. at 5 p.m.",
         "Note: a well-known file(s) - or two... a < b and c > d",
