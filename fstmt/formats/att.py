@@ -39,7 +39,8 @@ class AttTransducer(NamedTuple):
 def begins_with_arc(path: FilePath, encoding: str = "utf-8") -> bool:
     """Whether a file is text whose first line is an arc, and could not be a row of a phrase, another and a cost."""
     with suppress(InputError):  # it may be binary
-        fields = _split_fields(next(filter(str.strip, read_lines(path, encoding)), ""))
+        line = next(filter(str.strip, read_lines(path, encoding)), "")
+        fields = line.rstrip().split("\t") if "\t" in line else split_tokens(line)  # a phrase may be 10 000
         return len(fields) > 2 and all(map(_STATE, fields[:2])) and (len(fields) > 3 or not _COST(fields[2]))
     return False
 

@@ -106,6 +106,8 @@ def test_printed_text_is_the_same_grammar_as_the_binary(tmp_path, labels, is_acc
 def test_a_table_of_numbers_is_not_taken_for_arcs(tmp_path):
     (tmp_path / "numbers.txt").write_text("1\t2\t0.5\n")
     assert rewrite(load(tmp_path / "numbers.txt"), ["1 3"]) == [{"2 3": 0.5}]
+    (tmp_path / "numbers.txt").write_text("10 000\tdix mille\n")
+    assert rewrite(load(tmp_path / "numbers.txt"), ["10 000"]) == [{"dix mille": 0}]
 
 
 @pytest.mark.parametrize(

@@ -257,6 +257,8 @@ def test_a_file_of_parts_is_built_tuned_and_explained(folder, cli):
         ('tables = "lexicon.tsv"\n[reorder]\nmethod = "btg"', "line 3: reorder.method cannot be 'btg'"),
         ('tables = "lexicon.tsv"\n[weights]\nlm = 1', "no feature lm"),
         ('tables.words = "lexicon.tsv"', "called words"),
+        ('tables = "lexicon.tsv"\nglossaries = ["absent"]', "line 2: .*absent is no file"),
+        ('tables = "lexicon.tsv"\n[glossaries]\nfile = "lexicon.tsv"', "line 2: glossaries must be a list of files"),
         ("tables = 3", "line 1: .*name of a file"),
         ('lms = "fr.arpa"', "something to translate with"),
     ],

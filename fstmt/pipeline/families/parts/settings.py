@@ -91,6 +91,10 @@ def load_cascade(path: Path | None, given: Table, changes: Mapping[str, Any] | N
     """Read a cascade's file, if there is one, add what is `given` in Python, and apply `changes`."""
     written, added = read_toml(path, "a cascade") if path else {}, _name_parts(given)
     own = _resolve_paths(_name_parts(written), path.parent if path else Path())
+    for glossary in own["glossaries"]:
+        if not (isinstance(glossary, Path) and glossary.exists()):
+            problem = f"glossaries must be a list of files, and {glossary} is no file"
+            raise Mistake(("glossaries",), problem).make_error([path] if path else [])
     table = merge_tables(own, added) | {"glossaries": own["glossaries"] + added["glossaries"]}
     table = _name_parts(apply_changes(table, changes))
     table = merge_tables(_DEFAULTS, {"reorder": {"method": "none"}} | table)
