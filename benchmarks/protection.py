@@ -3,15 +3,15 @@
 import random
 import re
 import subprocess
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from xml.etree import ElementTree
 
 import polib
 import sacrebleu
 
-from benchmarks.measure import DATA, Row, fstmt, scaled
+from benchmarks.measure import DATA, Row, fstmt, scaled, time_in_turns
 from benchmarks.tasks import SCRATCH, translated
 from fstmt.core.lines import read_lines
 from fstmt.system.system import System, load
@@ -138,12 +138,7 @@ def _share_on_translation(outputs: list[str], words: list[str]) -> float:
 def _measure_speeds(systems: tuple[System, System]) -> list[float]:
     """Source words per CPU second in one process, as the best of five turns each."""
     lines = list(read_lines(RAW / "train.en.gz"))[:10_000]
-    best = [float("inf")] * len(systems)
-    for _ in range(5):
-        for index, system in enumerate(systems):
-            started = time.process_time()
-            system.translate(lines, threads=1)
-            best[index] = min(best[index], time.process_time() - started)
+    best = time_in_turns([partial(partial, system.translate, lines, threads=1) for system in systems])
     return [sum(len(line.split()) for line in lines) / scaled(seconds) for seconds in best]
 
 

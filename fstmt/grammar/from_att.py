@@ -21,6 +21,7 @@ from fstmt.formats.att import AttArc, AttTransducer
 from fstmt.fst.openfst import import_pynini
 from fstmt.fst.transducers import acceptor, symbol_table
 from fstmt.grammar.flag_diacritics import Flag, Setting
+from fstmt.grammar.from_pynini import SPACES
 from fstmt.grammar.transducer import Tokens
 
 Pair = tuple[str, str]  # what an arc reads and writes
@@ -31,7 +32,6 @@ _OPENFST_EPSILONS, _FOMA_EPSILONS = ("<eps>", "<epsilon>"), ("@0@", "@_EPSILON_S
 _ESCAPES = {"@_SPACE_@": " ", "@_TAB_@": "\t", "@_COLON_@": ":"}
 _ESCAPE, _SPECIAL = re.compile("|".join(_ESCAPES)), re.compile(r"@_\w+_@")
 _BYTE_NAME, _NUMBER = re.compile(r"<0x([0-9a-f]{2})>").fullmatch, re.compile(r"\d{1,9}", re.ASCII).fullmatch
-_SPACES = (" ", "<space>", "<SPACE>")
 _FIRST_PAIR_LABEL = 256  # above those of bytes
 
 
@@ -45,9 +45,9 @@ def convert_att(path: Path, att: AttTransducer, tokens: Tokens | None, has_table
             table = path.name.split(".")[0] + ".syms"
             raise InputError(path, None, f"its labels are numbers; put their symbol table beside it, as {table}")
         return _relabel(_build_acceptor(att, pairs), [(int(reads), int(writes)) for reads, writes in pairs]), tokens
-    for arc in att.arcs if any(map(_is_unsupported, symbols)) else ():
-        for symbol in filter(_is_unsupported, (arc.reads, arc.writes)):
-            raise InputError(path, arc.line, f"the special symbol {symbol} is not supported")
+    if unsupported := set(filter(_is_unsupported, symbols)):
+        line, symbol = next((arc.line, each) for arc in att.arcs for each in unsupported & {arc.reads, arc.writes})
+        raise InputError(path, line, f"the special symbol {symbol} is not supported")
     texts = {symbol: _unescape(symbol) for symbol in symbols}
     if tokens == "word" or (tokens is None and _are_words(pairs)):
         return _label_with_words(_obey_flags(_build_acceptor(att, pairs), pairs), pairs, texts), "word"
@@ -64,13 +64,13 @@ def _unescape(symbol: str) -> str:
     """The text that a symbol stands for. Wildcards stay as they are."""
     if symbol in _OPENFST_EPSILONS or symbol in _FOMA_EPSILONS or Flag.parse(symbol):
         return ""
-    return " " if symbol in _SPACES else _ESCAPE.sub(lambda found: _ESCAPES[found[0]], symbol)
+    return " " if symbol in SPACES else _ESCAPE.sub(lambda found: _ESCAPES[found[0]], symbol)
 
 
 def _are_words(pairs: list[Pair]) -> bool:
     """Whether the symbols are whole words. Otherwise they are characters, and tags such as +Pl, with no gap between."""
     symbols, reads = {symbol for pair in pairs for symbol in pair}, {symbol for symbol, _ in pairs}
-    if any(each in _SPACES or each in _FOMA_EPSILONS or _SPECIAL.search(each) or Flag.parse(each) for each in symbols):
+    if any(each in SPACES or each in _FOMA_EPSILONS or _SPECIAL.search(each) or Flag.parse(each) for each in symbols):
         return False
     return not symbols.isdisjoint(_OPENFST_EPSILONS) or 2 * sum(len(each) > 1 for each in reads) > len(reads)
 

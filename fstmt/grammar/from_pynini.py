@@ -15,7 +15,7 @@ from fstmt.fst.openfst import import_pynini
 from fstmt.fst.openfst_binary import Acceptor, decode_acceptors, encode_acceptor
 from fstmt.grammar.transducer import Tokens, Transducer, TransducerArcs, bytes_to_ragged
 
-_SPACES = (" ", "<space>", "<SPACE>")
+SPACES = (" ", "<space>", "<SPACE>")
 _MAX_MERGED_EPSILONS = 2
 _FIRST_GENERATED_LABEL = 0xF0000  # pynini numbers bracketed symbols such as [noise] from here
 _EMPTY_COMPOSITION_HINT = (
@@ -111,9 +111,9 @@ def _relabel_side(
         numbers = sorted(table.keys() - {EPSILON})
         which = np.searchsorted([EPSILON, *numbers], np.append(EPSILON, labels))
         names = [table[number] for number in numbers]
-        spelled = all(len(name) == 1 or name in _SPACES or name in RESERVED for name in names)
-        token_type = requested or ("utf8" if spelled and not set(names).isdisjoint(_SPACES) else "word")
-        names = [" " if name in _SPACES and token_type != "word" else name for name in names]
+        spelled = all(len(name) == 1 or name in SPACES or name in RESERVED for name in names)
+        token_type = requested or ("utf8" if spelled and not set(names).isdisjoint(SPACES) else "word")
+        names = [" " if name in SPACES and token_type != "word" else name for name in names]
     elif requested == "word":
         raise FstmtError("a grammar over words needs symbol tables: call set_input_symbols and set_output_symbols")
     elif (max(numbers, default=0) >= _FIRST_GENERATED_LABEL and _FIRST_GENERATED_LABEL - 1 not in numbers) or max(

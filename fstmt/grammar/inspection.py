@@ -15,7 +15,7 @@ _SPARE_RULES = 1000  # a table has about as many rules as arcs at most, while a 
 _LITERAL_FAN = 2  # more arcs than this between two states are a class of characters, as in "any letter"
 
 
-def _list_symbols(machine: Transducer) -> list[bytes]:
+def list_symbols(machine: Transducer) -> list[bytes]:
     """The text that each input label reads, in the form of the output's pieces."""
     suffix, encoding = " " * (machine.tokens == "word"), "latin-1" if machine.tokens == "byte" else "utf-8"
     return [b"", b"", b"", b"", *((symbol + suffix).encode(encoding) for symbol in machine.alphabet.words)]
@@ -27,7 +27,7 @@ def _list_pieces(machine: Transducer) -> list[bytes]:
 
 def is_acceptor(machine: Transducer) -> bool:
     """Whether every arc writes what it reads."""
-    arcs, symbols, pieces = machine.arcs, _list_symbols(machine), _list_pieces(machine)
+    arcs, symbols, pieces = machine.arcs, list_symbols(machine), _list_pieces(machine)
     inner = arcs.writes != END
     pairs = np.unique(np.column_stack([arcs.reads[inner], arcs.writes[inner]]), axis=0).tolist()
     return all(
@@ -63,7 +63,7 @@ def list_literals(machine: Transducer) -> Iterator[str]:
 
     They are the runs of single characters on the shortest way to each state.
     """
-    arcs, symbols, first_arc = machine.arcs, _list_symbols(machine), machine.arcs.first_arc.tolist()
+    arcs, symbols, first_arc = machine.arcs, list_symbols(machine), machine.arcs.first_arc.tolist()
     reads, next_state = arcs.reads.tolist(), arcs.next_state.tolist()
     seen, queue = {int(arcs.start)}, deque([(int(arcs.start), b"")])
     while queue:

@@ -7,7 +7,8 @@ import numpy as np
 from fstmt.core.arrays import Array, Bools, Longs
 from fstmt.core.lines import split_tokens
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
-from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
+from fstmt.core.vocab import END, UNKNOWN
+from fstmt.grammar.inspection import list_symbols
 from fstmt.grammar.tables import PairCosts, Rewrite, merge_rewrites
 from fstmt.grammar.transducer import Transducer, TransducerArcs, bytes_to_ragged
 
@@ -123,8 +124,7 @@ def _list_paths(arcs: TransducerArcs, states: Array, usable: Bools, is_last: Boo
 
 def _spell_inputs(machine: Transducer, paths: Ragged) -> list[str]:
     """What each path reads, with a space after each word."""
-    gap, encoding = " " * (machine.tokens == "word"), "latin-1" if machine.tokens == "byte" else "utf-8"
-    symbols = bytes_to_ragged([b""] * FIRST_WORD + [(each + gap).encode(encoding) for each in machine.alphabet.words])
+    symbols = bytes_to_ragged(list_symbols(machine))
     return _decode_rows(paths.mapped(machine.arcs.reads).expanded(symbols), "replace")
 
 

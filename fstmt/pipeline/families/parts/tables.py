@@ -58,7 +58,7 @@ def read_transducer(name: str, source: Any, settings: TableSettings, encoding: s
 
 def _tabulate_rewrites(rewrites: Sequence[Rewrite]) -> PhraseTable:
     costs = {pair: cost for pair, cost in merge_rewrites(rewrites).items() if any(pair)}
-    for words in (target for source, target in costs if not source):
+    if words := next((target for source, target in costs if not source), None):
         raise FstmtError(f"it writes {' '.join(words)!r} without reading a word; join that to a neighbouring phrase")
     sources, targets = ([pair[side] for pair in costs] for side in (0, 1))
     vocabs = Vocab.by_frequency(sources), Vocab.by_frequency(targets)
