@@ -106,8 +106,11 @@ def test_the_examples_in_a_new_recipe_are_valid(cli, tmp_path):
 
 
 def test_the_examples_in_the_docs_are_valid(tmp_path):
-    """Those that add a component need their page's Python code, and tests/test_docs.py runs them with it."""
-    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md"))
+    """Those that add a component need their page's Python code, and tests/test_docs.py runs them with it.
+
+    It also runs the examples of parts.md, which are cascades and no recipes.
+    """
+    pages = "".join(page.read_text("utf-8") for page in DOCS.glob("*.md") if page.name != "parts.md")
     examples = [text for text in re.findall(r"(?s)```toml\n(.*?)```", pages) if "[components." not in text]
     assert examples
     for example in examples:
