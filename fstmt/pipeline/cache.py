@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -67,7 +66,11 @@ class StageRunner:
     def _call_resumable(self, stage: Stage, inputs: list[Any]) -> Any:
         """Call a stage whose checkpoint stays in the cache if it is interrupted."""
         checkpoint = self._writable_folder / f"checkpoint-{_compute_key(stage.function, inputs)}"
-        progress = partial(self.progress, stage.title)
+
+        def progress(done: float) -> None:
+            self.workers.together()  # with no jobs, this only raises another thread's error or interrupt
+            self.progress(stage.title, done)
+
         result = self.call_cached(stage.title, stage.function, inputs, progress=progress, checkpoint=checkpoint)
         shutil.rmtree(checkpoint, ignore_errors=True)
         return result

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+import time
 from itertools import product
+from threading import Event
 
 import numpy as np
 import pytest
@@ -13,7 +15,9 @@ from fstmt.cascade.batch import CHOICE_COSTS
 from fstmt.cascade.source import tokenise_block
 from fstmt.components.neural_choice import NeuralChoice
 from fstmt.components.word_choice import WordChoice
+from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
+from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import Vocab
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.arc_context import WordFeatures, compute_context
@@ -21,6 +25,7 @@ from fstmt.fst.graph import Graph
 from fstmt.models.neural.descriptions import describe_word, encode_bags
 from fstmt.models.neural.examples import split_sentences
 from fstmt.models.neural.runtime import NetworkRunner, OutcomeTable
+from fstmt.pipeline.cache import StageRunner
 from fstmt.system.inputs import make_blocks
 
 torch = pytest.importorskip("torch")
@@ -144,6 +149,26 @@ def test_interrupted_training_resumes_and_gives_the_same_network(monkeypatch, tm
     assert not list(tmp_path.glob("cut/checkpoint*"))
 
 
+def test_a_long_stage_stops_when_another_thread_is_interrupted():
+    started, steps = Event(), []
+
+    def run_long(progress, checkpoint) -> int:
+        started.set()
+        for step in range(1000):
+            steps.append(progress(step / 1000))
+            time.sleep(0.005)
+        return 0
+
+    def interrupt():
+        started.wait(60)
+        raise KeyboardInterrupt
+
+    run_long.__module__ = "fstmt.core.errors"  # a cached stage must be fstmt's own code
+    with pytest.raises(KeyboardInterrupt):
+        StageRunner(workers=Workers(2)).run(Stage.quick(max, Stage.resumable("Long", run_long), Stage.quick(interrupt)))
+    assert len(steps) < 500
+
+
 def test_training_stops_when_the_held_out_loss_rises(monkeypatch):
     losses = iter([2.0, 1.0, 1.1, 1.2, 1.3, 0.5])
     monkeypatch.setattr(Trainer, "evaluate", lambda *_: next(losses))
@@ -167,11 +192,13 @@ def test_copies_of_a_sentence_are_held_out_together():
 def test_translating_needs_no_pytorch_and_default_imports_no_runtime(tmp_path, demo_model):
     train_neural().save(tmp_path / "model")
     script = f"""
-import sys, fstmt, fstmt.pipeline.training
+import os, sys, fstmt, fstmt.pipeline.training
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 fstmt.load({str(demo_model)!r}).translate("The dog runs.")
 assert not {{"torch", "onnx", "onnxruntime"}} & sys.modules.keys()
 assert fstmt.load({str(tmp_path / "model")!r}).translate({LINE!r}) == {TRANSLATION!r}
 assert not {{"torch", "onnx"}} & sys.modules.keys()
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -4,6 +4,7 @@ An arc's forward state follows that of the best arc into its start, and its back
 its end. So the first layer reads the best path through each arc, at the cost of one step in each direction.
 """
 
+import os
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -115,6 +116,7 @@ def _run_lstm(sessions: Sequence[Any], inputs: Floats, rows: Longs, previous: Lo
 
 
 def _open_session(graph: Array) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use to its makers
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
