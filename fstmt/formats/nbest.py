@@ -58,7 +58,7 @@ def read_nbest(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
 def _group_by_utterance(rows: Iterable[Transcript]) -> Iterator[tuple[list[Transcript], Location, Doubles]]:
     """Group consecutive rows by utterance, and parse their scores. The scores of an unscored list are NaN."""
     seen = set()
-    for hypotheses in _group_rows(rows):
+    for hypotheses in group_rivals(rows):
         place = hypotheses[0].place
         if (key := _identify_utterance(hypotheses[0])) in seen and not hypotheses[-1].is_last:
             raise place.error("its hypotheses are not together; sort the file by id")
@@ -70,8 +70,8 @@ def _group_by_utterance(rows: Iterable[Transcript]) -> Iterator[tuple[list[Trans
             yield hypotheses, place, place.parse_numbers([row.score or "" for row in hypotheses], lines)
 
 
-def _group_rows(rows: Iterable[Transcript]) -> Iterator[list[Transcript]]:
-    """Like `groupby`, but it does not wait for the row after one that is known to be its utterance's last."""
+def group_rivals(rows: Iterable[Transcript]) -> Iterator[list[Transcript]]:
+    """Each utterance's hypotheses. Unlike `groupby`, it reads no further after one that is known to be the last."""
     held: list[Transcript] = []
     for row in rows:
         if held and _identify_utterance(row) != _identify_utterance(held[0]):

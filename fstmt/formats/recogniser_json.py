@@ -140,9 +140,10 @@ def _parse_record(place: Location, record: dict[str, Any], serial: int) -> Itera
             raise place.error('expected {"id": "a", "text": "some words", "score": -1.5}')
         text = text.strip()
         times = _time_words(place, text, _get_list(item, _WORDS_KEYS) or [], offset, span)
-        # Such a score has no rival, and would mislead the guess of what the file's other scores are.
-        if (listed is not None and not text and len(items) == 1) or (span and "avg_logprob" in item):
-            score = None
+        if listed is not None and not text and len(items) == 1:
+            score = None  # Vosk gives silence a 1, which would make the file's other scores pass for probabilities
+        elif span and "avg_logprob" in item and not np.isfinite(float_or_nan(str(score))):
+            score = None  # Whisper writes NaN or an infinity for some segments
         is_last = index == len(items) and (name is None or bool(predicted))
         score = None if score is None else str(score)
         yield Transcript(place._replace(name=label), text, score, serial, is_last, span, times, record.get("speaker"))

@@ -12,6 +12,8 @@ import webvtt
 from fstmt.core.arrays import Doubles
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, read_lines, split_tokens
+from fstmt.core.text_fields import float_or_nan
+from fstmt.formats.nbest import group_rivals
 from fstmt.formats.recogniser_json import parse_transcripts
 from fstmt.text.cue_markup import convert, escape, to_plain
 
@@ -19,8 +21,10 @@ MAX_CUE_LENGTH = 2000  # characters
 
 _SRT_TAG = re.compile(r"(</?[A-Za-z]+(?:\s+[\w-]+\s*=[^<>\n]*)?\s*/?>|\{\\[^{}<>\n]*\})")
 _SRT_TIMING = re.compile(r"(?m)^.*(?:\d:\d+[,.]\d+ *-+ *>|-[ -] *> *\d+[:.,，．。：]\d).*")
-_VALID_SRT_TIMING = re.compile(r"{0} *-[ -] *> *{0}(?!\S)".format(r"\d+:\d\d?:\d\d?(?:[,.:]\d+)?"))
-_SRT_SYNTAX = re.compile(r"<(?=/?\w[^<>]*>)|\{(?=\\)|--(?=>)")
+_VALID_SRT_TIMING = re.compile(r"{0} *-[ -] *> *{0}(?!\S)".format(r"\d+:\d\d?:\d\d?(?:[,.:]\d+)?"), re.ASCII)
+_SRT_START = re.compile(rf"\s*+(?:\Z|(?:-?\d++\.?\d*+\s*\n)?{_VALID_SRT_TIMING.pattern})", re.ASCII)
+_LONG_LINE = re.compile(rf"(?m)^.{{{MAX_CUE_LENGTH + 1}}}")
+_SRT_SYNTAX = re.compile(r"<(?=/?\w[^<>]*>)|\{(?=\\)|--(?=>)|-[ -] *(?=> *\d)")
 _NOT_IN_VTT = re.compile(r"(?i)<(?!/?(?:[biu]|font)[\s>]|\{\\an\d\})[^<>]*>")
 _WORD_JOINER = "\u2060"
 # These belong to the source's own words, and have no place in a translation.
@@ -55,6 +59,12 @@ class SrtFile:
         for timing in _SRT_TIMING.finditer(text):
             if not _VALID_SRT_TIMING.match(timing[0]):
                 raise _make_srt_error(path, text, timing.start())
+        # It would also take more than linear time to give up on a long line of digits, or on a file that is no SubRip.
+        if long := _LONG_LINE.search(text):
+            line = text.count("\n", 0, long.start()) + 1
+            raise InputError(path, line, f"the cue is over the limit of {MAX_CUE_LENGTH:,} characters")
+        if not _SRT_START.match(text):
+            raise _make_srt_error(path, text, len(text) - len(text.lstrip()))
         try:
             subtitles = list(srt.parse(text))
         except srt.SRTParseError as error:
@@ -126,9 +136,10 @@ def read_subtitles(path: FilePath, format: str, encoding: str = "utf-8") -> SrtF
 
 
 def read_segments(path: FilePath, encoding: str = "utf-8") -> list[Cue]:
-    """Read Whisper's JSON, or the like, with a cue for each segment."""
+    """Read Whisper's JSON, or the like, with a cue for each segment. Of rival hypotheses, the best is read."""
     cues = []
-    for row in parse_transcripts(path, enumerate(read_lines(path, encoding), 1)):
+    for rivals in group_rivals(parse_transcripts(path, enumerate(read_lines(path, encoding), 1))):
+        row = max(rivals, key=lambda each: float_or_nan(each.score or ""))
         times, text = row.word_times, " ".join(split_tokens(row.text))
         if span := row.span or (None if times is None else (float(times.min()), float(times.max()))):
             cues.append(Cue(*span, escape(text), times, row.speaker))

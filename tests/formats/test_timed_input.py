@@ -190,6 +190,13 @@ def test_each_tools_json(read, tmp_path, tool, name):
     assert detect_format(tmp_path / name) == format
 
 
+def test_whispers_scores_rank_timed_rivals_and_may_be_nan(read):
+    rivals = [{"text": "a", "avg_logprob": -3}, {"text": "b", "avg_logprob": -1}]
+    records = [{"start": 0, "end": 1, "hypotheses": rivals}, *({"id": 1, "start": 1, **each} for each in rivals)]
+    records.append({"start": 2, "end": 3, "text": "c", "avg_logprob": math.nan})
+    assert best(read("a.jsonl", dump(records))) == ["b", "b", "c"]
+
+
 def test_silence_does_not_make_vosks_scores_probabilities(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     batches = read_lattices(pipe, "json")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -269,6 +270,33 @@ def test_our_text_stays_text(demo_system, save, source):
     assert system.subtitles(path, "text") == text + "\n"
 
 
+def test_text_cannot_start_a_cue(demo_system, save):
+    timing = "0:0:1 - > 0:0:2"
+    path = save("a.json", json.dumps({"start": 2, "end": 4, "text": timing}))
+    ((_, _, text),) = list_cues(demo_system.subtitles(path))
+    assert timing != text and timing == text.replace("\u2060", "")
+    path = save("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\nThe cat&#13;&#13;sleeps.\n")
+    assert demo_system.subtitles(path).endswith(f"\n{SPANISH[2]}\n")
+
+
+def test_rival_hypotheses_give_one_cue(demo_system, save):
+    rivals = [{"text": "The dog.", "logprob": -9}, {"text": ENGLISH[2], "logprob": -1}]
+    times = {"id": "a", "start": 0, "end": 2}
+    for records in [times | each for each in rivals], {"segments": [times | {"alternatives": rivals}]}:
+        assert list_cues(demo_system.subtitles(save("a.json", json.dumps(records)))) == [(0, 2, SPANISH[2])]
+
+
+def test_captions_of_one_word_each_take_little_memory(demo_system, save):
+    words, system = ["the", "cat", "sleeps"] * 150, demo_system.with_transcripts()
+    path = save("a.json", json.dumps([{"start": n, "end": n + 1, "text": word} for n, word in enumerate(words)]))
+    system.translate("the cat sleeps")  # loads the kernels
+    tracemalloc.start()
+    lines, peak = system.subtitles(path, "text", threads=1).splitlines(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert lines[:6] == SPANISH[2].split() * 2 and len(lines) == len(words)
+    assert peak < 40e6
+
+
 def test_segments_keep_their_times_unless_they_are_too_long(demo_system, save):
     long = " ".join(ENGLISH * 2)
     segments = [(0, 2, " The black dog"), (2, 3.5, " sleeps."), (4, 5, ""), (10, 28, long)]
@@ -314,7 +342,9 @@ def test_cues_are_readable_however_words_are_reordered(width):
         ("a.srt", "\n\nThe dog.\n", "a.srt, line 3: expected a blank line"),
         ("a.srt", make_srt("a", "b", "c").replace("00:00:04,000 -->", "00:04,0oo -->"), "a.srt, line 6: expected"),
         ("a.srt", make_srt("a", "b", "c").replace("2\n00:00:04,000", "2\n0:04,000"), "a.srt, line 6: expected"),
-        ("a.srt", make_srt("a " * 1001), "00:00:02,000 is over the limit"),
+        ("a.srt", make_srt("a\n" * 1001 + "a"), "00:00:02,000 is over the limit"),
+        pytest.param("a.srt", make_srt("1" * 10**6), "line 3: the cue is over the limit", id="long line"),
+        pytest.param("a.srt", "\n" * 10**6 + "1" * 2000, "line 1000001: expected", id="no cue"),
         ("a.vtt", "00:01.000 --> 00:02.000\na\n", "a.vtt, line 1: expected WEBVTT"),
         ("a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\na\n\n00:03 --> 00:04\nb\n", "a.vtt, line 6: expected"),
         ("a.txt", "The dog.\n", "a.txt: plain text has no times"),

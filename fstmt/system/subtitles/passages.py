@@ -10,6 +10,7 @@ import numpy as np
 from fstmt.cascade.results import Result
 from fstmt.core.arrays import Doubles
 from fstmt.core.lines import split_tokens
+from fstmt.core.ragged import Ragged
 from fstmt.system.subtitles.turns import Turn
 from fstmt.text.cue_markup import TAG, balance_tags, convert, escape, pair_tags, to_plain
 from fstmt.text.line_breaks import find_cheapest_cuts, find_reach, measure_words, rate_cuts, split_words
@@ -98,20 +99,20 @@ class Passage:
             for turn, body in zip(self.turns, bodies, strict=True)
         ]
 
-    def _rate_shares(self, words: Sequence[Word]) -> list[Doubles]:
+    def _rate_shares(self, words: Sequence[Word]) -> Iterator[Doubles]:
         """For each turn, the cost of giving it `words[i:j]`."""
         markups, places = [word.markup for word in words], np.arange(len(words) + 1)
         starts, ends = measure_words(markups)
         source_ends = np.cumsum([len(to_plain(turn.body)) for turn in self.turns])
         by_length = np.searchsorted(source_ends / source_ends[-1], (starts + ends) / 2 / max(ends[-1], 1))
-        by_links = [np.searchsorted(self._first_word, word.sources, "right") - 1 for word in words]
-        tables, cut_costs = [], _CUT_COST * rate_cuts(markups)
+        sources = Ragged.from_rows([word.sources for word in words])
+        by_links, linked_word = np.searchsorted(self._first_word, sources.values, "right") - 1, sources.owners()
+        cut_costs = _CUT_COST * rate_cuts(markups)
         for index, turn in enumerate(self.turns):
-            misplaced = [np.abs(linked - index).mean() if len(linked) else 0 for linked in by_links]
+            misplaced = np.bincount(linked_word, np.abs(by_links - index), len(words)) / np.maximum(sources.lengths, 1)
             running = np.append(0, np.cumsum(misplaced + _DRIFT_COST * np.abs(by_length - index)))
             table = running - running[:, None] + cut_costs
             if turn.width is not None:
                 reach = find_reach(markups, turn.width - turn.margins, turn.lines)
                 table += _OVERFLOW_COST * np.maximum(places - reach[:, None], 0)
-            tables.append(table)
-        return tables
+            yield table

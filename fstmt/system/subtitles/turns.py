@@ -12,6 +12,7 @@ from fstmt.text.line_breaks import ends_sentence
 from fstmt.text.sentences import SentenceSplitter
 
 MAX_LINES = 2  # in a cue, by convention
+_MAX_TURNS = 200  # in a passage, as each adds a table of all the ways to cut its words
 _MAX_GAP, _MAX_OVERLAP = 5.0, 0.5  # in seconds, between two cues of one sentence
 
 _TAG, _ELLIPSIS = r"< [^<>]* >", r"(?: \.\.\. | … )"
@@ -67,7 +68,7 @@ def split_turns(cues: Sequence[Cue]) -> Iterator[Turn]:
 
 def _split_cue(index: int, cue: Cue) -> Iterator[Turn]:
     groups: list[list[str]] = []
-    for line in filter(None, map(str.strip, cue.markup.split("\n"))):
+    for line in filter(None, map(str.strip, cue.markup.splitlines())):
         for part in _SECOND_SPEAKER.split(line) if _STARTS_TURN(line) else [line]:
             if not groups or _starts_another_turn(groups[-1][-1], part):
                 groups.append([])
@@ -122,7 +123,7 @@ def group_passages(
     passages: list[list[Turn]] = []
     for turn in turns:
         last = passages[-1] if passages and may_run_on else []
-        fits = sum(len(each.body) for each in [*last, turn]) <= MAX_CUE_LENGTH
+        fits = len(last) < _MAX_TURNS and sum(len(each.body) for each in [*last, turn]) <= MAX_CUE_LENGTH
         is_next = last and fits and _are_neighbours(cues, last[-1], turn)
         if is_next and (not turn.margins if is_transcript else _runs_on(last[-1], turn, casing)):
             if dots := _TRAILS_OFF.search(last[-1].body):
