@@ -71,6 +71,7 @@ class Unpickled:
         ({"u": ONE[:, :20]}, "utterance u: the matrix has 20 columns, but there are 32 symbols"),
         ({"u": np.array("text")}, "utterance u: expected a floating-point score"),
         ({"u": ONE, "lengths": [99]}, "lengths must give it from 0 to 15 frames"),
+        ({"u": np.zeros((10**12, 0, 32), np.float32)}, "the batch has no frames"),
         ({}, "there is no matrix in it"),
     ],
 )
@@ -126,6 +127,7 @@ def test_added_tokens_are_read_with_a_vocabulary(tmp_path):
         ('{"a": 0, "b": 2}', "no symbol has the number 1"),
         ('{"eng": {"a": 0}}', "expected a list of symbols"),
         ("a 0\nb\n", "line 2: expected a symbol and its number"),
+        pytest.param('["a", ' * 100_000, "this is not JSON", id="nested"),
         ("", "expected a list of symbols"),
     ],
 )

@@ -214,6 +214,7 @@ def spoil(value):
         (say("a dog").T, "transpose it"),
         (say("a dog").argmax(axis=1), "floating-point"),
         (say("a dog")[0], "shape"),
+        ([[0.5], [0.5, 0.5]], "differ in length"),
         (np.roll(say("a dog runs in the park"), -1, axis=1), "'z' wins more frames than the blank"),
     ],
 )

@@ -81,7 +81,10 @@ class CtcDecoder:
 
     def split_frames(self, frames: Any) -> Iterator[Array]:
         """A matrix in chunks. A batch axis of one utterance is dropped."""
-        matrix = np.asarray(frames)
+        try:
+            matrix = np.asarray(frames)
+        except ValueError:
+            raise FstmtError("expected a matrix of frames by symbols, but the rows differ in length") from None
         matrix = matrix[0] if matrix.ndim == 3 and len(matrix) == 1 else matrix
         check_matrix(matrix.shape, matrix.dtype, self.space.symbols)
         return (matrix[start : start + CHUNK_FRAMES] for start in range(0, len(matrix), CHUNK_FRAMES))

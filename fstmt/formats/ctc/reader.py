@@ -72,6 +72,8 @@ def _decode_array(stored: "_StoredArray", decoder: CtcDecoder, lengths: Iterator
     count, shape = (stored.shape[0], stored.shape[1:]) if len(stored.shape) == 3 else (1, stored.shape)
     try:
         check_matrix(shape, stored.dtype, decoder.space.symbols)
+        if count > 1 and not shape[0]:  # the header alone could otherwise ask for any number of lattices
+            raise FstmtError("the batch has no frames")
         chunks = stored.read_chunks()
         for index in range(count):
             location = location._replace(name=f"{stored.location.name}-{index}") if count > 1 else location

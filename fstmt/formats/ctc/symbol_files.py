@@ -37,8 +37,9 @@ def _parse_json(path: FilePath, lines: list[str]) -> object:
     """A vocab.json, with the symbols that Hugging Face keeps in a file beside it."""
     try:
         symbols = json.loads("\n".join(lines))
-    except json.JSONDecodeError as error:
-        raise InputError(path, error.lineno, f"this is not JSON: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        line, problem = getattr(error, "lineno", None), getattr(error, "msg", error)
+        raise InputError(path, line, f"this is not JSON: {problem}") from None
     added = Path(path).with_name(_ADDED_TOKENS)
     if Path(path).name == "vocab.json" and added.is_file() and isinstance(symbols, dict):
         more = _parse_json(added, list(read_lines(added)))
