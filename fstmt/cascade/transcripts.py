@@ -21,7 +21,8 @@ _TICK = 1e-9  # seconds: far too short to count as a pause
 def make_times_distinct(times: Doubles) -> Doubles:
     """Starts and ends of successive words, moved a little so that both rise strictly."""
     rising = np.maximum.accumulate(np.maximum.accumulate(times, axis=1), axis=0)
-    return rising + _TICK * (np.arange(len(times))[:, None] + [0, 1])
+    tick = max(_TICK, 4 * np.spacing(np.abs(rising).max(initial=0)))  # seconds since 1970 have coarser steps
+    return rising + tick * (np.arange(len(times))[:, None] + [0, 1])
 
 
 def invent_times(line: str) -> Doubles:

@@ -102,6 +102,13 @@ def test_the_pauses_between_timed_words_count(demo_system):
     assert stream.stable.startswith("El gato come. ")
 
 
+@pytest.mark.parametrize("origin", [0, 1.8e9])
+def test_times_may_count_from_1970(demo_system, origin):
+    stream, phrases = demo_system.stream(), ["my sister has", "a red bicycle", "the black cat", "eats fish"]
+    feed_all(stream, [[(phrase, origin + second, origin + second + 1)] for second, phrase in enumerate(phrases)])
+    assert stream.stable == "Mi hermana tiene una bicicleta roja. El gato negro come pescado."
+
+
 @pytest.mark.parametrize("chunk", [7, 1000])
 def test_frames_are_translated_and_silence_settles_the_last_words(demo_system, chunk):
     stream, frames = demo_system.stream(SYMBOLS), speak(SPOKEN + " ")
