@@ -215,6 +215,11 @@ def test_decimals_are_read_digit_by_digit_or_as_one_number():
     assert {text: NumberReader("en").read(text.split()) for text in cases} == cases
 
 
+@pytest.mark.parametrize("spoken", ["two point five thousand", "eleven thirty", "twelve oh five"])
+def test_a_scaled_decimal_or_a_time_of_day_gets_no_digits(spoken):
+    assert NumberReader("en").read(spoken.split()) is None
+
+
 def test_an_abbreviations_stop_neither_ends_a_sentence_nor_counts_as_punctuation(demo_system):
     model = demo_system.with_transcripts().model
     sentences, _ = model.components[0].cut_speech(["mr. Luis has a dog the cat sleeps"], model)

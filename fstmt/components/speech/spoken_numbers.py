@@ -7,6 +7,9 @@ from fstmt.grammar.numerals import LANGUAGES, NUMERALS, english
 
 _PARTS = re.compile("[ -]")
 _POINTS = {"en": ("point", "."), "es": ("coma", ","), "fr": ("virgule", ","), "de": ("komma", ",")}
+# "Eleven thirty" is far more often a time of day, and 2005 is "two thousand and five".
+_YEARS = (1100, 1200, *range(1300, 2000), *range(2010, 2100))
+_MAX_LETTERS = 200  # more than any number has
 _TYPICAL = range(2, 11)  # a vocabulary that has most of these in some language is taken to be in that language
 
 
@@ -22,7 +25,7 @@ class NumberReader:
         ]
         if language == "en":
             tables = list(map(_add_english_variants, tables))
-            tables[0] |= {_spell_year(year): year for year in range(1100, 2100) if not 2000 <= year < 2010}
+            tables[0] |= {_spell_year(year): year for year in _YEARS}
         self._point, self._decimal_mark = _POINTS[language]
         self._words = {self._point, *(word for table in tables for text in table for word in _PARTS.split(text))}
         self._small, self._thousands, self._remainders = (
@@ -48,13 +51,15 @@ class NumberReader:
         # Decimals are spoken as one number, or digit by digit.
         parts = [self._read_whole(decimals)] * bool(point)
         parts = list(map(self._read_whole, decimals.split())) if None in parts else parts
-        return None if None in parts else f"{number}{self._decimal_mark * bool(point)}{''.join(map(str, parts))}"
+        if any(part is None or part >= 1000 for part in parts):  # "two point five thousand" is not 2.5000
+            return None
+        return f"{number}{self._decimal_mark * bool(point)}{''.join(map(str, parts))}"
 
     def _read_whole(self, spoken: str) -> int | None:
         text = _PARTS.sub("", spoken)
         if text in self._small:
             return self._small[text]
-        for cut in range(1, len(text) + 1):
+        for cut in range(1, min(len(text), _MAX_LETTERS) + 1):
             if text[:cut] in self._thousands and text[cut:] in self._remainders:
                 return self._thousands[text[:cut]] + self._remainders[text[cut:]]
         return None
