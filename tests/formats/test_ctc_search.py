@@ -157,6 +157,10 @@ def test_words_keep_their_times():
     assert lattice.times == pytest.approx(0.04 * np.array([[3, 5], [15, 23], [27, 35]]))
 
 
+def test_a_frames_length_may_be_a_whole_number():
+    assert hear(CtcDecoder(LETTERS, SOURCE, frame_seconds=1), say("a")) == "a"
+
+
 def make_noisy_speech(seed, sentences):
     random = np.random.default_rng(seed)
     lines = random.choice(["a dog runs in the park", "the dog's ball is red", "zbigniew sees the man"], sentences)

@@ -52,7 +52,7 @@ class CtcDecoder:
         scores: str = "auto",
         settings: CtcSettings = CtcSettings(),  # noqa: B008
     ) -> None:
-        frame_seconds = FRAME_SECONDS if frame_seconds is None else frame_seconds
+        frame_seconds = FRAME_SECONDS if frame_seconds is None else float(frame_seconds)
         settings = settings if acoustic_scale is None else settings._replace(acoustic_scale=float(acoustic_scale))
         if not 1e-3 <= frame_seconds <= 1:
             raise FstmtError(f"a frame must last from 0.001 to 1 seconds, not {frame_seconds}")
