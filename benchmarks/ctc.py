@@ -17,7 +17,7 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks import ctc_peers
 from benchmarks.measure import DATA, Row, run, scaled
-from benchmarks.tasks import SCRATCH, bleu, trained_on_raw_text, translated
+from benchmarks.tasks import SCRATCH, bleu, raw_bleu, trained_on_raw_text, translated
 from fstmt import load
 from fstmt.core.lines import read_lines
 from fstmt.core.vocab import Vocab
@@ -45,6 +45,12 @@ def word_error_rate(transcripts: list[str]) -> float:
     references = list(map(split_words, read_lines(CTC / "test.en")))
     errors = sum(map(Levenshtein.distance, map(split_words, transcripts), references))
     return 100 * errors / sum(map(len, references))
+
+
+def score_transcripts(model: Path, transcripts: list[str]) -> float:
+    """BLEU for another decoder's words, which gain sentence ends, commas and written forms as a lattice does."""
+    translations = load(model).with_transcripts().translate(transcripts, threads=1)
+    return raw_bleu(translations, list(read_lines(CTC / "test.fr")))
 
 
 def time_fstmt(model: Path) -> tuple[list[str], float, float]:
@@ -90,9 +96,13 @@ def rows() -> Iterator[Row]:
     model, lm = trained_on_raw_text(), write_peers_lm()
     command = min((translated(model, TEST, "--symbols", SYMBOLS) for _ in range(RUNS)), key=lambda done: done.seconds)
     transcripts, recognition, seconds = min((time_fstmt(model) for _ in range(RUNS)), key=lambda timed: timed[2])
-    wer = word_error_rate(transcripts)
-    yield Row(TASK, "BLEU", bleu(command.output, [CTC / "test.fr"], "13a"), "pyctcdecode's 50 best", 45.6)
-    yield Row(TASK, "WER, best path", wer, "greedy", word_error_rate(list(read_lines(CTC / "test.greedy.en"))))
+    wer, score = word_error_rate(transcripts), bleu(command.output, [CTC / "test.fr"], "13a")
+
+    def compare(name: str, theirs: list[str]) -> Iterator[Row]:
+        yield Row(TASK, "BLEU", score, f"{name}, then --transcript", score_transcripts(model, theirs))
+        yield Row(TASK, "WER, best path", wer, name, word_error_rate(theirs))
+
+    yield from compare("greedy", list(read_lines(CTC / "test.greedy.en")))
     yield Row(TASK, "CPU ms, posteriors to lattices", 1000 * recognition)
     yield Row(TASK, "CPU ms, posteriors to translations", 1000 * seconds)
     for peer in ctc_peers.PEERS:
@@ -100,7 +110,7 @@ def rows() -> Iterator[Row]:
             print(f"{peer} is not installed; name a Python that has it in FSTMT_PEER_PYTHON", file=sys.stderr)
             continue
         theirs, count = min(runs, key=lambda each: each.seconds), len(transcripts)
-        yield Row(TASK, "WER, best path", wer, peer, word_error_rate(theirs.transcripts))
+        yield from compare(peer, theirs.transcripts)
         yield Row(TASK, "utterances per CPU second", count / seconds, f"{peer}, no translation", count / theirs.seconds)
         yield Row(TASK, "CPU seconds, with start-up and loading", command.seconds, peer, theirs.command_seconds)
     yield from hour_rows(model)
