@@ -10,6 +10,7 @@ from typing import Any
 from fstmt.core.errors import FstmtError
 
 MAX_REQUIRED, MAX_PHRASE_CHARACTERS = 50, 1000
+_LARGEST_LIMIT = 2**60  # the search adds to limits in 64 bits, which sys.maxsize would overflow
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,6 +38,8 @@ class Constraints:
             limit = getattr(self, name)
             if limit is not None and (isinstance(limit, bool) or not isinstance(limit, Integral) or int(limit) < 1):
                 raise FstmtError(f"{name} must be a whole number above 0, not {limit!r}")
+            if limit is not None:
+                object.__setattr__(self, name, min(int(limit), _LARGEST_LIMIT))
         if self.vocabulary is not None and not isinstance(self.vocabulary, frozenset):
             object.__setattr__(self, "vocabulary", frozenset(_check_strings(self.vocabulary, "vocabulary")))
         if self.regex is not None:
@@ -84,6 +87,13 @@ def check_constraints(given: Any) -> GivenConstraints:
         if not (item is None or isinstance(item, Constraints)):
             raise FstmtError(f"constraints are a fstmt.Constraints, or a list of one for each input, not {item!r}")
     return items
+
+
+def check_shared_constraints(given: Any) -> Constraints:
+    """What a user gave for a task that takes no list of constraints."""
+    if isinstance(checked := check_constraints(given), Sequence):
+        raise FstmtError("give one fstmt.Constraints here, and not a list of them")
+    return checked or NO_CONSTRAINTS
 
 
 def _check_strings(given: Any, name: str) -> list[str]:

@@ -61,12 +61,15 @@ class RegularExpression(CharacterAcceptor):
     """The texts that an expression in Python's syntax matches whole, as a position automaton (Glushkov 1961).
 
     A state is the position that has just been read, and the kind of character that was read there.
+    `is_in_word` says which characters count as a word's, for its boundaries.
     """
 
     start = 0, _EDGE
 
-    def __init__(self, pattern: str, max_positions: int = MAX_POSITIONS) -> None:
-        self.pattern, self._max_positions = pattern, max_positions
+    def __init__(
+        self, pattern: str, max_positions: int = MAX_POSITIONS, is_in_word: Callable[[str], object] = _is_word_character
+    ) -> None:
+        self.pattern, self._max_positions, self._is_in_word = pattern, max_positions, is_in_word
         self._tests: list[Any] = [None]  # for each position, whether a character matches there
         self._follow: list[set[Anchored]] = [set()]
         self._moves: dict[tuple[Any, str], list[Hashable]] = {}
@@ -78,7 +81,7 @@ class RegularExpression(CharacterAcceptor):
 
     def step(self, state: tuple[int, int], character: str) -> Iterable[Hashable]:
         if (state, character) not in self._moves:
-            (position, before), kind = state, _WORD if _is_word_character(character) else _OTHER
+            (position, before), kind = state, _WORD if self._is_in_word(character) else _OTHER
             following = (each for each, anchors in self._follow[position] if _hold(anchors, before, kind))
             self._moves[state, character] = [(each, kind) for each in following if self._tests[each](character)]
         return self._moves[state, character]

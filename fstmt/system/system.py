@@ -10,7 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, overload
 
-from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints, GivenConstraints
+from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints, GivenConstraints, check_shared_constraints
 from fstmt.cascade.contracts import TargetStage, list_models
 from fstmt.cascade.model import Component, Model, check_weight
 from fstmt.cascade.results import Options, Result, check_list_size
@@ -324,7 +324,7 @@ class System(PicklableWithoutCaches):
         from fstmt.system.subtitles.sources import SubtitleWriter, choose_default_format
 
         run, to = partial(self.run, threads=threads, cluster=cluster), to or choose_default_format(source, format)
-        reader, constraints = list_models(self.model)[0], constraints or Constraints()
+        reader, constraints = list_models(self.model)[0], check_shared_constraints(constraints)
         constraints = constraints if max_chars is None else replace(constraints, max_chars=max_chars)
         return SubtitleWriter(reader, run, self.warning_log, to, constraints).translate(source, format, read_options)
 
@@ -355,7 +355,7 @@ class System(PicklableWithoutCaches):
             check_text(sentence, "the sentence")
         check_text("" if want is None else want, "want")
         block: Any = next(make_blocks([sentence]))
-        return explain(self.model, next(iter(block)), want, constraints=constraints)
+        return explain(self.model, next(iter(block)), want, constraints=check_shared_constraints(constraints))
 
     def machines(
         self, sentences: Block = (), backoff: "Backoff" = "auto", *, constraints: Constraints = NO_CONSTRAINTS
@@ -363,7 +363,7 @@ class System(PicklableWithoutCaches):
         """The model's components, and the sentences' own machines, as pynini FSTs."""
         from fstmt.system.export.machines import Machines
 
-        return Machines(self.model, sentences, backoff, constraints)
+        return Machines(self.model, sentences, backoff, check_shared_constraints(constraints))
 
 
 def _translate_block(model: Model, exact_states: int | None, job: tuple[Block, Options]) -> tuple[Block, list[Result]]:

@@ -14,7 +14,7 @@ import regex
 
 FILLER = "\ufffc"  # hides a character, and is neither a letter nor a space
 
-_is_spaced_letter = regex.compile(
+is_spaced_letter = regex.compile(
     r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]]", regex.VERSION1
 ).match
 _ENCLITIC = re.compile(r"['’][^\W\d]{1,2}\b").match
@@ -128,10 +128,10 @@ class Sentence(str):
                 continue
             number = waiting[parts[place]].pop()
             before, after = parts[place - 1].rstrip(" "), parts[place + 1].lstrip(" ")
-            if _is_spaced_letter(before[-1:]):
-                parts[place - 1] = before + " " * (not _is_spaced_letter(self.prose[number][-1:]))
-            if _is_spaced_letter(after[:1]):
-                parts[place + 1] = " " * (not _is_spaced_letter(self.prose[number + 1][:1])) + after
+            if is_spaced_letter(before[-1:]):
+                parts[place - 1] = before + " " * (not is_spaced_letter(self.prose[number][-1:]))
+            if is_spaced_letter(after[:1]):
+                parts[place + 1] = " " * (not is_spaced_letter(self.prose[number + 1][:1])) + after
             elif not after and place + 2 < len(parts):
                 parts[place + 1] = " "  # two literals that touched would be one
             parts[place] = self.literal_texts[number]
@@ -141,8 +141,8 @@ class Sentence(str):
         """Whether a match touches a word only where its literal did. Otherwise it is chance, as -d is in au-dessus."""
         text, (start, end) = found.string, found.span()
         touches_before, touches_after = self._touching
-        return (found[0] in touches_before or not _is_spaced_letter(text[start - 1 : start])) and (
-            found[0] in touches_after or not _is_spaced_letter(text[end : end + 1])
+        return (found[0] in touches_before or not is_spaced_letter(text[start - 1 : start])) and (
+            found[0] in touches_after or not is_spaced_letter(text[end : end + 1])
         )
 
     @cached_property
@@ -150,8 +150,8 @@ class Sentence(str):
         """The literals that were typed straight after a letter, and those typed straight before one."""
         texts = list(enumerate(self.literal_texts))
         return (
-            {text for number, text in texts if _is_spaced_letter(self.prose[number][-1:])},
-            {text for number, text in texts if _is_spaced_letter(self.prose[number + 1][:1])},
+            {text for number, text in texts if is_spaced_letter(self.prose[number][-1:])},
+            {text for number, text in texts if is_spaced_letter(self.prose[number + 1][:1])},
         )
 
     @cached_property

@@ -1,15 +1,17 @@
-"""A translation as its reader sees it: without its tags and its accelerator."""
+"""A translation as its reader sees it: without its tags, its accelerator and the letters of its placeholders."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from fstmt.text.accelerators import locate_accelerators
 from fstmt.text.messages import locate_stand_ins
 from fstmt.text.placeholders import Kind, split_placeholders
 from fstmt.text.processor import TextProcessor
+from fstmt.text.verbatim import FILLER
 
 
 class VisibleText(NamedTuple):
-    """A line with some characters hidden, each by an empty string or a space in its place in `shown`."""
+    """A line with some characters hidden, each by nothing, a space or FILLER in its place in `shown`."""
 
     line: str
     shown: list[str]
@@ -24,17 +26,20 @@ class VisibleText(NamedTuple):
             return self.line
         characters = iter(text)
         recased = (next(characters) if shown else "" for shown in self.shown)
-        return "".join(new if new.strip() else old for old, new in zip(self.line, recased, strict=True))
+        return "".join(new if new.isalpha() else old for old, new in zip(self.line, recased, strict=True))
 
 
-def hide_markup(processor: TextProcessor, line: str) -> VisibleText | None:
-    """None for a line in which nothing is hidden."""
+def hide_markup(processor: TextProcessor, line: str, sought: Sequence[str] = ()) -> VisibleText | None:
+    """None if nothing is hidden. Nothing is, if the line has a `sought` phrase that itself has markup, such as `%s`."""
     hidden, start = dict.fromkeys(locate_stand_ins(line), ""), 0
     for piece in split_placeholders(line) if processor.protects else ():
         end = start + len(piece if isinstance(piece, str) else piece.text)
-        if not (isinstance(piece, str) or piece.is_word):
-            hidden |= dict.fromkeys(range(start, end), " " * (piece.kind in (Kind.SPACE, Kind.BOUNDARY)))
+        if not isinstance(piece, str):
+            shown = FILLER if piece.is_word else " " * (piece.kind in (Kind.SPACE, Kind.BOUNDARY))
+            hidden |= dict.fromkeys(range(start, end), shown)
         start = end
     if processor.accelerators:
-        hidden |= dict.fromkeys(locate_accelerators(line), "")
-    return VisibleText(line, [hidden.get(offset, each) for offset, each in enumerate(line)]) if hidden else None
+        hidden = dict.fromkeys(locate_accelerators(line), "") | hidden
+    if not hidden or any(phrase.lower() in line.lower() and hide_markup(processor, phrase) for phrase in sought):
+        return None
+    return VisibleText(line, [hidden.get(offset, each) for offset, each in enumerate(line)])

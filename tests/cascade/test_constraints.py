@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -21,7 +22,10 @@ KINDS = {
         lambda text: set(re.findall(r"\w+", text.lower())) <= {"el", "perro", "gato", "come", "duerme"},
     ),
     "regex": (Constraints(regex=r"El [^b]*\."), lambda text: re.fullmatch(r"El [^b]*\.", text)),
-    "all": (Constraints("Zaragoza", "gato", 40, 6), lambda text: len(text) <= 40 and "Zaragoza" in text),
+    "all": (
+        Constraints("Zaragoza", "gato", 40, 6),
+        lambda text: len(text) <= 40 and len(text.split()) <= 6 and "Zaragoza" in text and "gato" not in text.lower(),
+    ),
 }
 each_kind = pytest.mark.parametrize(("constraints", "holds"), KINDS.values(), ids=KINDS)
 
@@ -63,6 +67,58 @@ def test_a_memory_match_is_kept_if_it_fits_and_not_if_it_has_a_forbidden_term(de
 def test_a_constraint_that_is_met_already_changes_nothing(demo_system):
     lines, loose = [LINE, PARAGRAPH, "", "  "], Constraints(["perro"], ["caballo"], 10**12, 10**9, None, ".*")
     assert demo_system.run(lines, Options(constraints=loose)) == demo_system.run(lines)
+
+
+def test_a_list_that_obeys_already_is_not_changed(demo_system):
+    assert demo_system.nbest(LINE, 5, constraints=Constraints(max_chars=99)) == demo_system.nbest(LINE, 5)
+
+
+def test_the_rivals_of_a_line_with_a_stored_sentence_obey(demo_system):
+    system, line = demo_system.with_memory({"The dog runs.": "Corre el can."}), "The dog runs. The white cat sleeps."
+    constraints = Constraints(require="gato blanco")
+    texts = [each.text for each in system.nbest(line, 9, constraints=constraints)]
+    assert texts[0] == "Corre el can. El gato blanco duerme."
+    texts += [" ".join(each.words) for each in system.lattice(line, constraints=constraints).nbest(9)]
+    assert all("gato blanco" in text for text in texts)
+
+
+def test_a_final_newline_does_not_count(demo_system):
+    for constraints in Constraints(regex=r".*\."), Constraints(max_chars=36), Constraints(max_chars=16):
+        text = demo_system.translate(LINE, constraints=constraints)
+        assert demo_system.translate([f"{LINE}\n", f"{LINE}\r\n"], constraints=constraints) == [
+            f"{text}\n",
+            f"{text}\r\n",
+        ]
+
+
+@pytest.mark.parametrize("limit", [sys.maxsize, 10**400, np.uint8(255)], ids=["maxsize", "huge", "byte"])
+def test_any_whole_number_is_a_limit(demo_system, limit):
+    expected = demo_system.translate(LINE, constraints=Constraints(forbid="perro"))
+    assert demo_system.translate(LINE, constraints=Constraints((), "perro", limit, limit)) == expected
+
+
+def test_a_required_number_does_not_replace_another(demo_system):
+    text = demo_system.translate("The dog eats 10000 fish.", constraints=Constraints(require="100000"))
+    assert sorted(re.findall(r"\d+", text)) == ["10000", "100000"]
+
+
+def test_a_required_phrase_is_found_in_a_line_of_capitals(demo_system):
+    assert "STRASSE" in demo_system.translate(LINE.upper(), constraints=Constraints(require="straße"))
+
+
+@pytest.mark.parametrize("phrase", ["cocina .", "a+b=c"])
+def test_details_follow_the_spacing_of_a_required_phrase(demo_system, phrase):
+    result = demo_system.run(LINE, Options(alignments=True, confidences=True, constraints=Constraints(phrase)))
+    words = result.text.split()
+    assert phrase in result.text
+    assert len(result.confidences) == len(words)
+    assert (6, len(words) - 1) in result.links  # the full stop
+
+
+def test_explain_and_export_refuse_a_list_of_constraints(demo_system):
+    for task, given in (demo_system.explain, LINE), (demo_system.machines, [LINE]):
+        with pytest.raises(FstmtError, match="not a list"):
+            task(given, constraints=[Constraints(max_chars=9)])
 
 
 def test_what_was_left_out_is_named(demo_system):

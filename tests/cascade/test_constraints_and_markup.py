@@ -32,3 +32,17 @@ def test_an_accelerator_does_not_hide_a_word(marked):
     system, line = fstmt.train(pairs=pairs, threads=1, settings={"tune.iterations": 0}), f"Open {mark}File"
     assert system.translate(line) == system.translate(line, constraints=Constraints("Datei")) == f"{marked} öffnen"
     assert system.translate(line, constraints=Constraints(forbid="Datei")) == f"{mark}Akte öffnen"
+
+
+@pytest.mark.parametrize("code", ["{name}", "%(name)s", "https://x.org/name", "name.txt"])
+def test_the_text_of_a_placeholder_is_no_word(demo_system, code):
+    def translate(**constraints):
+        return demo_system.translate(f"The white dog sleeps in {code} today.", constraints=Constraints(**constraints))
+
+    assert translate(forbid="name") == translate(require=code) == translate()
+    assert translate(forbid=["name", "blanco"]) == translate(forbid="blanco") != translate()
+    assert translate(forbid=code) == ""
+    assert f"en {code}" in translate()
+    assert re.search(rf"(?<! en) {re.escape(code)}", translate(forbid=f"en {code}"))
+    assert "Name" in translate(require="Name").replace(code, "")
+    assert code in translate(require="Name")

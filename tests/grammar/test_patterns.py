@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fstmt import FstmtError
-from fstmt.cascade.constrained.phrases import compile_phrases
+from fstmt.cascade.constrained.phrases import build_phrase_acceptor, find_phrase
 from fstmt.grammar.patterns import Complement, RegularExpression, WordListAcceptor
 
 TEXTS = ["".join(letters) for length in range(1, 6) for letters in product("aB ", repeat=length)]
@@ -52,7 +52,14 @@ def test_a_word_list_allows_marks_between_its_words():
         ("3,5%", "3,5\xa0%", True),
         ("文件", "打开文件夹", True),
         ("a.b", "axb", False),
+        ("CPU", "打开CPU文件", True),
+        ("कम", "कमी", False),
+        ("की", "कीमत", False),
+        ("की", "कीमत की", True),
+        ("a a", "ba a a", True),
+        ("straße", "DIE STRASSE", True),
+        ("Maße", "Masse", False),
     ],
 )
 def test_phrases_match_whole_words_however_marks_are_spaced(phrase, text, found):
-    assert bool(compile_phrases((phrase,)).search(text)) == found
+    assert bool(find_phrase((phrase,), text)) == build_phrase_acceptor((phrase,)).accepts(text) == found

@@ -16,10 +16,12 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.printing import PrintedAcceptor, Printer
 from fstmt.cascade.search import get_word_labels, list_composed_stages
 from fstmt.core.arrays import Longs
+from fstmt.core.ragged import Ragged
 from fstmt.fst.compose import intersect
 from fstmt.fst.lazy_compose import compose_lazily
 from fstmt.fst.table_compose import REJECT, TableAcceptors, compose_with_tables
 from fstmt.grammar.patterns import CharacterAcceptor, compile_pattern
+from fstmt.text.visible import hide_markup
 
 # Each required phrase doubles the lattice. After so many, it is pruned between them, though far more widely than last.
 _UNPRUNED_PHRASES, _BEAM_BETWEEN_PHRASES = 4, 30.0
@@ -57,7 +59,7 @@ class Composition:
         if shared.vocabulary is not None:
             self._apply_vocabulary(shared.vocabulary)
         if shared.forbid:
-            self._apply_to_characters(build_phrase_filter(tuple(shared.forbid)), checks.FORBIDDEN)
+            self._apply_forbidden(tuple(shared.forbid))
         if shared.regex is not None:
             self._apply_to_characters(compile_pattern(shared.regex), checks.PATTERN)
         for number in range(len(shared.require)):
@@ -86,19 +88,30 @@ class Composition:
             graph, accepted = intersect(lattices.graph, machine.get_scorer(self.model).fst, phrases)
             self._update(lattices.with_graph(graph, accepted), machine.name)
 
-    def _apply_to_characters(self, characters: CharacterAcceptor, name: str, hides_fixed_text: bool = False) -> None:
+    def _apply_to_characters(
+        self, characters: CharacterAcceptor, name: str, read: tuple[Ragged, list[str]] | None = None
+    ) -> None:
+        """`read` has each label's words and their spellings, where those are not the lattices' own."""
         lattices = self.lattices
-        words, spellings = lattices.moves.words, lattices.list_spellings(self.model)
-        if hides_fixed_text:
-            words, spellings = hide_fixed_text(words, lattices.moves.is_locked, spellings)
+        words, spellings = read or (lattices.moves.words, lattices.list_spellings(self.model))
         acceptor = PrintedAcceptor(self.model.derive(Printer), spellings, characters)
         starts = acceptor.number_starts(self._list_sources(lattices))
         self._update(lattices.with_product(compose_lazily(lattices.graph, words, acceptor, starts)), name)
 
+    def _apply_forbidden(self, phrases: tuple[str, ...]) -> None:
+        """The letters of a placeholder are no word, unless a phrase itself has one."""
+        text, words, spellings = self.model.text, self.lattices.moves.words, self.lattices.list_spellings(self.model)
+        if not any(hide_markup(text, phrase) for phrase in phrases):
+            for word in np.flatnonzero(np.bincount(words.values)).tolist():
+                if not spellings[word].isalpha() and (visible := hide_markup(text, spellings[word])):
+                    spellings[word] = visible.text or spellings[word]
+        self._apply_to_characters(build_phrase_filter(phrases), checks.FORBIDDEN, (words, spellings))
+
     def _apply_vocabulary(self, entries: Collection[str]) -> None:
         lattices, vocabulary = self.lattices, get_vocabulary(self.model, entries)
         if vocabulary.acceptor:
-            self._apply_to_characters(vocabulary.acceptor, checks.VOCABULARY, hides_fixed_text=True)
+            read = hide_fixed_text(lattices.moves.words, lattices.moves.is_locked, lattices.list_spellings(self.model))
+            self._apply_to_characters(vocabulary.acceptor, checks.VOCABULARY, read)
             return
         is_banned = (
             lattices.sum_over_words(~vocabulary.judge_words(lattices.new_words)) > 0

@@ -19,6 +19,7 @@ from fstmt.cascade.source import encode_graph
 from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
 from fstmt.core.vocab import EPSILON, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.build import UnsortedGraph, untangle
+from fstmt.text.numbers import has_digit
 
 FEATURE = "constraint-edits"
 # Beyond the cost of translating them. A run of words costs less than as many apart, so that whole phrases go.
@@ -117,7 +118,8 @@ def _strip_accents(word: str) -> str:
 
 
 def _are_forms_of_one_word(word: str, other: str) -> bool:
-    return Prefix.similarity(word, other) >= max(_STEM, len(word) - _ENDING, len(other) - _ENDING)
+    is_similar = Prefix.similarity(word, other) >= max(_STEM, len(word) - _ENDING, len(other) - _ENDING)
+    return is_similar and not has_digit(word + other)  # 10000 is no form of 100000
 
 
 def _allow_insertions(batch: Batch, phrases: Phrases, ends_with_mark: Bools) -> Batch:

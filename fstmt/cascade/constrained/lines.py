@@ -115,13 +115,7 @@ class ConstrainedTranslator:
         return any(map(has_word, source)) and bool(not plain.text or has_word(plain.text))
 
     def _check(self, result: Result, constraints: Constraints) -> tuple[Result, str]:
-        """The result with only alternatives that meet the constraints as printed; and one that its own text breaks."""
-        text, broken = checks.check_line(self.model, constraints, result.text, trust_vocabulary=True)
-        if result.alternatives:
-            checked = (self._check(each, constraints) for each in result.alternatives)
-            valid = {each.text: each for each, problem in checked if not problem and each.text != text}
-            result = result._replace(alternatives=list(valid.values()))
-        return result if text == result.text else result._replace(text=text), broken
+        return checks.check_result(self.model, constraints, result, trust_vocabulary=True)
 
     def _reject(self, result: Result, reason: str) -> Result:
         """A blank result with the same kinds of detail."""
@@ -157,10 +151,10 @@ class ConstrainedTranslator:
             if len(lines) == 1:
                 yield next(iter(lines)), f"it is left blank, as its constraints are too much for it: {error}"
             return
-        rejected = {line: lines[line] for line, outcome in outcomes.items() if isinstance(outcome, str) > is_edited}
-        yield from ((line, outcome) for line, outcome in outcomes.items() if line not in rejected)
-        if rejected:
-            yield from self._search_lines(rejected, True)
+        again = {} if is_edited else {line: lines[line] for line in lines if isinstance(outcomes[line], str)}
+        yield from ((line, outcome) for line, outcome in outcomes.items() if line not in again)
+        if again:
+            yield from self._search_lines(again, is_edited=True)
 
     def _search_together(self, lines: dict[int, Constraints], is_edited: bool) -> list[Outcome]:
         starts, ends = (np.array([self.first_sentence[line + side] for line in lines]) for side in (0, 1))
@@ -200,7 +194,7 @@ def _explain_rejection(constraint: str, is_alone: bool = True) -> str:
 def _tighten(searched: Constraints, wanted: Constraints, text: str) -> Constraints | None:
     """The constraints with each limit lowered by as much as the text overshot it; or None, if that cannot help."""
     lowered: dict[str, Any] = {}
-    for name, length in ("max_chars", len(text)), ("max_words", len(text.split())):
+    for name, length in ("max_chars", len(checks.strip_ending(text))), ("max_words", len(text.split())):
         if length > (getattr(wanted, name) or length):
             lowered[name] = max(getattr(searched, name) - (length - getattr(wanted, name)), 1)
     return tighter if (tighter := replace(searched, **lowered)) != searched else None

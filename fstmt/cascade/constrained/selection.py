@@ -3,12 +3,13 @@
 from itertools import compress
 from typing import NamedTuple
 
-from fstmt.cascade.constrained.checks import check_line, find_rejected_by_model, list_word_filters
+from fstmt.cascade.constrained.checks import check_result, find_rejected_by_model, list_word_filters
 from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.contracts import TargetTransducer
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.search import list_composed_stages
+from fstmt.cascade.stored_text import fix_text
 
 
 class PlainLine(NamedTuple):
@@ -24,7 +25,7 @@ class PlainLine(NamedTuple):
 def select_lines(
     model: Model, lines: dict[int, PlainLine], options: Options, is_exact: bool
 ) -> tuple[dict[int, Result], dict[int, Constraints]]:
-    """By line, the results that change as required phrases are retyped; and the lines whose results will not do."""
+    """By line, the results that can be put right as they are; and the lines that must be searched again."""
     stages, wants_rivals = list_composed_stages(model), options.nbest > 1 or options.lattice
     has_filters = bool(list_word_filters(model))
     # What prefers one translation to another, or filters a whole list, must be inside the search whatever its best is.
@@ -38,11 +39,20 @@ def select_lines(
     rejected = set(compress(doubtful, find_rejected_by_model(model, texts, sources))) if doubtful else ()
     retyped, wanted = {}, {}
     for number, (result, constraints, _, is_stored, was_rejected) in lines.items():
-        if was_rejected or result.text.strip():  # a blank line stays blank
-            text, broken = check_line(model, constraints, result.text) if constraints else (result.text, "")
-            is_listed = (is_in_search or (wants_rivals and bool(constraints))) and not is_stored
-            if broken or is_listed or was_rejected or number in rejected:
+        if was_rejected:
+            wanted[number] = constraints
+        elif result.text.strip():  # a blank line stays blank
+            checked, broken = check_result(model, constraints, result) if constraints else (result, "")
+            may_have_bad_rivals = (
+                is_in_search
+                or (options.lattice and bool(constraints))
+                or len(checked.alternatives) < len(result.alternatives)
+            )
+            if broken or number in rejected or (may_have_bad_rivals and not is_stored):
                 wanted[number] = constraints
-            elif text != result.text:
-                retyped[number] = result._replace(text=text)
+            elif may_have_bad_rivals:  # searching again would lose the stored text
+                lattice = fix_text(model, checked, checked.text).lattice
+                retyped[number] = checked._replace(alternatives=(), lattice=lattice)
+            elif checked is not result:
+                retyped[number] = checked
     return retyped, wanted

@@ -8,7 +8,7 @@ import numpy as np
 from fstmt.cascade.constrained.checks import check_line
 from fstmt.cascade.constrained.exact import search_guide_exactly
 from fstmt.cascade.constrained.guide import Guide
-from fstmt.cascade.constrained.phrases import compile_phrases
+from fstmt.cascade.constrained.phrases import write_pattern
 from fstmt.cascade.constraints import Constraints
 from fstmt.cascade.exact_search import MAX_STATES, ExactSearch, convert_paths
 from fstmt.cascade.links import sort_by_position
@@ -61,7 +61,7 @@ def judge_through_constraints(
     model, text = guide.model, unconstrained.wanted
     if broken := check_line(model, constraints, text)[1]:
         return Verdict(text, "unreachable", [f"{broken[0].upper()}{broken[1:]} rejects it."])
-    exactly = [Constraints(regex=f"(?i){compile_phrases((text,)).pattern}" if text.strip() else "")]
+    exactly = [Constraints(regex=f"(?i){write_pattern(text)}")]
     forced = Guide.build(model, guide.source.batch, np.arange(2), exactly, np.inf)
     if not forced.rejections:
         return _compare_wanted(model, text, search_guide_exactly(forced, MAX_STATES), chosen)

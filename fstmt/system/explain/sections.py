@@ -77,18 +77,17 @@ def _format_source(piece: Piece) -> str:
     return " ".join("… " * gap + word for gap, word in zip(gaps, piece.source, strict=True))
 
 
+def _describe_origin(piece: Piece) -> str:
+    if piece.is_learned:
+        return ""
+    if piece.source == [""]:
+        return " (required)"
+    return " (unknown, copied)" if piece.source == piece.target else " (as a whole)"
+
+
 def _make_piece_row(piece: Piece) -> tuple[Cell, ...]:
-    how = (
-        ""
-        if piece.is_learned
-        else " (required)"
-        if piece.source == [""]
-        else " (unknown, copied)"
-        if piece.source == piece.target
-        else " (as a whole)"
-    )
     others = ", ".join(f"{_format_phrase(other.target)} ({other.margin:+z.2f})" for other in piece.others)
-    return _format_source(piece), _format_phrase(piece.target) + how, piece.cost, others
+    return _format_source(piece), _format_phrase(piece.target) + _describe_origin(piece), piece.cost, others
 
 
 def _describe_order(explanation: Explanation) -> Section:

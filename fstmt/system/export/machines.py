@@ -32,8 +32,8 @@ SMALL_MACHINE = 5_000_000  # arcs, once expanded
 def _check_exportable(model: Model, has_sentences: bool) -> None:
     """Refuse a model with a component whose effect no exported machine would have."""
     check_composable(model, "export")
-    for grammar in () if has_sentences else list_composed_stages(model):
-        raise grammar.refuse("export", "it becomes a machine for each sentence, so give the sentences (--input)")
+    if not has_sentences and (grammars := list_composed_stages(model)):
+        raise grammars[0].refuse("export", "it becomes a machine for each sentence, so give the sentences (--input)")
     if memories := list_memories(model):
         raise memories[0].refuse("export", "it matches lines as they are typed, and machines read only tokens")
     for stage in model.select(SourceStage):
