@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from threading import Event
 
@@ -147,6 +148,28 @@ def test_interrupted_training_resumes_and_gives_the_same_network(monkeypatch, tm
     assert np.array_equal(resumed.source_embeddings, whole.source_embeddings)
     assert np.array_equal(resumed.head, whole.head)
     assert not list(tmp_path.glob("cut/checkpoint*"))
+
+
+def test_training_is_not_disturbed_by_another_or_by_the_callers_use_of_pytorch(monkeypatch, tmp_path):
+    def get_embeddings(seed):
+        system = train(agreement_corpus(400), epochs=4, seed=seed)
+        return system.components["neural-choice"].network.source_embeddings
+
+    monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / "alone"))
+    state = torch.get_rng_state()
+    with torch.inference_mode():
+        alone = get_embeddings(0)
+    assert torch.equal(torch.get_rng_state(), state)
+    monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / "together"))
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(get_embeddings, [0, 1])
+    assert np.array_equal(first, alone) and not np.array_equal(first, second)
+
+
+def test_a_cached_network_serves_for_other_settings_that_do_not_affect_it(monkeypatch):
+    train(agreement_corpus(400), epochs=4)
+    monkeypatch.setattr(Trainer, "learn", lambda *_: pytest.fail("the network was trained again"))
+    assert train(agreement_corpus(400), epochs=4, min_words=9, widening=3).components["neural-choice"].widening == 3
 
 
 def test_a_long_stage_stops_when_another_thread_is_interrupted():

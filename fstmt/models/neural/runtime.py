@@ -65,9 +65,6 @@ class NetworkRunner:
         self.network, self.head = network, _open_session(network.head)
         self.layers = [[tuple(map(_open_session, direction)) for direction in layer] for layer in network.layers]
 
-    def __reduce__(self) -> tuple[type, tuple[StoredNetwork]]:
-        return NetworkRunner, (self.network,)  # sessions cannot be pickled
-
     def compute_costs(
         self, graph: Graph, context: Context, spellings: Sequence[str], spelling: Longs, outcomes: OutcomeTable
     ) -> Floats:

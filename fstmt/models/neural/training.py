@@ -1,9 +1,10 @@
 """Training the network with PyTorch, on one thread, from a seed. A checkpoint after each epoch lets it resume."""
 
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _LEARNING_RATE, _EMBEDDING_RATE, _WARM_UP = 4e-3, 0.03, 0.02
 _DECAY = 0.98  # of the squared gradients
 _HELPING_WEIGHT = 0.5  # of the two tasks that only help the LSTM to learn
 _PATIENCE, _NOISE = 3, 0.02  # training stops once this many held-out losses in a row exceed the best by this share
+_PYTORCH_LOCK = Lock()  # a process has one random generator and one ONNX exporter, so trainings take turns
 
 log = logging.getLogger(__name__)
 
@@ -105,17 +107,24 @@ def train_network(
     corpus: ChoiceCorpus, settings: NeuralSettings, progress: Callable[[float], None], checkpoint: Path
 ) -> StoredNetwork:
     """The network of the epoch that did best on held-out pairs. It goes on from `checkpoint`, if one is there."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # so that the result does not depend on the number of cores
-    try:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(settings.seed)
-            examples, plan = Examples(corpus), Plan.choose(settings, len(corpus.choices))
-            trainer = Trainer(examples, plan, settings.layers)
-            _run_epochs(trainer, plan, settings.seed, progress, checkpoint)
-            return export_network(trainer.network.eval(), examples.source_features, examples.target_features)
-    finally:
-        torch.set_num_threads(threads)
+    with _isolate_pytorch():
+        torch.manual_seed(settings.seed)
+        examples, plan = Examples(corpus), Plan.choose(settings, len(corpus.choices))
+        trainer = Trainer(examples, plan, settings.layers)
+        _run_epochs(trainer, plan, settings.seed, progress, checkpoint)
+        return export_network(trainer.network.eval(), examples.source_features, examples.target_features)
+
+
+@contextmanager
+def _isolate_pytorch() -> Iterator[None]:
+    """Give PyTorch the state that training needs, and afterwards restore the caller's."""
+    with _PYTORCH_LOCK, torch.random.fork_rng([]), torch.inference_mode(False), torch.enable_grad():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # so that the result does not depend on the number of cores
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 def _run_epochs(trainer: Trainer, plan: Plan, seed: int, progress: Callable[[float], None], checkpoint: Path) -> None:

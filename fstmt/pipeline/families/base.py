@@ -54,7 +54,7 @@ class TrainingSet(NamedTuple):
     links: Ragged
     grammars: Sequence[Grammar]
     train_transliterator: Callable[..., Model | None]  # from Spellings, by another recipe
-    tuned: Model | None = None  # the models of context that were trained while some pairs were held out for tuning
+    tuned: Model | None = None  # the word choice of the model that was tuned without the held-out pairs
 
 
 class UnitPlan(NamedTuple):
