@@ -91,6 +91,8 @@ def _list_runs(lost: list[tuple[Array, Batch, Array]]) -> Iterator[tuple[int, in
 def _write_run(model: Model, line: str | None, start: int, words: list[str]) -> str:
     """Source tokens from position `start` on. Marks and letters are spaced as they are in the line, if it has them."""
     if line and len(words) > 1 and (model.text.letters or not "".join(words).isalpha()):
+        if (guess := " ".join(words).replace(" ,", ",").replace(" .", ".")) in line and not model.text.letters:
+            return guess  # as most are, which spares aligning the whole line
         tokens = model.text.source_tokens(line)
         if tokens[start : start + len(words)] == words:
             places = locate_characters(tokens, line)

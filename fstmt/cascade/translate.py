@@ -50,7 +50,7 @@ class _OwnSentences(NamedTuple):
 
 
 _AnyLayout = Layout | SpeechLayout | _OwnSentences
-_OVERLONG = Result("", warnings=[Notice("rejected", "it is too long")])
+_NOT_SEARCHED = Result("", warnings=[Notice("rejected", "it breaks a constraint")])
 
 
 def _translate_lines(
@@ -104,24 +104,24 @@ def _search_sentences(
         notices.setdefault(index, []).append(notice)
     # With a target grammar, exact search is over the options that the grammar leaves, so it comes in the second pass.
     searcher = Searcher(model, layout.options, batch, None if list_composed_stages(model) else exact_states)
-    results = _solve_all_but_overlong(searcher, layout, options) if options.constraints else searcher.solve()
+    results = _solve_all_but_hopeless(searcher, layout, options) if options.constraints else searcher.solve()
     for index in find_wordless(words, results):
         alone = replace(searcher, batch=batch.take([index]))
         results[index] = _translate_with_word(alone, words.take([index]), results[index])
     return batch, results, notices
 
 
-def _solve_all_but_overlong(searcher: Searcher, layout: _AnyLayout, options: Options) -> list[Result]:
-    """The sentences of a line that is far too long for its limit are not searched, and count as rejected."""
-    from fstmt.cascade.constrained.forecast import find_overlong
+def _solve_all_but_hopeless(searcher: Searcher, layout: _AnyLayout, options: Options) -> list[Result]:
+    """The sentences of a line that is bound to break a constraint are not searched, and count as rejected."""
+    from fstmt.cascade.constrained.forecast import find_hopeless
 
     constraints = options.list_constraints(len(layout.first_sentence) - 1)
-    is_overlong = find_overlong(searcher.model, searcher.batch, layout.first_sentence, constraints)
-    if searcher.options.wants_details or not is_overlong.any():
+    is_hopeless = find_hopeless(searcher.model, searcher.batch, layout.first_sentence, constraints)
+    if searcher.options.wants_details or not is_hopeless.any():
         return searcher.solve()
-    others = np.flatnonzero(~is_overlong).tolist()
+    others = np.flatnonzero(~is_hopeless).tolist()
     solved = iter(replace(searcher, batch=searcher.batch.take(others)).solve() if others else ())
-    return [_OVERLONG if is_skipped else next(solved) for is_skipped in is_overlong.tolist()]
+    return [_NOT_SEARCHED if is_skipped else next(solved) for is_skipped in is_hopeless.tolist()]
 
 
 def _has_constraints(model: Model) -> bool:

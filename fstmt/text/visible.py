@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fstmt.text.accelerators import locate_accelerators
 from fstmt.text.messages import locate_stand_ins
-from fstmt.text.placeholders import Kind, split_placeholders
+from fstmt.text.placeholders import Kind, may_have_codes, split_placeholders
 from fstmt.text.processor import TextProcessor
 from fstmt.text.verbatim import FILLER
 
@@ -32,7 +32,7 @@ class VisibleText(NamedTuple):
 def hide_markup(processor: TextProcessor, line: str, sought: Sequence[str] = ()) -> VisibleText | None:
     """None if nothing is hidden. Nothing is, if the line has a `sought` phrase that itself has markup, such as `%s`."""
     hidden, start = dict.fromkeys(locate_stand_ins(line), ""), 0
-    for piece in split_placeholders(line) if processor.protects else ():
+    for piece in split_placeholders(line) if processor.protects and may_have_codes(line) else ():
         end = start + len(piece if isinstance(piece, str) else piece.text)
         if not isinstance(piece, str):
             shown = FILLER if piece.is_word else " " * (piece.kind in (Kind.SPACE, Kind.BOUNDARY))

@@ -63,7 +63,8 @@ def check_line(model: Model, constraints: Constraints, text: str, trust_vocabula
     Printed text does not show which words are fixed terms, so a search that kept to the vocabulary is trusted.
     """
     phrases = *constraints.require, *constraints.forbid
-    visible = hide_markup(model.text, text, phrases) if phrases or constraints.vocabulary is not None else None
+    entries = None if trust_vocabulary else constraints.vocabulary
+    visible = hide_markup(model.text, text, phrases) if phrases or entries is not None else None
     read, missing = retype_phrases(visible.text if visible else text, constraints.require)
     text = visible.with_case_of(read) if visible else read
     if missing:
@@ -76,9 +77,9 @@ def check_line(model: Model, constraints: Constraints, text: str, trust_vocabula
         return text, FORBIDDEN
     if constraints.regex is not None and not compile_pattern(constraints.regex).accepts(strip_ending(text)):
         return text, PATTERN
-    if constraints.vocabulary is None or trust_vocabulary:
+    if entries is None:
         return text, ""
-    return text, "" if get_vocabulary(model, constraints.vocabulary).allows(read) else VOCABULARY
+    return text, "" if get_vocabulary(model, entries).allows(read) else VOCABULARY
 
 
 CHARACTER_LIMIT, WORD_LIMIT = "the limit on characters", "the limit on words"

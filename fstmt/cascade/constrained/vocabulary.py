@@ -35,7 +35,12 @@ class ClosedVocabulary:
             return
         self._words = {word for entry in entries for word in self._split(entry)}
         self._allows_chunk = memoise(self._judge_chunk)
-        self._known = np.append(np.ones(FIRST_WORD, np.bool_), self._judge(model.target_vocab.words))
+        self._known = np.append(np.ones(FIRST_WORD, np.bool_), self.judge_tokens(model.target_vocab.words))
+        # For each source word, whether any tuple that has it writes only allowed words.
+        source, target = model.tuples
+        is_allowed = np.bincount(target.owners(), ~self._known[target.values], target.size) == 0
+        self.is_translatable = np.bincount(source.take(is_allowed).values, minlength=len(model.source_vocab)) > 0
+        self.is_translatable[:FIRST_WORD] = True
 
     def allows(self, line: str) -> bool:
         if self.acceptor:
@@ -47,9 +52,9 @@ class ClosedVocabulary:
 
     def judge_words(self, new_words: Sequence[str]) -> Bools:
         """For each id of the model's words and then the new ones, whether it is allowed."""
-        return np.append(self._known, self._judge(new_words))
+        return np.append(self._known, self.judge_tokens(new_words))
 
-    def _judge(self, tokens: Iterable[str]) -> Bools:
+    def judge_tokens(self, tokens: Iterable[str]) -> Bools:
         return np.array([self._allows_token(fold_token(token)) for token in tokens], np.bool_)
 
     def _allows_token(self, token: str) -> bool:
