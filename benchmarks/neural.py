@@ -4,13 +4,13 @@ The whole topic trains for about an hour. `python -m benchmarks.neural MODEL` on
 """
 
 import sys
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
 from benchmarks.characters import LANGUAGES, trial, word_error_rate
-from benchmarks.measure import DATA, Row, scaled
+from benchmarks.measure import DATA, Row, scaled, time_in_turns
 from benchmarks.real_data import fill_catalogues, score_dev, score_entries
 from benchmarks.tasks import EN_DE, EN_FR, EUROPARL, FISHER, TANAKA, Task, trained, translated
 from fstmt.core.lines import read_lines
@@ -64,33 +64,30 @@ def small_corpus_rows() -> Iterator[Row]:
 
 
 def speed_rows(model: Path) -> Iterator[Row]:
-    """From lines to lines on one thread, once loaded. The two take turns, and each one's best time counts."""
+    """From lines to lines on one thread, once loaded. The scores show what quality each speed buys."""
     import ctranslate2
     import sentencepiece
 
     peer = ctranslate2.Translator(str(PEER), compute_type="int8", intra_threads=1)
     pieces, system = sentencepiece.SentencePieceProcessor(str(PEER / "pieces.model")), load(model)
-    lines = [line for split in ("dev", "test") for line in read_lines(EN_DE.source_file(split))]
+    dev, test = (list(read_lines(EN_DE.source_file(split))) for split in ("dev", "test"))
 
-    def run_peer(beam: int) -> list[str]:
-        results = peer.translate_batch(
-            pieces.encode(lines, out_type=str, num_threads=1), max_batch_size=64, beam_size=beam
-        )
+    def run_peer(lines: list[str], beam: int) -> list[str]:
+        tokens = pieces.encode(lines, out_type=str, num_threads=1)
+        results = peer.translate_batch(tokens, max_batch_size=64, beam_size=beam)
         return [pieces.decode(result.hypotheses[0]) for result in results]
 
-    def measure(translate: Callable[[], object]) -> float:
-        started = time.process_time()
-        translate()
-        return sum(len(line.split()) for line in lines) / (time.process_time() - started)
-
-    turns = lambda: system.translate(lines, threads=1), lambda: run_peer(1), lambda: run_peer(4)
-    ours, greedy, beam = map(max, zip(*[list(map(measure, turns)) for _ in range(3)], strict=True))
-    yield Row(EN_DE.name, "source words/s, unscaled", ours, "CTranslate2, greedy", greedy)
-    yield Row(EN_DE.name, "source words/s, unscaled", ours, "CTranslate2, beam 4", beam)
+    peers = {"CTranslate2, greedy": partial(run_peer, beam=1), "CTranslate2, beam 4": partial(run_peer, beam=4)}
+    translators: list[Callable[[list[str]], list[str]]] = [partial(system.translate, threads=1), *peers.values()]
+    bleu, *peer_bleus = (EN_DE.bleu("".join(f"{line}\n" for line in translate(test))) for translate in translators)
+    seconds, *peer_seconds = time_in_turns([partial(partial, translate, dev + test) for translate in translators], 3)
+    words = sum(len(line.split()) for line in dev + test)
+    for name, their_bleu, their_seconds in zip(peers, peer_bleus, peer_seconds, strict=True):
+        yield Row(EN_DE.name, "BLEU", bleu, name, their_bleu)
+        yield Row(EN_DE.name, "source words/s, unscaled", words / seconds, name, words / their_seconds)
 
 
 if __name__ == "__main__":
     for row in speed_rows(Path(sys.argv[1])):
-        print(
-            f"{row.ours:,.0f} source words/s; {row.peer}: {row.theirs:,.0f}; ratio {row.ours / (row.theirs or 1):.2f}"
-        )
+        ratio = row.ours / (row.theirs or 1)
+        print(f"{row.measure}: {row.ours:,.1f}; {row.peer}: {row.theirs:,.1f}; ratio {ratio:.2f}")
