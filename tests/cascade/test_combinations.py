@@ -56,3 +56,17 @@ def test_a_stage_that_returns_nothing_is_named(demo_system):
 
     with pytest.raises(FstmtError, match="Forgetful"):
         demo_system.with_component(Forgetful()).translate(LINE)
+
+
+def test_a_rescorer_sees_a_full_list(demo_system):
+    lists = []
+
+    class Spy(fstmt.Rescorer):
+        def score(self, sources, translations):
+            lists.append(translations)
+            return [0.0] * len(translations)
+
+    line = "The black dog is in the big house."
+    demo_system.with_component(Spy()).translate(line)
+    assert len(set(lists[0])) == 20
+    assert len(set(lists[0]) & {each.text for each in demo_system.nbest(line, 20)}) >= 15

@@ -239,17 +239,3 @@ def test_a_missing_package_is_named_with_its_extra(monkeypatch, tmp_path):
 def test_a_family_without_word_choice_refuses_it():
     with pytest.raises(fstmt.FstmtError, match="needs source_context"):
         train(agreement_corpus(40), "word")
-
-
-def test_a_rescorer_sees_a_full_list(demo_system):
-    lists = []
-
-    class Spy(fstmt.Rescorer):
-        def score(self, sources, translations):
-            lists.append(translations)
-            return [0.0] * len(translations)
-
-    line = "The black dog is in the big house."
-    demo_system.with_component(Spy()).translate(line)
-    assert len(set(lists[0])) == 20
-    assert len(set(lists[0]) & {each.text for each in demo_system.nbest(line, 20)}) >= 15
