@@ -4,12 +4,12 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from itertools import pairwise, product
 from threading import Event
 
 import numpy as np
 import pytest
-from toy_data import NEURAL, agreement_corpus, train_neural
+from toy_data import NEURAL, NOUNS, agreement_corpus, train_neural, write
 
 import fstmt
 from fstmt.cascade.batch import CHOICE_COSTS
@@ -19,12 +19,12 @@ from fstmt.components.word_choice import WordChoice
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
-from fstmt.core.vocab import Vocab
+from fstmt.core.vocab import START, Vocab
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.arc_context import WordFeatures, compute_context
 from fstmt.fst.graph import Graph
 from fstmt.models.neural.descriptions import describe_word, encode_bags
-from fstmt.models.neural.examples import split_sentences
+from fstmt.models.neural.examples import Examples, split_sentences
 from fstmt.models.neural.runtime import NetworkRunner, OutcomeTable
 from fstmt.pipeline.cache import StageRunner
 from fstmt.system.inputs import make_blocks
@@ -203,6 +203,30 @@ def test_a_small_corpus_or_a_useless_network_leaves_the_linear_model():
     one_choice = [(source, source.upper()) for source, _ in agreement_corpus(40)]
     for system in train(agreement_corpus(40), min_words=1000), train(one_choice, epochs=1):
         assert "word-choice" in system.components and "neural-choice" not in system.components
+
+
+def test_the_helping_tasks_have_the_right_answers(monkeypatch, tmp_path):
+    monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / "stages"))
+    corpora = []
+    monkeypatch.setattr("fstmt.models.neural.training.Examples", lambda each: corpora.append(each) or Examples(each))
+    random = np.random.default_rng(0)
+    sources = [random.permutation(NOUNS[:6])[: random.integers(1, 6)].tolist() for _ in range(200)]
+    sources = list(map(list, dict.fromkeys(map(tuple, sources))))
+    orders = [random.permutation(len(words)) for words in sources]
+    targets = [[words[place].upper() for place in order] for words, order in zip(sources, orders, strict=True)]
+    write(tmp_path / "links", [" ".join(f"{i}-{j}" for j, i in enumerate(order)) for order in orders])
+    text = {"source": list(map(" ".join, sources)), "target": list(map(" ".join, targets)), "links": tmp_path / "links"}
+    fstmt.train("neural", **text, tokenized=True, settings=NEURAL | {"neural.epochs": 1}, threads=1)
+    (corpus,), examples = corpora, Examples(corpora[0])
+    for sentences in examples.group_sentences(examples.kept, 50, np.random.default_rng(0)):
+        batch = examples.make_batch(sentences, leave_out=False)
+        words = np.array([[word.upper() for word in sources[each]] for each in sentences])
+        assert words.ravel()[batch.affiliation].tolist() == [word for each in sentences for word in targets[each]]
+        for row, following, each in zip(words, batch.next_word.reshape(words.shape), sentences, strict=True):
+            assert sorted(zip(row, row[following], strict=True)) == sorted(pairwise(targets[each] + targets[each][-1:]))
+        padded = [[START] * 3 + ids for ids in corpus.text.target.take(sentences).to_lists()]
+        windows = np.array([ids[start : start + 4] for ids in padded for start in range(len(ids) - 3)])
+        assert np.array_equal(np.unique(windows)[batch.windows], windows)
 
 
 def test_copies_of_a_sentence_are_held_out_together():
