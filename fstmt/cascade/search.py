@@ -33,11 +33,12 @@ def get_search_weights(model: Model) -> dict[str, float]:
 
 
 def get_search_settings(model: Model, batch: Batch) -> SearchSettings:
-    """The model's search settings, widened as its source stages ask for this kind of input."""
-    return get_text_settings(model).widened(prod(stage.get_widening(batch) for stage in model.select(SourceStage)))
+    """The model's search settings, widened as its stages ask for this kind of input."""
+    times = prod(stage.get_widening(batch) for stage in model.select(SourceStage))
+    return widen_for_target_stages(model).widened(times)
 
 
-def get_text_settings(model: Model) -> SearchSettings:
+def widen_for_target_stages(model: Model) -> SearchSettings:
     """The model's search settings, widened as its target stages ask."""
     return reduce(lambda settings, stage: stage.widen_search(settings), model.select(TargetStage), model.search)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Model
-from fstmt.cascade.search import Search, get_text_settings
+from fstmt.cascade.search import Search, widen_for_target_stages
 from fstmt.cascade.source import Block, Source, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.stored_text import split_target_words
 from fstmt.core.arrays import Bools, Doubles
@@ -52,7 +52,7 @@ class _DevDecoder:
         if isinstance(source, Batch):
             source = Source.from_batch(model, apply_stages(model, source, self.weighted_stages))
         # A wider search than translation will use gives weights that do worse in the narrow one.
-        return Search.run(model, source, get_text_settings(model).beam).apply_target_stages().lattices
+        return Search.run(model, source, widen_for_target_stages(model).beam).apply_target_stages().lattices
 
 
 def encode_references(model: Model, references: Sequence[Sequence[str]]) -> tuple[list[Ragged], Vocab]:
