@@ -27,6 +27,7 @@ from fstmt.text.verbatim import Sentence
 
 _CACHED_LINES, _LONGEST_CACHED = 1 << 12, 1000
 _UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
+_EMPTY_BRACKETS = regex.compile(r"\s?\(\s?\)")
 _HYPHEN = regex.compile("[-‐‑]")
 
 
@@ -142,6 +143,8 @@ class TextProcessor:
             return " ".join(tokens)
         line = "" if source_line is None or self.settings.speech else source_line
         text = self._restorer.restore(tokens, self._read_source(line))
+        if ")" in text and not _EMPTY_BRACKETS.search(line):  # what they held, such as the s of dog(s), gave no word
+            text = _EMPTY_BRACKETS.sub("", text).lstrip() or text
         return self.accelerators.put_back(text, line) if self.accelerators else text
 
     @cached_property

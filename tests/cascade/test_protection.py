@@ -115,6 +115,12 @@ def test_no_bracket_is_dropped_or_invented():
     assert [re.findall("[()]", text) for text in system.translate(lines)] == [[], ["(", ")"]]
 
 
+def test_brackets_whose_words_give_nothing_go_too(demo_system):
+    restore, tokens = demo_system.model.text.restore, ["el", "perro", "(", ")", "corre", "."]
+    assert restore(tokens, "The dog(s) runs.") == "El perro corre."
+    assert "()" in restore(tokens, "The dog () runs.")
+
+
 def test_a_number_that_may_be_a_label_stays_in_digits():
     pairs = [*CARELESS, *[("with 3 dogs", "con tres perros"), ("the room", "la sala")] * 4]
     system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
