@@ -1,10 +1,13 @@
 """The network: what it learns, how it reads lattices, how its training resumes, and what it needs installed."""
 
+import shlex
 import subprocess
 import sys
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, product
+from pathlib import Path
 from threading import Event
 
 import numpy as np
@@ -26,6 +29,7 @@ from fstmt.fst.graph import Graph
 from fstmt.models.neural.descriptions import describe_word, encode_bags
 from fstmt.models.neural.examples import Examples, split_sentences
 from fstmt.models.neural.runtime import NetworkRunner, OutcomeTable
+from fstmt.models.neural.settings import require_trainer
 from fstmt.pipeline.cache import StageRunner
 from fstmt.system.inputs import make_blocks
 
@@ -126,7 +130,7 @@ def test_it_takes_unknown_words_terms_constraints_and_any_length():
     assert system.translate("n1 n2 n3 " * 1000 + "n2") == "N1 N2 N3 " * 1000 + "N2"
 
 
-def test_interrupted_training_resumes_and_gives_the_same_network(monkeypatch, tmp_path):
+def test_interrupted_training_resumes_and_gives_the_same_network(monkeypatch, tmp_path, caplog):
     def get_network(folder):
         monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / folder))
         return train(agreement_corpus(400), epochs=4).components["neural-choice"].network
@@ -143,7 +147,9 @@ def test_interrupted_training_resumes_and_gives_the_same_network(monkeypatch, tm
     monkeypatch.setattr(Trainer, "evaluate", fail_once)
     with pytest.raises(OSError, match="power cut"):
         get_network("cut")
-    resumed = get_network("cut")
+    with caplog.at_level("INFO", "fstmt"):
+        resumed = get_network("cut")
+    assert "resumes after epoch 2." in caplog.text
     assert len(epochs) == 5
     assert np.array_equal(resumed.source_embeddings, whole.source_embeddings)
     assert np.array_equal(resumed.head, whole.head)
@@ -253,13 +259,25 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 def test_a_missing_package_is_named_with_its_extra(monkeypatch, tmp_path):
     train_neural().save(tmp_path / "model")
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(fstmt.FstmtError, match=r"needs torch; run pip install '\.\[neural\]'"):
+    with pytest.raises(fstmt.FstmtError, match=r"fstmt\[neural\]; .* install 'torch>=[\d.]+'$"):
         train(agreement_corpus(40))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(fstmt.FstmtError, match=r"needs onnxruntime; run pip install '\.\[neural-runtime\]'"):
+    with pytest.raises(fstmt.FstmtError, match=r"fstmt\[neural-runtime\]") as error:
         fstmt.load(tmp_path / "model")
+    assert shlex.split(str(error.value))[-5:] == [sys.executable, "-m", "pip", "install", "onnxruntime"]
+
+
+@pytest.mark.parametrize("version", ["1.13.1", "2.9.1+cpu"])
+def test_an_old_pytorch_is_refused_before_training(version, monkeypatch):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    monkeypatch.setattr("importlib.metadata.version", lambda _: version)
+    with pytest.raises(fstmt.FstmtError) as error:
+        require_trainer()
+    assert shlex.split(str(error.value))[-1] in project["optional-dependencies"]["neural"]
 
 
 def test_a_family_without_word_choice_refuses_it():
-    with pytest.raises(fstmt.FstmtError, match="needs source_context"):
+    with pytest.raises(fstmt.FstmtError, match="the word model has no word choice"):
         train(agreement_corpus(40), "word")
+    with pytest.raises(fstmt.FstmtError, match="needs source_context"):
+        fstmt.train("neural", pairs=agreement_corpus(40), settings={"source_context": False})

@@ -133,6 +133,7 @@ def _run_epochs(trainer: Trainer, plan: Plan, seed: int, progress: Callable[[flo
     with suppress(FstmtError, OSError):
         losses, current, best = load(_Checkpoint, checkpoint)
         trainer.set_state(current)
+        log.info("The network's training resumes after epoch %d.", len(losses))
     held_out = examples.group_sentences(examples.held_out, plan.batch_words, np.random.default_rng(seed))
     for epoch in range(len(losses), plan.epochs):
         if losses and min(losses[-_PATIENCE:]) > min(losses) * (1 + _NOISE):

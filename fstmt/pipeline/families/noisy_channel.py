@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from fstmt.components.phrase_table import PhraseTable
+from fstmt.core.errors import FstmtError
 from fstmt.core.stage_graph import Stage
 from fstmt.models.noisy_channel import ChannelSettings, build_channel_units
 from fstmt.pipeline.families.base import TrainingSet, UnitPlan
@@ -20,6 +21,11 @@ class ChannelRecipe(WordLevelRecipe):
     source_context: Literal[False] = False
     ngrams: WordNgrams = field(default_factory=dict)
     channel: ChannelSettings = field(default_factory=ChannelSettings)
+
+    def check_files(self) -> None:
+        if self.neural.enabled:
+            raise FstmtError("neural.enabled must be false, as the word model has no word choice for a network to make")
+        super().check_files()
 
     def _plan_units(self, data: TrainingSet) -> UnitPlan:
         corpus = data.corpus
