@@ -237,3 +237,11 @@ def test_questions_are_told_by_their_first_two_words():
 
 def test_explaining_sees_the_marks_that_speech_gets(demo_system):
     assert "El gato duerme." in str(demo_system.with_transcripts().explain("THE CAT SLEEPS"))
+
+
+def test_few_rival_sentences_are_translated_even_if_every_gap_may_be_an_end(demo_system, monkeypatch):
+    searched, search = [], segmentation._search_costs
+    monkeypatch.setattr(segmentation, "_compute_odds", lambda neighbours, arcs, guesses: -0.1 - arcs % 7 / 100)
+    monkeypatch.setattr(segmentation, "_search_costs", lambda *given: searched.append(len(given[1])) or search(*given))
+    assert demo_system.with_transcripts().translate(" ".join([SPOKEN] * 4))
+    assert 0 < sum(searched) <= 4 * len(SPOKEN.split())

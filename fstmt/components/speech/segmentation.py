@@ -29,6 +29,8 @@ from fstmt.fst.sublattices import extract_sublattices
 from fstmt.text.casing import SENTENCE_ENDS
 
 _BEAM = 4.0  # in log odds
+# Where every gap is about as likely an end, the beam alone would leave a rival sentence for each pair of gaps.
+_SPARE_RIVALS, _WORDS_PER_RIVAL = 32, 3
 _ODDS_SCALE, _SENTENCE_COST = 0.7, 0.3  # against the search's costs
 _SURE = 30.0  # log odds that the beam never doubts
 _CERTAIN = 0.999  # the posterior above which a written mark has no rival
@@ -54,7 +56,7 @@ def cut_into_sentences(neighbours: Neighbours, model: Model, max_words: int, gue
     ends = _list_ends(lattices.graph, best, _compute_odds(neighbours, best.values, guesses_ends), max_words)
     cuts = _connect_ends(ends, max_words)
     starts, finals = ends.state[cuts.sources()], ends.state[cuts.next_state]
-    cuts, kept = prune(cuts, cuts.features[:, 0], _BEAM)
+    cuts, kept = prune(cuts, cuts.features[:, 0], _BEAM, _SPARE_RIVALS + best.lengths // _WORDS_PER_RIVAL)
     starts, finals = starts[kept], finals[kept]
     costs = _ODDS_SCALE * cuts.features[:, 0] + _SENTENCE_COST
     contested = _find_contested_arcs(cuts)
