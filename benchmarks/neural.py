@@ -78,7 +78,10 @@ def speed_rows(model: Path) -> Iterator[Row]:
         return [pieces.decode(result.hypotheses[0]) for result in results]
 
     peers = {"CTranslate2, greedy": partial(run_peer, beam=1), "CTranslate2, beam 4": partial(run_peer, beam=4)}
-    translators: list[Callable[[list[str]], list[str]]] = [partial(system.translate, threads=1), *peers.values()]
+    translators: list[Callable[[list[str]], list[str]]] = [
+        lambda lines: system.translate(lines, threads=1),
+        *peers.values(),
+    ]
     bleu, *peer_bleus = (EN_DE.bleu("".join(f"{line}\n" for line in translate(test))) for translate in translators)
     seconds, *peer_seconds = time_in_turns([partial(partial, translate, dev + test) for translate in translators], 3)
     words = sum(len(line.split()) for line in dev + test)
