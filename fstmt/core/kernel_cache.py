@@ -16,6 +16,7 @@ from numba.core.runtime import rtsys
 
 from fstmt.core.code_fingerprints import code_fingerprint
 from fstmt.core.folders import cache_folder, fallback_cache_folder, is_writable
+from fstmt.core.locks import hold_lock
 
 _CONFIG_LOCK = Lock()
 
@@ -42,7 +43,10 @@ class KernelCache(NullCache):
     def save_overload(self, signature: Any, compiled: Any) -> None:
         for cache in self._caches():
             with suppress(OSError):
-                cache.save_overload(signature, compiled)
+                # Numba numbers a kernel's files by its index, so two writers could take one name for different code.
+                Path(cache.cache_path).mkdir(parents=True, exist_ok=True)
+                with hold_lock(Path(cache.cache_path, "lock")):
+                    cache.save_overload(signature, compiled)
                 return
 
     def _caches(self) -> Iterator[FunctionCache]:
