@@ -40,7 +40,8 @@ class Plan(NamedTuple):
     def choose(settings: NeuralSettings, words: int) -> "Plan":
         """A small corpus gets a narrower network, more passes in smaller batches, and more dropout."""
         width = settings.width or (128 if words > 100_000 else 64)
-        epochs = settings.epochs or int(np.clip(4500 / words**0.5, 2, 20))
+        effort = 4500 if settings.layers == 1 else 11_500  # a deeper network goes on gaining for longer
+        epochs = settings.epochs or int(np.clip(effort / words**0.5, 2, 20))
         dropout = (0.2 if epochs > 5 else 0.1) if settings.dropout is None else settings.dropout
         return Plan(width, epochs, dropout, int(np.clip(words // 300, 200, 800)))
 
