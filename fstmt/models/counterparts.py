@@ -25,6 +25,7 @@ _LEAST_CREDIT = 0.25  # the share of a counterpart's links that no more usual tr
 # An unfaithful translation is trusted if it has this share of its source's uses. Dropping a word of a longer phrase
 # needs less, as the other words are evidence of the context.
 _HABITUAL, _HABITUAL_DROP = 0.5, 0.1
+_TELLING_SHARE = 0.2  # uses for each sentence: a commoner word is in many by chance
 _FEWEST_DROPS = 3  # for a word that is no function word to be translated as nothing
 _MOST_GROWTH = 4  # target tokens for each source word, and as many again
 _FUNCTION_WORD_DROPS = 0.002  # for each sentence: a word dropped less often has shown only a few set phrases
@@ -100,9 +101,11 @@ def _learn_side(
     is_regular = is_common | (credited.counts - inverted >= strictness.rare_share * other[translation])
     is_regular &= credited.counts >= _LEAST_CREDIT * Tally([links]).counts_of(credited.keys)
     counterparts = Tally([PairCounts(credited.keys[is_regular], credited.counts[is_regular])])
-    missing = own - sum(workers.map(partial(_count_accounted, inverted, counterparts, len(own)), shards))
+    pairs = sum(shard.source.size for shard in shards)
+    is_telling = (other <= _TELLING_SHARE * pairs) & (not inverted)
+    missing = own - sum(workers.map(partial(_count_accounted, inverted, counterparts, is_telling, len(own)), shards))
     is_optional = missing - 1 >= strictness.missing_share * own  # any word may be misaligned once
-    is_function_word = is_optional & (missing >= _FUNCTION_WORD_DROPS * sum(shard.source.size for shard in shards))
+    is_function_word = is_optional & (missing >= _FUNCTION_WORD_DROPS * pairs)
     return _Side(counterparts.slots.keys, ~is_optional & (own >= strictness.least_count), is_function_word)
 
 
@@ -128,10 +131,14 @@ def _count_links(inverted: bool, usual: Ints, other_size: int, shard: AlignedTex
     return PairCounts.of(bitext.linked_words()[~spurious])
 
 
-def _count_accounted(inverted: bool, counterparts: Tally, size: int, shard: AlignedText) -> Longs:
-    """For each word, how many of its uses are linked to a counterpart."""
+def _count_accounted(inverted: bool, counterparts: Tally, is_telling: Bools, size: int, shard: AlignedText) -> Longs:
+    """For each word, how many of its uses are linked to a counterpart, or share their pair with a telling one.
+
+    In "could not" and "nie można", the aligner may give "nie" to either word, but "not" has not been dropped.
+    """
     bitext = _make_bitext(shard, inverted)
-    is_accounted = np.zeros(len(bitext.source.values), np.bool_)
+    telling = bitext.target.filtered(is_telling[bitext.target.values])
+    is_accounted = _meets_counterpart(counterparts.slots.keys, bitext.source, telling)
     is_accounted[bitext.link_source[counterparts.counts_of(bitext.linked_words()) > 0]] = True
     return np.bincount(bitext.source.values[is_accounted], minlength=size)
 
@@ -156,14 +163,20 @@ def _find_explained_away(bitext: Bitext, sentence_of: Ints, usual: Ints, last_se
     return explained
 
 
-@kernel
 def _lacks_counterpart(side: _Side, phrases: Ragged, translations: Ragged) -> Bools:
-    lacks = np.zeros(len(phrases.offsets) - 1, np.bool_)
-    for pair in range(len(lacks)):
-        for word in get_row(phrases, pair):
-            is_missing = side.needs_counterpart[word]
+    needy = phrases.filtered(side.needs_counterpart[phrases.values])
+    return np.bincount(needy.owners(), ~_meets_counterpart(side.counterparts, needy, translations), needy.size) > 0
+
+
+@kernel
+def _meets_counterpart(counterparts: Longs, phrases: Ragged, translations: Ragged) -> Bools:
+    """For each word of the phrases, whether the phrase's translation has one of its counterparts."""
+    meets = np.zeros(len(phrases.values), np.bool_)
+    for pair in range(len(phrases.offsets) - 1):
+        for position in range(phrases.offsets[pair], phrases.offsets[pair + 1]):
             for other in get_row(translations, pair):
-                key = pair_key(word, other)
-                is_missing = is_missing and side.counterparts[find_slot(side.counterparts, key)] != key
-            lacks[pair] |= is_missing
-    return lacks
+                key = pair_key(phrases.values[position], other)
+                if counterparts[find_slot(counterparts, key)] == key:
+                    meets[position] = True
+                    break
+    return meets

@@ -2,6 +2,7 @@
 
 from random import Random
 
+import numpy as np
 import pytest
 from messy_corpus import clean_pairs
 
@@ -94,6 +95,17 @@ def test_a_pair_is_faithful_if_no_word_lacks_its_counterpart(seed):
     }
     sides = (vocab.encode([pair[side].split() for pair in expected]) for side, vocab in enumerate(corpus.vocabs))
     assert dict(zip(expected, counterparts.find_faithful(*sides).tolist(), strict=True)) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_word_that_the_aligner_often_misses_has_not_been_dropped(seed):
+    corpus = Aligned(seed)
+    negated = [row for row, words in enumerate(corpus.source) if "not" in words]
+    for row in negated[::3]:
+        corpus.links[row] = {(i, j) for i, j in corpus.links[row] if corpus.source[row][i] != "not"}
+    counterparts = learn_counterparts(corpus.text(), droppable_share=0.1)
+    source, target = corpus.vocabs[0].encode([["not"], ["the"]]), corpus.vocabs[1].encode([[], []])
+    assert counterparts.find_trusted(source, target, np.full(2, 15), np.full(2, 100)).tolist() == [False, True]
 
 
 @pytest.mark.parametrize("recipe", ["default", "phrase", "hiero"])
