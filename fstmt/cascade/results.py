@@ -35,6 +35,8 @@ class Options:
     confidences: bool = False
     lattice: bool = False
     constraints: GivenConstraints = None  # one Constraints for all inputs, or a list with one or None for each
+    quality: bool = False  # flags, and a score if the model has been tuned; this brings alignments and confidences too
+    min_quality: float | None = None  # a translation with a lower score is left blank
 
     def __post_init__(self) -> None:
         check_list_size(self.nbest)
@@ -56,6 +58,22 @@ class Notice(NamedTuple):
 
     kind: Literal["rejected", "omitted", "unseen-letters"]
     message: str
+
+
+class Flag(NamedTuple):
+    """A reason for a reviewer to look closely at a translation."""
+
+    kind: Literal["dropped", "untranslated", "number", "negation", "glossary", "length"]
+    message: str
+
+
+class Match(NamedTuple):
+    """The stored pair that a translation repeats, or was repaired from."""
+
+    origin: str  # the name of the component that holds it, such as "memory"
+    percent: int  # how close its source is to the input. Only an exact match has 100.
+    source: str
+    target: str
 
 
 class Result(NamedTuple):
@@ -90,6 +108,18 @@ class Result(NamedTuple):
 
     # Only for a sentence that had tags: each target token, with the positions of the source tokens that it translates.
     origins: list[tuple[str, list[int]]] | None = None
+    match: Match | None = None
+    flags: Sequence[Flag] | None = None
+    quality: float | None = None  # an estimate of its chrF against a translator's version, from 0 to 100
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reviewer should know, in short lines of plain text."""
+        notes = [] if self.quality is None else [f"quality {self.quality:.0f}"]
+        if match := self.match:
+            source = f": {' '.join(match.source.split())}" * (match.percent < 100)
+            notes.append(f"{match.percent}% match in {match.origin}{source}")
+        return notes + [flag.message for flag in self.flags or ()]
 
     @property
     def nbest(self) -> list["Result"]:

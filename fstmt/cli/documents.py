@@ -12,6 +12,7 @@ from fstmt.formats.suffixes import DOCUMENT_SUFFIXES
 
 if TYPE_CHECKING:
     from fstmt.cli.document_output import DocumentOutput
+    from fstmt.system.documents import Document
 
 log = logging.getLogger(__name__)
 
@@ -43,17 +44,11 @@ def write_output(data: bytes, output: "DocumentOutput | None") -> None:
 
 
 def fill_document(
-    inputs: Sequence[str],
-    output: "DocumentOutput | None",
-    translate: Callable[[list[str]], list[str]],
-    encoding: str,
-    languages: tuple[str, str],
+    inputs: Sequence[str], output: "DocumentOutput | None", translate: "Callable[[str], Document]"
 ) -> None:
     """Translate the one document in `inputs`, and write it to `output` or to standard output."""
-    from fstmt.system.documents import translate_document
-
     if len(inputs) > 1:
         raise FstmtError("PO and XLIFF files are translated one at a time, as each gives a whole file")
-    document = translate_document(inputs[0], translate, encoding, languages)
+    document = translate(inputs[0])
     write_output(document.data, output)
     log.info("Units filled in and marked for review: %s.", f"{document.filled:,}")

@@ -59,6 +59,9 @@ def translate(
     ] = None,
     alignments: Annotated[bool, typer.Option("--alignments", help="Add source-target links between words.")] = False,
     confidences: Annotated[bool, typer.Option("--confidences", help="Add each word's probability.")] = False,
+    min_quality: Annotated[
+        float | None, typer.Option(min=0, max=100, help="Leave blank what scores less than this.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, with scores and features.")] = False,
     lattices: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each input's lattice here.")] = None,
     lattice_format: Annotated[str, typer.Option(help="openfst, openfst-binary, slf, plf, cn or mesh.")] = "openfst",
@@ -130,8 +133,8 @@ def translate(
     system = system.with_search(beam, expansions)
     reading = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
     if is_document:
-        translate_units: Any = partial(system.translate, threads=threads, cluster=cluster, constraints=shared)
-        fill_document(inputs, destination, translate_units, encoding, system.languages)
+        asked: Any = {"constraints": shared, "min_quality": min_quality, "threads": threads, "cluster": cluster}
+        fill_document(inputs, destination, partial(system.document, encoding=encoding, **asked))
     elif subtitle_format:
         text = system.subtitles(
             inputs,

@@ -70,6 +70,7 @@ def join_pairs(parts: Sequence[Pairs]) -> Pairs:
             find_common_tag([part.languages[0] for part in parts]),
             find_common_tag([part.languages[1] for part in parts]),
         ),
+        entries=[entry for part in parts for entry in part.entries],
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -23,8 +23,18 @@ from fstmt.formats.languages import (
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES, PAIR_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.tables import Row, Table, collapse_white_space, read_table
+from fstmt.text.messages import NOT_PLURAL
 
 _TRUE = ("true", "yes", "1", "fuzzy")
+
+
+class MemoryEntry(NamedTuple):
+    """A pair as a translation memory holds it: with its own white space, and with what tells it from its namesakes."""
+
+    source: str
+    target: str
+    context: str = ""
+    number: int = NOT_PLURAL  # see `Message.number`
 
 
 class Pairs(NamedTuple):
@@ -37,6 +47,7 @@ class Pairs(NamedTuple):
     counts: list[float] | None = None  # if a table ends in one more column, which holds only numbers
     languages: Languages = UNKNOWN  # blank where the file names none
     is_from_file: bool = True
+    entries: Sequence[MemoryEntry] = ()  # of those files that are translation memories or catalogues
 
     def texts(self) -> Iterator[tuple[str, str]]:
         return zip(self.source, self.target, strict=True)
@@ -46,7 +57,10 @@ class Pairs(NamedTuple):
         if same_direction(wanted, self.languages):
             return self
         if is_reverse_direction(wanted, self.languages):
-            return self._replace(source=self.target, target=self.source, languages=self.languages[::-1])
+            entries = [each._replace(source=each.target, target=each.source) for each in self.entries]
+            return self._replace(
+                source=self.target, target=self.source, languages=self.languages[::-1], entries=entries
+            )
         raise make_language_error(path, [self.languages], wanted)
 
 
@@ -57,6 +71,9 @@ class _Entry(NamedTuple):
     source: str
     target: str
     doubtful: bool = False
+    context: str = ""
+    number: int = NOT_PLURAL
+    is_trained_on: bool = True
 
 
 @dataclass(frozen=True)
@@ -99,7 +116,7 @@ class PairReader:
             )
             for row in layout.body
         )
-        pairs = _collect_pairs(path, entries, layout.languages)
+        pairs = _collect_pairs(path, entries, layout.languages)._replace(entries=())
         if layout.titles:
             pairs.skipped["a place above the header"] = len(layout.titles)
         return pairs._replace(counts=_read_counts(layout.body, pairs.lines, max(layout.source, layout.target) + 1))
@@ -114,8 +131,10 @@ class PairReader:
         from fstmt.formats.po import Catalogue, CompiledCatalogue
 
         catalogue = (CompiledCatalogue if content_suffix(path) in MO_SUFFIXES else Catalogue)(path, self.encoding)
-        messages = (each for each in catalogue.messages() if each.typical)
-        entries = (_Entry(each.line, each.source, each.target, each.fuzzy) for each in messages)
+        entries = (
+            _Entry(each.line, each.source, each.target, each.fuzzy, each.context, each.number, each.typical)
+            for each in catalogue.messages()
+        )
         return _collect_pairs(path, entries, catalogue.languages).orient(path, self.languages)
 
     def _read_xliff(self, path: FilePath) -> Pairs:
@@ -136,11 +155,16 @@ def make_language_error(path: FilePath, found: Iterable[Languages], wanted: Lang
 
 def _collect_pairs(path: FilePath, entries: Iterable[_Entry], languages: Languages) -> Pairs:
     """Keep the finished entries and count the others. Raise `Unsuitable` if none is left."""
-    pairs, skipped = Pairs([], [], [], {}), Counter[str]()
+    stored: list[MemoryEntry] = []
+    pairs, skipped = Pairs([], [], [], {}, entries=stored), Counter[str]()
     first_line = None
     for entry in entries:
         first_line = first_line or entry.line
         source, target = collapse_white_space(entry.source), collapse_white_space(entry.target)
+        if source and target and not entry.doubtful:
+            stored.append(MemoryEntry(entry.source, entry.target, entry.context, entry.number))
+        if not entry.is_trained_on:
+            continue
         if not source or not target:
             skipped["a blank side"] += 1
         elif entry.doubtful:

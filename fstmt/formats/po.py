@@ -14,6 +14,7 @@ from fstmt.core.lines import CR_ALONE, FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING, is_stated, read_bytes, read_declared
 from fstmt.formats.languages import Languages, parse_language
 from fstmt.formats.mo_segments import read_system_dependent_entries
+from fstmt.text.messages import NOT_PLURAL
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
 _LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[[0-9]\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
@@ -40,6 +41,8 @@ class Message(NamedTuple):
     fuzzy: bool
     typical: bool  # False for plural forms other than those for 1 and for `_MANY`
     formats: frozenset[str] = frozenset()  # the entry's flags, such as c-format
+    context: str = ""
+    number: int = NOT_PLURAL  # the least count above 0 that selects its plural form, or else 0
 
 
 class _BaseCatalogue:
@@ -67,7 +70,9 @@ class _BaseCatalogue:
                 source = singular if form is None or not plural or (form == one and suits_one) else plural
                 typical = form in (None, one, many)
                 target = self._decode(entry, target)
-                yield Message(_get_line_number(entry), form, source, target, fuzzy, typical, formats)
+                number = NOT_PLURAL if form is None else next((n for n in range(1, 200) if self._form_of[n] == form), 0)
+                context = self._decode(entry, entry.msgctxt or "")
+                yield Message(_get_line_number(entry), form, source, target, fuzzy, typical, formats, context, number)
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
         return text

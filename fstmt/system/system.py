@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from fstmt.formats.ctc.symbol_files import GivenSymbols
     from fstmt.formats.given import GivenPairs
     from fstmt.formats.lattice_builder import ReadOptions
+    from fstmt.system.documents import Document
     from fstmt.system.explain.explanation import Explanation
     from fstmt.system.export.machines import Backoff, Machines
     from fstmt.system.streaming import Stream
@@ -327,6 +328,24 @@ class System(PicklableWithoutCaches):
         reader, constraints = list_models(self.model)[0], check_shared_constraints(constraints)
         constraints = constraints if max_chars is None else replace(constraints, max_chars=max_chars)
         return SubtitleWriter(reader, run, self.warning_log, to, constraints).translate(source, format, read_options)
+
+    def document(
+        self,
+        path: str | Path,
+        *,
+        constraints: Constraints | None = None,
+        min_quality: float | None = None,
+        encoding: str = UNSTATED_ENCODING,
+        threads: int | None = None,
+        cluster: str | None = None,
+    ) -> "Document":
+        """The translation of a file, in the format that its suffix names. `constraints` hold for each unit."""
+        from fstmt.system.documents import translate_document, wants_notes
+
+        shared = check_shared_constraints(constraints)
+        options = Options(constraints=shared, quality=wants_notes(path), min_quality=min_quality)
+        run = partial(self._collect, options=options, view=lambda result: result, threads=threads, cluster=cluster)
+        return translate_document(path, run, encoding, self.languages)
 
     def stream(
         self, symbols: "GivenSymbols | None" = None, frame_seconds: float | None = None, *, lookahead: int = 2

@@ -13,6 +13,7 @@ from fstmt.text.icu import find_choice_syntax
 from fstmt.text.placeholders import Code, Formats, Piece, split_placeholders
 from fstmt.text.sentences import Translate
 
+NOT_PLURAL = -1
 _PRIVATE_USE = range(0xF0000, 0x110000)
 _STAND_IN = re.compile("([\U000f0000-\U0010ffff])")
 
@@ -23,9 +24,17 @@ class Message(str):
     codes: Mapping[str, Code]  # by their characters
     formats: Formats
     place: str  # in its file, for warnings
+    context: str  # what tells it from other messages with its text, such as a msgctxt
+    number: int  # for a plural form, the number that it is translated for; otherwise NOT_PLURAL
 
     @staticmethod
-    def of(pieces: Sequence[Piece], formats: Formats = frozenset(), place: str = "") -> "Message":
+    def of(
+        pieces: Sequence[Piece],
+        formats: Formats = frozenset(),
+        place: str = "",
+        context: str = "",
+        number: int = NOT_PLURAL,
+    ) -> "Message":
         """`formats` are the gettext flags that say which placeholders the text has."""
         typed = set(chain.from_iterable(piece for piece in pieces if isinstance(piece, str)))
         given = [piece for piece in pieces if isinstance(piece, Code)]
@@ -35,6 +44,7 @@ class Message(str):
         characters = iter(codes)
         message = Message("".join(piece if isinstance(piece, str) else next(characters) for piece in pieces))
         message.codes, message.formats, message.place = codes, formats, place
+        message.context, message.number = context, number
         return message
 
     def read_translation(self, text: str) -> list[Piece]:

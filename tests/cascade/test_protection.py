@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import polib
 import pytest
+from runs import as_run
 
 import fstmt
 from fstmt.cascade.results import Options
@@ -285,7 +286,7 @@ def test_xliff_codes(demo_system, tmp_path):
     ]
     units = "".join(f"<trans-unit><source>{source}</source></trans-unit>" for source in sources)
     (tmp_path / "a.xlf").write_text(f"<xliff><file><body>{units}</body></file></xliff>")
-    text = translate_document(tmp_path / "a.xlf", demo_system.translate).data.decode()
+    text = translate_document(tmp_path / "a.xlf", as_run(demo_system.translate)).data.decode()
     expected = [re.sub("The (.*)black(.*) dog sleeps", r"El perro \1negro\2 duerme", source) for source in sources]
     assert re.findall("<target [^>]*>(.*?)</target>", text) == expected
 
@@ -302,7 +303,7 @@ def test_po_entries_are_escaped_as_their_flags_say(demo_system, tmp_path):
     catalogue.extend(polib.POEntry(msgid=text, flags=[flag]) for text, flag in entries.items())
     catalogue.save(tmp_path / "a.po")
     system = demo_system.with_glossary([("cat", "gato al 100%"), ("house", "casa d'oro")])
-    data = translate_document(tmp_path / "a.po", system.translate).data
+    data = translate_document(tmp_path / "a.po", as_run(system.translate)).data
     first, second, third, _ = (entry.msgstr for entry in polib.pofile(data.decode()))
     assert first == "Tengo % d libros y %<PRIu64> perros."
     assert "100%% " in second and "d''oro" in third

@@ -5,6 +5,7 @@ from pathlib import Path
 import openpyxl
 import polib
 import pytest
+from runs import as_run
 
 import fstmt
 from fstmt.components.glossary import Glossary
@@ -58,9 +59,11 @@ def test_forbidden_terms(tmp_path, text):
 
 
 def test_a_document_for_another_language(tmp_path):
-    assert translate_document(catalogue(tmp_path / "a.po", "de_AT", ""), list, languages=("en", "de")).filled == 1
+    assert (
+        translate_document(catalogue(tmp_path / "a.po", "de_AT", ""), as_run(list), languages=("en", "de")).filled == 1
+    )
     with pytest.raises(FstmtError, match="zh-tw"):
-        translate_document(catalogue(tmp_path / "a.po", "zh_TW", ""), list, languages=("en", "zh-cn"))
+        translate_document(catalogue(tmp_path / "a.po", "zh_TW", ""), as_run(list), languages=("en", "zh-cn"))
 
 
 def test_a_repeated_option(cli):

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 from babel.messages.pofile import read_po
+from runs import as_run
 
 from fstmt.core.errors import InputError
 from fstmt.system.documents import translate_document
@@ -21,7 +22,7 @@ def backwards(lines):
 def fill(tmp_path):
     def filled(name, text, encoding="utf-8", translate=shout):
         (tmp_path / name).write_bytes(text.encode(encoding))
-        return translate_document(tmp_path / name, translate).data.decode(encoding)
+        return translate_document(tmp_path / name, as_run(translate)).data.decode(encoding)
 
     return filled
 
@@ -137,7 +138,7 @@ def test_xliff_2(fill):
 def test_saving_over_the_original_keeps_its_compression_and_mode(tmp_path):
     (path := tmp_path / "a.po.gz").write_bytes(gzip.compress(PO.encode()))
     path.chmod(0o600)
-    translate_document(path, shout).save(path)
+    translate_document(path, as_run(shout)).save(path)
     assert gzip.decompress(path.read_bytes()).decode() == FILLED
     assert (path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (0o600, [path])
 
@@ -155,7 +156,7 @@ def test_the_command(cli, demo_model, tmp_path):
 @pytest.mark.parametrize(("name", "filled"), [("spec-2.0", 6), ("translate-toolkit-odf", 4), ("okapi-1.2", 0)])
 def test_real_files(shared, name, filled):
     path = shared / "formats" / "xliff" / f"{name}.xlf"
-    document = translate_document(path, shout)
+    document = translate_document(path, as_run(shout))
     before, after = (
         len(ElementTree.fromstring(data).findall(".//{*}target")) for data in (path.read_bytes(), document.data)
     )
