@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import re
 import zlib
@@ -39,6 +40,18 @@ class PeekedFile(str):
             self.head: bytes = self.stream.peek(1 << 12)
 
 
+class HeldFile(str):
+    """The name of a file whose bytes are in memory, such as an upload. Nothing with that name is opened."""
+
+    data: bytes
+
+    @staticmethod
+    def of(name: FilePath, data: bytes) -> "HeldFile":
+        held = HeldFile(name)
+        held.data = data
+        return held
+
+
 @contextmanager
 def report_read_errors(path: FilePath) -> Iterator[None]:
     """Raise InputError if the file cannot be opened, read or decompressed inside the block."""
@@ -52,6 +65,8 @@ def open_binary(path: FilePath, mode: str = "rb") -> Any:
     """Open a file, compressed as its suffix says."""
     if isinstance(path, PeekedFile):
         return path.stream
+    if isinstance(path, HeldFile):
+        return _OPENERS.get(Path(path).suffix.lower(), io.BufferedReader)(io.BytesIO(path.data))
     if str(path) == "-":
         return open(0 if mode == "rb" else 1, mode, closefd=False)
     return _OPENERS.get(Path(path).suffix.lower(), open)(path, mode)

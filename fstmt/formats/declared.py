@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
-from fstmt.core.lines import FilePath, open_binary, report_read_errors
+from fstmt.core.lines import FilePath, HeldFile, open_binary, report_read_errors
 
 MAX_BYTES = 1 << 30
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -57,7 +57,7 @@ def read_bytes(path: FilePath) -> bytearray:
     too_large = InputError(path, None, f"the file holds more than the limit of {MAX_BYTES:,} bytes; split it")
     data = bytearray()
     with report_read_errors(path):
-        if Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
+        if not isinstance(path, HeldFile) and Path(path).is_file() and Path(path).stat().st_size > MAX_BYTES:
             raise too_large
         with open_binary(path) as stream:
             while block := stream.read(1 << 20):

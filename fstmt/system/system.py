@@ -333,19 +333,24 @@ class System(PicklableWithoutCaches):
         self,
         path: str | Path,
         *,
+        data: bytes | None = None,
         constraints: Constraints | None = None,
         min_quality: float | None = None,
         encoding: str = UNSTATED_ENCODING,
         threads: int | None = None,
         cluster: str | None = None,
     ) -> "Document":
-        """The translation of a file, in the format that its suffix names. `constraints` hold for each unit."""
+        """The translation of a file, in the format that its suffix names. `constraints` hold for each unit.
+
+        With `data`, those are the file's bytes: `path` only gives its format and its name, and is not opened.
+        """
+        from fstmt.core.lines import HeldFile
         from fstmt.system.documents import translate_document, wants_notes
 
         shared = check_shared_constraints(constraints)
         options = Options(constraints=shared, quality=wants_notes(path), min_quality=min_quality)
         run = partial(self._collect, options=options, view=lambda result: result, threads=threads, cluster=cluster)
-        return translate_document(path, run, encoding, self.languages)
+        return translate_document(path if data is None else HeldFile.of(path, data), run, encoding, self.languages)
 
     def stream(
         self, symbols: "GivenSymbols | None" = None, frame_seconds: float | None = None, *, lookahead: int = 2
