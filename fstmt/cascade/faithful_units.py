@@ -4,6 +4,7 @@ Every source word is read by exactly one unit. So if each unit keeps what it rea
 phrases that the model has learned round `%s` or `5` stay in use.
 """
 
+from collections.abc import Iterator
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from fstmt.text.numbers import MOST_SPELLED, compute_signature, is_quantity
 
 _DIRECT, _RARITY = map(list(UNIT_WEIGHTS).index, ("direct", "rarity"))
 _LEAST_USES = 3  # of a translation, for it to count as the usual one
+_LEAST_SHARE = 0.03  # of a word's translations, for one to count as likely
 _LAST_RESORT = 1e3  # the cost of a banned run of a hierarchical model, whose rules may leave no other
 
 
@@ -79,6 +81,32 @@ def list_own_translations(model: Model, word: str) -> set[str]:
     return set(map(model.target_vocab.spellings.__getitem__, model.units.words.take(own).values.tolist()))
 
 
+def list_likely_translations(model: Model) -> Iterator[tuple[str, list[str], float]]:
+    """Each source word with each of its own translations, but for the rare ones of faulty links, and its uses."""
+    units, ids = model.units, np.arange(FIRST_WORD, len(model.source_vocab), dtype=np.int32)
+    if model.parser:  # its units have no counts
+        own = Ragged.from_rows([model.parser.list_own_units(word) for word in ids[:, None]])
+        uses = np.ones(len(own.values))
+    else:
+        own = list_own_units(units, ids)
+        own = own.filtered(_compute_shares(units, own) >= _LEAST_SHARE)
+        uses = _count_uses(units, own.values)
+    sources, targets = model.source_vocab.spellings, model.target_vocab.spellings
+    rows = units.words.take(own.values).to_lists()
+    for word, row, count in zip(ids[own.owners()].tolist(), rows, uses.tolist(), strict=True):
+        yield sources[word], [targets[each] for each in row], count
+
+
+def _count_uses(units: Units, which: Array) -> Array:
+    return 1 / np.maximum(units.features[which, _RARITY].astype(np.float64), 1e-3)
+
+
+def _compute_shares(units: Units, own_units: Ragged) -> Array:
+    """The probability of each unit among those of its word."""
+    shares, owners = np.exp(-units.features[own_units.values, _DIRECT].astype(np.float64)), own_units.owners()
+    return shares / np.bincount(owners, shares)[owners]
+
+
 def _number_signatures(vocab: Vocab, numbers: dict[str, int]) -> Ints:
     """For each id, the number of its word's signature, or 0. New signatures are added to `numbers`."""
     found, candidates = np.zeros(len(vocab), np.int32), list(filterfalse(str.isalpha, vocab.words))
@@ -99,13 +127,11 @@ def list_own_units(units: Units, words: Array) -> Ragged:
 
 def _find_usual_first_words(units: Units, words: Array, own_units: Ragged) -> list[list[int]]:
     """Pairs of a word and the target word that most of its translations are, or begin with, as "3 匹" does with 3."""
-    features, owners = units.features[own_units.values].astype(np.float64), own_units.owners()
-    shares, targets = np.exp(-features[:, _DIRECT]), units.words.take(own_units.values)
-    shares /= np.bincount(owners, shares)[owners]
+    shares, owners, targets = _compute_shares(units, own_units), own_units.owners(), units.words.take(own_units.values)
     short = np.flatnonzero((targets.lengths == 1) | (targets.lengths == 2))
     pairs = np.column_stack([words[owners[short]], targets.values[targets.offsets[short]]])
     pairs, numbers = np.unique(pairs, axis=0, return_inverse=True)
-    uses = np.bincount(numbers, 1 / np.maximum(features[short, _RARITY], 1e-3))
+    uses = np.bincount(numbers, _count_uses(units, own_units.values[short]))
     return pairs[(np.bincount(numbers, shares[short]) > 0.5) & (uses.round() >= _LEAST_USES)].tolist()
 
 

@@ -15,9 +15,13 @@ _FORBIDDING = {"forbidden", "prohibited", "banned", "deprecated", "rejected", "o
 _FORBIDDING |= {"do not use", "not recommended", "not allowed", "not approved"}
 _FLAG_HEADINGS = _FORBIDDING | {"forbidden term", "is forbidden"}
 _APPROVAL_HEADINGS = {"approved", "allowed"}
-_STATUSES = _FORBIDDING | {"status", "approved", "preferred", "admitted", "allowed"}
+_STATUSES = _FORBIDDING | {"status", "approved", "preferred", "admitted", "allowed", "exact"}
 _YES, _NO = {"yes", "y", "true", "1", "x"} | _FORBIDDING, {"no", "n", "false", "0", "-", ""}
 log = logging.getLogger(__name__)
+
+
+class ExactTerm(str):
+    """A source term that matches only as it is written, and whose translation is not inflected."""
 
 
 class GlossaryReader(PairReader):
@@ -36,20 +40,22 @@ class GlossaryReader(PairReader):
         headings = typed[layout.header.line].cells if layout.header else []
         flags = [column for column, cell in enumerate(headings) if _normalise_cell(cell) in _FLAG_HEADINGS]
         approvals = [column for column, cell in enumerate(headings) if _normalise_cell(cell) in _APPROVAL_HEADINGS]
+        exactness = [column for column, cell in enumerate(headings) if _normalise_cell(cell) == "exact"]
         languages = find_column_languages(layout.header)
         is_multilingual = len(languages) > 2
         ignored = {layout.source, layout.target, *_find_other_languages(headings, languages, layout.target)}
         for row in (typed[each.line] for each in layout.body[len(titles) :]):
             term, translation = row.cell(layout.source), row.cell(layout.target)
-            others = (cell for column, cell in enumerate(row.cells) if column not in ignored)
-            is_forbidden = _is_flagged(path, row, flags) or not _FORBIDDING.isdisjoint(map(_normalise_cell, others))
+            others = {_normalise_cell(cell) for column, cell in enumerate(row.cells) if column not in ignored}
+            is_forbidden = _is_flagged(path, row, flags) or not _FORBIDDING.isdisjoint(others)
             is_forbidden |= any(_normalise_cell(row.cell(column)) in _NO - {"", "-"} for column in approvals)
             if is_multilingual and not (translation and (term or is_forbidden)):
                 continue  # the term is given for other languages only
             if not translation:
                 advice = "repeat a term to keep it as it is; to forbid one, leave its source blank"
                 raise InputError(path, row.line, f"this row has no translation; {advice}")
-            pairs.source.append("" if is_forbidden else term)
+            is_exact = "exact" in others or any(_normalise_cell(row.cell(column)) in _YES for column in exactness)
+            pairs.source.append("" if is_forbidden else ExactTerm(term) if is_exact else term)
             pairs.target.append(translation)
             pairs.lines.append(row.line)
         return pairs._replace(languages=layout.languages)

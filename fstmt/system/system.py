@@ -161,14 +161,19 @@ class System(PicklableWithoutCaches):
         return self.with_grammar(grammar, place="units")
 
     def with_glossary(
-        self, terms: "GivenPairs" = (), forbidden: Iterable[str] = (), encoding: str = UNSTATED_ENCODING
+        self,
+        terms: "GivenPairs" = (),
+        forbidden: Iterable[str] = (),
+        encoding: str = UNSTATED_ENCODING,
+        *,
+        exact: bool = False,
     ) -> "System":
-        """A system that must use these translations of terms, and never writes the forbidden ones."""
+        """A system that must use these terms, uninflected if `exact`, and never writes the forbidden ones."""
         from fstmt.components.glossary import add_glossary
         from fstmt.system.user_files import read_glossary
 
         glossary = read_glossary(terms, forbidden, encoding, self.model.languages)
-        return self._with_model(add_glossary(self.model, glossary))
+        return self._with_model(add_glossary(self.model, glossary.made_exact() if exact else glossary))
 
     def with_memory(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
         """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""

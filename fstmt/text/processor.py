@@ -117,6 +117,10 @@ class TextProcessor:
             self._read_source(line).truecased.copy() if self.source else self._split_tokenized(line)
         )
 
+    def strip_accelerator(self, line: str) -> str:
+        """A source line without its accelerator."""
+        return self.accelerators.strip_source(line) if self.accelerators else line
+
     def target_tokens(self, line: str) -> list[str]:
         """The model's tokens for a target line."""
         if self.letters:
