@@ -16,7 +16,7 @@ from fstmt.core.folders import cache_folder, fallback_cache_folder, is_writable
 from fstmt.core.lines import content_suffix, open_binary
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file, is_regular_file
 from fstmt.formats.po import Catalogue
-from fstmt.formats.suffixes import PAIR_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
+from fstmt.formats.suffixes import DOCUMENT_FORMATS, DOCUMENT_SUFFIXES, PAIR_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
 from fstmt.system.documents import Document
 
@@ -55,7 +55,7 @@ class DocumentOutput:
     def _check_nothing_is_lost(self, new_checksum: str) -> None:
         """Refuse to replace the file, unless it is the source, an unchanged output, or an untranslated template."""
         found = _compute_checksum(self.path)
-        if found and found in (self._source_checksum, new_checksum):
+        if found and (found == new_checksum or (self.fills_in and found == self._source_checksum)):
             return
         if self._is_in_place:
             raise FstmtError(f"{self.path} changed while it was being translated, and is left as it is; run this again")
@@ -76,8 +76,8 @@ class DocumentOutput:
 
     def _refuse_other_format(self) -> None:
         """Refuse a name such as `de.mo` for a PO file, as the document is not converted."""
-        own = PO_SUFFIXES if content_suffix(self.source) in PO_SUFFIXES else XLIFF_SUFFIXES
-        if content_suffix(self.path) in PAIR_SUFFIXES and content_suffix(self.path) not in own:
+        own = next(suffixes for suffixes in DOCUMENT_FORMATS if content_suffix(self.source) in suffixes)
+        if content_suffix(self.path) in {*PAIR_SUFFIXES, *DOCUMENT_SUFFIXES, ".pdf", ".doc", ".odt"} - {*own, ".xml"}:
             problem = (
                 f"{self.path} is named for another format than {self.source}, and fstmt does not convert documents"
             )
@@ -97,13 +97,17 @@ class DocumentOutput:
             yield root / "outputs" / self._checksum_name
 
 
-class SubtitleOutput(DocumentOutput):
-    """The file that subtitles are written to. They hold none of the source's text, so they never replace it."""
+class MonolingualOutput(DocumentOutput):
+    """The file for a translation that holds none of the source's text, and so never replaces it."""
 
     fills_in = False
 
     def _describe_loss(self) -> str | None:
         return "exists, and is not an unchanged translation of this input"
+
+
+class SubtitleOutput(MonolingualOutput):
+    """The file that subtitles are written to."""
 
     def _refuse_other_format(self) -> None:
         if content_suffix(self.path) in (*PAIR_SUFFIXES, ".json", ".jsonl", ".ass", ".ssa", ".sub", ".ttml", ".sbv"):

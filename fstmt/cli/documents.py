@@ -1,4 +1,4 @@
-"""What `fstmt translate` does when its input is a PO or XLIFF file."""
+"""What `fstmt translate` does when its input is a document."""
 
 import logging
 import sys
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import content_suffix
-from fstmt.formats.suffixes import DOCUMENT_SUFFIXES
+from fstmt.formats.suffixes import BILINGUAL_SUFFIXES, WORD_SUFFIXES
 
 if TYPE_CHECKING:
     from fstmt.cli.document_output import DocumentOutput
@@ -18,20 +18,29 @@ log = logging.getLogger(__name__)
 
 
 def has_document(inputs: Sequence[str] | None) -> bool:
-    """Whether any input is named as a PO or XLIFF file."""
-    return any(content_suffix(path) in DOCUMENT_SUFFIXES for path in inputs or ())
+    """Whether any input is a document. Raises InputError for a structured file that cannot be translated."""
+    from fstmt.formats.documents.detection import is_document, refuse_other_format
+
+    for path in inputs or ():
+        refuse_other_format(path)
+    return any(map(is_document, inputs or ()))
 
 
 def open_output(
     inputs: Sequence[str], output: Path | None, also_read: Sequence[Path | None], encoding: str, is_document: bool
 ) -> "DocumentOutput | None":
     """Check and prepare the place that `-o` names. Return None for standard output."""
+    if is_document and len(inputs) > 1:
+        raise FstmtError("documents are translated one at a time, as each gives a whole file")
     if output is None or str(output) == "-":
+        if is_document and content_suffix(inputs[0]) in WORD_SUFFIXES and sys.stdout.isatty():
+            raise FstmtError("a DOCX file cannot be shown in a terminal; name a file with -o")
         return None
-    from fstmt.cli.document_output import DocumentOutput, SubtitleOutput
+    from fstmt.cli.document_output import DocumentOutput, MonolingualOutput, SubtitleOutput
 
     first, *rest = map(Path, inputs)
-    return (DocumentOutput if is_document else SubtitleOutput)(first, output, [*rest, *also_read], encoding)
+    kind = DocumentOutput if content_suffix(first) in BILINGUAL_SUFFIXES else MonolingualOutput
+    return (kind if is_document else SubtitleOutput)(first, output, [*rest, *also_read], encoding)
 
 
 def write_output(data: bytes, output: "DocumentOutput | None") -> None:
@@ -47,8 +56,7 @@ def fill_document(
     inputs: Sequence[str], output: "DocumentOutput | None", translate: "Callable[[str], Document]"
 ) -> None:
     """Translate the one document in `inputs`, and write it to `output` or to standard output."""
-    if len(inputs) > 1:
-        raise FstmtError("PO and XLIFF files are translated one at a time, as each gives a whole file")
     document = translate(inputs[0])
     write_output(document.data, output)
-    log.info("Units filled in and marked for review: %s.", f"{document.filled:,}")
+    done = "filled in and marked for review" if content_suffix(inputs[0]) in BILINGUAL_SUFFIXES else "translated"
+    log.info("Units %s: %s.", done, f"{document.filled:,}")

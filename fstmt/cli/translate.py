@@ -84,7 +84,7 @@ def translate(
     threads: Threads = None,
     cluster: ClusterAddress = None,
 ) -> None:
-    """Translate text, speech or subtitles. Prints a line for each input, in order; fills in a PO or XLIFF file."""
+    """Translate text, speech, subtitles or a document. Prints a line for each input, or the file in its format."""
     from fstmt.cascade.contracts import list_models
     from fstmt.cascade.results import Options
     from fstmt.cli.documents import fill_document, has_document, open_output, write_output
@@ -107,11 +107,11 @@ def translate(
     is_document = format is None and has_document(inputs)
     wants_details = options.wants_details or layout != OutputLayout()
     if is_document and (wants_details or to):
-        raise FstmtError("a PO or XLIFF file takes one translation of each unit, and no output option but -o")
+        raise FstmtError("a document takes one translation of each unit, and no output option but -o")
     inputs = inputs or ["-"]
     subtitle_format = None if is_document else choose_subtitle_format(inputs, format, to, output, wants_details)
     if output and not (is_document or subtitle_format):
-        raise FstmtError("-o is for PO and XLIFF files and for subtitles; redirect other output with >")
+        raise FstmtError("-o is for documents and subtitles; redirect other output with >")
     if line_constraints and (is_document or subtitle_format):
         raise FstmtError("--constraints is for lines and lattices; give a document's constraints as options")
     also_read = [*(glossary or []), *(memory or []), rescore, symbols, vocabulary, line_constraints]

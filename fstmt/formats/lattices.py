@@ -13,7 +13,7 @@ from typing import cast
 import numpy as np
 
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import FilePath, PeekedFile, open_binary, read_blocks, report_read_errors, split_tokens
+from fstmt.core.lines import FilePath, HeldFile, PeekedFile, open_binary, read_blocks, report_read_errors, split_tokens
 from fstmt.formats.arc_lists import read_k2, read_kaldi, read_openfst_binary, read_openfst_text
 from fstmt.formats.confusion_networks import read_meshes, read_moses_networks, read_sausages
 from fstmt.formats.ctm import read_ctm
@@ -21,7 +21,7 @@ from fstmt.formats.kaldi_binary import BINARY_ARCHIVE, read_kaldi_binary
 from fstmt.formats.lattice_builder import MAX_COST, RawLattices, ReadOptions, build_lattice_batch
 from fstmt.formats.nbest import read_nbest
 from fstmt.formats.plf import read_plf
-from fstmt.formats.recogniser_json import detect_json_format
+from fstmt.formats.recogniser_json import detect_json_format, only_resembles_speech
 from fstmt.formats.slf import read_slf
 from fstmt.formats.sphinx import read_sphinx
 from fstmt.formats.suffixes import find_subtitle_format
@@ -49,14 +49,14 @@ _SIGNATURES = {
 
 def detect_format(path: FilePath) -> str:
     """The format that a file's name implies, else "text". For a folder, that of the first file that implies one."""
-    if Path(path).is_dir():
+    if not _is_file(path) and Path(path).is_dir():
         return next((format for format in map(detect_format, _list_folder(path)) if format != "text"), "text")
     parts = re.sub(r"(\.txt|\.bin)?(\.gz|\.xz|\.bz2)?$", "", Path(path).name.lower(), count=1).split(".")
     suffix = parts[-1] if len(parts) > 1 else ""
     if suffix in ("lat", "ark") or (parts[0] == "lat" and suffix.isdigit()):
-        return _detect_format_from_content(path) or ("slf" if suffix == "lat" and b"=" in _read_head(path) else "kaldi")
-    if suffix in ("json", "jsonl") and (format := detect_json_format(_read_head(path, _JSON_HEAD_BYTES))):
-        return format
+        return _detect_format_from_content(path) or ("slf" if suffix == "lat" and b"=" in read_head(path) else "kaldi")
+    if suffix in ("json", "jsonl") and (format := detect_json_format(head := read_head(path, _JSON_HEAD_BYTES))):
+        return "text" if suffix == "json" and only_resembles_speech(head) else format
     return _SUFFIXES.get(suffix, "text")
 
 
@@ -68,7 +68,7 @@ def detect_input_format(path: FilePath) -> str:
 
 def _detect_format_from_content(path: FilePath) -> str | None:
     """The format that a file's first bytes show, if any."""
-    head = _read_head(path)
+    head = read_head(path)
     if head.startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
         return "openfst"
     if BINARY_ARCHIVE.match(head):
@@ -82,10 +82,10 @@ def _detect_format_from_content(path: FilePath) -> str | None:
 
 
 def _is_file(path: FilePath) -> bool:
-    return str(path) != "-" and Path(path).is_file()
+    return isinstance(path, HeldFile) or (str(path) != "-" and Path(path).is_file())
 
 
-def _read_head(path: FilePath, size: int = 4096) -> bytes:
+def read_head(path: FilePath, size: int = 4096) -> bytes:
     """The first bytes of a file, and none of a pipe, which cannot be read twice."""
     if not _is_file(path):
         return b""
@@ -96,7 +96,7 @@ def _read_head(path: FilePath, size: int = 4096) -> bytes:
 def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
     """Read a binary archive or a text one, whichever the file holds."""
     if _is_file(path):
-        head = _read_head(path)
+        head = read_head(path)
     else:
         path = pipe = PeekedFile(path)
         head = pipe.head
@@ -105,9 +105,9 @@ def _read_kaldi(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
 
 def _read_openfst(path: FilePath, options: ReadOptions) -> Iterator[RawLattices]:
     """Read OpenFst's binary or text format, whichever the file holds."""
-    if _read_head(path).startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
-        return read_openfst_binary(path, _read_head(path, -1), options)
-    if BINARY_ARCHIVE.match(_read_head(path)):
+    if read_head(path).startswith((FST_MAGIC, TABLE_MAGIC, LIST_MAGIC)):
+        return read_openfst_binary(path, read_head(path, -1), options)
+    if BINARY_ARCHIVE.match(read_head(path)):
         return read_kaldi_binary(path, options)
     return read_openfst_text(path, options)
 
@@ -217,7 +217,7 @@ def _read_in_background(raws: Iterator[RawLattices]) -> Iterator[list[RawLattice
 
 def _read_file(path: FilePath, format: str, options: ReadOptions) -> Iterator[RawLattices]:
     """Read a regular file. Its content decides the format if that is "text", and tells PocketSphinx's from SLF."""
-    if b"\r" in (head := _read_head(path)) and b"\n" not in head and b"\0" not in head:
+    if b"\r" in (head := read_head(path)) and b"\n" not in head and b"\0" not in head:
         raise InputError(path, 1, "its lines end in CR alone; save it with LF or CRLF line ends")
     content_format = _detect_format_from_content(path) if format in ("text", "slf") else None
     if format == "text" and content_format is None:

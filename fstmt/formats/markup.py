@@ -14,6 +14,7 @@ MAX_DEPTH = 200
 MAX_UNIT_BYTES = 20_000_000
 # The inline elements of TMX and XLIFF that hold or stand for the original file's codes, and not for text.
 CODES = frozenset(["bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec", "sm", "em", "cp"])
+ILLEGAL_IN_XML = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
 _BETWEEN_WORDS = frozenset(["ph", "x", "cp"])
 _PLACEHOLDER = re.compile(r"[%$][^\s<>]+|\{[^\\<>]*\}")
 _LINE_BREAK = re.compile(r"lb|\s+|\\n|<br\s*/?>", re.IGNORECASE)

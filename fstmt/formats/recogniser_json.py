@@ -62,6 +62,32 @@ def detect_json_format(head: bytes) -> str | None:
     return "whisper" if _HAS_TIMES(head) and _HAS_TEXT(head) else None
 
 
+def only_resembles_speech(data: bytes) -> bool:
+    """Whether this is one JSON object that merely shares key names with recognisers, as a program's strings may."""
+    records = list[dict[str, Any]]()
+
+    def collect(record: dict[str, Any]) -> dict[str, Any]:
+        records.append(record)
+        return record
+
+    try:
+        root = json.loads(data, object_hook=collect)
+    except (ValueError, RecursionError):
+        return False
+    if not isinstance(root, dict) or root.keys() <= {*_UTTERANCE_KEYS, *TEXT_KEYS, *_SEGMENTS_KEYS, "language"}:
+        return False
+    has_records = any(isinstance(item, dict) for item in _get_list(root, _LIST_KEYS + _SEGMENTS_KEYS) or ())
+    return not (has_records and get_first(root, ID_KEYS + TEXT_KEYS)) and not any(map(_is_recognised, records))
+
+
+def _is_recognised(record: dict[str, Any]) -> bool:
+    """Whether a record has a text with a score or a time."""
+    measure = get_first(record, (*SCORE_KEYS, "start", "timestamp", "offsets"))
+    is_measured = isinstance(measure, int | float | list | dict) or not np.isnan(float_or_nan(str(measure)))
+    has_text = isinstance(get_first(record, (*TEXT_KEYS, "word")), str)
+    return (has_text and is_measured) or any(key.startswith("pred_text") for key in record)
+
+
 def get_first(record: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next((record[key] for key in keys if record.get(key) is not None), None)
 

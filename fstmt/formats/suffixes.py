@@ -1,10 +1,25 @@
-"""The suffixes of localisation and subtitle files, apart from their readers so that checking a name is quick."""
+"""The suffixes of documents and subtitle files, apart from their readers so that checking a name is quick."""
 
 from fstmt.core.lines import FilePath, content_suffix
 
 PO_SUFFIXES = (".po", ".pot")
 XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff")
-DOCUMENT_SUFFIXES = PO_SUFFIXES + XLIFF_SUFFIXES
+HTML_SUFFIXES = (".html", ".htm", ".xhtml")
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd")
+JSON_SUFFIXES = (".json", ".arb")
+ANDROID_SUFFIXES = (".xml",)
+WORD_SUFFIXES = (".docx", ".docm", ".dotx")
+BILINGUAL_SUFFIXES = PO_SUFFIXES + XLIFF_SUFFIXES  # these keep their source text beside its translation
+DOCUMENT_FORMATS = (
+    PO_SUFFIXES,
+    XLIFF_SUFFIXES,
+    HTML_SUFFIXES,
+    MARKDOWN_SUFFIXES,
+    JSON_SUFFIXES,
+    ANDROID_SUFFIXES,
+    WORD_SUFFIXES,
+)
+DOCUMENT_SUFFIXES = tuple(suffix for suffixes in DOCUMENT_FORMATS for suffix in suffixes)
 MO_SUFFIXES = (".mo", ".gmo")
 CATALOGUE_SUFFIXES = PO_SUFFIXES + MO_SUFFIXES
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")

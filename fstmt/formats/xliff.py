@@ -9,13 +9,12 @@ from xml.sax.saxutils import escape
 from fstmt.core.lines import FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.languages import Languages, parse_language
-from fstmt.formats.markup import CODES, Element, XmlFile
+from fstmt.formats.markup import CODES, ILLEGAL_IN_XML, Element, XmlFile
 from fstmt.text.placeholders import Code, Kind, Piece, split_placeholders
 
 _UNTRANSLATED = ("new", "needs-translation", "initial")
 _DRAFT_TARGET = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 _DRAFT_SEGMENT = {"state": "initial", "subState": "fstmt:needs-review"}
-_ILLEGAL = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
 _PAIRED_CODES = {"bpt": "ept", "bx": "ex", "sc": "ec", "sm": "em"}
 _PARTNERS = {
     name: (kind, pair[0])
@@ -178,7 +177,7 @@ def _classify_code(element: Element) -> tuple[Kind, str]:
 
 
 def _format_as_xml(piece: Piece) -> str:
-    return piece.text if isinstance(piece, Code) else escape(_ILLEGAL.sub("", piece), {"\r": "&#13;"})
+    return piece.text if isinstance(piece, Code) else escape(ILLEGAL_IN_XML.sub("", piece), {"\r": "&#13;"})
 
 
 def _set_attributes(tag: str, values: dict[str, str]) -> str:

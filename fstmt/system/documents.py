@@ -4,18 +4,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.errors import FstmtError
 from fstmt.core.lines import FilePath, content_suffix, open_binary
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.languages import UNKNOWN, Languages
 from fstmt.formats.po import Catalogue
-from fstmt.formats.suffixes import DOCUMENT_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
+from fstmt.formats.suffixes import BILINGUAL_SUFFIXES, PO_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.xliff import Xliff
 from fstmt.system.catalogues import Run, fill_po, fill_xliff
+from fstmt.system.monolingual import replace_text
 
 
 class Document(NamedTuple):
-    """The bytes of a translated file, and the number of units that were filled in."""
+    """The bytes of a translated file, and the number of units that got a translation."""
 
     data: bytes  # in the encoding of the original
     filled: int
@@ -39,15 +40,17 @@ class Document(NamedTuple):
 
 def wants_notes(path: FilePath) -> bool:
     """Whether the file's format has a place for notes to a reviewer."""
-    return content_suffix(path) in PO_SUFFIXES + XLIFF_SUFFIXES
+    return content_suffix(path) in BILINGUAL_SUFFIXES
 
 
 def translate_document(
     path: FilePath, run: Run, encoding: str = UNSTATED_ENCODING, languages: Languages = UNKNOWN
 ) -> Document:
-    """The file with its untranslated units filled in and marked for review. All its other bytes are kept."""
+    """A catalogue with its untranslated units filled in, or another document with its text replaced."""
     if content_suffix(path) in PO_SUFFIXES:
         return Document(*fill_po(Catalogue(path, encoding), run, languages))
     if content_suffix(path) in XLIFF_SUFFIXES:
         return Document(*fill_xliff(Xliff(path, encoding), run, languages))
-    raise InputError(path, None, f"a document's name ends in one of {', '.join(DOCUMENT_SUFFIXES)}")
+    from fstmt.formats.documents.readers import parse_document  # its parsers would slow every start
+
+    return Document(*replace_text(parse_document(path, encoding), run))

@@ -1,0 +1,1 @@
+"""Documents in one language, whose text is replaced by its translation: HTML, Markdown, string files and DOCX."""

@@ -1,0 +1,104 @@
+"""JSON files of a program's strings: flat or nested, as i18next has them, Chrome's `messages.json`, and ARB."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fstmt.core.errors import InputError
+from fstmt.core.lines import FilePath
+from fstmt.formats.documents.units import ParsedDocument, Unit, get_text, read_text
+from fstmt.text.placeholders import Code, Piece
+
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_NOT_JSON = re.compile(rf"({_STRING})|\A\ufeff|//.*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}}])")
+_TOKEN = re.compile(rf"(?P<string>{_STRING})(?P<key>\s*+:)?|[\[\]{{}}]")
+_IS_METADATA = re.compile(r"@|\$(?:schema|id|ref|comment)\Z|//|_+(?:comment|meta)|_.+\.comment\Z|smartling\Z").match
+_LANGUAGE_KEYS = ("locale", "language", "lang")
+_IS_LANGUAGE = re.compile(r"[a-z]{2,3}(?:[-_]\w{2,4})*").fullmatch
+# In these formats each entry is an object, with its text under one key: Chrome's, FormatJS's and Transifex's.
+_TEXT_KEYS = ("message", "defaultMessage", "string")
+_NOTE_KEYS = {"description", "placeholders", "example", "id", "context", "developer_comment", "character_limit"}
+_CHROME_PLACEHOLDER = re.compile(r"(\$[A-Za-z_@][\w@]*\$|\$[1-9$])")
+# These mark the commonest JSON files that hold settings: npm's, TypeScript's, an extension's and an API's.
+_SETTINGS_KEYS = (
+    {"name", "version", "scripts"},
+    {"devDependencies"},
+    {"compilerOptions"},
+    {"manifest_version"},
+    {"openapi", "paths"},
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SPEECH_ADVICE = "for a recogniser's output, give --format json"
+
+
+def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
+    text, encoding = read_text(path, encoding)
+    # Chrome and VS Code allow comments and a last comma.
+    view = _NOT_JSON.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    text_key = _find_text_key(path, _parse(path, view))
+    write = partial(_write, not encoding.lower().startswith("utf") or (text.isascii() and "\\u" in text))
+    units = [
+        Unit(start, end, _split_placeholders(value) if text_key == "message" else [value], write, ".".join(keys))
+        for keys, value, start, end in _list_strings(view)
+        if _is_text(keys, value, text_key)
+    ]
+    return ParsedDocument.of_text(path, text, encoding, units)
+
+
+def _parse(path: FilePath, view: str) -> dict[str, Any]:
+    """The top-level entries, without metadata. Raises InputError unless it is a file of strings."""
+    try:
+        root = json.loads(view, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise InputError(path, error.lineno, f"this is not valid JSON ({error.msg}); {_SPEECH_ADVICE}") from None
+    except RecursionError:
+        raise InputError(path, None, "its values are nested too deeply") from None
+    if isinstance(root, list) and all(isinstance(item, str) for item in root):
+        return {}
+    if not isinstance(root, dict) or any(keys <= root.keys() for keys in _SETTINGS_KEYS):
+        raise InputError(path, None, f"this JSON holds data or settings, and not a program's strings; {_SPEECH_ADVICE}")
+    return {key: value for key, value in root.items() if not _IS_METADATA(key)}
+
+
+def _find_text_key(path: FilePath, entries: dict[str, Any]) -> str | None:
+    """The key that holds the text of every entry, if the rest of each entry is notes."""
+    is_named = Path(path).name.lower().startswith("messages.json")
+    for key in _TEXT_KEYS if entries else ():
+        if all(isinstance(entry, dict) and isinstance(entry.get(key), str) for entry in entries.values()) and (
+            is_named or all(entry.keys() - {key} <= _NOTE_KEYS for entry in entries.values())
+        ):
+            return key
+    return None
+
+
+def _list_strings(view: str) -> Iterator[tuple[list[str], str, int, int]]:
+    """Each string value of valid JSON, with the keys that lead to it and its offsets."""
+    keys = list[str | None]()  # None in an array
+    for found in _TOKEN.finditer(view):
+        if found["key"]:
+            keys[-1] = json.loads(found["string"])
+        elif found["string"]:
+            yield [key for key in keys if key is not None], json.loads(found[0]), *found.span()
+        elif found[0] in "[{":
+            keys.append(None)
+        else:
+            keys.pop()
+
+
+def _is_text(keys: list[str], value: str, text_key: str | None) -> bool:
+    if any(map(_IS_METADATA, keys)) or _SURROGATE.search(value):
+        return False
+    if text_key:
+        return keys[1:] == [text_key]
+    return not (len(keys) == 1 and keys[0] in _LANGUAGE_KEYS and _IS_LANGUAGE(value))
+
+
+def _split_placeholders(text: str) -> list[Piece]:
+    return [Code(part) if index % 2 else part for index, part in enumerate(_CHROME_PLACEHOLDER.split(text))]
+
+
+def _write(as_ascii: bool, pieces: list[Piece]) -> list[str]:
+    return [json.dumps("".join(map(get_text, pieces)), ensure_ascii=as_ascii)]
