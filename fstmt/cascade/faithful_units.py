@@ -33,19 +33,20 @@ class Faithfulness(NamedTuple):
     must_be_copied: Bools  # whether the word has lost all its own units
     may_be_spelled: Bools  # whether it is a number that some units write in words
     may_precede_count: Bools  # whether the corpus has a phrase in which such a number follows the word
+    keeps_digits: Bools  # whether it is a whole number that all the units left write just as it is
 
 
 def find_faithful_units(model: Model) -> Faithfulness:
     """Get it through `Model.derive`. Nothing is banned in a model that does not protect."""
     units, nothing = model.units, np.zeros(len(model.source_vocab), np.bool_)
     if not model.text.protects:
-        return Faithfulness(np.zeros(0, np.int64), np.inf, nothing, nothing, nothing, nothing)
+        return Faithfulness(np.zeros(0, np.int64), np.inf, nothing, nothing, nothing, nothing, nothing)
     signatures = {"": 0}
     source, target = (_number_signatures(vocab, signatures) for vocab in (model.source_vocab, model.target_vocab))
     if model.parser:
         # Its units are runs of target words, with no source side to compare them with.
         banned = _find_rows_with(units.words, target > 0)
-        return Faithfulness(banned, _LAST_RESORT, nothing, source > 0, nothing, nothing)
+        return Faithfulness(banned, _LAST_RESORT, nothing, source > 0, nothing, nothing, nothing)
     has_signature = np.zeros(model.tuples.size, np.bool_)
     for side, numbers in zip(model.tuples, (source, target), strict=True):
         has_signature[_find_rows_with(side, numbers > 0)] = True
@@ -63,7 +64,8 @@ def find_faithful_units(model: Model) -> Faithfulness:
             written[word] = target[usual]
     readings = (source, target), (source, spelled), (written, target)
     agree = [_are_equal(phrases.mapped(left), words.mapped(right)) for left, right in readings]
-    banned = suspects[~np.logical_or.reduce(agree)]
+    is_faithful = np.logical_or.reduce(agree)
+    banned = suspects[~is_faithful]
     must_be_copied = nothing.copy()
     must_be_copied[involved] = own_units.filtered(~np.isin(own_units.values, banned)).lengths == 0
     is_guarded = nothing.copy()
@@ -71,7 +73,20 @@ def find_faithful_units(model: Model) -> Faithfulness:
     is_guarded[:FIRST_WORD] = False
     precedes = nothing.copy()
     precedes[phrases.values[:-1][may_be_spelled[phrases.values[1:]] & (np.diff(phrases.owners()) == 0)]] = True
-    return Faithfulness(banned, np.inf, is_guarded, must_be_copied & units.translatable, may_be_spelled, precedes)
+    keeps_digits = _find_kept_numbers(model, phrases, words, is_faithful)
+    must_be_copied &= units.translatable
+    return Faithfulness(banned, np.inf, is_guarded, must_be_copied, may_be_spelled, precedes, keeps_digits)
+
+
+def _find_kept_numbers(model: Model, phrases: Ragged, words: Ragged, is_faithful: Bools) -> Bools:
+    """Which source words are numbers that no faithful one of these units writes otherwise, as "two" or "2nd"."""
+    vocab = model.source_vocab
+    numbers = np.zeros(len(vocab), np.int32)
+    ids = vocab.lookup(filter(str.isdecimal, vocab.words))
+    numbers[ids] = ids
+    is_same = _are_equal(phrases.mapped(numbers), words.mapped(numbers[model.target_vocab.ids_in(vocab)]))
+    numbers[phrases.take(np.flatnonzero(is_faithful & ~is_same)).values] = 0
+    return numbers > 0
 
 
 def list_own_translations(model: Model, word: str) -> set[str]:

@@ -3,7 +3,6 @@
 They do what `faithful_units` cannot: copy what the model does not know, and keep groups together and in order.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 
 from fstmt.cascade.batch import DECODER_LABEL, END, FORCED, NO_ARC, START, Attribute, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.counts import find_counts, read_as_numbers
 from fstmt.cascade.enclosures import ENCLOSURE_STAGES
 from fstmt.cascade.faithful_units import find_faithful_units
 from fstmt.cascade.model import Model, Position
@@ -21,14 +21,12 @@ from fstmt.core.vocab import UNKNOWN
 from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import prune
 from fstmt.grammar.spans import ArcPath, Span
+from fstmt.text.counters import is_integer_placeholder
 from fstmt.text.numbers import find_quantities, has_digit
 from fstmt.text.token_positions import locate_characters
 from fstmt.text.verbatim import Sentence
 
 LITERAL = "literal"  # on the arc of a literal: how many positional ones precede it, or -1 if it is not one of them
-_is_counter = re.compile(
-    r"#|%[\d$.'lhzj]*(?:[diufg]|<PRI\w+>)|\W*(?:n|num\w*|\w*count)\W*[ds]?", re.IGNORECASE
-).fullmatch
 _REWRITING = (Position.SOURCE, Position.CONSTRAINT, Position.TARGET)
 
 
@@ -48,7 +46,7 @@ def read_as_known_words(batch: Batch, model: Model, labels: Ints) -> Ints:
     labels = labels.copy()
     for arc, word, literal in zip(arcs.tolist(), batch.get_words(arcs), is_literal.tolist(), strict=True):
         if literal:
-            labels[arc] = counter if _is_counter(word) else name
+            labels[arc] = counter if is_integer_placeholder(word) else name
         elif word[:1].isdigit() and word[-1].isdigit():
             labels[arc] = number
     return labels
@@ -76,20 +74,22 @@ class _CopyLiterals(SourceStage):
         has_rules = any(component.position in _REWRITING for component in model.components)
         copies, copy_of = list[Forced](), np.full(len(words), NO_ARC)
         is_literal, is_positional = np.zeros((2, len(words)), np.bool_)
+        counts = find_counts(batch, model, words)
         for index, line in lines:
             positional = set(line.positional_texts)
             for arc in range(offsets[index], offsets[index + 1]):
                 if (word := words[arc]) not in line.stand_ins:
                     continue
                 is_literal[arc], is_positional[arc] = True, word in positional
-                if has_rules or not is_guarded[model.source_vocab.ids.get(word, 0)]:
+                if arc not in counts and (has_rules or not is_guarded[model.source_vocab.ids.get(word, 0)]):
                     copy_of[arc] = len(copies)
                     copies.append(Forced(word, [word], is_locked=True))
         graph = batch.lattices.graph  # in a chain, it has many paths
         ranks = np.where(is_positional, forward_costs(graph, is_positional)[graph.sources()], -1).astype(int)
         literals = Attribute(ranks, np.where(is_literal, np.arange(len(words)), NO_ARC))
         batch = replace(batch, attributes={**batch.attributes, LITERAL: literals})
-        return batch.with_forced(copies, copy_of) if copies else batch
+        batch = batch.with_forced(copies, copy_of) if copies else batch
+        return read_as_numbers(batch, model, counts) if counts else batch
 
 
 class _CopyNumbers(SourceStage):

@@ -10,6 +10,7 @@ from fstmt.core.lines import FilePath, HeldFile, open_binary, report_read_errors
 
 MAX_BYTES = 1 << 30
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_BYTE_ORDER_MARKS |= {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}  # as XML's specification reads a file that has none
 _MAX_DECLARATION_OFFSET = 1 << 16
 
 

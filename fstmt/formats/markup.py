@@ -41,6 +41,18 @@ class Element:
     def child(self, name: str) -> "Element | None":
         return next(iter(self.children(name)), None)
 
+    def descendants(self) -> Iterator["Element"]:
+        """The elements inside it, in the file's order."""
+        for child in self.content:
+            if isinstance(child, Element):
+                yield child
+                yield from child.descendants()
+
+    @property
+    def is_deleted(self) -> bool:
+        """Whether it holds a deletion that Trados or memoQ has tracked."""
+        return self.attributes.get("mtype") == "x-sdl-deleted" or self.attributes.get("mq:tctype") == "del"
+
     def inherited(self, attribute: str) -> str:
         """Get an attribute from this element or its nearest ancestor that has it; blank if none has."""
         return self.attributes.get(attribute) or (self.parent.inherited(attribute) if self.parent else "")
@@ -55,7 +67,7 @@ class Element:
         for child in self.content:
             if isinstance(child, str):
                 yield child
-            elif child.name not in CODES:
+            elif child.name not in CODES and not child.is_deleted:
                 yield from child._collect_text(placeholders)
             elif child.name in _BETWEEN_WORDS:
                 yield child._choose_replacement(placeholders)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, content_suffix
@@ -23,7 +23,11 @@ from fstmt.formats.languages import (
 from fstmt.formats.refusals import ChoiceNeeded, Unsuitable
 from fstmt.formats.suffixes import CATALOGUE_SUFFIXES, MO_SUFFIXES, PAIR_SUFFIXES, XLIFF_SUFFIXES
 from fstmt.formats.tables import Row, Table, collapse_white_space, read_table
+from fstmt.text.counters import write_count
 from fstmt.text.messages import NOT_PLURAL
+
+if TYPE_CHECKING:
+    from fstmt.formats.po import Message
 
 _TRUE = ("true", "yes", "1", "fuzzy")
 
@@ -73,7 +77,7 @@ class _Entry(NamedTuple):
     doubtful: bool = False
     context: str = ""
     number: int = NOT_PLURAL
-    is_trained_on: bool = True
+    examples: Sequence[tuple[str, str]] | None = None  # what a model learns from it, if not just its texts
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,7 @@ class PairReader:
 
         catalogue = (CompiledCatalogue if content_suffix(path) in MO_SUFFIXES else Catalogue)(path, self.encoding)
         entries = (
-            _Entry(each.line, each.source, each.target, each.fuzzy, each.context, each.number, each.typical)
+            _Entry(each.line, each.source, each.target, each.fuzzy, each.context, each.number, _list_examples(each))
             for each in catalogue.messages()
         )
         return _collect_pairs(path, entries, catalogue.languages).orient(path, self.languages)
@@ -142,10 +146,20 @@ class PairReader:
 
         directions: dict[Languages, list[_Entry]] = {}
         for segment in Xliff(path, self.encoding).segments():
-            if not segment.is_locked:
-                entries = directions.setdefault(segment.languages, [])
-                entries += (_Entry(segment.holder.line, *texts, segment.is_doubtful) for texts in segment.texts())
+            if segment.is_translatable:
+                entry = _Entry(segment.holder.line, *segment.texts(), segment.is_doubtful, segment.context)
+                directions.setdefault(segment.languages, []).append(entry)
         return _choose_direction(path, directions, self.languages)
+
+
+def _list_examples(message: "Message") -> list[tuple[str, str]]:
+    """A plural form is learned with a number that selects it, and those for 1 and for 5 as they are too."""
+    source, target = collapse_white_space(message.source), collapse_white_space(message.target)
+    examples = [(source, target)] * message.typical
+    if message.counter:
+        counted, translation = (write_count(text, message.counter, message.formats) for text in (source, target))
+        examples += [(counted, translation)] if counted and translation else []
+    return examples
 
 
 def make_language_error(path: FilePath, found: Iterable[Languages], wanted: Languages) -> Unsuitable:
@@ -163,16 +177,17 @@ def _collect_pairs(path: FilePath, entries: Iterable[_Entry], languages: Languag
         source, target = collapse_white_space(entry.source), collapse_white_space(entry.target)
         if source and target and not entry.doubtful:
             stored.append(MemoryEntry(entry.source, entry.target, entry.context, entry.number))
-        if not entry.is_trained_on:
+        if entry.examples == []:
             continue
         if not source or not target:
             skipped["a blank side"] += 1
         elif entry.doubtful:
             skipped["a translation that is marked as needing work"] += 1
         else:
-            pairs.source.append(source)
-            pairs.target.append(target)
-            pairs.lines.append(entry.line)
+            for example in entry.examples or [(source, target)]:
+                pairs.source.append(example[0])
+                pairs.target.append(example[1])
+                pairs.lines.append(entry.line)
     if not pairs.source:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in skipped.items())
         raise Unsuitable(path, first_line, f"there are no translated pairs{reasons and ': ' + reasons}")

@@ -1,6 +1,6 @@
-"""Gettext catalogues. polib parses them; drafts are inserted by editing lines, so that no other byte changes."""
+"""Gettext catalogues. polib parses them, and their lines are kept for `po_drafts` to edit."""
 
-import gettext
+import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -14,11 +14,14 @@ from fstmt.core.lines import CR_ALONE, FilePath
 from fstmt.formats.declared import UNSTATED_ENCODING, is_stated, read_bytes, read_declared
 from fstmt.formats.languages import Languages, parse_language
 from fstmt.formats.mo_segments import read_system_dependent_entries
+from fstmt.formats.plural_rules import ENGLISH_RULE, PluralRule, format_locale
+from fstmt.text.counters import Count, find_count
 from fstmt.text.messages import NOT_PLURAL
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
-_LINE = re.compile(r'\s*+(?:#.*|(?:msg(?:ctxt|id|id_plural|str|str\[[0-9]\])\s*+)?"(?:[^"\\]++|\\.)*+"\s*+)?')
-_KEYWORD = re.compile(r"\s*(msg\w+)(?:\[([0-9])\])?")
+_STRING = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
+_LINE = re.compile(rf"\s*+(?:#.*|(?:msg(?:ctxt|id_plural|id|str\[[0-9]\]|str)\s*+)?(?:{_STRING.pattern}\s*+)*+)")
+KEYWORD = re.compile(r"\s*(msg\w+)(?:\[([0-9])\])?")
 _FOLLOWERS = {"msgctxt": ["msgid"], "msgid": ["msgstr", "msgid_plural"], "msgid_plural": ["msgstr"]}
 # polib would end lines at these, so lone surrogates, which no decoded text holds, stand in for them.
 _BREAKS = "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
@@ -28,7 +31,8 @@ _ESCAPE = re.compile(r"\\(?:([0-3]?[0-7]{1,2})|x([0-9a-fA-F]{1,2})|(.))")
 _RARE_ESCAPES = {"a": "\a", "'": "'", "?": "?"}
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _NUMBER = re.compile("[%{]")
-_MANY = 5  # a count that takes a language's ordinary plural, not a dual
+_QT_FORMATS = {"qt-format", "qt-plural-format", "kde-format", "kde-kuit-format"}
+log = logging.getLogger(__name__)
 
 
 class Message(NamedTuple):
@@ -39,10 +43,11 @@ class Message(NamedTuple):
     source: str
     target: str
     fuzzy: bool
-    typical: bool  # False for plural forms other than those for 1 and for `_MANY`
+    typical: bool  # False for plural forms other than those for 1 and for 5
     formats: frozenset[str] = frozenset()  # the entry's flags, such as c-format
     context: str = ""
     number: int = NOT_PLURAL  # the least count above 0 that selects its plural form, or else 0
+    counter: Count | None = None  # the placeholder that a model should read as that number
 
 
 class _BaseCatalogue:
@@ -52,38 +57,40 @@ class _BaseCatalogue:
         self.path, self.entries = path, entries
         source, target = (parse_language(entries.metadata.get(key, "")) for key in ("X-Source-Language", "Language"))
         self.languages: Languages = source, target
-        self._form_of = self._tabulate_plural_forms()
+        try:
+            self.rule = PluralRule.parse(entries.metadata.get("Plural-Forms", ""))
+        except ValueError:
+            raise InputError(self.path, None, "the header's Plural-Forms is no valid rule") from None
 
     def messages(self) -> Iterator[Message]:
         """Yield each msgstr with its source: the msgid or the msgid_plural. Obsolete entries are left out."""
-        one, many = self._form_of[1], self._form_of[_MANY]
-        one_alone = one not in self._form_of[2:]
         for entry in self.entries:
             if entry.obsolete or not entry.msgid:
                 continue
             singular, plural = self._decode(entry, entry.msgid), self._decode(entry, entry.msgid_plural)
             fuzzy = isinstance(entry, polib.POEntry) and entry.fuzzy
             formats = frozenset(flag for flag in getattr(entry, "flags", ()) if flag.endswith("-format"))
-            # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
-            suits_one = one_alone or (one != many and bool(_NUMBER.search(singular) or not _NUMBER.search(plural)))
-            for form, target in (entry.msgstr_plural or {None: entry.msgstr}).items():
-                source = singular if form is None or not plural or (form == one and suits_one) else plural
-                typical = form in (None, one, many)
-                target = self._decode(entry, target)
-                number = NOT_PLURAL if form is None else next((n for n in range(1, 200) if self._form_of[n] == form), 0)
-                context = self._decode(entry, entry.msgctxt or "")
-                yield Message(_get_line_number(entry), form, source, target, fuzzy, typical, formats, context, number)
+            line, context = _get_line_number(entry), self._decode(entry, entry.msgctxt or "")
+            for form, target in self._list_forms(entry).items():
+                message = Message(line, form, singular, self._decode(entry, target), fuzzy, True, formats, context)
+                yield message if form is None else self._describe_form(message, form, plural or singular)
+
+    def _describe_form(self, message: Message, form: int, plural: str) -> Message:
+        """The message with the source and the count that suit its plural form."""
+        rule, singular = self.rule or ENGLISH_RULE, message.source
+        # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
+        has_number = bool(_NUMBER.search(singular) or not _NUMBER.search(plural))
+        suits_one = rule.is_singular_for_one_only or (rule.singular != rule.ordinary_plural and has_number)
+        source, other = (singular, plural) if form == rule.singular and suits_one else (plural, singular)
+        number, typical = rule.find_count(form), form in (rule.singular, rule.ordinary_plural)
+        counter = find_count(source, other, message.formats, number) if rule.has_several_plurals else None
+        return message._replace(source=source, typical=typical, number=number, counter=counter)
+
+    def _list_forms(self, entry: polib.POEntry) -> dict[int | None, str]:
+        return entry.msgstr_plural or {None: entry.msgstr}
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
         return text
-
-    def _tabulate_plural_forms(self) -> list[int]:
-        """Evaluate the header's plural rule for each count below 200."""
-        rule = re.search(r"plural\s*=\s*(?!\s|EXPRESSION)([^;]+)", self.entries.metadata.get("Plural-Forms", ""))
-        try:
-            return list(map(gettext.c2py(rule[1].strip() if rule else "n != 1"), range(200)))
-        except (ValueError, ZeroDivisionError):
-            raise InputError(self.path, None, "the header's Plural-Forms is no valid rule") from None
 
 
 class CompiledCatalogue(_BaseCatalogue):
@@ -111,25 +118,41 @@ class Catalogue(_BaseCatalogue):
         text, self.encoding = read_declared(path, encoding, _DECLARATION)
         self.path, self.mark = path, "\ufeff" * text.startswith("\ufeff")
         self.lines = text.removeprefix(self.mark).split("\n")
+        self.new_fields: dict[str, str] = {}  # for its header
         super().__init__(path, self._parse())
 
-    def with_drafts(self, drafts: list[tuple[Message, str]]) -> bytes:
-        """Return the file's bytes with these translations inserted and their entries marked fuzzy."""
-        edited: list[str | None] = list(self.lines)
-        for message, translation in drafts:
-            first, *rest = self._find_msgstr_lines(message)
-            keyword = self.lines[first].partition('"')[0]
-            edited[first] = keyword + self._format_strings(translation) + self._get_carriage_return(first)
-            for index in rest:
-                edited[index] = None
-        for line in {message.line for message, _ in drafts if not message.fuzzy}:
-            index, text = self._add_fuzzy_flag(line)
-            edited[index] = text
-        try:
-            return (self.mark + "\n".join(line for line in edited if line is not None)).encode(self.encoding)
-        except UnicodeEncodeError as error:
-            problem = f"a translation has {error.object[error.start]!r}, which {self.encoding} lacks"
-            raise InputError(self.path, None, f"{problem}; convert the file with msgconv --to-code=UTF-8") from None
+    @property
+    def accelerator_marks(self) -> str | None:
+        """The characters that mark accelerators, if the header or the flags of Qt and KDE say."""
+        metadata = self.entries.metadata
+        if (declared := metadata.get("X-Accelerator-Marker")) is not None:
+            return "".join(mark for mark in declared if mark in "_&~")
+        is_qt = "X-Qt-Contexts" in metadata or any(_QT_FORMATS.intersection(entry.flags) for entry in self.entries)
+        return "&" if is_qt else None
+
+    def adopt_language(self, language: str) -> None:
+        """Give a template the plural rule of a language, and likewise a file that needs a rule and has none."""
+        plurals = [entry.msgstr_plural for entry in self.entries if entry.msgid_plural and not entry.obsolete]
+        started = [forms for forms in plurals if any(forms.values())]
+        is_template = not (self.languages[1] or started)
+        has_field = "Plural-Forms" in self.entries.metadata
+        if (self.rule and not (is_template and plurals)) or not (plurals or has_field):
+            return
+        rule = PluralRule.of_language(self.languages[1] or language)
+        if rule is None and has_field and not self.rule:
+            log.warning("%s gets English plural forms, as the model's target language is not known", self.path)
+            rule, language = ENGLISH_RULE, ""
+        if rule and all(max(forms) < rule.forms for forms in started):
+            self.rule, self.new_fields["Plural-Forms"] = rule, rule.text
+            if language and not self.languages[1]:
+                self.new_fields["Language"] = format_locale(language)
+
+    def _list_forms(self, entry: polib.POEntry) -> dict[int | None, str]:
+        """An entry has the forms that the rule gives it, apart from any others that hold text."""
+        forms = super()._list_forms(entry)
+        if self.rule and entry.msgid_plural and None not in forms:
+            return dict.fromkeys(range(self.rule.forms), "") | {form: text for form, text in forms.items() if text}
+        return forms
 
     def _decode(self, entry: polib.POEntry, text: str) -> str:
         """Undo the substitutions of `_parse`: restore line breaks, and decode octal and hexadecimal escapes."""
@@ -150,12 +173,13 @@ class Catalogue(_BaseCatalogue):
         for number, line in enumerate(self.lines, 1):
             if not _LINE.fullmatch(line):
                 raise InputError(self.path, number, "this is no PO comment, keyword or closed string")
-        keywords = [(number, found[1]) for number, line in enumerate(self.lines, 1) if (found := _KEYWORD.match(line))]
+        keywords = [(number, found[1]) for number, line in enumerate(self.lines, 1) if (found := KEYWORD.match(line))]
         for (number, keyword), (_, following) in pairwise([*keywords, (0, "")]):
             if following not in _FOLLOWERS.get(keyword, [following]):
                 raise InputError(self.path, number, f"no {_FOLLOWERS[keyword][0]} follows this {keyword}")
         # polib is stricter about comments than gettext is, and only flags and obsolete entries matter here.
-        kept = (_ESCAPE.sub(_expand_escape, re.sub(r"^#,", "#, ", line.strip())) for line in self.lines)
+        stripped = (_ESCAPE.sub(_expand_escape, re.sub(r"^#,", "#, ", line.strip())) for line in self.lines)
+        kept = map(_join_strings, stripped)
         text = "\n".join("" if re.match(r"#(?!,|~ +[m\"])", line) else line.translate(_HIDE) for line in kept)
         try:
             return polib.pofile(text + "\n", encoding="utf-8")
@@ -165,39 +189,13 @@ class Catalogue(_BaseCatalogue):
                 self.path, int(place[1]) if place else None, "this is out of place in a PO entry"
             ) from None
 
-    def _find_msgstr_lines(self, message: Message) -> list[int]:
-        found: list[int] = []
-        wanted = "msgstr", None if message.form is None else str(message.form)
-        for index in range(message.line - 1, len(self.lines)):
-            keyword = _KEYWORD.match(self.lines[index])
-            if keyword and found:
-                break
-            if (keyword and keyword.groups() == wanted) or (found and self.lines[index].lstrip().startswith('"')):
-                found.append(index)
-        return found
 
-    def _find_first_keyword(self, line: int) -> int:
-        return next(index for index in range(line - 1, len(self.lines)) if _KEYWORD.match(self.lines[index]))
-
-    def _add_fuzzy_flag(self, line: int) -> tuple[int, str]:
-        """Return the index of the line to edit to mark an entry fuzzy, and its new text."""
-        index = self._find_first_keyword(line)
-        for flags in reversed(range(line - 1, index)):
-            if self.lines[flags].lstrip().startswith("#,"):
-                return flags, self.lines[flags].replace("#,", "#, fuzzy,", 1)
-        while index and self.lines[index - 1].startswith("#|"):
-            index -= 1
-        return index, f"#, fuzzy{self._get_carriage_return(0)}\n{self.lines[index]}"
-
-    def _format_strings(self, text: str) -> str:
-        """Write text as quoted PO strings, one for each of its lines."""
-        parts = re.findall(r"[^\n]*\n|[^\n]+", text)
-        return f"{self._get_carriage_return(0)}\n".join(
-            f'"{_escape(part)}"' for part in [""] * (len(parts) != 1) + parts
-        )
-
-    def _get_carriage_return(self, index: int) -> str:
-        return "\r" * self.lines[index].endswith("\r")
+def _join_strings(line: str) -> str:
+    """polib wants one string on a line, and one after each keyword."""
+    if not line or line[0] == "#":
+        return line
+    keyword = line.partition('"')[0].strip()
+    return f'{keyword} "{"".join(_STRING.findall(line))}"'.lstrip()
 
 
 def _get_line_number(entry: polib.POEntry | polib.MOEntry) -> int:
@@ -211,7 +209,3 @@ def _expand_escape(found: re.Match[str]) -> str:
         return _RARE_ESCAPES.get(letter, found[0])
     byte = int(octal, 8) if octal else int(hexadecimal, 16)
     return polib.escape(bytes([byte]).decode("ascii", "surrogateescape"))
-
-
-def _escape(text: str) -> str:
-    return polib.escape(text).replace("\a", "\\a")

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from fstmt.cascade.results import Result
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
+from fstmt.formats import po_drafts, xliff_drafts
 from fstmt.formats.languages import Languages, describe_direction, same_direction
 from fstmt.formats.po import Catalogue
 from fstmt.formats.xliff import Xliff
-from fstmt.text.messages import Message, translate_messages
+from fstmt.formats.xliff_codes import split_source
+from fstmt.text.accelerators import Convention
+from fstmt.text.messages import Message
 
 log = logging.getLogger(__name__)
 
@@ -24,36 +27,59 @@ def _refuse_other_languages(path: FilePath, marked: Languages, languages: Langua
 
 
 def fill_po(catalogue: Catalogue, run: Run, languages: Languages) -> tuple[bytes, int]:
-    """The file with drafts, and the number of entries that got one."""
+    """The file with drafts, and the number of entries that got one. An entry gets all its forms or none."""
     _refuse_other_languages(catalogue.path, catalogue.languages, languages)
-    messages = [message for message in catalogue.messages() if not message.target]
-    results = run(
-        [
-            Message.of(
-                [message.source],
-                message.formats,
-                f"{catalogue.path}, line {message.line}",
-                message.context,
-                message.number,
-            )
-            for message in messages
-        ]
-    )
-    data = catalogue.with_drafts(list(zip(messages, (result.text for result in results), strict=True)))
-    return data, len({message.line for message in messages})
+    catalogue.adopt_language(languages[1])
+    found = list(catalogue.messages())
+    convention = Convention.infer([each.source for each in found], catalogue.accelerator_marks)
+    empty = [each for each in found if not each.target]
+    lines = [
+        Message.of(
+            [each.source], each.formats, f"{catalogue.path}, line {each.line}", each.context, each.number
+        ).with_hints(convention, each.counter)
+        for each in empty
+    ]
+    answers = list(zip(empty, lines, run(list(lines)), strict=True))
+    failed = {each.line for each, line, result in answers if not _is_draft(line, result)}
+    drafts = [
+        po_drafts.Draft(each, result.text, _list_notes(line, result))
+        for each, line, result in answers
+        if each.line not in failed
+    ]
+    return po_drafts.insert_drafts(catalogue, drafts), len({draft.message.line for draft in drafts})
 
 
 def fill_xliff(xliff: Xliff, run: Run, languages: Languages) -> tuple[bytes, int]:
     """The file with drafts, and the number of segments that got one."""
-    segments = [segment for segment in xliff.segments() if segment.is_untranslated]
-    for segment in segments:
-        _refuse_other_languages(xliff.path, segment.languages, languages)
+    sources, segments = [], []
+    for segment in xliff.segments():
+        sources.append(segment.source.text())
+        if segment.is_untranslated:
+            _refuse_other_languages(xliff.path, segment.languages, languages)
+            segments.append(segment)
     if any(segment.holder.name == "segment" and not segment.languages[1] for segment in segments):
         log.warning("%s names no trgLang, which XLIFF 2 asks of a file with targets; add it to <xliff>", xliff.path)
-    places = [f"{xliff.path}, line {segment.source.line}" for segment in segments]
-    translations = translate_messages(
-        [list(xliff.pieces(segment.source)) for segment in segments],
-        lambda lines: [result.text for result in run(lines)],
-        places,
-    )
-    return xliff.with_drafts(list(zip(segments, translations, strict=True))), len(segments)
+    convention = Convention.infer(sources)
+    lines = [
+        Message.of(
+            split_source(xliff, each), place=f"{xliff.path}, line {each.source.line}", context=each.context
+        ).with_hints(convention)
+        for each in segments
+    ]
+    drafts = [
+        xliff_drafts.Draft(segment, line.read_translation(result.text), _list_notes(line, result))
+        for segment, line, result in zip(segments, lines, run(list(lines)), strict=True)
+        if _is_draft(line, result)
+    ]
+    return xliff_drafts.insert_drafts(xliff, drafts), len(drafts)
+
+
+def _is_draft(line: Message, result: Result) -> bool:
+    """False if the translation, or that of one of its sentences, was left blank."""
+    return not result.is_rejected and bool(result.text.strip() or (result.text and not line.strip()))
+
+
+def _list_notes(line: Message, result: Result) -> list[str]:
+    """The notes, each as one line without control characters or the stand-ins of inline codes."""
+    hidden = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), *map(ord, line.codes)], " ")
+    return [" ".join(note.translate(hidden).split()) for note in result.notes]

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from fstmt.text.accelerators import may_have_accelerator
 from fstmt.text.messages import Message, parse_line
 from fstmt.text.placeholders import PRINTF_FORMATS, Code, Kind, Piece, may_have_codes, split_placeholders
 from fstmt.text.sentences import SentenceSplitter
@@ -77,6 +78,8 @@ class LinePlanner:
             has_tags = bisect_left(offsets, start + 1) < bisect_left(offsets, end)
             is_plain = not (own or escapes or has_tags)
             sentences.append(text[start:end] if is_plain else Sentence.of(text[start:end], own, escapes, has_tags))
+        if isinstance(line, Message) and line.convention:
+            sentences = list(_pass_on_hints(line, sentences))
         return LinePlan(sentences, _cut_gaps(text, spans), tags)
 
     def _find_sentences(
@@ -115,6 +118,22 @@ class LinePlanner:
             if (found := (around.lower() if term.islower() else around).find(term)) >= 0:
                 return least + found
         return None
+
+
+def _pass_on_hints(message: Message, sentences: list[str]) -> Iterator[str]:
+    """The sentences, with the message's convention on those that have a mark, and its count on the one that has it."""
+    counter = message.counter
+    for text in sentences:
+        sentence = text if isinstance(text, Sentence) else Sentence.of(text, (), {}, False)
+        if counter:
+            held = sentence.literal_texts.count(counter.placeholder)
+            # A number that the sentence has itself could not be told from the count.
+            if 0 <= counter.earlier < held and not re.search(rf"(?<!\d){counter.number}(?!\d)", sentence.blanked):
+                sentence.counter = counter
+            counter = counter._replace(earlier=counter.earlier - held)
+        if may_have_accelerator(text):
+            sentence.convention = message.convention
+        yield sentence if sentence.convention else text
 
 
 def _strip_tags(pieces: Iterable[Piece]) -> tuple[str, list[tuple[int, Code]], list[Tag]]:

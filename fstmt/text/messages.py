@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 from fstmt.core.errors import FstmtError
+from fstmt.text.accelerators import Convention
+from fstmt.text.counters import Count
 from fstmt.text.icu import find_choice_syntax
 from fstmt.text.placeholders import Code, Formats, Piece, split_placeholders
 from fstmt.text.sentences import Translate
@@ -26,6 +28,8 @@ class Message(str):
     place: str  # in its file, for warnings
     context: str  # what tells it from other messages with its text, such as a msgctxt
     number: int  # for a plural form, the number that it is translated for; otherwise NOT_PLURAL
+    convention: Convention | None = None  # for a string of a catalogue
+    counter: Count | None = None  # the placeholder that is read as `number`
 
     @staticmethod
     def of(
@@ -46,6 +50,11 @@ class Message(str):
         message.codes, message.formats, message.place = codes, formats, place
         message.context, message.number = context, number
         return message
+
+    def with_hints(self, convention: Convention, counter: Count | None = None) -> "Message":
+        """This message, which now says how to read its accelerator and its count."""
+        self.convention, self.counter = convention, counter
+        return self
 
     def read_translation(self, text: str) -> list[Piece]:
         """A translation of the message as its text and the document's codes."""

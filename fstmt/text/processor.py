@@ -12,7 +12,7 @@ import regex
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.core.parallel import ONE_THREAD, Workers
-from fstmt.text.accelerators import Accelerators
+from fstmt.text.accelerators import NO_CONVENTION, Accelerators, Convention
 from fstmt.text.encoded import Encoded
 from fstmt.text.factors import parse_factors
 from fstmt.text.language import Language
@@ -109,7 +109,7 @@ class TextProcessor:
         """The model's tokens for a source line, in a new list."""
         if isinstance(line, Sentence):
             if self.source:
-                return line.unmask_tokens(self.source_tokens(line.masked))
+                return line.unmask_tokens(self._segment_source(self._read_source(line).truecased.copy()))
             return line.split_around_literals(self.source_tokens)
         if self.letters:
             return self.letters.source_tokens(line)
@@ -118,8 +118,22 @@ class TextProcessor:
         )
 
     def strip_accelerator(self, line: str) -> str:
-        """A source line without its accelerator."""
-        return self.accelerators.strip_source(line) if self.accelerators else line
+        """A source line without its accelerator, and with stand-ins for any literals."""
+        accelerators, convention = self._get_accelerators(line)
+        text = line.masked if isinstance(line, Sentence) else line
+        return accelerators.strip_source(text, convention) if accelerators else text
+
+    def _get_accelerators(self, line: str) -> tuple[Accelerators | None, Convention]:
+        """A string of a catalogue may have an accelerator even if the corpus had none."""
+        if isinstance(line, Sentence) and line.convention and self.source:
+            return self.accelerators or self._assumed_accelerators, line.convention
+        return self.accelerators, NO_CONVENTION
+
+    @cached_property
+    def _assumed_accelerators(self) -> Accelerators:
+        assert self.source
+        assert self.target
+        return Accelerators.assume(self.source.casing.forms, self.target.casing.forms)
 
     def target_tokens(self, line: str) -> list[str]:
         """The model's tokens for a target line."""
@@ -138,7 +152,10 @@ class TextProcessor:
     def restore(self, tokens: Sequence[str], source_line: str | None = None) -> str:
         """The text for target tokens. Case, and the spacing of whatever was copied, follow the source line."""
         if isinstance(source_line, Sentence):
-            return source_line.unmask(self.restore(source_line.mask_tokens(tokens), source_line.masked))
+            return source_line.unmask(self._restore_masked(source_line.mask_tokens(tokens), source_line))
+        return self._restore_masked(tokens, source_line)
+
+    def _restore_masked(self, tokens: Sequence[str], source_line: str | None) -> str:
         if self.letters:
             return self.letters.restore(tokens)
         if self.target_morphs:
@@ -146,10 +163,14 @@ class TextProcessor:
         if self.source is None or self.target is None:
             return " ".join(tokens)
         line = "" if source_line is None or self.settings.speech else source_line
-        text = self._restorer.restore(tokens, self._read_source(line))
-        if ")" in text and not _EMPTY_BRACKETS.search(line):  # what they held, such as the s of dog(s), gave no word
+        text, masked = (
+            self._restorer.restore(tokens, self._read_source(line)),
+            line.masked if isinstance(line, Sentence) else line,
+        )
+        if ")" in text and not _EMPTY_BRACKETS.search(masked):  # what they held, such as the s of dog(s), gave no word
             text = _EMPTY_BRACKETS.sub("", text).lstrip() or text
-        return self.accelerators.put_back(text, line) if self.accelerators else text
+        accelerators, convention = self._get_accelerators(line)
+        return accelerators.put_back(text, masked, convention) if accelerators else text
 
     @cached_property
     def _restorer(self) -> Restorer:
@@ -157,15 +178,14 @@ class TextProcessor:
         assert self.target
         return Restorer(self.source, self.target)
 
+    def _read_source(self, line: str) -> SourceLine:
+        return self._read_plain_source(self.strip_accelerator(line))
+
     @cached_property
-    def _read_source(self) -> Callable[[str], SourceLine]:
+    def _read_plain_source(self) -> Callable[[str], SourceLine]:
         """A cached `SourceLine` constructor: a line is needed to tokenise, and again to restore its translation."""
-        language, accelerators = self.source, self.accelerators
-        assert language
-
-        def read(line: str) -> SourceLine:
-            return SourceLine(language, accelerators.strip_source(line) if accelerators else line)
-
+        assert self.source
+        read = partial(SourceLine, self.source)
         cached = lru_cache(_CACHED_LINES)(read)
         return lambda line: cached(line) if len(line) <= _LONGEST_CACHED else read(line)
 

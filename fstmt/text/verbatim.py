@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 import regex
 
+from fstmt.text.accelerators import Convention
+from fstmt.text.counters import Count
+
 FILLER = "\ufffc"  # hides a character, and is neither a letter nor a space
 
 is_spaced_letter = regex.compile(
@@ -36,6 +39,8 @@ class Sentence(str):
     literals: Sequence[Literal]
     escapes: Mapping[str, str]  # how its format writes a character that would start a placeholder
     needs_links: bool  # whether tags are to be placed in its translation
+    convention: Convention | None = None  # of its catalogue, if it has a mark that may be an accelerator
+    counter: Count | None = None  # the literal that the model reads as a number
 
     @staticmethod
     def of(text: str, literals: Sequence[Literal], escapes: Mapping[str, str], needs_links: bool) -> "Sentence":
@@ -109,11 +114,21 @@ class Sentence(str):
 
     def mask_tokens(self, tokens: Sequence[str]) -> list[str]:
         """A translation's tokens, with stand-ins for the literals. The positional ones are put in order."""
+        tokens = self._restore_counter(tokens, self.counter) if self.counter else tokens
         places = [place for place, token in enumerate(tokens) if token in self._positional_counts]
         if Counter(tokens[place] for place in places) == self._positional_counts:
             ordered = dict(zip(places, self.positional_texts, strict=True))
             tokens = [ordered.get(place, token) for place, token in enumerate(tokens)]
         return [self.stand_ins.get(token, token) for token in tokens]
+
+    def _restore_counter(self, tokens: Sequence[str], counter: Count) -> Sequence[str]:
+        """The tokens with the placeholder for the number that it was read as, if it has gone."""
+        if str(counter.number) not in tokens or tokens.count(counter.placeholder) >= self.literal_texts.count(
+            counter.placeholder
+        ):
+            return tokens
+        place = tokens.index(str(counter.number))
+        return [*tokens[:place], counter.placeholder, *tokens[place + 1 :]]
 
     def unmask(self, translation: str) -> str:
         """A translation with the literals for their stand-ins. Each touches a word only if it did so as typed."""

@@ -327,7 +327,8 @@ msgstr[2] "%d souborů"
 #~ msgid "Old"
 #~ msgstr "Starý"
 """
-    expected = [('Open "it"', "Otevřít"), ("%d file", "%d soubor"), ("%d files", "%d souborů")]
+    expected = [('Open "it"', "Otevřít"), ("%d file", "%d soubor"), ("1 file", "1 soubor"), ("2 files", "2 soubory")]
+    expected += [("%d files", "%d souborů"), ("5 files", "5 souborů")]
     assert read("a.po", text.encode("iso-8859-2")) == expected
     assert read("a.po", '\ufeffmsgid "a\u2028b"\r\nmsgstr "c"\r\n') == [("a\u2028b", "c")]
 
