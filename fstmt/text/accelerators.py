@@ -205,9 +205,11 @@ def _find_accelerator(
     if (found := _compile_appended(convention.marks).search(line)) and (is_label or found["mark"] in convention.in_use):
         return found
     candidates = list(_compile_inline(convention.marks).finditer(line))
-    marked = [
-        each for each in candidates if (is_label or each["mark"] in convention.in_use) and _is_marked_word(each, known)
-    ]
+    if not is_label:
+        candidates = [
+            each for each in candidates if each["mark"] in convention.in_use and not _ends_in_word(each, known)
+        ]
+    marked = [each for each in candidates if _is_marked_word(each, known)]
     if convention.seems_unmarked:
         marked = [each for each in marked if (each["before"] + each["after"]).istitle()]
     if not marked:
@@ -241,6 +243,12 @@ def _is_no_name(found: regex.Match[str], known: Container[str], is_label: bool) 
         return False
     stems = (word[:end] for end in range(max(len(word) - _LONGEST_ENDING, len(before) + 1), len(word)))
     return before[0].isupper() or any(stem in known for stem in stems)
+
+
+def _ends_in_word(found: regex.Match[str], known: Container[str]) -> bool:
+    """Whether it is like `mime_type`, which in a sentence is a name even if "mimetype" is a word."""
+    before, after = found.group("before", "after")
+    return found["mark"] == "_" and min(len(before), len(after)) >= _SHORTEST_NAME_PART and after.lower() in known
 
 
 def _joins_words(found: regex.Match[str], known: Container[str]) -> bool:

@@ -54,7 +54,9 @@ class Sentence(str):
         matches = re.finditer("|".join(map(re.escape, known)), text) if known else ()
         found = (at for at in matches if at[0] in self.stand_ins and self._is_spaced_as_typed(at))
         literals = [Literal(*at.span(), at[0] in self._positional_counts) for at in found]
-        return Sentence.of(text, literals, self.escapes, self.needs_links)
+        translation = Sentence.of(text, literals, self.escapes, self.needs_links)
+        translation.convention = self.convention
+        return translation
 
     @cached_property
     def literal_texts(self) -> list[str]:

@@ -284,3 +284,19 @@ def test_a_script_without_keys_appends_the_accelerator(tmp_path):
     )
     text = HEADER.format("UTF-8", "") + 'msgid "Open &file"\nmsgstr ""\n'
     assert translate_po(system, tmp_path / "a.po", text)[0].msgstr == "打开文件(&F)"
+
+
+def test_a_name_in_a_sentence_is_kept_in_a_file_that_uses_its_mark(polish, tmp_path):
+    sources = ["Open imagefile", "Open _file.", "Open ima_gefile.", "Open tmp_file.", "Open tmpfile"]
+    entries = "".join(f'msgid "{source}"\nmsgstr ""\n\n' for source in sources)
+    filled = translate_po(polish, tmp_path / "a.po", HEADER.format("UTF-8", '"X-Accelerator-Marker: _\\n"\n') + entries)
+    assert [entry.msgstr for entry in filled[1:4]] == ["_Otwórz plik.", "_Otwórz imagefile.", "Otwórz tmp_file."]
+
+
+def test_a_chain_keeps_the_accelerator_and_the_count(polish, tmp_path):
+    later = fstmt.train(
+        "monotone", pairs=[("Otwórz", "Abre"), ("plik", "archivo"), ("Otwórz plik", "Abre archivo")], threads=1
+    )
+    text = HEADER.format("UTF-8", POLISH + '"Language: es\\n"\n') + FILES + '\nmsgid "Open &file"\nmsgstr ""\n'
+    counted, label = translate_po(polish.then(later), tmp_path / "a.po", text)
+    assert (label.msgstr, counted.msgstr_plural[1]) == ("&Abre archivo", "%d pliky")
