@@ -1,7 +1,7 @@
 """Messages: lines that come from a document, with what its format says about them.
 
-A reader of documents gives its text and inline codes to `translate_messages`. From there on, a message takes the same
-path as any other line.
+A reader of documents gives its text and inline codes to `Message.of`. From there on, a message takes the same path
+as any other line.
 """
 
 import re
@@ -13,7 +13,6 @@ from fstmt.text.accelerators import Convention
 from fstmt.text.counters import Count
 from fstmt.text.icu import find_choice_syntax
 from fstmt.text.placeholders import Code, Formats, Piece, split_placeholders
-from fstmt.text.sentences import Translate
 
 NOT_PLURAL = -1
 _PRIVATE_USE = range(0xF0000, 0x110000)
@@ -59,17 +58,6 @@ class Message(str):
     def read_translation(self, text: str) -> list[Piece]:
         """A translation of the message as its text and the document's codes."""
         return [self.codes.get(part, part) for part in _STAND_IN.split(text) if part]
-
-
-def translate_messages(
-    messages: Sequence[Sequence[Piece]], translate: Translate, places: Sequence[str] = ()
-) -> list[list[Piece]]:
-    """Translate messages that are given as text and codes. Each code comes back once, placed as its kind says.
-
-    Placeholders and tags in the text itself are protected too, and come back as text.
-    """
-    lines = [Message.of(pieces, place=places[index] if places else "") for index, pieces in enumerate(messages)]
-    return list(map(Message.read_translation, lines, translate(list(lines))))
 
 
 def locate_stand_ins(text: str) -> list[int]:

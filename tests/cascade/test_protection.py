@@ -13,7 +13,7 @@ from runs import as_run
 import fstmt
 from fstmt.cascade.results import Options
 from fstmt.system.documents import translate_document
-from fstmt.text.messages import Message, translate_messages
+from fstmt.text.messages import Message
 from fstmt.text.placeholders import Code, Kind
 
 # A corpus that teaches bad habits: it drops, invents and changes codes and numbers, and swaps two %s.
@@ -272,7 +272,8 @@ def test_a_tag_that_holds_a_positional_placeholder_keeps_its_turn(demo_system):
 def test_a_documents_own_codes_are_told_from_its_text(demo_system):
     opening, closing = Code("<b>", Kind.OPENING, "b"), Code("</b>", Kind.CLOSING, "b")
     message = ["The ", opening, "black", closing, " <b>dog</b> sleeps. \U000f0000"]
-    [pieces] = translate_messages([message], demo_system.translate)
+    line = Message.of(message)
+    pieces = line.read_translation(demo_system.translate([line])[0])
     assert pieces[:4] == ["El <b>perro</b> ", opening, "negro", closing]
     assert pickle.loads(pickle.dumps(Message.of(message))).codes == Message.of(message).codes
 
