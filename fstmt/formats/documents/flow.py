@@ -121,7 +121,7 @@ class Flow:
         """The pieces so far. White space is collapsed, but beside a boundary it is kept as it was typed."""
         pieces, self._pieces, self._last_barrier = self._pieces, [], -1
         self._open = [element._replace(position=-1) for element in self._open]
-        return list(_collapse_spaces(list(_separate_sentences(pieces))))
+        return _collapse_spaces(list(_separate_sentences(pieces)))
 
     def _end_implied(self, name: str) -> None:
         if ended := _ENDED_BY.get(name):
@@ -188,22 +188,26 @@ def _separate_sentences(pieces: list[Piece]) -> Iterator[Piece]:
                 yield Code(Span.of("", get_span(piece).end, get_span(piece).end), Kind.BOUNDARY)
 
 
-def _collapse_spaces(pieces: list[Piece]) -> Iterator[Piece]:
+def _collapse_spaces(pieces: list[Piece]) -> list[Piece]:
+    """One space for each run of them. In `a <b> c`, the second does not show, and so is kept with the tag."""
     runs = [list(run) for _, run in groupby(pieces, _is_blank)]
-    follows_space = False
+    collapsed, follows_space = list[Piece](), False
     for index, run in enumerate(runs):
         if not _is_blank(run[0]):
             follows_space &= all(_is_kind(piece, Kind.OPENING, Kind.CLOSING) for piece in run)
-            yield from run
+            collapsed += run
             continue
-        start, end = get_span(run[0]).start, get_span(run[-1]).end
-        if not 0 < index < len(runs) - 1 or any(
-            _is_kind(p, Kind.BOUNDARY) for p in (runs[index - 1][-1], runs[index + 1][0])
-        ):
-            yield Code(Span.of(" ", start, end), Kind.BOUNDARY)
+        space = Span.of(" ", get_span(run[0]).start, get_span(run[-1]).end)
+        is_inside = 0 < index < len(runs) - 1
+        if not is_inside or _is_kind(collapsed[-1], Kind.BOUNDARY) or _is_kind(runs[index + 1][0], Kind.BOUNDARY):
+            collapsed.append(Code(space, Kind.BOUNDARY))
+        elif follows_space and isinstance(code := collapsed[-1], Code):
+            tag = get_span(code)
+            collapsed[-1] = code._replace(text=Span.of(f"{tag} ", tag.start, space.end, tag.before))
         else:
-            yield Span.of("" if follows_space else " ", start, end)
+            collapsed.append(space)
         follows_space = True
+    return collapsed
 
 
 def split_units(pieces: list[Piece]) -> Iterator[list[Piece]]:

@@ -15,7 +15,8 @@ _SYNTAX = re.compile(r"[`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|\\(?![^\W_])|&(?=#?
 _ALWAYS_ESCAPED = frozenset("\\&")
 _BLOCK_START = re.compile(r"\A\s*+(?:\d{1,9}(?=[.)](?!\S))|(?=>|#+(?!\S)|[-+*:](?!\S)|[-=:| ]+\Z|:::|!!!|\?\?\?))")
 _DELIMITERS = tuple("*_~")
-_ENDS_ADDRESS = re.compile(r"""[?!.,:;'")]*+(?:\s|\Z)""").match
+_ENDS_EMAIL = re.compile(r"(?!\.?[\w-])").match
+_ENDS_URL = re.compile(r"""[?!.,:;'")]*+(?:\s|\Z)""").match
 _TEXT_TOKENS = ("text", "text_special", "softbreak")
 
 
@@ -99,8 +100,9 @@ def _space_addresses(pieces: list[Piece]) -> list[Piece]:
         if isinstance(piece, Code) and piece.name == ADDRESS:
             if index and isinstance(text := spaced[index - 1], str) and (text[-1].isalnum() or not text[-1].isascii()):
                 spaced[index - 1] = text.rstrip() + " "
-            if index + 1 < len(pieces) and isinstance(text := spaced[index + 1], str) and not _ENDS_ADDRESS(text):
-                spaced[index + 1] = " " + text
+            if index + 1 < len(pieces) and isinstance(text := spaced[index + 1], str):
+                ends = _ENDS_URL if "/" in piece.text or "@" not in piece.text else _ENDS_EMAIL
+                spaced[index + 1] = text if ends(text) else " " + text
     return spaced
 
 
