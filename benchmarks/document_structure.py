@@ -13,7 +13,9 @@ from lxml import etree
 
 _TEXT_ATTRIBUTES = re.compile(r"alt|title|placeholder|aria-(label|description|placeholder)|label|abbr|summary|content")
 _VERBATIM = re.compile(r"script|style|pre|code|kbd|samp|tt|var|textarea|math|svg")
-_BLOCK = re.compile(r"html|head|body|p|div|[uod]l|li|d[dt]|h[1-6r]|table|t(head|body|[rdh])|blockquote|pre|section|form")
+_BLOCK = re.compile(
+    r"html|head|body|p|div|[uod]l|li|d[dt]|h[1-6r]|table|t(head|body|[rdh])|blockquote|pre|section|form"
+)
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # Runs are made anew, and these marks of Word's go with the old ones.
 _WITH_RUNS = {_WORD + name for name in ("t", "rPr", "proofErr", "lastRenderedPageBreak", "softHyphen")}
@@ -30,11 +32,17 @@ class Outline(NamedTuple):
 def outline(suffix: str, data: bytes) -> Outline:
     if suffix == ".docx":
         parts = docx.Document(io.BytesIO(data)).part.package.iter_parts()
-        roots = [etree.fromstring(part.blob) for part in parts if re.search(r"wordprocessingml.*xml", part.content_type)]
-        return Outline("\n".join(map(_describe_word, roots)), "".join(text for root in roots for text in _list_word_text(root)))
+        roots = [
+            etree.fromstring(part.blob) for part in parts if re.search(r"wordprocessingml.*xml", part.content_type)
+        ]
+        return Outline(
+            "\n".join(map(_describe_word, roots)), "".join(text for root in roots for text in _list_word_text(root))
+        )
     if suffix == ".md":
         options = cmarkgfm.Options.CMARK_OPT_UNSAFE | cmarkgfm.Options.CMARK_OPT_FOOTNOTES
-        page = cmarkgfm.markdown_to_html_with_extensions(data.decode(), options, ["table", "strikethrough", "autolink", "tasklist"])
+        page = cmarkgfm.markdown_to_html_with_extensions(
+            data.decode(), options, ["table", "strikethrough", "autolink", "tasklist"]
+        )
         data = page.encode()
     root = html5lib.parse(data, namespaceHTMLElements=False, default_encoding="utf-8", useChardet=False)
     return Outline(_describe_html(root), re.sub(r"[ \t\n\r\f]+", " ", "".join(_list_html_text(root))))
@@ -45,7 +53,9 @@ def _get_name(element: Any) -> str:
 
 
 def _is_text_attribute(element: Any, name: str) -> bool:
-    return bool(_TEXT_ATTRIBUTES.fullmatch(name)) or (name == "value" and element.get("type") in ("submit", "button", "reset"))
+    return bool(_TEXT_ATTRIBUTES.fullmatch(name)) or (
+        name == "value" and element.get("type") in ("submit", "button", "reset")
+    )
 
 
 def _describe_html(element: Any) -> str:
@@ -71,7 +81,9 @@ def _list_html_text(element: Any) -> Iterator[str]:
 def _describe_word(element: Any) -> str:
     elements = (grandchild for child in element for grandchild in (child if child.tag == _WORD + "r" else [child]))
     children = [_describe_word(child) for child in elements if child.tag not in _WITH_RUNS]
-    is_inline = next(element.iterancestors(_WORD + "p"), element).tag == _WORD + "p" and element.find(_WORD + "p") is None
+    is_inline = (
+        next(element.iterancestors(_WORD + "p"), element).tag == _WORD + "p" and element.find(_WORD + "p") is None
+    )
     content = "".join(sorted(children) if is_inline else children)
     return f"<{_get_name(element)} {dict(element.attrib)} {(element.text or '').strip()!r}\n{content}>"
 
@@ -81,7 +93,9 @@ def _list_word_text(root: Any) -> Iterator[str]:
     last: list[str] = []
     for element in root.iter(_WORD + "p", _WORD + "t", _WORD + "tab", _WORD + "br"):
         properties = element.getparent().find(_WORD + "rPr")
-        style = [] if properties is None else [f"{_get_name(each)}{each.values()}" for each in properties.iter(*_STYLES)]
+        style = (
+            [] if properties is None else [f"{_get_name(each)}{each.values()}" for each in properties.iter(*_STYLES)]
+        )
         if element.tag != _WORD + "t":
             yield "\n"
         for word in re.findall(r"\s|\S+", element.text or "") if element.tag == _WORD + "t" else ():

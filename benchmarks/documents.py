@@ -2,8 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.document_structure import Outline, outline
@@ -43,7 +43,8 @@ def table() -> Iterator[str]:
         for model in models:
             translations = _translate_all(sources, model)
             same.append(sum(each.structure == sources[path].structure for path, each in translations.items()))
-        yield f"| {name} | {len(sources)} | {100 * marked / max(marked + missed, 1):.1f} | {' | '.join(map(str, same))} |"
+        reached = 100 * marked / max(marked + missed, 1)
+        yield f"| {name} | {len(sources)} | {reached:.1f} | {' | '.join(map(str, same))} |"
 
 
 def _train(language: str) -> Translate:

@@ -84,7 +84,7 @@ def _is_recognised(record: dict[str, Any]) -> bool:
     """Whether a record has a text with a score or a time."""
     measure = get_first(record, (*SCORE_KEYS, "start", "timestamp", "offsets"))
     is_measured = isinstance(measure, int | float | list | dict) or not np.isnan(float_or_nan(str(measure)))
-    has_text = isinstance(get_first(record, (*TEXT_KEYS, "word")), str)
+    has_text = isinstance(get_first(record, (*TEXT_KEYS, "word", "content")), str)
     return (has_text and is_measured) or any(key.startswith("pred_text") for key in record)
 
 

@@ -53,4 +53,4 @@ def translate_document(
         return Document(*fill_xliff(Xliff(path, encoding), run, languages))
     from fstmt.formats.documents.readers import parse_document  # its parsers would slow every start
 
-    return Document(*replace_text(parse_document(path, encoding), run))
+    return Document(*replace_text(parse_document(path, encoding), run, languages[1]))

@@ -1,45 +1,110 @@
 """Replacing the text of a document that is in one language, such as a web page, by its translation."""
 
 import logging
-from collections import Counter
+import unicodedata
+from collections.abc import Collection
+from copy import copy
+from dataclasses import dataclass
+from functools import cache
 
 from fstmt.formats.documents.units import Edit, ParsedDocument, Unit
 from fstmt.system.catalogues import Run
-from fstmt.text.messages import Message, locate_stand_ins
+from fstmt.text.messages import NOT_PLURAL, Message
+from fstmt.text.placeholders import Kind
 
 log = logging.getLogger(__name__)
 
+_USUAL_COUNTS = {"zero": 0, "one": 1, "two": 2, "few": 3, "many": 5, "other": 5}
 
-def replace_text(document: ParsedDocument, run: Run) -> tuple[bytes, int]:
-    """The translated file, and the number of units that got a translation. The others keep their source text."""
-    messages = [
+
+@dataclass
+class _Draft:
+    """A unit on its way to being translated."""
+
+    unit: Unit
+    message: Message
+    is_translated: bool = False
+    edit: Edit | None = None  # there is none if the source stays as it is
+    displaced: Collection[str] = ()  # the opening tags of the pairs that gained or lost a code in the last translation
+
+    def accept(self, translation: str) -> bool:
+        """Take a translation if the format can hold it. A blank one leaves the source text."""
+        if translation.strip() and _normalise(translation) != _normalise(self.message):
+            before, after = self._find_parents(self.message), self._find_parents(translation)
+            self.displaced = {parent for _, parent in before ^ after}
+            codes = [char for char in translation if char in self.message.codes]
+            if self.displaced or len(codes) != len(self.message.codes):
+                return False
+            if (written := self.unit.write(self.message.read_translation(translation))) is None:
+                return False
+            self.edit = Edit(self.unit.start, self.unit.end, written)
+        self.is_translated = bool(translation.strip())
+        return True
+
+    def pin(self, characters: Collection[str]) -> Message:
+        """The message, with the pairs that these codes open as boundaries, that no word or code can cross."""
+        codes, parents = self.message.codes, dict(self._find_parents(self.message))
+        openings = {char for char, code in codes.items() if code.kind is Kind.OPENING and char in characters}
+        closings = {char for char, code in codes.items() if code.kind is Kind.CLOSING and parents[char] in openings}
+        pinned = copy(self.message)
+        pinned.codes = {**codes, **{char: codes[char]._replace(kind=Kind.BOUNDARY) for char in openings | closings}}
+        return pinned
+
+    def _find_parents(self, text: str) -> set[tuple[str, str]]:
+        """Each code with the opening tag of the innermost pair that holds it. A closing tag is in its own pair."""
+        parents, openings = set[tuple[str, str]](), [""]
+        for char in filter(self.message.codes.__contains__, text):
+            parents.add((char, openings[-1]))
+            if self.message.codes[char].kind is Kind.OPENING:
+                openings.append(char)
+            elif self.message.codes[char].kind is Kind.CLOSING and len(openings) > 1:
+                openings.pop()
+        return parents
+
+
+def replace_text(document: ParsedDocument, run: Run, language: str) -> tuple[bytes, int]:
+    """The translated file, and the number of units that got a translation. The others keep their source text.
+
+    A unit whose translation would change the markup is translated again, with the tags at fault pinned in their
+    places, and then with all of them.
+    """
+    parts = [
         [
-            Message.of(unit.pieces, place=place, context=unit.context)
+            _Draft(
+                unit,
+                Message.of(unit.pieces, place=place, context=unit.context, number=_find_count(unit.quantity, language)),
+            )
             for unit, place in zip(part.units, part.list_places(), strict=True)
         ]
         for part in document.parts
     ]
-    results = iter(run([message for part in messages for message in part]))
-    texts, translated = list[str](), 0
-    for part, own in zip(document.parts, messages, strict=True):
-        edits = list[Edit]()
-        for unit, message, result in zip(part.units, own, results, strict=False):
-            if result.text == message:
-                translated += 1
-            elif result.text.strip() and (edit := _make_edit(unit, message, result.text)):
-                translated += 1
-                edits.append(edit)
-        texts.append(part.splice(edits))
-    return document.pack(texts), translated
+    drafts = pending = [draft for part in parts for draft in part]
+    for ask in (lambda d: d.message, lambda d: d.pin(d.displaced), lambda d: d.pin(d.message.codes)):
+        results = run(list(map(ask, pending))) if pending else []
+        pending = [draft for draft, result in zip(pending, results, strict=True) if not draft.accept(result.text)]
+    for draft in pending:
+        log.warning("%s: left untranslated, as the translation would have changed the markup", draft.message.place)
+    texts = [
+        part.splice(draft.edit for draft in own if draft.edit) for part, own in zip(document.parts, parts, strict=True)
+    ]
+    return document.pack(texts), sum(draft.is_translated for draft in drafts)
 
 
-def _make_edit(unit: Unit, message: Message, translation: str) -> Edit | None:
-    has_each_code = _count_codes(translation) == _count_codes(message)
-    if written := unit.write(message.read_translation(translation)) if has_each_code else None:
-        return Edit(unit.start, unit.end, written)
-    log.warning("%s: left untranslated, as the translation would have changed the markup", message.place)
-    return None
+@cache
+def _find_count(quantity: str, language: str) -> int:
+    """A number that selects this plural category in the target language, or failing that in most others."""
+    if quantity not in _USUAL_COUNTS:
+        return NOT_PLURAL
+    from babel import Locale, UnknownLocaleError
+
+    usual = _USUAL_COUNTS[quantity]
+    try:
+        select = Locale.parse(language.partition("-")[0]).plural_form
+    except (UnknownLocaleError, ValueError):
+        return usual
+    return next((count for count in (usual, *range(2, 200)) if select(count) == quantity), usual)
 
 
-def _count_codes(text: str) -> Counter[str]:
-    return Counter(text[offset] for offset in locate_stand_ins(text))
+def _normalise(text: str) -> list[str]:
+    """Without what any model changes in text that it copies."""
+    return unicodedata.normalize("NFC", text).split()

@@ -44,7 +44,14 @@ def _read_string(file: XmlFile, element: Element, name: str) -> Unit:
         text[len(text.rstrip(" \t\n\r")) :] + after,
     )
     write = partial(_write, before, after, bool(cdata), bool(_IS_QUOTED(element.text())))
-    return Unit(start, element.close, _unescape(list(_list_pieces(file, element))), write, name)
+    return Unit(
+        start,
+        element.close,
+        _unescape(list(_list_pieces(file, element))),
+        write,
+        name,
+        element.attributes.get("quantity", ""),
+    )
 
 
 def _list_pieces(file: XmlFile, element: Element) -> Iterator[Piece]:

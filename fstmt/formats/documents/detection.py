@@ -17,6 +17,10 @@ class _OtherFormat(NamedTuple):
     advice: str
     signature: bytes = rb"(?!)"
 
+    @property
+    def refusal(self) -> str:
+        return f"fstmt does not translate {self.files}; {self.advice}"
+
 
 _EXTRACT = "extract the text as XLIFF or PO, and translate that"
 _COPY_COLUMN = "put the texts in a file of their own, one on each line"
@@ -51,7 +55,7 @@ _OTHER_FORMATS = (
     ),
     _OtherFormat("pages without their suffix", "", "end its name in .html", rb"(?i)\s*<(?:!doctype html|html)\b"),
     _OtherFormat(
-        "XML files, other than XLIFF and Android's strings", "xml svg dita ditamap xsd rss", _EXTRACT, rb"<\?xml\s"
+        "XML other than Android's strings and XLIFF named .xlf", "xml svg dita ditamap xsd rss", _EXTRACT, rb"<\?xml\s"
     ),
 )
 _ANDROID_ROOT = re.compile(
@@ -73,7 +77,9 @@ def refuse_other_format(path: FilePath) -> None:
     head = read_head(path, 1 << 16).removeprefix(b"\xef\xbb\xbf")
     if suffix == ".xml" and _ANDROID_ROOT.match(head.replace(b"\0", b"")):
         return
-    named = (other for other in _OTHER_FORMATS if suffix[1:] in other.suffixes.split())
-    shown = (other for other in _OTHER_FORMATS if re.match(other.signature, head, re.DOTALL))
-    if other := next(named, None) or next(shown, None):
-        raise InputError(path, None, f"fstmt does not translate {other.files}; {other.advice}")
+    for other in _OTHER_FORMATS:
+        if suffix[1:] in other.suffixes.split():
+            raise InputError(path, None, other.refusal)
+    for other in _OTHER_FORMATS:
+        if re.match(other.signature, head, re.DOTALL):
+            raise InputError(path, None, f"{other.refusal}. If this is plain text, give --format text")

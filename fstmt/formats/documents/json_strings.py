@@ -41,7 +41,7 @@ def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
     text_key = _find_text_key(path, _parse(path, view))
     write = partial(_write, not encoding.lower().startswith("utf") or (text.isascii() and "\\u" in text))
     units = [
-        Unit(start, end, _split_placeholders(value) if text_key == "message" else [value], write, ".".join(keys))
+        Unit(start, end, _split_placeholders(value) if text_key == "message" else [value], write, *_read_keys(keys))
         for keys, value, start, end in _list_strings(view)
         if _is_text(keys, value, text_key)
     ]
@@ -94,6 +94,12 @@ def _is_text(keys: list[str], value: str, text_key: str | None) -> bool:
     if text_key:
         return keys[1:] == [text_key]
     return not (len(keys) == 1 and keys[0] in _LANGUAGE_KEYS and _IS_LANGUAGE(value))
+
+
+def _read_keys(keys: list[str]) -> tuple[str, str]:
+    """A string's whole key, and the plural category that i18next reads from its end."""
+    key = ".".join(keys)
+    return key, found[1] if (found := re.search(r"_(zero|one|two|few|many|other)\Z", key)) else ""
 
 
 def _split_placeholders(text: str) -> list[Piece]:

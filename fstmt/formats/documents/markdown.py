@@ -31,7 +31,7 @@ _EXTENSIONS = re.compile(
 # Other line ends only wrap a paragraph. These follow a sentence, or part the rows of a table that has no header.
 _MEANT_LINE_END = re.compile(r"(?<=[\w)`*]{3}[.!?:])\s++(?![a-z])|(?<=[|。！？])|\s*+\|").match
 _LONE_TAG = re.compile(r"<[^<>]*+>\s*+").fullmatch
-_TITLE = re.compile(r"""\s"([^"\\\n&]++)"\s*+\)\Z""")
+_TITLE = re.compile(r"""[ \t\n]"([^"\\\n&]++)"\s*+\)\Z""")
 _PLAIN_ALT = re.compile(r"!\[([^\[\]\\`*<&\n]++)\](?!\[\])[(\[]")
 _KINDS = {"hardbreak": Kind.SPACE, "image": Kind.POINT, "footnote_ref": Kind.POINT}
 _ELEMENTS = {"link": "a", "em": "em", "strong": "strong", "s": "s"}
@@ -142,4 +142,4 @@ class _MarkdownReader(HtmlReader):
 
 def _trim_address(address: str) -> str:
     """Leave out the punctuation that follows an address."""
-    return address.rstrip("?!.,:;*_~'\"" + ")" * (address.count(")") > address.count("(")))
+    return address.rstrip("?!.,:;'\"" + ")" * (address.count(")") > address.count("(")))

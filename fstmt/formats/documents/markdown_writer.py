@@ -13,7 +13,7 @@ from fstmt.text.placeholders import Code, Kind, Piece
 ADDRESS = "address"  # the name of a code that GitHub turns into a link, up to the next space
 _SYNTAX = re.compile(r"[`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|\\(?![^\W_])|&(?=#?\w+;)")
 _ALWAYS_ESCAPED = frozenset("\\&")
-_BLOCK_START = re.compile(r"\A\s*+(?:\d{1,9}(?=[.)](?!\S))|(?=>|#+(?!\S)|[-+*:](?!\S)|[-=:| ]+\Z|:::|!!!|\?\?\?))")
+_BLOCK_START = re.compile(r"\A(?:\d{1,9}(?=[.)](?!\S))|(?=>|#+(?!\S)|[-+*:](?!\S)|[-=:| ]+\Z|:::|!!!|\?\?\?))")
 _DELIMITERS = tuple("*_~")
 _ENDS_EMAIL = re.compile(r"(?!\.?[\w-])").match
 _ENDS_URL = re.compile(r"""[?!.,:;'")]*+(?:\s|\Z)""").match
@@ -62,21 +62,18 @@ class InlineWriter(NamedTuple):
 
     def _write(self, pieces: list[Piece], bare: frozenset[str]) -> Iterator[str]:
         entities = str.maketrans({char: entity for char, entity in self.spellings.items() if not _SYNTAX.match(char)})
-        begins_line = self.kind == "paragraph"
+        begins_line = self.kind != "heading" and not _BLOCK_START.match(self.source)
         for index, piece in enumerate(pieces):
             if isinstance(piece, Code):
                 yield piece.text
                 begins_line = piece.text.rstrip(" ").endswith("\n") or (piece.text == " " and self.kind == "paragraph")
                 continue
-            before, after = (
-                get_text(pieces[index - 1]) if index else "",
-                "".join(map(get_text, pieces[index + 1 : index + 2])),
-            )
+            before, after = map(get_text, _get_neighbours(pieces, index))
             text = _escape(piece, bare).translate(entities)
             if "<" in self.spellings:
                 text = text.replace("\\<", self.spellings["<"])  # not every dialect has that escape
             if begins_line:
-                text = _BLOCK_START.sub(r"\g<0>\\", text)
+                text = _BLOCK_START.sub(r"\g<0>\\", text.lstrip(" "))
             if text.endswith("!") and after.startswith("["):
                 text = text[:-1] + "\\!"
             if text.startswith("(") and before.endswith("]"):
@@ -110,7 +107,7 @@ def _space_delimiters(pieces: list[Piece]) -> list[Piece]:
     """Put a space outside each mark of emphasis that touches a word or another mark, and none inside it."""
     spaced = list[Piece]()
     for index, piece in enumerate(pieces):
-        before, after = pieces[index - 1] if index else "", pieces[index + 1] if index + 1 < len(pieces) else ""
+        before, after = _get_neighbours(pieces, index)
         if isinstance(piece, str):
             piece = piece.lstrip() if _is_delimiter(before, Kind.OPENING) else piece
             spaced.append(piece.rstrip() if _is_delimiter(after, Kind.CLOSING) else piece)
@@ -119,6 +116,10 @@ def _space_delimiters(pieces: list[Piece]) -> list[Piece]:
         follows_word = get_text(before)[-1:].isalnum() or _is_delimiter(before, Kind.CLOSING, Kind.NAMED)
         spaced += [" " * (opens and follows_word), piece, " " * (closes and get_text(after)[:1].isalnum())]
     return join_text(spaced)
+
+
+def _get_neighbours(pieces: list[Piece], index: int) -> tuple[Piece, Piece]:
+    return pieces[index - 1] if index else "", pieces[index + 1] if index + 1 < len(pieces) else ""
 
 
 def _is_delimiter(piece: Piece, *kinds: Kind) -> bool:

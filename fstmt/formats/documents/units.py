@@ -46,6 +46,7 @@ class Unit(NamedTuple):
     pieces: Sequence[Piece]
     write: Writer
     context: str = ""  # the key of a string
+    quantity: str = ""  # for a plural form, its category in CLDR, such as `few`
 
 
 class Edit(NamedTuple):

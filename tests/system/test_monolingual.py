@@ -1,0 +1,34 @@
+"""What happens to a document's unit whose translation cannot be used."""
+
+from document_runs import translate
+
+from fstmt import Constraints
+from fstmt.text.placeholders import Kind
+
+
+def test_a_rejected_unit_keeps_its_source(demo_system):
+    page = b"<p>The dog runs.<p>The\n  cat runs."
+    document = demo_system.document("a.html", data=page, constraints=Constraints(regex=".*perro.*"))
+    assert document.data.startswith(b"<p>El perro") and document.data.endswith(b"<p>The\n  cat runs.")
+    assert document.filled == 1
+
+
+def test_a_code_that_leaves_its_link_is_translated_again_with_the_link_pinned():
+    def translate_line(line):
+        opening, code, closing, *others = line.codes.values()
+        if opening.kind is not Kind.BOUNDARY:
+            return line[3] + line[:3] + line[4:]
+        assert [each.kind for each in (code, closing, *others)] == [
+            Kind.NAMED,
+            Kind.BOUNDARY,
+            Kind.OPENING,
+            Kind.CLOSING,
+        ]
+        return line.upper()
+
+    assert translate("a.md", "a [`b` c](d) *e*", translate_line) == "A [`b` C](d) *E*"
+
+
+def test_a_translation_that_loses_a_tag_is_not_used(caplog):
+    assert translate("a.html", "<p>a\n<p>b <i>c</i>", lambda line: line[:1].upper()) == "<p>A\n<p>b <i>c</i>"
+    assert "a.html, line 2: left untranslated" in caplog.text
