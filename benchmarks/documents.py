@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +37,7 @@ def table() -> Iterator[str]:
     yield f"| format | files | text reached, % | copy: same structure and text | {real} |"
     yield "| --- |" + " ---: |" * (3 + len(LANGUAGES))
     for suffix, name in FORMATS.items():
-        sources = {path: outline(suffix, path.read_bytes()) for path in sorted(FOLDER.rglob(f"*{suffix}"))}
+        sources = dict(_read_sources(suffix))
         copies = _translate_all(sources, copy_with_marks)
         marked, missed = (sum(_count_visible(copy, letter) for copy in copies.values()) for letter in (MARKED, LETTER))
         same = [sum(_unmark(copy) == _unmark(sources[path]) for path, copy in copies.items())]
@@ -45,6 +46,14 @@ def table() -> Iterator[str]:
             same.append(sum(each.structure == sources[path].structure for path, each in translations.items()))
         reached = 100 * marked / max(marked + missed, 1)
         yield f"| {name} | {len(sources)} | {reached:.1f} | {' | '.join(map(str, same))} |"
+
+
+def _read_sources(suffix: str) -> Iterator[tuple[Path, Outline]]:
+    for path in sorted(FOLDER.rglob(f"*{suffix}")):
+        try:
+            yield path, outline(suffix, path.read_bytes())
+        except Exception as error:
+            print(f"{path} is left out, as the other parser cannot read it: {error}", file=sys.stderr)
 
 
 def _train(language: str) -> Translate:

@@ -48,7 +48,8 @@ def test_only_a_json_files_strings_change(source, expected):
         ('[{"a": "b"}]', "data or settings"),
         ('{"name": "a", "version": "1", "scripts": {"test": "run all"}}', "data or settings"),
         ('{"text": "a", "segments": [{"text": "a", "start": 0, "end": 1}]}', "speech"),
-        ("[" * 100_000, "nested too deeply"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param('{"a": "' + '\\"' * 100_000, "Unterminated", id="unterminated"),
     ],
 )
 def test_other_json_is_refused(source, message):
@@ -74,6 +75,7 @@ def resources(*elements):
         ("\n  one\n  two\n", "\n  ONE TWO\n"),
         ('"it\'s  so "', '"IT\\\'S  SO "'),
         (r"\@a\u0020", r"\@A\u0020"),
+        ('"a  <b>b  c</b> d"', r"A \u0020<b>B C</b> D"),
         ("@string/other", None),
         ("?android:attr/a", None),
         ('a <b>b</b> <xliff:g id="c">d</xliff:g>', 'A <b>B</b> <xliff:g id="c">d</xliff:g>'),

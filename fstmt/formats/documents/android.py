@@ -43,7 +43,8 @@ def _read_string(file: XmlFile, element: Element, name: str) -> Unit:
         before + text[: len(text) - len(text.lstrip(" \t\n\r"))],
         text[len(text.rstrip(" \t\n\r")) :] + after,
     )
-    write = partial(_write, before, after, bool(cdata), bool(_IS_QUOTED(element.text())))
+    is_quoted = all(isinstance(child, str) for child in element.content) and _IS_QUOTED(element.text())
+    write = partial(_write, before, after, bool(cdata), bool(is_quoted))
     return Unit(
         start,
         element.close,
@@ -78,6 +79,7 @@ def _unescape(pieces: list[Piece]) -> list[Piece]:
     for index, piece in enumerate(joined):
         if isinstance(piece, Code):
             read.append(piece)
+            in_quotes &= piece.is_word  # a style's tag ends a quotation, but <xliff:g> does not
             continue
         for found in _TOKEN.finditer(piece):
             if found[0] == '"':

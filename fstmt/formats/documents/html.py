@@ -121,6 +121,13 @@ class HtmlReader:
             else:
                 self.flow.add(Code(span, Kind.POINT if token.kind == "comment" else Kind.BOUNDARY))
 
+    def start_element(self, name: str, tag: Span, attributes: Mapping[str, str], is_empty: bool = False) -> bool:
+        """Like `Flow.start`, within the limit of depth."""
+        if self.flow.depth > MAX_DEPTH:
+            line = self.source.count("\n", 0, tag.start) + 1
+            raise InputError(self.path, line, f"elements are nested deeper than the limit of {MAX_DEPTH:,}")
+        return self.flow.start(name, tag, attributes, is_empty)
+
     def cut_units(self) -> None:
         """Make units of all that is in the flow."""
         for pieces in split_units(self.flow.take()):
@@ -151,13 +158,10 @@ class HtmlReader:
     def _add_start_tag(self, token: _Token, tag: Span) -> None:
         matches = list(_ATTRIBUTE.finditer(self.view, tag.start + 1 + len(token.name), tag.end))
         values = {found[1].lower(): (found[2] or "").strip("\"'") for found in reversed(matches)}
-        if self.flow.start(token.name, tag, values, token.kind == "empty"):
+        if self.start_element(token.name, tag, values, token.kind == "empty"):
             for found in matches:
                 if found[2] and _holds_text(token.name, found[1].lower(), values):
                     self._add_attribute(*found.span(2))
-        if self.flow.depth > MAX_DEPTH:
-            line = self.source.count("\n", 0, tag.start) + 1
-            raise InputError(self.path, line, f"elements are nested deeper than the limit of {MAX_DEPTH:,}")
 
     def _add_attribute(self, start: int, end: int) -> None:
         is_quoted = self.view[start] in _QUOTES

@@ -12,7 +12,7 @@ from fstmt.core.lines import FilePath
 from fstmt.formats.documents.units import ParsedDocument, Unit, get_text, read_text
 from fstmt.text.placeholders import Code, Piece
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _NOT_JSON = re.compile(rf"({_STRING})|\A\ufeff|//.*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}}])")
 _TOKEN = re.compile(rf"(?P<string>{_STRING})(?P<key>\s*+:)?|[\[\]{{}}]")
 _IS_METADATA = re.compile(r"@|\$(?:schema|id|ref|comment)\Z|//|_+(?:comment|meta)|_.+\.comment\Z|smartling\Z").match

@@ -87,7 +87,7 @@ class _MarkdownReader(HtmlReader):
             if token.type == "html_inline":
                 self.feed(span.start, span.end)
             elif token.nesting > 0:
-                self.flow.start(_ELEMENTS[token.type.removesuffix("_open")], span, {})
+                self.start_element(_ELEMENTS[token.type.removesuffix("_open")], span, {})
                 opened = span.end if token.type == "link_open" else opened
             elif token.type == "link_close":
                 self._end_link(opened, span)

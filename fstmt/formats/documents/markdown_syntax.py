@@ -16,7 +16,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 Environment = dict[str, Any]  # a document's link references and footnotes
 _InlineRule = Callable[[StateInline, bool], bool]
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
-_MAX_NESTING = 100
+_MAX_NESTING = 60
 
 
 @cache
