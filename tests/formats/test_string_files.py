@@ -64,6 +64,13 @@ def test_a_model_keeps_placeholders(demo_system):
     assert translated["b"] == "{dog, plural, one {# perro} other {El gato}}"
 
 
+def test_chromes_placeholders_for_tags_go_round_their_words(demo_system):
+    placeholders = {"on": {"content": "$1", "example": "<a href='x'>"}, "off": {"content": "</a>"}}
+    source = {"a": {"message": "The $ON$black$OFF$ dog runs.", "placeholders": placeholders}}
+    translated = json.loads(demo_system.document("messages.json", data=json.dumps(source).encode()).data)
+    assert translated["a"] == {"message": "El perro $ON$negro$OFF$ corre.", "placeholders": placeholders}
+
+
 def resources(*elements):
     return f'<resources xmlns:xliff="urn:x">\n{"".join(elements)}\n</resources>'
 

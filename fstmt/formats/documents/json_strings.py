@@ -10,7 +10,7 @@ from typing import Any
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
 from fstmt.formats.documents.units import ParsedDocument, Unit, get_text, read_text
-from fstmt.text.placeholders import Code, Piece
+from fstmt.text.placeholders import Code, Kind, Piece, split_placeholders
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _NOT_JSON = re.compile(rf"({_STRING})|\A\ufeff|//.*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}}])")
@@ -38,10 +38,17 @@ def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
     text, encoding = read_text(path, encoding)
     # Chrome and VS Code allow comments and a last comma.
     view = _NOT_JSON.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
-    text_key = _find_text_key(path, _parse(path, view))
+    entries = _parse(path, view)
+    text_key = _find_text_key(path, entries)
     write = partial(_write, not encoding.lower().startswith("utf") or (text.isascii() and "\\u" in text))
     units = [
-        Unit(start, end, _split_placeholders(value) if text_key == "message" else [value], write, *_read_keys(keys))
+        Unit(
+            start,
+            end,
+            _split_message(value, entries[keys[0]]) if text_key == "message" else [value],
+            write,
+            *_read_keys(keys),
+        )
         for keys, value, start, end in _list_strings(view)
         if _is_text(keys, value, text_key)
     ]
@@ -102,8 +109,16 @@ def _read_keys(keys: list[str]) -> tuple[str, str]:
     return key, found[1] if (found := re.search(r"_(zero|one|two|few|many|other)\Z", key)) else ""
 
 
-def _split_placeholders(text: str) -> list[Piece]:
-    return [Code(part) if index % 2 else part for index, part in enumerate(_CHROME_PLACEHOLDER.split(text))]
+def _split_message(text: str, entry: dict[str, Any]) -> list[Piece]:
+    """Split a message of Chrome's at its placeholders. One that stands for a tag moves as that tag would."""
+    declared, tags = entry.get("placeholders"), dict[str, Code]()
+    for name, placeholder in declared.items() if isinstance(declared, dict) else ():
+        for key in ("example", "content") if isinstance(placeholder, dict) else ():
+            match list(split_placeholders(str(placeholder.get(key)))):
+                case [Code(kind=Kind.OPENING | Kind.CLOSING) as tag]:
+                    tags[f"${name.lower()}$"] = tag
+    parts = enumerate(_CHROME_PLACEHOLDER.split(text))
+    return [tags.get(part.lower(), Code(part))._replace(text=part) if index % 2 else part for index, part in parts]
 
 
 def _write(as_ascii: bool, pieces: list[Piece]) -> list[str]:
