@@ -7,13 +7,16 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cache
 
-from fstmt.formats.documents.units import Edit, ParsedDocument, Unit
+from fstmt.formats.documents.units import Edit, ParsedDocument, Part, Unit
 from fstmt.system.catalogues import Run
+from fstmt.text.accelerators import Convention
+from fstmt.text.counters import find_count
 from fstmt.text.messages import NOT_PLURAL, Message
 from fstmt.text.placeholders import Kind
 
 log = logging.getLogger(__name__)
 
+_NO_ACCELERATORS = Convention(marks="")
 _USUAL_COUNTS = {"zero": 0, "one": 1, "two": 2, "few": 3, "many": 5, "other": 5}
 
 
@@ -68,16 +71,7 @@ def replace_text(document: ParsedDocument, run: Run, language: str) -> tuple[byt
     A unit whose translation would change the markup is translated again, with the tags at fault pinned in their
     places, and then with all of them.
     """
-    parts = [
-        [
-            _Draft(
-                unit,
-                Message.of(unit.pieces, place=place, context=unit.context, number=_find_count(unit.quantity, language)),
-            )
-            for unit, place in zip(part.units, part.list_places(), strict=True)
-        ]
-        for part in document.parts
-    ]
+    parts = [_make_drafts(part, language) for part in document.parts]
     drafts = pending = [draft for part in parts for draft in part]
     for ask in (lambda d: d.message, lambda d: d.pin(d.displaced), lambda d: d.pin(d.message.codes)):
         results = run(list(map(ask, pending))) if pending else []
@@ -90,8 +84,20 @@ def replace_text(document: ParsedDocument, run: Run, language: str) -> tuple[byt
     return document.pack(texts), sum(draft.is_translated for draft in drafts)
 
 
+def _make_drafts(part: Part, language: str) -> list[_Draft]:
+    messages = [
+        Message.of(unit.pieces, place=place, context=unit.context, number=_choose_number(unit.quantity, language))
+        for unit, place in zip(part.units, part.list_places(), strict=True)
+    ]
+    convention = Convention.infer(messages) if part.has_labels else _NO_ACCELERATORS
+    for message in messages:
+        is_plural = message.number != NOT_PLURAL
+        message.with_hints(convention, find_count(message, "", message.formats, message.number) if is_plural else None)
+    return list(map(_Draft, part.units, messages))
+
+
 @cache
-def _find_count(quantity: str, language: str) -> int:
+def _choose_number(quantity: str, language: str) -> int:
     """A number that selects this plural category in the target language, or failing that in most others."""
     if quantity not in _USUAL_COUNTS:
         return NOT_PLURAL

@@ -1,6 +1,6 @@
 """What happens to a document's unit whose translation cannot be used."""
 
-from document_runs import translate
+from document_runs import list_messages, translate
 
 from fstmt import Constraints
 from fstmt.text.placeholders import Kind
@@ -32,3 +32,15 @@ def test_a_code_that_leaves_its_link_is_translated_again_with_the_link_pinned():
 def test_a_translation_that_loses_a_tag_is_not_used(caplog):
     assert translate("a.html", "<p>a\n<p>b <i>c</i>", lambda line: line[:1].upper()) == "<p>A\n<p>b <i>c</i>"
     assert "a.html, line 2: left untranslated" in caplog.text
+
+
+def test_only_a_string_file_has_accelerators(demo_system):
+    assert demo_system.document("a.json", data=b'{"a": "The &Dog"}').data.count(b"&") == 1
+    assert b"perro" in demo_system.document("a.json", data=b'{"a": "The D&og"}').data.lower().replace(b"&", b"")
+    assert b"_dog" in demo_system.document("a.html", data=b"<h1>The _dog runs</h1>").data
+    assert [message.convention.marks for message in list_messages("a.md", "# The _dog")] == [""]
+
+
+def test_a_plural_form_names_its_count():
+    messages = list_messages("a.json", '{"a_few": "{{name}} has {{count}} dogs", "b": "{{count}} dogs"}', ("en", "pl"))
+    assert [message.counter for message in messages] == [("{{count}}", 0, 3), None]

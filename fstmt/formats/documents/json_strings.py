@@ -52,7 +52,7 @@ def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
         for keys, value, start, end in _list_strings(view)
         if _is_text(keys, value, text_key)
     ]
-    return ParsedDocument.of_text(path, text, encoding, units)
+    return ParsedDocument.of_text(path, text, encoding, units, has_labels=True)
 
 
 def _parse(path: FilePath, view: str) -> dict[str, Any]:

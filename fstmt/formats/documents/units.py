@@ -63,6 +63,7 @@ class Part(NamedTuple):
     name: str
     source: str | bytes
     units: list[Unit]
+    has_labels: bool = False  # whether `_` or `&` may mark a keyboard accelerator
 
     def list_places(self) -> list[str]:
         """Each unit's file and line, for warnings."""
@@ -101,9 +102,11 @@ class ParsedDocument(NamedTuple):
     pack: Callable[[list[str]], bytes]
 
     @staticmethod
-    def of_text(path: FilePath, source: str | bytes, encoding: str, units: Iterable[Unit]) -> "ParsedDocument":
+    def of_text(
+        path: FilePath, source: str | bytes, encoding: str, units: Iterable[Unit], has_labels: bool = False
+    ) -> "ParsedDocument":
         """A document of one part, in a format that has numeric character references."""
-        part = Part(str(path), source, [unit for unit in units if has_words(unit.pieces)])
+        part = Part(str(path), source, [unit for unit in units if has_words(unit.pieces)], has_labels)
         return ParsedDocument([part], lambda texts: texts[0].encode(encoding, "xmlcharrefreplace"))
 
 
