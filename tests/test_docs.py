@@ -29,6 +29,7 @@ SELF_CONTAINED = [
     "python",
     "lattices",
     "streaming",
+    "memories",
 ]
 NEEDING_FILES = [
     "../README",
@@ -37,6 +38,8 @@ NEEDING_FILES = [
     "export",
     "language-models",
     "subtitles",
+    "corrections",
+    "quality",
 ]  # their shell examples read the reader's files
 
 # What the manual of 0.1.0 showed. Programs that follow it must keep working.

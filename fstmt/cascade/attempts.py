@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from fstmt.cascade.batch import END, STEP, Batch
+from fstmt.cascade.batch import END, MATCH, STEP, Batch
 from fstmt.cascade.contracts import Machine, TargetStage
 from fstmt.cascade.hypotheses import Hypotheses
 from fstmt.cascade.model import Model, Position
-from fstmt.cascade.results import Notice, Options, Result
+from fstmt.cascade.results import Match, Notice, Options, Result
 from fstmt.cascade.search import Search, get_search_settings, list_composed_stages
 from fstmt.cascade.source import Source
 from fstmt.core.errors import FstmtError
@@ -78,6 +78,8 @@ class Searcher:
             notices.append((index, Notice("rejected", f"{names} rejects every translation found, so it is left blank")))
         for index, notice in chain(notices, self._find_losses(search, steps)):
             results[index] = results[index].with_warning(notice)
+        for index, match in _find_repairs(search, steps):
+            results[index] = results[index]._replace(match=match)
         sizes = np.diff(graph.arc_offsets).tolist()
         return (results, sizes) if indices is None else ([results[at] for at in places], [sizes[at] for at in places])
 
@@ -119,6 +121,18 @@ class Searcher:
                     head = wider._replace(lattice=results[index].lattice) if by_cost is self.model else results[index]
                     others = [each for each in wider.nbest if each.text != head.text]
                     results[index] = head._replace(alternatives=others[: wanted - 1])
+
+
+def _find_repairs(search: Search, steps: Ragged | None) -> Iterable[tuple[int, Match]]:
+    """The inputs whose chosen paths go through the frame of a close match, each with that match."""
+    if not (matches := search.source.batch.attributes.get(MATCH)):
+        return ()
+    found = search.derivations
+    steps = steps or Ragged(found.graph.arc_offsets, np.arange(len(found.graph.label), dtype=np.int32))
+    arcs = steps.filtered(steps.values >= 0).expanded(found.inputs)
+    rows = matches.rows[arcs.values]
+    chosen = dict(zip(arcs.owners()[rows >= 0].tolist(), rows[rows >= 0].tolist(), strict=True))
+    return ((index, matches.table[row]) for index, row in chosen.items())
 
 
 def _has_opaque_constraints(model: Model) -> bool:

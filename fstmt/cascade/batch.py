@@ -27,6 +27,9 @@ FORCED = "forced"  # a Forced
 CHOICE_COSTS = "choice costs"  # a cost for each outcome of the word-choice model
 DECODER_LABEL = "decoder label"  # what the decoder reads, where that is not the arc's word
 OMITTED = "omitted"  # for an epsilon that leaves a source word out: that word's arc in the table, a Batch
+UNORDERED = "unordered"  # after reordering: the arc that it comes from in the table, which is the Batch before
+ESTIMATE = "estimate"  # for a forced arc, what the machines are expected to add for its words; it guides the search
+MATCH = "match"  # for an arc of a close match's repair, the Match
 STEP = "step"  # for a target arc, the arc of the decoder's derivations that it comes from
 TARGET_WORD = "target word"  # and its place among all their words
 LOCKED = "locked"  # and whether it belongs to a locked translation
@@ -156,11 +159,14 @@ class Batch:
 
     def with_forced(self, translations: Sequence[Forced], which: Longs) -> "Batch":
         """The batch in which each arc i with `which[i] >= 0` is translated as `translations[which[i]]`."""
-        table, rows = self.attributes.get(FORCED) or Attribute([], np.full(len(which), NO_ARC))
-        forced = Attribute([*table, *translations], np.where(which >= 0, len(table) + which, rows))
         graph = self.lattices.graph._replace(label=np.where(which >= 0, np.int32(UNKNOWN), self.lattices.graph.label))
-        attributes = {**self.attributes, FORCED: forced}
-        return replace(self, lattices=replace(self.lattices, graph=graph), attributes=attributes)
+        return replace(self, lattices=replace(self.lattices, graph=graph)).with_values(FORCED, translations, which)
+
+    def with_values(self, name: str, values: Sequence[Any], which: Longs) -> "Batch":
+        """The batch in which each arc i with `which[i] >= 0` has `values[which[i]]`. The others keep what they had."""
+        table, rows = self.attributes.get(name) or Attribute([], np.full(len(which), NO_ARC))
+        attribute = Attribute([*table, *values], np.where(which >= 0, len(table) + which, rows))
+        return replace(self, attributes={**self.attributes, name: attribute})
 
     def with_notices(self, indices: Sequence[int], notice: Notice) -> "Batch":
         """The batch with a warning about each of these inputs."""

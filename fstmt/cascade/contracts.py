@@ -6,7 +6,8 @@ from typing import ClassVar, NamedTuple
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Component, Model, Position
-from fstmt.core.arrays import Ints
+from fstmt.cascade.results import Match
+from fstmt.core.arrays import Floats, Ints
 from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths
@@ -41,9 +42,17 @@ class SourceStage(Component):
         """The block's sentences, which are translated in its place, if this stage takes the block for speech."""
         return None
 
-    def recall(self, text: str) -> str | None:
+    def recall(self, text: str, model: Model) -> Match | None:
         """The stored translation of a whole line or sentence, if there is one. It takes the place of the search's."""
         return None
+
+    def measure_similarity(self, lines: Sequence[str]) -> Floats | None:
+        """How close each line is to the nearest one that it has stored, from 0 to 1, if it stores any."""
+        return None
+
+    def list_missed(self, model: Model, source: str, translation: str) -> list[str]:
+        """The terms of a line whose translations it fixes, but which this translation of the line lacks."""
+        return []
 
     def get_phrases(self) -> Iterable[str]:
         """The source phrases that it matches, which no sentence break may cut."""

@@ -50,6 +50,12 @@ def mark_literals(model: Model, block: Block) -> Block:
     return [plan.sentences[0] if plan and plan.sentences == [line] else line for line, plan in plans]
 
 
+def plan_lines(model: Model, lines: Sequence[str]) -> list[list[str]]:
+    """The sentences of each line, without its tags and its layout."""
+    plans = zip(lines, map(model.derive(_build_planner).plan, lines), strict=True)
+    return [plan.sentences if plan else [line] for line, plan in plans]
+
+
 def _list_phrases(model: Model) -> list[str]:
     return list(chain.from_iterable(stage.get_phrases() for stage in model.select(SourceStage)))
 
@@ -63,5 +69,5 @@ def _build_splitter(model: Model) -> SentenceSplitter:
     memories = list_memories(model)
     casing = model.text.source.casing if model.text.source else None
     return SentenceSplitter(
-        casing, _list_phrases(model), lambda text: any(memory.recall(text) is not None for memory in memories)
+        casing, _list_phrases(model), lambda text: any(memory.recall(text, model) for memory in memories)
     )

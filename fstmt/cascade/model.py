@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from fstmt.cascade.quality_estimator import QualityEstimator
 from fstmt.cascade.registry import find_class, find_tag
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
@@ -65,6 +66,7 @@ class Component(Tagged):
     position: ClassVar[Position]
     is_tuned: ClassVar[bool] = True  # whether it takes part in tuning
     is_removable: ClassVar[bool] = True  # false if other components are built on it
+    is_stored_apart: ClassVar[bool] = False  # whether it holds the corpus, and so is saved beside the model, not in it
     is_named_after_file: ClassVar[bool] = False  # if so, sharing a name with another sort is an accident
     refusals: ClassVar[Mapping[str, str]] = {}  # why it cannot do "explain", "export", "exact search" or "save"
     recipe_section: ClassVar[str] = ""  # whose settings `reconfigure` takes when a model is tuned again
@@ -127,6 +129,7 @@ class Model:
     search: SearchSettings
     mbr: MbrSettings = field(default_factory=MbrSettings)
     languages: tuple[str, str] = ("", "")  # the tags of the source and the target, blank where they are not known
+    quality: QualityEstimator | None = None
 
     @property
     def units(self) -> Units:
@@ -175,6 +178,13 @@ class Model:
             self._derived[key] = build(*components, self), components  # keeping them alive keeps their ids unique
         return self._derived[key][0]
 
+    def derive_from_table(self, build: Callable[["Model"], Derived]) -> Derived:
+        """Like `derive`, for what depends only on the units and the vocabularies. Changed models share it."""
+        derived = vars(self._table).setdefault("derived", {})
+        if build not in derived:
+            derived[build] = build(self)
+        return derived[build]
+
     @cached_property
     def _derived(self) -> dict[Any, Any]:
         return {}
@@ -201,6 +211,15 @@ class Model:
         components = sorted([*rest.components[:index], new, *rest.components[index:]], key=lambda each: each.position)
         weights = rest.weights | {name: each.weight for name, each in new.features.items() if name not in rest.weights}
         return replace(self, components=tuple(components), weights=weights)
+
+    def with_latest(self, new: Component) -> "Model":
+        """The model with a component last at its position. It replaces its namesake, whose weights it keeps."""
+        return self.keep_components(lambda component: component.name != new.name).with_component(new)
+
+    def without_corpus(self) -> "Model":
+        """The model as its folder holds it, without the components that are stored apart."""
+        apart = (component.name for component in self.components if component.is_stored_apart)
+        return reduce(Model.without_component, apart, self)
 
     def without_component(self, name: str) -> "Model":
         """The model without a component, and without its weights."""

@@ -27,7 +27,7 @@ _USUALLY_DROPPED = 20  # times in the corpus
 class WordRatings(NamedTuple):
     """For each of the decoder's labels, what the units of that word alone are like. One with none counts as a copy."""
 
-    costs: Floats  # the best one's estimated cost, and at least 0
+    costs: Floats  # the best one's estimated cost
     is_expected: Bools  # false for a word such as an article, which the corpus often gives no translation
 
 
@@ -45,7 +45,7 @@ def _rate_all_words(model: Model) -> WordRatings:
     is_empty = units.words.offsets[own.values + 1] == units.words.offsets[own.values]
     is_usual = units.features[own.values[is_empty], list(UNIT_WEIGHTS).index("rarity")] <= 1 / _USUALLY_DROPPED
     is_expected = np.bincount(np.append(owners[is_empty][is_usual], EPSILON), minlength=own.size) == 0
-    return WordRatings(np.maximum(np.where(costs < np.inf, costs, estimates[COPY]), 0), is_expected)
+    return WordRatings(np.where(costs < np.inf, costs, estimates[COPY]), is_expected)
 
 
 def report_omissions(search: Search, chosen: Ragged | None) -> Iterator[tuple[int, Notice]]:

@@ -8,7 +8,7 @@ from itertools import accumulate, chain, product, zip_longest
 import numpy as np
 
 from fstmt.cascade.model import Model
-from fstmt.cascade.results import Options, Result
+from fstmt.cascade.results import Match, Options, Result
 from fstmt.cascade.stored_text import fix_text
 from fstmt.cascade.tag_links import place_tags
 from fstmt.core.lines import split_tokens
@@ -30,8 +30,9 @@ def join_sentences(
 ) -> Result:
     """The result for the line of a plan. The alternatives are the best combinations of the sentences'."""
     warnings = tuple(notice for sentence in sentences for notice in sentence.warnings)
+    match = _join_matches(plan, sentences)
     if not options.wants_details:
-        return Result(_write_line(model, plan, sentences, splitter).text, warnings=warnings)
+        return Result(_write_line(model, plan, sentences, splitter).text, warnings=warnings, match=match)
     lists = [sentence.nbest for sentence in sentences]
     rows = _find_best_combinations([[each.score or 0.0 for each in found] for found in lists], options.nbest)
     combinations = ([found[pick] for found, pick in zip(lists, row, strict=True)] for row in rows)
@@ -43,7 +44,18 @@ def join_sentences(
     if batches := [each.lattice.as_batch() for each in _add_gaps(model, plan, sentences) if each.lattice]:
         batch = LatticeBatch.concatenate(batches)
         lattice = Lattice(concatenate_lattices(batch.graph, np.array([0, len(batch)])), batch.vocab, batch.weights)
-    return first._replace(alternatives=list(distinct.values())[1:], lattice=lattice, warnings=warnings)
+    return first._replace(alternatives=list(distinct.values())[1:], lattice=lattice, warnings=warnings, match=match)
+
+
+def _join_matches(plan: LinePlan, sentences: list[Result]) -> Match | None:
+    """The sentences' matches as one, whose percentage is their mean by length. A sentence without one counts as 0."""
+    found = [(each.match, len(text)) for each, text in zip(sentences, plan.sentences, strict=True) if each.match]
+    if not found:
+        return None
+    percent = sum(match.percent * length for match, length in found) // max(sum(map(len, plan.sentences)), 1)
+    origins, _, sources, targets, verbatim = zip(*(match for match, _ in found), strict=True)
+    is_verbatim = all(verbatim) and len(found) == len(sentences)
+    return Match(" and ".join(dict.fromkeys(origins)), percent, " ".join(sources), " ".join(targets), is_verbatim)
 
 
 def _find_best_combinations(scores: list[list[float]], n: int) -> list[list[int]]:

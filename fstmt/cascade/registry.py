@@ -10,7 +10,11 @@ from fstmt.core.errors import FstmtError
 _BUILT_IN = {
     "speech": "speech.preprocess:SpeechInput",
     "remembered-words": "remembered_words:RememberedWords",
-    "memory": "memory:TranslationMemory",
+    "memory": "memory.translation_memory:TranslationMemory",
+    "corpus-memory": "memory.translation_memory:CorpusMemory",
+    "corrections": "memory.corrections:Corrections",
+    "corrected-units": "memory.corrected_units:CorrectedUnits",
+    "corrected-ngrams": "memory.corrected_ngrams:CorrectedNgrams",
     "source-grammar": "grammars:SourceGrammar",
     "glossary": "glossary:ForcedTerms",
     "unit-grammar": "grammars:UnitGrammar",

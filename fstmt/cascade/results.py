@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -35,11 +35,13 @@ class Options:
     confidences: bool = False
     lattice: bool = False
     constraints: GivenConstraints = None  # one Constraints for all inputs, or a list with one or None for each
-    quality: bool = False  # flags, and a score if the model has been tuned; this brings alignments and confidences too
+    quality: bool = False  # flags, and a score if the model has been tuned
     min_quality: float | None = None  # a translation with a lower score is left blank
 
     def __post_init__(self) -> None:
         check_list_size(self.nbest)
+        if self.min_quality is not None and not (isinstance(self.min_quality, Real) and 0 <= self.min_quality <= 100):
+            raise FstmtError(f"min_quality is a number from 0 to 100, not {self.min_quality!r}")
         object.__setattr__(self, "constraints", check_constraints(self.constraints))
 
     def list_constraints(self, count: int) -> list[Constraints]:
@@ -60,10 +62,13 @@ class Notice(NamedTuple):
     message: str
 
 
+FlagKind = Literal["dropped", "untranslated", "number", "negation", "glossary", "length"]
+
+
 class Flag(NamedTuple):
     """A reason for a reviewer to look closely at a translation."""
 
-    kind: Literal["dropped", "untranslated", "number", "negation", "glossary", "length"]
+    kind: FlagKind
     message: str
 
 
@@ -74,6 +79,7 @@ class Match(NamedTuple):
     percent: int  # how close its source is to the input. Only an exact match has 100.
     source: str
     target: str
+    is_verbatim: bool = False  # whether the translation is the stored one, unchanged
 
 
 class Result(NamedTuple):
@@ -117,7 +123,7 @@ class Result(NamedTuple):
         """What a reviewer should know, in short lines of plain text."""
         notes = [] if self.quality is None else [f"quality {self.quality:.0f}"]
         if match := self.match:
-            source = f": {' '.join(match.source.split())}" * (match.percent < 100)
+            source = f": {' '.join(match.source.split())}" * (not match.is_verbatim)
             notes.append(f"{match.percent}% match in {match.origin}{source}")
         return notes + [flag.message for flag in self.flags or ()]
 

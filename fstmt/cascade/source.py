@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, FORCED, START, Attribute, Batch
+from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, ESTIMATE, FORCED, START, Attribute, Batch
 from fstmt.cascade.contracts import InputReader, SourceStage, TargetStage
 from fstmt.cascade.model import Model
 from fstmt.cascade.protection import list_source_stages, read_as_known_words
@@ -160,7 +160,11 @@ class Source(NamedTuple):
         """The decoder's input under the model's weights."""
         choice_costs, rows = get_choice_costs(self.batch)
         costs = model.compute_costs(self.batch.lattices)
-        return Input(self.graph, costs, self.level, self.literals, rows, choice_costs)
+        plain, estimates = (
+            Input(self.graph, costs, self.level, self.literals, rows, choice_costs),
+            self.batch.attributes.get(ESTIMATE),
+        )
+        return plain._replace(literal_estimates=estimates.to_array(0).astype(np.float32)) if estimates else plain
 
 
 def prepare_source(model: Model, block: Block) -> Source:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, pairwise
 from operator import is_not
 from typing import NamedTuple
@@ -26,6 +27,12 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
+    if options.quality or options.min_quality is not None:
+        from fstmt.cascade.quality.assessment import translate_and_assess
+
+        return translate_and_assess(
+            model, block, options, partial(translate_block, model, block, exact_states=exact_states)
+        )
     layout = lay_out_speech(model, block, options) or Layout(model, block, options)
     # A constraint holds for a whole utterance, so it needs all the sentences at once.
     if isinstance(layout, SpeechLayout) and not (options.constraints or _has_constraints(model) or exact_states):

@@ -26,6 +26,7 @@ from fstmt.cli import (
     train,
     translate,
     tune,
+    update,
 )
 from fstmt.cli.repeats import SingleValueGroup
 from fstmt.core.errors import FstmtError
@@ -42,6 +43,7 @@ app.command()(demo.demo)
 app.command()(train.train)
 app.command()(build.build)
 app.command()(tune.tune)
+app.command()(update.update)
 app.command()(translate.translate)
 app.command()(combine.combine)
 app.command()(score.score)

@@ -45,7 +45,7 @@ def export(
 
     sentences = list(read_lines(input, encoding)) if input else []
     constraints = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
-    system = add_user_files(load(model), grammar or [], glossary or [], [], encoding)
+    system = add_user_files(load(model, memory=False), grammar or [], glossary or [], [], encoding)
     machines = system.machines(sentences, backoff.value, constraints=constraints)
     write_export(machines, output)
     console.print(f"Exported with {machines.backoff} back-off. {output / 'README.md'} has the commands to use it.")

@@ -58,7 +58,7 @@ def _load_source_lm(model: Path) -> "SourceLm":
     from fstmt.components.speech.source_lm import get_source_lm
     from fstmt.system.model_files import load_model
 
-    return get_source_lm(load_model(model))
+    return get_source_lm(load_model(model, memory=False))
 
 
 def _print_with_ids(names: list[str], lines: list[str], with_ids: bool) -> None:

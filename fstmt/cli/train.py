@@ -65,6 +65,7 @@ def train(
     from fstmt.pipeline.recipe import load_recipe
     from fstmt.pipeline.reports.report import ReportFiles
     from fstmt.pipeline.training import run_experiment
+    from fstmt.system.model_files import locate_memory
 
     checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes))
     if folder:
@@ -84,3 +85,5 @@ def train(
         _, outcome = run_experiment(checked, given, output, files, StageRunner(progress, workers))
     print_report(outcome)
     console.print(f"The model is in {output}. The report is {files.html}, and {files.json.name} beside it.")
+    if (memory := locate_memory(output)).exists():
+        console.print(f"Its memory, which holds the training text, is {memory}.")

@@ -68,6 +68,7 @@ def translate(
     grammar: Grammars = None,
     glossary: Glossaries = None,
     memory: Memories = None,
+    no_memory: Annotated[bool, typer.Option("--no-memory", help="Do not use the memory beside the model.")] = False,
     require: Require = None,
     forbid: Forbid = None,
     max_chars: MaxChars = None,
@@ -102,7 +103,16 @@ def translate(
     shared = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
     constraints = read_line_constraints(line_constraints, shared, encoding) if line_constraints else shared
     has_features = json or nbest is not None
-    options = Options(1 if nbest is None else nbest, has_features, alignments, confidences, bool(lattices), constraints)
+    options = Options(
+        1 if nbest is None else nbest,
+        has_features,
+        alignments,
+        confidences,
+        bool(lattices),
+        constraints,
+        json,
+        min_quality,
+    )
     layout = OutputLayout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
     is_document = format is None and has_document(inputs)
     wants_details = options.wants_details or layout != OutputLayout()
@@ -114,11 +124,15 @@ def translate(
         raise FstmtError("-o is for documents and subtitles; redirect other output with >")
     if line_constraints and (is_document or subtitle_format):
         raise FstmtError("--constraints is for lines and lattices; give a document's constraints as options")
+    if subtitle_format and min_quality is not None:
+        raise FstmtError("--min-quality is for lines and documents, not for subtitles")
     also_read = [*(glossary or []), *(memory or []), rescore, symbols, vocabulary, line_constraints]
     destination = open_output(inputs, output, also_read, encoding, is_document)
-    system = load(model)
+    system = load(model, memory=not no_memory)
     for later in then or ():
-        system = (system @ load(later)).with_weights({} if then_weight is None else {"pivot": then_weight})
+        system = (system @ load(later, not no_memory)).with_weights(
+            {} if then_weight is None else {"pivot": then_weight}
+        )
     system = add_user_files(system, grammar or [], glossary or [], memory or [], encoding)
     if transcript:
         system = system.with_transcripts()

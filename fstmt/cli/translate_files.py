@@ -28,7 +28,18 @@ from fstmt.system.inputs import join_batches, number_lines, split_blocks
 from fstmt.system.system import System
 
 _BLOCK_BYTES = 1 << 16
-_JSON_FIELDS = ("text", "score", "features", "source", "links", "confidences", "probability", "source_times", "times")
+_JSON_FIELDS = (
+    "text",
+    "score",
+    "features",
+    "source",
+    "links",
+    "confidences",
+    "probability",
+    "source_times",
+    "times",
+    "quality",
+)
 _MAX_BLOCK_WORK = 30_000  # inputs times their expansions or translations; this bounds the memory that lattices take
 
 
@@ -103,6 +114,8 @@ def _format_result(
             "score": _round_for_json(score),
             "features": {key: _round_for_json(value) for key, value in features.items()},
         }
+        known |= {"match": translation.match._asdict()} if translation.match else {}
+        known |= {} if translation.flags is None else {"flags": [flag._asdict() for flag in translation.flags]}
         known |= {"start": span[0], "end": span[1]} if span else {}
         known |= {"warnings": [notice._asdict() for notice in translation.warnings]} if translation.warnings else {}
         return json.dumps({"id": name if layout.ids else int(name), **known}, ensure_ascii=False)

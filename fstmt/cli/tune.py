@@ -35,6 +35,7 @@ def tune(
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.pipeline.cache import StageRunner
     from fstmt.pipeline.data.parallel_text import make_dev_set
+    from fstmt.pipeline.quality_fitting import fit_quality
     from fstmt.pipeline.retuning import change_settings, tune_model
     from fstmt.system.model_files import load_model, save_model
 
@@ -46,6 +47,7 @@ def tune(
     dev = make_dev_set(list(blocks), " + ".join(source), target, encoding)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
         changed, tuning = tune_model(changed, recipe, dev, StageRunner(progress, workers))
+        changed = fit_quality(changed, [dev], workers)
     try:
         save_model(changed, model, replacing=revision)
     except storage.ChangedError:

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from fstmt.cascade.batch import Batch
+from fstmt.cascade.batch import UNORDERED, Attribute, Batch
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model, Position
@@ -38,7 +38,8 @@ class _OrderStage(SourceStage):
     def _with_orders(self, batch: Batch, model: Model, orders: Graph, origin: Longs) -> Batch:
         """The batch with a graph of orders, whose labels are the decoder's."""
         graph, weights = orders._replace(label=batch.lattices.graph.label[origin]), self.get_weights(model)
-        return batch.rewrite(replace(batch.lattices, graph=graph, weights=batch.lattices.weights | weights), origin)
+        ordered = batch.rewrite(replace(batch.lattices, graph=graph, weights=batch.lattices.weights | weights), origin)
+        return replace(ordered, attributes={**ordered.attributes, UNORDERED: Attribute(batch, origin)})
 
 
 @dataclass(frozen=True)

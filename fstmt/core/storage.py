@@ -21,7 +21,7 @@ from fstmt.core.locks import hold_lock
 from fstmt.core.memory_pages import page_out
 from fstmt.core.packing import checksum, pack, unpack
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "fstmt.json"
 _DURABLE_WRITERS = 8
 _ARRAY_FILE = re.compile(r"[\w.]+\.[0-9a-f]{16}\.npy")

@@ -171,12 +171,15 @@ def _collect_pairs(path: FilePath, entries: Iterable[_Entry], languages: Languag
     """Keep the finished entries and count the others. Raise `Unsuitable` if none is left."""
     stored: list[MemoryEntry] = []
     pairs, skipped = Pairs([], [], [], {}, entries=stored), Counter[str]()
-    first_line = None
+    first_line = last_unit = None
     for entry in entries:
         first_line = first_line or entry.line
         source, target = collapse_white_space(entry.source), collapse_white_space(entry.target)
         if source and target and not entry.doubtful:
-            stored.append(MemoryEntry(entry.source, entry.target, entry.context, entry.number))
+            # Of the translations in one unit, a memory holds the first.
+            if (unit := (entry.line, source, entry.context, entry.number)) != last_unit:
+                stored.append(MemoryEntry(entry.source, entry.target, entry.context, entry.number))
+            last_unit = unit
         if entry.examples == []:
             continue
         if not source or not target:

@@ -1,6 +1,7 @@
 """Preparing the data for training: tokenising and cleaning the corpus, and choosing the sentences to tune on."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
 from fstmt.formats.links import read_links
-from fstmt.formats.pairs import Pairs
+from fstmt.formats.pair_reader import MemoryEntry, Pairs
 from fstmt.pipeline.cache import StageRunner
+from fstmt.pipeline.data.dev_selection import sample_for_quality
 from fstmt.pipeline.data.encoding import encode_corpus
 from fstmt.pipeline.data.parallel_text import DevSet, group_references
 from fstmt.pipeline.data.reading import TrainingData
@@ -30,8 +32,10 @@ class PreparedData(NamedTuple):
     links: Ragged | None  # the user's own word links
     dev: DevSet | None
     not_held_out: Longs | None  # the pairs to train on while tuning, if the dev set is from the corpus
+    sample: DevSet | None  # more pairs that are held out, for the quality score
     tests: dict[str, DevSet]
     summary: TrainingSummary  # as yet without the results of tuning
+    remembered: Sequence[MemoryEntry]
 
 
 def prepare_data(recipe: Recipe, data: TrainingData, runner: StageRunner) -> PreparedData:
@@ -50,7 +54,8 @@ def prepare_data(recipe: Recipe, data: TrainingData, runner: StageRunner) -> Pre
     if len(selected := lines[recipe.select_pairs(usable)]) < len(lines):
         corpus = encoded.take(lines := selected)
     links = None if data.links is None else read_links(data.links, encoded.source, encoded.target).take(lines)
-    dev, not_held_out, held_out = data.dev, None, 0
+    dev, not_held_out, held_out, sample = data.dev, None, 0, None
+    remembered = recipe.list_remembered(pairs)
     if dev and recipe.tune.iterations:
         dev = recipe.select_dev_set(dev, corpus)
     if dev is None and recipe.tune.iterations:
@@ -61,9 +66,15 @@ def prepare_data(recipe: Recipe, data: TrainingData, runner: StageRunner) -> Pre
             withheld = [(pairs.source[line], target[line]) for line in np.delete(lines, kept) if line < len(target)]
             dev = group_references(pair for pair in withheld if pair[0] in sources)
             not_held_out, held_out = kept, len(chosen)
-    sample = _pick_sample(pairs)
-    summary = TrainingSummary(usable.source.size, dropped, held_out, languages=pairs.languages, sample=sample)
-    return PreparedData(corpus, usable, counts, links, dev, not_held_out, data.tests, summary)
+            if remembered:
+                not_held_out, sampled = sample_for_quality(
+                    corpus.source, kept, int(np.searchsorted(lines, len(target)))
+                )
+                sample = group_references((pairs.source[line], target[line]) for line in lines[sampled].tolist())
+    summary = TrainingSummary(
+        usable.source.size, dropped, held_out, languages=pairs.languages, sample=_pick_sample(pairs)
+    )
+    return PreparedData(corpus, usable, counts, links, dev, not_held_out, sample, data.tests, summary, remembered)
 
 
 def _pick_sample(pairs: Pairs) -> tuple[str, str] | None:

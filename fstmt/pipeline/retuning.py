@@ -28,7 +28,9 @@ def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -
     blocks = list(split_blocks(dev.source, min(_MAX_BLOCK_SENTENCES, len(dev.references[0]) // 8 + 1)))
     inputs = DevSet(blocks, list(map(recipe.clean.normalise_targets, dev.references))), recipe.tune
     # Tuning reads neither the recipe nor the MBR settings, so they are kept out of its cache key.
-    tuned = replace(model.keep_components(lambda component: component.is_tuned), recipe={}, mbr=MbrSettings())
+    tuned = replace(
+        model.keep_components(lambda component: component.is_tuned), recipe={}, mbr=MbrSettings(), quality=None
+    )
     tuning = _run_tuner(runner, "Tuning", tune_weights, tuned, *inputs, progress=partial(runner.progress, "Tuning"))
     tuned = replace(tuned, weights=tuning.weights, mbr=recipe.mbr)
     if recipe.tune.iterations:

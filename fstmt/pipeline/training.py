@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fstmt.cascade.model import Position
+from fstmt.cascade.model import Model, Position
+from fstmt.components.memory.translation_memory import CorpusMemory
 from fstmt.core.lines import FilePath
-from fstmt.core.parallel import open_workers
-from fstmt.core.storage import check_destination
+from fstmt.core.parallel import Workers, open_workers
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.given import GivenPairs
+from fstmt.formats.tables import collapse_white_space
 from fstmt.grammar.grammar import Grammar
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import StageRunner
@@ -20,11 +21,13 @@ from fstmt.pipeline.data.parallel_text import ParallelText, Text, make_dev_set
 from fstmt.pipeline.data.reading import GivenData, read_data
 from fstmt.pipeline.families.base import Recipe
 from fstmt.pipeline.prepared_data import PreparedData, prepare_data
+from fstmt.pipeline.quality_fitting import fit_quality
 from fstmt.pipeline.recipe import load_recipe
 from fstmt.pipeline.reports.evaluation import evaluate_system, measure_coverage
 from fstmt.pipeline.reports.report import Report, ReportFiles, TrainingSummary, fingerprint_model
 from fstmt.pipeline.retuning import change_settings, tune_model
 from fstmt.system.inputs import Translatable, make_blocks
+from fstmt.system.model_files import check_destination
 from fstmt.system.system import System
 
 
@@ -81,7 +84,8 @@ def retune(
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
     dev = make_dev_set(list(make_blocks(source)), "the source", _list_texts(target))
     with open_workers(threads, cluster) as workers:
-        return System(tune_model(*change_settings(system.model, settings or {}), dev, StageRunner(workers=workers))[0])
+        model, _ = tune_model(*change_settings(system.model, settings or {}), dev, StageRunner(workers=workers))
+        return System(fit_quality(model, [dev], workers))
 
 
 def run_experiment(
@@ -129,16 +133,33 @@ def _train_system(
         model, tuning = tune_model(model, recipe, data.dev, runner)
         coverage = measure_coverage(model, data.dev.source)
         summary = replace(summary, dev_scores=tuning.scores, dev_coverage=coverage, check=tuning.check)
+        with runner.time_stage("Fitting the quality score"):
+            model = replace(model, quality=_fit_on_held_out(model, data, runner.workers).quality)
     if kept is not None:
         tuned = model.keep_components(lambda component: component.position == Position.CONTEXT)
         del model, seen
         runner.release_results()
         model = replace(
-            build_model(recipe, corpus, links, grammars, runner, tuned), weights=tuned.weights, mbr=tuned.mbr
+            build_model(recipe, corpus, links, grammars, runner, tuned),
+            weights=tuned.weights,
+            mbr=tuned.mbr,
+            quality=tuned.quality,
         )
     evict_old_entries()
     model = recipe.finish_model(model, data.usable, data.counts)
+    if data.remembered:
+        with runner.time_stage("Indexing the memory"):
+            model = model.with_component(CorpusMemory.of(data.remembered), first=True)
     return System(replace(model, languages=summary.languages)), summary
+
+
+def _fit_on_held_out(model: Model, data: PreparedData, workers: Workers) -> Model:
+    """The tuned model with a quality score. Its memory has none of the sentences that the score is fitted on."""
+    sets = [each for each in (data.sample, data.dev) if each]
+    held_out = {line for each in sets for line in each.lines}
+    if known := [entry for entry in data.remembered if collapse_white_space(entry.source) not in held_out]:
+        model = model.with_component(CorpusMemory.of(known), first=True)
+    return fit_quality(replace(model, languages=data.summary.languages), sets, workers)
 
 
 def _list_texts(texts: Any) -> Sequence[Text]:

@@ -149,12 +149,15 @@ def _estimate_units(network: Network, batch: Input, chart: MatchChart, found: in
         estimates, first_unit = chart.estimates[match.first_estimate : used], unsigned(match.first_unit)
         best, lowest, is_word = unsigned(0), single(np.inf), match.prefix == NONE and first_unit > SKIP
         arc_choice_costs = batch.choice_costs[unsigned(batch.choice_row[match.arc])]
+        expected = match.cost
+        if first_unit == COPY and len(batch.literal_estimates):
+            expected += batch.literal_estimates[match.arc]
         for unit in range(unsigned(match.units)):
             if is_word:  # most are, and need no walk back through prefixes
                 choice = arc_choice_costs[network.choices[first_unit + unit] & (CHOICES - 1)]
             else:
                 choice = sum_choice_costs(network, batch, chart.matches, index, first_unit + unit)
-            estimates[unit] = estimate = match.cost + network.unit_costs[first_unit + unit, 1] + weight * choice
+            estimates[unit] = estimate = expected + network.unit_costs[first_unit + unit, 1] + weight * choice
             best, lowest = unit if estimate < lowest else best, min(lowest, estimate)
         match.best = best
 

@@ -147,6 +147,7 @@ class Input(NamedTuple):
     choice_row: Longs  # for each arc, its row in `choice_costs`
     choice_costs: Floats
     units: Ints = np.zeros(0, np.int32)  # each arc's unit, if the lattices have been composed with the units already
+    literal_estimates: Floats = np.zeros(0, np.float32)  # if any, the machines' expected cost for each arc's literal
 
 
 def separate_levels(batch: Input) -> Input:

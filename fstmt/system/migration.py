@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fstmt.core.packing import TAG
+from fstmt.text.messages import NOT_PLURAL
 
 _KEPT = ("recipe", "text", "source_vocab", "target_vocab", "weights", "search", "mbr", "languages")
 _GRAMMAR_TAGS = {"source": "source-grammar", "units": "unit-grammar", "target": "target-grammar"}
@@ -11,10 +12,20 @@ _GRAMMAR_TAGS = {"source": "source-grammar", "units": "unit-grammar", "target": 
 
 def migrate_model(format: int, packed: dict[str, Any]) -> dict[str, Any]:
     """A packed model of any format, in the present one."""
-    if format > 1:
-        return packed
-    components = [{TAG: tag, **fields} for tag, fields in _list_format_1_components(packed)]
-    return {key: packed[key] for key in _KEPT if key in packed} | {"components": components}
+    if format == 1:
+        components = [{TAG: tag, **fields} for tag, fields in _list_format_1_components(packed)]
+        packed = {key: packed[key] for key in _KEPT if key in packed} | {"components": components}
+    if format < 4 and any(component[TAG] == "memory" for component in packed["components"]):
+        components = [_migrate_memory(each) if each[TAG] == "memory" else each for each in packed["components"]]
+        packed = packed | {"components": components, "weights": packed["weights"] | {"memory": 1.0}}
+    return packed
+
+
+def _migrate_memory(old: dict[str, Any]) -> dict[str, Any]:
+    """Until format 4, a memory was a table from sources to translations."""
+    table = old["translations"]
+    unknown = {"contexts": [""] * len(table), "numbers": [NOT_PLURAL] * len(table)}
+    return {TAG: "memory", "entries": {"sources": list(table), "targets": list(table.values()), **unknown}}
 
 
 def _list_format_1_components(old: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

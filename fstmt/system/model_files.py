@@ -1,27 +1,102 @@
-"""Saving and loading models."""
+"""Saving and loading models. A model is a folder, and its corpus's memory is a file beside that."""
 
+import logging
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
-from fstmt.cascade.model import Model
+import xxhash
+
+from fstmt.cascade.model import Component, Model
 from fstmt.core import storage
+from fstmt.core.errors import FstmtError
+from fstmt.core.single_files import is_record_file, load_record, save_record
 from fstmt.system.migration import migrate_model
 
+log = logging.getLogger(__name__)
 
-def load_model(folder: Path) -> Model:
-    """The model in a folder, of any released format. Its arrays are memory-mapped."""
-    return storage.load(Model, folder, migrate_model)
+
+class _StoredApart(NamedTuple):
+    """What the file beside a model holds."""
+
+    owner: str  # a hash of that model's vocabularies, which tuning and updates do not change
+    components: tuple[Component, ...]
+    weights: dict[str, float]
+
+
+def locate_memory(folder: Path) -> Path:
+    """The place of a model's memory."""
+    folder = folder.resolve()
+    return folder.parent / f"{folder.name}.memory"
+
+
+def load_model(folder: Path, memory: bool = True) -> Model:
+    """The model in a folder, of any released format, and any memory beside it. Its arrays are memory-mapped."""
+    model, path = storage.load(Model, folder, migrate_model), locate_memory(folder)
+    try:
+        apart = load_record(_StoredApart, path) if memory else None
+    except FileNotFoundError:
+        return model
+    if apart and apart.owner != _identify(model):
+        log.warning("%s is the memory of another model than %s, and is not used", path, folder)
+    elif apart:
+        model = reduce(lambda whole, component: whole.with_component(component, first=True), apart.components, model)
+        model.weights.update(apart.weights)
+    return model
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse a place where a model, or its memory, would replace something else."""
+    storage.check_destination(folder)
+    if (path := locate_memory(folder)).exists() and not is_record_file(path):
+        raise FstmtError(f"{path} exists and is not an fstmt memory; choose another place, or move it away")
 
 
 def save_model(model: Model, folder: Path, replacing: str | None = None) -> None:
-    """Store a model with all its components, or refuse by the name of one. See `storage.save`."""
+    """Store a model with all its components, or refuse by the name of one. See `storage.save`.
+
+    If it is `replacing` the model that it was changed from, the memory beside that stays as it is.
+    """
     model.check_supports("save")
     for component in model.components:
         if component.features.keys() - model.weights.keys():
             raise component.refuse("save", "its class was registered after it was added; register it first")
-    storage.save(model, folder, replacing=replacing)
+    if replacing is None:
+        check_destination(folder)
+    storage.save(model.without_corpus(), folder, replacing=replacing)
+    if replacing is None:
+        _save_memory(model, folder)
+
+
+def _save_memory(model: Model, folder: Path) -> None:
+    """Write the model's memory, or remove that of the model that it has replaced."""
+    path, components = locate_memory(folder), tuple(each for each in model.components if each.is_stored_apart)
+    if not components:
+        path.unlink(missing_ok=True)
+    elif not os.access(path.parent, os.W_OK):
+        log.warning("the model is saved without its memory, as %s cannot be written", path.parent)
+    else:
+        weights = {name: weight for each in components for name, weight in each.get_weights(model).items()}
+        mode = (path if path.exists() else folder / storage.MANIFEST).stat().st_mode
+        save_record(_StoredApart(_identify(model), components, weights), path, mode)
+
+
+def _identify(model: Model) -> str:
+    return xxhash.xxh3_64_hexdigest("\n".join(model.source_vocab.spellings + model.target_vocab.spellings).encode())
 
 
 def update_model(folder: Path, change: Callable[[Model], Model]) -> None:
     """Replace a stored model by `change(model)`, without losing what another process saves meanwhile."""
-    storage.update(folder, load_model, change)
+    storage.update(folder, load_model, lambda model: change(model).without_corpus())
+
+
+def stamp_model(folder: Path) -> list[tuple[int, int]]:
+    """A value that changes whenever the model or its memory does, and is quick to find."""
+    stamps = []
+    for path in folder / storage.MANIFEST, locate_memory(folder):
+        with suppress(OSError):
+            stamps.append(((status := path.stat()).st_ino, status.st_ctime_ns))
+    return stamps

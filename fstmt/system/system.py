@@ -38,9 +38,9 @@ if TYPE_CHECKING:
     from fstmt.system.streaming import Stream
 
 
-def load(path: str | Path) -> "System":
-    """Open a model folder. Its arrays are memory-mapped, and shared by all threads."""
-    return System(load_model(Path(path)))
+def load(path: str | Path, memory: bool = True) -> "System":
+    """Open a model folder and, if `memory`, the memory beside it. Arrays are memory-mapped, and shared by threads."""
+    return System(load_model(Path(path), memory))
 
 
 class System(PicklableWithoutCaches):
@@ -176,11 +176,24 @@ class System(PicklableWithoutCaches):
         return self._with_model(add_glossary(self.model, glossary.made_exact() if exact else glossary))
 
     def with_memory(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
-        """A system that gives these translations for exactly these sentences. Later ones correct earlier ones."""
-        from fstmt.components.memory import add_to_memory
+        """A system that repeats these translations, and repairs them for similar sentences. Later ones hold."""
+        from fstmt.components.memory.translation_memory import add_to_memory
         from fstmt.system.user_files import read_memory
 
         return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.model.languages)))
+
+    def update(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
+        """A system that has learned these corrections: it repeats them, and prefers their phrases elsewhere."""
+        from fstmt.components.memory.corrections import add_corrections
+        from fstmt.system.user_files import read_memory
+
+        return self._with_model(add_corrections(self.model, read_memory(pairs, encoding, self.model.languages)))
+
+    def undo_update(self) -> "System":
+        """The system as it was before its last update."""
+        from fstmt.components.memory.corrections import undo_corrections
+
+        return self._with_model(undo_corrections(self.model))
 
     def _with_second_pass(self, stage: TargetStage) -> "System":
         """The first stage that is added after tuning widens the search, so that it has rivals to choose from."""
@@ -353,7 +366,9 @@ class System(PicklableWithoutCaches):
         from fstmt.system.documents import translate_document, wants_notes
 
         shared = check_shared_constraints(constraints)
-        options = Options(constraints=shared, quality=wants_notes(path), min_quality=min_quality)
+        options = Options(
+            constraints=shared, quality=wants_notes(path) and not self.exact_states, min_quality=min_quality
+        )
         run = partial(self._collect, options=options, view=lambda result: result, threads=threads, cluster=cluster)
         return translate_document(path if data is None else HeldFile.of(path, data), run, encoding, self.languages)
 
@@ -363,7 +378,8 @@ class System(PicklableWithoutCaches):
         """A Stream to feed words to, or with `symbols` CTC frames. A longer `lookahead` is slower to settle words."""
         from fstmt.system.streaming import Stream
 
-        return Stream(self.model, lookahead, None if symbols is None else self.ctc_decoder(symbols, frame_seconds))
+        decoder = None if symbols is None else self.ctc_decoder(symbols, frame_seconds)
+        return Stream(self.model.without_corpus(), lookahead, decoder)
 
     def complete(self, source: str, prefix: str) -> str:
         """The best translation that begins with `prefix`, whether or not the model could have written that."""
@@ -389,10 +405,10 @@ class System(PicklableWithoutCaches):
     def machines(
         self, sentences: Block = (), backoff: "Backoff" = "auto", *, constraints: Constraints = NO_CONSTRAINTS
     ) -> "Machines":
-        """The model's components, and the sentences' own machines, as pynini FSTs."""
+        """The model's components and the sentences' own machines as pynini FSTs. The corpus's memory is left out."""
         from fstmt.system.export.machines import Machines
 
-        return Machines(self.model, sentences, backoff, check_shared_constraints(constraints))
+        return Machines(self.model.without_corpus(), sentences, backoff, check_shared_constraints(constraints))
 
 
 def _translate_block(model: Model, exact_states: int | None, job: tuple[Block, Options]) -> tuple[Block, list[Result]]:

@@ -1,6 +1,7 @@
 """Reading users' glossaries and translation memories."""
 
 from collections.abc import Iterable
+from itertools import starmap
 
 from fstmt.components.glossary import Glossary, make_glossary
 from fstmt.core.errors import FstmtError, InputError
@@ -9,6 +10,7 @@ from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.given import GivenPairs, read_given
 from fstmt.formats.glossaries import GlossaryReader
 from fstmt.formats.languages import UNKNOWN, Languages
+from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.formats.refusals import ChoiceNeeded
 
 
@@ -29,13 +31,10 @@ def read_glossary(
     return glossary.updated(make_glossary((), forbidden))
 
 
-def read_memory(given: GivenPairs, encoding: str, languages: Languages) -> Iterable[tuple[str, str]]:
-    """The pairs of a memory. Of the translations in one unit, only the first is given."""
-    for part in _read_pairs(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False)):
-        firsts: dict[tuple[int, str], str] = {}
-        for line, source, target in zip(part.lines, part.source, part.target, strict=True):
-            firsts.setdefault((line, source), target)
-        yield from ((source, target) for (_, source), target in firsts.items())
+def read_memory(given: GivenPairs, encoding: str, languages: Languages) -> list[MemoryEntry]:
+    """The pairs of a memory, or of an update."""
+    parts = _read_pairs(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False))
+    return [entry for part in parts for entry in part.entries or starmap(MemoryEntry, part.texts())]
 
 
 def _read_pairs(given: GivenPairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:

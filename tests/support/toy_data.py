@@ -21,6 +21,15 @@ def toy_corpus(pairs, seed=0):
     return source, target
 
 
+def lettered_corpus(pairs, seed=0):
+    """The toy corpus with letters for its digits, as a word with a digit is a number to some components."""
+    source, _ = sides = toy_corpus(pairs, seed)
+    return [
+        [line.translate(str.maketrans("0123456789", "bcdfghjklm" if side is source else "BCDFGHJKLM")) for line in side]
+        for side in sides
+    ]
+
+
 def train_toy(pairs=400, recipe="default", **options):
     source, target = toy_corpus(pairs)
     return fstmt.train(recipe, source=source, target=target, tokenized=True, **options)

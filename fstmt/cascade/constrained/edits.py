@@ -40,7 +40,7 @@ def allow_edits(model: Model, batch: Batch, word_costs: Floats, phrases: Phrases
     if any(phrases):
         batch = _allow_replacements(model, batch, phrases)
     if np.isfinite(word_costs).any():
-        translating = rate_words(model, encode_graph(model, batch).label).costs
+        translating = np.maximum(rate_words(model, encode_graph(model, batch).label).costs, 0)
         batch = _allow_omissions(batch, translating + word_costs[batch.lattices.graph.owners()])
     return _allow_insertions(batch, phrases, ends_with_mark) if any(phrases) else batch
 

@@ -17,6 +17,7 @@ from fstmt.pipeline.data.parallel_text import DevSet
 # Fewer distinct sources than this cannot spare a dev set that would tune better than the starting weights.
 MIN_PAIRS_TO_HOLD_OUT = 2000
 MAX_HELD_OUT = 1000
+_MAX_SAMPLED = 1500
 _MIN_WORDS = 3  # in a dev sentence, unless most of the corpus is shorter
 _RUN_LENGTH = 10  # neighbouring pairs are held out together, as they tend to share a document and its terms
 _NEAR_COPY_SIMILARITY = 0.75  # by word edit distance
@@ -101,6 +102,17 @@ class SentenceIndex:
                 withheld.update(related)
                 room -= cost
         return np.flatnonzero(~np.isin(self.group_of, list(withheld))), np.sort(self.firsts[held])
+
+
+def sample_for_quality(source: Ragged, kept: Longs, candidates: int) -> tuple[Longs, Longs]:
+    """The `kept` pairs without a sample of those among the first `candidates`; and that sample, with its copies.
+
+    The quality score must know labels and close matches too, which the pairs to tune on leave out.
+    """
+    groups, firsts = intern_parallel_rows(source.take(kept))
+    eligible = np.flatnonzero(kept[firsts] < candidates)
+    is_sampled = np.isin(groups, _shuffle_runs(eligible)[: min(len(eligible) // 12, _MAX_SAMPLED)])
+    return kept[~is_sampled], kept[is_sampled]
 
 
 def _shuffle_runs(groups: Longs) -> Sequence[int]:

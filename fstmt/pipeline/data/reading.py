@@ -12,6 +12,7 @@ from fstmt.formats.languages import UNKNOWN, describe_direction, refine_language
 from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import detect_format, read_lattices
 from fstmt.formats.pairs import Pairs
+from fstmt.formats.tables import collapse_white_space
 from fstmt.pipeline.data.datasets import DataSettings, DevFiles, ParallelFiles
 from fstmt.pipeline.data.downloads import fetch_file
 from fstmt.pipeline.data.parallel_text import (
@@ -117,7 +118,9 @@ def _keep_first_lines(pairs: Pairs, first: int, targets: int) -> Pairs:
     lines = len(pairs.source) // targets
     kept = [pair for pair in range(len(pairs.source)) if pair % lines < first]
     source, target = [pairs.source[pair] for pair in kept], [pairs.target[pair] for pair in kept]
-    return pairs._replace(source=source, target=target, counts=pairs.counts and pairs.counts[:first])
+    sources = set(source)
+    entries = [entry for entry in pairs.entries if collapse_white_space(entry.source) in sources]
+    return pairs._replace(source=source, target=target, counts=pairs.counts and pairs.counts[:first], entries=entries)
 
 
 def _read_dev_source(text: Text, format: str | None, options: ReadOptions, training_source: Text | None) -> list[Block]:

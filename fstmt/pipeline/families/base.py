@@ -24,6 +24,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import Vocab
+from fstmt.formats.pair_reader import MemoryEntry, Pairs
 from fstmt.grammar.grammar import Grammar, compile_grammar
 from fstmt.grammar.settings import GrammarSettings
 from fstmt.models.bitext import AlignedText
@@ -115,6 +116,10 @@ class Recipe:
     def gather_texts(self, source: list[str], target: list[str], extra: list[str]) -> DomainTexts:
         """All the lines to train on, given those of the main corpus and its monolingual text."""
         return DomainTexts(source, target, extra, [(len(source), len(extra))])
+
+    def list_remembered(self, pairs: Pairs) -> Sequence[MemoryEntry]:
+        """The pairs of the main corpus that go into the model's memory."""
+        return ()
 
     def annotate_corpus(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
         """The corpus that was made from `texts`, with their factors and domains, if the family uses those."""

@@ -1,5 +1,6 @@
 """What the families that translate words share: word alignment, domains, factors, speech input and unknown words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -17,6 +18,8 @@ from fstmt.components.unknown_words.guesser import UNKNOWN_WEIGHTS, UnknownSetti
 from fstmt.components.unknown_words.training import learn_lemmas, learn_lexicon, mine_spellings
 from fstmt.core.arrays import Longs
 from fstmt.core.stage_graph import Stage
+from fstmt.formats.pair_reader import MemoryEntry, Pairs
+from fstmt.formats.tables import collapse_white_space
 from fstmt.models.bitext import AlignedText
 from fstmt.models.counterparts import learn_counterparts
 from fstmt.models.link_completion import complete_links
@@ -43,6 +46,7 @@ class WordLevelRecipe(Recipe):
 
     align: AlignSettings = field(default_factory=AlignSettings)
     complete_links: bool = True  # whether to add the links that the corpus shows the aligner to have missed
+    memory: bool | None = None  # whether to index the pairs; by default, those from catalogues, TMX and XLIFF
     factors: FactorSettings = field(default_factory=FactorSettings)
     domains: dict[str, DomainSettings] = field(default_factory=dict)
     unknown: UnknownSettings = field(default_factory=UnknownSettings)
@@ -56,6 +60,16 @@ class WordLevelRecipe(Recipe):
         for domain in self.domains.values():
             texts = texts.append_domain(domain, self.clean)
         return texts.parse_factors(self.text.factors) if self.text.factors else texts
+
+    def list_remembered(self, pairs: Pairs) -> Sequence[MemoryEntry]:
+        if self.memory is False or self.text.factors:
+            return ()
+        entries = list(pairs.entries)
+        if self.memory:
+            known = {collapse_white_space(entry.source) for entry in entries}
+            entries += (MemoryEntry(*pair) for pair in pairs.texts() if pair[0] not in known and pair[1].strip())
+        targets = self.clean.normalise_targets([entry.target for entry in entries])
+        return [entry._replace(target=target) for entry, target in zip(entries, targets, strict=True)]
 
     def annotate_corpus(self, corpus: Corpus, texts: DomainTexts, dev: DevSet | None) -> Corpus:
         if self.text.factors:

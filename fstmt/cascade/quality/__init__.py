@@ -1,0 +1,1 @@
+"""Telling a reviewer which translations to distrust: flags, and a fitted score."""

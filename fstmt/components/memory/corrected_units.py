@@ -1,0 +1,114 @@
+"""The phrase pairs of a model's updates, offered beside its own units and at a lower price."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fstmt.cascade.batch import ESTIMATE, FORCED, NO_ARC, Batch
+from fstmt.cascade.contracts import SourceStage, UnitSource
+from fstmt.cascade.model import Feature, Model, Position
+from fstmt.cascade.omissions import rate_words
+from fstmt.components.memory.corrected_text import CorrectedText, stem
+from fstmt.components.memory.pricing import price_translations
+from fstmt.core.arrays import Bools, Doubles, Ints, Longs
+from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.ragged import intern_parallel_rows, rank_within_groups
+from fstmt.core.trie import Trie
+from fstmt.core.vocab import Vocab
+from fstmt.grammar.phrase_index import Phrase, PhraseIndex
+from fstmt.grammar.spans import Span
+from fstmt.models.bitext import Bitext
+from fstmt.models.phrases import find_consistent_spans
+from fstmt.models.units import Spans
+
+_FEATURES = {"corrected-units": Feature(1.0, "little use of what corrections have taught")}
+_MAX_WORDS, _MAX_TRANSLATIONS = 4, 3
+# A use of a phrase counts for less with each later use, and much less with each that had to be corrected.
+_DECAY, _OVERRULED_DECAY = 0.85, 0.4
+# How much cheaper than the model's own a unit is: for each of its words, and if the model did not write it unaided.
+_MARGIN, _WORD_MARGIN, _CORRECTION_MARGIN = 0.5, 1.0, 4.0
+
+
+@dataclass(frozen=True)
+class CorrectedUnits(SourceStage):
+    """It leaves placeholders, numbers and the translations that earlier stages have fixed as they are."""
+
+    kind = UnitSource.kind
+    position = Position.ORDERED_UNITS
+    depends_on_weights = True
+    is_tuned = False
+    features = _FEATURES
+    text: CorrectedText
+
+    def apply(self, batch: Batch, model: Model) -> Batch:
+        table, weights = model.derive(_UnitTable, self), self.get_weights(model)
+        matches = table.index.find(batch.lattices, str.lower)
+        if not (found := [(arcs, unit) for phrase, arcs in matches for unit in table.units[phrase]]):
+            return batch.translate_spans([], weights=weights)
+        units, which = np.unique([unit for _, unit in found], return_inverse=True)
+        sources, targets = (self.text.vocab.decode(side.take(units)) for side in (table.source, table.target))
+        prices = price_translations(model, sources, targets)
+        costs, places = (prices.level - table.margins[units]).tolist(), which.tolist()
+        spans = [Span(arcs, targets[place], costs[place]) for (arcs, _), place in zip(found, places, strict=True)]
+        earlier = len(batch.attributes[FORCED].table) if FORCED in batch.attributes else 0
+        batch = batch.translate_spans(spans, force=False, weights=weights)
+        span_of = np.maximum(batch.attributes[FORCED].rows - earlier, NO_ARC)
+        return batch.with_values(ESTIMATE, prices.machines[which].tolist(), span_of)
+
+    def list_overruled(self, model: Model, tokens: Sequence[str], translation: Sequence[str]) -> list[int]:
+        """The positions of the words that have been corrected to something that an older translation lacks."""
+        terms, stems = model.derive(_UnitTable, self).terms, set(map(stem, translation))
+        return [position for position, token in enumerate(tokens) if not terms.get(token.lower(), stems) <= stems]
+
+
+class _UnitTable:
+    """The distinct phrase pairs, with the margin by which each is cheaper than the model's own words."""
+
+    def __init__(self, component: CorrectedUnits, model: Model) -> None:
+        text = component.text
+        bitext, folded = Bitext.from_links(*text.aligned), Vocab()
+        fold = np.array([folded.add(word.lower()) for word in text.vocab.spellings], np.int32)
+        spans = _find_trusted_spans(text, bitext, model)
+        source, target = spans.words(bitext)
+        trie, phrase = Trie.of(source.mapped(fold))
+        unit, firsts = intern_keys(pair_keys(phrase, intern_parallel_rows(target)[0]))
+        own, was_corrected = phrase[firsts], spans.sum_over_target(text.is_corrected) > 0
+        counts = _discount_older_uses(phrase, spans.source_start, was_corrected)
+        extracted = np.bincount(phrase)[own] / trie.occurrences(bitext.source.mapped(fold))[own]
+        share = np.bincount(unit, counts) / np.bincount(phrase, counts)[own] * extracted
+        is_correction = np.bincount(unit, was_corrected) > 0
+        self.source, self.target = source.take(firsts), target.take(firsts)
+        self.margins = _MARGIN + _WORD_MARGIN * self.source.lengths + np.log(share)
+        self.margins += _CORRECTION_MARGIN * share * is_correction
+        terms = np.flatnonzero(is_correction & (share > 0.5) & (self.source.lengths == 1))
+        words, translations = (text.vocab.decode(side.take(terms)) for side in (self.source, self.target))
+        self.terms = {word.lower(): set(map(stem, target)) for (word,), target in zip(words, translations, strict=True)}
+        kept = np.flatnonzero(rank_within_groups(own, -self.margins) < _MAX_TRANSLATIONS)
+        self.units: dict[Phrase, list[int]] = {}
+        for number, words in zip(kept.tolist(), folded.decode(self.source.take(kept).mapped(fold)), strict=True):
+            self.units.setdefault(tuple(words), []).append(number)
+        self.index = PhraseIndex(list(self.units))
+
+
+def _discount_older_uses(phrase: Ints, position: Longs, was_corrected: Bools) -> Doubles:
+    """What each use of a source phrase counts for. The latest counts 1."""
+    order = np.lexsort((-position, phrase))
+    steps = np.log(np.where(was_corrected, _OVERRULED_DECAY, _DECAY))[order]
+    later, counts = np.cumsum(steps) - steps, np.empty(len(phrase))
+    counts[order] = np.exp(np.maximum(later - later[np.searchsorted(phrase[order], phrase[order])], -30))
+    return counts
+
+
+def _find_trusted_spans(text: CorrectedText, bitext: Bitext, model: Model) -> Spans:
+    """The phrase pairs with a content word, whose content words and outer words are linked, and with no numbers."""
+    spans, source, target = find_consistent_spans(bitext, _MAX_WORDS), bitext.source.values, bitext.target.values
+    is_linked = np.bincount(bitext.link_source, minlength=len(source)) > 0
+    is_target_linked = np.bincount(bitext.link_target, minlength=len(target)) > 0
+    has_letters = np.array([any(map(str.isalpha, word)) for word in text.vocab.spellings])
+    is_content = (rate_words(model, text.vocab.ids_in(model.source_vocab)).is_expected & has_letters)[source]
+    is_trusted = is_linked[spans.source_start] & is_linked[spans.source_end - 1]
+    is_trusted &= is_target_linked[spans.target_start] & is_target_linked[spans.target_end - 1]
+    is_trusted &= (spans.sum_over_source(is_content) > 0) & (spans.sum_over_source(is_content & ~is_linked) == 0)
+    is_trusted &= spans.sum_over_source(text.is_verbatim[source]) + spans.sum_over_target(text.is_verbatim[target]) == 0
+    return spans.take(is_trusted)

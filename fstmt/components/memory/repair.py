@@ -1,0 +1,90 @@
+"""Finding each sentence's close match in a memory, and planning its repair."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from fstmt.cascade.batch import Batch
+from fstmt.cascade.model import Model
+from fstmt.cascade.results import Match
+from fstmt.components.memory.alignment import TokenisedPair, align_pairs, has_signature, tokenise_pair
+from fstmt.components.memory.corrected_units import CorrectedUnits
+from fstmt.components.memory.frame_paths import Frame, add_frames
+from fstmt.components.memory.token_arcs import TokenArcs
+from fstmt.models.memory.entries import Entries
+from fstmt.models.memory.frames import NewSentence, plan_frame
+from fstmt.models.memory.linked_pairs import LinkedPair
+from fstmt.models.memory.segment_index import NO_SEGMENT, SegmentIndex, split_pair
+from fstmt.text.messages import NOT_PLURAL
+from fstmt.text.negation import FindNegations, choose_negations
+from fstmt.text.verbatim import Sentence
+
+_LEAST_SIMILARITY = 0.55
+
+
+class Memory(NamedTuple):
+    """What a repair needs to know of a memory."""
+
+    name: str
+    entries: Entries
+    segments: SegmentIndex
+    preference: float
+
+
+class _CloseMatch(NamedTuple):
+    sentence: int
+    similarity: float  # by words, from 0 to 1
+    match: Match
+    pair: TokenisedPair
+
+
+def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
+    """A batch of text with a frame for each sentence that has a close match. The memory's must be its last feature."""
+    lines = [line or "" for line in batch.lines]
+    if not (found := list(_find_close_matches(lines, model, memory))):
+        return batch
+    corrections = model.select(CorrectedUnits)
+    tokens = {each.sentence: model.text.source_tokens(lines[each.sentence]) for each in found}
+    arcs, frames = TokenArcs(batch, [tokens.get(sentence, []) for sentence in range(len(lines))]), []
+    for (sentence, similarity, match, pair), links in zip(
+        found, align_pairs(model, (each.pair for each in found)).to_lists(), strict=True
+    ):
+        own, (taken, joined) = tokens[sentence], arcs.list_taken(sentence)
+        taken += [position for position, token in enumerate(own) if has_signature(token)]
+        for units in corrections:
+            taken += units.list_overruled(model, own, pair.target)
+        if slots := plan_frame(LinkedPair(*pair[:2], links, pair.verbatim), NewSentence(own, taken, joined)):
+            frames.append(Frame(sentence, own, slots, match, similarity + memory.preference))
+    return add_frames(batch, model, arcs, frames) if frames else batch
+
+
+def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> Iterator[_CloseMatch]:
+    entries, index = memory.entries, memory.segments
+    closest, similarities = index.find_closest(lines, _LEAST_SIMILARITY)
+    find_negations = model.derive(_choose_source_negations)
+    for sentence in np.flatnonzero(closest != NO_SEGMENT).tolist():
+        line, (row, part) = lines[sentence], index.locate(int(closest[sentence]))
+        number = get_plural_number(line)
+        if number != entries.numbers[row]:  # another plural form has the same source
+            if (sibling := entries.look_up(entries.sources[row], entries.contexts[row], number)) is None:
+                continue
+            row = sibling[0]
+        for source, target in split_pair(entries.sources[row], entries.targets[row])[part : part + 1]:
+            # A negation is too often far from its word, or inside another, to be added or taken out safely.
+            if find_negations and len(find_negations(source)) != len(find_negations(line)):
+                continue
+            if (pair := tokenise_pair(model, source, target)).is_alignable:
+                percent = min(int(100 * Levenshtein.normalized_similarity(source, line)), 99)
+                match = Match(memory.name, percent, str(source), str(target))
+                yield _CloseMatch(sentence, float(similarities[sentence]), match, pair)
+
+
+def get_plural_number(sentence: str) -> int:
+    """The number that a sentence of a plural message is translated for, if it holds the count."""
+    return sentence.counter.number if isinstance(sentence, Sentence) and sentence.counter else NOT_PLURAL
+
+
+def _choose_source_negations(model: Model) -> FindNegations | None:
+    return choose_negations(model.languages[0], model.source_vocab)
