@@ -13,12 +13,14 @@ from typing import NamedTuple
 import numpy as np
 import polib
 import sacrebleu
+from numpy.typing import ArrayLike
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
 import fstmt
 from benchmarks.measure import DATA, Row, time_in_turns
 from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, trained
+from fstmt.core.arrays import Doubles
 from fstmt.core.lines import read_lines
 from fstmt.text.messages import Message
 
@@ -68,7 +70,7 @@ def _read_catalogues(folder: Path, known: list[str]) -> Iterator[list[Entry]]:
             if not each.msgid_plural:
                 formats = frozenset(flag for flag in each.flags if flag.endswith("-format"))
                 message = Message.of([each.msgid], formats, context=each.msgctxt or "")
-                nearest = process.extractOne(each.msgid, known, scorer=Levenshtein.normalized_similarity)
+                nearest = process.extract(each.msgid, known, scorer=Levenshtein.normalized_similarity, limit=1)[0]
                 entries.append(Entry(message, each.msgstr, 100 * nearest[1], proposals[each.msgctxt, each.msgid]))
         yield entries
 
@@ -99,17 +101,17 @@ def _match_rows(task: str, system: fstmt.System, entries: list[Entry]) -> Iterat
     yield Row(task, "rank correlation of quality with chrF", correlations[0], "mean confidence", correlations[1])
 
 
-def _rank(values: Sequence[float]) -> list[float]:
+def _rank(values: ArrayLike) -> Doubles:
     """Ranks, of which equal values share the mean."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts - 1) / 2)[places].tolist()
+    return (np.cumsum(counts) - (counts - 1) / 2)[places]
 
 
 def _update_rows(
     task: str, system: fstmt.System, catalogues: list[list[Entry]], training_seconds: float
 ) -> Iterator[Row]:
     """Each batch is translated before it is learned, and each catalogue starts from the trained model."""
-    scored, outputs, seconds, repeated = list[Entry](), list[str](), [], []
+    scored, outputs, seconds, repeated = list[Entry](), list[str](), [], list[bool]()
     for entries in catalogues:
         current = system
         for start in range(0, len(entries), _BATCH):

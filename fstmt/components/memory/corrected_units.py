@@ -86,8 +86,8 @@ class _UnitTable:
         self.terms = {word.lower(): set(map(stem, target)) for (word,), target in zip(words, translations, strict=True)}
         kept = np.flatnonzero(rank_within_groups(own, -self.margins) < _MAX_TRANSLATIONS)
         self.units: dict[Phrase, list[int]] = {}
-        for number, words in zip(kept.tolist(), folded.decode(self.source.take(kept).mapped(fold)), strict=True):
-            self.units.setdefault(tuple(words), []).append(number)
+        for number, key in zip(kept.tolist(), folded.decode(self.source.take(kept).mapped(fold)), strict=True):
+            self.units.setdefault(tuple(key), []).append(number)
         self.index = PhraseIndex(list(self.units))
 
 
