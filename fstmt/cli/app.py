@@ -23,6 +23,7 @@ from fstmt.cli import (
     lm,
     recipe,
     score,
+    serve,
     train,
     translate,
     tune,
@@ -45,6 +46,7 @@ app.command()(build.build)
 app.command()(tune.tune)
 app.command()(update.update)
 app.command()(translate.translate)
+app.command()(serve.serve)
 app.command()(combine.combine)
 app.command()(score.score)
 app.command()(compare.compare)

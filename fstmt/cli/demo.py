@@ -2,12 +2,16 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
+from threading import Thread
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
 from fstmt.cli.options import Threads, print_lines
+from fstmt.cli.serve import DEFAULT_PORT, Port, check_server_is_installed
 
 # None of these is in the corpus.
 EXAMPLES = [
@@ -21,6 +25,8 @@ EXAMPLES = [
 
 def demo(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Keep the model in this folder.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Then open a page to try the model on.")] = False,
+    port: Port = DEFAULT_PORT,
     threads: Threads = None,
 ) -> None:
     """Train a tiny English-Spanish system and translate with it. Needs no files and no network."""
@@ -37,6 +43,8 @@ def demo(
     from fstmt.pipeline.recipe import load_recipe
     from fstmt.pipeline.training import run_experiment
 
+    if serve:
+        check_server_is_installed()
     if output:
         check_destination(output)
     corpus = bundled_folder("recipes") / "demo" / "en-es.tsv"
@@ -44,7 +52,10 @@ def demo(
     console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
     with TemporaryDirectory() as stages, show_progress() as progress:
         os.environ["FSTMT_STAGES"] = stages
-        given, runner = GivenData(ParallelText(source, [target])), StageRunner(progress, Workers(threads))
+        given, runner = (
+            GivenData(ParallelText(source, [target], languages=("en", "es"))),
+            StageRunner(progress, Workers(threads)),
+        )
         system, _ = run_experiment(load_recipe("default"), given, None, None, runner)
         translations = system.translate(EXAMPLES, threads)
         if output:
@@ -52,7 +63,25 @@ def demo(
     console.print("\nSentences that are not in the corpus:\n")
     width = max(map(len, EXAMPLES))
     print_lines(f"  {english:{width}}  ->  {spanish}" for english, spanish in zip(EXAMPLES, translations, strict=True))
-    console.print(_describe_next_steps(output))
+    if serve:
+        with TemporaryDirectory() as folder:
+            if not output:
+                system.save(output := Path(folder, "demo-model"))
+            _serve_page(output, port, threads)
+    else:
+        console.print(_describe_next_steps(output))
+
+
+def _serve_page(model: Path, port: int, threads: int | None) -> None:
+    from fstmt.server.run import serve
+    from fstmt.server.settings import Settings
+
+    def open_page(url: str) -> None:
+        if sys.stdout.isatty():  # opening may wait for the browser, which waits for the page
+            Thread(target=typer.launch, args=[f"{url}#q={quote(EXAMPLES[0])}"], daemon=True).start()
+
+    print(file=sys.stderr)
+    serve([model], [None], Settings(port=port, threads=threads), open_page)
 
 
 def _describe_next_steps(output: Path | None) -> str:

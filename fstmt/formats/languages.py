@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from fstmt.core.errors import FstmtError
@@ -36,7 +36,7 @@ def normalise_tag(tag: str) -> str:
     return "-".join(filter(None, parts))
 
 
-@cache
+@lru_cache(4096)
 def parse_language(text: str) -> str:
     """Find the tag for a language's code or name; blank if the text is neither."""
     tag = _LEGACY_TAGS.get(normalise_tag(text), normalise_tag(text))
@@ -129,7 +129,7 @@ def refine_languages(asked: Languages, found: Languages) -> Languages:
     return refine(asked[0], found[0]), refine(asked[1], found[1])
 
 
-@cache
+@lru_cache(4096)
 def _parse_variety(text: str) -> _Variety:
     from babel.core import get_global
 

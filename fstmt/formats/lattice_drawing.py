@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fstmt.core.arrays import Array
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.lattice import Lattice
 from fstmt.fst.paths import best_paths
@@ -40,16 +41,19 @@ def _replace_unprintable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
-def _select_arcs(lattice: Lattice, max_arcs: int) -> list[_Arc]:
+def _select_arcs(lattice: Lattice, max_arcs: int, chosen: Array | None = None) -> list[_Arc]:
     """The best arcs, best first, with the posteriors that they have in the whole lattice."""
     costs = lattice.costs()
+    if chosen is not None:  # these costs make the chosen path the best
+        costs = (compute_regrets(lattice.graph, costs) + 1e-3).astype(np.float32)
+        costs[chosen] = 0
     graph, origin = prune(lattice.graph, costs, max_arcs=max_arcs)
     is_best = np.isin(np.arange(len(origin)), best_paths(graph, costs[origin]).arcs.values)
     words = [
         "ε" if label == EPSILON else _replace_unprintable(lattice.vocab.spellings[label])
         for label in graph.label.tolist()
     ]
-    arc_posteriors = posteriors(lattice.graph, costs)[origin].tolist()
+    arc_posteriors = posteriors(lattice.graph, lattice.costs())[origin].tolist()
     arcs = list(map(_Arc, graph.sources().tolist(), graph.next_state.tolist(), words, arc_posteriors, is_best.tolist()))
     return [arcs[index] for index in np.lexsort((compute_regrets(graph, costs[origin]), ~is_best))]
 
@@ -95,12 +99,12 @@ def _lay_out_lanes(arcs: list[_Arc]) -> tuple[dict[int, float], dict[int, int], 
     return x, state_lanes, lanes
 
 
-def draw_svg(lattice: Lattice, max_arcs: int = MAX_ARCS) -> str:
-    """An <svg> element of the best `max_arcs` arcs.
+def draw_svg(lattice: Lattice, max_arcs: int = MAX_ARCS, chosen: Array | None = None) -> str:
+    """An <svg> element of the best `max_arcs` arcs. `chosen` is the arcs of a path to draw in the best one's place.
 
     It is a whole file, and embeds in HTML: it has no ids or scripts.
     """
-    arcs = _select_arcs(lattice, max_arcs)
+    arcs = _select_arcs(lattice, max_arcs, chosen)
     x, state_lanes, lanes = _lay_out_lanes(arcs)
     width, height = round(max(x.values())) + _MARGIN, 2 * _MARGIN + _LANE_HEIGHT * max(lanes, default=0)
     lines, words = [], []

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-CACHED_WORDS = 1 << 18
+CACHED_WORDS, _LONGEST_CACHED = 1 << 18, 100
 Result = TypeVar("Result")
 
 
@@ -12,10 +12,18 @@ class _Memo(dict[str, Result]):
         self._function = function
 
     def __missing__(self, word: str) -> Result:
+        if len(word) > _LONGEST_CACHED:
+            return self._function(word)
         if len(self) >= CACHED_WORDS:
             self.clear()
         result = self[word] = self._function(word)
         return result
+
+
+def limit_cached_words(count: int) -> None:
+    """Make every memo in this process smaller, as suits one that meets new words for months."""
+    global CACHED_WORDS
+    CACHED_WORDS = count
 
 
 def memoise(function: Callable[[str], Result]) -> Callable[[str], Result]:

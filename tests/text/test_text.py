@@ -211,3 +211,4 @@ def test_remembered_words_are_forgotten_when_there_are_too_many(monkeypatch):
     upper = memo.memoise(lambda word: asked.append(word) or word.upper())
     assert "".join(map(upper, "abcabcda")) == "ABCABCDA"
     assert "".join(asked) == "abcda"
+    assert upper(long := "x" * 1000) == upper(long) == long.upper() and asked[-2:] == [long, long]

@@ -1,0 +1,103 @@
+// The menu of other translations for a phrase.
+
+import { DETAILS, post } from "./api.js";
+import { byId, element, errorMessage, moveFocus, note } from "./dom.js";
+import { addRule, findRequiring, getConstraints } from "./rules.js";
+import { splitWords, trimMarks } from "./words.js";
+
+const RIVALS = 30;
+const MOST_CHOICES = 6;
+const SENTENCE_BREAK = /\p{Sentence_Terminal} /u; // changes on its two sides are unrelated
+
+const menu = byId("choices");
+let opener = null;
+
+menu.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" && event.key !== "Tab") return moveFocus(event, [...menu.querySelectorAll("button")]);
+  event.preventDefault();
+  closeChoices();
+});
+
+export function closeChoices() {
+  if (menu.contains(document.activeElement)) opener.focus();
+  menu.togglePopover(false);
+}
+
+/** Offer other phrases for a word. Choosing one requires it, and calls `onChoose(result)`; forbidding gives no result. */
+export async function openChoices(shown, number, node, onChoose) {
+  const word = trimMarks(splitWords(shown.text)[number]);
+  const replaced = findRequiring(word);
+  const makeItem = (label, kind, phrase, result) => {
+    const onclick = () => {
+      closeChoices();
+      addRule(kind, phrase, replaced);
+      onChoose(result);
+    };
+    return element("button", { type: "button", role: "menuitem", dir: "auto", onclick }, label);
+  };
+  opener = node;
+  showMenu(note("Looking for other choices…"));
+  const items = await findChoices(shown, number, word, getConstraints(replaced)).then(
+    (choices) => [...choices].slice(0, MOST_CHOICES).map(([phrase, result]) => makeItem(phrase, "require", phrase, result)),
+    (error) => [errorMessage(error)],
+  );
+  if (opener !== node || !menu.matches(":popover-open")) return;
+  const heading = note(items.length ? `Instead of “${word}”` : "The model has no other choice here.");
+  const detail = element("p", { className: "covered-detail" }, byId("detail").textContent);
+  showMenu(detail, heading, ...items, element("hr"), makeItem(`Forbid “${word}”`, "forbid", word));
+  menu.querySelector("button").focus();
+}
+
+function showMenu(...children) {
+  menu.replaceChildren(...children);
+  menu.togglePopover(true);
+  const { left, bottom } = opener.getBoundingClientRect();
+  const room = document.documentElement.clientWidth - menu.offsetWidth - 8;
+  menu.style.left = `${scrollX + Math.max(Math.min(left - 12, room), 8)}px`;
+  menu.style.top = `${scrollY + bottom + 6}px`;
+}
+
+/**
+ * Each other phrase that can stand in a word's place, with the best result that has it, best first.
+ * The runners-up of a long text mostly differ elsewhere, so those that lack the word are asked for too.
+ */
+async function findChoices(shown, number, word, constraints) {
+  const lists = await Promise.all(
+    [constraints, { ...constraints, forbid: [...constraints.forbid, word] }].map(async (each) => {
+      const { results } = await post("v1/translate", { q: shown.q, constraints: each, nbest: RIVALS, ...DETAILS });
+      return [results[0], ...(results[0].alternatives ?? [])];
+    }),
+  );
+  const choices = new Map();
+  for (const result of lists.flat().sort((one, other) => other.score - one.score)) {
+    const phrase = findReplacement(splitWords(shown.text), splitWords(result.text), number);
+    if (phrase && phrase !== word && !SENTENCE_BREAK.test(phrase) && !choices.has(phrase)) choices.set(phrase, { ...result, q: shown.q });
+  }
+  return choices;
+}
+
+/** What `after` has in the place of the run of changed words around `before[number]`. Blank if that word is kept. */
+function findReplacement(before, after, number) {
+  const kept = matchWords(before.map(trimMarks), after.map(trimMarks));
+  if (kept.some(([old]) => old === number)) return "";
+  const [, left] = kept.findLast(([old]) => old < number) ?? [-1, -1];
+  const [, right] = kept.find(([old]) => old > number) ?? [before.length, after.length];
+  return trimMarks(after.slice(left + 1, right).join(" "));
+}
+
+/** The pairs of positions in a longest common subsequence. */
+function matchWords(one, other) {
+  const longest = Array.from({ length: one.length + 1 }, () => new Uint16Array(other.length + 1));
+  for (let i = one.length - 1; i >= 0; i--) {
+    for (let j = other.length - 1; j >= 0; j--) {
+      longest[i][j] = one[i] === other[j] ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
+    }
+  }
+  const pairs = [];
+  for (let i = 0, j = 0; i < one.length && j < other.length; ) {
+    if (one[i] === other[j]) pairs.push([i++, j++]);
+    else if (longest[i + 1][j] >= longest[i][j + 1]) i++;
+    else j++;
+  }
+  return pairs;
+}
