@@ -60,8 +60,11 @@ def measure_language(folder: Path, language: str) -> Iterator[Row]:
 
 
 def _read_catalogues(folder: Path, known: list[str]) -> Iterator[list[Entry]]:
-    compendium = SCRATCH / "compendium.po"
-    subprocess.run(["msgcat", "--use-first", "-o", compendium, *sorted(folder.glob("train/*.po"))], check=True)
+    # As msgcat --use-first would, which refuses a msgid that has a plural in only some of the catalogues.
+    catalogues = [polib.pofile(str(path)) for path in sorted(folder.glob("train/*.po"))]
+    firsts = {(each.msgctxt, each.msgid): each for one in reversed(catalogues) for each in one.translated_entries()}
+    catalogues[0][:] = firsts.values()
+    catalogues[0].save(str(compendium := SCRATCH / "compendium.po"))
     for blank in sorted(folder.glob("test/*.blank.po")):
         command = ["msgmerge", "--quiet", "--compendium", compendium, "-o", "-", "/dev/null", blank]
         merged = polib.pofile(subprocess.run(command, check=True, capture_output=True).stdout.decode())  # type: ignore[arg-type]
