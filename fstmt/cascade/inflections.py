@@ -16,6 +16,8 @@ from rapidfuzz.distance import Prefix
 from fstmt.cascade.faithful_units import list_likely_translations
 from fstmt.cascade.model import Model
 from fstmt.core.arrays import Longs
+from fstmt.core.trie import NO_NODE
+from fstmt.core.vocab import EPSILON
 from fstmt.text.memo import memoise
 
 _SHORTEST_STEM, _LONGEST_ENDING = 3, 4  # letters
@@ -25,6 +27,7 @@ _FEWEST_USES = 3  # of a word, for its translations to tell it from another
 # Each is a share of the pairs that the commonest of its kind has.
 _REGULAR, _DOMINANT, _REGULAR_IN_TARGET = 0.15, 0.7, 0.02
 _LEAST_FIT = 1 / 3  # of a target form's uses, that must translate a word inflected as the one at hand is
+_COUNTS = (*map(str, range(2, 101)), "%d", "%i", "%u", "%ld", "%lu")
 
 Key = TypeVar("Key")
 _Uses = dict[str, float]  # how often each word translates a certain word
@@ -114,7 +117,22 @@ class Inflections:
         if alike := [base for base in bases if self._mean_alike(base, word)]:
             return alike
         likely = [base for base, is_dominant in bases.items() if is_dominant]
-        return [base for base in likely if not (self._is_common(base) and self._is_common(word))]
+        told_apart = [base for base in likely if self._is_common(base) and self._is_common(word)]
+        # A plural may have a translation of another stem, as `years` has in Polish.
+        return likely if told_apart and self._is_counted(word) else [base for base in likely if base not in told_apart]
+
+    def _is_counted(self, word: str) -> bool:
+        """Whether the word follows a number in some unit, and so is a plural."""
+        label, nodes = self._model.source_vocab.ids.get(word, EPSILON), self._after_numbers
+        return bool((self._model.units.phrases.children(nodes, np.full(len(nodes), label)) != NO_NODE).any())
+
+    @cached_property
+    def _after_numbers(self) -> Longs:
+        """The nodes of the source phrases that are a small number above 1, or an integer's placeholder."""
+        ids, phrases = self._model.source_vocab.ids, self._model.units.phrases
+        labels = np.array([ids[word] for word in _COUNTS if word in ids], np.int32)
+        nodes = phrases.children(np.full(len(labels), phrases.root), labels)
+        return nodes[nodes != NO_NODE]
 
     def _is_common(self, word: str) -> bool:
         return sum(self._translations.get(word, {}).values()) >= _FEWEST_USES

@@ -22,6 +22,7 @@ def system():
     pairs += [("hard disk", "twardy dysk"), ("hard disks", "twarde dyski"), ("hard page", "twardy stron")]
     pairs += [("hard pages", "twarde stroni"), ("big disk", "wielky dysk"), ("big disks", "wielke dyski")]
     pairs += [("old page", "stary stron"), ("old pages", "stare stroni")]
+    pairs += [("year", "rok"), ("see year", "widz rok"), ("years", "lat"), ("5 years", "5 lat")]
     for noun, word in NOUNS.items():
         pairs += [(noun, word), (f"see {noun}", f"widz {word}"), (f"without {noun}", f"bez {word}u")]
         pairs += [(plural(noun), f"{word}i"), (f"see {plural(noun)}", f"widz {word}i")] * (noun != "new")
@@ -47,6 +48,7 @@ def system():
         ({"car": "auto"}, "see care", "widz troskan"),
         ({"car": "auto"}, "see cart", "widz cart"),
         ({"new": "auto"}, "see news", "widz gazet"),
+        ({"year": "wiosna"}, "see years", "widz wiosna"),
         ({"Folder": "teczka"}, "see folders", "widz katalogi"),
         ({"Folder": "teczka"}, "see Folders", "widz teczka"),
     ],
