@@ -97,13 +97,23 @@ _PROGRAM_TEXT = r"""
   | \[\[ [\w.-]++ \]\] | (?<=[(\[]) [A-Za-z] (?: / [A-Za-z] )++ (?=[)\]])
   | \( (?i: c | r | tm ) \) | [\d\#*] \ufe0f? \u20e3
 """
+# Names that a sign holds together: R&D, C++11, PR#45, Ctrl+S, A*B. O&K is a label with an accelerator.
+_SIGNED_NAME = r"""
+    (?<![\w&]) (?! O&K ) [A-Z]{1,2} & (?: & | amp; )? [A-Z] s? (?![\w&])
+  | (?<![\w./-]) [A-Za-z] (?: \w*+ \+\+ -? \d++ (?: \.\d++ )*+ \w*+ | [\w./-]*+ \# \d++ (?!\w) )
+  | (?<![\w+]) (?: (?i: ctrl | control | alt | shift | cmd | command | meta | super | option | win | fn ) \+ )++
+    (?: [A-Za-z\d]++ (?!\w) | [-+=/] )
+  | (?<![\w*+^]) [A-Za-z] (?: [*+^] (?: [A-Za-z] | \d++ ) )++ (?![\w*])
+"""
 # Two spaces are often a slip or the end of a sentence, so they separate columns only after an option such as `-q,`.
+# Semicolons part Qt's file filters, and the keywords of a desktop entry: `text;editor;`.
 _BOUNDARY = r"""
     (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | \ {3,}+ | (?=\ \ ) (?<= (?<!\S) --? \w \S{0,60} ) \ \ | \\[nrt]
   | \{% [^{}]*+ (?<=%) \} | \{\# [^{}]*+ (?<=\#) \} | \{\{ (?: [\#/^] [^{}]*+ | else ) \}\} | (?s: <!-- .{0,5000}? --> )
   | \|++ (?! [\w-]++ \| (?!\w) ) (?: \s?+ (?: \{\d++\} | [\[\]] [\d*]++ , (?: [\d*]++ | Inf ) [\[\]] ) )?
   | \A (?: \{\d++\} | [\[\]] [\d*]++ , [\d*]++ [\[\]] ) (?= [^|]++ \| \s? [\[\]{] [\d*] )
   | \A \s*+ \d \ufe0f? \u20e3 | <[!?] [A-Za-z] [^<>]*+ >
+  | (?<=\)) ;; | ; (?= (?: \w [^;\n]{0,60}+ ; ){1,40}+ \Z ) (?<! &\#?\w+; ) | ; \Z (?<= \w ; \w [^;&\n]{0,60} ; )
 """
 _TAG = r"""</? (?P<name> [A-Za-z] [\w:.-]*+ | \d++ (?= /?> ) ) (?: = \s*+ (?: "[^"<]*+" | '[^'<]*+' ) | [^<>] )*+ >"""
 _EMPHASISED = r"[^\s*./,)] .{0,300}?"
@@ -123,8 +133,8 @@ _SENTENCE_GOES_ON = regex.compile(r"(?<![.!?:]\s?<[^<>]*>)\s?\p{Ll}")
 
 # Every code holds a match of this or one of the strings in `may_have_codes`. It is far quicker than the full rules.
 _HINT = re.compile(
-    r"[-%{}<$&@#\\/`|=~*[\a\x1b\t\n\r\u20e3_:.(]"
-    r"(?:(?<![-:.(])|(?<=[.:])[\w:]|(?<=\()(?:\)|[cCrRtT][mM]?\))|(?<=\w\()|(?<=[wW]{3}\.)|(?<=-)(?:>|(?<!\w-)\S))"
+    r"[-%{}<$&@#\\/`|=~*[\a\x1b\t\n\r\u20e3_:.(+^;]"
+    r"(?:(?<![-:.(;])|(?<=[.:;])[\w:;]|(?<=\()(?:\)|[cCrRtT][mM]?\))|(?<=\w\()|(?<=[wW]{3}\.)|(?<=-)(?:>|(?<!\w-)\S))"
 ).search
 
 
@@ -153,7 +163,7 @@ def _compile(formats: Formats) -> regex.Pattern[str]:
         (?P<BOUNDARY> {_BOUNDARY} ) | {_LIGHT_MARKUP}
       | (?P<path> {_PATH_FROM_VARIABLE} ) | (?P<NAMED> {"|".join(named)} )
       | (?P<POSITIONAL> {"|".join(positional)} | \{{ (?: [:!] [^{{}}]*+ )? \}} )
-      | (?P<NAMED> [%$\#]? {BRACES} | [{{}}] | {_PROGRAM_TEXT} | (?<!\w) (?: {ADDRESS_PATTERN} ) )
+      | (?P<NAMED> [%$\#]? {BRACES} | [{{}}] | {_PROGRAM_TEXT} | {_SIGNED_NAME} | (?<!\w) (?: {ADDRESS_PATTERN} ) )
       | (?P<path> {_PATH} | {_DOTTED_NAME} ) | (?P<tag> {_TAG} ) | (?P<signal> \x1b \[ [\d;]*+ [A-Za-z] | \a )
         """,
         regex.VERBOSE | regex.VERSION1,

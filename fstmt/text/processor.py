@@ -19,6 +19,7 @@ from fstmt.text.language import Language
 from fstmt.text.letters import Letters
 from fstmt.text.memo import memoise
 from fstmt.text.morphs import JOIN, Morphs, join_morphs
+from fstmt.text.punctuation import pair_quotes, tidy_marks
 from fstmt.text.restore import Restorer
 from fstmt.text.source_line import SourceLine
 from fstmt.text.splitting import split_lines
@@ -27,7 +28,6 @@ from fstmt.text.verbatim import Sentence
 
 _CACHED_LINES, _LONGEST_CACHED = 1 << 12, 1000
 _UNSPOKEN = regex.compile(r"[\p{P}--[%&@#]]+", regex.VERSION1)
-_EMPTY_BRACKETS = regex.compile(r"\s?\(\s?\)")
 _HYPHEN = regex.compile("[-‐‑]")
 
 
@@ -163,12 +163,8 @@ class TextProcessor:
         if self.source is None or self.target is None:
             return " ".join(tokens)
         line = "" if source_line is None or self.settings.speech else source_line
-        text, masked = (
-            self._restorer.restore(tokens, self._read_source(line)),
-            line.masked if isinstance(line, Sentence) else line,
-        )
-        if ")" in text and not _EMPTY_BRACKETS.search(masked):  # what they held, such as the s of dog(s), gave no word
-            text = _EMPTY_BRACKETS.sub("", text).lstrip() or text
+        source, masked = self._read_source(line), line.masked if isinstance(line, Sentence) else line
+        text = tidy_marks(self._restorer.restore(pair_quotes(tokens, source.tokens), source), masked)
         accelerators, convention = self._get_accelerators(line)
         return accelerators.put_back(text, masked, convention) if accelerators else text
 

@@ -18,6 +18,7 @@ NAMED = [
     *("{0}", "{n:>4d}", "{{ user.name|upper }}", "{n, number}", "${x}", "$USER", "$t(a.b)", ":name", "@dog", "&amp;"),
     *("https://example.org/a?b=c", "dog@example.org", "example.org/red/dog", "ball.txt", ".bashrc", "*.png"),
     *("/home/dog", "~/dog", "../dog/", "photos/red/dog", "$HOME/dog", r"C:\Program Files\red\a.txt"),
+    *("R&D", "AT&T", "Q&As", "R&&D", "R&amp;D", "C++11", "g++-12", "PR#45", "red/dog#7", "Ctrl+Shift+S", "A*B", "x^2"),
     *(r"\\server\dog", r"docs\readme.txt", "`red dog`", "<code>a <b>dog</b></code>", ":ref:`a b`", "open()"),
     *(
         "print(dog)",
@@ -50,10 +51,17 @@ def test_each_kind_of_literal_is_found_whole(text):
         "Note: a well-known file(s) - or two... a < b and c > d",
         "2*3*4, a * b * c, a note*, char *a, *b, a[i](x) and file[s]",
         "It costs $5 at 10:30 :) for Tom & Jerry's _Open Save(_S)",
+        "O&K, E&XIT, Drag&Drop, C++ and C#, red+green; dogs;cats; birds;",
     ],
 )
 def test_prose_has_no_codes(line):
     assert codes(line) == []
+
+
+def test_semicolons_part_keywords_and_file_filters():
+    assert codes("dog;red ball;cat;") == [(";", Kind.BOUNDARY)] * 3
+    assert codes("Dogs (a b);;Cats (e)") == [(";;", Kind.BOUNDARY)]
+    assert codes("dog&#39;s cat&#39;s;") == []
 
 
 def test_literals_that_depend_on_their_neighbours():
@@ -87,7 +95,7 @@ def test_only_the_syntax_of_a_plural_message_is_code():
 
 def test_the_quick_test_misses_no_code(monkeypatch):
     chance = random.Random(0)
-    alphabet = [*"ab", "dog", "A", "1", " ", " ", *".:-(),>'*~[]+", "www", "::", "tm"]
+    alphabet = [*"ab", "dog", "A", "1", " ", " ", *".:-(),>'*~[]+;^", "www", "::", "tm"]
     lines = ["".join(chance.choices(alphabet, k=chance.randint(1, 6))) for _ in range(5000)]
     quick = list(map(codes, lines))
     monkeypatch.setattr(placeholders, "may_have_codes", lambda text: True)
