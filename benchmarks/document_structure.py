@@ -45,7 +45,17 @@ def outline(suffix: str, data: bytes) -> Outline:
         )
         data = page.encode()
     root = html5lib.parse(data, namespaceHTMLElements=False, default_encoding="utf-8", useChardet=False)
+    _hide_own_language(root)
     return Outline(_describe_html(root), re.sub(r"[ \t\n\r\f]+", " ", "".join(_list_html_text(root))))
+
+
+def _hide_own_language(root: Any) -> None:
+    """A translation renames the page's language, but no other."""
+    marks = [(each, key) for each in root.iter() for key in each.attrib if key in ("lang", "xml:lang")]
+    own = next((each.get(key) for each, key in marks if each.tag in ("html", "body")), "").partition("-")[0]
+    for each, key in marks:
+        if each.get(key).partition("-")[0] == own:
+            each.set(key, "own")
 
 
 def _get_name(element: Any) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from fstmt.formats.documents.units import Edit, ParsedDocument, Part, Unit
+from fstmt.formats.languages import parse_language
 from fstmt.system.catalogues import Run
 from fstmt.text.accelerators import Convention
 from fstmt.text.counters import find_count
@@ -78,10 +79,15 @@ def replace_text(document: ParsedDocument, run: Run, language: str) -> tuple[byt
         pending = [draft for draft, result in zip(pending, results, strict=True) if not draft.accept(result.text)]
     for draft in pending:
         log.warning("%s: left untranslated, as the translation would have changed the markup", draft.message.place)
-    texts = [
-        part.splice(draft.edit for draft in own if draft.edit) for part, own in zip(document.parts, parts, strict=True)
-    ]
+    texts = [_write_part(part, own, language) for part, own in zip(document.parts, parts, strict=True)]
     return document.pack(texts), sum(draft.is_translated for draft in drafts)
+
+
+def _write_part(part: Part, drafts: list[_Draft], language: str) -> str:
+    edits = [draft.edit for draft in drafts if draft.edit]
+    if edits and (tag := parse_language(language)):
+        edits += [mark.rename(tag) for mark in part.language_marks]
+    return part.splice(edits)
 
 
 def _make_drafts(part: Part, language: str) -> list[_Draft]:

@@ -1,6 +1,7 @@
 """What happens to a document's unit whose translation cannot be used."""
 
-from document_runs import list_messages, translate
+import pytest
+from document_runs import list_messages, translate, translate_bytes
 
 from fstmt import Constraints
 from fstmt.text.placeholders import Kind
@@ -44,3 +45,18 @@ def test_only_a_string_file_has_accelerators(demo_system):
 def test_a_plural_form_names_its_count():
     messages = list_messages("a.json", '{"a_few": "{{name}} has {{count}} dogs", "b": "{{count}} dogs"}', ("en", "pl"))
     assert [message.counter for message in messages] == [("{{count}}", 0, 3), None]
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "tag"),
+    [
+        ("a.html", '<html lang={0} xml:lang="{0}"><p>{1} <i lang="fr">1</i> <b lang="{0}">2</b>', "zh-Hant-TW"),
+        ("a.arb", '{{"@@locale": "{0}", "a": "{1}"}}', "zh_Hant_TW"),
+        ("a.json", '{{"locale": "{0}", "a": "{1}"}}', "zh-Hant-TW"),
+    ],
+)
+def test_a_translated_document_names_its_new_language(name, template, tag):
+    source = template.format("en-GB", "dog").encode()
+    assert translate_bytes(name, source, str.upper, ("en", "zh-hant-tw")).decode() == template.format(tag, "DOG")
+    assert translate_bytes(name, source, str.upper).decode() == template.format("en-GB", "DOG")
+    assert translate_bytes(name, source, lambda line: "", ("en", "de")) == source

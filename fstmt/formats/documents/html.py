@@ -11,7 +11,7 @@ from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
 from fstmt.formats.documents.flow import MAX_DEPTH, Flow, split_units
 from fstmt.formats.documents.templates import STATEMENT, VALUE, mask_templates
-from fstmt.formats.documents.units import ParsedDocument, Span, Unit, get_span, read_text
+from fstmt.formats.documents.units import LanguageMark, ParsedDocument, Span, Unit, get_span, read_text
 from fstmt.text.placeholders import Code, Kind, Piece
 
 _DECLARATION = rb"""(?i)(?:<meta\s[^<>]*charset|\A<\?xml[^<>]*encoding)\s*=\s*["']?([\w.-]+)"""
@@ -19,6 +19,7 @@ _ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^
 _TEXT_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label", "aria-description", "aria-placeholder"}
 _OWN_TEXT_ATTRIBUTE = {"optgroup": "label", "option": "label", "track": "label", "th": "abbr", "table": "summary"}
 _TEXT_METADATA = re.compile(r"description|keywords|(?:og|twitter):(?:title|description|image:alt)", re.IGNORECASE)
+_LANGUAGE = re.compile(r"""["']?(?P<tag>(?P<language>[A-Za-z]{2,3})(?:[-_][A-Za-z\d]+)*)["']?""")
 _SPACE = " \t\n\r\f"
 _WORD = f"[^{_SPACE}&{VALUE}{STATEMENT}\ufeff]++"
 _TEXT = re.compile(
@@ -35,7 +36,7 @@ def read_html(path: FilePath, encoding: str) -> ParsedDocument:
     reader = HtmlReader(path, text, mask_templates(blank_front_matter(text)))
     reader.feed(0, len(text))
     reader.cut_units()
-    return ParsedDocument.of_text(path, text, encoding, reader.units)
+    return ParsedDocument.of_text(path, text, encoding, reader.units, language_marks=reader.language_marks)
 
 
 def blank_front_matter(text: str) -> str:
@@ -105,6 +106,8 @@ class HtmlReader:
     def __init__(self, path: FilePath, source: str, view: str) -> None:
         self.path, self.source, self.view = path, source, view
         self.flow, self.units = Flow(view), list[Unit]()
+        self.language_marks = list[LanguageMark]()
+        self._language = ""  # of the page, without its region
 
     def feed(self, start: int, end: int) -> None:
         """Add this part of the view to the flow, and its attributes to the units."""
@@ -162,6 +165,16 @@ class HtmlReader:
             for found in matches:
                 if found[2] and _holds_text(token.name, found[1].lower(), values):
                     self._add_attribute(*found.span(2))
+                elif found[2] and found[1].lower() in ("lang", "xml:lang"):
+                    self._add_language_mark(token.name, *found.span(2))
+
+    def _add_language_mark(self, element: str, start: int, end: int) -> None:
+        """Note the page's language, and each later mention of it. That of a foreign phrase stays as it is."""
+        if found := _LANGUAGE.fullmatch(self.view, start, end):
+            if element in ("html", "body") and not self._language:
+                self._language = found["language"].lower()
+            if found["language"].lower() == self._language:
+                self.language_marks.append(LanguageMark(*found.span("tag")))
 
     def _add_attribute(self, start: int, end: int) -> None:
         is_quoted = self.view[start] in _QUOTES

@@ -9,14 +9,14 @@ from typing import Any
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath
-from fstmt.formats.documents.units import ParsedDocument, Unit, get_text, read_text
+from fstmt.formats.documents.units import LanguageMark, ParsedDocument, Unit, get_text, read_text
 from fstmt.text.placeholders import Code, Kind, Piece, split_placeholders
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
 _NOT_JSON = re.compile(rf"({_STRING})|\A\ufeff|//.*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}}])")
 _TOKEN = re.compile(rf"(?P<string>{_STRING})(?P<key>\s*+:)?|[\[\]{{}}]")
 _IS_METADATA = re.compile(r"@|\$(?:schema|id|ref|comment)\Z|//|_+(?:comment|meta)|_.+\.comment\Z|smartling\Z").match
-_LANGUAGE_KEYS = ("locale", "language", "lang")
+_LANGUAGE_KEYS = ("@@locale", "locale", "language", "lang")
 _IS_LANGUAGE = re.compile(r"[a-z]{2,3}(?:[-_]\w{2,4})*").fullmatch
 # In these formats each entry is an object, with its text under one key: Chrome's, FormatJS's and Transifex's.
 _TEXT_KEYS = ("message", "defaultMessage", "string")
@@ -41,6 +41,7 @@ def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
     entries = _parse(path, view)
     text_key = _find_text_key(path, entries)
     write = partial(_write, not encoding.lower().startswith("utf") or (text.isascii() and "\\u" in text))
+    strings = list(_list_strings(view))
     units = [
         Unit(
             start,
@@ -49,10 +50,15 @@ def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
             write,
             *_read_keys(keys),
         )
-        for keys, value, start, end in _list_strings(view)
+        for keys, value, start, end in strings
         if _is_text(keys, value, text_key)
     ]
-    return ParsedDocument.of_text(path, text, encoding, units, has_labels=True)
+    marks = [
+        LanguageMark(start + 1, end - 1, "_" if keys == ["@@locale"] or "_" in value else "-")
+        for keys, value, start, end in strings
+        if _names_language(keys, value)
+    ]
+    return ParsedDocument.of_text(path, text, encoding, units, has_labels=True, language_marks=marks)
 
 
 def _parse(path: FilePath, view: str) -> dict[str, Any]:
@@ -100,7 +106,11 @@ def _is_text(keys: list[str], value: str, text_key: str | None) -> bool:
         return False
     if text_key:
         return keys[1:] == [text_key]
-    return not (len(keys) == 1 and keys[0] in _LANGUAGE_KEYS and _IS_LANGUAGE(value))
+    return not _names_language(keys, value)
+
+
+def _names_language(keys: list[str], value: str) -> bool:
+    return len(keys) == 1 and keys[0] in _LANGUAGE_KEYS and bool(_IS_LANGUAGE(value))
 
 
 def _read_keys(keys: list[str]) -> tuple[str, str]:

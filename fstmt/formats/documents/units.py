@@ -57,6 +57,20 @@ class Edit(NamedTuple):
     written: list[str]
 
 
+class LanguageMark(NamedTuple):
+    """Where a document names its own language."""
+
+    start: int
+    end: int
+    separator: str = "-"  # between the language and its script or region
+
+    def rename(self, tag: str) -> Edit:
+        """The edit that writes a tag in its usual case: `zh-Hant-TW`."""
+        language, *parts = tag.split("-")
+        cased = (part.title() if len(part) == 4 else part.upper() if len(part) == 2 else part for part in parts)
+        return Edit(self.start, self.end, [self.separator.join([language, *cased])])
+
+
 class Part(NamedTuple):
     """A text file, or one of the files in an archive. Offsets in `bytes` are those of UTF-8."""
 
@@ -64,6 +78,7 @@ class Part(NamedTuple):
     source: str | bytes
     units: list[Unit]
     has_labels: bool = False  # whether `_` or `&` may mark a keyboard accelerator
+    language_marks: Sequence[LanguageMark] = ()
 
     def list_places(self) -> list[str]:
         """Each unit's file and line, for warnings."""
@@ -103,10 +118,15 @@ class ParsedDocument(NamedTuple):
 
     @staticmethod
     def of_text(
-        path: FilePath, source: str | bytes, encoding: str, units: Iterable[Unit], has_labels: bool = False
+        path: FilePath,
+        source: str | bytes,
+        encoding: str,
+        units: Iterable[Unit],
+        has_labels: bool = False,
+        language_marks: Sequence[LanguageMark] = (),
     ) -> "ParsedDocument":
         """A document of one part, in a format that has numeric character references."""
-        part = Part(str(path), source, [unit for unit in units if has_words(unit.pieces)], has_labels)
+        part = Part(str(path), source, [unit for unit in units if has_words(unit.pieces)], has_labels, language_marks)
         return ParsedDocument([part], lambda texts: texts[0].encode(encoding, "xmlcharrefreplace"))
 
 
