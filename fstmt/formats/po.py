@@ -15,7 +15,7 @@ from fstmt.formats.declared import UNSTATED_ENCODING, is_stated, read_bytes, rea
 from fstmt.formats.languages import Languages, parse_language
 from fstmt.formats.mo_segments import read_system_dependent_entries
 from fstmt.formats.plural_rules import ENGLISH_RULE, PluralRule, format_locale
-from fstmt.text.counters import Count, find_count
+from fstmt.text.counters import Count, find_count, make_countable
 from fstmt.text.messages import NOT_PLURAL
 
 _DECLARATION = rb"Content-Type:[^\n]*charset=(?!CHARSET)([\w.-]+)"
@@ -30,7 +30,8 @@ _HIDE, _SHOW = str.maketrans(_BREAKS, _STAND_INS), str.maketrans(_STAND_INS, _BR
 _ESCAPE = re.compile(r"\\(?:([0-3]?[0-7]{1,2})|x([0-9a-fA-F]{1,2})|(.))")
 _RARE_ESCAPES = {"a": "\a", "'": "'", "?": "?"}
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
-_NUMBER = re.compile("[%{]")
+# Programs show the translations of these as the names of their translators, or read them as settings.
+_NOT_TEXT = re.compile(r"translator[-_]credits|Your (?:names|emails)|default:(?:LTR|mm)|calendar:(?:MY|week_start:0)")
 _QT_FORMATS = {"qt-format", "qt-plural-format", "kde-format", "kde-kuit-format"}
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,11 @@ class Message(NamedTuple):
     context: str = ""
     number: int = NOT_PLURAL  # the least count above 0 that selects its plural form, or else 0
     counter: Count | None = None  # the placeholder that a model should read as that number
+
+    @property
+    def is_text(self) -> bool:
+        """False for an entry that only a person can fill in, such as `translator-credits`."""
+        return not _NOT_TEXT.fullmatch(self.source)
 
 
 class _BaseCatalogue:
@@ -78,10 +84,14 @@ class _BaseCatalogue:
     def _describe_form(self, message: Message, form: int, plural: str) -> Message:
         """The message with the source and the count that suit its plural form."""
         rule, singular = self.rule or ENGLISH_RULE, message.source
+        source, other = plural, singular
+        if form == rule.singular and rule.is_singular_for_one_only:
+            source, other = singular, plural
         # Where 21 takes the form of 1, that form needs the number, which "One file" lacks.
-        has_number = bool(_NUMBER.search(singular) or not _NUMBER.search(plural))
-        suits_one = rule.is_singular_for_one_only or (rule.singular != rule.ordinary_plural and has_number)
-        source, other = (singular, plural) if form == rule.singular and suits_one else (plural, singular)
+        elif form == rule.singular != rule.ordinary_plural and (
+            one := make_countable(singular, plural, message.formats)
+        ):
+            source, other = one, plural
         number, typical = rule.find_count(form), form in (rule.singular, rule.ordinary_plural)
         counter = find_count(source, other, message.formats, number) if rule.has_several_plurals else None
         return message._replace(source=source, typical=typical, number=number, counter=counter)
@@ -131,11 +141,13 @@ class Catalogue(_BaseCatalogue):
         return "&" if is_qt else None
 
     def adopt_language(self, language: str) -> None:
-        """Give a template the plural rule of a language, and likewise a file that needs a rule and has none."""
+        """Give a template a language and its plural rule, and likewise a file that needs a rule and has none."""
         plurals = [entry.msgstr_plural for entry in self.entries if entry.msgid_plural and not entry.obsolete]
         started = [forms for forms in plurals if any(forms.values())]
         is_template = not (self.languages[1] or started)
         has_field = "Plural-Forms" in self.entries.metadata
+        if language and not self.languages[1] and not any(each.target for each in self.messages()):
+            self.new_fields["Language"] = format_locale(language)
         if (self.rule and not (is_template and plurals)) or not (plurals or has_field):
             return
         rule = PluralRule.of_language(self.languages[1] or language)

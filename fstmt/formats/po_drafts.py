@@ -12,7 +12,7 @@ from fstmt.core.errors import InputError
 from fstmt.formats.po import KEYWORD, Catalogue, Message
 
 _LABEL = "# fstmt: "
-_UTF8 = "text/plain; charset=UTF-8"
+_CONTENT_TYPE = "text/plain; charset={}"
 _FIELD_END = r'(?:[^\\]|\\[^n])*?(?=\\n|"\s*\Z)'
 
 
@@ -28,7 +28,9 @@ def insert_drafts(catalogue: Catalogue, drafts: list[Draft]) -> bytes:
     """The file's bytes with these translations, and their entries marked fuzzy. The drafts are in the file's order."""
     editor, fields, encoding = _Editor(catalogue), dict(catalogue.new_fields), catalogue.encoding
     if _must_declare_utf8(catalogue, all(draft.text.isascii() for draft in drafts)):
-        fields["Content-Type"], encoding = _UTF8, "utf-8"
+        fields["Content-Type"], encoding = _CONTENT_TYPE.format("UTF-8"), "utf-8"
+    elif (drafts or fields) and not catalogue.entries.metadata:  # gettext refuses a file without a header
+        fields["Content-Type"] = _CONTENT_TYPE.format(_name_charset(encoding))
     texts = {(draft.message.line, draft.message.form): draft.text for draft in drafts}
     for line, messages in groupby(catalogue.messages(), lambda message: message.line):
         editor.write_forms(line, {each.form: texts.get((line, each.form)) for each in messages})
@@ -41,6 +43,11 @@ def insert_drafts(catalogue: Catalogue, drafts: list[Draft]) -> bytes:
     except UnicodeEncodeError as error:
         problem = f"a translation has {error.object[error.start]!r}, which {encoding} lacks"
         raise InputError(catalogue.path, None, f"{problem}; convert the file with msgconv --to-code=UTF-8") from None
+
+
+def _name_charset(encoding: str) -> str:
+    """An encoding's name as gettext spells it."""
+    return codecs.lookup(encoding).name.upper().replace("ISO8859", "ISO-8859").replace("EUC_", "EUC-")
 
 
 def _must_declare_utf8(catalogue: Catalogue, is_ascii: bool) -> bool:

@@ -32,7 +32,7 @@ def fill_po(catalogue: Catalogue, run: Run, languages: Languages) -> tuple[bytes
     catalogue.adopt_language(languages[1])
     found = list(catalogue.messages())
     convention = Convention.infer([each.source for each in found], catalogue.accelerator_marks)
-    empty = [each for each in found if not each.target]
+    empty = [each for each in found if not each.target and each.is_text]
     lines = [
         Message.of(
             [each.source], each.formats, f"{catalogue.path}, line {each.line}", each.context, each.number

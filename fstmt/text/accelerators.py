@@ -151,6 +151,8 @@ class Accelerators:
             translation = _FREE_AMPERSAND.sub("&&", translation)
         if found is None or not translation.strip():
             return translation
+        if found["after"].isdigit() and (number := regex.search(rf"(?<!\S){found['after']}(?![\w,:])", translation)):
+            return translation[: number.start()] + found["mark"] + translation[number.start() :]  # as in `&1 Open`
         if not self.is_appended and (place := self._choose_key(translation)) is not None:
             return translation[:place] + found["mark"] + translation[place:]
         suffix = f"({found['mark']}{found['after'][0].upper()})"

@@ -5,6 +5,7 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ is_integer_placeholder = re.compile(
     r"#|%[\d$.'lhzj]*(?:[diufg]|<PRI\w+>)|\W*(?:n|num\w*|\w*count)\W*[ds]?", re.IGNORECASE
 ).fullmatch
 _is_placeholder = re.compile(r"%(?!%)\S+|[$#]?\{.*\}").fullmatch
+_ONE = re.compile(r"(?<![^\s(])(?:one|an?|1)(?= )", re.IGNORECASE)
 
 
 class Count(NamedTuple):
@@ -35,6 +37,18 @@ def find_count(text: str, other: str, formats: Formats, number: int) -> Count | 
     gaps = [(change - start, start, code) for start, code in candidates for change in changes[:20] if change > start]
     start, code = min(gaps)[1:] if gaps else candidates[0]
     return Count(code, sum(place < start and each == code for place, each in found), number)
+
+
+def make_countable(singular: str, plural: str, formats: Formats) -> str | None:
+    """The singular with all the plural's placeholders: `%d file` for `One file`. None if a count has no place in it."""
+    wanted = [code for _, code in _locate_placeholders(plural, formats)]
+    held = Counter(code for _, code in _locate_placeholders(singular, formats))
+    if held.total() >= len(wanted):
+        return singular
+    count = next(iter(Counter(wanted) - held))
+    attempts = (singular[: one.start()] + count + singular[one.end() :] for one in _ONE.finditer(singular))
+    fitting = [text for text in attempts if [code for _, code in _locate_placeholders(text, formats)] == wanted]
+    return min(fitting, key=lambda text: abs(text.rindex(count) - plural.rindex(count)), default=None)
 
 
 def write_count(text: str, count: Count, formats: Formats) -> str | None:

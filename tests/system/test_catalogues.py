@@ -66,6 +66,42 @@ def test_a_template_gets_the_forms_of_the_language(fill, header, language, name,
     assert all(category(int(forms[select(count)][4:])) == category(count) for count in range(200))
 
 
+@pytest.mark.parametrize("language", ["", "de"])
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "cp1252"])
+def test_a_file_without_a_header_gets_one(tmp_path, language, encoding):
+    (path := tmp_path / "a.po").write_bytes('msgid "café"\nmsgstr ""\n'.encode(encoding))
+    path.write_bytes(translate_document(path, lambda lines: list(map(shout, lines)), encoding, ("", language)).data)
+    if shutil.which("msgfmt"):
+        subprocess.run(["msgfmt", "-cf", "-o", tmp_path / "a.mo", path], capture_output=True, check=True)
+    catalogue = polib.pofile(str(path))
+    assert (catalogue[0].msgstr, catalogue.metadata.get("Language", "")) == ("CAFÉ", language)
+
+
+@pytest.mark.parametrize(
+    ("flag", "singular", "plural", "expected"),
+    [
+        ("c", "One file", "%d files", "%d file"),
+        ("c", "%s has a new file", "%s has %d new files", "%s has %d new file"),
+        ("c", "Send a copy of a file", "Send a copy of %d files", "Send a copy of %d file"),
+        ("c", "Copy the file to %s", "Copy %d files to %s", "Copy %d files to %s"),
+        ("kde", "1 file in %2", "%1 files in %2", "%1 file in %2"),
+        ("python", "an hour ago", "%(n)s hours ago", "%(n)s hour ago"),
+        ("c", "A file", "Some files", "A file"),
+    ],
+)
+def test_a_form_that_21_selects_is_a_singular_with_the_count(fill, flag, singular, plural, expected):
+    entry = f'#, {flag}-format\nmsgid "{singular}"\nmsgid_plural "{plural}"\nmsgstr[0] ""\nmsgstr[1] ""\n'
+    text = fill("a.pot", entry, lambda line: Result(str(line)), "ru")[0]
+    check_with_gettext(text)
+    assert polib.pofile(text)[0].msgstr_plural == {0: expected, 1: plural, 2: plural}
+
+
+def test_credits_and_settings_are_left_to_a_person(fill):
+    names = ["translator-credits", "Your emails", "default:LTR", "credits"]
+    text, filled = fill("a.po", "\n".join(f'msgid "{name}"\nmsgstr ""\n' for name in names))
+    assert ([entry.msgstr for entry in polib.pofile(text)], filled) == (["", "", "", "CREDITS"], 1)
+
+
 def test_a_file_keeps_its_own_rule_and_gains_missing_forms(fill):
     text = HEADER.format("UTF-8", '"Language: pl\\n"\n' + POLISH) + FILES.replace('[0] ""', '[0] "%d plik"')
     expected = text.replace("#,", "#, fuzzy,").replace('[1] ""', '[1] "%d FILES"\nmsgstr[2] "%d FILES"')
@@ -102,7 +138,7 @@ def test_po_notes_stay_comments_and_do_not_pile_up(fill):
 
 def test_a_note_on_one_form_names_it(fill):
     text = fill("a.po", FILES, lambda line: flagged("all", *["odd"] * (line.number == 2))(line))[0]
-    assert text.startswith("# fstmt: all\n# fstmt: form 1: odd\n#, fuzzy, c-format\n")
+    assert "\n\n# fstmt: all\n# fstmt: form 1: odd\n#, fuzzy, c-format\n" in text
 
 
 def list_names(element):
@@ -269,7 +305,8 @@ def test_each_form_is_translated_for_its_number(polish, tmp_path, count, terms):
         ("", "#, kde-format\n", "Open wid&get.", "&Otwórz widget."),
         ("", "#, qt-format\n", "&Open && zip", "&Otwórz && zip"),
         ('"X-Accelerator-Marker: ~\\n"\n', "", "Open ~file", "~Otwórz plik"),
-        ('"X-Accelerator-Marker: _\\n"\n', "", "Open _3", "_Otwórz 3"),
+        ('"X-Accelerator-Marker: _\\n"\n', "", "Open _3", "Otwórz _3"),
+        ("", "#, qt-format\n", "Open R&&D", "Otwórz R&&D"),
         ('"X-Accelerator-Marker: \\n"\n', "", "Open _file", "Otwórz _file"),
     ],
 )

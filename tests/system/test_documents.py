@@ -65,7 +65,7 @@ FILLED = (
     PO.replace("#, c-format", "#, fuzzy, c-format")
     .replace('x\\""\nmsgstr ""', 'x\\""\nmsgstr ""\n"OPEN %s\\n"\n"NOW \\"X\\""')
     .replace("#| msgid", "#, fuzzy\n#| msgid")
-    .replace('[0] ""', '[0] "%d FILES"')
+    .replace('[0] ""', '[0] "%d FILE"')
     .replace('[2] ""\n""', '[2] "%d FILES"')
     .replace('msgid "last"\nmsgstr ""', '#, fuzzy\nmsgid "last"\nmsgstr "LAST"')
 )
@@ -145,7 +145,8 @@ def test_saving_over_the_original_keeps_its_compression_and_mode(tmp_path):
 
 def test_the_command(cli, demo_model, tmp_path):
     (path := tmp_path / "a.po").write_text(original := 'msgid "I have %d books."\nmsgstr ""\n')
-    expected = '#, fuzzy\nmsgid "I have %d books."\nmsgstr "Tengo %d libros."\n'
+    header = 'msgid ""\nmsgstr ""\n"Language: es\\n"\n"Content-Type: text/plain; charset=UTF-8\\n"\n\n'
+    expected = header + '#, fuzzy\nmsgid "I have %d books."\nmsgstr "Tengo %d libros."\n'
     assert cli("translate", demo_model, path).stdout == expected
     assert cli("translate", demo_model, path, "-o", tmp_path / "b.po").stdout == ""
     assert (path.read_text(), (tmp_path / "b.po").read_text()) == (original, expected)
