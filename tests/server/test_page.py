@@ -60,17 +60,56 @@ def test_typing_and_pointing(page):
 
 
 def test_choosing_another_translation(page):
-    page.get_by_role("button", name="negro").click()
-    choice = page.get_by_role("menuitem").first
-    phrase = choice.inner_text()
-    choice.click()
-    assert not phrase.startswith("Forbid")
+    phrase = choose(page, page.get_by_role("button", name="negro"))
     expect(page.locator("#translation")).to_contain_text(phrase)
     page.get_by_label("English").fill("The black dog runs.")  # the choice holds while the text changes
     expect(page.locator("#translation")).to_contain_text("corre")
     expect(page.locator("#translation")).to_contain_text(phrase)
     page.get_by_role("button", name=f"No longer require {phrase}").click()
     expect(page.locator("#translation")).to_have_text("El perro negro corre.")
+
+
+def choose(page, word):
+    word.click()
+    choice = page.get_by_role("menuitem").first
+    phrase = choice.inner_text()
+    assert not phrase.startswith("Forbid")
+    choice.click()
+    return phrase
+
+
+@pytest.mark.parametrize("gap", [" ", "\n\n"])
+def test_a_choice_stays_in_its_own_sentence(page, gap):
+    source, translation = page.get_by_label("English"), page.locator("#translation")
+    source.fill(gap.join([DOG] * 3))
+    expect(translation).to_have_text(gap.join([PERRO] * 3))
+    choose(page, page.get_by_role("button", name="negro").nth(1))
+    changed = translation.text_content().removeprefix(PERRO + gap).removesuffix(gap + PERRO)
+    assert changed != PERRO and changed.count(".") == 1
+    source.fill(gap.join([DOG] * 3 + ["I have a red bicycle."]))
+    expect(translation).to_have_text(gap.join([PERRO, changed, PERRO, "Tengo una bicicleta roja."]))
+    page.get_by_role("button", name="una").hover()  # the links after it are still right
+    expect(page.locator("#mirror mark")).to_have_text(["a"])
+
+
+def test_a_choice_goes_with_its_source_words(page):
+    phrase = choose(page, page.get_by_role("button", name="negro"))
+    for text, expected in (
+        ("I have a red bicycle.", "Tengo una bicicleta roja."),
+        ("The dog sleeps.", "El perro duerme."),
+    ):
+        page.get_by_label("English").fill(text)
+        expect(page.locator("#translation")).to_have_text(expected)
+        expect(page.locator("#chips")).to_be_empty()
+    page.get_by_label("English").fill(f"I have a red bicycle. {DOG}")
+    expect(page.locator("#translation")).to_have_text(re.compile(f"^Tengo una bicicleta roja. .*{phrase}"))
+
+
+def test_choices_are_sought_in_one_sentence_of_a_long_text(page):
+    page.get_by_label("English").fill("I have a red bicycle. " * 40 + DOG)
+    with page.expect_request(lambda request: "nbest" in (request.post_data or "")) as asked:
+        page.locator("#translation", has_text="roja").get_by_role("button", name="negro").click()
+    assert asked.value.post_data_json["q"] == DOG
 
 
 def test_requiring_forbidding_and_capping(page):

@@ -2,12 +2,15 @@
 
 import { DETAILS, post } from "./api.js";
 import { byId, element, errorMessage, moveFocus, note } from "./dom.js";
-import { addRule, findRequiring, getConstraints } from "./rules.js";
-import { splitWords, trimMarks } from "./words.js";
+import { findPassages, replacePassage } from "./passages.js";
+import { addRule, findRequiring, getPassageConstraints, placeChoices } from "./rules.js";
+import { findLinked, splitWords, trimMarks } from "./words.js";
 
 const RIVALS = 30;
 const MOST_CHOICES = 6;
 const SENTENCE_BREAK = /\p{Sentence_Terminal} /u; // changes on its two sides are unrelated
+const NO_ROOM = { message: "a chosen phrase is left out, as no translation has it and obeys the other rules" };
+const WORDLIKE = /[\p{L}\p{N}]/u;
 
 const menu = byId("choices");
 let opener = null;
@@ -23,28 +26,45 @@ export function closeChoices() {
   menu.togglePopover(false);
 }
 
+/** A result, with each passage in which the user has chosen a phrase translated again. Null stays null. */
+export async function applyChoices(result) {
+  // The last comes first, so that the others' words keep their numbers.
+  for (const passage of placeChoices(result ? findPassages(result) : []).reverse()) {
+    const constraints = getPassageConstraints(result, passage);
+    const [part] = (await post("v1/translate", { q: passage.q, constraints, ...DETAILS })).results;
+    result = part.text ? replacePassage(result, passage, part) : { ...result, warnings: [...result.warnings, NO_ROOM] };
+  }
+  return result;
+}
+
 /** Offer other phrases for a word. Choosing one requires it, and calls `onChoose(result)`; forbidding gives no result. */
 export async function openChoices(shown, number, node, onChoose) {
   const word = trimMarks(splitWords(shown.text)[number]);
-  const replaced = findRequiring(word);
-  const makeItem = (label, kind, phrase, result) => {
+  const passages = findPassages(shown);
+  const passage = passages.find(({ target }) => number < target.end);
+  placeChoices(passages);
+  const origin = { passage, sourceWords: findLinked(shown, number).map((each) => splitWords(shown.q)[each]) };
+  const replaced = findRequiring(passage, word);
+  const makeItem = (label, rule, part) => {
     const onclick = () => {
       closeChoices();
-      addRule(kind, phrase, replaced);
-      onChoose(result);
+      addRule(rule, replaced);
+      onChoose(part && replacePassage(shown, passage, part));
     };
     return element("button", { type: "button", role: "menuitem", dir: "auto", onclick }, label);
   };
   opener = node;
   showMenu(note("Looking for other choices…"));
-  const items = await findChoices(shown, number, word, getConstraints(replaced)).then(
-    (choices) => [...choices].slice(0, MOST_CHOICES).map(([phrase, result]) => makeItem(phrase, "require", phrase, result)),
+  const makeChoice = ([text, part]) => makeItem(text, { kind: "require", text, origin, place: passage.index }, part);
+  const constraints = getPassageConstraints(shown, passage, replaced);
+  const items = await findChoices(passage, number - passage.target.first, word, constraints).then(
+    (choices) => [...choices].slice(0, MOST_CHOICES).map(makeChoice),
     (error) => [errorMessage(error)],
   );
   if (opener !== node || !menu.matches(":popover-open")) return;
   const heading = note(items.length ? `Instead of “${word}”` : "The model has no other choice here.");
   const detail = element("p", { className: "covered-detail" }, byId("detail").textContent);
-  showMenu(detail, heading, ...items, element("hr"), makeItem(`Forbid “${word}”`, "forbid", word));
+  showMenu(detail, heading, ...items, element("hr"), makeItem(`Forbid “${word}”`, { kind: "forbid", text: word }));
   menu.querySelector("button").focus();
 }
 
@@ -59,19 +79,20 @@ function showMenu(...children) {
 
 /**
  * Each other phrase that can stand in a word's place, with the best result that has it, best first.
- * The runners-up of a long text mostly differ elsewhere, so those that lack the word are asked for too.
+ * The runners-up of a long sentence mostly differ elsewhere, so those that lack the word are asked for too.
  */
-async function findChoices(shown, number, word, constraints) {
+async function findChoices(passage, number, word, constraints) {
   const lists = await Promise.all(
     [constraints, { ...constraints, forbid: [...constraints.forbid, word] }].map(async (each) => {
-      const { results } = await post("v1/translate", { q: shown.q, constraints: each, nbest: RIVALS, ...DETAILS });
+      const { results } = await post("v1/translate", { q: passage.q, constraints: each, nbest: RIVALS, ...DETAILS });
       return [results[0], ...(results[0].alternatives ?? [])];
     }),
   );
   const choices = new Map();
   for (const result of lists.flat().sort((one, other) => other.score - one.score)) {
-    const phrase = findReplacement(splitWords(shown.text), splitWords(result.text), number);
-    if (phrase && phrase !== word && !SENTENCE_BREAK.test(phrase) && !choices.has(phrase)) choices.set(phrase, { ...result, q: shown.q });
+    const phrase = findReplacement(splitWords(passage.text), splitWords(result.text), number);
+    const isFit = phrase.trim() && phrase !== word && !SENTENCE_BREAK.test(phrase) && WORDLIKE.test(phrase) >= WORDLIKE.test(word);
+    if (isFit && !choices.has(phrase)) choices.set(phrase, result);
   }
   return choices;
 }

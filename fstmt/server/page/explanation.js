@@ -8,7 +8,7 @@ export const explain = oneAtATime(async (isWanted) => {
   if (!byId("explanation").open) return;
   const q = byId("source").value;
   const nodes = q.trim()
-    ? await post("v1/explain", { q, constraints: getConstraints() }).then(render, (error) => [errorMessage(error)])
+    ? await post("v1/explain", { q, constraints: getConstraints({ withChoices: true }) }).then(render, (error) => [errorMessage(error)])
     : [note("Type a sentence, and this will show how it was translated.")];
   if (isWanted()) byId("explanation-body").replaceChildren(...nodes);
 });

@@ -1,7 +1,7 @@
 // Translating as the user types, and wiring the page's parts together.
 
 import { DETAILS, get, oneAtATime, post } from "./api.js";
-import { closeChoices, openChoices } from "./choices.js";
+import { applyChoices, closeChoices, openChoices } from "./choices.js";
 import { byId, element } from "./dom.js";
 import { explain } from "./explanation.js";
 import { setUpFiles } from "./files.js";
@@ -20,7 +20,7 @@ const translate = oneAtATime(async () => {
   const q = source.value;
   try {
     const answer = q.trim() && (await post("v1/translate", { q, constraints: getConstraints(), ...DETAILS }));
-    showResult(answer ? { ...answer.results[0], q } : null);
+    showResult(await applyChoices(answer ? { ...answer.results[0], q } : null));
     showError(null);
   } catch (error) {
     showResult(null);

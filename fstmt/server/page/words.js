@@ -11,6 +11,13 @@ let words = [];
 
 export const splitWords = (text) => text.split(WORD).filter((_, index) => index % 2);
 
+/** The words, each with where it starts and ends. */
+export const findWords = (text) =>
+  [...text.matchAll(new RegExp(WORD, "g"))].map(({ 0: word, index }) => ({ text: word, start: index, end: index + word.length }));
+
+/** The source words that a result's word is linked to, by their numbers. */
+export const findLinked = ({ links }, number) => links.filter(([, target]) => target === number).map(([source]) => source);
+
 /** A phrase without the marks at its ends, unless it is nothing else. */
 export const trimMarks = (phrase) => phrase.replace(/^\p{P}+|\p{P}+$/gu, "") || phrase;
 
@@ -72,7 +79,7 @@ function point(number) {
     byId("detail").replaceChildren(words.length ? HINT : "");
     return;
   }
-  const linked = shown.links.filter(([, target]) => target === number).map(([source]) => source);
+  const linked = findLinked(shown, number);
   const sourceWords = splitWords(shown.source);
   const source = trimMarks(linked.map((each) => sourceWords[each]).join(" "));
   const bold = (text) => element("b", { dir: "auto" }, text);
