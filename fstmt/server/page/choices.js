@@ -15,6 +15,10 @@ const WORDLIKE = /[\p{L}\p{N}]/u;
 const menu = byId("choices");
 let opener = null;
 
+// What the user picked, by what is asked of the passage. Requiring the phrase need not give it, as if it only drops a word.
+const picked = new Map();
+const makeKey = (q, constraints) => JSON.stringify([byId("direction").value, q, constraints]);
+
 menu.addEventListener("keydown", (event) => {
   if (event.key !== "Escape" && event.key !== "Tab") return moveFocus(event, [...menu.querySelectorAll("button")]);
   event.preventDefault();
@@ -31,7 +35,8 @@ export async function applyChoices(result) {
   // The last comes first, so that the others' words keep their numbers.
   for (const passage of placeChoices(result ? findPassages(result) : []).reverse()) {
     const constraints = getPassageConstraints(result, passage);
-    const [part] = (await post("v1/translate", { q: passage.q, constraints, ...DETAILS })).results;
+    const { q } = passage;
+    const part = picked.get(makeKey(q, constraints)) ?? (await post("v1/translate", { q, constraints, ...DETAILS })).results[0];
     result = part.text ? replacePassage(result, passage, part) : { ...result, warnings: [...result.warnings, NO_ROOM] };
   }
   return result;
@@ -49,6 +54,7 @@ export async function openChoices(shown, number, node, onChoose) {
     const onclick = () => {
       closeChoices();
       addRule(rule, replaced);
+      if (part) picked.set(makeKey(passage.q, getPassageConstraints(shown, passage)), part);
       onChoose(part && replacePassage(shown, passage, part));
     };
     return element("button", { type: "button", role: "menuitem", dir: "auto", onclick }, label);
