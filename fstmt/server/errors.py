@@ -17,6 +17,7 @@ log = logging.getLogger("fstmt.server")
 
 _LINGER_SECONDS = 2
 _OVER_A_LIMIT = {"too_long", "string_too_long", "less_than_equal"}  # pydantic's names
+_PLAINER = {"string_pattern_mismatch": "this is no language's code", "extra_forbidden": "there is no such field"}
 
 
 def respond(content: Any, status: int = 200, headers: Any = None) -> Response:
@@ -38,7 +39,8 @@ def refuse_fields(error: ValidationError) -> HTTPException:
     name = ".".join(map(str, first["loc"]))
     if first["type"] in ("missing", "string_too_short", "too_short"):
         return HTTPException(400, f"Invalid request: missing {name} parameter")
-    return HTTPException(413 if first["type"] in _OVER_A_LIMIT else 400, f"Invalid request: {name}: {first['msg']}")
+    problem = _PLAINER.get(first["type"], first["msg"])
+    return HTTPException(413 if first["type"] in _OVER_A_LIMIT else 400, f"Invalid request: {name}: {problem}")
 
 
 async def answer_refusal(request: Request, refusal: Exception) -> Response:

@@ -1,5 +1,6 @@
 """Translating an uploaded file, whichever kind it is."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -33,6 +34,10 @@ from fstmt.system.system import System
 
 SUFFIXES = (".txt", *DOCUMENT_SUFFIXES, ".srt", ".vtt")
 _STEM = "upload"
+_OWN_NAME = re.compile(rf"^{_STEM}(\.[a-z0-9]+)?(?=-|$)")  # in the id of a lattice that is named after its file
+# Fields that would do nothing for some kinds of file.
+_FOR_RESULTS = ("nbest", "features", "alignments", "confidences")
+_FOR_SPEECH = ("symbols", "acoustic_scale", "frame_seconds", "scores")
 
 
 class _Output(NamedTuple):
@@ -117,7 +122,13 @@ class _FileTranslator:
         given = self.symbols, fields.acoustic_scale, fields.encoding or UNSTATED_ENCODING, fields.scores
         return ReadOptions(*given, frame_seconds=fields.frame_seconds, source_lm=source_lm)
 
+    def _refuse_fields(self, names: Iterable[str], kind: str, advice: str = "") -> None:
+        for name in names:
+            if getattr(self.fields, name) != RunFileFields.model_fields[name].default:
+                raise InputError(self.path, None, f"this is read as {kind}, so `{name}` does not apply{advice}")
+
     def _translate_document(self) -> _Output:
+        self._refuse_fields((*_FOR_RESULTS, *_FOR_SPEECH, "to"), "a document")
         document = protect_markup(self.system).document(
             self.path,
             constraints=self.fields.constraints.build(),
@@ -128,6 +139,7 @@ class _FileTranslator:
         return _Output(self.path.suffix, document.data, [])
 
     def _translate_subtitles(self, format: str) -> _Output:
+        self._refuse_fields((*_FOR_RESULTS, "min_quality"), "subtitles")
         to = self.fields.to or (format if format in SUBTITLE_FORMATS else "srt")
         constraints = self.fields.constraints.build()
         text = self.system.subtitles(
@@ -136,6 +148,8 @@ class _FileTranslator:
         return _Output(".txt" if to == "text" else f".{to}", text.encode(), [])
 
     def _translate_lines(self) -> _Output:
+        self._refuse_fields(_FOR_SPEECH, "plain text", "; if it is speech, name its format with --format")
+        self._refuse_fields(_FOR_RESULTS, "plain text", "; send its lines to /v1/translate")
         options = Options(constraints=self._options.constraints, min_quality=self.fields.min_quality)
         lines = list(read_lines(self.path, self._reading.encoding))
         results = self.system.run(lines, options, threads=1)
@@ -149,8 +163,7 @@ class _FileTranslator:
         results = self.system.run(batches, options, threads=1)
         described = list(map(describe_result, results))
         for number, (lattice, result, each) in enumerate(zip(lattices, results, described, strict=True)):
-            is_named_after_file = lattice.name.partition("-")[0] == _STEM
-            each["id"] = lattice.name.replace(_STEM, self.stem, is_named_after_file) or str(number)
+            each["id"] = _OWN_NAME.sub(lambda _: self.stem, lattice.name) or str(number)
             if number < self.fields.drawings:
                 each["drawing"] = draw_chosen_path(replace(lattice, name=each["id"]), result)
         return _Output(".txt", _print_lines(results), described)

@@ -11,7 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from fstmt.cascade.results import Options, Result
+from fstmt.core.errors import FstmtError
 from fstmt.server import answers
+from fstmt.server.errors import log
 from fstmt.server.fields import DetectFields, RunFileFields, SuggestFields, TranslateFields, TranslateFileFields
 from fstmt.server.files import SUFFIXES, translate_upload
 from fstmt.server.language_codes import name_language
@@ -101,7 +103,13 @@ async def suggest(fields: SuggestFields, service: TheService) -> answers.Success
     model = service.models.choose(fields.source, fields.target, [fields.q])
 
     def correct() -> None:
-        update_stored_model(model.path, [(fields.q, fields.s)])
+        try:
+            update_stored_model(model.path, [(fields.q, fields.s)])
+        except (FstmtError, OSError) as error:
+            if isinstance(error, FstmtError) and str(model.path) not in str(error):
+                raise  # the fault is the pair's, and not that of a folder that has gone or is read-only
+            log.warning("cannot store a suggestion in %s: %s", model.path, error)
+            raise HTTPException(503, "The suggestion cannot be stored; the server's log says why") from None
         model.refresh()
 
     await service.long_jobs.run(correct)

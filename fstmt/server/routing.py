@@ -116,6 +116,8 @@ async def _parse_body(request: Request, content_type: bytes, body: bytes) -> dic
     if content_type.startswith(b"multipart/form-data"):
         return await _parse_multipart(request, body)
     if b"json" not in content_type:
+        if body.lstrip().startswith(b"{"):  # as `curl -d` sends it
+            raise HTTPException(400, "Invalid request: JSON needs the header Content-Type: application/json")
         return _parse_form(body)
     try:
         given = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings="keys")

@@ -33,6 +33,8 @@ class Settings:
         if self.is_public and not self.api_key:
             opened = f"--allow-host {self.allowed_hosts[0]}" if is_loopback(self.host) else f"--host {self.host}"
             raise FstmtError(f"{opened} lets other machines in, so it needs a key; set FSTMT_API_KEY or --api-key")
+        if self.api_key is not None and not self.api_key.strip():  # as from a variable that is not set
+            raise FstmtError("the API key is blank")
 
     @property
     def is_public(self) -> bool:

@@ -45,6 +45,8 @@ def test_mistakes_are_named(server):
     assert "for 2 inputs" in server.ask("v1/translate", 400, q=DOG, constraints=[{}, {}])["error"]
     assert "several models" in server.ask("v1/translate", 400, q=DOG, source=None, target=None)["error"]
     server.ask("v1/translate", 400, q=DOG, constraints={"regex": "("})
+    assert "no language's code" in server.ask("v1/translate", 400, q=DOG, target="Spanish")["error"]
+    assert "Content-Type" in server.post("v1/translate", data=json.dumps({"q": DOG})).json()["error"]
 
 
 def test_completion_and_explanation(server):
@@ -90,6 +92,25 @@ def test_a_files_options_and_warnings(server):
         "afé"
         in requests.get(server.upload("a.txt", "café".encode("cp1252"), encoding="cp1252")["url"]).content.decode()
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "field"),
+    [
+        ("a.md", DOG, {"to": "srt"}),
+        ("a.md", DOG, {"nbest": 2}),
+        ("a.srt", SUBTITLES, {"alignments": True}),
+        ("a.txt", DOG, {"confidences": True}),
+        ("a.txt", "0 1 1 1\n1\n", {"symbols": ("words.txt", "<eps> 0\ndog 1\n")}),
+    ],
+)
+def test_a_field_that_a_file_has_no_use_for_is_refused(server, name, text, field):
+    assert f"`{next(iter(field))}` does not apply" in server.upload(name, text, status=400, **field)["error"]
+
+
+@pytest.mark.parametrize("stem", ["talk", "talk.int"])
+def test_a_lattice_is_named_after_the_clients_file(server, stem):
+    assert server.upload(f"{stem}.txt", "0 1 dog dog\n1\n", format="openfst")["results"][0]["id"] == stem
 
 
 def test_the_description_has_every_route(server):

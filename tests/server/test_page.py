@@ -86,6 +86,10 @@ def test_a_choice_stays_in_its_own_sentence(page, gap):
     choose(page, page.get_by_role("button", name="negro").nth(1))
     changed = translation.text_content().removeprefix(PERRO + gap).removesuffix(gap + PERRO)
     assert changed != PERRO and changed.count(".") == 1
+    # What was picked is kept as it is, and not sought again.
+    page.route(
+        "**/v1/translate", lambda route: route.abort() if route.request.post_data_json["q"] == DOG else route.fallback()
+    )
     source.fill(gap.join([DOG] * 3 + ["I have a red bicycle."]))
     expect(translation).to_have_text(gap.join([PERRO, changed, PERRO, "Tengo una bicicleta roja."]))
     page.get_by_role("button", name="una").hover()  # the links after it are still right
@@ -162,6 +166,23 @@ def test_files(page):
     expect(result.locator("svg")).to_contain_text("hog")
     drop(page, "photo.png", "?")
     expect(result.get_by_role("alert")).to_contain_text("photo.png: fstmt does not translate images")
+
+
+@pytest.mark.parametrize(
+    ("files", "menu", "value", "expected"),
+    [
+        ({"a.srt": SUBTITLES.replace("dog", "café").encode("cp1252")}, "Encoding", "cp1252", "café"),
+        ({"a.txt": b"0 1 1 1\n1\n", "words.txt": b"<eps> 0\ndog 1\n"}, "Format", "openfst", "erro"),
+    ],
+)
+def test_the_page_asks_for_what_a_file_does_not_tell(page, files, menu, value, expected):
+    result = page.locator("#file-result")
+    page.set_input_files("#file", [{"name": name, "mimeType": "", "buffer": data} for name, data in files.items()])
+    expect(result.get_by_role("alert")).to_contain_text(f"with the {menu} menu")
+    result.get_by_label(menu).select_option(value)
+    result.get_by_role("button", name="Try again").click()
+    expect(result.get_by_role("link", name="Download")).to_be_focused()
+    expect(result).to_contain_text(expected)
 
 
 def test_text_stays_text(page):

@@ -133,6 +133,7 @@ def check_changes_fail_no_request(server, model, demo_system):
         try:
             shutil.rmtree(model)
             wait_for(lambda: "still serving" in server.log)
+            assert str(model) not in server.ask("suggest", 503, q=DOG, s=PERRO, api_key="sésame")["error"]
             demo_system.with_glossary({"dog": "can"}).save(model)
             wait_for(lambda: translate(server) == "El can es negro.")
         finally:
@@ -142,6 +143,7 @@ def check_changes_fail_no_request(server, model, demo_system):
 
 def check_suggestion(server, model):
     source, target = "My sister sells the old green table.", "Vende mi hermana la mesa verde y vieja."
+    server.ask("suggest", 400, q=source, s=" ", api_key="sésame")
     assert server.ask("suggest", q=source, s=target, api_key="sésame") == {"success": True}
     assert translate(server, source) == fstmt.load(model).translate(source) == target
 

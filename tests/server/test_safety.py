@@ -31,6 +31,8 @@ def test_only_loopback_is_served_without_a_key(cli, demo_model, server):
     for opened in {"host": "::"}, {"host": ""}, {"host": "::", "api_key": ""}, {"allowed_hosts": ["mt.example"]}:
         with pytest.raises(FstmtError, match="needs a key"):
             Settings(**opened)
+    with pytest.raises(FstmtError, match="blank"):
+        Settings(api_key="")
 
 
 def test_a_busy_port_is_named(cli, demo_model, server):

@@ -9,6 +9,7 @@ async function call(path, options) {
     throw new Error("The server cannot be reached.");
   });
   const body = await response.json().catch(() => ({ error: `The server answered with status ${response.status}.` }));
+  if (response.status === 400 && /get an API key/.test(body.error)) throw new Error("This server needs its API key. Type it above.");
   if (body.error) throw new Error(body.error);
   return body;
 }
