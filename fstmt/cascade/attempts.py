@@ -16,6 +16,7 @@ from fstmt.cascade.source import Source
 from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged
 from fstmt.search.decoder import MAX_EXPANSIONS, SearchSettings
+from fstmt.text.accelerators import may_have_accelerator, move_like
 from fstmt.text.verbatim import needs_links
 
 _WIDER = ((10.0, 200), (40.0, 2000))  # the beams and expansions to try where a component rejects all that was found
@@ -79,7 +80,11 @@ class Searcher:
         for index, notice in chain(notices, self._find_losses(search, steps)):
             results[index] = results[index].with_warning(notice)
         for index, match in _find_repairs(search, steps):
-            results[index] = results[index]._replace(match=match)
+            text, line = results[index].text, lines[index] or ""
+            # A translator has chosen that key, and users know it.
+            if may_have_accelerator(text) and not may_have_accelerator(model.text.strip_accelerator(line)):
+                text = move_like(text, match.target)
+            results[index] = results[index]._replace(text=text, match=match)
         sizes = np.diff(graph.arc_offsets).tolist()
         return (results, sizes) if indices is None else ([results[at] for at in places], [sizes[at] for at in places])
 

@@ -43,6 +43,7 @@ class Position(IntEnum):
     CONTEXT = auto()  # scores words by their neighbours, in the source's order
     ORDER = auto()
     ORDERED_UNITS = auto()  # offers translations of the words in each of their new orders
+    CORRECTIONS = auto()  # likewise, after any memory
     PARSER = auto()
     TABLE = auto()
     MACHINE = auto()
@@ -211,10 +212,6 @@ class Model:
         components = sorted([*rest.components[:index], new, *rest.components[index:]], key=lambda each: each.position)
         weights = rest.weights | {name: each.weight for name, each in new.features.items() if name not in rest.weights}
         return replace(self, components=tuple(components), weights=weights)
-
-    def with_latest(self, new: Component) -> "Model":
-        """The model with a component last at its position. It replaces its namesake, whose weights it keeps."""
-        return self.keep_components(lambda component: component.name != new.name).with_component(new)
 
     def without_corpus(self) -> "Model":
         """The model as its folder holds it, without the components that are stored apart."""

@@ -33,8 +33,8 @@ class QualityEstimator(NamedTuple):
         return unfitted._replace(weights=weights.round(4))
 
     def predict(self, features: dict[str, Doubles]) -> Doubles:
-        """A score from 0 to 100 for each translation. A feature that the model no longer has counts as average."""
-        return np.clip(np.einsum("in,i->n", self._expand(features), self.weights), 0, 100)
+        """A score from 0 to 99 for each translation. A feature that the model no longer has counts as average."""
+        return np.clip(np.einsum("in,i->n", self._expand(features), self.weights), 0, 99)
 
     def _expand(self, features: dict[str, Doubles]) -> Doubles:
         ones = np.ones_like(features[BREVITY])

@@ -1,7 +1,8 @@
 """Results whose text was not searched for, such as those of a translation memory."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,11 @@ from fstmt.cascade.source import Block
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.text.messages import NOT_PLURAL, Message
 from fstmt.text.morphs import join_morphs
-from fstmt.text.placeholders import Code, split_placeholders
+from fstmt.text.placeholders import Code, Formats, split_placeholders
 from fstmt.text.verbatim import Sentence
 
+_find_conversions = re.compile(r"%%|%(?:\(\w+\))?[^A-Za-z%]*[hlLjzt]*[A-Za-z]|\{\w+").findall
+_strip_modifiers = re.compile(r"\A%[^A-Za-z(]*").sub
 _find_breaks = re.compile(r"[\t\n]").findall
 
 
@@ -24,28 +27,24 @@ def list_memories(model: Model) -> list[SourceStage]:
     return [stage for stage in model.select(SourceStage) if type(stage).recall is not SourceStage.recall]
 
 
-def apply_memories(model: Model, block: Block, results: list[Result]) -> list[Result]:
+def apply_memories(model: Model, block: Block, results: list[Result], skipped: Container[int] = ()) -> list[Result]:
     """The results, with a stored translation in the place of each that has one. A lattice counts as its best path.
 
-    Of equally good matches, that of the memory which was added last is used.
+    Of equally good matches, that of the memory which is later in the cascade is used.
     """
     if not (memories := list_memories(model)[::-1]):
         return results
     results = list(results)
     for index, line in enumerate(_get_source_texts(model, block)):
-        matches = (match for memory in memories if (match := memory.recall(line, model)))
-        for match in sorted(matches, key=lambda match: -match.percent):
+        found = [(match, each) for each in memories if index not in skipped and (match := each.recall(line, model))]
+        for match, memory in sorted(found, key=lambda pair: -pair[0].percent):
             if (text := _fit_layout(model, match, line)) is not None and _suits_format(text, line):
-                results[index] = _with_match(model, results[index], text, match)
+                # A training sentence keeps its links and its alternatives, if the search has found its text too.
+                is_found = memory.is_stored_apart and results[index].text == text
+                result = results[index]._replace(warnings=()) if is_found else fix_text(model, results[index], text)
+                results[index] = result._replace(match=match)
                 break
     return results
-
-
-def _with_match(model: Model, searched: Result, text: str, match: Match) -> Result:
-    """If the search has found the stored text too, its links and alternatives are kept."""
-    if searched.text == text:
-        return searched._replace(match=match, warnings=())
-    return fix_text(model, searched, text)._replace(match=match)
 
 
 def _get_source_texts(model: Model, block: Block) -> Sequence[str]:
@@ -70,13 +69,17 @@ def _suits_format(stored: str, line: str) -> bool:
     """False if a format string, or a sentence of a line, would lose or gain a placeholder."""
     if isinstance(line, Sentence):
         return all(stored.count(text) == line.count(text) for text in line.literal_texts)
-    if not (isinstance(line, Message) and line.formats and line.number == NOT_PLURAL):
+    if not (isinstance(line, Message) and line.formats) or any(name.startswith("no-") for name in line.formats):
         return True
-    pieces = (split_placeholders(text, line.formats) for text in (stored, line))
-    own, wanted = (
-        sum(isinstance(each, Code) and each.text[0] in "%{$" and each.text != "%%" for each in side) for side in pieces
-    )
-    return own == wanted or any(name.startswith(("no-", "strftime")) for name in line.formats)
+    own, wanted = (_list_conversions(text, line.formats) for text in (stored, line))
+    return own == wanted or (line.number != NOT_PLURAL and (own <= wanted or not wanted))
+
+
+def _list_conversions(text: str, formats: Formats) -> Counter[str]:
+    """The text's placeholders, without the positions, flags and widths that a translator may change."""
+    codes = (piece.text for piece in split_placeholders(text, formats) if isinstance(piece, Code))
+    found = (conversion for code in codes for conversion in _find_conversions(code))
+    return Counter(_strip_modifiers("%", each) for each in found if each != "%%")
 
 
 def split_target_words(model: Model, text: str) -> list[str]:

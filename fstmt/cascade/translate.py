@@ -76,7 +76,7 @@ def _translate_lines(
         return result._replace(warnings=(*result.warnings, *own)) if own else result
 
     bounds, is_cut = list(pairwise(layout.first_sentence)), layout.sentences is not block
-    assembled = sentences = apply_memories(model, layout.sentences, searched) if is_cut else searched
+    assembled = sentences = _recall_sentences(model, block, layout, searched) if is_cut else searched
     if is_cut or notices:
         assembled = [assemble(line, sentences[first:end]) for line, (first, end) in enumerate(bounds)]
     results = apply_memories(model, block, assembled)
@@ -98,6 +98,18 @@ def _translate_lines(
     translator = ConstrainedTranslator(model, batch, layout.first_sentence, layout.options, assemble, exact_states)
     again = retyped | translator.translate(wanted, results)
     return [again.get(line, result) for line, result in enumerate(results)]
+
+
+def _recall_sentences(model: Model, block: Block, layout: _AnyLayout, searched: list[Result]) -> list[Result]:
+    """A sentence that is a whole line is looked up only as that line, which knows its context and its format."""
+    whole = set[int]()
+    if isinstance(block, Sequence) and isinstance(sentences := layout.sentences, Sequence) and list_memories(model):
+        whole = {
+            first
+            for line, first in zip(block, layout.first_sentence, strict=False)
+            if sentences[first : first + 1] == [line]
+        }
+    return apply_memories(model, layout.sentences, searched, whole)
 
 
 def _search_sentences(

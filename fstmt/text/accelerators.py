@@ -175,6 +175,26 @@ def locate_accelerators(line: str) -> Iterator[int]:
         yield from (offset for found in _APPENDED.finditer(line) for offset in range(*found.span()))
 
 
+def strip_from_pair(source: str, target: str) -> tuple[str, str]:
+    """A source and its translation without their accelerators, if each has one. That needs no known words."""
+    if not (_has_mark(source) and _is_marked_anew(source, target)):
+        return source, target
+    marks = [_APPENDED.search(text) or _INLINE.search(text) for text in (source, target)]
+    if any(found and text.count(found["mark"]) > 1 for found, text in zip(marks, (source, target), strict=True)):
+        return source, target
+    return _strip(source, marks[0]), _strip(target, marks[1])
+
+
+def move_like(translation: str, example: str) -> str:
+    """The translation with its one accelerator where another translation has it, if it has that word too."""
+    own, wanted = (list(_INLINE.finditer(text)) if _has_mark(text) else [] for text in (translation, example))
+    if len(own) != 1 or len(wanted) != 1:
+        return translation
+    plain, word = _strip(translation, own[0]), wanted[0]["before"] + wanted[0]["after"]
+    places = (found.start() + len(wanted[0]["before"]) for found in _UNMARKED_WORD.finditer(plain) if found[0] == word)
+    return next((plain[:place] + own[0]["mark"] + plain[place:] for place in places), translation)
+
+
 def may_have_accelerator(line: str) -> bool:
     """Whether a line has a character that marks an accelerator in some catalogues."""
     return _has_mark(line) or "~" in line

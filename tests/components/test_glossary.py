@@ -47,7 +47,7 @@ def test_forbidden_terms_never_appear(demo_system):
 
 def test_later_corrections_win(demo_system):
     system = demo_system.with_glossary({"dog": "can"}).with_glossary({"dog": "chucho"})
-    system = system.with_memory({"The cat sleeps.": "Duerme."}).with_memory({"The  cat sleeps.": "duerme, el gato"})
+    system = system.with_memory({"The cat sleeps.": "Duerme."}).with_memory({"The cat sleeps.": "duerme, el gato"})
     assert system.translate(["The dog runs.", "The cat sleeps."]) == ["El chucho corre.", "duerme, el gato"]
 
 

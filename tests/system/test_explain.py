@@ -46,8 +46,8 @@ def test_runners_up_are_distinct_and_their_margins_are_accounted_for(explanation
 
 def test_a_step_after_the_search_is_owned_up_to(demo_system, explanation):
     assert "later step" not in to_html(explanation)
-    remembering = demo_system.with_memory({SENTENCE: "Otra cosa."})
-    assert "A later step made it: Otra cosa." in to_html(remembering.explain(SENTENCE))
+    remembering = demo_system.with_memory({SENTENCE: "Otra cosa {0}."})
+    assert "A later step made it: Otra cosa {0}." in to_html(remembering.explain(SENTENCE))
 
 
 def test_examples_have_both_sides_of_their_piece(demo_system):

@@ -9,6 +9,7 @@ from fstmt.cascade.quality.evidence import Evidence, Side, links_input_to_output
 from fstmt.cascade.quality.word_statistics import compute_word_statistics
 from fstmt.cascade.results import Flag, FlagKind
 from fstmt.core.arrays import Bools
+from fstmt.text.accelerators import strip_from_pair
 from fstmt.text.negation import choose_negations
 from fstmt.text.numbers import compute_signature, has_digit
 
@@ -55,7 +56,8 @@ class Checker:
             yield from _list_words("number", f"number {problem}", numbers)
 
     def _check_terms(self, evidence: Evidence) -> Iterator[Flag]:
-        missed = (stage.list_missed(self._model, evidence.line, evidence.result.text) for stage in self._stages)
+        pair = strip_from_pair(evidence.line, evidence.result.text)
+        missed = (stage.list_missed(self._model, *pair) for stage in self._stages)
         return _list_words("glossary", "glossary term missed", (term for terms in missed for term in terms))
 
     def _check_negation(self, evidence: Evidence) -> Iterator[Flag]:

@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fstmt.align.spelling import stem_ids
 from fstmt.cascade.faithful_units import list_own_units
 from fstmt.cascade.model import Model
 from fstmt.core.arrays import Bools, Doubles
+from fstmt.core.hash_table import pair_keys
+from fstmt.core.tally import PairCounts
 from fstmt.models.units import UNIT_WEIGHTS
 from fstmt.text.negation import choose_negations
 
+_STEM_LETTERS = 4
 _DIRECT, _RARITY = map(list(UNIT_WEIGHTS).index, ("direct", "rarity"))
 
 
@@ -18,6 +22,7 @@ class WordStatistics(NamedTuple):
 
     uses: Doubles
     top_share: Doubles  # of its commonest translation
+    stem_share: Doubles  # of those that are one word with the commonest stem
     dropped_share: Doubles  # of those that have no word
     copied_share: Doubles  # of those that are the word itself
     negated_share: Doubles  # of those that have a negation
@@ -45,4 +50,8 @@ def compute_word_statistics(model: Model) -> WordStatistics:
     negated = share_with(np.array([bool(find_negations(each)) for each in target_words])[targets.values])
     source_letters, target_letters = (np.fromiter(map(len, each), np.int64) for each in (source_words, target_words))
     ratio = (uses[targets.owners()] * target_letters[targets.values]).sum() / max((total * source_letters).sum(), 1)
-    return WordStatistics(total, top_share, share_of(targets.lengths == 0), copied, negated, ratio or 1.0)
+    alone, stem_share = np.flatnonzero(targets.lengths == 1), np.zeros(len(vocab))
+    stems = stem_ids(target_vocab.spellings, _STEM_LETTERS)[targets.values[targets.offsets[alone]]]
+    by_stem = PairCounts.of(pair_keys(word[alone], stems), uses[alone] / total[word[alone]])
+    np.maximum.at(stem_share, by_stem.sides[0], by_stem.counts)
+    return WordStatistics(total, top_share, stem_share, share_of(targets.lengths == 0), copied, negated, ratio or 1.0)

@@ -9,6 +9,7 @@ from fstmt.cascade.batch import ESTIMATE, FORCED, NO_ARC, Batch
 from fstmt.cascade.contracts import SourceStage, UnitSource
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.omissions import rate_words
+from fstmt.cascade.quality.word_statistics import compute_word_statistics
 from fstmt.components.memory.corrected_text import CorrectedText, stem
 from fstmt.components.memory.pricing import price_translations
 from fstmt.core.arrays import Bools, Doubles, Ints, Longs
@@ -26,8 +27,9 @@ _FEATURES = {"corrected-units": Feature(1.0, "little use of what corrections hav
 _MAX_WORDS, _MAX_TRANSLATIONS = 4, 3
 # A use of a phrase counts for less with each later use, and much less with each that had to be corrected.
 _DECAY, _OVERRULED_DECAY = 0.85, 0.4
-# How much cheaper than the model's own a unit is: for each of its words, and if the model did not write it unaided.
-_MARGIN, _WORD_MARGIN, _CORRECTION_MARGIN = 0.5, 1.0, 4.0
+# How much cheaper than the model's own a unit is: for each word after its first, and if the model did not write it.
+_WORD_MARGIN, _NOVELTY_MARGIN, _TERM_MARGIN = 1.5, 1.5, 4.0
+_FEWEST_USES, _TERM_SHARE = 5, 0.5
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class CorrectedUnits(SourceStage):
     """It leaves placeholders, numbers and the translations that earlier stages have fixed as they are."""
 
     kind = UnitSource.kind
-    position = Position.ORDERED_UNITS
+    position = Position.CORRECTIONS
     depends_on_weights = True
     is_tuned = False
     features = _FEATURES
@@ -79,9 +81,15 @@ class _UnitTable:
         share = np.bincount(unit, counts) / np.bincount(phrase, counts)[own] * extracted
         is_correction = np.bincount(unit, was_corrected) > 0
         self.source, self.target = source.take(firsts), target.take(firsts)
-        self.margins = _MARGIN + _WORD_MARGIN * self.source.lengths + np.log(share)
-        self.margins += _CORRECTION_MARGIN * share * is_correction
-        terms = np.flatnonzero(is_correction & (share > 0.5) & (self.source.lengths == 1))
+        lengths, as_term = (
+            self.source.lengths,
+            rate_as_terms(model, text.vocab)[self.source.values[self.source.offsets[:-1]]],
+        )
+        strength = is_correction * np.where(lengths > 1, 1, as_term) * share
+        self.margins = (
+            _WORD_MARGIN * (lengths - 1) + np.log(share) + _NOVELTY_MARGIN * is_correction + _TERM_MARGIN * strength
+        )
+        terms = np.flatnonzero((strength > 0.5) & (lengths == 1))
         words, translations = (text.vocab.decode(side.take(terms)) for side in (self.source, self.target))
         self.terms = {word.lower(): set(map(stem, target)) for (word,), target in zip(words, translations, strict=True)}
         kept = np.flatnonzero(rank_within_groups(own, -self.margins) < _MAX_TRANSLATIONS)
@@ -89,6 +97,15 @@ class _UnitTable:
         for number, key in zip(kept.tolist(), folded.decode(self.source.take(kept).mapped(fold)), strict=True):
             self.units.setdefault(tuple(key), []).append(number)
         self.index = PhraseIndex(list(self.units))
+
+
+def rate_as_terms(model: Model, vocab: Vocab) -> Doubles:
+    """For each id, from 0 to 1, how far a correction of that source word holds for its other uses.
+
+    It holds in full if the corpus barely has the word, or mostly translates it by forms of one word.
+    """
+    words, ids = model.derive_from_table(compute_word_statistics), vocab.ids_in(model.source_vocab)
+    return np.where(words.uses[ids] < _FEWEST_USES, 1, np.minimum(words.stem_share[ids] / _TERM_SHARE, 1))
 
 
 def _discount_older_uses(phrase: Ints, position: Longs, was_corrected: Bools) -> Doubles:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from fstmt.cascade.lexicon import has_lexicon
-from fstmt.cascade.model import Component, Model
+from fstmt.cascade.model import Component, Model, Position
 from fstmt.cascade.results import Options
 from fstmt.cascade.translate import translate_sentences
 from fstmt.components.memory.alignment import TokenisedPair, align_pairs, tokenise_pair
 from fstmt.components.memory.corrected_ngrams import CorrectedNgrams
 from fstmt.components.memory.corrected_text import CorrectedText
-from fstmt.components.memory.corrected_units import CorrectedUnits
+from fstmt.components.memory.corrected_units import CorrectedUnits, rate_as_terms
 from fstmt.components.memory.translation_memory import TranslationMemory
 from fstmt.core.errors import FstmtError
+from fstmt.core.vocab import Vocab
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.segment_index import split_pair
 
@@ -21,6 +23,7 @@ from fstmt.models.memory.segment_index import split_pair
 class Corrections(TranslationMemory):
     """The pairs of all the updates, as a memory."""
 
+    position = Position.CORRECTIONS
     preference = 0.15
     first_entries: list[int] = field(default_factory=list)  # of each update
 
@@ -34,6 +37,7 @@ def add_corrections(model: Model, entries: Sequence[MemoryEntry]) -> Model:
     if has_lexicon(model) and (segments := list(_list_segments(model, entries, first))):
         rows, sources, pairs = zip(*segments, strict=True)
         drafts = [model.text.target_tokens(each.text) for each in translate_sentences(model, sources, Options())]
+        pairs = tuple(map(partial(_match_initial_case, model), pairs, drafts))
         text = text.extended(rows, pairs, align_pairs(model, pairs), drafts)
     memory = replace(earlier.with_entries(first, entries), first_entries=[*earlier.first_entries, first])
     return _with_overlay(model, memory, text)
@@ -54,8 +58,24 @@ def _list_segments(
     """Each sentence pair that can be aligned, with its entry's number and its source."""
     for row, entry in enumerate(entries, first):
         for source, target in split_pair(entry.source, entry.target):
-            if (pair := tokenise_pair(model, source, target)).is_alignable:
+            if (pair := tokenise_pair(model, source, target)).is_alignable and not _is_ambiguous_label(
+                model, source, pair
+            ):
                 yield row, source, pair
+
+
+def _is_ambiguous_label(model: Model, source: str, pair: TokenisedPair) -> bool:
+    """A label such as "Set" shows one sense of its word, in the form for a label. That says nothing of sentences."""
+    words = [token for token in pair.source if token.isalpha()]
+    return len(words) == 1 and source.lstrip()[:1].isupper() and rate_as_terms(model, Vocab(words))[-1] < 1
+
+
+def _match_initial_case(model: Model, pair: TokenisedPair, draft: list[str]) -> TokenisedPair:
+    """The model cannot tell whether a new first word owes its capital to its place, but its own words can."""
+    first, *rest = pair.target
+    is_plain = first.istitle() and first not in model.target_vocab and first not in pair.source
+    is_plain &= not any(map(str.istitle, draft)) and model.text.target is not None
+    return pair._replace(target=[first.lower(), *rest]) if is_plain else pair
 
 
 def _get_overlay(model: Model) -> tuple[Corrections, CorrectedText]:
@@ -64,10 +84,9 @@ def _get_overlay(model: Model) -> tuple[Corrections, CorrectedText]:
 
 
 def _with_overlay(model: Model, memory: Corrections, text: CorrectedText) -> Model:
-    """The overlay comes after any other memory, so that its units can also replace the words of a close match."""
     wanted = bool(memory.first_entries), bool(len(text.entry)), bool(len(text.entry))
     components: tuple[Component, ...] = memory, CorrectedUnits(text), CorrectedNgrams(text.vocab, text.aligned.target)
     for component, is_wanted in zip(components, wanted, strict=True):
-        model = model.with_latest(component)
+        model = model.with_component(component)
         model = model if is_wanted else model.without_component(component.name)
     return model

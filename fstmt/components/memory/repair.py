@@ -8,11 +8,13 @@ from rapidfuzz.distance import Levenshtein
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Model
+from fstmt.cascade.quality.word_statistics import compute_word_statistics
 from fstmt.cascade.results import Match
 from fstmt.components.memory.alignment import TokenisedPair, align_pairs, has_signature, tokenise_pair
 from fstmt.components.memory.corrected_units import CorrectedUnits
 from fstmt.components.memory.frame_paths import Frame, add_frames
 from fstmt.components.memory.token_arcs import TokenArcs
+from fstmt.core.vocab import UNKNOWN
 from fstmt.models.memory.entries import Entries
 from fstmt.models.memory.frames import NewSentence, plan_frame
 from fstmt.models.memory.linked_pairs import LinkedPair
@@ -21,7 +23,8 @@ from fstmt.text.messages import NOT_PLURAL
 from fstmt.text.negation import FindNegations, choose_negations
 from fstmt.text.verbatim import Sentence
 
-_LEAST_SIMILARITY = 0.55
+_LEAST_SIMILARITY, _LEAST_PERCENT = 0.55, 50  # by words, and by characters
+_LEAST_NEGATED_SHARE = 0.3
 
 
 class Memory(NamedTuple):
@@ -38,6 +41,7 @@ class _CloseMatch(NamedTuple):
     similarity: float  # by words, from 0 to 1
     match: Match
     pair: TokenisedPair
+    tokens: list[str]  # of the new sentence
 
 
 def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
@@ -46,12 +50,12 @@ def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
     if not (found := list(_find_close_matches(lines, model, memory))):
         return batch
     corrections = model.select(CorrectedUnits)
-    tokens = {each.sentence: model.text.source_tokens(lines[each.sentence]) for each in found}
+    tokens = {each.sentence: each.tokens for each in found}
     arcs, frames = TokenArcs(batch, [tokens.get(sentence, []) for sentence in range(len(lines))]), []
-    for (sentence, similarity, match, pair), links in zip(
+    for (sentence, similarity, match, pair, own), links in zip(
         found, align_pairs(model, (each.pair for each in found)).to_lists(), strict=True
     ):
-        own, (taken, joined) = tokens[sentence], arcs.list_taken(sentence)
+        taken, joined = arcs.list_taken(sentence)
         taken += [position for position, token in enumerate(own) if has_signature(token)]
         for units in corrections:
             taken += units.list_overruled(model, own, pair.target)
@@ -63,7 +67,7 @@ def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
 def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> Iterator[_CloseMatch]:
     entries, index = memory.entries, memory.segments
     closest, similarities = index.find_closest(lines, _LEAST_SIMILARITY)
-    find_negations = model.derive(_choose_source_negations)
+    find_negations, negative = model.derive(_choose_source_negations), model.derive_from_table(_list_negative_words)
     for sentence in np.flatnonzero(closest != NO_SEGMENT).tolist():
         line, (row, part) = lines[sentence], index.locate(int(closest[sentence]))
         number = get_plural_number(line)
@@ -71,14 +75,45 @@ def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> I
             if (sibling := entries.look_up(entries.sources[row], entries.contexts[row], number)) is None:
                 continue
             row = sibling[0]
-        for source, target in split_pair(entries.sources[row], entries.targets[row])[part : part + 1]:
+        segments = split_pair(entries.sources[row], entries.targets[row])
+        is_whole = len(segments) == 1
+        for source, target in segments[part : part + 1]:
+            pair, tokens = tokenise_pair(model, source, target), model.text.source_tokens(line)
+            percent = min(int(100 * Levenshtein.normalized_similarity(source, line)), 99)
             # A negation is too often far from its word, or inside another, to be added or taken out safely.
             if find_negations and len(find_negations(source)) != len(find_negations(line)):
                 continue
-            if (pair := tokenise_pair(model, source, target)).is_alignable:
-                percent = min(int(100 * Levenshtein.normalized_similarity(source, line)), 99)
-                match = Match(memory.name, percent, str(source), str(target))
-                yield _CloseMatch(sentence, float(similarities[sentence]), match, pair)
+            if percent >= _LEAST_PERCENT and pair.is_alignable and negative.isdisjoint({*tokens} ^ {*pair.source}):
+                match = Match(
+                    memory.name,
+                    percent,
+                    *((entries.sources[row], entries.targets[row]) if is_whole else (str(source), str(target))),
+                )
+                yield _CloseMatch(
+                    sentence, float(similarities[sentence]), match, _swap_names(model, pair, tokens), tokens
+                )
+
+
+def _swap_names(model: Model, pair: TokenisedPair, tokens: list[str]) -> TokenisedPair:
+    """The pair with a new name in the place of one that its translation has in a compound, as in `PIN-Code`."""
+    if not any("-" in word for word in pair.target):
+        return pair
+    source, target, words = pair.source.copy(), pair.target.copy(), model.derive_from_table(compute_word_statistics)
+    for kind, place, new_place in Levenshtein.editops(source, tokens).as_list():
+        if kind == "replace" and (new := tokens[new_place]).isalpha():
+            word = model.source_vocab.ids.get(new, UNKNOWN)
+            holders = [index for index, each in enumerate(target) if source[place].lower() in each.lower().split("-")]
+            is_name = not words.uses[word] or words.copied_share[word] > 0.5
+            if is_name and len(holders) == 1 and len(parts := target[holders[0]].split("-")) > 1:
+                target[holders[0]] = "-".join(new if each.lower() == source[place].lower() else each for each in parts)
+                source[place] = new
+    return pair._replace(source=source, target=target)
+
+
+def _list_negative_words(model: Model) -> set[str]:
+    """The source words, such as "failed", that are often translated with a negation."""
+    shares = model.derive_from_table(compute_word_statistics).negated_share
+    return {model.source_vocab.spellings[word] for word in np.flatnonzero(shares >= _LEAST_NEGATED_SHARE).tolist()}
 
 
 def get_plural_number(sentence: str) -> int:

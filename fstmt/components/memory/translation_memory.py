@@ -18,6 +18,7 @@ from fstmt.core.arrays import Floats
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.entries import Entries
 from fstmt.models.memory.segment_index import SegmentIndex
+from fstmt.text.accelerators import strip_from_pair
 from fstmt.text.messages import Message
 
 
@@ -80,7 +81,9 @@ class CorpusMemory(TranslationMemory):
         if match is None or model.derive(_has_rewriting_rules):
             return None
         stages = model.derive(_list_term_stages)
-        return None if any(stage.list_missed(model, text, match.target) for stage in stages) else match
+        return (
+            None if any(stage.list_missed(model, *strip_from_pair(text, match.target)) for stage in stages) else match
+        )
 
 
 def _has_rewriting_rules(model: Model) -> bool:
@@ -95,4 +98,4 @@ def _list_term_stages(model: Model) -> list[SourceStage]:
 def add_to_memory(model: Model, entries: Iterable[MemoryEntry]) -> Model:
     """The model with these translations in the memory that users give it. Later ones replace earlier ones."""
     memory = next((each for each in model.components if type(each) is TranslationMemory), TranslationMemory())
-    return model.with_latest(memory.with_entries(len(memory.entries), entries))
+    return model.with_component(memory.with_entries(len(memory.entries), entries))

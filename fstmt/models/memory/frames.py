@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from fstmt.models.memory.linked_pairs import UNLINKED, LinkedPair, is_word
+from fstmt.models.memory.linked_pairs import QUOTES, UNLINKED, LinkedPair, fold, is_word
 from fstmt.text.numbers import BRACKETS
+
+_PAIRED = QUOTES.union(BRACKETS)
 
 
 class Slot(NamedTuple):
@@ -46,7 +48,7 @@ class _Difference:
     def __init__(self, stored: LinkedPair, sentence: NewSentence) -> None:
         tokens, groups = sentence.tokens, stored.source_groups
         self.group_of, self.is_new, self.edited = [UNLINKED] * len(tokens), [True] * len(tokens), set[int]()
-        edits = Levenshtein.opcodes(*([*map(str.lower, side)] for side in (stored.source, tokens)))
+        edits = Levenshtein.opcodes(*([*map(fold, side)] for side in (stored.source, tokens)))
         for kind, start, end, new_start, new_end in edits.as_list():
             if kind == "equal":
                 self.group_of[new_start:new_end] = groups[start:end]
@@ -103,12 +105,22 @@ def plan_frame(stored: LinkedPair, sentence: NewSentence) -> list[Slot]:
             beside = changes[index], changes[index + 2]
             # A word that translates nothing stays, unless an inserted word may now say the same.
             is_open = _Change.INSERTION in beside or (slot.positions and _Change.EDIT in beside)
-            slot = Slot(slot.positions, slot.target, not is_open or not BRACKETS.keys().isdisjoint(slot.target))
+            slot = Slot(slot.positions, slot.target, not is_open or not _PAIRED.isdisjoint(slot.target))
         if slot.positions or slot.target:
             slots.append(slot)
-    kept_brackets = sum(word in BRACKETS for slot in slots for word in slot.target)
     is_useful = any(slot.positions and slot.target for slot in slots)
-    return slots if is_useful and kept_brackets in (0, stored.added_brackets) else []
+    return slots if is_useful and _keeps_marks_paired(stored, sentence, slots) else []
+
+
+def _keeps_marks_paired(stored: LinkedPair, sentence: NewSentence, slots: list[Slot]) -> bool:
+    """Whether the frame keeps all the stored brackets or none, and likewise its quotation marks, round something."""
+    kept = [word for slot in slots for word in slot.target or [""] * len(slot.positions)]
+    if sum(word in BRACKETS for word in kept) not in (0, stored.added_brackets):
+        return False
+    if not (places := [place for place, word in enumerate(kept) if word in QUOTES]):
+        return True
+    are_unchanged = (sum(token in QUOTES for token in sentence.tokens), len(places)) == stored.quotes
+    return are_unchanged and all(end - start > 1 for start, end in zip(places[::2], places[1::2], strict=False))
 
 
 def _list_slots(stored: LinkedPair, sentence: NewSentence) -> Iterator[tuple[Slot, _Change]]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fstmt.text.numbers import BRACKETS
 
 UNLINKED = -1
+QUOTES = frozenset("\"'`“”„‟‘’‚«»‹›「」『』")
 
 
 class Run(NamedTuple):
@@ -17,6 +18,11 @@ class Run(NamedTuple):
     words: list[str]
     is_main: bool  # whether it is its group's longest, where the group's source words are placed
     is_split: bool  # whether its group has other runs, as a separable verb has
+
+
+def fold(token: str) -> str:
+    """What a token shares with those that a repair takes for the same."""
+    return '"' if token in QUOTES else token.lower()
 
 
 def is_word(token: str) -> bool:
@@ -29,8 +35,13 @@ class LinkedPair:
 
     def __init__(self, source: list[str], target: list[str], links: Sequence[int], verbatim: Collection[str]) -> None:
         copies, pairs = _find_copies(source, target, verbatim), list(zip(links[::2], links[1::2], strict=True))
-        if copies:
-            pairs = [*copies.items(), *((i, j) for i, j in pairs if i not in copies and j not in copies.values())]
+        quotes = [[place for place, token in enumerate(side) if token in QUOTES] for side in (source, target)]
+        if copies or quotes[1]:
+            # Quotation marks are paired in order too, and any that the translator added belong to no word.
+            fixed = copies | dict(zip(*quotes, strict=False))
+            taken = {*copies.values(), *quotes[1]}
+            pairs = [*fixed.items(), *((i, j) for i, j in pairs if i not in fixed and j not in taken)]
+        self.quotes = len(quotes[0]), len(quotes[1])
         own_groups, target_groups = _find_groups(len(source), len(target), pairs)
         self.source, self.is_linked = source, [group != UNLINKED for group in own_groups]
         self.source_groups = _adopt_unlinked(source, own_groups)
@@ -41,8 +52,10 @@ class LinkedPair:
         )
         self.added_brackets = sum(target[j] in BRACKETS for j in added)
         # A number that the translator wrote for a word goes when that word does. Nothing else may be left behind.
-        self.is_safe_to_repair = bool(pairs) and all(
-            target[j] in BRACKETS or (target[j][0].isdigit() and target_groups[j] != UNLINKED) for j in added
+        self.is_safe_to_repair = (
+            bool(pairs)
+            and (0 in self.quotes or self.quotes[0] == self.quotes[1])
+            and all(target[j] in BRACKETS or (target[j][0].isdigit() and target_groups[j] != UNLINKED) for j in added)
         )
 
 

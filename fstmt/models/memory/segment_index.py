@@ -16,6 +16,7 @@ from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, get_row, stable_argsort
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.models.memory.entries import Entries
+from fstmt.text.accelerators import strip_from_pair
 from fstmt.text.line_plan import LinePlanner
 from fstmt.text.sentences import SentenceSplitter
 
@@ -29,7 +30,11 @@ _PLANNER, _UNSPLIT_PLANNER = LinePlanner(SentenceSplitter(), protects=True), Lin
 
 
 def split_pair(source: str, target: str) -> list[tuple[str, str]]:
-    """An entry's segments: its sentences if both sides have equally many, or else the whole. They have no tags."""
+    """An entry's segments: its sentences if both sides have equally many, or else the whole. They have no tags.
+
+    They have no accelerators either, as those are placed anew.
+    """
+    source, target = strip_from_pair(source, target)
     sources, targets = (_list_sentences(_PLANNER, text) for text in (source, target))
     if len(sources) != len(targets):
         sources, targets = (_list_sentences(_UNSPLIT_PLANNER, " ".join(text.split())) for text in (source, target))
@@ -42,8 +47,12 @@ def _list_sentences(planner: LinePlanner, text: str) -> list[str]:
 
 
 def _split_words(sentence: str) -> list[str]:
-    """Words, marks, and the characters of scripts without spaces; in lower case, and without accelerators."""
-    words = _find_words(sentence.lower().replace("_", "").replace("&", ""))
+    """Words, marks, and the characters of scripts without spaces; without accelerators.
+
+    They are in lower case, unless they are all in capitals, as a parameter such as FILE is.
+    """
+    found = _find_words(sentence.replace("_", "").replace("&", ""))
+    words = [word if word.isupper() and len(word) > 1 else word.lower() for word in found]
     return words if len(words) <= MAX_WORDS else []
 
 
