@@ -18,6 +18,8 @@ from fstmt.core.vocab import Vocab
 
 _STEM_LETTERS = 4
 _WORD_SCORE, _STEM_SCORE = 300.0, 100.0  # for a perfect association; a link with no evidence scores 1
+_WELL_KNOWN = 30  # links of a word
+_SHARPNESS = 1.5  # a weak association is often with a neighbour's translation, such as an article
 _LINK_PRIOR = 3.0  # high enough that two new words are linked by their places alone
 _JUMPS = initial_jump_weights()
 
@@ -34,6 +36,7 @@ class _Level:
         merged = PairCounts.of(pair_keys(*ids), links.counts)
         source_total, target_total = (np.bincount(side, merged.counts)[side] for side in merged.sides)
         scores = (merged.counts / np.sqrt(source_total * target_total)).astype(np.float32)
+        self._target_uses = np.bincount(merged.sides[1], merged.counts, len(self.stems[1]))
         self.associations = Tally([PairCounts(merged.keys, scores)])
 
     @staticmethod
@@ -42,6 +45,10 @@ class _Level:
 
     def _look_up(self, side: int, words: Sequence[str]) -> Ints:
         return self.stems[side].lookup(self._cut(words, self.length))
+
+    def rate_novelty(self, words: Sequence[str]) -> Floats:
+        """From 0 to 1, how likely each target word is to have a partner that the lexicon has not seen with it."""
+        return (1 / np.sqrt(1 + self._target_uses[self._look_up(1, words)] / _WELL_KNOWN)).astype(np.float32)
 
     def score(self, words: Sequence[str], source: Ints, target: Ints) -> Floats:
         """The association of each source word with its target word, both given by their places in `words`."""
@@ -62,10 +69,9 @@ class LexiconAligner:
         cells, positions = _list_cells(shard)
         words = shard.source.values[positions[0]], shard.target.values[positions[1]]
         by_word, by_stem = (level.score(vocab.spellings, *words) for level in (self._words, self._stems))
-        own = scores[cells] + _WORD_SCORE * by_word + _STEM_SCORE * by_stem
-        # A word that has a far better partner is unlikely to have this one too, which leaves new words to each other.
-        shares = [own / _find_maxima(own, side, side.max() + 1)[side] for side in positions]
-        scores[cells] = _LINK_PRIOR * own * shares[0] * shares[1]
+        prior = scores[cells] - 1 + self._words.rate_novelty(vocab.spellings)[words[1]]
+        own = prior + _WORD_SCORE * by_word**_SHARPNESS + _STEM_SCORE * by_stem**_SHARPNESS
+        scores[cells] = _LINK_PRIOR * _explain_away(own, positions)
         forward, reverse = (hmm_posteriors(view, scores, _JUMPS)[0] for view in directed_views(shard))
         return cells_to_links(shard, symmetrise(shard, forward, reverse, "grow-diag-final-and", 0))
 
@@ -87,6 +93,18 @@ class LexiconAligner:
             Ragged(text.offsets, _find_maxima(scores, own, len(side))[place]).to_lists()
             for text, side, own, place in zip(texts, keys, cells, places, strict=True)
         ]
+
+
+def _explain_away(scores: Floats, positions: tuple[Longs, Longs]) -> Floats:
+    """Lower the score of a link whose words have better partners to spare. That leaves new words to each other."""
+
+    def share_of_best(values: Floats, side: Longs) -> Floats:
+        return values / _find_maxima(values, side, side.max() + 1)[side]
+
+    source, target = (
+        share_of_best(scores * share_of_best(scores, other), own) for own, other in (positions, positions[::-1])
+    )
+    return scores * source * target
 
 
 def _find_maxima(scores: Floats, groups: Longs, size: int) -> Floats:

@@ -14,6 +14,7 @@ from fstmt.fst.lattice import Lattice
 from fstmt.fst.times import fill_times, unknown_times
 
 MAX_NBEST = 100_000
+_LEAST_NOTED_PERCENT = 50
 
 
 def check_list_size(n: int) -> None:
@@ -122,7 +123,7 @@ class Result(NamedTuple):
     def notes(self) -> list[str]:
         """What a reviewer should know, in short lines of plain text."""
         notes = [] if self.quality is None else [f"quality {self.quality:.0f}"]
-        if match := self.match:
+        if (match := self.match) and match.percent >= _LEAST_NOTED_PERCENT:
             source = f": {' '.join(match.source.split())}" * (not match.is_verbatim)
             notes.append(f"{match.percent}% match in {match.origin}{source}")
         return notes + [flag.message for flag in self.flags or ()]

@@ -25,6 +25,24 @@ def test_a_corrected_term_carries_over_and_nothing_else_changes(demo_system):
     assert updated.translate("The horse eats bread.") == demo_system.translate("The horse eats bread.")
 
 
+def test_a_label_does_not_bring_its_capital_into_sentences(demo_system):
+    assert demo_system.update({"Giraffe": "Jirafa"}).translate("I see the giraffe.").endswith(" jirafa.")
+
+
+def test_a_label_does_not_change_a_known_word_in_sentences(demo_system):
+    system = demo_system.update({"Dog": "Canino"})
+    assert system.translate(["Dog", OTHERS[0]]) == ["Canino", demo_system.translate(OTHERS[0])]
+    assert "canino" in demo_system.update({"dog": "canino"}).translate(OTHERS[0])
+
+
+def test_corrections_outrank_a_memory_whatever_the_order(demo_system):
+    for system in (
+        demo_system.update({"Go": "Vete"}).with_memory({"Go": "Ve"}),
+        demo_system.with_memory({"Go": "Ve"}).update({"Go": "Vete"}),
+    ):
+        assert (system.translate("Go"), system.undo_update().translate("Go")) == ("Vete", "Ve")
+
+
 def test_the_latest_correction_holds(demo_system):
     system = demo_system.update([CORRECTION, ("The dog runs.", "El can corre.")])
     assert "chucho" in system.update({"The dog eats.": "El chucho come."}).translate(OTHERS[1])
@@ -66,7 +84,7 @@ def test_updates_at_the_same_time_all_hold(demo_model, tmp_path):
 
 
 def test_an_update_survives_tuning_saving_and_pickling(tmp_path):
-    system = train(400).update({"ac nc and nd": "NEW AC AND ND"})
+    system = train(400).update({"ad nc": "NEW AD"})
     fstmt.retune(system, *lettered_corpus(40, seed=1), {"tune.iterations": 1}, threads=1).save(tmp_path / "model")
     for kept in fstmt.load(tmp_path / "model"), pickle.loads(pickle.dumps(system)):
         assert kept.translate("nh and ak nc") == "NH AND NEW AK"
@@ -75,8 +93,8 @@ def test_an_update_survives_tuning_saving_and_pickling(tmp_path):
 
 @pytest.mark.parametrize("recipe", ["phrase", "word", "hiero"])
 def test_other_families_repeat_their_corrections(recipe):
-    system = train(100, recipe).update({"ac nc": "NEW AC"})
-    assert system.translate(["ac nc", "nd"]) == ["NEW AC", "ND"]
+    system = train(100, recipe).update({"ad nc": "NEW AD"})
+    assert system.translate(["ad nc", "nd"]) == ["NEW AD", "ND"]
     assert recipe == "hiero" or system.translate("nd and nc") == "ND AND NEW"
 
 

@@ -23,7 +23,7 @@ STORED = "The black cat eats fish in the garden.", "En el jardín el minino negr
 
 def write_po(path, entries, blank=False):
     catalogue = polib.POFile()
-    catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8", "Plural-Forms": POLISH}
+    catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8", "Language": "es", "Plural-Forms": POLISH}
     for entry in entries:
         empty = {"msgstr_plural": dict.fromkeys(range(3), "")} if "msgid_plural" in entry else {"msgstr": ""}
         catalogue.append(polib.POEntry(**(entry | empty if blank else entry)))
@@ -58,8 +58,9 @@ def test_a_stored_line_break_does_not_add_a_line(demo_system):
     assert demo_system.with_memory({"Go away": "Vete\nya"}).translate("Go away") == "Vete ya"
 
 
-def test_a_translation_with_other_placeholders_does_not_fill_a_format_string(demo_system, tmp_path):
-    system = demo_system.with_memory({"%d dogs": "unos perros"})
+@pytest.mark.parametrize("stored", ["unos perros", "%s perros"])
+def test_a_translation_with_other_placeholders_does_not_fill_a_format_string(demo_system, tmp_path, stored):
+    system = demo_system.with_memory({"%d dogs": stored})
     entry = {"msgid": "%d dogs", "flags": ["c-format"]}
     assert "%d" in polib.pofile(system.document(write_po(tmp_path / "a.po", [entry], True)).data.decode())[0].msgstr
 
@@ -80,6 +81,36 @@ def test_a_close_match_is_repaired(demo_system, line, expected):
     assert result.text.replace("¡", "") == expected
     percent = int(100 * Levenshtein.normalized_similarity(re.sub("</?b>", "", line), STORED[0]))
     assert result.match == ("memory", percent, *STORED, False)
+
+
+@pytest.mark.parametrize(
+    "stored, line, expected",
+    [
+        (
+            ("The dog eats '%s' here.", "Aquí el can devora «%s»."),
+            "The dog eats “%s” here.",
+            "Aquí el can devora «%s».",
+        ),
+        (
+            ("The cat eats the PIN fish.", "El minino come el pescado-PIN."),
+            "The cat eats the PUK fish.",
+            "El minino come el pescado-PUK.",
+        ),
+        (("DOG", "CAN"), "Dog", "Perro"),
+    ],
+)
+def test_marks_names_and_capitals_in_a_repair(demo_system, stored, line, expected):
+    assert demo_system.with_memory([stored]).translate(line) == expected
+
+
+def test_a_repair_leaves_no_empty_quotation(demo_system):
+    system = demo_system.with_memory({"The black dog eats the fish %s.": "El can negro devora el pescado «%s»."})
+    assert "«" not in system.translate("The black dog eats the fish.")
+
+
+def test_a_length_limit_does_not_empty_a_repair(demo_system):
+    limit, line = fstmt.Constraints(max_chars=36), "The black cat eats bread in the garden."
+    assert 25 < len(demo_system.with_memory([STORED]).translate(line, constraints=limit)) <= 36
 
 
 def test_a_distant_sentence_is_translated_as_without_the_memory(demo_system):

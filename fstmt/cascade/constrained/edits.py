@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from rapidfuzz.distance import Prefix
 
-from fstmt.cascade.batch import ESTIMATE, NO_ARC, OMITTED, Attribute, Batch, Forced
+from fstmt.cascade.batch import ESTIMATE, MATCH, NO_ARC, OMITTED, Attribute, Batch, Forced
 from fstmt.cascade.constrained.paired_marks import CLOSES, INSIDE, OPENS, place_among_pairs
 from fstmt.cascade.faithful_units import list_own_units
 from fstmt.cascade.model import Model
@@ -41,8 +41,6 @@ def allow_edits(model: Model, batch: Batch, word_costs: Floats, phrases: Phrases
         batch = _allow_replacements(model, batch, phrases)
     if np.isfinite(word_costs).any():
         translating = np.maximum(rate_words(model, encode_graph(model, batch).label).costs, 0)
-        if estimates := batch.attributes.get(ESTIMATE):  # such an arc's own cost allows for its words
-            translating += estimates.to_array(0)
         batch = _allow_omissions(batch, translating + word_costs[batch.lattices.graph.owners()])
     return _allow_insertions(batch, phrases, ends_with_mark) if any(phrases) else batch
 
@@ -61,6 +59,8 @@ def _allow_omissions(batch: Batch, word_costs: Floats) -> Batch:
     """
     graph, roles = batch.lattices.graph, place_among_pairs(batch)
     is_kept = batch.find_locked_arcs() | (LITERAL in batch.attributes and batch.attributes[LITERAL].rows != NO_ARC)
+    for name in {MATCH, ESTIMATE} & batch.attributes.keys():  # a stored translation's price is for keeping it whole
+        is_kept |= batch.attributes[name].rows != NO_ARC
     free = np.flatnonzero(np.isfinite(word_costs) & (graph.label != EPSILON) & ~is_kept)
     opening, inner, closing = (free[roles[free] == role] for role in (OPENS, INSIDE, CLOSES))
     alone = word_costs + LONE_MARK_COST * ((roles == OPENS) | (roles == CLOSES))

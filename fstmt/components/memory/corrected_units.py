@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 
 from fstmt.cascade.batch import ESTIMATE, FORCED, NO_ARC, Batch
 from fstmt.cascade.contracts import SourceStage, UnitSource
+from fstmt.cascade.faithful_units import list_own_translations
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.omissions import rate_words
 from fstmt.cascade.quality.word_statistics import compute_word_statistics
@@ -29,7 +33,8 @@ _MAX_WORDS, _MAX_TRANSLATIONS = 4, 3
 _DECAY, _OVERRULED_DECAY = 0.85, 0.4
 # How much cheaper than the model's own a unit is: for each word after its first, and if the model did not write it.
 _WORD_MARGIN, _NOVELTY_MARGIN, _TERM_MARGIN = 1.5, 1.5, 4.0
-_FEWEST_USES, _TERM_SHARE = 5, 0.5
+_LEAST_LENGTH = 0.6
+FEWEST_USES, _TERM_SHARE = 5, 0.5
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,12 @@ class CorrectedUnits(SourceStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         table, weights = model.derive(_UnitTable, self), self.get_weights(model)
         matches = table.index.find(batch.lattices, str.lower)
-        if not (found := [(arcs, unit) for phrase, arcs in matches for unit in table.units[phrase]]):
+        if not (found := [(arcs, unit) for phrase, arcs in matches for unit in table.numbers[phrase]]):
             return batch.translate_spans([], weights=weights)
         units, which = np.unique([unit for _, unit in found], return_inverse=True)
-        sources, targets = (self.text.vocab.decode(side.take(units)) for side in (table.source, table.target))
+        sources, targets, margins = zip(*map(table.units.__getitem__, units.tolist()), strict=True)
         prices = price_translations(model, sources, targets)
-        costs, places = (prices.level - table.margins[units]).tolist(), which.tolist()
+        costs, places = (prices.level - margins).tolist(), which.tolist()
         spans = [Span(arcs, targets[place], costs[place]) for (arcs, _), place in zip(found, places, strict=True)]
         earlier = len(batch.attributes[FORCED].table) if FORCED in batch.attributes else 0
         batch = batch.translate_spans(spans, force=False, weights=weights)
@@ -64,6 +69,12 @@ class CorrectedUnits(SourceStage):
         return [position for position, token in enumerate(tokens) if not terms.get(token.lower(), stems) <= stems]
 
 
+class _Unit(NamedTuple):
+    source: list[str]
+    target: list[str]
+    margin: float
+
+
 class _UnitTable:
     """The distinct phrase pairs, with the margin by which each is cheaper than the model's own words."""
 
@@ -74,38 +85,51 @@ class _UnitTable:
         spans = _find_trusted_spans(text, bitext, model)
         source, target = spans.words(bitext)
         trie, phrase = Trie.of(source.mapped(fold))
-        unit, firsts = intern_keys(pair_keys(phrase, intern_parallel_rows(target)[0]))
+        number, firsts = intern_keys(pair_keys(phrase, intern_parallel_rows(target)[0]))
         own, was_corrected = phrase[firsts], spans.sum_over_target(text.is_corrected) > 0
         counts = _discount_older_uses(phrase, spans.source_start, was_corrected)
         extracted = np.bincount(phrase)[own] / trie.occurrences(bitext.source.mapped(fold))[own]
-        share = np.bincount(unit, counts) / np.bincount(phrase, counts)[own] * extracted
-        is_correction = np.bincount(unit, was_corrected) > 0
-        self.source, self.target = source.take(firsts), target.take(firsts)
-        lengths, as_term = (
-            self.source.lengths,
-            rate_as_terms(model, text.vocab)[self.source.values[self.source.offsets[:-1]]],
+        share = np.bincount(number, counts) / np.bincount(phrase, counts)[own] * extracted
+        is_correction = np.bincount(number, was_corrected) > 0
+        source, target = source.take(firsts), target.take(firsts)
+        is_phrase, as_term = source.lengths > 1, _rate_as_terms(model, text.vocab)[source.values[source.offsets[:-1]]]
+        strength = is_correction * np.where(is_phrase, 1, as_term) * share
+        margins = _WORD_MARGIN * (source.lengths - 1) + np.log(share) + _NOVELTY_MARGIN * is_correction
+        margins += _TERM_MARGIN * strength
+        kept = np.flatnonzero((rank_within_groups(own, -margins) < _MAX_TRANSLATIONS) & (is_correction | is_phrase))
+        self.units = list(
+            map(_Unit, *(text.vocab.decode(side.take(kept)) for side in (source, target)), margins[kept].tolist())
         )
-        strength = is_correction * np.where(lengths > 1, 1, as_term) * share
-        self.margins = (
-            _WORD_MARGIN * (lengths - 1) + np.log(share) + _NOVELTY_MARGIN * is_correction + _TERM_MARGIN * strength
-        )
-        terms = np.flatnonzero((strength > 0.5) & (lengths == 1))
-        words, translations = (text.vocab.decode(side.take(terms)) for side in (self.source, self.target))
-        self.terms = {word.lower(): set(map(stem, target)) for (word,), target in zip(words, translations, strict=True)}
-        kept = np.flatnonzero(rank_within_groups(own, -self.margins) < _MAX_TRANSLATIONS)
-        self.units: dict[Phrase, list[int]] = {}
-        for number, key in zip(kept.tolist(), folded.decode(self.source.take(kept).mapped(fold)), strict=True):
-            self.units.setdefault(tuple(key), []).append(number)
-        self.index = PhraseIndex(list(self.units))
+        terms = list(compress(self.units, (strength[kept] > 0.5) & ~is_phrase[kept]))
+        self.terms = {unit.source[0].lower(): set(map(stem, unit.target)) for unit in terms}
+        self.units += (other for unit in terms for other in _list_other_forms(unit, model))
+        self.numbers: dict[Phrase, list[int]] = {}
+        for place, unit in enumerate(self.units):
+            self.numbers.setdefault(tuple(map(str.lower, unit.source)), []).append(place)
+        self.index = PhraseIndex(list(self.numbers))
 
 
-def rate_as_terms(model: Model, vocab: Vocab) -> Doubles:
+def _list_other_forms(unit: _Unit, model: Model) -> list[_Unit]:
+    """The other forms of a term's new translation that the corpus has for it, so that it can agree with its context."""
+    if len(unit.target) > 1:
+        return []
+    (word,), known = unit.target, sorted(list_own_translations(model, unit.source[0]))
+    forms = (
+        form for form in known if form != word and Prefix.similarity(form, word) >= max(len(form), len(word), 7) - 3
+    )
+    return [unit._replace(target=[form]) for form in forms]
+
+
+def _rate_as_terms(model: Model, vocab: Vocab) -> Doubles:
     """For each id, from 0 to 1, how far a correction of that source word holds for its other uses.
 
     It holds in full if the corpus barely has the word, or mostly translates it by forms of one word.
     """
-    words, ids = model.derive_from_table(compute_word_statistics), vocab.ids_in(model.source_vocab)
-    return np.where(words.uses[ids] < _FEWEST_USES, 1, np.minimum(words.stem_share[ids] / _TERM_SHARE, 1))
+    words, ids = (
+        model.derive_from_table(compute_word_statistics),
+        model.source_vocab.lookup(map(str.lower, vocab.spellings)),
+    )
+    return np.where(words.uses[ids] < FEWEST_USES, 1, np.minimum(words.stem_share[ids] / _TERM_SHARE, 1))
 
 
 def _discount_older_uses(phrase: Ints, position: Longs, was_corrected: Bools) -> Doubles:
@@ -128,4 +152,8 @@ def _find_trusted_spans(text: CorrectedText, bitext: Bitext, model: Model) -> Sp
     is_trusted &= is_target_linked[spans.target_start] & is_target_linked[spans.target_end - 1]
     is_trusted &= (spans.sum_over_source(is_content) > 0) & (spans.sum_over_source(is_content & ~is_linked) == 0)
     is_trusted &= spans.sum_over_source(text.is_verbatim[source]) + spans.sum_over_target(text.is_verbatim[target]) == 0
-    return spans.take(is_trusted)
+    # A very short translation with nothing new in it has probably lost a word to a wrong link.
+    letters = np.fromiter(map(len, text.vocab.spellings), np.int64)
+    expected = spans.sum_over_source(letters[source]) * model.derive_from_table(compute_word_statistics).length_ratio
+    is_whole_phrase = spans.sum_over_target(letters[target]) >= _LEAST_LENGTH * expected
+    return spans.take(is_trusted & (is_whole_phrase | (spans.sum_over_target(text.is_corrected) > 0)))

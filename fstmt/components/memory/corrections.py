@@ -6,17 +6,19 @@ from functools import partial
 
 from fstmt.cascade.lexicon import has_lexicon
 from fstmt.cascade.model import Component, Model, Position
+from fstmt.cascade.quality.word_statistics import compute_word_statistics
 from fstmt.cascade.results import Options
 from fstmt.cascade.translate import translate_sentences
 from fstmt.components.memory.alignment import TokenisedPair, align_pairs, tokenise_pair
 from fstmt.components.memory.corrected_ngrams import CorrectedNgrams
 from fstmt.components.memory.corrected_text import CorrectedText
-from fstmt.components.memory.corrected_units import CorrectedUnits, rate_as_terms
+from fstmt.components.memory.corrected_units import FEWEST_USES, CorrectedUnits
 from fstmt.components.memory.translation_memory import TranslationMemory
 from fstmt.core.errors import FstmtError
-from fstmt.core.vocab import Vocab
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.segment_index import split_pair
+
+_COMMON_WORDS, _CAPITALISED_SHARE = 1000, 0.25
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def add_corrections(model: Model, entries: Sequence[MemoryEntry]) -> Model:
     if has_lexicon(model) and (segments := list(_list_segments(model, entries, first))):
         rows, sources, pairs = zip(*segments, strict=True)
         drafts = [model.text.target_tokens(each.text) for each in translate_sentences(model, sources, Options())]
-        pairs = tuple(map(partial(_match_initial_case, model), pairs, drafts))
+        pairs = tuple(map(partial(_lower_new_initial, model), pairs))
         text = text.extended(rows, pairs, align_pairs(model, pairs), drafts)
     memory = replace(earlier.with_entries(first, entries), first_entries=[*earlier.first_entries, first])
     return _with_overlay(model, memory, text)
@@ -58,24 +60,25 @@ def _list_segments(
     """Each sentence pair that can be aligned, with its entry's number and its source."""
     for row, entry in enumerate(entries, first):
         for source, target in split_pair(entry.source, entry.target):
-            if (pair := tokenise_pair(model, source, target)).is_alignable and not _is_ambiguous_label(
-                model, source, pair
-            ):
+            if (pair := tokenise_pair(model, source, target)).is_alignable and not _is_known_label(model, source, pair):
                 yield row, source, pair
 
 
-def _is_ambiguous_label(model: Model, source: str, pair: TokenisedPair) -> bool:
+def _is_known_label(model: Model, source: str, pair: TokenisedPair) -> bool:
     """A label such as "Set" shows one sense of its word, in the form for a label. That says nothing of sentences."""
-    words = [token for token in pair.source if token.isalpha()]
-    return len(words) == 1 and source.lstrip()[:1].isupper() and rate_as_terms(model, Vocab(words))[-1] < 1
+    words = model.source_vocab.lookup(token.lower() for token in pair.source if token.isalpha())
+    is_label = len(words) == 1 and source.lstrip("_& ")[:1].isupper()
+    return is_label and model.derive_from_table(compute_word_statistics).uses[words[0]] >= FEWEST_USES
 
 
-def _match_initial_case(model: Model, pair: TokenisedPair, draft: list[str]) -> TokenisedPair:
-    """The model cannot tell whether a new first word owes its capital to its place, but its own words can."""
+def _lower_new_initial(model: Model, pair: TokenisedPair) -> TokenisedPair:
+    """A new first word owes its capital to its place, unless it is copied or the language capitalises its nouns."""
     first, *rest = pair.target
-    is_plain = first.istitle() and first not in model.target_vocab and first not in pair.source
-    is_plain &= not any(map(str.istitle, draft)) and model.text.target is not None
-    return pair._replace(target=[first.lower(), *rest]) if is_plain else pair
+    if first.istitle() and model.text.target and first not in model.target_vocab and first not in pair.source:
+        words = model.target_vocab.words[:_COMMON_WORDS]
+        if sum(map(str.istitle, words)) < _CAPITALISED_SHARE * len(words):
+            return pair._replace(target=[first.lower(), *rest])
+    return pair
 
 
 def _get_overlay(model: Model) -> tuple[Corrections, CorrectedText]:

@@ -20,7 +20,7 @@ from fstmt.models.memory.frames import NewSentence, plan_frame
 from fstmt.models.memory.linked_pairs import LinkedPair
 from fstmt.models.memory.segment_index import NO_SEGMENT, SegmentIndex, split_pair
 from fstmt.text.messages import NOT_PLURAL
-from fstmt.text.negation import FindNegations, choose_negations
+from fstmt.text.negation import choose_negations
 from fstmt.text.verbatim import Sentence
 
 _LEAST_SIMILARITY, _LEAST_PERCENT = 0.55, 50  # by words, and by characters
@@ -67,7 +67,7 @@ def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
 def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> Iterator[_CloseMatch]:
     entries, index = memory.entries, memory.segments
     closest, similarities = index.find_closest(lines, _LEAST_SIMILARITY)
-    find_negations, negative = model.derive(_choose_source_negations), model.derive_from_table(_list_negative_words)
+    negations = model.derive(_Negations)
     for sentence in np.flatnonzero(closest != NO_SEGMENT).tolist():
         line, (row, part) = lines[sentence], index.locate(int(closest[sentence]))
         number = get_plural_number(line)
@@ -80,10 +80,11 @@ def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> I
         for source, target in segments[part : part + 1]:
             pair, tokens = tokenise_pair(model, source, target), model.text.source_tokens(line)
             percent = min(int(100 * Levenshtein.normalized_similarity(source, line)), 99)
-            # A negation is too often far from its word, or inside another, to be added or taken out safely.
-            if find_negations and len(find_negations(source)) != len(find_negations(line)):
-                continue
-            if percent >= _LEAST_PERCENT and pair.is_alignable and negative.isdisjoint({*tokens} ^ {*pair.source}):
+            if (
+                percent >= _LEAST_PERCENT
+                and pair.is_alignable
+                and negations.agree(line, tokens, (source, target), pair)
+            ):
                 match = Match(
                     memory.name,
                     percent,
@@ -110,16 +111,27 @@ def _swap_names(model: Model, pair: TokenisedPair, tokens: list[str]) -> Tokenis
     return pair._replace(source=source, target=target)
 
 
-def _list_negative_words(model: Model) -> set[str]:
-    """The source words, such as "failed", that are often translated with a negation."""
-    shares = model.derive_from_table(compute_word_statistics).negated_share
-    return {model.source_vocab.spellings[word] for word in np.flatnonzero(shares >= _LEAST_NEGATED_SHARE).tolist()}
-
-
 def get_plural_number(sentence: str) -> int:
     """The number that a sentence of a plural message is translated for, if it holds the count."""
     return sentence.counter.number if isinstance(sentence, Sentence) and sentence.counter else NOT_PLURAL
 
 
-def _choose_source_negations(model: Model) -> FindNegations | None:
-    return choose_negations(model.languages[0], model.source_vocab)
+class _Negations:
+    """A negation is too often far from its word, or inside another, to be added or taken out safely."""
+
+    def __init__(self, model: Model) -> None:
+        vocabs = model.source_vocab, model.target_vocab
+        self._in_source, self._in_target = (
+            choose_negations(*side) or (lambda text: []) for side in zip(model.languages, vocabs, strict=True)
+        )
+        shares = model.derive_from_table(compute_word_statistics).negated_share
+        # Words such as "failed", which are often translated with a negation.
+        self._negative = {vocabs[0].spellings[word] for word in np.flatnonzero(shares >= _LEAST_NEGATED_SHARE).tolist()}
+
+    def agree(self, line: str, tokens: list[str], texts: tuple[str, str], pair: TokenisedPair) -> bool:
+        """Whether a new sentence has the negations of a stored pair."""
+        own, changed = self._in_source(line), {*tokens} ^ {*pair.source}
+        if len(own) != len(self._in_source(texts[0])) or not self._negative.isdisjoint(changed):
+            return False
+        is_negative = bool(own) or not self._negative.isdisjoint(tokens)
+        return is_negative or not any(map(str.isalpha, changed)) or not self._in_target(texts[1])
