@@ -4,6 +4,7 @@ import json
 import os
 import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,10 +12,9 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from fstmt.core.arrays import Array
 from fstmt.core.errors import InputError
 from fstmt.core.packing import pack, unpack
-from fstmt.core.storage import FORMAT
+from fstmt.core.storage import FORMAT, read_array
 
 _MANIFEST = "fstmt"
 
@@ -44,7 +44,7 @@ def load_record(hint: Any, path: Path) -> Any:
     """The stored value of type `hint`. The archive's own checksums show any damage."""
     try:
         with np.load(path, allow_pickle=False) as archive:
-            arrays: dict[str, Array] = dict(archive)
+            arrays = {name: read_array(partial(archive.get, name)) for name in archive}
         manifest = json.loads(arrays[_MANIFEST].tobytes())
         if manifest["format"] > FORMAT:
             raise InputError(path, None, f"format {manifest['format']} needs a newer version of fstmt")

@@ -113,6 +113,19 @@ def load(hint: Any, folder: Path, migrate: Callable[[int, Any], Any] = lambda fo
         raise InputError(folder, None, problem) from None
 
 
+def read_array(read: Callable[[], Array]) -> Array:
+    """Call one of NumPy's readers, and again if another thread disturbed it.
+
+    NumPy parses headers with `ast`, whose count of its depth is shared by all threads in some releases of CPython.
+    """
+    while True:
+        try:
+            return read()
+        except SystemError as error:
+            if "recursion depth mismatch" not in str(error):
+                raise
+
+
 def _check_writable(folder: Path) -> None:
     home = next(path for path in [_working_folder(folder), *folder.parents] if path.exists())
     for path in (home, folder):
@@ -177,11 +190,13 @@ def _read_manifest(path: Path) -> dict[str, Any]:
 def _map_array(path: Path) -> Array:
     try:
         # Copy-on-write shares pages like a read-only map, but kernels need not be compiled again for it.
-        return np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
+        return np.asarray(read_array(partial(np.load, path, mmap_mode="c", allow_pickle=False)))
     except FileNotFoundError:
         raise InputError(path, None, "this file is missing; restore it, or train the model again") from None
     except OSError as error:
         raise InputError(path, None, error.strerror or str(error)) from None
+    except (SystemError, MemoryError):  # these say nothing of the file
+        raise
     except Exception:  # NumPy's header parser raises many kinds
         raise _damaged(path) from None
 
