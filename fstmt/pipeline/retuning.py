@@ -31,7 +31,7 @@ def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -
     tuned = replace(
         model.keep_components(lambda component: component.is_tuned), recipe={}, mbr=MbrSettings(), quality=None
     )
-    tuning = _run_tuner(runner, "Tuning", tune_weights, tuned, *inputs, progress=partial(runner.progress, "Tuning"))
+    tuning = run_on_model(runner, "Tuning", tune_weights, tuned, *inputs, progress=partial(runner.progress, "Tuning"))
     tuned = replace(tuned, weights=tuning.weights, mbr=recipe.mbr)
     if recipe.tune.iterations:
         for component in tuned.components:
@@ -39,12 +39,12 @@ def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -
             if unset := {name: weight for name, weight in calibrated.items() if name not in recipe.weights}:
                 tuned = replace(tuned, weights=tuned.weights | unset)
         if recipe.mbr.tune:
-            tuned = replace(tuned, mbr=_run_tuner(runner, "Tuning MBR", tune_mbr, tuned, *inputs))
+            tuned = replace(tuned, mbr=run_on_model(runner, "Tuning MBR", tune_mbr, tuned, *inputs))
     return replace(model, weights=tuned.weights, mbr=tuned.mbr), tuning
 
 
-def _run_tuner(runner: StageRunner, title: str, function: Any, model: Model, *inputs: Any, **extras: Any) -> Any:
-    """Call a tuning function. Its result is cached, unless the model has no hash: a chain, or with a user's code."""
+def run_on_model(runner: StageRunner, title: str, function: Any, model: Model, *inputs: Any, **extras: Any) -> Any:
+    """Run a stage that translates. It is cached, unless the model has no hash: a chain, or with a user's code."""
     modules = [type(component).__module__ for component in model.components]
     if all(module.startswith("fstmt.") for module in modules) and not model.select(InputReader):
         return runner.call_cached(title, function, (model, *inputs), modules, workers=runner.workers, **extras)

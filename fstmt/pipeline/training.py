@@ -6,13 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fstmt.cascade.model import Model, Position
-from fstmt.components.memory.translation_memory import CorpusMemory
+from fstmt.cascade.model import Position
 from fstmt.core.lines import FilePath
-from fstmt.core.parallel import Workers, open_workers
+from fstmt.core.parallel import open_workers
 from fstmt.formats.declared import UNSTATED_ENCODING
 from fstmt.formats.given import GivenPairs
-from fstmt.formats.tables import collapse_white_space
 from fstmt.grammar.grammar import Grammar
 from fstmt.pipeline.build import build_model
 from fstmt.pipeline.cache import StageRunner
@@ -20,6 +18,7 @@ from fstmt.pipeline.cache_eviction import evict_old_entries
 from fstmt.pipeline.data.parallel_text import ParallelText, Text, make_dev_set
 from fstmt.pipeline.data.reading import GivenData, read_data
 from fstmt.pipeline.families.base import Recipe
+from fstmt.pipeline.memory_indexing import index_memory
 from fstmt.pipeline.prepared_data import PreparedData, prepare_data
 from fstmt.pipeline.quality_fitting import fit_quality
 from fstmt.pipeline.recipe import load_recipe
@@ -27,7 +26,7 @@ from fstmt.pipeline.reports.evaluation import evaluate_system, measure_coverage
 from fstmt.pipeline.reports.report import Report, ReportFiles, TrainingSummary, fingerprint_model
 from fstmt.pipeline.retuning import change_settings, tune_model
 from fstmt.system.inputs import Translatable, make_blocks
-from fstmt.system.model_files import check_destination
+from fstmt.system.model_files import check_destination, save_model
 from fstmt.system.system import System
 
 
@@ -84,8 +83,9 @@ def retune(
     """The system with its weights tuned on `source`, which holds sentences or lattices, and their references."""
     dev = make_dev_set(list(make_blocks(source)), "the source", _list_texts(target))
     with open_workers(threads, cluster) as workers:
-        model, _ = tune_model(*change_settings(system.model, settings or {}), dev, StageRunner(workers=workers))
-        return System(fit_quality(model, [dev], workers))
+        runner = StageRunner(workers=workers)
+        model, _ = tune_model(*change_settings(system.model, settings or {}), dev, runner)
+        return System(fit_quality(model, [dev], runner))
 
 
 def run_experiment(
@@ -106,7 +106,7 @@ def run_experiment(
     runner.release_results()
     if output:
         with runner.time_stage("Saving"):
-            system.save(output)
+            save_model(system.model, output, is_new=True)
     for name, test in data.tests.items():
         with runner.time_stage(f"Testing on {name}"):
             test = test._replace(references=list(map(recipe.clean.normalise_targets, test.references)))
@@ -133,8 +133,8 @@ def _train_system(
         model, tuning = tune_model(model, recipe, data.dev, runner)
         coverage = measure_coverage(model, data.dev.source)
         summary = replace(summary, dev_scores=tuning.scores, dev_coverage=coverage, check=tuning.check)
-        with runner.time_stage("Fitting the quality score"):
-            model = replace(model, quality=_fit_on_held_out(model, data, runner.workers).quality)
+        held_out = [each for each in (data.sample, data.dev) if each]
+        model = fit_quality(replace(model, languages=summary.languages), held_out, runner, data.remembered)
     if kept is not None:
         tuned = model.keep_components(lambda component: component.position == Position.CONTEXT)
         del model, seen
@@ -148,18 +148,9 @@ def _train_system(
     evict_old_entries()
     model = recipe.finish_model(model, data.usable, data.counts)
     if data.remembered:
-        with runner.time_stage("Indexing the memory"):
-            model = model.with_component(CorpusMemory.of(data.remembered), first=True)
+        memory = runner.call_cached("Indexing the memory", index_memory, [data.remembered])
+        model = model.with_component(memory, first=True)
     return System(replace(model, languages=summary.languages)), summary
-
-
-def _fit_on_held_out(model: Model, data: PreparedData, workers: Workers) -> Model:
-    """The tuned model with a quality score. Its memory has none of the sentences that the score is fitted on."""
-    sets = [each for each in (data.sample, data.dev) if each]
-    held_out = {line for each in sets for line in each.lines}
-    if known := [entry for entry in data.remembered if collapse_white_space(entry.source) not in held_out]:
-        model = model.with_component(CorpusMemory.of(known), first=True)
-    return fit_quality(replace(model, languages=data.summary.languages), sets, workers)
 
 
 def _list_texts(texts: Any) -> Sequence[Text]:

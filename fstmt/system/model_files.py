@@ -12,7 +12,7 @@ import xxhash
 
 from fstmt.cascade.model import Component, Model
 from fstmt.core import storage
-from fstmt.core.errors import FstmtError
+from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.single_files import is_record_file, load_record, save_record
 from fstmt.system.migration import migrate_model
 
@@ -55,10 +55,11 @@ def check_destination(folder: Path) -> None:
         raise FstmtError(f"{path} exists and is not an fstmt memory; choose another place, or move it away")
 
 
-def save_model(model: Model, folder: Path, replacing: str | None = None) -> None:
+def save_model(model: Model, folder: Path, replacing: str | None = None, is_new: bool = False) -> None:
     """Store a model with all its components, or refuse by the name of one. See `storage.save`.
 
     If it is `replacing` the model that it was changed from, the memory beside that stays as it is.
+    One that `is_new` from training inherits no memory, even from a model with the same words.
     """
     model.check_supports("save")
     for component in model.components:
@@ -68,20 +69,27 @@ def save_model(model: Model, folder: Path, replacing: str | None = None) -> None
         check_destination(folder)
     storage.save(model.without_corpus(), folder, replacing=replacing)
     if replacing is None:
-        _save_memory(model, folder)
+        _save_memory(model, folder, is_new)
 
 
-def _save_memory(model: Model, folder: Path) -> None:
-    """Write the model's memory, or remove that of the model that it has replaced."""
+def _save_memory(model: Model, folder: Path, is_new: bool) -> None:
+    """Write the model's memory, or remove that of another model. It may have been loaded without its own."""
     path, components = locate_memory(folder), tuple(each for each in model.components if each.is_stored_apart)
     if not components:
-        path.unlink(missing_ok=True)
+        if is_new or not _is_memory_of(model, path):
+            path.unlink(missing_ok=True)
     elif not os.access(path.parent, os.W_OK):
         log.warning("the model is saved without its memory, as %s cannot be written", path.parent)
     else:
         weights = {name: weight for each in components for name, weight in each.get_weights(model).items()}
         mode = (path if path.exists() else folder / storage.MANIFEST).stat().st_mode
         save_record(_StoredApart(_identify(model), components, weights), path, mode)
+
+
+def _is_memory_of(model: Model, path: Path) -> bool:
+    with suppress(FileNotFoundError, InputError):
+        return load_record(_StoredApart, path).owner == _identify(model)
+    return False
 
 
 def _identify(model: Model) -> str:
