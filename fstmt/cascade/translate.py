@@ -157,14 +157,15 @@ def _translate_with_word(searcher: Searcher, words: Batch, wordless: Result) -> 
     return fix_text(searcher.model, wordless, copy_input(words))
 
 
-def _list_letters(model: Model) -> set[str]:
+def list_letters(model: Model) -> set[str]:
+    """The characters of the training text's source side."""
     return set("".join(model.source_vocab.words))
 
 
 def _find_unseen_letters(model: Model, batch: Batch) -> Iterator[tuple[int, Notice]]:
     """A notice for each input that has letters which the training text lacks."""
     graph, vocab = batch.lattices.graph, batch.lattices.vocab
-    if not (unseen := set(filter(str.isalpha, set("".join(vocab.words)) - model.derive(_list_letters)))):
+    if not (unseen := set(filter(str.isalpha, set("".join(vocab.words)) - model.derive(list_letters)))):
         return
     forced = batch.attributes[FORCED].table if FORCED in batch.attributes else ()
     offered = {word for each in forced for word in each.source.split(" ")}  # a grammar may translate these

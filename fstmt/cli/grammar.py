@@ -48,7 +48,9 @@ Grammars = Annotated[
     ),
 ]
 Glossaries = Annotated[list[Path] | None, typer.Option(help="A table of forced and forbidden terms. May be repeated.")]
-Memories = Annotated[list[Path] | None, typer.Option(help="Translations to reuse for equal lines. May be repeated.")]
+Memories = Annotated[
+    list[Path] | None, typer.Option(help="Translations to reuse, and to repair for close lines. May be repeated.")
+]
 
 
 @app.command("compile")

@@ -20,6 +20,7 @@ def update(
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last update.")] = False,
     encoding: Encoding = "utf-8",
+    threads: Annotated[int | None, typer.Option(min=1, help="The most threads to use. An update uses one.")] = None,
 ) -> None:
     """Teach a model some corrected translations, without training it again."""
     from fstmt.system.updates import undo_stored_update, update_stored_model

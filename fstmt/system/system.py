@@ -185,9 +185,9 @@ class System(PicklableWithoutCaches):
     def update(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
         """A system that has learned these corrections: it repeats them, and prefers their phrases elsewhere."""
         from fstmt.components.memory.corrections import add_corrections
-        from fstmt.system.user_files import read_memory
+        from fstmt.system.updates import read_corrections
 
-        return self._with_model(add_corrections(self.model, read_memory(pairs, encoding, self.model.languages)))
+        return self._with_model(add_corrections(self.model, read_corrections(self.model, pairs, encoding)))
 
     def undo_update(self) -> "System":
         """The system as it was before its last update."""
