@@ -138,6 +138,11 @@ class Result(NamedTuple):
         """Whether a hard constraint could not be met, so that the text, or one of its sentences, is blank."""
         return bool(self.warnings) and any(notice.kind == "rejected" for notice in self.warnings)
 
+    @property
+    def is_withheld(self) -> bool:
+        """Whether the text is blank because it scored less than `min_quality`."""
+        return self.quality is not None and not self.text
+
     def with_warning(self, notice: Notice) -> "Result":
         """The result with one more warning."""
         return self._replace(warnings=(*self.warnings, notice))

@@ -53,10 +53,15 @@ def write_output(data: bytes, output: "DocumentOutput | None") -> None:
 
 
 def fill_document(
-    inputs: Sequence[str], output: "DocumentOutput | None", translate: "Callable[[str], Document]"
+    inputs: Sequence[str],
+    output: "DocumentOutput | None",
+    translate: "Callable[[str], Document]",
+    min_quality: float | None,
 ) -> None:
     """Translate the one document in `inputs`, and write it to `output` or to standard output."""
     document = translate(inputs[0])
     write_output(document.data, output)
     done = "filled in and marked for review" if content_suffix(inputs[0]) in BILINGUAL_SUFFIXES else "translated"
     log.info("Units %s: %s.", done, f"{document.filled:,}")
+    if min_quality is not None:
+        log.info("Units left untranslated for their low quality: %s.", f"{document.withheld:,}")

@@ -1,5 +1,6 @@
 """`fstmt translate`."""
 
+import logging
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,8 @@ from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.cli.subtitles import To, choose_subtitle_format
 from fstmt.core.errors import FstmtError
 from fstmt.core.wording import format_count
+
+log = logging.getLogger(__name__)
 
 
 def translate(
@@ -148,7 +151,7 @@ def translate(
     reading = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
     if is_document:
         asked: Any = {"constraints": shared, "min_quality": min_quality, "threads": threads, "cluster": cluster}
-        fill_document(inputs, destination, partial(system.document, encoding=encoding, **asked))
+        fill_document(inputs, destination, partial(system.document, encoding=encoding, **asked), min_quality)
     elif subtitle_format:
         text = system.subtitles(
             inputs,
@@ -165,5 +168,7 @@ def translate(
         with open_workers(threads, cluster) as workers:
             for lines in translate_blocks(system, blocks, options, layout, workers):
                 print_lines(lines)
+        if min_quality is not None:
+            log.info("Lines left blank for their low quality: %s.", f"{system.warning_log.withheld:,}")
     if blank := system.warning_log.rejected:
         raise FstmtError(f"the rules could not be met for {format_count(blank, 'input')}, as the warnings above say")

@@ -26,8 +26,8 @@ def _refuse_other_languages(path: FilePath, marked: Languages, languages: Langua
         raise InputError(path, None, f"{problem}, but the model translates {describe_direction(languages)}")
 
 
-def fill_po(catalogue: Catalogue, run: Run, languages: Languages) -> tuple[bytes, int]:
-    """The file with drafts, and the number of entries that got one. An entry gets all its forms or none."""
+def fill_po(catalogue: Catalogue, run: Run, languages: Languages) -> tuple[bytes, int, int]:
+    """The file with drafts, and how many entries got one, or scored too low. An entry gets all its forms or none."""
     _refuse_other_languages(catalogue.path, catalogue.languages, languages)
     catalogue.adopt_language(languages[1])
     found = list(catalogue.messages())
@@ -46,11 +46,12 @@ def fill_po(catalogue: Catalogue, run: Run, languages: Languages) -> tuple[bytes
         for each, line, result in answers
         if each.line not in failed
     ]
-    return po_drafts.insert_drafts(catalogue, drafts), len({draft.message.line for draft in drafts})
+    withheld = {each.line for each, _, result in answers if result.is_withheld}
+    return po_drafts.insert_drafts(catalogue, drafts), len({draft.message.line for draft in drafts}), len(withheld)
 
 
-def fill_xliff(xliff: Xliff, run: Run, languages: Languages) -> tuple[bytes, int]:
-    """The file with drafts, and the number of segments that got one."""
+def fill_xliff(xliff: Xliff, run: Run, languages: Languages) -> tuple[bytes, int, int]:
+    """The file with drafts, and how many segments got one, or scored too low."""
     sources, segments = [], []
     for segment in xliff.segments():
         sources.append(segment.source.text())
@@ -66,12 +67,13 @@ def fill_xliff(xliff: Xliff, run: Run, languages: Languages) -> tuple[bytes, int
         ).with_hints(convention)
         for each in segments
     ]
+    results = run(list(lines))
     drafts = [
         xliff_drafts.Draft(segment, line.read_translation(result.text), _list_notes(line, result))
-        for segment, line, result in zip(segments, lines, run(list(lines)), strict=True)
+        for segment, line, result in zip(segments, lines, results, strict=True)
         if _is_draft(line, result)
     ]
-    return xliff_drafts.insert_drafts(xliff, drafts), len(drafts)
+    return xliff_drafts.insert_drafts(xliff, drafts), len(drafts), sum(result.is_withheld for result in results)
 
 
 def _is_draft(line: Message, result: Result) -> bool:

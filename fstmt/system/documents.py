@@ -20,6 +20,7 @@ class Document(NamedTuple):
 
     data: bytes  # in the encoding of the original
     filled: int
+    withheld: int = 0  # the units that got none because of `min_quality`
 
     def save(self, path: Path) -> None:
         """Write the file atomically, as it may replace the original. A pipe or a device is written directly."""

@@ -66,21 +66,23 @@ class _Draft:
         return parents
 
 
-def replace_text(document: ParsedDocument, run: Run, language: str) -> tuple[bytes, int]:
-    """The translated file, and the number of units that got a translation. The others keep their source text.
+def replace_text(document: ParsedDocument, run: Run, language: str) -> tuple[bytes, int, int]:
+    """The translated file, and how many units got a translation, or scored too low and keep their source text.
 
     A unit whose translation would change the markup is translated again, with the tags at fault pinned in their
     places, and then with all of them.
     """
     parts = [_make_drafts(part, language) for part in document.parts]
     drafts = pending = [draft for part in parts for draft in part]
+    withheld = 0
     for ask in (lambda d: d.message, lambda d: d.pin(d.displaced), lambda d: d.pin(d.message.codes)):
         results = run(list(map(ask, pending))) if pending else []
+        withheld += sum(result.is_withheld for result in results)
         pending = [draft for draft, result in zip(pending, results, strict=True) if not draft.accept(result.text)]
     for draft in pending:
         log.warning("%s: left untranslated, as the translation would have changed the markup", draft.message.place)
     texts = [_write_part(part, own, language) for part, own in zip(document.parts, parts, strict=True)]
-    return document.pack(texts), sum(draft.is_translated for draft in drafts)
+    return document.pack(texts), sum(draft.is_translated for draft in drafts), withheld
 
 
 def _write_part(part: Part, drafts: list[_Draft], language: str) -> str:

@@ -17,10 +17,12 @@ class WarningLog:
     def __init__(self) -> None:
         self._has_named_letters = False
         self.rejected = 0  # how many inputs were left blank
+        self.withheld = 0  # and how many for their low quality
 
     def report(self, block: Block, results: Sequence[Result]) -> None:
         """Log the warnings of a block's results."""
         for index, result in enumerate(results):
+            self.withheld += result.is_withheld
             if result.warnings:
                 self.report_one(_describe_place(block, index), result)
 

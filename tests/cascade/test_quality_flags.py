@@ -7,7 +7,7 @@ import numpy as np
 import polib
 import pytest
 import sacrebleu
-from toy_data import write
+from toy_data import contents, write
 
 import fstmt
 from fstmt.cascade.quality.evidence import gather_evidence
@@ -89,6 +89,31 @@ def test_weak_drafts_are_left_empty(scored, cli, tmp_path):
     first, second = polib.pofile(printed)
     assert (first.msgstr, first.fuzzy, second.msgstr, second.fuzzy) == (good["text"], True, "", False)
     assert f"quality {good['quality']:.0f}\n" in printed
+
+
+@pytest.mark.parametrize(
+    "name, layout",
+    [
+        ("in.txt", "{}\n\n{}\n{}"),
+        ("in.html", "<p>{}</p><p>{}</p><p>{}</p>"),
+        ("in.po", 'msgid "{}"\nmsgstr ""\n\nmsgid "{}"\nmsgstr ""\n\nmsgid "{}"\nmsgstr ""'),
+    ],
+)
+def test_the_closing_message_counts_weak_drafts(scored, cli, tmp_path, name, layout):
+    text = layout.format("sureb surec sured", "vagueb vaguec vagued", "vaguec vagued vagueb")
+    assert "low quality: 2." in cli("translate", scored, write(tmp_path / name, [text]), "--min-quality", 70).stderr
+    assert "quality" not in cli("translate", scored, tmp_path / name).stderr
+
+
+def test_training_again_repeats_neither_the_fit_nor_the_index(tmp_path):
+    data = {"pairs": make_pairs(300, 0), "dev_pairs": make_pairs(220, 1), "threads": 1}
+    settings = {"tune.iterations": 1, "classes": 4, "memory": True}
+    for name in "ab":
+        system = fstmt.train("monotone", tmp_path / name, settings=settings, report=tmp_path / f"{name}.json", **data)
+    timings = json.loads((tmp_path / "b.json").read_text())["training"]["timings"]
+    assert {"Fitting the quality score", "Indexing the memory"} < {each["stage"] for each in timings if each["cached"]}
+    assert system.model.quality and contents(tmp_path / "a") == contents(tmp_path / "b")
+    assert (tmp_path / "a.memory").read_bytes() == (tmp_path / "b.memory").read_bytes()
 
 
 def test_a_stored_translation_is_never_too_weak(scored):
