@@ -23,7 +23,7 @@ from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.score import Perplexity, perplexity
 
-# `tune` and `grammar add` change a model, so they get a copy.
+# `tune`, `update` and `grammar add` change a model, so they get a copy.
 OUTPUTS, COPY = "out*", "out-model"
 
 
@@ -78,6 +78,7 @@ COMMANDS = [
         f"tune --source dev.en --target dev.fr {COPY}",
         lambda: api.retune(system("trained"), lines("dev.en"), "dev.fr", threads=1),
     ),
+    Command(f"update --pairs corrections.tsv {COPY}", lambda: system("trained").update("corrections.tsv")),
     translating("model", "text.en"),
     translating("raw-model", "raw.en"),
     translating("speech-model", "speech.plf", lattices),
@@ -169,7 +170,7 @@ def _command_seconds(command: Command) -> float:
         shutil.copytree("trained", COPY)
     if command.before:
         fstmt(*command.before.split())
-    threads = ["--threads", 1] * (words[0] in ("demo", "tune", "translate", "align") or "train" in words[:2])
+    threads = ["--threads", 1] * (words[0] in ("demo", "tune", "update", "translate", "align") or "train" in words[:2])
     # The user's own cache is not ours to clear.
     with patch.dict(os.environ, {"FSTMT_CACHE": "out"} if words[0] == "cache" else {}):
         return fstmt(*words, *threads).seconds

@@ -66,6 +66,8 @@ def _write_texts(is_large: int) -> None:
     _write("sentence.en", [" ".join(_head("test.en", (1, 10)[is_large]))])
     pairs = zip(_head("dev.en", (10, 100)[is_large]), _head("dev.fr"), strict=False)
     _write("prefixes.tsv", (f"{source}\t{' '.join(target.split()[:4])}" for source, target in pairs))
+    corrections = zip(_head("dev.en"), _head("dev.fr"), strict=True)
+    _write("corrections.tsv", ["source\ttarget", *("\t".join(pair) for pair in corrections if all(pair))])
     terms = ([" ".join(line.split()[2:5]) for line in _head(name)] for name in ("long.en", "long.fr"))
     _write("terms.tsv", ["source\ttarget", *("\t".join(row) for row in zip(*terms, strict=True) if _are_words(row))])
     catalogue = polib.POFile(wrapwidth=0)

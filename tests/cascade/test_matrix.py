@@ -18,7 +18,9 @@ from toy_data import toy_corpus, train_neural
 
 import fstmt
 from fstmt.cascade import registry
+from fstmt.components.memory.translation_memory import CorpusMemory
 from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
+from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.fst.arc_context import compute_context
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.search.network import Scorer
@@ -169,9 +171,19 @@ def add_grammar(old, new, place):
     return lambda system: system.with_grammar(compile_rewrite(old, new), place=place, hard=True)
 
 
+def add_corpus(system):
+    return system.with_component(CorpusMemory.of([MemoryEntry(LINE, "AS STORED")]))
+
+
+def add_correction(source, target):
+    return lambda system: system.update({source: target})
+
+
 SWAPPED, LETTERS = "A1 N1 AND N2", {"train": train_letters}
 ADDED = {
     "memory": Row("memory", lambda system: system.with_memory({LINE: "AS STORED"}), "AS STORED", None),
+    "corpus-memory": Row("corpus-memory", add_corpus, "AS STORED", None),
+    "corrections": Row("corrections", add_correction(LINE, "AS STORED"), "AS STORED", None),
     "source-grammar": Row("mine", add_grammar("n2", "n3", "source"), "N1 A1 AND N3", ("n2", "N3")),
     "unit-grammar": Row("mine", add_grammar("n2", "X Y", "units"), "N1 A1 AND X Y", ("n2", "Y")),
     "target-grammar": Row("mine", add_grammar("N2", "Z", "target"), "N1 A1 AND Z", ("n2", "Z")),
@@ -208,6 +220,15 @@ ROWS = {
     "untranslated-words": Row(
         "untranslated-words", text="N1 a1", feature="untranslated", line="n1 a1", train=build_from_parts
     ),
+    "corrected-units": Row(
+        "corrected-units",
+        add_correction("rain", "WET"),
+        "N1 AND WET",
+        ("rain", "WET"),
+        "corrected-units",
+        "n1 and rain",
+    ),
+    "corrected-ngrams": Row("corrected-ngrams", add_correction("n5 and n6", "N5 AND N6"), feature="corrected-ngrams"),
     "rules": RULES,
     **ADDED,
     # Rules rebuild the source's lattice, so all that can be added is tried with them too.
@@ -216,10 +237,12 @@ ROWS = {
 
 AFTER_SEARCH = ["mbr", "rescoring", "own-target-stage", "own-rescorer"]
 ON_SENTENCES = ["transducer-table", "source-grammar", "unit-grammar", "glossary", "own-source-stage", "own-units"]
+MEMORIES = ["memory", "corrections"]
+PART_OF = {"corrected-units": "corrections", "corrected-ngrams": "corrections"}
 REFUSALS = {
     "explain": ["rules"],
-    "export": ["rules", "memory", *AFTER_SEARCH],
-    "export_without_sentences": ["rules", "memory", "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
+    "export": ["rules", *MEMORIES, *AFTER_SEARCH],
+    "export_without_sentences": ["rules", *MEMORIES, "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
     "exact_search": AFTER_SEARCH,
     "save": ["rescoring"],
 }
@@ -295,6 +318,8 @@ def check_explain(system, row, tmp_path):
 def check_export(system, row, tmp_path):
     machines = system.machines([row.line], "expanded")
     words, cost = compose_in_pynini(machines, next(machines.inputs()))
+    if row.name == "corpus-memory":  # an export leaves it out
+        system, row = system.without_component(row.name), row._replace(text=PLAIN)
     assert restore(system, words) == row.text
     assert -cost == pytest.approx(system.nbest(row.line, 1)[0].score, abs=5e-3)
 
@@ -303,7 +328,10 @@ def check_export_without_sentences(system, row, tmp_path):
     write_export(system.machines(backoff="epsilon"), tmp_path)
     only_on_inputs = re.search(r"of your own, are: (.*)\.", (tmp_path / "README.md").read_text())[1].split(", ")
     exported = tmp_path / ("units.fst" if row.name == "phrase-table" else f"{row.name}.model.fst")
-    assert row.name in only_on_inputs or pynini.Fst.read(str(exported)).num_states()
+    if row.name == "corpus-memory":
+        assert not any(b"STORED" in path.read_bytes() for path in tmp_path.iterdir() if path.is_file())
+    else:
+        assert row.name in only_on_inputs or pynini.Fst.read(str(exported)).num_states()
 
 
 def check_exact_search(system, row, tmp_path):
@@ -348,11 +376,36 @@ def test_each_tag_has_a_row(tag):
 @pytest.mark.parametrize("key", ROWS)
 def test_cell(key, output, tmp_path):
     arguments = build_system(key), ROWS[key], tmp_path
-    if refusing := [ROWS[part].name for part in key.split("+") if part in REFUSALS.get(output, ())]:
+    parts = [PART_OF.get(part, part) for part in key.split("+")]
+    if refusing := [ROWS[part].name for part in parts if part in REFUSALS.get(output, ())]:
         with pytest.raises(fstmt.FstmtError, match=f"refused, as the model has the component ({'|'.join(refusing)}):"):
             OUTPUTS[output](*arguments)
     else:
         OUTPUTS[output](*arguments)
+
+
+REMEMBERING = ["memory", "corpus-memory", "corrections", "corrected-units", "corrected-ngrams"]
+
+
+@pytest.mark.parametrize("key", REMEMBERING)
+def test_what_is_remembered_holds_at_either_end_of_a_chain(key):
+    def build_copier(line):
+        return fstmt.build(tables={"copy": pynini.string_map([(word, word) for word in line.split()])}, tokenized=True)
+
+    system, row = build_system(key), ROWS[key]
+    assert (system @ build_copier(row.text)).translate(row.line) == row.text
+    assert (build_copier(row.line) @ system).translate(row.line) == row.text
+
+
+@pytest.mark.parametrize("key", REMEMBERING)
+def test_a_stream_leaves_out_the_corpus_and_refuses_other_memories(key):
+    if key == "corpus-memory":
+        streams = build_system(key).stream(), train_words().stream()
+        assert streams[0].feed(LINE) == streams[1].feed(LINE)
+        assert streams[0].finish() == streams[1].finish()
+    else:
+        with pytest.raises(fstmt.FstmtError, match=f"component {PART_OF.get(key, key)}:"):
+            build_system(key).stream()
 
 
 @pytest.mark.parametrize("key", ["own-units", "own-machine", "own-rescorer"])

@@ -5,8 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-
-from tests.support.posteriors import LETTERS, say
+from posteriors import LETTERS, say
 
 MISHEARD = say("the dug is black", doubts=[(5, "O", 1.0)])
 

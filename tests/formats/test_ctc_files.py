@@ -7,12 +7,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from posteriors import LETTERS, say
 
 from fstmt import FstmtError
 from fstmt.formats.ctc.symbol_files import list_symbols
 from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import read_lattices
-from tests.support.posteriors import LETTERS, say
 
 ONE, TWO = say("a dog"), say("a cat")
 

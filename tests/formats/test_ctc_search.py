@@ -5,6 +5,7 @@ from itertools import groupby, product
 
 import numpy as np
 import pytest
+from posteriors import LETTERS, say
 from rapidfuzz.distance import Levenshtein
 
 from fstmt import FstmtError
@@ -16,7 +17,6 @@ from fstmt.formats.source_lm import SourceLm
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.score import score_sentences
-from tests.support.posteriors import LETTERS, say
 
 TEXT = [
     "a dog runs in the park",
