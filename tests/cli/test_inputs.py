@@ -214,7 +214,10 @@ def started(*arguments):
     return subprocess.Popen([sys.executable, "-m", "fstmt", *map(str, arguments)], **pipes)
 
 
-def test_ctrl_c_ends_translation_quietly(demo_model):
+def test_ctrl_c_ends_translation_quietly(demo_model, request):
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     with started("translate", demo_model, "--threads", 2) as process:
         process.stdin.write(b"the dog\n")
         process.stdin.flush()
