@@ -15,7 +15,6 @@ from starlette.types import Receive, Scope, Send
 
 log = logging.getLogger("fstmt.server")
 
-_LINGER_SECONDS = 2
 _OVER_A_LIMIT = {"too_long", "string_too_long", "less_than_equal"}  # pydantic's names
 _PLAINER = {"string_pattern_mismatch": "this is no language's code", "extra_forbidden": "there is no such field"}
 
@@ -51,19 +50,20 @@ async def answer_refusal(request: Request, refusal: Exception) -> Response:
 
 
 class EarlyRefusal(Response):
-    """A refusal that is sent before the request has all arrived, and then discards the rest of it for a moment.
+    """A refusal that is sent before the request has all arrived, and then discards the rest of it, for up to `seconds`.
 
     Many clients read nothing until they have sent all, and would see only a broken connection if it were closed.
     """
 
-    def __init__(self, refusal: HTTPException) -> None:
+    def __init__(self, refusal: HTTPException, seconds: float) -> None:
         super().__init__(to_json({"error": refusal.detail}), refusal.status_code, refusal.headers, "application/json")
+        self._seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         await send({"type": "http.response.body", "body": self.body, "more_body": True})
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LINGER_SECONDS):
+            async with asyncio.timeout(self._seconds):
                 while (await receive()).get("more_body"):
                     pass
         await send({"type": "http.response.body"})

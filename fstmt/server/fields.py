@@ -11,7 +11,7 @@ from fstmt.cascade.constraints import MAX_REQUIRED, Constraints
 from fstmt.cascade.results import Options
 from fstmt.formats.lattices import FORMATS
 from fstmt.formats.suffixes import SUBTITLE_FORMATS
-from fstmt.server.settings import MAX_LINES, MAX_NBEST, MAX_TERMS, MAX_TEXT_CHARACTERS
+from fstmt.server.settings import MAX_COMPLETED_CHARACTERS, MAX_LINES, MAX_NBEST, MAX_TERMS, MAX_TEXT_CHARACTERS
 from fstmt.system.system import System
 
 # Python has further codecs that are not for files, and some of those take quadratic time.
@@ -54,6 +54,7 @@ class _Strict(BaseModel):
 
 
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]
+Segment = Annotated[str, Field(max_length=MAX_COMPLETED_CHARACTERS)]
 Language = Annotated[str, Field(pattern=r"^[A-Za-z]{2,4}([-_@][A-Za-z0-9]{2,8}){0,3}$")]
 Source = Annotated[Language, Field(description="A language's code, or auto", examples=["en"])]
 Target = Annotated[Language, Field(description="A language's code", examples=["es"])]
@@ -176,8 +177,8 @@ class RunFileFields(FileFields, OptionFields):
 
 
 class CompleteFields(ModelFields):
-    q: Text = Field(examples=["The dog is black."])
-    prefix: Text = Field("", description="How the translation begins", examples=["El pe"])
+    q: Segment = Field(examples=["The dog is black."])
+    prefix: Segment = Field("", description="How the translation begins", examples=["El pe"])
 
 
 class ExplainFields(ModelFields):

@@ -26,10 +26,11 @@ from fstmt.server.chosen_path import draw_chosen_path
 from fstmt.server.errors import refuse_as_too_large
 from fstmt.server.fields import RunFileFields
 from fstmt.server.long_jobs import list_warnings, stop_if_abandoned
-from fstmt.server.served_system import protect_markup
+from fstmt.server.served_system import protect_markup, with_own_warnings
 from fstmt.server.service import Service
 from fstmt.server.settings import MAX_LINES
 from fstmt.server.uploads import get_plain_name, open_inbox
+from fstmt.system.inputs import make_blocks
 from fstmt.system.system import System
 
 SUFFIXES = (".txt", *DOCUMENT_SUFFIXES, ".srt", ".vtt")
@@ -71,7 +72,7 @@ async def translate_upload(fields: RunFileFields, service: Service) -> FileTrans
             symbols = inbox.store(fields.symbols, "symbols") if fields.symbols else None
             translator = _FileTranslator(fitting[0].version.system, fields, path, symbols, name.stem)
             model = service.models.choose(fields.source, fields.target, translator.sample() if fitting[1:] else ())
-            output = replace(translator, system=fields.add_terms(model.version.system)).translate()
+            output = replace(translator, system=with_own_warnings(fields.add_terms(model.version.system))).translate()
             return model.target, output, list(map(inbox.reword, list_warnings()))
 
     target, output, warnings = await service.long_jobs.run(translate)
@@ -151,10 +152,11 @@ class _FileTranslator:
         self._refuse_fields(_FOR_SPEECH, "plain text", "; if it is speech, name its format with --format")
         self._refuse_fields(_FOR_RESULTS, "plain text", "; send its lines to /v1/translate")
         options = Options(constraints=self._options.constraints, min_quality=self.fields.min_quality)
-        lines = list(read_lines(self.path, self._reading.encoding))
-        results = self.system.run(lines, options, threads=1)
-        self.system.warning_log.report(lines, results)
-        return _Output(".txt", _print_lines(results), [])
+        blocks, printed = make_blocks(read_lines(self.path, self._reading.encoding)), []
+        for block, results in self.system.run_blocks(blocks, options, Workers(1)):
+            self.system.warning_log.report(block, results)
+            printed.append(_print_lines(results))
+        return _Output(".txt", b"".join(printed), [])
 
     def _translate_lattices(self, format: str) -> _Output:
         batches = list(_limit_lattices(read_lattices(self.path, format, self._reading)))

@@ -51,13 +51,13 @@ class FieldsRoute(APIRoute):
     async def _answer(self, request: Request) -> Response:
         service: Service = request.app.state.service
         if self._in_flight >= (MAX_UPLOADS if self._takes_files else MAX_REQUESTS):
-            return EarlyRefusal(refuse_as_busy("requests in flight"))
+            return EarlyRefusal(refuse_as_busy("requests in flight"), service.settings.timeout)
         self._in_flight += 1
         try:
             async with asyncio.timeout(service.settings.timeout):
                 headers, limit = dict(request.scope["headers"]), self._max_bytes
                 if (body := await _read_body(request, int(headers.get(b"content-length", 0)), limit)) is None:
-                    return EarlyRefusal(refuse_as_too_large("bytes", limit))
+                    return EarlyRefusal(refuse_as_too_large("bytes", limit), service.settings.timeout)
                 fields = await self._read_fields(request, headers, body, service.settings.api_key)
                 return respond(await self.endpoint(fields, service))
         except TimeoutError:

@@ -15,6 +15,7 @@ from fstmt.server.errors import log
 from fstmt.server.language_codes import UNNAMED
 from fstmt.server.long_jobs import WarningCollector
 from fstmt.server.models import Models, ServedModel
+from fstmt.server.protocol import LimitedProtocol
 from fstmt.server.service import Service
 from fstmt.server.settings import Settings
 
@@ -36,6 +37,7 @@ def serve(
             log_level="warning",
             access_log=False,  # a query may hold a text or a key
             server_header=False,
+            http=LimitedProtocol,
             ws="none",
             backlog=_BACKLOG,
             timeout_graceful_shutdown=round(settings.timeout) + 5,

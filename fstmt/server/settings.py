@@ -6,13 +6,15 @@ from ipaddress import ip_address
 
 from fstmt.core.errors import FstmtError
 
-MAX_BODY_BYTES = 1_000_000
+MAX_HEADER_BYTES = MAX_BODY_BYTES = 1_000_000
 MAX_UPLOAD_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 100_000_000
 MAX_LINES = 2000
 MAX_NBEST = 100
 MAX_WORK = 1_000_000  # a request's characters, times the translations that it wants of each text
-MAX_TEXT_CHARACTERS = 10_000  # in one text that is to be aligned, constrained, completed or explained
+MAX_LINE_CHARACTERS = 100_000  # a line may be one sentence, whose search cannot be stopped
+MAX_TEXT_CHARACTERS = 10_000  # in one text that is to be aligned, constrained or explained
+MAX_COMPLETED_CHARACTERS = 2000  # in a text and in its prefix, as time and memory grow with their product
 MAX_TERMS = 10_000
 MAX_REQUESTS, MAX_UPLOADS = 512, 16  # in flight
 
@@ -33,6 +35,9 @@ class Settings:
         if self.is_public and not self.api_key:
             opened = f"--allow-host {self.allowed_hosts[0]}" if is_loopback(self.host) else f"--host {self.host}"
             raise FstmtError(f"{opened} lets other machines in, so it needs a key; set FSTMT_API_KEY or --api-key")
+        for name in self.allowed_hosts:
+            if {":", "/"} & set(name) and not is_address(name):
+                raise FstmtError(f"--allow-host takes a name alone, with no scheme, port or path, and not {name}")
         if self.api_key is not None and not self.api_key.strip():  # as from a variable that is not set
             raise FstmtError("the API key is blank")
 

@@ -29,6 +29,8 @@ class Inbox:
         name = get_plain_name(upload)
         suffix = _OWN_SUFFIX.search(name.lower())
         path = self._folder / (stem + (suffix[0] if suffix else ""))
+        if path.suffix != content_suffix(path):  # its reader would unpack it again, with no limit
+            raise FstmtError(f"{_get_base_name(upload)}: it is compressed twice; unpack it once")
         self._client_names[str(path)] = name
         held = HeldFile.of(_get_base_name(upload), upload.data)
         with report_read_errors(held), open_binary(held) as stream:

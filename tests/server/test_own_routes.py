@@ -86,12 +86,23 @@ def test_ctc_posteriors(server):
 def test_a_files_options_and_warnings(server):
     answer = server.upload("film.srt", SUBTITLES, to="vtt", glossary={"dog": "can"})
     assert answer["name"] == "film_es.vtt" and "El can es negro." in requests.get(answer["url"]).text
-    assert "never seen" in server.upload("a.txt", "Москва")["warnings"][0]
     assert server.upload("a.txt", "ok\ncafé".encode("cp1252"), status=400)["error"].startswith("a.txt, line 2: ")
     assert (
         "afé"
         in requests.get(server.upload("a.txt", "café".encode("cp1252"), encoding="cp1252")["url"]).content.decode()
     )
+
+
+@pytest.mark.parametrize(("name", "form"), [("a.txt", "{}"), ("a.md", "{}"), ("a.srt", SUBTITLES + "{}\n")])
+def test_each_client_gets_its_own_warnings(server, name, form):
+    for word in "жук", "дом":
+        (warning,) = server.upload(name, form.format(word))["warnings"]
+        assert f"never seen {' '.join(sorted(word))};" in warning
+
+
+def test_a_long_text_file_keeps_its_lines_and_their_numbers(server):
+    answer = server.upload("a.txt", "\n" * 1200 + DOG, constraints={"regex": "x{9}|"})
+    assert answer["warnings"][-1].startswith("line 1201: ") and requests.get(answer["url"]).text == "\n" * 1201
 
 
 @pytest.mark.parametrize(

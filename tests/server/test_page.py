@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from servers import LATTICE, SUBTITLES, Server
+from servers import LATTICE, PATIENCE, SUBTITLES, Server
 
 DOG, PERRO = "The black dog sleeps.", "El perro negro duerme."
-NEGRO = re.compile(r"\bnegro\b")
+WITHOUT_NEGRO = re.compile(r"^(?!.*\bnegro\b).*\w")  # and not blank, as it is after an error
 SCRIPT = """<script>window.ran=1</script> <img/src=x/onerror=window.ran=1> "><svg/onload=window.ran=1>"""
 
-expect.set_options(timeout=60_000)  # kernels may have to be compiled
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +35,7 @@ def demo():
 def page(browser, demo):
     """The page with a sentence in it. Afterwards, it must have had no error and have fetched nothing from elsewhere."""
     page, problems = browser.new_page(), []
+    page.set_default_timeout(1000 * PATIENCE)
     page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda message: "Security Policy" in message.text and problems.append(message.text))
     page.on("request", lambda request: demo.url in request.url or problems.append(request.url))
@@ -123,7 +124,7 @@ def test_requiring_forbidding_and_capping(page):
     expect(translation).to_contain_text("gato")
     page.get_by_label("Forbid", exact=True).fill("negro")
     page.keyboard.press("Enter")
-    expect(translation).not_to_contain_text(NEGRO)
+    expect(translation).to_have_text(WITHOUT_NEGRO)
     page.get_by_label("At most").fill("12")
     expect(translation).to_have_text(re.compile(r"^(?=.*[Gg]ato).{4,12}$"))
     page.get_by_label("At most").fill("2")
@@ -141,7 +142,7 @@ def test_the_keyboard_alone(page):
         expect(page.get_by_role("menuitem").first).to_be_focused()
         for key in last_keys:
             page.keyboard.press(key)
-    expect(page.locator("#translation")).not_to_contain_text(NEGRO)
+    expect(page.locator("#translation")).to_have_text(WITHOUT_NEGRO)
     expect(page.locator(".word:focus")).to_be_visible()
     for _ in range(8):
         page.keyboard.press("Tab")

@@ -5,22 +5,26 @@ import gzip
 import http.client
 import io
 import json
+import socket
 import threading
+import time
 import zipfile
 from concurrent.futures import CancelledError
+from contextlib import closing
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
 import requests
-from servers import EN_ES, check, wait_for
+from servers import EN_ES, PATIENCE, check, wait_for
 
-from fstmt.core.errors import FstmtError
+from fstmt import FstmtError, Options
+from fstmt.core.parallel import Workers
 from fstmt.server import downloads, routing
 from fstmt.server.app import build_app
 from fstmt.server.models import Models, ServedModel
 from fstmt.server.service import Service
-from fstmt.server.settings import MAX_BODY_BYTES, MAX_LINES, MAX_UNPACKED_BYTES, Settings
+from fstmt.server.settings import MAX_BODY_BYTES, MAX_HEADER_BYTES, MAX_LINES, MAX_UNPACKED_BYTES, Settings
 
 DOG = {"q": "The dog is black.", **EN_ES}
 
@@ -33,6 +37,12 @@ def test_only_loopback_is_served_without_a_key(cli, demo_model, server):
             Settings(**opened)
     with pytest.raises(FstmtError, match="blank"):
         Settings(api_key="")
+
+
+@pytest.mark.parametrize("name", ["mt.example:5000", "https://mt.example"])
+def test_an_allowed_host_that_could_never_match_is_refused(name):
+    with pytest.raises(FstmtError, match="a name alone"):
+        Settings(api_key="k", allowed_hosts=[name])
 
 
 def test_a_busy_port_is_named(cli, demo_model, server):
@@ -97,8 +107,12 @@ def test_texts_are_not_logged(server):
         ("translate", {"q": "a " * 50_000, "alternatives": 20}),
         ("v1/translate", {"q": "a", "nbest": 101}),
         ("v1/explain", {"q": "a" * 10_001}),
+        ("v1/complete", {"q": "a" * 2001}),
+        ("v1/complete", {"q": "a", "prefix": "a" * 2001}),
+        ("translate", {"q": ["a", "a" * 100_001]}),
+        ("translate", {"q": "a " * 50_001, "format": "html"}),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_limits(server, path, fields):
     server.ask(path, 413, **fields)
@@ -106,11 +120,37 @@ def test_limits(server, path, fields):
 
 def test_a_body_is_limited_whether_or_not_its_size_is_declared(server):
     check(server.post("translate", data=iter([b"a" * MAX_BODY_BYTES, b"a"])), 413)
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+        connection.request("POST", "/v1/file", headers={"Content-Length": str(10**12)})
+        assert connection.getresponse().status == 413
+
+
+def test_a_slow_client_that_sends_too_much_is_told_so(server):
+    def send_slowly():
+        yield bytes(2 * MAX_BODY_BYTES)
+        time.sleep(2.2)
+        yield bytes(20 * MAX_BODY_BYTES)
+
     with pytest.raises(HTTPError, match="413"):  # urllib reads nothing until it has sent all
-        urlopen(f"{server.url}translate", bytes(20 * MAX_BODY_BYTES))
-    connection = http.client.HTTPConnection("127.0.0.1", server.port)
-    connection.request("POST", "/v1/file", headers={"Content-Length": str(10**12)})
-    assert connection.getresponse().status == 413
+        urlopen(f"{server.url}translate", send_slowly())
+
+
+def test_headers_are_limited_for_each_request(server):
+    with requests.Session() as session:
+        assert all(session.get(f"{server.url}health", headers={"Cookie": "a" * 600_000}).ok for _ in range(3))
+    with socket.create_connection(("127.0.0.1", server.port), PATIENCE) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nCookie: ".ljust(MAX_HEADER_BYTES + 1, b"a"))
+        assert connection.makefile("rb").read().endswith(b"The headers are too long.")
+
+
+def test_a_files_lines_are_limited(server):
+    assert "in a line" in server.upload("a.txt", "a " * 50_001, status=413)["error"]
+
+
+@pytest.mark.parametrize("name", ["a.txt.gz.gz", "a.XZ.gz"])
+def test_a_file_is_unpacked_only_once(server, name):
+    packed = gzip.compress(gzip.compress(b"dog"))
+    assert "compressed twice" in server.upload(name, packed, status=400, format="text")["error"]
 
 
 def test_a_file_is_limited_once_unpacked(server):
@@ -149,7 +189,7 @@ def test_a_public_server_takes_addresses_and_its_own_names(models):
 
 def test_too_many_requests_are_refused(models, monkeypatch):
     monkeypatch.setattr(routing, "MAX_REQUESTS", 3)
-    app = build_app(Service(models, Settings(threads=1)))
+    app = build_app(Service(models, Settings(timeout=PATIENCE, threads=1)))
 
     async def crowd():
         return [status for status, _ in await asyncio.gather(*(call(app, "/translate", DOG) for _ in range(5)))]
@@ -158,18 +198,35 @@ def test_too_many_requests_are_refused(models, monkeypatch):
 
 
 def test_a_request_that_takes_too_long_is_refused_and_its_work_stops(models, monkeypatch):
-    system, answered, stopped = models.all[0].version.system, threading.Event(), []
+    system, begun, answered, stopped = models.all[0].version.system, threading.Event(), threading.Event(), []
 
     def complete(source, prefix):
+        begun.set()
         answered.wait()
         with pytest.raises(CancelledError):
             system.run([source] * 1000, threads=1)
         stopped.append(True)
 
     monkeypatch.setattr(system, "complete", complete, raising=False)
-    status, _ = asyncio.run(call(build_app(Service(models, Settings(timeout=0.3))), "/v1/complete", DOG))
-    answered.set()
-    assert status == 503 and wait_for(lambda: stopped, 60)
+    app = build_app(Service(models, Settings(timeout=0.05)))
+
+    async def ask():
+        request = asyncio.create_task(call(app, "/v1/complete", DOG))
+        await asyncio.sleep(0)  # in which the job is handed to its thread
+        assert begun.wait(PATIENCE)  # this holds up the event loop, so the time cannot run out sooner
+        return await request
+
+    try:
+        status, _ = asyncio.run(ask())
+    finally:
+        answered.set()
+    assert status == 503 and wait_for(lambda: stopped)
+
+
+def test_long_lines_go_in_small_blocks_so_that_work_can_stop(models):
+    lines = ["dog" + " " * 40_000] * 6
+    translated = models.all[0].version.system.run_blocks([lines], Options(), Workers(1))
+    assert [len(results) for _, results in translated] == [2, 2, 2]
 
 
 def test_a_fault_is_logged_without_its_message(models, monkeypatch, caplog):
@@ -203,7 +260,7 @@ def test_a_memorys_source_is_not_shown(demo_system, tmp_path):
     served = Models([ServedModel(tmp_path / "model")])
     filled = served.all[0].version.system.document("a.po", data=catalogue).data
     assert b"% match in memory" in filled and b"garden" not in filled
-    app, fields = build_app(Service(served, Settings())), {"q": asked}
+    app, fields = build_app(Service(served, Settings(timeout=PATIENCE))), {"q": asked}
     _, answer = asyncio.run(call(app, "/v1/translate", {**fields, "quality": True, "nbest": 3}))
     assert answer["results"][0]["match"]["origin"] == "memory" and "garden" not in str(answer)
     status, explained = asyncio.run(call(app, "/v1/explain", fields))

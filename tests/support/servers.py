@@ -10,14 +10,15 @@ from urllib.parse import urlsplit
 
 import requests
 
+PATIENCE = 300  # seconds, in which a busy machine with an empty cache compiles the kernels for any one step
 EN_ES = {"source": "en", "target": "es"}
 SUBTITLES = "1\n00:00:01,000 --> 00:00:03,000\nThe dog is black.\n"
 # The recogniser prefers "hog", which the demo model cannot translate.
 LATTICE = "((('the',0,1),),(('hog',-0.6,1),('dog',-0.8,1),),(('is',0,1),),(('black',0,1),),)\n"
 
 
-def wait_for(condition, seconds=300):
-    """The condition's first true value. The limit allows for compiling kernels."""
+def wait_for(condition, seconds=PATIENCE):
+    """The condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -30,6 +31,8 @@ class Server:
 
     def __init__(self, *arguments):
         self._command = [sys.executable, "-m", "fstmt", *map(str, arguments), "--port", "0"]
+        if arguments[0] == "serve":
+            self._command += ["--timeout", str(PATIENCE)]
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile()
