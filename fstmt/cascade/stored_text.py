@@ -1,7 +1,6 @@
 """Results whose text was not searched for, such as those of a translation memory."""
 
 import re
-from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
@@ -12,13 +11,11 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Match, Result
 from fstmt.cascade.source import Block
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.format_arguments import is_date_format, list_arguments
 from fstmt.text.messages import NOT_PLURAL, Message
 from fstmt.text.morphs import join_morphs
-from fstmt.text.placeholders import Code, Formats, split_placeholders
 from fstmt.text.verbatim import Sentence
 
-_find_conversions = re.compile(r"%%|%(?:\(\w+\))?[^A-Za-z%]*[hlLjzt]*[A-Za-z]|\{\w+").findall
-_strip_modifiers = re.compile(r"\A%[^A-Za-z(]*").sub
 _find_breaks = re.compile(r"[\t\n]").findall
 
 
@@ -57,7 +54,7 @@ def _fit_layout(model: Model, match: Match, line: str) -> str | None:
     """A stored translation with the line's white space at its ends, or None if it lacks the line's tabs or breaks."""
     is_one_line = "\n" not in line and not (isinstance(line, Message) and line == match.source)
     stored = " ".join(match.target.splitlines()) if is_one_line else match.target
-    if line == match.source:
+    if line == match.source and _locate_outer_breaks(stored) == _locate_outer_breaks(line):
         return stored
     if not (model.text.protects or isinstance(line, Message)) or not line.strip():
         return stored
@@ -65,21 +62,24 @@ def _fit_layout(model: Model, match: Match, line: str) -> str | None:
     return before + stored.strip() + after if _find_breaks(stored.strip()) == _find_breaks(text) else None
 
 
+def _locate_outer_breaks(text: str) -> tuple[bool, bool]:
+    """Whether it begins and ends with a line break. gettext refuses a translation that differs in these."""
+    return text.startswith("\n"), text.endswith("\n")
+
+
 def _suits_format(stored: str, line: str) -> bool:
-    """False if a format string, or a sentence of a line, would lose or gain a placeholder."""
+    """False if a format string, or a sentence of a line, would lose, gain or swap a placeholder."""
     if isinstance(line, Sentence):
-        return all(stored.count(text) == line.count(text) for text in line.literal_texts)
-    if not (isinstance(line, Message) and line.formats) or any(name.startswith("no-") for name in line.formats):
+        counted = [*line.literal_texts, *line.escapes.keys() & {"%"}]
+        ordered = re.findall("|".join(map(re.escape, line.positional_texts)), stored) if line.positional_texts else []
+        return all(stored.count(text) == line.count(text) for text in counted) and ordered == line.positional_texts
+    if not isinstance(line, Message) or is_date_format(line):
         return True
-    own, wanted = (_list_conversions(text, line.formats) for text in (stored, line))
-    return own == wanted or (line.number != NOT_PLURAL and (own <= wanted or not wanted))
-
-
-def _list_conversions(text: str, formats: Formats) -> Counter[str]:
-    """The text's placeholders, without the positions, flags and widths that a translator may change."""
-    codes = (piece.text for piece in split_placeholders(text, formats) if isinstance(piece, Code))
-    found = (conversion for code in codes for conversion in _find_conversions(code))
-    return Counter(_strip_modifiers("%", each) for each in found if each != "%%")
+    if not (formats := frozenset(name for name in line.formats if not name.startswith("no-"))):
+        return True
+    own, wanted = list_arguments(stored, formats), list_arguments(line, formats)
+    # A plural form may leave out the count, and that for 1 may have it though its source does not.
+    return own == wanted or (line.number != NOT_PLURAL and own < wanted) or (line.number == 1 and own > wanted)
 
 
 def split_target_words(model: Model, text: str) -> list[str]:
