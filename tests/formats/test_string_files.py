@@ -30,6 +30,7 @@ from fstmt.core.errors import InputError
             '\ufeff{ // "a"\r\n"b": "c // d", /* e */\r\n"f": "g",}',
             '\ufeff{ // "a"\r\n"b": "C // D", /* e */\r\n"f": "G",}',
         ),
+        ('{"a": "b,]", // c\n/* d */}', '{"a": "B,]", // c\n/* d */}'),
         ('{"a": "\\u00e9 \\"b\\"\\n", "c": "d\\ud800"}', '{"a": "\\u00c9 \\"B\\"\\n", "c": "d\\ud800"}'),
         (
             '{"menu": {"alternatives": ["a"], "text": "b"}, "start": "1 c"}',
@@ -83,6 +84,8 @@ def resources(*elements):
         ('"it\'s  so "', '"IT\\\'S  SO "'),
         (r"\@a\u0020", r"\@A\u0020"),
         ('"a  <b>b  c</b> d"', r"A \u0020<b>B C</b> D"),
+        ("a<!-- note --> b", "A B<!-- note -->"),
+        ("<![CDATA[a <!-- 1 -->]]>", "<![CDATA[A <!-- 1 -->]]>"),
         ("@string/other", None),
         ("?android:attr/a", None),
         ('a <b>b</b> <xliff:g id="c">d</xliff:g>', 'A <b>B</b> <xliff:g id="c">d</xliff:g>'),

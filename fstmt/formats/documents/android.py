@@ -18,6 +18,7 @@ _TOKEN = re.compile(
 )
 _IS_QUOTED = re.compile(r'\s*+"(?:[^"\\]|\\.)*+"\s*', re.DOTALL).fullmatch
 _CDATA = re.compile(r"\s*+<!\[CDATA\[((?:(?!\]\]>).)*+)\]\]>\s*", re.DOTALL)
+_COMMENT = re.compile(r"<!\[CDATA\[.*?\]\]>|(<!--.*?-->)", re.DOTALL)
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", '"': '\\"', "\n": "\\n", "\t": "\\t"})
 
 
@@ -43,16 +44,11 @@ def _read_string(file: XmlFile, element: Element, name: str) -> Unit:
         before + text[: len(text) - len(text.lstrip(" \t\n\r"))],
         text[len(text.rstrip(" \t\n\r")) :] + after,
     )
+    after += "".join(_COMMENT.findall(typed))  # comments have no place among the translated words
     is_quoted = all(isinstance(child, str) for child in element.content) and _IS_QUOTED(element.text())
     write = partial(_write, before, after, bool(cdata), bool(is_quoted))
-    return Unit(
-        start,
-        element.close,
-        _unescape(list(_list_pieces(file, element))),
-        write,
-        name,
-        element.attributes.get("quantity", ""),
-    )
+    pieces = _unescape(list(_list_pieces(file, element)))
+    return Unit(start, element.close, pieces, write, name, element.attributes.get("quantity", ""))
 
 
 def _list_pieces(file: XmlFile, element: Element) -> Iterator[Piece]:

@@ -13,7 +13,8 @@ from fstmt.formats.documents.units import LanguageMark, ParsedDocument, Unit, ge
 from fstmt.text.placeholders import Code, Kind, Piece, split_placeholders
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-_NOT_JSON = re.compile(rf"({_STRING})|\A\ufeff|//.*|/\*(?s:.*?)(?:\*/|\Z)|,(?=\s*+[\]}}])")
+_COMMENT = re.compile(rf"({_STRING})|\A\ufeff|//.*|/\*(?s:.*?)(?:\*/|\Z)")
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _TOKEN = re.compile(rf"(?P<string>{_STRING})(?P<key>\s*+:)?|[\[\]{{}}]")
 _IS_METADATA = re.compile(r"@|\$(?:schema|id|ref|comment)\Z|//|_+(?:comment|meta)|_.+\.comment\Z|smartling\Z").match
 _LANGUAGE_KEYS = ("@@locale", "locale", "language", "lang")
@@ -36,8 +37,7 @@ _SPEECH_ADVICE = "for a recogniser's output, give --format json"
 
 def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
     text, encoding = read_text(path, encoding)
-    # Chrome and VS Code allow comments and a last comma.
-    view = _NOT_JSON.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
+    view = _blank_out(_LAST_COMMA, _blank_out(_COMMENT, text))  # Chrome and VS Code allow both
     entries = _parse(path, view)
     text_key = _find_text_key(path, entries)
     write = partial(_write, not encoding.lower().startswith("utf") or (text.isascii() and "\\u" in text))
@@ -59,6 +59,11 @@ def read_json_strings(path: FilePath, encoding: str) -> ParsedDocument:
         if _names_language(keys, value)
     ]
     return ParsedDocument.of_text(path, text, encoding, units, has_labels=True, language_marks=marks)
+
+
+def _blank_out(pattern: re.Pattern[str], text: str) -> str:
+    """The text with spaces for the pattern's matches. Its group is a string, which stays."""
+    return pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 
 def _parse(path: FilePath, view: str) -> dict[str, Any]:
