@@ -18,7 +18,7 @@ is_date_format = re.compile(r"(?<!%)%-?[YyBM](?![A-Za-z])").search
 
 
 def list_arguments(text: str, formats: Formats) -> set[tuple[str, str]]:
-    """Each argument's name or position, and its type. The flags and widths that a translator may change are left out."""
+    """Each argument's name or position, and its type, without the flags and widths that a translator may change."""
     arguments, positions = set[tuple[str, str]](), count(1)
     is_printf = bool(formats & PRINTF_FORMATS)
     for piece in split_placeholders(text, formats):

@@ -2,6 +2,9 @@
 
 import json
 import random
+import tracemalloc
+from functools import partial
+from itertools import islice, product
 
 import numpy as np
 import polib
@@ -126,3 +129,19 @@ def test_a_model_without_a_score_has_flags_and_refuses_a_threshold(demo_system):
     assert (result.quality, [flag.kind for flag in result.flags]) == (None, ["untranslated"])
     with pytest.raises(fstmt.FstmtError, match="fstmt tune"):
         demo_system.run("The cat eats.", fstmt.Options(min_quality=50))
+
+
+def test_a_very_long_line_is_checked_in_stretches(demo_system):
+    names = ["".join(letters) for letters in islice(product("bcdfghjklm", repeat=4), 1500)]
+    line = " ".join(f"The dog sees {name}." for name in names)
+    demo_system.run("The dog.", fstmt.Options(quality=True))
+    evidence = partial(gather_evidence, demo_system.model, [line, "The cat."])
+    results = [demo_system.run(text) for text in (line, "The cat.")]
+    tracemalloc.start()
+    long, short = evidence(results)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6  # all 1,500 words against each other take over 100 MB
+    for side in long.source, long.target:
+        assert [value for token, value in zip(side.tokens, side.support, strict=True) if token in names] == [1] * 1500
+    assert short == gather_evidence(demo_system.model, ["The cat."], results[1:])[0]
