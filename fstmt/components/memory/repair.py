@@ -100,8 +100,9 @@ def _swap_names(model: Model, pair: TokenisedPair, tokens: list[str]) -> Tokenis
     if not any("-" in word for word in pair.target):
         return pair
     source, target, words = pair.source.copy(), pair.target.copy(), model.derive_from_table(compute_word_statistics)
-    for kind, place, new_place in Levenshtein.editops(source, tokens).as_list():
-        if kind == "replace" and (new := tokens[new_place]).isalpha():
+    for edit in Levenshtein.editops(source, tokens):
+        if edit.tag == "replace" and (new := tokens[edit.dest_pos]).isalpha():
+            place = edit.src_pos
             word = model.source_vocab.ids.get(new, UNKNOWN)
             holders = [index for index, each in enumerate(target) if source[place].lower() in each.lower().split("-")]
             is_name = not words.uses[word] or words.copied_share[word] > 0.5
