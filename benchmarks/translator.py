@@ -44,14 +44,18 @@ def rows() -> Iterator[Row]:
 
 def measure_language(folder: Path, language: str) -> Iterator[Row]:
     task, translations = f"l10n en-{language}", defaultdict[str, set[str]](set)
+    plurals = defaultdict[str, set[str]](set)  # a msgid may be a msgid_plural too, and then has those translations
     for path in folder.glob("train/*.po"):
         for entry in polib.pofile(str(path)).translated_entries():
-            translations[entry.msgid].add(entry.msgstr or entry.msgstr_plural[0])
+            forms = [entry.msgstr] if entry.msgstr else list(entry.msgstr_plural.values())
+            translations[entry.msgid].add(forms[0])
+            if entry.msgid_plural:
+                plurals[entry.msgid_plural].update(forms)
     forget_stages()
     started = time.process_time()
     system = fstmt.train("default", pairs=folder / "train", languages=("en", language), threads=1)
     training_seconds = time.process_time() - started
-    unique = {source: min(targets) for source, targets in translations.items() if len(targets) == 1}
+    unique = {source: min(targets) for source, targets in translations.items() if len(targets | plurals[source]) == 1}
     verbatim = np.mean([*map(str.__eq__, _translate(system, [Message.of([each]) for each in unique]), unique.values())])
     yield Row(task, "% of sources with one translation that come back verbatim", 100 * verbatim)
     catalogues = list(_read_catalogues(folder, list(translations)))

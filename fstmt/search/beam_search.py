@@ -124,6 +124,7 @@ def _cube_prune(
         edge, best = trellis.edges[unsigned(edges)], candidates[unsigned(slot)]
         edge.source, edge.match, edge.unit, edges = best.hypothesis, best.match, best.unit, edges + 1
         edge.cost = best.estimate - network.unit_costs[best.unit, 1] + network.unit_costs[best.unit, 0]
+        edge.cost -= chart.matches[unsigned(best.match)].literal_estimate
         prefetch(network.words.offsets, long(best.unit))
         prefetch(network.tuples.offsets, long(best.unit))
         # Queue the candidate's neighbours in the cube: the same unit after the next best hypothesis and, if this was

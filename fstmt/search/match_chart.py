@@ -34,6 +34,7 @@ MATCH = np.dtype(
         ("prefix", "i4"),
         ("node", "i4"),
         ("cost", "f4"),
+        ("literal_estimate", "f4"),  # what the machines are expected to add for a literal's words
         ("first_unit", "u4"),
         ("units", "u4"),
         ("first_estimate", "u4"),
@@ -107,7 +108,7 @@ def _start_match(
 ) -> None:
     """Write a match that extends `prefix` by `arc`, and prefetch its trie entry. Its `node` is `parent` for now."""
     match.source, match.target, match.arc, match.prefix = source, batch.graph.next_state[arc], arc, prefix
-    match.node, match.cost = parent, cost + batch.costs[arc]
+    match.node, match.cost, match.literal_estimate = parent, cost + batch.costs[arc], 0
     slot = home_slot(network.edges, pair_key(parent, batch.graph.label[arc]))
     prefetch(network.edges, slot)
     prefetch(network.first_unit, slot)
@@ -149,9 +150,9 @@ def _estimate_units(network: Network, batch: Input, chart: MatchChart, found: in
         estimates, first_unit = chart.estimates[match.first_estimate : used], unsigned(match.first_unit)
         best, lowest, is_word = unsigned(0), single(np.inf), match.prefix == NONE and first_unit > SKIP
         arc_choice_costs = batch.choice_costs[unsigned(batch.choice_row[match.arc])]
-        expected = match.cost
         if first_unit == COPY and len(batch.literal_estimates):
-            expected += batch.literal_estimates[match.arc]
+            match.literal_estimate = batch.literal_estimates[match.arc]
+        expected = match.cost + match.literal_estimate
         for unit in range(unsigned(match.units)):
             if is_word:  # most are, and need no walk back through prefixes
                 choice = arc_choice_costs[network.choices[first_unit + unit] & (CHOICES - 1)]

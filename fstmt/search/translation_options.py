@@ -117,7 +117,7 @@ def _list_units(network: Network, batch: Input, chart: MatchChart, used: Ints, l
         for rank in range(unsigned(match.units)):
             unit, estimate = match.first_unit + rank, chart.estimates[match.first_estimate + rank]
             listed.match[option], listed.unit[option] = used[position], unit
-            listed.next_state[option], listed.estimate[option] = match.target, estimate
+            listed.next_state[option], listed.estimate[option] = match.target, estimate - match.literal_estimate
             length = len(get_target_words(network, batch, long(unit), match.arc))
             listed.word_offsets[option + unsigned(1)] = listed.word_offsets[option] + length
             option += unsigned(estimate < np.inf)

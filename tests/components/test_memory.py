@@ -113,6 +113,15 @@ def test_a_length_limit_does_not_empty_a_repair(demo_system):
     assert 25 < len(demo_system.with_memory([STORED]).translate(line, constraints=limit)) <= 36
 
 
+def test_asking_for_details_does_not_change_a_translation(demo_system):
+    rng, words = random.Random(0), ["black", "white", "dog", "cat", "eats", "sleeps", "bread", "the", "house"]
+    lines = [
+        " ".join(rng.choice(words) if rng.random() < 0.3 else each for each in STORED[0].split()) for _ in range(100)
+    ]
+    system = demo_system.with_memory([STORED]).update({"The dog sleeps.": "El can reposa."})
+    assert system.translate(lines) == [each.text for each in system.run(lines, fstmt.Options(features=True))]
+
+
 def test_a_distant_sentence_is_translated_as_without_the_memory(demo_system):
     result = demo_system.with_memory([STORED]).run("The dog runs.")
     assert (result.text, result.match) == (demo_system.translate("The dog runs."), None)

@@ -31,8 +31,8 @@ _FEATURES = {"corrected-units": Feature(1.0, "little use of what corrections hav
 _MAX_WORDS, _MAX_TRANSLATIONS = 4, 3
 # A use of a phrase counts for less with each later use, and much less with each that had to be corrected.
 _DECAY, _OVERRULED_DECAY = 0.85, 0.4
-# How much cheaper than the model's own a unit is: for each word after its first, and if the model did not write it.
-_WORD_MARGIN, _NOVELTY_MARGIN, _TERM_MARGIN = 1.5, 1.5, 4.0
+# How much cheaper than the model's own words a unit is. One that the model did not write gets more, and a term most.
+_MARGIN, _NOVELTY_MARGIN, _TERM_MARGIN = -1.0, 0.5, 3.0
 _LEAST_LENGTH = 0.6
 FEWEST_USES, _TERM_SHARE = 5, 0.5
 
@@ -94,7 +94,7 @@ class _UnitTable:
         source, target = source.take(firsts), target.take(firsts)
         is_phrase, as_term = source.lengths > 1, _rate_as_terms(model, text.vocab)[source.values[source.offsets[:-1]]]
         strength = is_correction * np.where(is_phrase, 1, as_term) * share
-        margins = _WORD_MARGIN * (source.lengths - 1) + np.log(share) + _NOVELTY_MARGIN * is_correction
+        margins = _MARGIN + np.log(share) + _NOVELTY_MARGIN * is_correction
         margins += _TERM_MARGIN * strength
         kept = np.flatnonzero((rank_within_groups(own, -margins) < _MAX_TRANSLATIONS) & (is_correction | is_phrase))
         self.units = list(

@@ -145,5 +145,6 @@ def _price_arcs(new: _NewArcs, slots: Sequence[Slot], prices: Prices, similarity
     deposits = _RETRANSLATION_COST * is_open
     entry = np.bincount(new.frame[stored], deposits)[new.frame] - np.interp(similarity, _SIMILARITIES, _FRAME_MARGINS)
     costs = entry * enters
-    costs[stored] += prices.level - margins - deposits
+    # Improbable wording counts once more against a stored piece, as it is often a one-off or a mistake.
+    costs[stored] += prices.level + prices.machines - margins - deposits
     return costs

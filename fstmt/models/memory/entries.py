@@ -42,7 +42,14 @@ class Entries:
         contexts, numbers = self.contexts, self.numbers
 
         def rank(row: int) -> tuple[bool, ...]:
-            return numbers[row] == number, contexts[row] == context, not contexts[row], self.sources[row] == text
+            is_same = numbers[row] == number, contexts[row] == context
+            return (
+                is_same[0] and number != NOT_PLURAL,
+                is_same[1] and bool(context),
+                self.sources[row] == text,
+                is_same[0],
+                not contexts[row],
+            )
 
         row = max(reversed(rows), key=rank)
         return row, number in (NOT_PLURAL, numbers[row]) and (not context or contexts[row] in ("", context))
