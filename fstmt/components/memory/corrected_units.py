@@ -32,7 +32,8 @@ _MAX_WORDS, _MAX_TRANSLATIONS = 4, 3
 # A use of a phrase counts for less with each later use, and much less with each that had to be corrected.
 _DECAY, _OVERRULED_DECAY = 0.85, 0.4
 # How much cheaper than the model's own words a unit is. One that the model did not write gets more, and a term most.
-_MARGIN, _NOVELTY_MARGIN, _TERM_MARGIN = -1.0, 0.5, 3.0
+_MARGIN, _CORRECTION_MARGIN, _TERM_MARGIN = -1.0, 3.5, 2.5
+_TERM_STRENGTH = 0.5
 _LEAST_LENGTH = 0.6
 FEWEST_USES, _TERM_SHARE = 5, 0.5
 
@@ -94,13 +95,13 @@ class _UnitTable:
         source, target = source.take(firsts), target.take(firsts)
         is_phrase, as_term = source.lengths > 1, _rate_as_terms(model, text.vocab)[source.values[source.offsets[:-1]]]
         strength = is_correction * np.where(is_phrase, 1, as_term) * share
-        margins = _MARGIN + np.log(share) + _NOVELTY_MARGIN * is_correction
-        margins += _TERM_MARGIN * strength
+        is_term = (strength > _TERM_STRENGTH) & ~is_phrase
+        margins = _MARGIN + np.log(share) + (_CORRECTION_MARGIN + _TERM_MARGIN * is_term) * strength
         kept = np.flatnonzero((rank_within_groups(own, -margins) < _MAX_TRANSLATIONS) & (is_correction | is_phrase))
         self.units = list(
             map(_Unit, *(text.vocab.decode(side.take(kept)) for side in (source, target)), margins[kept].tolist())
         )
-        terms = list(compress(self.units, (strength[kept] > 0.5) & ~is_phrase[kept]))
+        terms = list(compress(self.units, is_term[kept]))
         self.terms = {unit.source[0].lower(): set(map(stem, unit.target)) for unit in terms}
         self.units += (other for unit in terms for other in _list_other_forms(unit, model))
         self.numbers: dict[Phrase, list[int]] = {}

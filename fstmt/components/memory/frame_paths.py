@@ -22,8 +22,8 @@ from fstmt.models.memory.frames import Slot
 
 # How much cheaper than the model's own a stored word is, and a whole frame, at two similarities. Between those, it
 # follows a straight line. These were chosen on held-out catalogues in three languages.
-_SIMILARITIES, _WORD_MARGINS, _FRAME_MARGINS = (0.5, 1.0), (0.5, 4.0), (-3.0, 3.0)
-_RETRANSLATION_COST = 2.5  # of giving up a stored word beside a change
+_SIMILARITIES, _WORD_MARGINS, _FRAME_MARGINS = (0.5, 1.0), (-1.0, 4.0), (-3.0, 3.0)
+_RETRANSLATION_COST = 1.0  # of giving up a stored word beside a change
 
 
 class Frame(NamedTuple):
@@ -145,6 +145,5 @@ def _price_arcs(new: _NewArcs, slots: Sequence[Slot], prices: Prices, similarity
     deposits = _RETRANSLATION_COST * is_open
     entry = np.bincount(new.frame[stored], deposits)[new.frame] - np.interp(similarity, _SIMILARITIES, _FRAME_MARGINS)
     costs = entry * enters
-    # Improbable wording counts once more against a stored piece, as it is often a one-off or a mistake.
-    costs[stored] += prices.level + prices.machines - margins - deposits
+    costs[stored] += prices.level - margins - deposits
     return costs
