@@ -3,6 +3,7 @@
 import numpy as np
 
 from fstmt.align.with_lexicon import LexiconAligner
+from fstmt.cascade.contracts import InputReader
 from fstmt.cascade.model import Model
 from fstmt.core.hash_table import pair_keys
 from fstmt.core.tally import PairCounts
@@ -15,6 +16,11 @@ _MOST_WORD_PAIRS = 6  # in a tuple, for it to be evidence of links
 def has_lexicon(model: Model) -> bool:
     """Whether a model translates words by a table of units. One of letters or of hierarchical rules does not."""
     return not (model.text.letters or model.parser)
+
+
+def links_input_to_output(model: Model) -> bool:
+    """Whether a model's lexicon relates the words of its input to those of its output. In a chain it does not."""
+    return has_lexicon(model) and not model.select(InputReader)
 
 
 def load_aligner(model: Model) -> LexiconAligner:

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 from fstmt.cascade.contracts import get_sentence_reader
 from fstmt.cascade.faithful_units import list_own_translations
+from fstmt.cascade.lexicon import links_input_to_output, load_aligner
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Result
 from fstmt.text.line_plan import LinePlan
@@ -14,6 +15,8 @@ from fstmt.text.memo import memoise
 from fstmt.text.tags import SPACE_WEIGHT, SYNTAX_WEIGHT, Tag, TagPlacer, Token
 from fstmt.text.token_positions import locate_characters
 from fstmt.text.verbatim import needs_links
+
+_MOST_ALIGNED_TOKENS = 300  # the aligner's work is quadratic
 
 
 def place_tags(model: Model, plan: LinePlan, results: Sequence[Result], written: list[str]) -> list[Tag]:
@@ -74,20 +77,14 @@ def _link_sentence(model: Model, sentence: str, result: Result) -> Iterator[Toke
 def _find_links(model: Model, source: list[str], result: Result) -> tuple[list[str], list[Sequence[int]]]:
     """A translation's tokens, and for each the positions of the source tokens that it translates.
 
-    The search links whole phrases, so links within a phrase, and those of a stored translation, come from the words'
-    own units. A token that is left without a link takes its neighbour's.
+    The search links whole phrases, so links within a phrase come from the words' own units. A token that is left
+    without a link takes its neighbour's.
     """
     get_translations = model.derive(_index_translations)
     links: list[Sequence[int]] = []
     if result.origins is None or model.parser:
         words = [word for word, _ in result.origins] if result.origins else model.text.target_tokens(result.text)
-        places: dict[str, list[int]] = {}
-        for position, word in enumerate(source):
-            for translation in get_translations(word):
-                places.setdefault(translation, []).append(position)
-        for index, word in enumerate(words):
-            expected = index * len(source) / len(words)
-            links.append(sorted(places.get(word, ()), key=lambda position: abs(position - expected))[:1])
+        links += _align(model, source, words)
     else:
         words = [word for word, _ in result.origins]
         for word, row in result.origins:
@@ -97,6 +94,21 @@ def _find_links(model: Model, source: list[str], result: Result) -> tuple[list[s
     for index in range(len(links)):
         links[index] = links[index] or (links[index - 1] if index else range(len(source))[:1])
     return words, links
+
+
+def _align(model: Model, source: list[str], words: list[str]) -> list[list[int]]:
+    """Links for a translation that the search has not traced. A stored one may have words that the model lacks."""
+    if links_input_to_output(model) and all(0 < len(side) <= _MOST_ALIGNED_TOKENS for side in (source, words)):
+        pairs = load_aligner(model).align([source], [words]).values.reshape(-1, 2)
+        return [sorted(pairs[pairs[:, 1] == index, 0].tolist()) for index in range(len(words))]
+    places, get_translations = dict[str, list[int]](), model.derive(_index_translations)
+    for position, word in enumerate(source):
+        for translation in get_translations(word):
+            places.setdefault(translation, []).append(position)
+    return [
+        sorted(places.get(word, ()), key=lambda position: abs(position - index * len(source) / len(words)))[:1]
+        for index, word in enumerate(words)
+    ]
 
 
 def _index_translations(model: Model) -> Callable[[str], set[str]]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fstmt.cascade.lexicon import links_input_to_output
 from fstmt.cascade.model import Model
 from fstmt.cascade.quality.assessment import is_scorable
-from fstmt.cascade.quality.evidence import gather_evidence, links_input_to_output
+from fstmt.cascade.quality.evidence import gather_evidence
 from fstmt.cascade.quality.features import describe_translations
 from fstmt.cascade.quality_estimator import QualityEstimator
 from fstmt.cascade.results import Options

@@ -1,4 +1,4 @@
-"""A stored translation fills a catalogue only if gettext would accept it there."""
+"""A stored translation must suit the placeholders, line breaks and tags of the text that it is used for."""
 
 import shutil
 import subprocess
@@ -65,3 +65,15 @@ def test_the_form_for_one_may_have_a_count_that_its_source_lacks(demo_system, tm
     memory.save(str(tmp_path / "memory.po"))
     system = demo_system.with_memory(tmp_path / "memory.po")
     assert fill(system, **entry, msgstr_plural={0: "", 1: ""}).msgstr_plural == forms
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("The dog <b>eats</b> fish in the garden.", "En el jardín el can <b>devora</b> pescado."),
+        ("The dog eats <b>fish</b> in the garden.", "En el jardín el can devora <b>pescado</b>."),
+    ],
+)
+def test_tags_find_their_words_in_a_stored_translation_that_the_model_would_not_write(demo_system, line, expected):
+    stored = {"The dog eats fish in the garden.": "En el jardín el can devora pescado."}
+    assert demo_system.with_memory(stored).translate(line) == expected

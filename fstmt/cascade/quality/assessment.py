@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from fstmt.cascade.lexicon import links_input_to_output
 from fstmt.cascade.model import Model
-from fstmt.cascade.quality.evidence import Evidence, gather_evidence, links_input_to_output
+from fstmt.cascade.quality.evidence import Evidence, gather_evidence
 from fstmt.cascade.quality.features import describe_translations
 from fstmt.cascade.quality.flags import Checker
 from fstmt.cascade.results import Options, Result

@@ -6,9 +6,8 @@ from math import ceil
 from typing import NamedTuple
 
 from fstmt.align.with_lexicon import LexiconAligner
-from fstmt.cascade.contracts import InputReader
 from fstmt.cascade.layout import plan_lines
-from fstmt.cascade.lexicon import has_lexicon, load_aligner
+from fstmt.cascade.lexicon import links_input_to_output, load_aligner
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Result
 from fstmt.text.verbatim import Sentence
@@ -32,11 +31,6 @@ class Evidence(NamedTuple):
     result: Result
     source: Side
     target: Side
-
-
-def links_input_to_output(model: Model) -> bool:
-    """Whether a model's lexicon relates the words of its input to those of its output. In a chain it does not."""
-    return has_lexicon(model) and not model.select(InputReader)
 
 
 def gather_evidence(model: Model, lines: Sequence[str], results: Sequence[Result]) -> list[Evidence]:

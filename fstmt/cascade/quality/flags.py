@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from fstmt.cascade.contracts import SourceStage, list_models
+from fstmt.cascade.lexicon import links_input_to_output
 from fstmt.cascade.model import Model
-from fstmt.cascade.quality.evidence import Evidence, Side, links_input_to_output
+from fstmt.cascade.quality.evidence import Evidence, Side
 from fstmt.cascade.quality.word_statistics import compute_word_statistics
 from fstmt.cascade.results import Flag, FlagKind
 from fstmt.core.arrays import Bools
