@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from unittest.mock import Mock
 
 import polib
 import pytest
@@ -11,6 +12,8 @@ from rapidfuzz.distance import Levenshtein
 from toy_data import contents, lettered_corpus
 
 import fstmt
+from fstmt.components.memory import repair
+from fstmt.components.memory.translation_memory import CorpusMemory
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.entries import Entries
 from fstmt.models.memory.frames import NewSentence, plan_frame
@@ -52,6 +55,27 @@ def test_a_match_from_another_context_is_not_called_exact(demo_system, tmp_path)
     system = demo_system.with_memory(write_po(tmp_path / "memory.po", ENTRIES[:1]))
     filled = system.document(write_po(tmp_path / "new.po", ENTRIES[:2], blank=True)).data.decode()
     assert re.findall(r"(\d+)% match", filled) == ["100", "99"]
+
+
+def test_a_correction_for_one_context_leaves_the_entry_without_one(demo_system, tmp_path):
+    entries = [{"msgid": "Open", "msgstr": "Abrir"}, ENTRIES[1]]
+    system = demo_system.with_memory(write_po(tmp_path / "memory.po", entries[:1]))
+    system = system.update(write_po(tmp_path / "corrected.po", entries[1:]))
+    filled = polib.pofile(system.document(write_po(tmp_path / "new.po", entries, blank=True)).data.decode())
+    assert [each.msgstr for each in filled] == ["Abrir", "Otwarty"]
+
+
+def test_the_commonest_translation_is_counted_over_all_contexts(demo_system):
+    entries = [MemoryEntry("Open", *each) for each in [("Abrir", "menu"), ("Abrir", "button"), ("Abierto", "state")]]
+    assert CorpusMemory.of(entries).recall("Open", demo_system.model).target == "Abrir"
+
+
+def test_a_long_entry_is_split_once_for_all_its_close_matches(demo_system, monkeypatch):
+    source, target = (" ".join([text] * 30) for text in STORED)
+    system, split = demo_system.with_memory({source: target}), Mock(wraps=repair.split_pair)
+    monkeypatch.setattr(repair, "split_pair", split)
+    assert system.translate(source.replace("fish", "bread")).count("minino") == 30
+    assert split.call_count == 1
 
 
 def test_a_stored_line_break_does_not_add_a_line(demo_system):

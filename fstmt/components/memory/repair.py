@@ -1,6 +1,7 @@
 """Finding each sentence's close match in a memory, and planning its repair."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,7 @@ def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> I
     entries, index = memory.entries, memory.segments
     closest, similarities = index.find_closest(lines, _LEAST_SIMILARITY)
     negations = model.derive(_Negations)
+    split_entry = cache(lambda row: split_pair(entries.sources[row], entries.targets[row]))  # many may match in one
     for sentence in np.flatnonzero(closest != NO_SEGMENT).tolist():
         line, (row, part) = lines[sentence], index.locate(int(closest[sentence]))
         number = get_plural_number(line)
@@ -75,7 +77,7 @@ def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> I
             if (sibling := entries.look_up(entries.sources[row], entries.contexts[row], number)) is None:
                 continue
             row = sibling[0]
-        segments = split_pair(entries.sources[row], entries.targets[row])
+        segments = split_entry(row)
         is_whole = len(segments) == 1
         for source, target in segments[part : part + 1]:
             pair, tokens = tokenise_pair(model, source, target), model.text.source_tokens(line)

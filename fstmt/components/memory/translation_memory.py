@@ -47,7 +47,7 @@ class TranslationMemory(SourceStage):
         return type(self)(entries, SegmentIndex.build(entries, self.index if kept == len(self.entries) else None))
 
     def recall(self, text: str, model: Model) -> Match | None:
-        key = (text.context, text.number) if isinstance(text, Message) else ("", get_plural_number(text))
+        key = (text.context, text.number) if isinstance(text, Message) else (None, get_plural_number(text))
         if (found := self.entries.look_up(text, *key)) is None:
             return None
         row, is_certain = found
@@ -73,7 +73,9 @@ class CorpusMemory(TranslationMemory):
     def of(entries: Iterable[MemoryEntry]) -> "CorpusMemory":
         """Where the corpus has several translations of a source, the commonest holds, and then the latest."""
         counts = Counter(reversed(list(entries)))
-        return CorpusMemory().with_entries(0, (entry for entry, _ in reversed(counts.most_common())))
+        in_any_context = Counter(entry[:2] for entry in counts.elements())
+        ranked = sorted(counts, key=lambda entry: (counts[entry], in_any_context[entry[:2]]), reverse=True)
+        return CorpusMemory().with_entries(0, reversed(ranked))
 
     def recall(self, text: str, model: Model) -> Match | None:
         # An exact match that is withheld is still a close one, and its repair goes through every rule.

@@ -1,7 +1,7 @@
 """A memory's pairs as they were typed, and exact look-up."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -31,10 +31,11 @@ class Entries:
             self.numbers[:kept] + [entry.number for entry in new],
         )
 
-    def look_up(self, text: str, context: str = "", number: int = NOT_PLURAL) -> tuple[int, bool] | None:
+    def look_up(self, text: str, context: str | None = None, number: int = NOT_PLURAL) -> tuple[int, bool] | None:
         """The best entry whose source equals the text but for spacing and Unicode normalisation, if there is one.
 
         Also whether it is certain, which it is not if it was stored for another context, or is no plural form.
+        A plain line has no `context`, so any will do; that of a message without a msgctxt is "".
         """
         rows = self._rows_by_source.get(normalise(text))
         if rows is None or not (rows := [row for row in rows if self.suits_number(row, number)]):
@@ -52,17 +53,17 @@ class Entries:
             )
 
         row = max(reversed(rows), key=rank)
-        return row, number in (NOT_PLURAL, numbers[row]) and (not context or contexts[row] in ("", context))
+        return row, number in (NOT_PLURAL, numbers[row]) and (context is None or contexts[row] in ("", context))
 
     def suits_number(self, row: int, number: int) -> bool:
         """False if the entry is another plural form than the one that is wanted."""
         return NOT_PLURAL in (number, self.numbers[row]) or number == self.numbers[row]
 
     @cached_property
-    def _rows_by_source(self) -> dict[str, Sequence[int]]:
-        rows: dict[str, Sequence[int]] = {}
+    def _rows_by_source(self) -> dict[str, list[int]]:
+        rows: dict[str, list[int]] = {}
         for row, key in enumerate(map(normalise, self.sources)):
-            rows[key] = (*rows[key], row) if key in rows else (row,)
+            rows.setdefault(key, []).append(row)
         return rows
 
 

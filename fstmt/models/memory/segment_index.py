@@ -96,10 +96,8 @@ class SegmentIndex(NamedTuple):
 
     def locate(self, segment: int) -> tuple[int, int]:
         """A segment's entry, and its number among that entry's segments."""
-        row, first = self.entry[segment], segment
-        while first and self.entry[first - 1] == row:
-            first -= 1
-        return int(row), segment - first
+        row = self.entry[segment]
+        return int(row), segment - int(np.searchsorted(self.entry, row))
 
 
 class _Arrays(NamedTuple):
