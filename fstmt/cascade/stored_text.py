@@ -71,8 +71,9 @@ def _suits_format(stored: str, line: str) -> bool:
     """False if a format string, or a sentence of a line, would lose, gain or swap a placeholder."""
     if isinstance(line, Sentence):
         counted = [*line.literal_texts, *line.escapes.keys() & {"%"}]
-        ordered = re.findall("|".join(map(re.escape, line.positional_texts)), stored) if line.positional_texts else []
-        return all(stored.count(text) == line.count(text) for text in counted) and ordered == line.positional_texts
+        find_ordered = re.compile("|".join(map(re.escape, line.positional_texts)) or "(?!)").findall
+        has_all = all(stored.count(text) == line.count(text) for text in counted)
+        return has_all and find_ordered(stored) == find_ordered(line)
     if not isinstance(line, Message) or is_date_format(line):
         return True
     if not (formats := frozenset(name for name in line.formats if not name.startswith("no-"))):
