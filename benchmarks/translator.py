@@ -55,7 +55,11 @@ def measure_language(folder: Path, language: str) -> Iterator[Row]:
     started = time.process_time()
     system = fstmt.train("default", pairs=folder / "train", languages=("en", language), threads=1)
     training_seconds = time.process_time() - started
-    unique = {source: min(targets) for source, targets in translations.items() if len(targets | plurals[source]) == 1}
+    unique = {
+        source: min(targets)
+        for source, targets in translations.items()
+        if len(targets | plurals[source]) == 1 and min(targets).strip()
+    }
     verbatim = np.mean([*map(str.__eq__, _translate(system, [Message.of([each]) for each in unique]), unique.values())])
     yield Row(task, "% of sources with one translation that come back verbatim", 100 * verbatim)
     catalogues = list(_read_catalogues(folder, list(translations)))

@@ -10,7 +10,7 @@ from fstmt.align.grids import Shard, cells_to_links, directed_views
 from fstmt.align.hmm import hmm_posteriors, initial_jump_weights
 from fstmt.align.spelling import bigram_signatures, spelling_scores
 from fstmt.align.symmetrise import symmetrise
-from fstmt.core.arrays import Floats, Ints, Longs
+from fstmt.core.arrays import Bools, Floats, Ints, Longs
 from fstmt.core.hash_table import pair_keys
 from fstmt.core.ragged import Ragged, concatenate_ranges
 from fstmt.core.tally import PairCounts, Tally
@@ -19,6 +19,7 @@ from fstmt.core.vocab import Vocab
 _STEM_LETTERS = 4
 _WORD_SCORE, _STEM_SCORE = 300.0, 100.0  # for a perfect association; a link with no evidence scores 1
 _WELL_KNOWN = 30  # links of a word
+_MOST_ATTACHED, _LEAST_ATTACHED = 2, 0.04  # words on each side, and their association
 _SHARPNESS = 1.5  # a weak association is often with a neighbour's translation, such as an article
 _LINK_PRIOR = 3.0  # high enough that two new words are linked by their places alone
 _JUMPS = initial_jump_weights()
@@ -73,7 +74,8 @@ class LexiconAligner:
         own = prior + _WORD_SCORE * by_word**_SHARPNESS + _STEM_SCORE * by_stem**_SHARPNESS
         scores[cells] = _LINK_PRIOR * _explain_away(own, positions)
         forward, reverse = (hmm_posteriors(view, scores, _JUMPS)[0] for view in directed_views(shard))
-        return cells_to_links(shard, symmetrise(shard, forward, reverse, "grow-diag-final-and", 0))
+        linked = symmetrise(shard, forward, reverse, "grow-diag-final-and", 0)
+        return cells_to_links(shard, _attach_neighbours(linked, cells, positions[1], np.maximum(by_word, by_stem)))
 
     def find_support(self, sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]]) -> list[list[Any]]:
         """For each token of the two sides, its best association with a token of the other. That with a copy is 1."""
@@ -93,6 +95,14 @@ class LexiconAligner:
             Ragged(text.offsets, _find_maxima(scores, own, len(side))[place]).to_lists()
             for text, side, own, place in zip(texts, keys, cells, places, strict=True)
         ]
+
+
+def _attach_neighbours(linked: Bools, cells: Longs, target: Longs, associations: Floats) -> Bools:
+    """Link each unlinked target word to its neighbour's source word, if the lexicon has seen the two together."""
+    for _ in range(_MOST_ATTACHED):
+        is_free = (np.bincount(target, linked[cells]) == 0)[target] & (associations > _LEAST_ATTACHED)
+        linked[cells[is_free & (linked[cells - 1] | np.append(linked, False)[cells + 1])]] = True
+    return linked
 
 
 def _explain_away(scores: Floats, positions: tuple[Longs, Longs]) -> Floats:

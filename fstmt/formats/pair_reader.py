@@ -135,10 +135,7 @@ class PairReader:
         from fstmt.formats.po import Catalogue, CompiledCatalogue
 
         catalogue = (CompiledCatalogue if content_suffix(path) in MO_SUFFIXES else Catalogue)(path, self.encoding)
-        entries = (
-            _Entry(each.line, each.source, each.target, each.fuzzy, each.context, each.number, _list_examples(each))
-            for each in catalogue.messages()
-        )
+        entries = (entry for message in catalogue.messages() for entry in _list_entries(message))
         return _collect_pairs(path, entries, catalogue.languages).orient(path, self.languages)
 
     def _read_xliff(self, path: FilePath) -> Pairs:
@@ -150,6 +147,14 @@ class PairReader:
                 entry = _Entry(segment.holder.line, *segment.texts(), segment.is_doubtful, segment.context)
                 directions.setdefault(segment.languages, []).append(entry)
         return _choose_direction(path, directions, self.languages)
+
+
+def _list_entries(message: "Message") -> Iterator[_Entry]:
+    """In a language with one form, a memory has that for the msgid too, unless only the plural has a placeholder."""
+    entry = _Entry(message.line, message.source, message.target, message.fuzzy, message.context, message.number)
+    yield entry._replace(examples=_list_examples(message))
+    if message.singular and all(message.singular.count(mark) == message.source.count(mark) for mark in "%{"):
+        yield entry._replace(source=message.singular, examples=[])
 
 
 def _list_examples(message: "Message") -> list[tuple[str, str]]:

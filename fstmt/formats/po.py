@@ -49,6 +49,7 @@ class Message(NamedTuple):
     context: str = ""
     number: int = NOT_PLURAL  # the least count above 0 that selects its plural form, or else 0
     counter: Count | None = None  # the placeholder that a model should read as that number
+    singular: str = ""  # the msgid, for a form that serves 1 too but has the msgid_plural as its source
 
     @property
     def is_text(self) -> bool:
@@ -94,7 +95,8 @@ class _BaseCatalogue:
             source, other = one, plural
         number, typical = rule.find_count(form), form in (rule.singular, rule.ordinary_plural)
         counter = find_count(source, other, message.formats, number) if rule.has_several_plurals else None
-        return message._replace(source=source, typical=typical, number=number, counter=counter)
+        also = singular if form == rule.singular == rule.ordinary_plural and source != singular else ""
+        return message._replace(source=source, typical=typical, number=number, counter=counter, singular=also)
 
     def _list_forms(self, entry: polib.POEntry) -> dict[int | None, str]:
         return entry.msgstr_plural or {None: entry.msgstr}

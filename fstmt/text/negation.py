@@ -30,6 +30,7 @@ _WORDS = {
     "uk": r"не ні немає ніколи нічого без",
     "vi": r"không chưa đừng chẳng",
 }
+_COMMON_CHINESE = "不 没 无 未 非"
 _CHINESE = "不(?!同)|没|沒|无|無|未(?![来來])|勿|非(?!常)"
 
 FindNegations = Callable[[str], list[str]]
@@ -38,10 +39,15 @@ FindNegations = Callable[[str], list[str]]
 def choose_negations(language: str, vocab: Vocab) -> FindNegations | None:
     """What finds the negations in a language's text, if it is one of these. Without a tag, the vocabulary tells."""
     if not language:
-        firsts = {tag: words.partition(" ")[0] for tag, words in _WORDS.items()} | {"zh": "不"}
-        ranks = {tag: vocab.ids[word] for tag, word in firsts.items() if word in vocab}
-        language = min(ranks, key=ranks.__getitem__, default="")
+        language = min([*_WORDS, "zh"], key=lambda tag: _rank_words(_WORDS.get(tag, _COMMON_CHINESE), vocab))
+        language *= _WORDS.get(language, _COMMON_CHINESE).partition(" ")[0] in vocab
     return _compile(regex.split("[-_]", language.lower())[0])
+
+
+def _rank_words(words: str, vocab: Vocab) -> tuple[int, int]:
+    """Low if the vocabulary has many of a language's negations, and has its first one often. `no` is in several."""
+    ids = [vocab.ids.get(word) for word in words.split()]
+    return (-sum(map(bool, ids)), ids[0]) if ids[0] else (0, 0)
 
 
 @cache

@@ -51,6 +51,13 @@ def test_exact_matches_come_back_verbatim_by_context_and_plural_form(demo_system
     ]
 
 
+def test_a_language_with_one_plural_form_has_it_for_the_singular_too(demo_system, tmp_path):
+    header = 'msgid ""\nmsgstr "Plural-Forms: nplurals=1; plural=0;\\n"\n\n'
+    (tmp_path / "a.po").write_text(header + 'msgid "%d day"\nmsgid_plural "%d days"\nmsgstr[0] "%d jornada"\n')
+    results = demo_system.with_memory(tmp_path / "a.po").run(["%d day", "%d days"])
+    assert [(each.text, each.match.percent) for each in results] == [("%d jornada", 100)] * 2
+
+
 def test_a_match_from_another_context_is_not_called_exact(demo_system, tmp_path):
     system = demo_system.with_memory(write_po(tmp_path / "memory.po", ENTRIES[:1]))
     filled = system.document(write_po(tmp_path / "new.po", ENTRIES[:2], blank=True)).data.decode()

@@ -52,11 +52,14 @@ class LinkedPair:
         )
         self.added_brackets = sum(target[j] in BRACKETS for j in added)
         # A number that the translator wrote for a word goes when that word does. Nothing else may be left behind.
-        self.is_safe_to_repair = (
-            bool(pairs)
-            and (0 in self.quotes or self.quotes[0] == self.quotes[1])
-            and all(target[j] in BRACKETS or (target[j][0].isdigit() and target_groups[j] != UNLINKED) for j in added)
+        is_added_safely = all(
+            target[j] in BRACKETS or (target[j][0].isdigit() and target_groups[j] != UNLINKED) for j in added
         )
+        # The parts of a path or the like that was translated would stay beside its copy.
+        lost = (word for i, word in enumerate(source) if word in verbatim and i not in copies)
+        are_codes_copied = all(word[0].isdigit() or word in BRACKETS for word in lost)
+        are_quotes_paired = 0 in self.quotes or self.quotes[0] == self.quotes[1]
+        self.is_safe_to_repair = bool(pairs) and is_added_safely and are_codes_copied and are_quotes_paired
 
 
 def _find_copies(source: list[str], target: list[str], verbatim: Collection[str]) -> dict[int, int]:
