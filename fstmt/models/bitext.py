@@ -56,6 +56,13 @@ class Bitext(NamedTuple):
         places = self.link_source - self.source.offsets[pair], self.link_target - self.target.offsets[pair]
         return Ragged.from_lengths(2 * np.bincount(pair, minlength=self.source.size), np.column_stack(places).ravel())
 
+    def take_pairs(self, start: int, stop: int) -> "Bitext":
+        """The pairs `start:stop`."""
+        first, end = np.searchsorted(self.link_source, self.source.offsets[[start, stop]])
+        source, target = self.link_source[first:end], self.link_target[first:end]
+        sides = self.source.slice(start, stop), self.target.slice(start, stop)
+        return Bitext(*sides, source - self.source.offsets[start], target - self.target.offsets[start])
+
     def add_word_pairs(self, positions: Longs) -> "Bitext":
         """A copy with a new pair for each of these source positions: that word, and the words it is linked to."""
         source, target = take_spans(self.source.values, positions, positions + 1), self.linked_targets().take(positions)

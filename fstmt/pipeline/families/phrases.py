@@ -8,6 +8,7 @@ import numpy as np
 from fstmt.components.ngram_training import plan_word_text
 from fstmt.components.phrase_table import PhraseTable
 from fstmt.core.arrays import Ints, Longs
+from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged, intern_parallel_rows
 from fstmt.core.stage_graph import Stage
 from fstmt.models.bitext import AlignedText, Bitext, WordCounts
@@ -41,7 +42,7 @@ class PhraseRecipe(WordLevelRecipe):
         both_sides = self._plan_source_features(corpus).get("word_class"), plan_word_text(corpus, self.classes).classes
         classes = both_sides if self.phrases.templates else ()
         limits = len(corpus.source_vocab), self.reorder.method != "none", self.units.max_translations
-        found = Stage.cached(
+        found = Stage.sharded(
             "Extracting phrases", _extract_phrase_units, text, counterparts, *limits, self.phrases, *classes
         )
         return UnitPlan(found.get("table"), *keep_corpus_words(found, corpus), found.get("outcomes"))
@@ -64,6 +65,7 @@ def _extract_phrase_units(
     max_translations: int,
     settings: PhraseSettings,
     *classes: Ints,
+    workers: Workers = ONE_THREAD,
 ) -> _PhraseUnits:
     """Extract the phrase pairs. Given the `classes` of source and target words, alignment templates are used too."""
     bitext = Bitext.from_links(*text)
@@ -83,7 +85,7 @@ def _extract_phrase_units(
     if classes:
         as_classes = bitext._replace(source=bitext.source.mapped(classes[0]), target=bitext.target.mapped(classes[1]))
     tuples, units = extract_phrases(
-        bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, max_translations
+        bitext, as_classes, counterparts, choices, vocab_size, settings.max_words, max_translations, workers
     )
     return _PhraseUnits(
         order, choices[:words], OutcomeTuples(Tuples(source, target), ranks), PhraseTable(tuples, units)
