@@ -7,6 +7,7 @@ from itertools import chain, groupby, islice
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, content_suffix, read_blocks, read_lines, split_tokens
+from fstmt.formats.treebanks import TREEBANK_SUFFIXES, read_treebank
 from fstmt.text.factors import CONLLU_FACTORS, Analysed, check_tree
 
 _COLUMNS = 10
@@ -18,15 +19,15 @@ _Word = list[str]  # a value for each of CONLLU_FACTORS
 
 
 def read_sentence_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 << 16) -> Iterator[list[str]]:
-    """Like `read_blocks`, but a file whose name says that it is CoNLL-U gives its sentences."""
-    if content_suffix(path) not in (".conllu", ".conll"):
+    """Like `read_blocks`, but a file whose name says that it is CoNLL-U or a treebank gives its sentences."""
+    if (suffix := content_suffix(path)) not in (".conllu", ".conll", *TREEBANK_SUFFIXES):
         return read_blocks(path, encoding, block_bytes)
-    sentences = read_conllu(path, encoding)
+    sentences = read_treebank(path, encoding) if suffix in TREEBANK_SUFFIXES else read_conllu(path, encoding)
     return iter(lambda: list(islice(sentences, _SENTENCES_PER_BLOCK)), [])
 
 
 def read_sentences(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
-    """Each line of a text file, or each sentence of a CoNLL-U file."""
+    """Each line of a text file, or each sentence of a CoNLL-U file or a treebank."""
     return chain.from_iterable(read_sentence_blocks(path, encoding))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import split_tokens
+from fstmt.text.brackets import is_tree, parse_brackets
 
 Factors = dict[str, list[str]]  # for each factor that a sentence has, its value for each word
 
@@ -27,9 +28,11 @@ class Analysed(str):
 
 
 def parse_factors(line: str, names: Sequence[str]) -> Analysed:
-    """Parse a line whose words all have the named factors, or have none."""
+    """Parse a line whose words all have the named factors, or have none; or a tree in brackets."""
     if isinstance(line, Analysed):
         return line
+    if is_tree(line):
+        return Analysed.of(parse_brackets(line))
     if not _JOINED.search(line):
         return Analysed.of({"word": split_tokens(line)})
     words = [token.split("|") for token in split_tokens(line)]

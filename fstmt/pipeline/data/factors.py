@@ -66,7 +66,7 @@ def add_factors(corpus: Corpus, texts: DomainTexts, settings: FactorSettings) ->
 def _find_usual_values(sentences: Sequence[Factors], words: Vocab) -> dict[str, FactorValues]:
     """For each factor, its vocabulary and each word's commonest value."""
     found = {}
-    for name in sorted(set(chain.from_iterable(sentences)) - {"word", "head"}):
+    for name in sorted(set(chain.from_iterable(sentences)) - {"word", "head", "brackets"}):
         having = [factors for factors in sentences if name in factors]
         vocab = Vocab.by_frequency(factors[name] for factors in having)
         ids, values = (
