@@ -26,6 +26,7 @@ FIRST_SOURCE, LAST_SOURCE = "first source token", "last source token"
 FORCED = "forced"  # a Forced
 CHOICE_COSTS = "choice costs"  # a cost for each outcome of the word-choice model
 DECODER_LABEL = "decoder label"  # what the decoder reads, where that is not the arc's word
+RULE_EDGE = "rule edge"  # for an arc that rules wrote: its edge in the table, a Parse
 OMITTED = "omitted"  # for an epsilon that leaves a source word out: that word's arc in the table, a Batch
 UNORDERED = "unordered"  # after reordering: the arc that it comes from in the table, which is the Batch before
 ESTIMATE = "estimate"  # for a forced arc, what the machines are expected to add for its words; it guides the search

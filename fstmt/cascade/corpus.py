@@ -22,9 +22,11 @@ class CorpusFactors(NamedTuple):
     sentences: list[Factors]  # of the source
     source: dict[str, FactorValues]
     target: dict[str, FactorValues]
+    translations: list[Factors] = []  # noqa: RUF012  # those of each target sentence, if a recipe reads its trees
 
     def take(self, pairs: Longs) -> "CorpusFactors":
-        return self._replace(sentences=[self.sentences[pair] for pair in pairs.tolist()])
+        source, target = ([side[at] for at in pairs.tolist() if side] for side in (self.sentences, self.translations))
+        return self._replace(sentences=source, translations=target)
 
 
 class Domains(NamedTuple):

@@ -3,22 +3,25 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fstmt.cascade.batch import END, FIRST_SOURCE, LAST_SOURCE, NO_ARC, START, STEP, TARGET_WORD, Batch
 from fstmt.cascade.contracts import TargetStage
-from fstmt.cascade.links import compute_local_posteriors, find_word_sources, sort_by_position
+from fstmt.cascade.links import Trace, compute_local_posteriors, sort_by_position, trace_search
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.search import Search
 from fstmt.core.arrays import Doubles, Ints, Longs
 from fstmt.core.lines import split_tokens
-from fstmt.core.ragged import Ragged
 from fstmt.fst.paths import Paths, backward_costs, best_paths, nbest, path_features, path_labels
 from fstmt.fst.pruning import posteriors
 from fstmt.fst.times import fill_times, unknown_times
 from fstmt.text.token_positions import locate_tokens
 from fstmt.text.verbatim import needs_links
+
+if TYPE_CHECKING:
+    from fstmt.cascade.parses import DerivationReader
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Hypotheses:
         if self.search.model.text.letters:
             share = np.exp(result.score + self._total_costs[owner])
             result = result._replace(probability=min(round(float(share), 6), 1.0))
+        if options.tree:
+            result = result._replace(tree=self._derivations.write_tree(self._list_steps(path)))
         if not (options.alignments or options.confidences):
             return result
         arcs = path[self._target_words[path] != NO_ARC]
@@ -77,7 +82,7 @@ class Hypotheses:
                     confidences[word] = min(confidences[word], confidence)
             result = result._replace(confidences=confidences)
         if options.alignments:
-            sources = self._word_sources.take(self._target_words[arcs]).to_lists()
+            sources = self.trace.linked.take(self._target_words[arcs]).to_lists()
             source, typed = self.locate_source(path, owner)
             pairs = ((typed.get(arc, ()), words) for row, words in zip(sources, printed, strict=True) for arc in row)
             links = {(i, j) for source_words, words in pairs for i in source_words for j in words}
@@ -88,26 +93,33 @@ class Hypotheses:
 
     def _trace_tokens(self, path: Ints) -> list[tuple[str, list[int]]]:
         arcs, (starts, ends) = path[self._target_words[path] != NO_ARC], self._input_spans
-        sources = self._word_sources.take(self._target_words[arcs]).to_lists()
+        sources = self.trace.linked.take(self._target_words[arcs]).to_lists()
         positions = ([position for arc in row for position in range(starts[arc], ends[arc])] for row in sources)
         return list(zip(self.batch.get_words(arcs), positions, strict=True))
 
     def locate_source(self, path: Ints, owner: int) -> tuple[str, dict[int, list[int]]]:
         """The text that a path translates, and the words in it of each source arc that the path may have read."""
-        source, steps = self.search.source.batch, self.batch.attributes[STEP].rows[path]
-        read = self.search.derivations.inputs.take(np.unique(steps[steps != NO_ARC])).values
+        source, written = self.trace.source, self._target_words[path]
+        linked = self.trace.linked.take(written[written != NO_ARC]).values
+        read = self.trace.read.take(self._list_steps(path)).values
+        # A target stage may have dropped the wordless step that completes a rule.
+        read = np.append(read, np.setdiff1d(linked, read))
         if (line := self.batch.lines[owner]) is None:
             arcs = sort_by_position(source, read)
             tokens = source.get_words(arcs)
             text = " ".join(filter(None, tokens))
             return text, dict(zip(arcs.tolist(), map(list, locate_tokens(tokens, text)), strict=True))
-        if source.earlier:
-            line, places = source.earlier[owner].result.source or "", source.earlier[owner].places
+        if earlier := self.search.source.batch.earlier:
+            line, places = earlier[owner].result.source or "", earlier[owner].places
         else:
             places = locate_tokens(self.search.model.text.source_tokens(line), line)
         starts, ends = self._input_spans
         words = {arc: list(chain.from_iterable(places[starts[arc] : ends[arc]])) for arc in read.tolist()}
         return line, words
+
+    def _list_steps(self, path: Ints) -> Longs:
+        steps = self.batch.attributes[STEP].rows[path]
+        return np.unique(steps[steps != NO_ARC])
 
     def _time_words(self, text: str, words_of_arc: dict[int, list[int]]) -> list[tuple[float, float]] | None:
         """The start and end of each word of the text that was translated, if its arcs have times."""
@@ -120,7 +132,7 @@ class Hypotheses:
 
     @cached_property
     def _source_times(self) -> Doubles | None:
-        return self.search.source.batch.get_times()
+        return self.trace.source.get_times()
 
     @property
     def _target_words(self) -> Longs:
@@ -128,12 +140,12 @@ class Hypotheses:
 
     @cached_property
     def _spans(self) -> list[list[int]]:
-        return [self.search.source.batch.attributes[name].to_array(0).tolist() for name in (START, END)]
+        return [self.trace.source.attributes[name].to_array(0).tolist() for name in (START, END)]
 
     @cached_property
     def _input_spans(self) -> list[list[int]]:
         """Like `_spans`, but in a chain they count the tokens of the first system's input."""
-        source = self.search.source.batch
+        source = self.trace.source
         if not source.earlier:
             return self._spans
         first, last = (source.attributes[name].to_array(-1) for name in (FIRST_SOURCE, LAST_SOURCE))
@@ -146,12 +158,18 @@ class Hypotheses:
         return backward_costs(graph, self.batch.lattices.costs(), log_semiring=True)[graph.first_state[:-1]]
 
     @cached_property
-    def _word_sources(self) -> Ragged:
-        return find_word_sources(self.search)
+    def trace(self) -> Trace:
+        return trace_search(self.search)
+
+    @cached_property
+    def _derivations(self) -> "DerivationReader":
+        from fstmt.cascade.parses import DerivationReader
+
+        return DerivationReader(self.search)
 
     @cached_property
     def _confidences(self) -> Doubles:
-        graph, sources = self.batch.lattices.graph, self._word_sources
+        graph, sources = self.batch.lattices.graph, self.trace.linked
         first_source = np.append(sources.values, NO_ARC)[sources.offsets]
         places = np.array([*self._spans[0], 0])[first_source[self._target_words]]
         return compute_local_posteriors(graph, posteriors(graph, self.batch.lattices.costs()), places)

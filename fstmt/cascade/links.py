@@ -1,8 +1,10 @@
 """Where each word of a translation comes from, and how sure the model is of it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fstmt.cascade.batch import START, Batch
+from fstmt.cascade.batch import RULE_EDGE, START, Batch
 from fstmt.cascade.search import Search
 from fstmt.core.arrays import Array, Doubles, Longs
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
@@ -10,6 +12,23 @@ from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 
 NEARBY = 2  # source words. Within this distance, the same target word counts as the same choice.
+
+
+class Trace(NamedTuple):
+    """What the steps and the words of a search's derivations come from."""
+
+    source: Batch  # the decoder's input or, if rules made that, theirs
+    read: Ragged  # for each step, its arcs of `source`
+    linked: Ragged  # the same for each target word
+
+
+def trace_search(search: Search) -> Trace:
+    """Follow a search back to the words of its source."""
+    if RULE_EDGE not in search.source.batch.attributes:
+        return Trace(search.source.batch, search.derivations.inputs, find_word_sources(search))
+    from fstmt.cascade.parses import trace_through_rules
+
+    return Trace(*trace_through_rules(search))
 
 
 def find_word_sources(search: Search) -> Ragged:

@@ -85,6 +85,8 @@ def _concatenate(model: Model, plan: LinePlan, sentences: list[Result], splitter
     tables = [each.features or {} for each in sentences]
     features = {name: sum(table[name] for table in tables) for name in tables[0]}
     whole = Result(written.text, sum(each.score or 0.0 for each in sentences), features)
+    if trees := [each.tree for each in sentences if each.tree]:
+        whole = whole._replace(tree=" ".join(trees))
     if sentences[0].links is not None:
         # A lattice's text is not known beforehand: it is the path that was translated.
         sources = [text or each.source or "" for text, each in zip(plan.sentences, sentences, strict=True)]

@@ -38,6 +38,7 @@ class Options:
     constraints: GivenConstraints = None  # one Constraints for all inputs, or a list with one or None for each
     quality: bool = False  # flags, and a score if the model has been tuned
     min_quality: float | None = None  # a translation with a lower score is left blank
+    tree: bool = False  # the output's tree, from a model of rules
 
     def __post_init__(self) -> None:
         check_list_size(self.nbest)
@@ -53,7 +54,7 @@ class Options:
     @property
     def wants_details(self) -> bool:
         """Whether more than the text is asked for."""
-        return self.nbest > 1 or self.features or self.alignments or self.confidences or self.lattice
+        return self.nbest > 1 or self.features or self.alignments or self.confidences or self.lattice or self.tree
 
 
 class Notice(NamedTuple):
@@ -118,6 +119,7 @@ class Result(NamedTuple):
     match: Match | None = None
     flags: Sequence[Flag] | None = None
     quality: float | None = None  # an estimate of its chrF against a translator's version, from 0 to 100
+    tree: str | None = None  # the search's target tokens in Penn brackets, with a tree for each sentence
 
     @property
     def notes(self) -> list[str]:

@@ -82,7 +82,7 @@ def _find_links(model: Model, source: list[str], result: Result) -> tuple[list[s
     """
     get_translations = model.derive(_index_translations)
     links: list[Sequence[int]] = []
-    if result.origins is None or model.parser:
+    if result.origins is None or (model.parser and not len(model.parser.rules.links.numbers)):
         words = [word for word, _ in result.origins] if result.origins else model.text.target_tokens(result.text)
         links += _align(model, source, words)
     else:

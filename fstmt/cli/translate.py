@@ -62,6 +62,7 @@ def translate(
     ] = None,
     alignments: Annotated[bool, typer.Option("--alignments", help="Add source-target links between words.")] = False,
     confidences: Annotated[bool, typer.Option("--confidences", help="Add each word's probability.")] = False,
+    tree: Annotated[bool, typer.Option("--tree", help="Add the output's tree, from a model of rules.")] = False,
     min_quality: Annotated[
         float | None, typer.Option(min=0, max=100, help="Leave blank what scores less than this.")
     ] = None,
@@ -115,6 +116,7 @@ def translate(
         constraints,
         json,
         min_quality,
+        tree,
     )
     layout = OutputLayout("json" if json else "plain" if nbest is None else "moses", ids, lattices, lattice_format)
     is_document = format is None and has_document(inputs)

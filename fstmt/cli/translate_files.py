@@ -109,7 +109,7 @@ def _format_result(
     """The output line for one translation of the input called `name`."""
     text, score, features = translation.text, translation.score or 0.0, translation.features or {}
     if layout.style == "json":
-        known = {key: value for key in _JSON_FIELDS if (value := getattr(translation, key)) is not None}
+        known = {key: value for key in (*_JSON_FIELDS, "tree") if (value := getattr(translation, key)) is not None}
         known |= {
             "score": _round_for_json(score),
             "features": {key: _round_for_json(value) for key, value in features.items()},
@@ -129,6 +129,8 @@ def _format_result(
         notes["probability= "] = f"{translation.probability:g}"
     if translation.source is not None and is_from_lattice:
         notes["source= "] = translation.source
+    if translation.tree is not None:
+        notes["tree= "] = translation.tree
     if layout.style == "plain":
         return join_with_tabs([*[name] * layout.ids, text, *notes.values()])
     costs = {key: -value for key, value in features.items()}

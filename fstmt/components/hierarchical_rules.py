@@ -1,21 +1,43 @@
 """Hierarchical rules (Chiang 2007), which parse the source into a lattice of target phrases for the decoder."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
-from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, Batch
+from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, END, RULE_EDGE, START, Attribute, Batch
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
+from fstmt.cascade.parses import Parse
 from fstmt.cascade.search import build_network, get_search_weights
 from fstmt.cascade.source import encode_graph, get_choice_costs
 from fstmt.core.arrays import Ints
-from fstmt.core.ragged import concatenate_ranges
+from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.trie import NO_NODE
+from fstmt.core.vocab import UNKNOWN
 from fstmt.models.hiero.expand import apply_rules
 from fstmt.models.hiero.grammar import RuleTable
+from fstmt.models.hiero.parse import SpanLocator, WeightedRules
+from fstmt.models.hiero.trees import Trees
+
+_MEANINGS = {
+    "rule-direct": "unusual translations of the rules' source sides",
+    "rule-inverse": "rules whose target sides usually mean something else",
+    "rule-lexical-direct": "unusual translations of single words",
+    "rule-lexical-inverse": "words that usually mean something else",
+    "rule-rarity": "rarely seen rules",
+    "rule-count": "number of rules",
+    "rule-gaps": "number of gaps",
+    "rule-swaps": "gaps that change places",
+    "rule-deleted": "source words left out",
+    "rule-inserted": "target words added",
+    "rule-choice": "words that do not suit their context",
+    "rule-labelling": "unusual labels for a rule",
+    "rule-unlabelled": "rules that no tree allowed",
+    "glue": "spans that no rule joins",
+    "source-mismatch": "rules learned from other source trees",
+    "source-crossing": "rules that cut across the source's tree",
+    "target-mismatch": "gaps filled with another label",
+}
 
 
 @dataclass(frozen=True)
@@ -24,16 +46,12 @@ class HierarchicalRules(SourceStage):
 
     position = Position.PARSER
     depends_on_weights = True  # it prunes under them
-    refusals: ClassVar[Mapping[str, str]] = {
-        "explain": "a hiero model cannot be explained piece by piece; translate --nbest shows its features",
-        "export": "a hiero model cannot be exported: its rules are not a finite-state machine",
-    }
     is_removable = False
     rules: RuleTable
 
     @property
     def features(self) -> dict[str, Feature]:
-        return {name: Feature(weight) for name, weight in self.rules.weights.items()}
+        return {name: Feature(weight, _MEANINGS.get(name, "")) for name, weight in self.rules.weights.items()}
 
     def list_own_units(self, words: Ints) -> Ints:
         """The units that are written by the rules whose source side is one of these words alone."""
@@ -44,14 +62,31 @@ class HierarchicalRules(SourceStage):
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         lattices, (choice_costs, rows) = batch.lattices, get_choice_costs(batch)
-        run_costs = model.derive(build_network).unit_costs[self.rules.units, 1]
-        costs = model.compute_costs(lattices)
-        graph, origin = apply_rules(
-            self.rules, encode_graph(model, batch), costs, choice_costs[rows], run_costs, get_search_weights(model)
-        )
+        inputs = encode_graph(model, batch), model.compute_costs(lattices), choice_costs[rows]
+        rules, locate = model.derive(_weigh_rules, self), self._read_trees(batch)
+        graph, edge, edges = apply_rules(self.rules, rules, *inputs, get_search_weights(model), locate)
+        origin = edges.origin[edge]
         words = graph._replace(label=np.where(graph.label, lattices.graph.label[origin], graph.label))
         weights = lattices.weights | self.get_weights(model)
-        parsed = batch.rewrite(replace(lattices, graph=words, weights=weights), origin)
         # The rules' own features now hold the costs of word choice.
-        attributes = {name: values for name, values in parsed.attributes.items() if name != CHOICE_COSTS}
+        kept = {name: values for name, values in batch.attributes.items() if name != CHOICE_COSTS}
+        source = replace(batch, attributes=kept)
+        parsed = source.rewrite(replace(lattices, graph=words, weights=weights), origin)
+        attributes = {**parsed.attributes, RULE_EDGE: Attribute(Parse(source, self.rules, edges), edge)}
         return replace(parsed, attributes=attributes).with_attribute(DECODER_LABEL, graph.label)
+
+    def _read_trees(self, batch: Batch) -> SpanLocator | None:
+        """What finds spans in the input's trees, if the rules look at those and it has any."""
+        syntax, ids, sentences = self.rules.syntax, self.rules.labels.ids, batch.lattices.factors
+        if syntax.source == "none" or not sentences:
+            return None
+        trees = Trees.of(sentences, syntax.source, syntax, lambda label: ids.get(label, UNKNOWN))
+        first_word = lengths_to_offsets([len(each["word"]) for each in sentences])
+        owners = batch.lattices.graph.owners()
+        starts, ends = (first_word[owners] + batch.attributes[name].to_array(0) for name in (START, END))
+        return lambda arcs: trees.locate(first_word, owners[arcs[:, 0]], np.c_[starts[arcs[:, 0]], ends[arcs[:, 1]]])
+
+
+def _weigh_rules(stage: HierarchicalRules, model: Model) -> WeightedRules:
+    run_costs = model.derive(build_network).unit_costs[stage.rules.units, 1]
+    return WeightedRules.of(stage.rules, get_search_weights(model), run_costs)

@@ -1,6 +1,8 @@
 """Controlling which pages of memory are resident, to save memory and avoid page faults."""
 
+import ctypes
 import mmap
+import sys
 
 import numpy as np
 
@@ -22,6 +24,12 @@ def page_in(*arrays: Array) -> None:
     """Map the arrays' pages in one sweep, rather than one fault at a time in the middle of a search."""
     for array in arrays:
         array.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].max(initial=0)
+
+
+def release_freed_memory() -> None:
+    """Give the system the free pages that glibc holds on to, which large arrays cannot reuse."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def reuse_freed_memory() -> None:

@@ -126,6 +126,15 @@ def stable_argsort(ids: Array) -> Longs:
     return keys
 
 
+def find_sorted(table: Longs, keys: Longs) -> Longs:
+    """Each key's index in a sorted table, or -1."""
+    order, found = np.argsort(keys), np.full(len(keys), -1)  # sorted keys reach the table's memory in order
+    if len(table):
+        places = np.minimum(np.searchsorted(table, keys[order]), len(table) - 1)
+        found[order] = np.where(table[places] == keys[order], places, -1)
+    return found
+
+
 def intern_parallel_rows(*sides: Ragged) -> tuple[Ints, Longs]:
     """Number the distinct rows in order of appearance, where rows are equal only if they are so on every side.
 

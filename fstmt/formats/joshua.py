@@ -3,18 +3,20 @@
 import math
 import re
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, read_lines, split_tokens
 
-MAX_GAPS = 2
+MAX_GAPS = 10
 MAX_SYMBOLS = 50  # on a source side
 MAX_FEATURES = 100
 _MAX_VALUE = 1e9
 _HEAD = re.compile(r"\[(.+)\]")
 _GAP = re.compile(r"\[(.+),([0-9]{1,9})\]")
 _BARE_GAP = re.compile(r"\[(?:(.+),)?([0-9]{1,9})\]")  # cdec leaves a target side's nonterminal out
+_LINK = re.compile(r"([0-9]{1,9})-([0-9]{1,9})")
 _SENTENCE_MARKS = {"<s>", "</s>"}
 
 
@@ -32,22 +34,37 @@ class Rule(NamedTuple):
     source: list[str | Gap]
     target: list[str | Gap]
     features: dict[str, float]  # unnamed ones are called "0", "1", ...
+    links: tuple[tuple[int, int], ...] = ()  # between words, by their places among the symbols of the two sides
 
 
 def read_rules(path: FilePath, encoding: str = "utf-8") -> Iterator[Rule]:
-    """A file's rules, apart from Joshua's glue rules: those for GOAL that only mark or lengthen the sentence."""
-    names: set[str] = set()
+    """A file's rules, apart from Joshua's glue rules: those for GOAL that only mark or lengthen the sentence.
+
+    Unary rules come last, each after those that give the nonterminal of its gap.
+    """
+    names, unary = set[str](), dict[str, list[tuple[str, int, Rule]]]()
     for number, line in enumerate(read_lines(path, encoding), 1):
         tokens = split_tokens(line)
         if not tokens or tokens[0].startswith("#"):
             continue
         try:
             rule = _parse_rule(tokens)
-            if not _is_glue(rule):
-                _check_limits(rule, names)
-                yield rule
+            if _is_glue(rule):
+                continue
+            _check_limits(rule, names)
         except ValueError as problem:
             raise InputError(path, number, str(problem)) from None
+        if len(rule.source) == 1 and isinstance(gap := rule.source[0], Gap):
+            unary.setdefault(rule.head, []).append((gap.head, number, rule))
+        else:
+            yield rule
+    try:
+        order = TopologicalSorter({head: [each[0] for each in own] for head, own in unary.items()}).static_order()
+        yield from (rule for head in order for *_, rule in unary.get(head, ()))
+    except CycleError as error:
+        cycle = error.args[1]
+        number = next(number for gap, number, _ in unary[cycle[1]] if gap == cycle[0])
+        raise InputError(path, number, f"unary rules go round in a circle: {', '.join(cycle[:10])}") from None
 
 
 def _parse_rule(tokens: list[str]) -> Rule:
@@ -67,7 +84,16 @@ def _parse_rule(tokens: list[str]) -> Rule:
         sorted(each for each in side if isinstance(each, Gap)) != sorted(gaps.values()) for side in (source, target)
     ):
         raise ValueError("each gap must be on each side exactly once")
-    return Rule(head[1], source, target, _parse_features(fields[3] if len(fields) > 3 else []))
+    values, links = [*fields[3:], [], []][:2]
+    return Rule(head[1], source, target, _parse_features(values), tuple(_parse_links(links, source, target)))
+
+
+def _parse_links(tokens: list[str], source: list[str | Gap], target: list[str | Gap]) -> Iterator[tuple[int, int]]:
+    """The links that join two words. Some tools keep other things in this field."""
+    for found in filter(None, map(_LINK.fullmatch, tokens)):
+        i, j = int(found[1]), int(found[2])
+        if i < len(source) and j < len(target) and isinstance(source[i], str) and isinstance(target[j], str):
+            yield i, j
 
 
 def _parse_target_symbol(token: str, gaps: dict[int, Gap]) -> str | Gap:
@@ -105,8 +131,8 @@ def _check_limits(rule: Rule, feature_names: set[str]) -> None:
     feature_names.update(rule.features)
     if gaps > MAX_GAPS:
         raise ValueError(f"the rule has {gaps} gaps; the limit is {MAX_GAPS}")
-    if len(rule.source) == gaps < 2:
-        raise ValueError("a source side needs a word or two gaps; leave out unary rules, as glue is built in")
+    if not rule.source:
+        raise ValueError("a source side needs a word or a gap")
     if len(rule.source) > MAX_SYMBOLS:
         raise ValueError(f"the source side is longer than the limit of {MAX_SYMBOLS} words and gaps")
     if len(feature_names) > MAX_FEATURES:

@@ -8,7 +8,7 @@ from fstmt.core.arrays import Array, Bools, Ints, Longs
 from fstmt.core.errors import FstmtError
 from fstmt.core.hash_table import intern_keys
 from fstmt.core.jit import kernel
-from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, stable_argsort
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
 from fstmt.fst.paths import backward_costs, forward_costs
@@ -45,7 +45,7 @@ def untangle(unsorted: UnsortedGraph) -> tuple[Graph, Longs]:
 
     Raises LatticeError for a cycle, or for a final state that cannot be reached.
     """
-    by_source = np.argsort(unsorted.source, kind="stable")
+    by_source = stable_argsort(unsorted.source)
     successors = Ragged.from_lengths(
         np.bincount(unsorted.source, minlength=unsorted.states), unsorted.next_state[by_source]
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs
-from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
+from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, stable_argsort
 from fstmt.core.vocab import EPSILON
 
 
@@ -32,7 +32,7 @@ class Graph(NamedTuple):
         first_state: Array, source: Array, next_state: Array, label: Array, features: Array
     ) -> tuple["Graph", Longs]:
         """A graph from arcs in any order, and each arc's origin. The states must be in order already."""
-        origin = np.argsort(source, kind="stable")
+        origin = stable_argsort(source)
         graph = Graph(
             np.ascontiguousarray(first_state, np.int64),
             lengths_to_offsets(np.bincount(source, minlength=first_state[-1])),

@@ -128,7 +128,7 @@ class StageRunner:
         """Save a result and return it. A large one is mapped from its files, to take memory only while in use."""
         try:
             save(result, entry, durable=False, private=True)  # stages hold the user's text
-            return load(kind, entry) if any(array.nbytes > _LARGE_BYTES for array in arrays_in(result)) else result
+            return load(kind, entry) if sum(array.nbytes for array in arrays_in(result)) > _LARGE_BYTES else result
         except (FstmtError, OSError) as error:
             log.warning("%s; training goes on, but a rerun will have to repeat this stage", error)
             return result

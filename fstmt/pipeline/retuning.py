@@ -19,13 +19,14 @@ from fstmt.system.inputs import split_blocks
 from fstmt.system.system import System
 from fstmt.tune.settings import TuneSettings
 
-_MAX_BLOCK_SENTENCES = 128
+_MAX_BLOCK_SENTENCES, _MAX_PARSED_SENTENCES = 128, 24  # rules give far larger lattices
 
 
 def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -> tuple[Model, Tuning]:
     """The model with tuned weights, and how they scored."""
     dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
-    blocks = list(split_blocks(dev.source, min(_MAX_BLOCK_SENTENCES, len(dev.references[0]) // 8 + 1)))
+    most = _MAX_PARSED_SENTENCES if model.parser else _MAX_BLOCK_SENTENCES
+    blocks = list(split_blocks(dev.source, min(most, len(dev.references[0]) // 8 + 1)))
     inputs = DevSet(blocks, list(map(recipe.clean.normalise_targets, dev.references))), recipe.tune
     # Tuning reads neither the recipe nor the MBR settings, so they are kept out of its cache key.
     tuned = replace(

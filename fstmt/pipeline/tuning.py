@@ -14,6 +14,7 @@ from fstmt.cascade.search import Search, widen_for_target_stages
 from fstmt.cascade.source import Block, Source, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.stored_text import split_target_words
 from fstmt.core.arrays import Bools, Doubles
+from fstmt.core.memory_pages import release_freed_memory
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import Vocab
@@ -90,6 +91,8 @@ def tune_weights(
         @lru_cache(1)
         def decode(weights: tuple[float, ...]) -> list[Graph]:
             progress(next(rounds) / (2 * settings.iterations + 5))
+            if model.parser:  # its charts leave much behind
+                release_freed_memory()
             items = [(name_weights(np.array(weights)), sources[block]) for block in blocks]
             return [relabel_lattices(batch, vocab) for batch in workers.map(translate, items)]
 

@@ -243,6 +243,8 @@ REFUSALS = {
     "explain": ["rules"],
     "export": ["rules", *MEMORIES, *AFTER_SEARCH],
     "export_without_sentences": ["rules", *MEMORIES, "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
+    "export": ["memory", *AFTER_SEARCH],
+    "export_without_sentences": ["rules", "memory", "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
     "exact_search": AFTER_SEARCH,
     "save": ["rescoring"],
 }
@@ -274,8 +276,6 @@ def check_links(system, row, tmp_path):
     assert found.text == row.text
     if row.link is None:
         assert not pairs
-    elif "rules" in system.components:  # a word is linked only to the last source word of its rule
-        assert {target for _, target in pairs} == set(row.text.split())
     else:
         assert row.link in pairs
 

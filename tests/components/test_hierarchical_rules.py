@@ -15,6 +15,9 @@ RULES = """\
 [V] ||| dorment ||| sleep ||| 0.1
 [S] ||| [NP,1] ne [V,2] pas ||| [NP,1] never [V,2] ||| 0.1
 [X] ||| pommes de terre ||| potatoes ||| 0.1
+[T] ||| [Q,1] [V,2] [NP,3] ? ||| [NP,3] [Q,1] do [V,2] ? ||| 0.1 ||| 3-4
+[Q] ||| [P,1] ||| [P,1] ||| 0.1
+[P] ||| [NP,1] ||| the [NP,1] ||| 0.1
 """
 TEXT = {"source": ["chats", "chiens dorment"], "target": ["cats", "dogs sleep"], "tokenized": True, "threads": 1}
 
@@ -82,9 +85,48 @@ def test_imported_rules_keep_to_their_nonterminals(imported):
     )
 
 
+def test_imported_rules_may_be_unary_or_have_many_gaps(imported):
+    found = imported.run("chats dorment chiens ?", fstmt.Options(alignments=True, tree=True))
+    assert found.tree == "(ROOT (T (NP dogs) (Q (P the (NP cats))) do (V sleep) ?))"
+    assert found.links == [(0, 2), (1, 4), (2, 0), (3, 5)]
+
+
+def test_each_word_is_linked_to_the_one_that_it_translates(learned):
+    random, options = Random(2), fstmt.Options(nbest=3, alignments=True)
+    found = fstmt.load(learned).run([sentence_pair(random)[0] for _ in range(30)], options)
+    pairs = [(one.source.split()[i], one.text.split()[j]) for each in found for one in each.nbest for i, j in one.links]
+    assert len(pairs) > 400
+    assert sum(source.replace("of", "no").upper() == target for source, target in pairs) > 0.97 * len(pairs)
+
+
+def test_the_derivation_is_explained(imported, cli, tmp_path):
+    found = imported.explain("chats de chiens ne dorment pas zut", want="cats")
+    assert [rule[:4] for rule in found.derivation.rules] == [
+        (0, "S", "[NP,1] ne [V,2] pas", "[NP,1] never [V,2]"),
+        (1, "NP", "[NP,1] de [NP,2]", "[NP,2] 's [NP,1]"),
+        (2, "NP", "chiens", "dogs"),
+        (2, "NP", "chats", "cats"),
+        (1, "V", "dorment", "sleep"),
+        (0, "X", "zut", "zut"),
+    ]
+    assert sum(rule.cost for rule in found.derivation.rules) == pytest.approx(found.cost, abs=1e-3)
+    assert [(piece.positions, piece.is_learned) for piece in found.pieces] == [([*range(6)], True), ([6], False)]
+    assert found.verdict.kind == "unreachable"
+    imported.save(tmp_path / "model")
+    assert "· NP" in cli("explain", tmp_path / "model", "chats de chiens", "--html", tmp_path / "page.html").stdout
+    assert "[NP,2] &#x27;s [NP,1]" in (tmp_path / "page.html").read_text()
+
+
+def test_a_sentences_lattice_is_exported(learned, cli, tmp_path):
+    (tmp_path / "input").write_text("n1 of n2 v0 n3 .\n")
+    cli("export", learned, "--input", tmp_path / "input", "-o", tmp_path / "out")
+    assert {"units.fst", "input"} <= (names := {path.name for path in (tmp_path / "out").iterdir()})
+    assert not {"phrase-table", "senses.fst"} & names
+    assert "N2|0" in (tmp_path / "out" / "senses.syms").read_text()
+
+
 def test_what_cannot_work_is_refused(learned, cli, tmp_path):
-    assert "cannot be explained" in cli("explain", learned, "n1", fails=True).stderr
-    assert "cannot be exported" in cli("export", learned, "-o", tmp_path / "out", fails=True).stderr
+    assert "give the sentences" in cli("export", learned, "-o", tmp_path / "out", fails=True).stderr
     (tmp_path / "latin").write_bytes("[X] ||| é ||| e ||| 1".encode("latin-1"))
     (tmp_path / "empty").touch()
     for recipe, changes, cause in [

@@ -19,9 +19,12 @@ from distributed import Client
 from toy_data import toy_corpus
 
 import fstmt
+from fstmt.core import shards
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import read_parallel
+from fstmt.core.packing import fingerprint
 from fstmt.core.parallel import open_workers
+from fstmt.models.hiero import extract
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
@@ -168,3 +171,18 @@ def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
 @pytest.mark.parametrize(("address", "problem"), [("", "is blank"), ("nonsense://", "no Dask scheduler answers")])
 def test_a_bad_address_is_a_clear_error(cli, demo_model, address, problem):
     assert problem in cli("translate", demo_model, "--cluster", address, fails=True).stderr
+
+
+@pytest.mark.parametrize(("recipe", "task"), [("hiero", "find_examples"), ("phrase", "count_phrase_pairs")])
+def test_rules_and_phrases_are_extracted_on_a_cluster(cluster, recipe, task, tmp_path, monkeypatch):
+    monkeypatch.setattr(extract, "_SHARD_WORDS", 200)
+    monkeypatch.setattr(shards, "MIN_SHARD_TOKENS", 200)
+    source = [f"a{number % 7} b{number % 5} c{number % 11}" for number in range(300)]
+    texts = {"source": source, "target": [" ".join(line.upper().split()[::-1]) for line in source], "tokenized": True}
+    models = []
+    for address in cluster.address, None:
+        monkeypatch.setenv("FSTMT_STAGES", str(tmp_path / str(len(models))))
+        system = fstmt.train(recipe, **texts, settings={"tune.iterations": 0}, threads=1, cluster=address)
+        models.append(fingerprint(system.model))
+    assert models[0] == models[1]
+    assert any(task in kind for kind in kinds_of_task(cluster))

@@ -1,102 +1,35 @@
-"""Rule extraction, parsing and expansion, against brute force; and Joshua's format."""
+"""Parsing and expansion, against brute force; and Joshua's format."""
 
-from collections import Counter
 from dataclasses import replace
 from functools import cache
-from itertools import combinations, product
+from itertools import product
 from random import Random
 
 import numpy as np
 import pytest
 
 from fstmt.core.errors import InputError
-from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.formats.joshua import Gap, Rule, read_rules
 from fstmt.fst.graph import Graph
 from fstmt.fst.lattice import Lattice
 from fstmt.fst.paths import nbest, path_labels
-from fstmt.models.bitext import Bitext
-from fstmt.models.hiero import extract, pieces
+from fstmt.models.hiero import pieces
 from fstmt.models.hiero.expand import apply_rules
-from fstmt.models.hiero.grammar import GAP, HieroSettings, index_rules
+from fstmt.models.hiero.grammar import index_rules
 from fstmt.models.hiero.imported_rules import encode_rules
-from fstmt.models.hiero.occurrences import MAX_TARGET_WORDS, MAX_UNALIGNED_EDGE_WORDS
+from fstmt.models.hiero.parse import WeightedRules
+from fstmt.models.hiero.settings import HieroSettings, SyntaxSettings
 from fstmt.models.word_choice import CHOICES
 
 EXHAUSTIVE = HieroSettings(beam=1e6, arcs_per_word=5000, max_span=4)
 GLUE = 0.5
 
 
-def rules_by_definition(source, target, links, settings):
-    def tight_target(start, end):
-        inside = [j for i, j in links if start <= i < end]
-        if inside and all(start <= i < end for i, j in links if min(inside) <= j <= max(inside)):
-            return min(inside), max(inside) + 1
-        return None
-
-    def side(words, start, end, holes):
-        symbols = list(words[start:end])
-        for low, high, mark in sorted(holes, reverse=True):
-            symbols[low - start : high - start] = [mark]
-        return tuple(symbols)
-
-    aligned, aligned_targets = {i for i, _ in links}, {j for _, j in links}
-    yield from (((word,), ()) for i, word in enumerate(source) if i not in aligned)
-    spans = [span for span in combinations(range(len(source) + 1), 2) if tight_target(*span)]
-    for start, end in spans:
-        low, high = tight_target(start, end)
-        lows = [
-            j for j in range(max(low - MAX_UNALIGNED_EDGE_WORDS, 0), low + 1) if not aligned_targets & {*range(j, low)}
-        ]
-        highs = [
-            j
-            for j in range(high, len(target) + 1)[: MAX_UNALIGNED_EDGE_WORDS + 1]
-            if not aligned_targets & {*range(high, j)}
-        ]
-        inner = [(a, b) for a, b in spans if start <= a and b <= end and {a, b - 1} <= aligned]
-        for holes in [(), *zip(inner), *(pair for pair in combinations(inner, 2) if pair[0][1] < pair[1][0])]:
-            left = side(source, start, end, [(*hole, GAP) for hole in holes])
-            rest = {*range(start, end)}.difference(*(range(*hole) for hole in holes))
-            if end - start <= settings.max_span and len(left) <= settings.max_symbols and rest & aligned:
-                for ends in product(lows, highs):
-                    right = side(target, *ends, [(*tight_target(*hole), -1 - k) for k, hole in enumerate(holes)])
-                    if len(right) - len(holes) <= MAX_TARGET_WORDS:
-                        yield left, right
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_extracted_rules_and_their_frequencies_match_the_definition(seed, monkeypatch):
-    monkeypatch.setattr(extract, "_SHARD_WORDS", 20)
-    random, settings = Random(seed), HieroSettings(max_span=5, max_symbols=4, min_count=1, max_translations=10_000)
-    pairs = [([word], [word], [(0, 0)]) for word in range(4, 8)]
-    pairs.append(([4, 5, 6, 7], [4, 5, 6, 7, 4, 5], [(0, 4), (1, 3), (2, 1), (3, 0)]))
-    for _ in range(40):
-        source, target = (random.choices(range(4, 8), k=random.randint(1, 7)) for _ in range(2))
-        links = {(random.randrange(len(source)), random.randrange(len(target))) for _ in range(random.randint(0, 5))}
-        pairs.append((source, target, sorted(links)))
-    sources, targets, links = zip(*pairs, strict=True)
-    bitext = Bitext.from_links(*map(Ragged.from_rows, (sources, targets, [sum(row, ()) for row in links])))
-    rules = extract.extract_rules(bitext, np.zeros(len(bitext.source.values), np.int32), settings)
-    found, runs = {}, rules.runs.to_lists()
-    for index, left in enumerate(rules.source.to_lists()):
-        before, between, after = runs[3 * index : 3 * index + 3]
-        marks = [-2, -1] if rules.swapped[index] else [-1, -2][: left.count(GAP)]
-        found[tuple(left), (*before, *marks[:1], *between, *marks[1:], *after)] = rules.features[index, :2].tolist()
-    counts = Counter(rule for pair in pairs for rule in set(rules_by_definition(*pair, settings)))
-    totals = [Counter(rule[side] for rule in counts.elements()) for side in (0, 1)]
-    assert len(found) == len(rules.head)
-    assert found.keys() == counts.keys()
-    assert rules.swapped.any()
-    for rule, count in counts.items():
-        expected = [np.log(total[side] / (count - 0.6)) for total, side in zip(totals, rule, strict=True)]
-        assert found[rule] == pytest.approx(expected, abs=1e-4)
-
-
-def random_grammar(random):
+def random_grammar(random, most_gaps=2):
     rules = [Rule(random.choice("XY"), [word], [word.upper()], {"0": random.random()}) for word in "aab"]
     for _ in range(10):
-        gaps = [Gap(random.choice("XY"), number) for number in range(random.randint(0, 2))]
+        gaps = [Gap(random.choice("XY"), number) for number in range(random.randint(0, most_gaps))]
         source = random.choices("ab", k=random.randint(len(gaps) < 2, 2))
         for place, gap in zip(sorted(random.sample(range(len(source) + len(gaps)), len(gaps))), gaps, strict=True):
             source.insert(place, gap)
@@ -105,8 +38,8 @@ def random_grammar(random):
     return rules
 
 
-def derive_all(rules, words, max_span):
-    """The best cost of each translation."""
+def derive_all(rules, words, max_span, mismatch=None):
+    """The best cost of each translation. With a cost for a `mismatch`, a gap takes any rule."""
 
     def splits(pattern, rest):
         if not pattern or not rest:
@@ -124,11 +57,12 @@ def derive_all(rules, words, max_span):
     def derive(head, span):
         options = []
         for rule in rules:
-            for parts in splits(rule.source, span) if rule.head == head else ():
+            own = rule.features["0"] + (0 if rule.head == head else mismatch or 0)
+            for parts in splits(rule.source, span) if rule.head == head or mismatch else ():
                 for filled in product(*(derive(*part).items() for part in parts)):
                     text = "".join(filled[each.number][0] if isinstance(each, Gap) else each for each in rule.target)
                     if not parts or len(span) <= max_span:
-                        options.append((text, rule.features["0"] + sum(cost for _, cost in filled)))
+                        options.append((text, own + sum(cost for _, cost in filled)))
         return best_of(options)
 
     glued = [{"": 0}]
@@ -143,17 +77,21 @@ def derive_all(rules, words, max_span):
     return glued[-1]
 
 
-def expand(rules, inputs, settings, n=1):
+def expand(rules, inputs, settings, n=1, mismatch=None):
     """The lattices for sentences or a Lattice, and the best cost of each translation on their `n` best paths."""
     source_vocab, target_vocab = Vocab("ab"), Vocab()
-    grammar, _, units = index_rules(*encode_rules(rules, source_vocab, target_vocab), len(source_vocab), settings)
+    encoded = encode_rules(rules, source_vocab, target_vocab, labels := Vocab())
+    syntax = SyntaxSettings() if mismatch is None else SyntaxSettings(target="composite", labels="soft")
+    grammar, _, units = index_rules(*encoded, len(source_vocab), settings, syntax, labels)
     if isinstance(inputs, Lattice):
         graph = inputs.graph._replace(label=inputs.vocab.ids_in(source_vocab)[inputs.graph.label])
     else:
         graph = Graph.from_sentences(source_vocab.encode(inputs))
     inherited, weights = [1, 0][: graph.features.shape[1]], {"grammar-0": 1.0, "rule-choice": 0.0, "glue": GLUE}
     choices, run_costs = np.zeros((len(graph.label), CHOICES), np.float32), np.zeros(len(grammar.units), np.float32)
-    lattices, _ = apply_rules(grammar, graph, graph.costs(inherited), choices, run_costs, weights)
+    weights |= {} if mismatch is None else {"target-mismatch": mismatch}
+    weighted = WeightedRules.of(grammar, weights, run_costs)
+    lattices = apply_rules(grammar, weighted, graph, graph.costs(inherited), choices, weights).graph
     paths = nbest(lattices, lattices.costs([*inherited, *weights.values()]), n)
     runs = ["".join(words) for words in target_vocab.decode(units.words.take(grammar.units))]
     texts = ["".join(runs[label] for label in row) for row in path_labels(lattices, paths).to_lists()]
@@ -171,6 +109,45 @@ def test_an_unpruned_lattice_has_every_derivation_and_a_pruned_one_the_best(seed
     for limit in ({"arcs_per_word": 1}, {"beam": 0.01}):
         for ours, theirs in zip(expand(rules, sentences, replace(EXHAUSTIVE, **limit))[1], expected, strict=True):
             assert min(ours.values()) == pytest.approx(min(theirs.values()), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_many_gaps_and_unary_rules_have_every_derivation(seed):
+    random = Random(seed)
+    rules = random_grammar(random, most_gaps=4)
+    gaps = [Gap("XY"[seed % 2], number) for number in range(4)]
+    rules.append(Rule("X", gaps, [gaps[1], gaps[3], "Z", gaps[0], gaps[2]], {"0": 0.1}))  # no binary tree gives this
+    rules += [Rule("Y", [Gap("X", 0)], target, {"0": 0.2}) for target in ([Gap("X", 0)], ["U", Gap("X", 0)])]
+    sentences = ["".join(random.choices("ab", k=size)) for size in (4, 1, 3)]
+    found = expand(rules, sentences, replace(EXHAUSTIVE, arcs_per_word=50_000), 100_000)[1]
+    for ours, words in zip(found, sentences, strict=True):
+        assert ours == pytest.approx(derive_all(rules, words, 4), abs=1e-4)
+
+
+def test_a_long_chain_of_unary_rules_is_followed_to_its_end():
+    rules = [Rule("L0", ["a"], ["A"], {"0": 0}), Rule("X", ["b"], ["B"], {"0": 0})]
+    rules += [Rule(f"L{n + 1}", [Gap(f"L{n}", 0)], [Gap(f"L{n}", 0), "P"], {"0": -1}) for n in range(100)]
+    assert expand(rules, ["a"], HieroSettings(arcs_per_word=1))[1] == [{"A" + "P" * 100: -100 + GLUE}]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_soft_labels_charge_for_each_gap_that_is_filled_with_another(seed):
+    # Of rules that differ only in their own label, the parser keeps one.
+    rules = list({(*rule.source, 0, *rule.target): rule for rule in random_grammar(Random(seed))}.values())
+    (ours,) = expand(rules, ["abab"], EXHAUSTIVE, 50_000, mismatch=0.3)[1]
+    assert ours == pytest.approx(derive_all(rules, "abab", 4, mismatch=0.3), abs=1e-4)
+    assert ours.keys() > derive_all(rules, "abab", 4).keys()
+
+
+def test_a_toll_on_gaps_steers_the_pruning_and_is_no_part_of_the_cost():
+    rules = [Rule("X", [word], [word.upper()], {"0": 0}) for word in "ab"]
+    rules.append(Rule("X", ["a", Gap("X", 0)], [Gap("X", 0), "A"], {"0": 0}))
+    for toll, beam, expected in (
+        (0, 0.1, {"BA": GLUE}),
+        (2, 0.1, {"AB": 2 * GLUE}),
+        (2, 9, {"AB": 2 * GLUE, "BA": GLUE}),
+    ):
+        assert expand(rules, ["ab"], HieroSettings(beam=beam, gap_toll=toll), 9)[1] == [expected]
 
 
 def test_a_beam_keeps_all_that_lies_within_it():
@@ -228,7 +205,7 @@ def test_rules_are_read_however_they_were_saved(tmp_path):
     path.write_text("\ufeff" + "\r\n".join(lines), "utf-8")
     first, second = Gap("NP", 0), Gap("N/P", 1)
     assert list(read_rules(path)) == [
-        Rule("S", [first, "de", second], [second, "[,]", first], {"0": 0.5, "Cost": -2, "1": 0.001}),
+        Rule("S", [first, "de", second], [second, "[,]", first], {"0": 0.5, "Cost": -2, "1": 0.001}, ((1, 1),)),
         Rule("X", ["a"], [], {}),
     ]
 
@@ -241,8 +218,8 @@ def test_rules_are_read_however_they_were_saved(tmp_path):
         ("[X] ||| a [X,1] ||| b ||| 0", "exactly once"),
         ("[X] ||| [X,1] a [X,1] ||| [X,1] ||| 0", "exactly once"),
         ("[X] ||| a ||| [X,1] ||| 0", "not on the source side"),
-        ("[X] ||| [X,1] [X,2] [X,3] ||| [X,1] [X,2] [X,3] ||| 0", "3 gaps"),
-        ("[S] ||| [X,1] ||| [X,1] ||| 0", "unary"),
+        ("[X]" + " ||| ".join(["", *[" ".join(f"[X,{n}]" for n in range(11))] * 2]), "11 gaps"),
+        ("[X] ||| [X,1] ||| c [X,1] ||| 0", "circle: X, X"),
         ("[X] ||| ||| b ||| 0", "needs a word"),
         ("[X] ||| a ||| b ||| nan", "not a value"),
         ("[X] ||| a ||| b ||| 0,5", "not a value"),
@@ -260,6 +237,6 @@ def test_other_tools_grammars_are_read(shared):
     folder = shared / "formats/grammar"
     assert not list(read_rules(folder / "joshua-glue"))
     assert len(list(read_rules(folder / "cdec.scfg"))) == 7
-    rules, weights = encode_rules(read_rules(folder / "joshua-hiero-bn-en.head2000.gz"), Vocab(), Vocab())
+    rules, weights = encode_rules(read_rules(folder / "joshua-hiero-bn-en.head2000.gz"), Vocab(), Vocab(), Vocab())
     copied = rules.features[:, list(weights).index("rule-copied")]
     assert (len(weights), (copied == 0).sum()) == (18, 2000)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fstmt.cascade.batch import END, FIRST_SOURCE, LAST_SOURCE, START, TARGET_WORD, Attribute, Batch, Earlier
 from fstmt.cascade.hypotheses import Hypotheses
-from fstmt.cascade.links import find_word_sources
+from fstmt.cascade.links import trace_search
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.search import Search
@@ -74,7 +74,7 @@ def _locate_input_tokens(search: Search, index: int, result: Result) -> Sequence
 
 def _link_to_input(search: Search) -> Batch:
     """The search's final lattices, with the first and the last input token that each target word translates."""
-    batch, source, arcs = search.apply_target_stages(), search.source.batch, find_word_sources(search)
+    batch, (source, _, arcs) = search.apply_target_stages(), trace_search(search)
     if source.earlier:
         first, last = (source.attributes[name].to_array(-1) for name in (FIRST_SOURCE, LAST_SOURCE))
     elif source.is_text:
@@ -88,7 +88,7 @@ def _link_to_input(search: Search) -> Batch:
 
 def _locate_on_best_paths(found: Hypotheses) -> tuple[Array, Array]:
     """For each arc of input lattices, the first and last word at its place on the path that was translated, or -1."""
-    source, lattices = found.search.source.batch, found.batch.lattices
+    source, lattices = found.trace.source, found.batch.lattices
     paths, read = best_paths(lattices.graph, lattices.costs()).arcs, dict[int, list[int]]()
     for owner in range(paths.size):
         read |= {arc: words for arc, words in found.locate_source(paths.row(owner), owner)[1].items() if words}

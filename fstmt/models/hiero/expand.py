@@ -6,12 +6,13 @@ whenever the budget of arcs runs out.
 """
 
 from collections.abc import Mapping
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Records, long, single
-from fstmt.core.hash_table import VACANT, find_slot, new_table, pair_key
+from fstmt.core.arrays import Array, Floats, Ints, Longs, Records, long, single
+from fstmt.core.hash_table import VACANT, find_slot, mix_hash, new_table, pair_key
 from fstmt.core.heap import remove_min, sift_up
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import lengths_to_offsets
@@ -19,23 +20,26 @@ from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
 from fstmt.fst.pruning import prune
-from fstmt.models.hiero.grammar import PARSE_WEIGHTS, RuleTable
-from fstmt.models.hiero.parse import NONE, ParseCosts, RuleChart, parse_lattices
+from fstmt.models.hiero.derivations import RuleEdges
+from fstmt.models.hiero.grammar import RuleTable
+from fstmt.models.hiero.parse import ANY, RuleChart, SpanLocator, WeightedRules, get_head, parse_lattices
 from fstmt.models.hiero.pieces import join_lattices, split_lattices
-from fstmt.models.hiero.transition_network import RETURN, EdgeInfo, TransitionNetwork, build_transition_network
+from fstmt.models.hiero.transition_network import TransitionNetwork, find_first_edge, find_sibling, get_callee
+from fstmt.models.hiero.trees import NO_FIT, NONE, UNLABELLED
+from fstmt.models.word_choice import CHOICES
 
 INPUT_ARCS_PER_WORD = 3
-# A derivation has at most two rules of five edges, and one glue edge, for each input arc.
-_EDGES_PER_ARC = 11
+_EDGES_PER_ARC = 11  # enough for a derivation with no unary rules, for each input arc
 _STATES_PER_BATCH = 400
 
-_STATE = np.dtype([("node", "i4"), ("caller", "i4"), ("reached", "?")], align=True)
+# `wanted` is the nonterminal of the gap that the state's rule fills.
+_STATE = np.dtype([("node", "i4"), ("caller", "i4"), ("wanted", "i4"), ("reached", "?")], align=True)
 # A heap entry: an `edge` to follow from a `state` whose regret is `base`. `priority` adds the edge's own regret.
 _QUEUED_EDGE = np.dtype([("priority", "f4"), ("base", "f4"), ("state", "i4"), ("edge", "i4")])
 
 
 class _StateTable(NamedTuple):
-    """The lattice states found so far, with a hash table from (node, caller) to state number."""
+    """The lattice states found so far, with a hash table from (node, caller, wanted) to state number."""
 
     table: Longs
     number_in: Ints  # for each slot of the table
@@ -43,131 +47,168 @@ class _StateTable(NamedTuple):
     size: Longs  # one number
 
 
-def apply_rules(
-    grammar: RuleTable, graph: Graph, costs: Floats, choices: Floats, run_costs: Floats, weights: Mapping[str, float]
-) -> tuple[Graph, Longs]:
-    """Translate `graph` into lattices whose labels are runs of target words (see `index_rules`).
+class Expansion(NamedTuple):
+    """Lattices whose labels are runs of target words (see `index_rules`), and where their arcs come from."""
 
-    Also returns, for each arc, an input arc that its rule covers. The features are those of `graph`, then
-    `grammar.weights`. `costs` and `choices` belong to the input's arcs, and `run_costs` estimates each run's cost.
-    """
+    graph: Graph  # its features are the input's, and then `RuleTable.weights`
+    edge: Array  # for each arc, its row of `edges`
+    edges: RuleEdges
+
+
+def apply_rules(
+    grammar: RuleTable,
+    rules: WeightedRules,
+    graph: Graph,
+    costs: Floats,
+    choices: Floats,
+    weights: Mapping[str, float],
+    locate: SpanLocator | None = None,
+) -> Expansion:
+    """Translate `graph`, whose arcs have these `costs` and `choices`. `locate` finds spans in the input's trees."""
     graph, kept = prune(graph, costs, max_arcs=INPUT_ARCS_PER_WORD * _longest_path_lengths(graph))
     graph, unfinished = split_lattices(graph)
-    rule_weights = np.array([weights[name] for name in grammar.starting_weights], np.float32)
-    choice_weight, glue_weight = (weights[name] for name in PARSE_WEIGHTS)
-    parts, origins = [], []
-    # A few lattices at a time keep the chart in the processor's cache.
-    firsts = np.unique(graph.first_state[:-1] // _STATES_PER_BATCH, return_index=True)[1]
-    for rows in np.split(np.arange(graph.size), firsts[1:]):
+
+    def translate(rows: Longs) -> Expansion:
         batch, arcs = graph.take(rows)
         arcs = kept[arcs]
-        parse_costs = ParseCosts(costs[arcs], choices[arcs], rule_weights, choice_weight, glue_weight, run_costs)
-        part, origin = _translate_batch(grammar, batch, parse_costs)
-        parts.append(part)
-        origins.append(arcs[origin])
-    return join_lattices(Graph.concatenate(parts), unfinished), np.concatenate(origins)
+        locate_here = locate and (lambda bounds: locate(arcs[bounds]))
+        chart = parse_lattices(grammar, rules, batch, costs[arcs], choices[arcs], weights, locate_here)
+        expanded, edges, is_mismatched = _expand_lattices(grammar, rules, chart, batch, weights["glue"])
+        features = _compute_features(grammar, chart, batch, choices[arcs], edges).take(expanded.label, 0)
+        if grammar.has_soft_heads:
+            features[:, -1] = is_mismatched
+        read, match = np.append(arcs, NONE).astype(np.int32)[chart.matches.arcs], edges["match"]
+        # Glue, and a rule with no source words, come from the first arc of their span.
+        span = np.where(match == NONE, edges["span"], chart.matches.members[match, 0])
+        origin = np.where(match == NONE, NONE, read.max(1, initial=NONE)[match])
+        origin = np.where(origin == NONE, arcs[batch.first_arc[chart.spans[span, 0]]], origin)
+        described = edges["rule"].copy(), edges["place"].copy(), edges["next_node"] == NONE, read.take(match, 0)
+        labelled = expanded._replace(label=edges["label"][expanded.label], features=features)
+        return Expansion(labelled, expanded.label, RuleEdges(origin, *described))
+
+    # A few lattices at a time keep the chart in the processor's cache.
+    firsts = np.unique(graph.first_state[:-1] // _STATES_PER_BATCH, return_index=True)[1]
+    graphs, numbers, edges = zip(*map(translate, np.split(np.arange(graph.size), firsts[1:])), strict=True)
+    shifts = lengths_to_offsets([len(each.rule) for each in edges])
+    edge = np.concatenate([own + shift for own, shift in zip(numbers, shifts, strict=False)])
+    return Expansion(join_lattices(Graph.concatenate(graphs), unfinished), edge, RuleEdges.concatenate(edges))
 
 
 def _longest_path_lengths(graph: Graph) -> Ints:
     return compute_levels(graph)[graph.first_state[1:] - 1]
 
 
-def _translate_batch(grammar: RuleTable, graph: Graph, parse_costs: ParseCosts) -> tuple[Graph, Longs]:
-    """Parse and expand a few lattices. Returns what `apply_rules` does."""
-    chart, settings = parse_lattices(grammar, graph, parse_costs), grammar.settings
-    network, edge_info = build_transition_network(chart)
-    found, finals, sizes = [], [], []
-    for start, end, length in zip(
-        graph.first_state, graph.first_state[1:], _longest_path_lengths(graph).tolist(), strict=False
-    ):
-        budget = settings.arcs_per_word * length
-        arcs = np.empty((budget + _EDGES_PER_ARC * length + 1, 3), np.int32)
-        states, count = _expand_network(network, start, end - 1, budget, float(settings.beam), arcs)
-        found.append(arcs[:count])
-        finals.append(end - start > 1)
-        sizes.append(states)
-    first_state = lengths_to_offsets(sizes)
-    source, target, edge = np.concatenate(found).T
-    shift = np.repeat(first_state[:-1], list(map(len, found)))
-    ends, bare = (first_state[:-1], first_state[:-1] + finals), np.zeros((len(edge), 0), np.float32)
-    expanded, _ = untangle(UnsortedGraph(int(first_state[-1]), *ends, source + shift, target + shift, edge, bare))
-    used, numbers = np.unique(expanded.label, return_inverse=True)
-    features, origin = _edge_features(grammar, graph, chart, EdgeInfo(*(column[used] for column in edge_info)))
-    return expanded._replace(label=edge_info.label[expanded.label], features=features[numbers]), origin[numbers]
+def _expand_lattices(
+    grammar: RuleTable, rules: WeightedRules, chart: RuleChart, graph: Graph, glue_cost: float
+) -> tuple[Graph, Records, Array]:
+    """Lattices whose labels are edges; those edges; and which arcs complete a rule that its gap did not ask for."""
+    lengths, spare, used = _longest_path_lengths(graph).astype(np.int64), _EDGES_PER_ARC, NONE
+    budgets, first_state = grammar.settings.arcs_per_word * lengths, np.zeros(graph.size + 1, np.int64)
+    while used == NONE:
+        limits, spare = budgets + spare * lengths + 1, 4 * spare
+        network = TransitionNetwork.of(rules, chart, graph, glue_cost, 2 * limits.sum() + 1)
+        arcs = np.empty((4, limits.sum()), np.int32)
+        used = _expand_all(network, budgets, limits, float(grammar.settings.beam), arcs, first_state)
+    source, target, edge, is_mismatched = arcs[:, :used]
+    is_used = np.bincount(edge, minlength=network.sizes[0]) > 0
+    ends, bare = (first_state[:-1], first_state[:-1] + (lengths > 0)), np.zeros((used, 0), np.float32)
+    label = lengths_to_offsets(is_used)[edge]
+    expanded, origin = untangle(UnsortedGraph(int(first_state[-1]), *ends, source, target, label, bare))
+    return expanded, network.edges.take(np.flatnonzero(is_used)), is_mismatched[origin]
 
 
-def _edge_features(grammar: RuleTable, graph: Graph, chart: RuleChart, edge_info: EdgeInfo) -> tuple[Floats, Longs]:
-    """Each edge's features and input arc. A rule's features are on its last edge."""
-    inherited, last = graph.features.shape[1], np.flatnonzero(edge_info.completes)
-    features = np.zeros((len(edge_info.application), inherited + len(grammar.weights)), np.float32)
-    uses = chart.applications.take(edge_info.application[last])
-    features[last, :inherited] = np.vstack([graph.features, np.zeros((1, inherited))])[uses.arcs].sum(1)
-    features[last[uses.rule != NONE], inherited:-2] = grammar.features[uses.rule[uses.rule != NONE]]
-    features[last, -2], features[:, -1] = uses.choice_cost, edge_info.application == NONE
-    # Glue edges and rules with no source words cover no input arc, so their origin is the first arc of a cell.
-    cell_start = np.zeros(len(chart.inside), np.int64)
-    cell_start[chart.glue.label] = graph.first_arc[chart.glue.sources()]
-    origin = chart.applications.arcs[edge_info.application].max(1, initial=NONE)
-    return features, np.where(origin == NONE, cell_start[chart.applications.cell[edge_info.application]], origin)
+def _compute_features(grammar: RuleTable, chart: RuleChart, graph: Graph, choices: Floats, edges: Records) -> Floats:
+    """Each edge's features. Those of a rule, and of the input arcs that it reads, are on its last edge."""
+    inherited, last = graph.features.shape[1], np.flatnonzero(edges["next_node"] == NONE)
+    features = np.zeros((len(edges), inherited + len(grammar.weights)), np.float32)
+    read = np.pad(graph.features, ((0, 1), (0, 0))).take(chart.matches.arcs.take(edges["match"][last], 0), 0)
+    features[last, :inherited] = np.einsum("esf->ef", read)
+    last = last[edges["rule"][last] != NONE]
+    rule, match = edges["rule"][last], edges["match"][last]
+    outcomes, column = grammar.choices.take(rule, 0), dict(zip(grammar.weights, count(inherited), strict=False))
+    chosen = chart.matches.arcs.take(match, 0)[:, : outcomes.shape[1]] * CHOICES + outcomes
+    features[last, inherited : column["rule-choice"]] = grammar.features.take(rule, 0)
+    features[last, column["rule-choice"]] = np.einsum("es->e", np.pad(choices, ((0, 1), (0, 0))).take(chosen))
+    features[:, column["glue"]] = edges["match"] == NONE
+    if len(grammar.patterns):
+        found, required = chart.matches.pattern[match], grammar.patterns[rule]
+        is_checked = (found != UNLABELLED) & (required != UNLABELLED)
+        features[last, column["source-mismatch"]] = is_checked & (required != found)
+        features[last, column["source-crossing"]] = found == NO_FIT
+    return features
 
 
 @inline
-def _find_or_add_state(states: _StateTable, node: int, caller: int) -> int:
+def _find_or_add_state(states: _StateTable, node: int, caller: int, wanted: int) -> int:
     """The number of the state at `node` that returns to the state `caller`."""
-    key = pair_key(node, caller)
+    key = mix_hash(pair_key(node, caller), wanted)
     slot = find_slot(states.table, key)
     if states.table[slot] == VACANT:
         new = states.records[states.size[0]]
-        new.node, new.caller, new.reached = node, caller, False
+        new.node, new.caller, new.wanted, new.reached = node, caller, wanted, False
         states.table[slot], states.number_in[slot] = key, states.size[0]
         states.size[0] += 1
     return long(states.number_in[slot])
 
 
 @inline
-def _follow_edge(network: TransitionNetwork, states: _StateTable, state: int, edge: int) -> int:
-    """The state that `edge` leads to from `state`: the start of its callee if it has one, else its continuation."""
-    target = long(states.records[state].caller)
-    if network.next_node[edge] != RETURN:
-        target = _find_or_add_state(states, long(network.next_node[edge]), target)
-    return target if network.callee[edge] == NONE else _find_or_add_state(states, long(network.callee[edge]), target)
+def _follow_edge(network: TransitionNetwork, states: _StateTable, state: int, number: int) -> int:
+    """The state that an edge leads to from `state`: the start of its callee if it has one, else its continuation."""
+    edge, target = network.edges[number], long(states.records[state].caller)
+    if edge.next_node != NONE:
+        target = _find_or_add_state(states, long(edge.next_node), target, long(states.records[state].wanted))
+    if edge.span != NONE:
+        target = _find_or_add_state(states, get_callee(network, edge), target, long(edge.wanted))
+    return target
 
 
 @inline
-def _queue_edge(
-    network: TransitionNetwork, heap: Records, size: int, state: int, node: int, edge: int, base: float
-) -> int:
-    """Push an edge of a state whose regret is `base`, unless its node has no more. Returns the heap's new size."""
-    if edge == network.first_edge[node + 1]:
+def _queue_edge(network: TransitionNetwork, heap: Records, size: int, state: int, edge: int, base: float) -> int:
+    """Push an edge, if there is one, of a state whose regret is `base`. Returns the heap's new size."""
+    if edge == NONE:
         return size
     new = heap[size]
-    new.priority, new.base, new.state, new.edge = base + network.regret[edge], base, state, edge
+    new.priority, new.base, new.state, new.edge = base + network.edges[edge].regret, base, state, edge
     return sift_up(heap, size)
 
 
 @kernel
-def _expand_network(
-    network: TransitionNetwork, start: int, final: int, budget: int, beam: float, arcs: Ints
-) -> tuple[int, int]:
-    """Expand one lattice best first, until it has `budget` arcs or regrets exceed `beam`.
+def _expand_all(
+    network: TransitionNetwork, budgets: Longs, limits: Longs, beam: float, arcs: Ints, first_state: Longs
+) -> int:
+    """Expand each lattice best first, until it has its budget of arcs or regrets exceed `beam`.
 
-    Fills `arcs` with rows of source, target and edge, and returns the numbers of states and arcs. State 1 is final.
+    The rows of `arcs` get sources, targets, edges and mismatches. Each lattice's second state is its final one. Returns
+    the number of arcs, or NONE if a lattice needs more than its limit.
     """
-    table, heap = new_table(len(arcs) + 2), np.empty(len(arcs) + 3, _QUEUED_EDGE)
-    states = _StateTable(table, np.empty(len(table), np.int32), np.empty(len(arcs) + 2, _STATE), np.zeros(1, np.int64))
-    origin, used = _find_or_add_state(states, start, long(0)), long(0)
-    states.records[_find_or_add_state(states, final, origin)].reached = True
-    queued = _queue_edge(network, heap, used, origin, start, network.first_edge[start], single(0))
-    while queued and used < budget and heap[0].priority <= beam:
-        state, edge, base, regret = long(heap[0].state), long(heap[0].edge), heap[0].base, heap[0].priority
-        queued = remove_min(heap, queued)
-        while True:
-            queued = _queue_edge(network, heap, queued, state, long(states.records[state].node), edge + 1, base)
-            target = _follow_edge(network, states, state, edge)
-            arcs[used, 0], arcs[used, 1], arcs[used, 2] = state, target, edge
-            used += 1
-            if states.records[target].reached:
-                break
-            states.records[target].reached = True
-            state, edge, base = target, network.first_edge[states.records[target].node], regret
-    return states.size[0], used
+    used = long(0)
+    for lattice in range(len(budgets)):
+        start, final = network.graph.first_state[lattice], network.graph.first_state[lattice + 1] - 1
+        room, shift = limits[lattice] + 3, first_state[lattice]
+        budget, limit = used + budgets[lattice], used + limits[lattice]
+        table, heap = new_table(room), np.empty(room, _QUEUED_EDGE)
+        states = _StateTable(table, np.empty(len(table), np.int32), np.empty(room, _STATE), np.zeros(1, np.int64))
+        origin = _find_or_add_state(states, start, long(0), long(ANY))
+        states.records[_find_or_add_state(states, final, origin, long(ANY))].reached = True
+        best_edge = network.first_edge[start] if start < final else NONE
+        queued = _queue_edge(network, heap, long(0), origin, best_edge, single(0))
+        while queued and used < budget and heap[0].priority <= beam:
+            state, edge, base, regret = long(heap[0].state), long(heap[0].edge), heap[0].base, heap[0].priority
+            queued = remove_min(heap, queued)
+            while True:
+                if used == limit or states.size[0] > limits[lattice]:
+                    return NONE
+                taken, wanted = network.edges[edge], states.records[state].wanted
+                queued = _queue_edge(network, heap, queued, state, find_sibling(network, taken), base)
+                target = _follow_edge(network, states, state, edge)
+                arcs[0, used], arcs[1, used], arcs[2, used] = shift + state, shift + target, edge
+                fills_gap = wanted != ANY and taken.next_node == NONE
+                arcs[3, used] = fills_gap and wanted != get_head(network.rules, long(taken.rule))
+                used += 1
+                if states.records[target].reached:
+                    break
+                states.records[target].reached = True
+                state, base = target, regret
+                edge = find_first_edge(network, long(states.records[target].node), beam - regret)
+        first_state[lattice + 1] = shift + states.size[0]
+    return used

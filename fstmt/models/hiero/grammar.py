@@ -1,57 +1,102 @@
-"""Hierarchical rules with up to two gaps (nonterminals), and the table that indexes them by source side."""
+"""Hierarchical rules with gaps (nonterminals), and the table that indexes them by source side."""
 
-from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from annotated_types import Ge, Gt, Le
 
-from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
-from fstmt.core.hash_table import intern_keys
-from fstmt.core.ragged import Ragged, lengths_to_offsets
+from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.hash_table import intern_rows
+from fstmt.core.ragged import Ragged, lengths_to_offsets, stable_argsort
 from fstmt.core.trie import Trie
-from fstmt.core.vocab import EPSILON, START
+from fstmt.core.vocab import START, Vocab
+from fstmt.models.hiero.settings import HieroSettings, SyntaxSettings
 from fstmt.models.single_tuple_units import build_single_tuple_units
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import SKIP, Units
 
 GAP = START  # the label of a gap on a source side; no word of a lattice has it
-RUNS_PER_RULE = 3  # of target words in a rule: before, between and after its gaps
+LINK_COLUMNS = 3  # a source symbol, a run, and a word of that run
 # Features of a derivation besides its rules' own, with their weights before tuning.
 PARSE_WEIGHTS = {"rule-choice": 0.3, "glue": 0.5}
+SOURCE_WEIGHTS = {"source-mismatch": 0.1, "source-crossing": 0.1}
+TARGET_WEIGHTS = {"target-mismatch": 0.1}
 
 
-@dataclass(frozen=True)
-class HieroSettings:
-    """Where hierarchical rules come from, the limits on their shape, and the pruning of their lattices."""
+class SharedRows(NamedTuple):
+    """Rows of which many are equal: row i is `distinct.row(numbers[i])`. With no numbers, every row is empty."""
 
-    grammar: str = ""  # a file in Joshua's format, to use in place of extracted rules
-    encoding: str = "utf-8"  # of that file
-    max_span: Annotated[int, Ge(1), Le(30)] = 12  # source words under a rule with gaps
-    max_symbols: Annotated[int, Ge(1), Le(10)] = 5  # words and gaps on an extracted rule's source side
-    min_count: Annotated[int, Ge(1)] = 2  # sentences, for an extracted rule that has gaps or drops a word
-    max_translations: Annotated[int, Ge(1)] = 20  # extracted rules for one source side
-    beam: Annotated[float, Gt(0)] = 6.0
-    arcs_per_word: Annotated[int, Ge(1), Le(100_000)] = 300
+    numbers: Ints
+    distinct: Ragged
+
+    @staticmethod
+    def of(rows: Ragged | None = None) -> "SharedRows":
+        if rows is None or not len(rows.values):
+            return SharedRows(np.zeros(0, np.int32), Ragged.from_rows([[]]))
+        numbers, firsts = intern_rows(*rows)
+        return SharedRows(numbers, rows.take(firsts))
+
+    @staticmethod
+    def concatenate(parts: "list[SharedRows]", sizes: list[int]) -> "SharedRows":
+        """`sizes` has each part's number of rows."""
+        merged = SharedRows.of(Ragged.concatenate(part.distinct for part in parts))
+        if not len(merged.numbers):
+            return merged
+        firsts = lengths_to_offsets([part.distinct.size for part in parts])
+        own = (np.resize(part.numbers, size) + first for part, size, first in zip(parts, sizes, firsts, strict=False))
+        return merged._replace(numbers=np.concatenate([merged.numbers[numbers] for numbers in own]))
+
+    def take(self, rows: Array) -> Ragged:
+        return self.distinct.take(self.numbers[rows] if len(self.numbers) else np.zeros(len(rows), np.int64))
 
 
 class Rules(NamedTuple):
-    """Rules before indexing. Nonterminals are numbers: 0 is X, that of extracted rules and unknown words."""
+    """Rules before indexing. A nonterminal is an id of the grammar's labels, or 0 for X."""
 
-    head: Ints
     source: Ragged
-    gap_heads: Ints  # the nonterminals that the first and second gap of the source side take
-    runs: Ragged  # RUNS_PER_RULE rows for each rule
-    swapped: Bools  # whether the second gap is translated first
-    features: Floats
+    labels: Ints  # the rule's nonterminal, and then those that its gaps take, in source order
+    runs: Ragged  # rows of target words for each rule: one before each gap, and one after the last
+    order: Array  # int8: the gaps in target order, and then those that the rule lacks
+    features: Array
+    links: SharedRows  # LINK_COLUMNS numbers for each
     choices: Array  # uint8: each source symbol's outcome in the choice model. No columns if there is no such model.
+    patterns: Longs  # what it requires of the input's tree; see `trees`
+    fragments: SharedRows  # its piece of the target's tree, as brackets
+
+    @staticmethod
+    def of(source: Ragged, target: Ragged, labels: Ints, features: Array, links: Ragged) -> "Rules":
+        """From sides that have `-1 - k` for gap k, and rows of links i0, j0, i1, j1, ... between their symbols."""
+        (size, width), rule, is_gap = labels.shape, target.owners(), target.values < 0
+        gaps_before = lengths_to_offsets(is_gap)
+        run = gaps_before[:-1] - gaps_before[target.offsets[rule]]
+        lengths = np.bincount((rule * width + run)[~is_gap], minlength=size * width)
+        runs = Ragged.from_lengths(lengths, target.values[~is_gap])
+        order = np.tile(np.arange(width - 1, dtype=np.int8), (size, 1))
+        order[rule[is_gap], run[is_gap]] = -1 - target.values[is_gap]
+        word = np.arange(len(rule)) - gaps_before[:-1] - runs.offsets[rule * width + run]
+        linked = target.offsets[links.owners()[::2]] + links.values[1::2]
+        triples = np.c_[links.values[::2], run[linked], word[linked]].ravel()
+        shared = SharedRows.of(Ragged.from_lengths(links.lengths // 2 * LINK_COLUMNS, triples))
+        source = source._replace(values=np.where(source.values < 0, np.int32(GAP), source.values))
+        plain = np.zeros((size, 0), np.uint8), np.zeros(size, np.int64), SharedRows.of()
+        return Rules(source, labels, runs, order, features, shared, *plain)
+
+    @staticmethod
+    def concatenate(parts: "list[Rules]") -> "Rules":
+        """Join the parts, and empty the list so that their memory is freed on the way."""
+        shared = partial(SharedRows.concatenate, sizes=[part.source.size for part in parts])
+        joins: dict[type, Any] = {Ragged: Ragged.concatenate, SharedRows: shared, np.ndarray: np.concatenate}
+        columns = list(zip(*parts, strict=True))
+        parts.clear()
+        return Rules(*(joins[type(columns[0][0])](columns.pop(0)) for _ in Rules._fields))
 
 
 @dataclass(frozen=True)
 class RuleTable:
     """Rules indexed by a trie of source sides: node n has the rules `first_rule[n]:first_rule[n + 1]`.
 
-    `head`, `gap_heads`, `swapped`, `features` and `choices` are as in `Rules`.
+    The fields that `Rules` has too mean the same.
     """
 
     settings: HieroSettings
@@ -61,51 +106,76 @@ class RuleTable:
     head: Ints
     gap_heads: Ints
     runs: Ints  # for each rule, the label by which the decoder knows each run, or EPSILON
-    swapped: Bools
-    features: Floats
+    swapped: Array  # for each rule, its row of `orders`
+    features: Array
     choices: Array
     units: Ints  # the unit of each label; for EPSILON, one that costs nothing
+    orders: Ints = field(default_factory=lambda: np.array([[0, 1], [1, 0]], np.int32))
+    syntax: SyntaxSettings = field(default_factory=SyntaxSettings)
+    labels: Vocab = field(default_factory=Vocab)
+    links: SharedRows = field(default_factory=SharedRows.of)
+    patterns: Longs = field(default_factory=lambda: np.zeros(0, np.int64))  # none, unless the source has trees
+    fragments: SharedRows = field(default_factory=SharedRows.of)
+
+    @property
+    def has_soft_heads(self) -> bool:
+        """Whether a gap takes a rule with another nonterminal, at a cost."""
+        return self.syntax.target != "none" and self.syntax.labels == "soft"
 
     @property
     def weights(self) -> dict[str, float]:
         """The weight of each feature of a derivation, before tuning."""
-        return self.starting_weights | PARSE_WEIGHTS
+        source = SOURCE_WEIGHTS if self.syntax.source != "none" else {}
+        return self.starting_weights | PARSE_WEIGHTS | source | (TARGET_WEIGHTS if self.has_soft_heads else {})
 
 
 def index_rules(
-    rules: Rules, weights: dict[str, float], vocab_size: int, settings: HieroSettings
+    rules: Rules,
+    weights: dict[str, float],
+    vocab_size: int,
+    settings: HieroSettings,
+    syntax: SyntaxSettings,
+    labels: Vocab,
 ) -> tuple[RuleTable, Tuples, Units]:
     """Build the rule table, and the tuples and units with which the decoder reads the lattices that rules yield.
 
     Each distinct run of target words gets a label, and a unit that translates that label into those words.
     """
-    sides, nodes = Trie.of(rules.source)
-    order = np.argsort(nodes, kind="stable")
-    non_empty = np.flatnonzero(rules.runs.lengths)
-    numbers, firsts = intern_keys(Trie.of(rules.runs)[1][non_empty].astype(np.int64))
-    labels = np.full(rules.runs.size, EPSILON, np.int32)
-    labels[non_empty] = numbers + 1
-    first_rule = lengths_to_offsets(np.bincount(nodes, minlength=sides.nodes))
-    words = rules.runs.take(non_empty[firsts])
+    (sides, nodes), (size, width) = Trie.of(rules.source), rules.labels.shape
+    order, has_words = stable_argsort(nodes), rules.runs.lengths > 0
+    written = SharedRows.of(Ragged(rules.runs.offsets[np.append(True, has_words)], rules.runs.values))
+    runs, words = np.zeros(len(has_words), np.int32), written.distinct
+    runs[has_words] = written.numbers + 1
     names = Ragged.from_lengths(np.ones(words.size, np.int64), np.arange(1, words.size + 1))
     tuples, units = build_single_tuple_units(names, words, {}, has_own_rule(rules.source, vocab_size))
-    unit_of = np.append(SKIP, units.first_unit[Trie.of(names)[1]]).astype(np.int32)
+    swapped, examples = intern_rows(np.arange(size + 1) * (width - 1), rules.order.astype(np.int32).ravel())
+
+    def sort(rows: SharedRows) -> SharedRows:
+        return rows._replace(numbers=rows.numbers[order]) if len(rows.numbers) else rows
+
     grammar = RuleTable(
         settings=settings,
         starting_weights=weights,
         sides=sides,
-        first_rule=first_rule,
-        head=rules.head[order],
-        gap_heads=rules.gap_heads[order],
-        runs=labels.reshape(-1, RUNS_PER_RULE)[order],
-        swapped=rules.swapped[order],
+        first_rule=lengths_to_offsets(np.bincount(nodes, minlength=sides.nodes)),
+        head=rules.labels[order, 0],
+        gap_heads=rules.labels[order, 1:],
+        runs=runs.reshape(-1, width)[order],
+        swapped=swapped[order].astype(np.min_scalar_type(len(examples))),
         features=rules.features[order],
         choices=rules.choices[order],
-        units=unit_of,
+        units=np.append(SKIP, units.first_unit[Trie.of(names)[1]]).astype(np.int32),
+        orders=rules.order[examples].astype(np.int32),
+        syntax=syntax,
+        labels=labels,
+        links=sort(rules.links),
+        patterns=rules.patterns[order[: size * (syntax.source != "none")]],
+        fragments=sort(rules.fragments),
     )
     return grammar, tuples, units
 
 
 def has_own_rule(source: Ragged, vocab_size: int) -> Bools:
     """For each word, whether some rule has it alone as its source side."""
-    return np.bincount(source.take(source.lengths == 1).values, minlength=vocab_size) > 0
+    words = source.take(source.lengths == 1).values
+    return np.bincount(words[words != GAP], minlength=vocab_size) > 0

@@ -8,19 +8,21 @@ import numpy as np
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.formats.joshua import Gap, Rule
-from fstmt.models.hiero.grammar import GAP, RUNS_PER_RULE, Rules
+from fstmt.models.hiero.grammar import Rules
 
 # Weights before tuning. The file's own values are taken to be costs.
 _FILE_WEIGHT = 0.2
 _BUILT_IN_WEIGHTS = {"rule-copied": 10.0}
 
 
-def encode_rules(rules: Iterable[Rule], source_vocab: Vocab, target_vocab: Vocab) -> tuple[Rules, dict[str, float]]:
-    """The rules and their starting weights. The vocabularies are extended with their words.
+def encode_rules(
+    rules: Iterable[Rule], source_vocab: Vocab, target_vocab: Vocab, labels: Vocab
+) -> tuple[Rules, dict[str, float]]:
+    """The rules and their starting weights. The vocabularies are extended with their words and nonterminals.
 
     A word that is only in longer rules gets one that copies it, so that every sentence has a derivation.
     """
-    builder, alone, anywhere = _RulesBuilder(source_vocab, target_vocab), set(), dict[str | Gap, None]()
+    builder, alone, anywhere = _RulesBuilder(source_vocab, target_vocab, labels), set(), dict[str | Gap, None]()
     for rule in rules:
         builder.add(rule, {f"grammar-{name}": value for name, value in rule.features.items()})
         anywhere.update(dict.fromkeys(rule.source))
@@ -34,36 +36,32 @@ def encode_rules(rules: Iterable[Rule], source_vocab: Vocab, target_vocab: Vocab
 class _RulesBuilder:
     """Collects rules one at a time, in flat arrays, as a grammar may have millions."""
 
-    def __init__(self, source_vocab: Vocab, target_vocab: Vocab) -> None:
-        self.source_vocab, self.target_vocab = source_vocab, target_vocab
-        self.heads, self.columns = {"X": 0}, dict[str, int]()
-        self.source, self.target, self.shapes = array("i"), array("i"), array("i")
-        self.feature_columns, self.feature_values = array("i"), array("f")
+    def __init__(self, source_vocab: Vocab, target_vocab: Vocab, labels: Vocab) -> None:
+        self.vocabs, self.labels, self.columns = (source_vocab, target_vocab), labels, dict[str, int]()
+        # The source symbols, the target symbols, the nonterminals, the links, and the columns of the features.
+        self.values, self.lengths = [array("i") for _ in range(5)], array("i")
+        self.feature_values = array("f")
 
     def add(self, rule: Rule, features: dict[str, float]) -> None:
         """Append a rule with these feature values, numbering any new words, nonterminals and features."""
-        self.source.extend(GAP if isinstance(each, Gap) else self.source_vocab.add(each) for each in rule.source)
-        gap_heads, lengths, order = [0, 0], [0] * RUNS_PER_RULE, list[int]()
-        for symbol in rule.target:
-            if isinstance(symbol, Gap):
-                gap_heads[symbol.number] = self._nonterminal_id(symbol.head)
-                order.append(symbol.number)
-            else:
-                self.target.append(self.target_vocab.add(symbol))
-                lengths[len(order)] += 1
-        head = self._nonterminal_id(rule.head)
-        self.shapes.extend([head, len(rule.source), order == [1, 0], len(features), *gap_heads, *lengths])
-        self.feature_columns.extend(self.columns.setdefault(name, len(self.columns)) for name in features)
+        rows = [
+            [-1 - each.number if isinstance(each, Gap) else vocab.add(each) for each in side]
+            for side, vocab in zip((rule.source, rule.target), self.vocabs, strict=True)
+        ]
+        heads = [rule.head, *(each.head for each in rule.source if isinstance(each, Gap))]
+        rows.append([0 if head == "X" else self.labels.add(head) for head in heads])
+        rows.append([place for link in rule.links for place in link])
+        rows.append([self.columns.setdefault(name, len(self.columns)) for name in features])
+        for values, row in zip(self.values, rows, strict=True):
+            values.extend(row)
+        self.lengths.extend(map(len, rows))
         self.feature_values.extend(features.values())
 
-    def _nonterminal_id(self, name: str) -> int:
-        return self.heads.setdefault(name, len(self.heads))
-
     def build(self) -> Rules:
-        shapes = np.array(self.shapes, np.int32).reshape(-1, 6 + RUNS_PER_RULE)
-        head, source_lengths, swapped, feature_counts = shapes[:, :4].T
-        features = np.zeros((len(head), len(self.columns)), np.float32)
-        features[np.repeat(np.arange(len(head)), feature_counts), np.array(self.feature_columns)] = self.feature_values
-        source = Ragged.from_lengths(source_lengths, np.array(self.source))
-        runs = Ragged.from_lengths(shapes[:, 6:].ravel(), np.array(self.target))
-        return Rules(head, source, shapes[:, 4:6], runs, swapped > 0, features, np.zeros((len(head), 0), np.uint8))
+        lengths = np.array(self.lengths, np.int32).reshape(-1, len(self.values)).T
+        source, target, heads, links, columns = map(Ragged.from_lengths, lengths, map(np.array, self.values))
+        features = np.zeros((source.size, len(self.columns)), np.float32)
+        features[columns.owners(), columns.values] = self.feature_values
+        labels = np.zeros((source.size, heads.lengths.max(initial=2)), np.int32)
+        labels[np.arange(labels.shape[1]) < heads.lengths[:, None]] = heads.values
+        return Rules.of(source, target, labels, features, links)

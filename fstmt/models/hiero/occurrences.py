@@ -1,142 +1,168 @@
-"""Finding the occurrences of rules in aligned text: phrase pairs, with up to two smaller ones cut out of them."""
+"""Finding the occurrences of rules in aligned text: phrase pairs, with smaller ones cut out of them.
+
+Every kind of rule is found here. The kinds differ only in which phrase pairs may take gaps, which may be gaps, and what
+the trees call them.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Longs
-from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
+from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.jit import ensure_capacity, kernel
+from fstmt.core.ragged import Ragged, lengths_to_offsets, stable_argsort
 from fstmt.models.bitext import Bitext
+from fstmt.models.hiero.settings import HieroSettings, SyntaxSettings
+from fstmt.models.hiero.trees import NO_FIT, NONE, UNLABELLED, Trees, TreeSpans, cut_out
+from fstmt.models.phrases import find_consistent_spans
 
-MAX_UNALIGNED_EDGE_WORDS = 2  # a rule may take in this many unaligned target words at either end
+MAX_UNALIGNED_EDGE_WORDS = 2  # a rule may take in this many unaligned target words at either end, or a whole node
 MAX_TARGET_WORDS = 10
-SOURCE_START, SOURCE_END, TARGET_START, TARGET_END = range(4)
 
 
-class Occurrences(NamedTuple):
-    """Occurrences of rules in a text: the spans of each whole phrase pair, and of its first and second gap.
+class ParsedText(NamedTuple):
+    """Aligned text with the trees of its two sides."""
 
-    Each field has the rows SOURCE_START, SOURCE_END, TARGET_START and TARGET_END, and a column for each occurrence.
-    Gaps are in source order. An absent one is empty, and lies at the end of the whole on both sides.
-    """
+    bitext: Bitext
+    source: Trees
+    target: Trees
 
-    whole: Array
-    first: Array
-    second: Array
+    def slice(self, rows: range) -> "ParsedText":
+        ends = rows.start, rows.stop
+        return ParsedText(self.bitext.take_pairs(*ends), self.source.slice(*ends), self.target.slice(*ends))
+
+
+class _Roles(NamedTuple):
+    """What each phrase pair may be in a rule."""
+
+    takes_gaps: Bools
+    fills_gap: Bools
+    is_free: Bools  # whether a tree bounds it, so that its gaps may touch and it needs no aligned word of its own
+    aligned: Ints  # its number of aligned source words
+
+
+class PhrasePairs(NamedTuple):
+    """A text's phrase pairs in order of their source start, which the members of its rules refer to."""
+
+    bitext: Bitext
+    settings: HieroSettings
+    syntax: SyntaxSettings
+    sentence: Ints
+    source: TreeSpans
+    target: TreeSpans
+    roles: _Roles
 
     @staticmethod
-    def without_gaps(wholes: Array) -> "Occurrences":
-        return Occurrences(wholes, *(wholes[[SOURCE_END, SOURCE_END, TARGET_END, TARGET_END]] for _ in range(2)))
-
-    @staticmethod
-    def concatenate(parts: list["Occurrences"]) -> "Occurrences":
-        return Occurrences(*map(np.hstack, zip(*parts, strict=True)))
-
-    def take(self, which: Array) -> "Occurrences":
-        return Occurrences(*(spans.take(which, 1) for spans in self))
-
-    def count_gaps(self) -> Array:
-        return (self.first[SOURCE_END] > self.first[SOURCE_START]).astype(np.int32) + (
-            self.second[SOURCE_END] > self.second[SOURCE_START]
+    def of(text: ParsedText, settings: HieroSettings, syntax: SyntaxSettings) -> "PhrasePairs":
+        """The pairs that are consistent with the links, and each unaligned source word with an empty translation."""
+        bitext, first_word = text.bitext, text.bitext.source.offsets
+        source_before, target_before = (
+            lengths_to_offsets(np.bincount(links, minlength=len(side.values)) > 0)
+            for side, links in ((bitext.source, bitext.link_source), (bitext.target, bitext.link_target))
         )
+        slack = MAX_TARGET_WORDS if syntax.target == "constituents" else MAX_UNALIGNED_EDGE_WORDS
+        found = find_consistent_spans(bitext, settings.max_span, len(bitext.target.values), slack)
+        dropped = np.flatnonzero(np.diff(source_before) == 0)
+        spans = np.vstack([np.column_stack(found), np.c_[dropped, dropped + 1, 0 * dropped, 0 * dropped]])
+        spans = spans[stable_argsort(spans[:, 0])]
+        sentence = bitext.source.owners()[spans[:, 0]]
+        source = text.source.locate(first_word, sentence, spans[:, :2])
+        target = text.target.locate(bitext.target.offsets, sentence, spans[:, 2:])
+        aligned = source_before[spans[:, 1]] - source_before[spans[:, 0]]
+        has_trees = (source.has_tree | (syntax.source == "none")) & (target.has_tree | (syntax.target == "none"))
+        takes_gaps, fills_gap, is_free = aligned > 0, aligned > 0, np.zeros(len(spans), np.bool_)
+        for side, kind, before, most in (
+            (source, syntax.source, source_before, settings.max_span),
+            (target, syntax.target, target_before, MAX_UNALIGNED_EDGE_WORDS),
+        ):
+            is_bound, loose = has_trees & (kind == "constituents"), _count_unaligned_edge_words(before, side.words)
+            takes_gaps &= np.where(is_bound, side.label > 0, loose <= most)
+            fills_gap &= np.where(is_bound, side.label > 0, loose == 0)
+            is_free |= is_bound
+        # A pair that the trees do not allow is unlabelled on both sides.
+        is_labelled = has_trees & takes_gaps
+        kept = np.flatnonzero(takes_gaps | (loose <= MAX_UNALIGNED_EDGE_WORDS) | (aligned == 0))
+        source, target = (side.take(kept, is_labelled[kept]) for side in (source, target))
+        roles = _Roles(takes_gaps[kept], fills_gap[kept], is_free[kept], aligned[kept].astype(np.int32))
+        return PhrasePairs(bitext, settings, syntax, sentence[kept], source, target, roles)
 
-    def swapped(self) -> Array:
-        """Whether the second gap comes first on the target side."""
-        return self.second[TARGET_START] < self.first[TARGET_START]
+    def find_rules(self) -> Ints:
+        """The members of each occurrence of a rule."""
+        settings, roles, spans = self.settings, self.roles, (self.source.words, self.target.words)
+        members = np.full((len(self.sentence), 1 + settings.max_gaps), NONE, np.int32)
+        members[:, 0] = np.arange(len(members))
+        widths = [side[:, 1] - side[:, 0] for side in spans]
+        is_spare = (widths[0] == 1) | self.syntax.phrases  # each word needs a rule, whatever the trees say
+        is_short = (widths[0] <= settings.max_symbols) & (widths[1] <= MAX_TARGET_WORDS)
+        found = [members[is_short & (roles.takes_gaps | is_spare)]]
+        holes, members = np.flatnonzero(roles.fills_gap), members[roles.takes_gaps]
+        first_hole = lengths_to_offsets(np.bincount(spans[0][holes, 0], minlength=len(self.bitext.source.values)))
+        for gap in range(1, 1 + settings.max_gaps):
+            members, is_rule = _add_gap(*spans, roles, first_hole, holes, members, gap, settings.max_symbols)
+            found.append(members[is_rule])
+        members = np.concatenate(found)
+        if self.syntax.target == "constituents":  # a fragment is more than one of its own gaps
+            whole, first = members[:, :2].T
+            members = members[(first == NONE) | ~roles.is_free[whole] | (widths[1][whole] > widths[1][first])]
+        if self.syntax.source == "treelets":
+            is_phrase = is_spare[members[:, 0]] & (members[:, 1] == NONE)
+            members = members[is_phrase | (self.source.find_patterns(members) != NO_FIT)]
+        return members
 
-    def source_runs(self) -> tuple[Array, Array]:
-        """The starts and the ends of the three runs of source words around the gaps."""
-        whole, first, second = self
-        return np.stack([whole[SOURCE_START], first[SOURCE_END], second[SOURCE_END]]), np.stack(
-            [first[SOURCE_START], second[SOURCE_START], whole[SOURCE_END]]
-        )
+    def list_sides(self, members: Ints) -> tuple[Ragged, Ragged]:
+        """Each rule's source and target symbols: words, and `-1 - k` for gap k."""
+        source, target = self.bitext.source.values, self.bitext.target.values
+        return cut_out(source, self.source.words, members), cut_out(target, self.target.words, members)
 
-    def target_runs(self) -> tuple[Array, Array]:
-        """The starts and the ends of the three runs of target words around the gaps."""
-        (start, end), first, second = (spans[TARGET_START:] for spans in self)
-        earlier, later = np.minimum(first, second), np.maximum(first, second)
-        return np.stack([start, earlier[1], later[1]]), np.stack([earlier[0], later[0], end])
+    def list_positions(self, members: Ints) -> tuple[Ragged, Ragged]:
+        """Like `list_sides`, with each word's position in the text."""
+        source, target = (np.arange(len(side.values), dtype=np.int32) for side in self.bitext[:2])
+        return cut_out(source, self.source.words, members), cut_out(target, self.target.words, members)
+
+    def find_source_patterns(self, members: Ints) -> Longs:
+        """What each rule requires of the input's tree."""
+        return np.maximum(self.source.find_patterns(members), UNLABELLED)
 
 
-def find_occurrences(bitext: Bitext, max_span: int, max_symbols: int) -> Occurrences:
-    """Find every rule of up to `max_symbols` source symbols in phrase pairs of up to `max_span` source words.
+def _count_unaligned_edge_words(aligned_before: Longs, spans: Ints) -> Array:
+    """For each span, the unaligned words at its start or at its end, whichever are more."""
+    first = np.searchsorted(aligned_before, aligned_before, "right") - 1
+    last = np.searchsorted(aligned_before, aligned_before)
+    return np.maximum(first[spans[:, 0]] - spans[:, 0], spans[:, 1] - last[spans[:, 1]])
 
-    Gaps begin and end with aligned words and are never adjacent on the source side. A rule keeps an aligned word.
+
+@kernel
+def _add_gap(
+    source: Ints, target: Ints, roles: _Roles, first_hole: Longs, holes: Longs, old: Ints, gap: int, max_symbols: int
+) -> tuple[Ints, Bools]:
+    """Give each row of members one more gap, in every way. Also returns which of the new rows are rules as they are.
+
+    `holes[first_hole[i]:]` are the pairs that may fill a gap and start at source position i or later.
     """
-    aligned = np.bincount(bitext.link_source, minlength=len(bitext.source.values)) > 0
-    wholes = _find_phrase_pairs(bitext, max_span)
-    holes = wholes[:, aligned[wholes[SOURCE_START]] & aligned[wholes[SOURCE_END] - 1]]
-    bare = Occurrences.without_gaps(wholes)
-    outer, inner = _find_holes_within(
-        holes, wholes[SOURCE_START], wholes[SOURCE_START] + max_symbols, wholes[SOURCE_END]
-    )
-    one = bare.take(outer)._replace(first=holes.take(inner, 1))
-    # With a second gap, there is `room` for this many words after the first.
-    room, after = max_symbols - 2 - (one.first[SOURCE_START] - one.whole[SOURCE_START]), one.first[SOURCE_END]
-    outer, inner = _find_holes_within(holes, after + 1, after + 1 + room, one.whole[SOURCE_END])
-    fits = (one.whole[SOURCE_END] - after - room)[outer] <= (holes[SOURCE_END] - holes[SOURCE_START])[inner]
-    two = one.take(outer[fits])._replace(second=holes.take(inner[fits], 1))
-    one = one.take(np.flatnonzero(one.whole[SOURCE_END] - after <= room + 1))
-    found = Occurrences.concatenate(
-        [bare.take(np.flatnonzero(wholes[SOURCE_END] - wholes[SOURCE_START] <= max_symbols)), one, two]
-    )
-    (starts, ends), aligned_before = found.source_runs(), lengths_to_offsets(aligned)
-    found = _extend_over_unaligned(
-        bitext, found.take(np.flatnonzero((aligned_before[ends] > aligned_before[starts]).any(0)))
-    )
-    starts, ends = found.target_runs()
-    return found.take(np.flatnonzero((ends - starts).sum(0) <= MAX_TARGET_WORDS))
-
-
-def _find_phrase_pairs(bitext: Bitext, max_span: int) -> Array:
-    """The source spans that are consistent with the alignment, by start, each with its minimal target span."""
-    words, targets = len(bitext.source.values), len(bitext.target.values)
-    from_before = lengths_to_offsets(np.bincount(bitext.link_source, minlength=words))
-    to_before = lengths_to_offsets(np.bincount(bitext.link_target, minlength=targets))
-    earliest, latest = np.full(words, targets), np.full(words, -1)
-    linked = np.flatnonzero(np.diff(from_before))
-    earliest[linked] = bitext.link_target[from_before[linked]]
-    latest[linked] = bitext.link_target[from_before[linked + 1] - 1]
-    start, low, high = np.arange(words), earliest, latest
-    limit, found = np.repeat(bitext.source.offsets[1:], bitext.source.lengths), []
-    for width in range(1, max_span + 1):
-        fits = start + width <= limit[start]
-        start = start[fits]
-        low, high = (
-            np.minimum(low[fits], earliest[start + width - 1]),
-            np.maximum(high[fits], latest[start + width - 1]),
-        )
-        consistent = (high >= 0) & (
-            from_before[start + width] - from_before[start] == to_before[high + 1] - to_before[low]
-        )
-        found.append(np.stack([start, start + width, low, high + 1])[:, consistent])
-    spans = np.hstack(found).astype(np.int32)
-    return spans[:, np.argsort(spans[SOURCE_START], kind="stable")]
-
-
-def _find_holes_within(holes: Array, starts: Array, start_limits: Array, ends: Array) -> tuple[Longs, Longs]:
-    """Index pairs (i, hole) for the holes that start in `starts[i]:start_limits[i]` and end by `ends[i]`."""
-    first_hole = lengths_to_offsets(np.bincount(holes[SOURCE_START], minlength=ends.max(initial=0)))
-    start_limits = np.clip(start_limits, 0, ends)
-    low, high = first_hole[np.minimum(starts, start_limits)], first_hole[start_limits]
-    stretch, hole = np.repeat(np.arange(len(low)), high - low), concatenate_ranges(low, high)
-    inside = holes[SOURCE_END, hole] <= ends[stretch]
-    return stretch[inside], hole[inside]
-
-
-def _extend_over_unaligned(bitext: Bitext, found: Occurrences) -> Occurrences:
-    """The occurrences, plus copies whose target span is widened over neighbouring unaligned words."""
-    target = bitext.target
-    unaligned = np.bincount(bitext.link_target, minlength=len(target.values) + 1) == 0
-    inside = np.ones(len(unaligned), np.bool_)  # whether the place before a word is within a sentence
-    inside[target.offsets] = False
-    for edge, step in ((TARGET_START, -1), (TARGET_END, 1)):
-        grown, free = [found], inside & (unaligned if step > 0 else np.roll(unaligned, 1))
-        for _ in range(MAX_UNALIGNED_EDGE_WORDS):
-            longer = grown[-1].take(np.flatnonzero(free[grown[-1].whole[edge]]))
-            longer.whole[edge] += step
-            grown.append(longer)
-        found = Occurrences.concatenate(grown)
-    for gap in found[1:]:
-        gap[TARGET_START:] = np.where(gap[SOURCE_START] == gap[SOURCE_END], found.whole[TARGET_END], gap[TARGET_START:])
-    return found
+    width, count = old.shape[1], 0
+    new, is_rule = np.empty(width, np.int32), np.empty(1, np.bool_)
+    for row in range(len(old)):
+        whole = old[row, 0]
+        after, end, is_free = source[whole, 0], source[whole, 1], roles.is_free[whole]
+        symbols, aligned, target_words = 0, roles.aligned[whole], target[whole, 1] - target[whole, 0]
+        for filled in old[row, 1:gap]:
+            symbols, after = symbols + source[filled, 0] - after + 1, source[filled, 1]
+            aligned -= roles.aligned[filled]
+            target_words -= target[filled, 1] - target[filled, 0]
+        low, high = min(after + (gap > 1 and not is_free), end), min(after + max_symbols - symbols, end)
+        most = count + max(first_hole[high] - first_hole[low], 0)
+        new, is_rule = ensure_capacity(new, most * width), ensure_capacity(is_rule, most)
+        for index in range(first_hole[low], first_hole[high]):
+            hole = holes[index]
+            if source[hole, 1] > end or target[hole, 0] < target[whole, 0] or target[hole, 1] > target[whole, 1]:
+                continue
+            length = symbols + source[hole, 0] - after + 1 + end - source[hole, 1]
+            is_rule[count] = (
+                (length > 1 if is_free else aligned > roles.aligned[hole])
+                and length <= max_symbols
+                and target_words - (target[hole, 1] - target[hole, 0]) <= MAX_TARGET_WORDS
+            )
+            for column in range(width):
+                new[count * width + column] = hole if column == gap else old[row, column]
+            count += is_rule[count] or gap + 1 < width
+    return new[: count * width].reshape(count, width), is_rule[:count]

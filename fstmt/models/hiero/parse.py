@@ -1,209 +1,228 @@
-"""Chart parsing (CYK+) of a batch of lattices with hierarchical rules, pruned by Viterbi inside-outside costs."""
+"""Chart parsing (CYK+) of a batch of lattices with hierarchical rules: the cost of each cell's best derivation."""
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs
-from fstmt.core.hash_table import intern_keys, pair_keys
-from fstmt.core.jit import kernel
-from fstmt.core.ragged import concatenate_ranges
-from fstmt.core.trie import NO_NODE, find_child
+from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs, Records, long
+from fstmt.core.hash_table import find_slot, intern_keys, new_table, pair_key, pair_keys
+from fstmt.core.jit import ensure_capacity, inline, kernel
+from fstmt.core.ragged import Ragged, lengths_to_offsets, stable_argsort
+from fstmt.core.trie import NO_NODE, find_child, get_root
 from fstmt.core.vocab import EPSILON
 from fstmt.fst.graph import Graph
-from fstmt.fst.paths import backward_costs
-from fstmt.fst.pruning import compute_regrets
 from fstmt.models.hiero.grammar import GAP, RuleTable
-from fstmt.models.word_choice import CHOICES
+from fstmt.models.hiero.trees import NO_FIT, NONE, UNLABELLED, TreeSpans
 
-NONE = -1
-_ROUNDING = 1e-3
+ANY = -1  # in place of a nonterminal
+_CELLS_PER_SPAN = 16  # a first guess
+# A path from `start` to `end` that spells a prefix of a source side: that of the item `previous`, then an arc or a gap.
+_ITEM = np.dtype([(name, "i4") for name in ("node", "start", "end", "previous", "arc", "symbols", "gaps")])
 
-
-class SourceMatches(NamedTuple):
-    """Input paths from state `start` to state `end` that spell a source side, or a prefix of one: the trie's `node`."""
-
-    node: Ints
-    start: Array
-    end: Array
-    gaps: Array  # two rows for each match: a gap's start and end, or NONE twice
-    arcs: Array  # for each symbol, its arc or NONE
-
-    def take(self, which: Array) -> "SourceMatches":
-        return SourceMatches(*(column[which] for column in self))
+# Takes rows of an arc that leaves each span's start and one that reaches its end.
+SpanLocator = Callable[[Array], TreeSpans]
 
 
-class RuleApplications(NamedTuple):
-    """Rules applied to spans of the input: the hyperedges of the chart, one to a row.
+class WeightedRules(NamedTuple):
+    """A rule table under one set of weights, in the form that kernels take."""
 
-    A cell is a span with a nonterminal. Cell NONE stands for an absent gap, and indexes the last item of each table.
+    costs: Floats  # for each rule, with an estimate of the machines' costs for its words
+    head: Ints
+    gap_heads: Ints
+    runs: Ints
+    order_of: Ints
+    orders: Ints
+    choices: Array
+    patterns: Longs
+    links_of: Ints
+    links: Ragged
+    has_hard_heads: bool
+    has_soft_heads: bool
+
+    @staticmethod
+    def of(grammar: RuleTable, weights: Mapping[str, float], run_costs: Floats) -> "WeightedRules":
+        """`run_costs` has the estimated cost of each label's run of target words."""
+        own = np.array([weights[name] for name in grammar.starting_weights], np.float32)
+        costs = np.einsum("rf,f->r", grammar.features, own)
+        for column in grammar.runs.T:
+            costs += run_costs[column]
+        is_hard = not grammar.has_soft_heads and bool(grammar.head.any() or grammar.gap_heads.any())
+        shape = grammar.head, grammar.gap_heads, grammar.runs, grammar.swapped.astype(np.int32), grammar.orders
+        source = grammar.choices, grammar.patterns
+        return WeightedRules(costs, *shape, *source, *grammar.links, is_hard, grammar.has_soft_heads)
+
+
+class Matches(NamedTuple):
+    """The input paths that spell a source side, each after those whose spans its gaps may take.
+
+    An empty arc, or one that brings its own translation, is a match too. Its one rule is NONE.
     """
 
-    cell: Array
-    children: Array  # the cells that fill the gaps, in target order
-    runs: Array  # RUNS labels
-    rule: Array  # NONE where an arc is passed on as it is
-    arcs: Array
-    choice_cost: Array
-    cost: Array
-
-    def take(self, which: Array) -> "RuleApplications":
-        return RuleApplications(*(column.take(which, 0) for column in self))
+    first_rule: Longs
+    end_rule: Longs
+    members: Ints  # its span and then those of its gaps, padded with NONE
+    arcs: Ints  # for each symbol, its arc or NONE
+    pattern: Longs  # what the input's tree has there
+    cost: Doubles  # whichever rule is used
+    mismatch_cost: Doubles  # of a rule with another pattern
 
 
 class RuleChart(NamedTuple):
-    """The pruned parse forest of a batch of lattices, with the glue graph that strings its cells together."""
+    """The parse forest. A cell is a span with a nonterminal; those with ANY are numbered as the spans are."""
 
-    applications: RuleApplications  # each `cost` is that of the best derivation of its cell that begins with it
+    matches: Matches
+    spans: Ints  # rows of start and end states
+    first_cost: Longs  # for each match, where its rules begin in `costs`
+    costs: Floats  # of the best derivation that begins with each rule of each match
+    cells: Longs  # a hash table of spans and nonterminals, whose slots are the further cells
     inside: Doubles  # each cell's best cost
-    glue: Graph  # the input's states, with an arc for each cell, labelled with it
-    glue_regret: Doubles  # for each glue arc, its extra cost over the best path from its source state
 
 
-class ParseCosts(NamedTuple):
-    """The costs and weights that guide parsing: all that is known before the language models see any context."""
-
-    arcs: Floats
-    choices: Floats  # the choice model's cost for each arc and outcome, unweighted
-    rule_weights: Floats
-    choice_weight: float
-    glue: float
-    runs: Floats  # for each label, the estimated cost of its run of target words
-
-
-def parse_lattices(grammar: RuleTable, graph: Graph, parse_costs: ParseCosts) -> RuleChart:
-    """Find every rule application that is part of a derivation within the grammar's beam of the best one."""
-    applications, start, end = _list_applications(grammar, graph, parse_costs)
-    # Narrow cells come first. One that is too wide to fill a gap need only come after them.
-    width = np.minimum(end - start, grammar.settings.max_span + 1).astype(np.uint8)[applications.cell]
-    order = np.argsort(width, kind="stable")
-    applications, by_width = (
-        applications.take(order),
-        np.split(np.arange(len(order)), np.flatnonzero(np.diff(width[order])) + 1),
-    )
-    inside = np.append(np.full(len(start), np.inf), 0)
-    for group in by_width:
-        applications.cost[group] += inside[applications.children[group, 0]] + inside[applications.children[group, 1]]
-        np.minimum.at(inside, applications.cell[group], applications.cost[group])
-    cells = np.flatnonzero(inside[:-1] < np.inf)
-    glue, _ = Graph.from_arcs(
-        graph.first_state, start[cells], end[cells], cells, inside[cells, None] + parse_costs.glue
-    )
-    costs, regret = glue.features[:, 0].copy(), np.full(len(inside), np.inf)
-    regret[glue.label] = compute_regrets(glue, costs)
-    keep = np.zeros(len(order), np.bool_)
-    for group in reversed(by_width):
-        group = group[applications.cost[group] < np.inf]
-        application_regret = regret[applications.cell[group]] + (
-            applications.cost[group] - inside[applications.cell[group]]
-        )
-        keep[group] = application_regret <= grammar.settings.beam + _ROUNDING
-        for children in applications.children[group].T:
-            np.minimum.at(regret, children, application_regret)
-    rest = backward_costs(glue, costs)
-    return RuleChart(
-        applications.take(np.flatnonzero(keep)), inside, glue, costs + rest[glue.next_state] - rest[glue.sources()]
-    )
+def parse_lattices(
+    grammar: RuleTable,
+    rules: WeightedRules,
+    graph: Graph,
+    costs: Floats,
+    choices: Floats,
+    weights: Mapping[str, float],
+    locate: SpanLocator | None,
+) -> RuleChart:
+    """`costs` and `choices`, the choice model's costs for each outcome, belong to the arcs."""
+    settings, syntax = grammar.settings, grammar.syntax
+    limit = np.repeat(graph.first_state[1:] - 1, np.diff(graph.first_state))
+    items = _match_prefixes(grammar.sides.edges, graph, np.minimum(np.arange(graph.states) + settings.max_span, limit))
+    is_passed = items["node"] == NO_NODE
+    first_rule = np.where(is_passed, NONE, grammar.first_rule[items["node"]])
+    end_rule = np.where(is_passed, NONE + 1, grammar.first_rule[items["node"] + 1])
+    # Narrow spans come first, and a unary rule after all else in its span.
+    rank = 2 * (items["end"] - items["start"]) + (items["gaps"] == items["symbols"]) * (items["gaps"] == 1)
+    found = np.flatnonzero(end_rule > first_rule)
+    found = found[stable_argsort(rank[found])]
+    arcs = np.full((len(found), max(items["symbols"].max(initial=1), grammar.choices.shape[1])), NONE, np.int32)
+    bounds = np.full((len(found), 1 + grammar.gap_heads.shape[1], 2), NONE, np.int32)
+    _trace_items(items, found, arcs, bounds)
+    members = np.full(bounds.shape[:2], NONE, np.int32)
+    bounds = bounds.reshape(-1, 2)[present := np.flatnonzero(bounds[:, :, 0] != NONE)]
+    members.ravel()[present], firsts = intern_keys(pair_keys(*bounds.T))
+    spans, cost = bounds[firsts], np.einsum("ms->m", np.append(costs, 0.0)[arcs])
+    cost += settings.gap_toll * items["gaps"][found]
+    pattern, mismatch_cost = np.full(len(found), UNLABELLED), np.zeros(len(found))
+    if locate:
+        reaching = np.zeros(graph.states, np.int64)
+        reaching[graph.next_state] = np.arange(len(graph.label))
+        pattern = locate(np.c_[graph.first_arc[spans[:, 0]], reaching[spans[:, 1]]]).find_patterns(members)
+        # Each word must keep a translation, and a phrase pair is allowed wherever the trees' other spans are.
+        is_spare = (members[:, 1] == NONE) & (syntax.phrases | (items["symbols"][found] == 1))
+        mismatch_cost = np.where(is_spare | (syntax.labels == "soft"), weights["source-mismatch"], np.inf)
+        cost += weights["source-crossing"] * ((pattern == NO_FIT) & ~is_passed[found])
+    matches = Matches(first_rule[found], end_rule[found], members, arcs, pattern, cost, mismatch_cost)
+    first_cost = lengths_to_offsets(matches.end_rule - matches.first_rule)
+    weighted_choices = np.pad(np.float32(weights["rule-choice"]) * choices, ((0, 1), (0, 0)))
+    capacity, fitted = _CELLS_PER_SPAN * len(spans) * rules.has_hard_heads, False
+    while not fitted:
+        chart, fitted = _fill_chart(rules, matches, spans, first_cost, weighted_choices, capacity)
+        capacity = 4 * capacity + 1
+    return chart
 
 
 @kernel
-def _child_nodes(edges: Longs, nodes: Ints, labels: Ints) -> Ints:
-    """Each trie node's child for the corresponding label, or NO_NODE."""
-    children = np.empty(len(nodes), np.int32)
-    for index in range(len(nodes)):
-        children[index] = find_child(edges, nodes[index], labels[index]) if labels[index] > EPSILON else NO_NODE
-    return children
+def _match_prefixes(edges: Longs, graph: Graph, limit: Longs) -> Records:
+    """Every path that spells a prefix of a source side. One with a gap must end by the `limit` of its start."""
+    items, size, index = np.empty(len(limit), _ITEM), len(limit), 0
+    for state in range(len(limit)):
+        new = items[state]
+        new.node, new.start, new.end, new.previous, new.symbols, new.gaps = get_root(edges), state, state, NONE, 0, 0
+    while index < size:
+        node, start, end = items[index].node, items[index].start, items[index].end
+        if node != NO_NODE:
+            arcs, after_gap = range(graph.first_arc[end], graph.first_arc[end + 1]), find_child(edges, node, GAP)
+            if size + len(arcs) + limit[start] - start > len(items):
+                items = ensure_capacity(items, size + len(arcs) + limit[start] - start)
+            for arc in arcs:
+                label, reached = graph.label[arc], long(graph.next_state[arc])
+                child = find_child(edges, node, label) if label > EPSILON else NO_NODE
+                is_passed = label <= EPSILON and start == end
+                if is_passed or (child != NO_NODE and (items[index].gaps == 0 or reached <= limit[start])):
+                    size = _add_item(items, size, index, child, reached, arc)
+            for reached in range(end + 1, limit[start] + 1 if after_gap != NO_NODE else 0):
+                size = _add_item(items, size, index, after_gap, reached, long(NONE))
+        index += 1
+    return items[:size]
 
 
-def _match_source_sides(grammar: RuleTable, graph: Graph) -> SourceMatches:
-    """Find all paths that spell a source side, breadth first: each round adds a word or a gap to every prefix."""
-    states, edges, span = np.arange(graph.states), grammar.sides.edges, grammar.settings.max_span
-    limit = np.minimum(states + span, np.repeat(graph.first_state[1:] - 1, np.diff(graph.first_state)))
-    root, no_gaps = np.full(len(states), len(edges), np.int32), np.full((len(states), 2, 2), NONE, np.int32)
-    growing, found = SourceMatches(root, states, states, no_gaps, np.zeros((len(states), 0), np.int32)), []
-    while len(growing.node):
-        both = _extend_by_word(edges, graph, growing), _extend_by_gap(edges, growing, limit)
-        growing = SourceMatches(*map(np.concatenate, zip(*both, strict=True)))
-        growing = growing.take((growing.gaps[:, 0, 0] == NONE) | (growing.end <= limit[growing.start]))
-        found.append(growing.take(grammar.first_rule[growing.node + 1] > grammar.first_rule[growing.node]))
-    padded = (
-        each._replace(arcs=np.pad(each.arcs, ((0, 0), (0, len(found) - depth)), constant_values=NONE))
-        for depth, each in enumerate(found, 1)
-    )
-    return SourceMatches(*map(np.concatenate, zip(*padded, strict=True)))
+@inline
+def _add_item(items: Records, size: int, previous: int, node: int, end: int, arc: int) -> int:
+    old, new = items[previous], items[size]
+    new.node, new.start, new.end, new.previous, new.arc = node, old.start, end, previous, arc
+    new.symbols, new.gaps = old.symbols + 1, old.gaps + (arc == NONE)
+    return size + 1
 
 
-def _enumerate_ranges(starts: Array, ends: Array) -> tuple[Longs, Longs]:
-    """For every number in the ranges `starts[i]:ends[i]`, its range's index i, and the number itself."""
-    return np.repeat(np.arange(len(starts)), ends - starts), concatenate_ranges(starts, ends)
+@kernel
+def _trace_items(items: Records, chosen: Longs, arcs: Ints, bounds: Ints) -> None:
+    """Fill in each chosen item's arcs, and the start and end of its whole path and of each gap."""
+    for row in range(len(chosen)):
+        item = items[chosen[row]]
+        bounds[row, 0, 0], bounds[row, 0, 1] = item.start, item.end
+        while item.previous != NONE:
+            arcs[row, item.symbols - 1] = item.arc
+            if item.arc == NONE:
+                bounds[row, item.gaps, 0], bounds[row, item.gaps, 1] = items[item.previous].end, item.end
+            item = items[item.previous]
 
 
-def _extend_by_word(edges: Longs, graph: Graph, old: SourceMatches) -> SourceMatches:
-    """Extend each match by every arc from its end that the trie allows."""
-    match, arc = _enumerate_ranges(graph.first_arc[old.end], graph.first_arc[old.end + 1])
-    node = _child_nodes(edges, old.node[match], graph.label[arc])
-    new, arc = old.take(match[node != NO_NODE]), arc[node != NO_NODE]
-    return new._replace(node=node[node != NO_NODE], end=graph.next_state[arc], arcs=np.c_[new.arcs, arc])
+@inline
+def find_cell(chart: RuleChart, span: int, head: int) -> int:
+    """The cell of a span and a nonterminal. If no rule gives it, its cost is infinite."""
+    return long(span) if head == ANY else len(chart.spans) + find_slot(chart.cells, pair_key(span, head))
 
 
-def _extend_by_gap(edges: Longs, old: SourceMatches, limit: Longs) -> SourceMatches:
-    """Extend each match that the trie lets go on with a gap, to every end state up to the `limit` of its start."""
-    node = _child_nodes(edges, old.node, np.full(len(old.node), GAP, np.int32))
-    match, end = _enumerate_ranges(
-        old.end + 1, np.where(node == NO_NODE, old.end, np.maximum(limit[old.start], old.end)) + 1
-    )
-    new = old.take(match)
-    new.gaps[np.arange(len(end)), (new.gaps[:, 0, 0] != NONE).astype(np.int64)] = np.c_[new.end, end]
-    return new._replace(node=node[match], end=end, arcs=np.c_[new.arcs, np.full(len(end), NONE)])
+@inline
+def get_head(rules: WeightedRules, rule: int) -> int:
+    return 0 if rule == NONE else long(rules.head[rule])
 
 
-def _list_applications(
-    grammar: RuleTable, graph: Graph, parse_costs: ParseCosts
-) -> tuple[RuleApplications, Array, Array]:
-    """All rule applications, with costs that leave out their children's, and each cell's start and end state."""
-    matches = _match_source_sides(grammar, graph)
-    match, rule = _enumerate_ranges(grammar.first_rule[matches.node], grammar.first_rule[matches.node + 1])
-    arcs, runs = matches.arcs.take(match, 0), grammar.runs.take(rule, 0)
-    choices, choice_cost = np.append(parse_costs.choices, np.zeros(CHOICES, np.float32)), np.zeros(len(rule))
-    for column, outcomes in zip(arcs.T, grammar.choices.take(rule, 0).T, strict=False):
-        choice_cost += choices.take(column * CHOICES + outcomes)
-    cost = np.append(parse_costs.arcs, 0)[matches.arcs].sum(1)[match] + parse_costs.choice_weight * choice_cost
-    cost += np.einsum("rf,f->r", grammar.features.take(rule, 0), parse_costs.rule_weights)
-    cost += np.einsum("rk->r", parse_costs.runs.take(runs))
-    # Empty arcs, and those that bring their own translation, are cells of their own.
-    passed = np.flatnonzero(graph.label <= EPSILON)
-    cell, children, start, end = _number_cells(grammar, graph, matches, match, rule, passed)
-    applications = RuleApplications(
-        cell,
-        _append_rows(children, np.full(len(passed), NONE), NONE),
-        _append_rows(runs, graph.label[passed], EPSILON),
-        np.append(rule, np.full(len(passed), NONE)),
-        _append_rows(arcs, passed, NONE),
-        np.append(choice_cost, np.zeros(len(passed))),
-        np.append(cost, parse_costs.arcs[passed]),
-    )
-    return applications, start, end
+@kernel
+def _fill_chart(
+    rules: WeightedRules, matches: Matches, spans: Ints, first_cost: Longs, choices: Floats, capacity: int
+) -> tuple[RuleChart, bool]:
+    """The Viterbi inside algorithm, and whether its cells fitted. `choices` ends with a row of zeros, for gaps."""
+    cells = new_table(capacity)
+    inside = np.full(len(spans) + len(cells), np.inf)
+    chart = RuleChart(matches, spans, first_cost, np.empty(first_cost[-1], np.float32), cells, inside)
+    for match in range(len(matches.cost)):
+        if rules.has_hard_heads and capacity < first_cost[match + 1] - first_cost[match]:
+            return chart, False
+        capacity -= _apply_rules(rules, chart, choices, match)
+    return chart, True
 
 
-def _append_rows(rows: Array, first_column: Array, filler: int) -> Array:
-    """`rows`, followed by new rows that begin with `first_column` and are padded with `filler`."""
-    added = np.full((len(first_column), rows.shape[1]), filler, rows.dtype)
-    added[:, 0] = first_column
-    return np.concatenate([rows, added])
-
-
-def _number_cells(
-    grammar: RuleTable, graph: Graph, matches: SourceMatches, match: Longs, rule: Longs, passed: Longs
-) -> tuple[Array, Array, Array, Array]:
-    """The cell of each application and passed arc; each application's children; each cell's start and end."""
-    parts = [np.c_[matches.start, matches.end], *matches.gaps.transpose(1, 0, 2)]
-    bounds = np.concatenate([*parts, np.c_[graph.sources(), graph.next_state][passed]])
-    spans, examples = intern_keys(pair_keys(*(bounds - NONE).T))
-    whole, first, second, own = np.split(spans, len(matches.node) * np.arange(1, 4))
-    heads = np.append(grammar.head[rule], np.zeros_like(own)), *grammar.gap_heads.take(rule, 0).T
-    keys = np.concatenate(list(map(pair_keys, (np.append(whole[match], own), first[match], second[match]), heads)))
-    cells, firsts = intern_keys(keys)
-    start, end = bounds[examples[keys[firsts] >> 32]].T
-    cell, children = np.split(np.where(start == NONE, NONE, np.arange(len(start)))[cells], [len(rule) + len(passed)])
-    children = children.reshape(2, -1)
-    return cell, np.where(grammar.swapped[rule], children[::-1], children).T, start, end
+@inline
+def _apply_rules(rules: WeightedRules, chart: RuleChart, choices: Floats, match: int) -> int:
+    """Find the cost of each rule of a match, and lower those of its cells. Returns how many of those are new."""
+    matches, inside, gaps, added = chart.matches, chart.inside, 0, 0
+    span, pattern, shared = matches.members[match, 0], matches.pattern[match], matches.cost[match]
+    while gaps + 1 < matches.members.shape[1] and matches.members[match, gaps + 1] != NONE:
+        gaps += 1
+        shared += 0 if rules.has_hard_heads else inside[matches.members[match, gaps]]
+    first, best = matches.first_rule[match], inside[span]
+    for rule in range(first, matches.end_rule[match]):
+        cost = shared
+        if rule != NONE:
+            if pattern != UNLABELLED and rules.patterns[rule] != UNLABELLED and rules.patterns[rule] != pattern:
+                cost += matches.mismatch_cost[match]
+            for gap in range(gaps if rules.has_hard_heads else 0):
+                if cost < np.inf:
+                    cost += inside[find_cell(chart, matches.members[match, gap + 1], long(rules.gap_heads[rule, gap]))]
+            for symbol in range(rules.choices.shape[1] if cost < np.inf else 0):
+                cost += choices[matches.arcs[match, symbol], rules.choices[rule, symbol]]
+            cost += rules.costs[rule]
+        chart.costs[chart.first_cost[match] + rule - first], best = cost, min(best, cost)
+        if rules.has_hard_heads and cost < np.inf:
+            cell = find_cell(chart, span, get_head(rules, rule))
+            chart.cells[cell - len(chart.spans)] = pair_key(span, get_head(rules, rule))
+            added += inside[cell] == np.inf
+            inside[cell] = min(inside[cell], cost)
+    inside[span] = best
+    return added

@@ -11,7 +11,7 @@ from fstmt.cascade.constrained.sentences import guide_sentences
 from fstmt.cascade.constraints import NO_CONSTRAINTS, Constraints
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.layout import mark_literals
-from fstmt.cascade.links import find_word_sources, sort_by_position
+from fstmt.cascade.links import sort_by_position, trace_search
 from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options
 from fstmt.cascade.search import Search, get_search_settings, list_composed_stages
@@ -25,6 +25,7 @@ from fstmt.fst.paths import forward_costs
 from fstmt.fst.pruning import compute_regrets
 from fstmt.models.units import COPY
 from fstmt.search.decoder import SearchSettings
+from fstmt.system.explain.derivation import Derivation, describe_derivation
 from fstmt.system.explain.evidence import Evidence, Example, find_evidence
 from fstmt.system.explain.feature_shares import Share, compare_features, list_shares
 from fstmt.system.explain.forced_decoding import Verdict, judge_through_constraints, judge_wanted
@@ -79,6 +80,7 @@ class Explanation:
     later: list[str]  # the names of the memories and target stages, which act on the phrases' words
     verdict: Verdict | None = None
     warnings: Sequence[str] = ()  # such as what a constraint had left out
+    derivation: Derivation | None = None  # in a model of rules, whose pieces are the spans that it glued together
 
     @property
     def order(self) -> list[int]:
@@ -123,13 +125,18 @@ def explain(
         Rival(text, each.cost - chosen.cost, compare_features(model, each.features, chosen.features))
         for text, each in list(by_text.items())[1 : 1 + RIVALS]
     ]
-    arcs = sort_by_position(search.source.batch, search.derivations.inputs.values)
-    tokens, position_of = search.source.batch.get_words(arcs), {arc: place for place, arc in enumerate(arcs.tolist())}
-    pieces = list(_list_pieces(search, wide, tokens, position_of, chosen.cost))
+    trace = trace_search(search)
+    arcs = sort_by_position(trace.source, trace.read.values)
+    tokens, position_of = trace.source.get_words(arcs), {arc: place for place, arc in enumerate(arcs.tolist())}
+    derivation = describe_derivation(search, tokens, position_of) if model.parser else None
+    if derivation:
+        pieces = [Piece(*span, []) for span in derivation.spans]
+    else:
+        pieces = list(_list_pieces(search, wide, tokens, position_of, chosen.cost))
     if corpus is not None:
         found = find_evidence(model, [(piece.source, piece.target) for piece in pieces], corpus)
         pieces = [p._replace(evidence=each) if p.is_learned else p for p, each in zip(pieces, found, strict=True)]
-    sources = enumerate(find_word_sources(search).to_lists())
+    sources = enumerate(trace.linked.to_lists())
     links = sorted((position_of[arc], word) for word, arcs in sources for arc in arcs if arc in position_of)
     shares, warnings = list_shares(model, chosen.features), [notice.message for notice in result.warnings]
     later = [stage.name for stage in [*model.select(TargetStage), *list_memories(model)]]
@@ -142,7 +149,7 @@ def explain(
         elif guide:
             verdict = Verdict(want, "chosen", ["The model chose these very words."])
     facts = sentence, translation, chosen.cost, tokens, pieces, links, shares, rivals, lattice
-    return Explanation(*facts, result.text, later, verdict, warnings)
+    return Explanation(*facts, result.text, later, verdict, warnings, derivation)
 
 
 def _check_lengths(sentence: list[str], wanted: list[str]) -> None:

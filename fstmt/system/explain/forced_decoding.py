@@ -114,8 +114,10 @@ class _ForcedDecoder:
         phrases = zip(self.phrases + self.literals, [*fits, *literal_fits], strict=True)
         given = {word for phrase, fit in phrases if fit for word in phrase}
         targets = tuple(word for word in dict.fromkeys(self.wanted) if word not in given)
-        sources = self._find_stranded_words(self.units[fits], literal_fits)
+        sources = () if self.model.parser else self._find_stranded_words(self.units[fits], literal_fits)
         reasons = list(self._describe_missing_words(sources, targets)) or [self._describe_dead_end()]
+        if self.model.parser:
+            reasons.append("Only the derivations within hiero.beam and hiero.arcs_per_word were looked at.")
         return Verdict(text, "unreachable", reasons, source_blamed=sources, target_blamed=targets)
 
     def _find_stranded_words(self, fitting_units: Any, literal_fits: list[bool]) -> tuple[str, ...]:

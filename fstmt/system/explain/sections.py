@@ -50,7 +50,12 @@ def list_sections(explanation: Explanation) -> Iterator[Section]:
         ("source", "translation", "cost", "other choices"),
         list(map(_make_piece_row, explanation.pieces)),
     )
-    yield _describe_order(explanation)
+    if derivation := explanation.derivation:
+        notes = ["Each rule stands above those in its gaps. Its cost includes the language models' for its own words."]
+        rules = [("· " * rule.depth + rule.label, rule.source, rule.target, rule.cost) for rule in derivation.rules]
+        yield Section("Derivation", [*notes, derivation.tree], ("rule", "source", "translation", "cost"), rules)
+    else:
+        yield _describe_order(explanation)
     if explanation.rivals:
         rows = [(rival.text, rival.margin, _describe_loss(rival)) for rival in explanation.rivals]
         yield Section("Runners-up", [], ("translation", "extra cost", "mostly because of"), rows)

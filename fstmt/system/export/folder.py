@@ -55,7 +55,8 @@ def _write_files(machines: Machines, folder: Path) -> None:
         write_arpa(path, decompile_model(scorer.fst), machines.symbols.name_labels(scorer))
     if joint := find_joint_scorer(machines):
         (folder / "model.fst").write_bytes(build_joint_transducer(machines, joint).write_to_string())
-    write_phrase_table(folder / "phrase-table", _build_phrase_table(model))
+    if not model.parser:
+        write_phrase_table(folder / "phrase-table", _build_phrase_table(model))
     (folder / "weights.tsv").write_bytes("".join(f"{name}\t{each}\n" for name, each in model.weights.items()).encode())
     (folder / "README.md").write_bytes(build_readme(machines, failure_labels).encode())
 

@@ -56,7 +56,7 @@ class Machines:
         source, guide = prepare_source(model, mark_literals(model, sentences)), None
         if len(sentences) and (constraints or list_composed_stages(model) or list_word_filters(model)):
             guide = guide_sentences(model, source.batch, constraints, np.inf)
-        self.cascade = PyniniCascade(model, guide.source if guide else source)
+        self.cascade = PyniniCascade(model, guide.source if guide else source, only_for_source=bool(model.parser))
         self.steps = Steps(guide, self.cascade) if guide and (constraints or list_composed_stages(model)) else None
         self.scorers = self.cascade.scorers
         self.ngram_scorers = [machine.get_scorer(model) for machine in model.select(Machine) if machine.is_ngram_model]
@@ -65,15 +65,17 @@ class Machines:
             sizes = [len(scorer.fst.states()) * int(scorer.labels.max()) for scorer in self.scorers]
             backoff = "expanded" if max(sizes, default=0) <= SMALL_MACHINE else "failure"
         self.backoff = backoff
-        alphabets = "source", "senses", "tuples", "target"
+        alphabets = ["source", "senses", "tuples", "target"]
+        alphabets = alphabets[1:] if model.parser else alphabets  # rules have read the source words already
         self.tables = {name: symbol_table(name, getattr(self.symbols, name)) for name in alphabets}
 
     def components(self) -> Iterator[tuple[str, Any]]:
         """Each machine that is the same for all sentences, with its name."""
-        source, senses, tuples, target = self.tables.values()
-        words = np.append(UNKNOWN, self.cascade.senses // CHOICES)
-        to_senses = rewrites(singles(words), singles(UNKNOWN + np.arange(len(words))))
-        yield "senses", attach_symbols(to_senses, source, senses)
+        *_, senses, tuples, target = self.tables.values()
+        if "source" in self.tables:
+            words = np.append(UNKNOWN, self.cascade.senses // CHOICES)
+            to_senses = rewrites(singles(words), singles(UNKNOWN + np.arange(len(words))))
+            yield "senses", attach_symbols(to_senses, self.tables["source"], senses)
         yield "units", attach_symbols(self.cascade.build_units(), senses, tuples)
         yield "spell-out", attach_symbols(self.cascade.build_spell_out(), tuples, target)
         if self.steps:

@@ -52,6 +52,12 @@ Here `input/N.fst` has been composed with the units, the target grammars and the
 costs. Its labels are steps. `steps.fst` takes those to tuples, for the machines to score, and `written.fst` takes them
 to the words that finally come out. An input of your own, through `units.fst`, has no target grammar applied.
 """
+_RULES = """
+## Hierarchical rules
+
+Rules are not a finite-state machine, so `input/N.fst` is the pruned lattice that they gave for the sentence, with their
+costs. Each sense is a run of target words. There is no `senses.fst`, `source.syms` or `phrase-table`.
+"""
 _JOINT = """
 ## One transducer
 
@@ -76,6 +82,7 @@ def build_readme(machines: Machines, failure_labels: dict[str, int]) -> str:
     commands = "\n".join(_list_commands(machines, failure_labels))
     stages = [stage.name for stage in machines.model.components if stage.position < Position.TABLE]
     text = _INTRODUCTION.format(stages=", ".join(stages) or "none") + _STEPS * bool(machines.steps)
+    text += _RULES * bool(machines.model.parser)
     text += _TRANSLATING.format(backoff=_BACKOFF[machines.backoff], commands=commands)
     if joint := find_joint_scorer(machines):
         letter = next(filter(str.isalnum, machines.symbols.source), "<eps>")

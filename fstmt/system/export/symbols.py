@@ -46,8 +46,11 @@ class Symbols:
 
     def __init__(self, cascade: PyniniCascade, new_words: Sequence[str]) -> None:
         model = cascade.model
-        self.source = name_words(model.source_vocab)
         self.target = name_words(Vocab([*model.target_vocab.words, *new_words]))
+        if model.parser:  # what the units read is a run of target words
+            self.source = _name_phrases(model.units.words.take(model.parser.rules.units), self.target)
+        else:
+            self.source = name_words(model.source_vocab)
         literals = [f"{RESERVED[UNKNOWN]}|{name}" for name in _name_phrases(cascade.literals, self.target)]
         senses = (f"{self.source[sense // CHOICES]}|{sense % CHOICES}" for sense in cascade.senses.tolist())
         self.senses = [*RESERVED, *senses, *literals]
