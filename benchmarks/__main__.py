@@ -10,7 +10,16 @@ import benchmarks
 from benchmarks.measure import DATA, REFERENCE_YARDSTICK, Row, yardstick
 from benchmarks.tasks import forget_stages
 
-_NOT_TOPICS = {"__main__", "ctc_peers", "document_structure", "measure", "negations", "samples", "tasks"}
+_NOT_TOPICS = {
+    "__main__",
+    "ctc_peers",
+    "document_structure",
+    "measure",
+    "negations",
+    "samples",
+    "spacy_parses",
+    "tasks",
+}
 TOPICS = sorted({module.name for module in iter_modules(benchmarks.__path__)} - _NOT_TOPICS)
 
 
