@@ -1,7 +1,8 @@
 """Building the lattice of an input lattice's word orders, by beam search under a window, IBM or ITG constraint.
 
 A state is a coverage: the first untranslated word, and which words after it are translated. In a lattice, the words
-after it are those on a route from it (see `detours`). Every path of the input is also kept in its original order.
+after it are those on a route from it (see `detours`). Under ITG a state also has a stack of blocks. Every path of the
+input is also kept in its original order.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from fstmt.fst.arc_context import NO_ARC, Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
 from fstmt.reorder.detours import Route, count_rivals, find_next_route
+from fstmt.reorder.itg_stack import BlockStack, can_shift, shift_and_reduce
 from fstmt.reorder.jump_model import FEATURES_PER_JUMP, CoverageState, hash_jump_features, orientation_of, sum_weights
 
 WINDOW, IBM, ITG = range(3)
@@ -41,6 +43,8 @@ _STATE = np.dtype(
         ("covered", "i8"),
         ("forward", "f8"),
         ("backward", "f8"),
+        ("block_starts", "u4"),
+        ("rests_left", "u4"),
         ("node", "i4"),
         ("first_arc", "i4"),
         ("detour", "i4"),
@@ -137,9 +141,8 @@ def _search_lattice(
     start, final = inputs.graph.first_state[lattice], inputs.graph.first_state[lattice + 1] - 1
     for level in range(inputs.level[final] + 1):
         level_heads[level] = _NONE
-    _, state_count = _find_or_add_state(
-        states, long(0), level_heads, long(0), start, CoverageState(NO_ARC, 0, NO_ARC, -1), long(NO_ARC), 0.0
-    )
+    nothing, empty = CoverageState(NO_ARC, 0, NO_ARC, -1), BlockStack(0, 0)
+    _, state_count = _find_or_add_state(states, long(0), level_heads, long(0), start, nothing, empty, long(NO_ARC), 0.0)
     for level in range(inputs.level[final]):
         best, cutoff = _find_beam_cutoff(states, level_heads[level], limits.beam, inputs.room[start + level])
         state = level_heads[level]
@@ -223,7 +226,8 @@ def _expand_state(
     here, context, ahead = states[state], inputs.context, scratch.ahead
     first, regret = route.first_arc, route.regret
     coverage = CoverageState(first, here.covered, long(here.last_arc), long(here.last_offset))
-    choices = _score_choices(inputs, scratch, coverage, route.detour)
+    stack = BlockStack(long(here.block_starts), long(here.rests_left))
+    choices = _score_choices(inputs, scratch, coverage, stack, route.detour)
     cheapest = scratch.costs[0]
     for choice in range(choices):
         cheapest = min(cheapest, scratch.costs[choice])
@@ -243,11 +247,15 @@ def _expand_state(
             after = CoverageState(NO_ARC, 0, NO_ARC, -1)
         elif after.covered == 0 and after.last_offset == -1:
             after = CoverageState(NO_ARC, 0, long(context.best_in[node]), -1)
+        blocks = stack
+        if inputs.limits.constraint == ITG:
+            blocks = shift_and_reduce(stack, covered, coverage.last_offset, offset)
+            blocks = BlockStack(blocks.starts >> advance, blocks.rests_left >> advance)
         detour = route.detour if after.covered != 0 and route.detour > after.first_arc else NO_ARC
         next_level = level + inputs.level[inputs.graph.next_state[arc]] - inputs.level[inputs.source[arc]]
         move, forward = moves[move_count], here.forward + regret + cost
         move.target, state_count = _find_or_add_state(
-            states, state_count, scratch.level_heads, next_level, node, after, detour, forward
+            states, state_count, scratch.level_heads, next_level, node, after, blocks, detour, forward
         )
         move.source, move.arc, move.last_arc, move.cost = state, arc, coverage.last_arc, cost
         move.jump, move.orientation = offset - coverage.last_offset, orientation_of(offset - coverage.last_offset)
@@ -258,7 +266,7 @@ def _expand_state(
 
 @inline
 def _score_choices(
-    inputs: _PermutationInputs, scratch: _PermutationBuffers, coverage: CoverageState, detour: int
+    inputs: _PermutationInputs, scratch: _PermutationBuffers, coverage: CoverageState, stack: BlockStack, detour: int
 ) -> int:
     """Put the offsets that may come next, and their costs, in `scratch`. Returns how many there are."""
     arc, choices, limits = coverage.first_arc, 0, inputs.limits
@@ -266,7 +274,7 @@ def _score_choices(
         if arc == NO_ARC:
             break
         scratch.ahead[offset] = arc
-        if not coverage.covered >> offset & 1 and _constraint_allows(limits, coverage, offset):
+        if not coverage.covered >> offset & 1 and _constraint_allows(limits, coverage, stack, offset):
             scratch.offsets[choices] = offset
             if len(inputs.model):
                 hash_jump_features(inputs.context, coverage, arc, offset, len(inputs.model), scratch.slots[choices])
@@ -287,21 +295,14 @@ def _score_choices(
 
 
 @inline
-def _constraint_allows(limits: PermutationLimits, coverage: CoverageState, offset: int) -> bool:
+def _constraint_allows(limits: PermutationLimits, coverage: CoverageState, stack: BlockStack, offset: int) -> bool:
     """Whether the IBM or ITG constraint, if there is one, lets the word at `offset` be translated next."""
     if limits.constraint == IBM:
         skipped = 0
         for before in range(offset):
             skipped += not coverage.covered >> before & 1
         return skipped <= limits.max_skipped
-    if limits.constraint == ITG:
-        # Between the last word and the next, no translated word may follow an untranslated one (Zens et al. 2004).
-        direction, passed_gap = 1 if offset > coverage.last_offset else -1, False
-        for between in range(max(coverage.last_offset, -1) + direction, offset, direction):
-            if passed_gap and coverage.covered >> between & 1:
-                return False
-            passed_gap |= not coverage.covered >> between & 1
-    return True
+    return limits.constraint != ITG or can_shift(stack, coverage.last_offset, offset)
 
 
 @inline
@@ -312,6 +313,7 @@ def _find_or_add_state(
     level: int,
     node: int,
     coverage: CoverageState,
+    stack: BlockStack,
     detour: int,
     forward: float,
 ) -> tuple[int, int]:
@@ -324,6 +326,8 @@ def _find_or_add_state(
             and state.covered == coverage.covered
             and state.detour == detour
             and _same_position(state, node, coverage)
+            and state.block_starts == stack.starts
+            and state.rests_left == stack.rests_left
         ):
             state.forward = min(state.forward, forward)
             return long(index), state_count
@@ -331,6 +335,7 @@ def _find_or_add_state(
     state = states[state_count]
     state.node, state.first_arc, state.covered = node, coverage.first_arc, coverage.covered
     state.last_arc, state.last_offset, state.detour = coverage.last_arc, coverage.last_offset, detour
+    state.block_starts, state.rests_left = stack
     state.forward, state.backward, state.number, state.same_level = forward, np.inf, _NONE, level_heads[level]
     level_heads[level] = state_count
     return state_count, state_count + 1

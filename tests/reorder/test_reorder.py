@@ -1,4 +1,4 @@
-from itertools import combinations, permutations
+from itertools import permutations, product
 
 import pytest
 from lattice_samples import all_paths, assert_well_formed, random_graph
@@ -36,18 +36,26 @@ def test_ibm_is_exact(skipped):
     assert orders(6, method="ibm", window=6, max_skipped=skipped) == allowed
 
 
-@pytest.mark.parametrize(
-    ("length", "schroeder", "baxter"), [(3, 6, 6), (4, 22, 22), (5, 90, 92), (6, 394, 422), (7, 1806, 2074)]
-)
-def test_itg_has_every_separable_order_and_a_few_more(length, schroeder, baxter):
-    """A test on coverage alone cannot tell the separable permutations from the rest of Baxter's."""
+def tree_orders(start, end):
+    """The leaves of every binary tree over the words, with each node's children straight or inverted."""
+    found = {(start,)} if end - start == 1 else set()
+    for middle in range(start + 1, end):
+        for left, right in product(tree_orders(start, middle), tree_orders(middle, end)):
+            found |= {left + right, right + left}
+    return found
 
-    def separable(order):
-        return not any(c < a < d < b or b < d < a < c for a, b, c, d in combinations(order, 4))
 
-    found = orders(length, method="itg", window=8)
-    assert len(found) == len(set(found)) == baxter
-    assert sum(map(separable, found)) == schroeder
+@pytest.mark.parametrize(("length", "window"), [(4, 8), (5, 8), (7, 8), (8, 32), (8, 3), (8, 5)])
+def test_itg_is_exact(length, window):
+    allowed = [p for p in tree_orders(0, length) if all(p[at] - min(p[at:]) < window for at in range(length))]
+    assert orders(length, method="itg", window=window) == sorted(allowed)
+
+
+def test_itg_gives_the_paths_of_a_lattice_only_orders_of_trees():
+    given = random_graph(1, size=30, epsilons=0, most_states=7)
+    graph, origin = reordered(trained(swapping, method="itg", window=6, beam=1000, states_per_word=10**4), given)
+    found = {tuple(origin[path].argsort().argsort()) for each in range(given.size) for path in all_paths(graph, each)}
+    assert tree_orders(0, 5) <= found <= {()}.union(*(tree_orders(0, length) for length in range(8)))
 
 
 @pytest.mark.parametrize("method", METHODS)
