@@ -26,7 +26,7 @@ WARM_UP_CELLS = 3_000_000  # early posteriors are dense and costly to count, so 
 WARM_UP_MIN_WEIGHT = 0.5 / MAX_WORDS
 MIN_LINK_WEIGHT = 0.01  # links with a smaller weight are not counted
 DIAGONAL_TENSION = {"ibm1": 0.0, "ibm2": 4.0}  # how strongly each model prefers links near the diagonal
-FERTILITY_MODELS = ("ibm3", "ibm4")
+FERTILITY_MODELS = {"ibm3": 3, "ibm4": 4, "ibm5": 5}
 
 
 def alignable(source: Ragged, target: Ragged) -> Bools:
@@ -109,8 +109,8 @@ class _EmTrainer:
         if model not in DIAGONAL_TENSION:
             jumps = list(map(estimate_jump_weights, jump_counts))
         if model in FERTILITY_MODELS:
-            places = map(np.concatenate, zip(*alignments, strict=True))
-            fertility = list(map(estimate_fertility_model, self.texts, self.texts[::-1], places, [model == "ibm4"] * 2))
+            places, numbers = map(np.concatenate, zip(*alignments, strict=True)), [FERTILITY_MODELS[model]] * 2
+            fertility = list(map(estimate_fertility_model, self.texts, self.texts[::-1], places, numbers))
         self.parameters = _AlignerParameters(lexical_model, jumps, fertility)
 
 

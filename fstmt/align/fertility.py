@@ -1,4 +1,4 @@
-"""IBM models 3 and 4 (Brown et al. 1993), in which each given word emits a number of words: its fertility.
+"""IBM models 3 to 5 (Brown et al. 1993), in which each given word emits a number of words: its fertility.
 
 The sum over their alignments is intractable. So we hill-climb from the HMM's best alignment, by moving one link or
 swapping two, and estimate each word's posteriors from the moves in the neighbourhood of the local optimum.
@@ -10,8 +10,9 @@ import numpy as np
 
 from fstmt.align.grids import DirectedView, cell_of
 from fstmt.align.symmetrise import best_links
+from fstmt.align.vacancies import collect_vacancy_jumps, list_vacancy_jumps, score_vacancy_jumps
 from fstmt.core.arrays import Array, Doubles, Floats, Ints, Longs, long
-from fstmt.core.jit import inline, kernel
+from fstmt.core.jit import inline, kernel, routine
 from fstmt.core.ragged import Ragged, lengths_to_offsets
 
 MAX_FERTILITY = 9  # each word beyond this many costs _EXCESS_PENALTY more
@@ -23,9 +24,9 @@ _MIN_GAIN = 1e-6
 
 
 class FertilityModel(NamedTuple):
-    """The parameters of IBM model 3 or 4 in one direction, as natural logs of probabilities."""
+    """The parameters of IBM model 3, 4 or 5 in one direction, as natural logs of probabilities."""
 
-    relative: bool  # model 4: a word is placed relative to the one before. Model 3: relative to the diagonal.
+    number: int  # 3 places a word relative to the diagonal, 4 to the word before, and 5 counts only vacant positions
     fertility: Doubles  # given words by fertilities
     jumps: Doubles  # from -MAX_JUMP to MAX_JUMP, for a word's first emission and for its later ones
     spurious: float  # p1: that a word emitted by NULL is inserted after an ordinary one
@@ -33,8 +34,8 @@ class FertilityModel(NamedTuple):
     unlinked: float  # that an emitted word is linked to NULL
 
 
-def estimate_fertility_model(given: Ragged, emitted: Ragged, places: Ints, relative: bool) -> FertilityModel:
-    """Estimate model 4 (if `relative`) or model 3 by smoothed counts from one alignment of each pair.
+def estimate_fertility_model(given: Ragged, emitted: Ragged, places: Ints, number: int) -> FertilityModel:
+    """Estimate model 3, 4 or 5 by smoothed counts from one alignment of each pair.
 
     `places` has, for each emitted word, the place of its given word, from 1, or 0 for NULL.
     """
@@ -45,7 +46,9 @@ def estimate_fertility_model(given: Ragged, emitted: Ragged, places: Ints, relat
     counts = np.zeros((given.values.max() + 1, MAX_FERTILITY + 1))
     np.add.at(counts, (given.values, np.minimum(fertility, MAX_FERTILITY)), 1)
     counts += _FERTILITY_PRIOR * _normalise_rows(counts.sum(0) + 0.1)
-    if relative:
+    if number == 5:
+        is_later, jump = collect_vacancy_jumps(Ragged(emitted.offsets, places)).T[:2]
+    elif number == 4:
         jump, is_later = _relative_jumps(position, word, pair)
     else:
         jump, is_later = (
@@ -57,7 +60,7 @@ def estimate_fertility_model(given: Ragged, emitted: Ragged, places: Ints, relat
     unlinked = len(places) - len(linked) + 1
     spurious = min(unlinked / (len(linked) + 2), 0.9)
     scalars = np.log([spurious, 1 - spurious, unlinked / (len(places) + 2)]).tolist()
-    return FertilityModel(relative, np.log(_normalise_rows(counts)), np.log(_normalise_rows(jumps)), *scalars)
+    return FertilityModel(number, np.log(_normalise_rows(counts)), np.log(_normalise_rows(jumps)), *scalars)
 
 
 def _normalise_rows(counts: Doubles) -> Doubles:
@@ -93,6 +96,8 @@ class _PairAlignment(NamedTuple):
     first: Ints  # for each given place, the head of its list; for NULL (place 0), the number of its words
     following: Ints  # for each emitted word, the next in its list
     log_factorial: Doubles
+    vacancy_jumps: Longs  # for model 5: room for a row for each emitted word
+    jump_totals: Doubles  # and the running sums of its probabilities of jumps
 
 
 @inline
@@ -104,8 +109,8 @@ def _jump_score(model: FertilityModel, kind: int, distance: int) -> float:
 def _null_score(model: FertilityModel, links: _PairAlignment) -> float:
     """The log probability of the number and the positions of the words that NULL emits.
 
-    As in Och and Ney (2003), their placement is made deficient like that of other words, or NULL would attract too
-    many.
+    As in Och and Ney (2003), models 3 and 4 make their placement deficient like that of other words, or NULL would
+    attract too many.
     """
     count, factorial = long(links.first[0]), links.log_factorial
     spare = links.emitted - 2 * count
@@ -114,7 +119,8 @@ def _null_score(model: FertilityModel, links: _PairAlignment) -> float:
         if spare >= 0
         else factorial[count] + _EXCESS_PENALTY * spare
     )
-    return ways + count * (model.spurious - np.log(links.emitted)) + max(spare, 0) * model.not_spurious
+    placement = -factorial[count] if model.number == 5 else -count * np.log(links.emitted)
+    return ways + placement + count * model.spurious + max(spare, 0) * model.not_spurious
 
 
 @inline
@@ -131,25 +137,29 @@ def _centre_before(links: _PairAlignment, place: int) -> int:
 
 @inline
 def _score_place(model: FertilityModel, links: _PairAlignment, place: int) -> float:
-    """The terms of the log probability that depend on what `place` emits, apart from the lexical ones."""
+    """The terms of the log probability that depend on what `place` emits, apart from the lexical ones.
+
+    Model 5's jumps are left out too, as each depends on all the earlier ones.
+    """
     if place == 0:
         return _null_score(model, links)
     score, count, word = 0.0, 0, long(links.first[place])
     before = (2 * place - 1) * links.emitted // (2 * len(links.given)) + 1
-    if model.relative:
+    if model.number == 4:
         before = _centre_before(links, place)
         for later in range(place + 1, len(links.given) + 1):
             if links.first[later]:
                 score += _jump_score(model, long(0), links.first[later] - _centre_before(links, later))
                 break
     while word:
-        score += _jump_score(model, long(model.relative and count > 0), word - before)
-        before = word if model.relative else before
+        if model.number != 5:
+            score += _jump_score(model, long(model.number == 4 and count > 0), word - before)
+        before = word if model.number == 4 else before
         word, count = long(links.following[word]), count + 1
     score += model.fertility[links.given[place - 1], min(count, MAX_FERTILITY)] - _EXCESS_PENALTY * max(
         count - MAX_FERTILITY, 0
     )
-    return score if model.relative else score + links.log_factorial[count]
+    return score + links.log_factorial[count] if model.number == 3 else score
 
 
 @inline
@@ -173,10 +183,18 @@ def _toggle_link(model: FertilityModel, links: _PairAlignment, word: int, place:
 @inline
 def _move_link(model: FertilityModel, links: _PairAlignment, word: int, place: int) -> float:
     """Link `word` to `place` instead of its present one. Returns the gain in log probability."""
-    gain = 0.0
+    gain = -_score_vacancies(model, links) if model.number == 5 else 0.0
     for sign in range(-1, 2, 2):
         gain += _toggle_link(model, links, word, place if sign > 0 else long(links.place[word]), sign)
-    return gain
+    return gain + _score_vacancies(model, links) if model.number == 5 else gain
+
+
+@routine
+def _score_vacancies(model: FertilityModel, links: _PairAlignment) -> float:
+    """The log probability of all of model 5's jumps."""
+    places, first = links.place[1 : links.emitted + 1], links.first[: len(links.given) + 1]
+    rows = list_vacancy_jumps(places, first, links.following, links.vacancy_jumps)
+    return score_vacancy_jumps(links.vacancy_jumps[:rows], model.jumps, links.jump_totals)
 
 
 @inline
@@ -236,13 +254,16 @@ def fertility_posteriors(
     view: DirectedView, given: Ragged, scores: Floats, hmm_posteriors: Floats, model: FertilityModel
 ) -> Floats:
     """Each cell's approximate posterior under `model`, given the cells' lexical `scores` and HMM posteriors."""
-    posteriors = np.zeros(len(scores), np.float32)
+    posteriors, totals = np.zeros(len(scores), np.float32), np.empty_like(model.jumps)
+    for kind, jump in np.ndindex(totals.shape):
+        totals[kind, jump] = np.exp(model.jumps[kind, jump]) + (totals[kind, jump - 1] if jump else 0.0)
     for pair in range(len(view.given)):
         places, words = view.given[pair] + 1, view.emitted[pair] + 1
         lists = np.zeros((3, max(places, words)), np.int32)
         sentence = given.values[given.offsets[pair] : given.offsets[pair + 1]]
+        lexical, jumps = np.empty((places, words)), np.empty((words, 4), np.int64)
         links = _PairAlignment(
-            sentence, words - 1, np.empty((places, words)), lists[0], lists[1], lists[2], np.zeros(words)
+            sentence, words - 1, lexical, lists[0], lists[1], lists[2], np.zeros(words), jumps, totals
         )
         links.first[0] = words - 1
         for word in range(1, words):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Lt
 
-AlignmentModel = Literal["ibm1", "ibm2", "hmm", "ibm3", "ibm4"]
+AlignmentModel = Literal["ibm1", "ibm2", "hmm", "ibm3", "ibm4", "ibm5"]
 Heuristic = Literal[
     "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
 ]

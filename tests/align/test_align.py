@@ -34,7 +34,7 @@ def cipher(pairs, reorder, length=8, words=60):
     return sources, targets, Ragged.from_rows(links)
 
 
-@pytest.mark.parametrize("model", ["ibm1", "ibm2", "hmm", "ibm3", "ibm4"])
+@pytest.mark.parametrize("model", ["ibm1", "ibm2", "hmm", "ibm3", "ibm4", "ibm5"])
 @pytest.mark.parametrize("reorder", [np.sort, np.flip, np.random.default_rng(6).permutation])
 def test_a_cipher_is_broken_in_any_word_order(model, reorder):
     sources, targets, truth = cipher(500, reorder)
