@@ -2,8 +2,10 @@
 
 import json
 import logging
+import re
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
+from unicodedata import normalize
 
 import typer
 
@@ -13,11 +15,13 @@ from fstmt.core.wording import format_count
 
 if TYPE_CHECKING:
     from fstmt.core.arrays import Doubles
+    from fstmt.metrics.overlap import Matchers
     from fstmt.metrics.scorers import ReportedMetric
 
     MetricStatistics = list[tuple[ReportedMetric, list[Doubles]]]  # with the statistics of each output
 
-METRICS = ("bleu", "chrf", "ter", "nist", "wer", "per", "ser", "accuracy", "errors", "aer")
+_ERROR_RATES = ("wer", "per", "ser", "accuracy", "errors", "aer")
+METRICS = ("bleu", "chrf", "ter", "nist", "meteor", "rouge-l", "rouge-s", *_ERROR_RATES)
 
 
 class Tokenizer(StrEnum):
@@ -43,10 +47,12 @@ def score(
     resamples: Annotated[int, typer.Option(min=100, max=1_000_000, help="For the bootstrap.")] = 1000,
     tokenize: Annotated[
         Tokenizer | None,
-        typer.Option(show_default="13a for bleu, nist and errors", help="How to find words, except for chrf and ter."),
+        typer.Option(show_default="13a, or none for error rates", help="How to find words, except for chrf and ter."),
     ] = None,
     tokenized: Annotated[bool, typer.Option("--tokenized", help="The same as --tokenize none.")] = False,
-    lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case, as ter always does.")] = False,
+    lowercase: Annotated[bool, typer.Option("--lowercase", help="Ignore case, as ter and meteor do.")] = False,
+    stem: Annotated[str, typer.Option(metavar="LANGUAGE", help="For meteor: french, say, or none.")] = "english",
+    synonyms: Annotated[str | None, typer.Option(metavar="FILE", help="For meteor: a group on each line.")] = None,
     first_index: Annotated[int, typer.Option(min=0, max=1, help="For aer: the number of REF's first word.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object, with a key for each metric.")] = False,
     encoding: Encoding = "utf-8",
@@ -55,9 +61,13 @@ def score(
     names, outputs = _parse_metric_names(metric or []), [hypothesis, *([baseline] if baseline else [])]
     if tokenized and tokenize not in (None, Tokenizer.NONE):
         raise FstmtError(f"--tokenized contradicts --tokenize {tokenize}")
+    if "meteor" not in names and (synonyms or stem != "english"):
+        raise FstmtError("--stem and --synonyms are for METEOR; add --metric meteor")
     if "aer" not in names:
         tokenizer = Tokenizer.NONE if tokenized else tokenize
-        measured = _measure_text(names, outputs, references, tokenizer and tokenizer.value, lowercase, encoding)
+        matchers = _read_matchers(stem, synonyms, encoding) if "meteor" in names else None
+        options = tokenizer and tokenizer.value, lowercase, matchers
+        measured = _measure_text(names, outputs, references, options, encoding)
     elif len(names) == len(references) == 1:
         measured = _measure_links(outputs, references[0], first_index, encoding)
     else:
@@ -75,8 +85,22 @@ def _parse_metric_names(given: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _read_matchers(language: str, synonyms: str | None, encoding: str) -> "Matchers":
+    """METEOR's matchers. The synonyms of a line are divided by tabs, commas, semicolons or bars, or else by spaces."""
+    from fstmt.core.lines import read_lines
+    from fstmt.metrics.overlap import Matchers
+
+    groups = []
+    for number, line in enumerate(read_lines(synonyms, encoding) if synonyms else (), 1):
+        cells = re.split(r"[\t,;|]" if re.search(r"[\t,;|]", line) else r"\s", normalize("NFC", line))
+        if len(group := [word for cell in cells if (word := cell.strip().strip('"'))]) == 1:
+            raise InputError(synonyms or "", number, "a line needs two or more synonyms, with commas between them")
+        groups += [group] * bool(group)
+    return Matchers(language.lower(), groups)
+
+
 def _measure_text(
-    names: list[str], outputs: list[str], references: list[str], tokenize: str | None, lowercase: bool, encoding: str
+    names: list[str], outputs: list[str], references: list[str], options: tuple[Any, ...], encoding: str
 ) -> "MetricStatistics":
     """Each metric's statistics for each output file. TER is left out for over-long lines, unless it is named."""
     from fstmt.core.lines import read_parallel
@@ -92,7 +116,7 @@ def _measure_text(
             raise problem
         logging.getLogger(__name__).warning("%s, so TER is left out", problem)
         chosen.remove("ter")
-    scorers = [pair for name in chosen for pair in scorers_for(name, texts[len(outputs) :], tokenize, lowercase)]
+    scorers = [pair for name in chosen for pair in scorers_for(name, texts[len(outputs) :], *options)]
     return [(scorer, list(map(statistics, texts[: len(outputs)]))) for scorer, statistics in scorers]
 
 

@@ -18,6 +18,7 @@ from fstmt.metrics.breakdown import Errors, error_table
 from fstmt.metrics.chrf import Chrf
 from fstmt.metrics.metric import Metric, sentence_statistics
 from fstmt.metrics.nist import Nist
+from fstmt.metrics.overlap import Matchers, Meteor, RougeL, RougeS
 from fstmt.metrics.rates import Accuracy, PositionIndependentErrorRate, SentenceErrorRate, WordErrorRate, error_rate
 from fstmt.metrics.ter import Ter
 
@@ -29,6 +30,9 @@ _METRICS: dict[str, tuple[str, Any]] = {
     "chrf": ("chrF", Chrf),
     "ter": ("TER", Ter),
     "nist": ("NIST", Nist),
+    "meteor": ("METEOR", Meteor),
+    "rouge-l": ("ROUGE-L", RougeL),
+    "rouge-s": ("ROUGE-S4", RougeS),
     "wer": ("WER", WordErrorRate),
     "per": ("PER", PositionIndependentErrorRate),
     "ser": ("SER", SentenceErrorRate),
@@ -63,13 +67,14 @@ def in_one_form(texts: Sequence[Sequence[str]]) -> list[Lines]:
 
 
 def scorers_for(
-    name: str, references: Sequence[Lines], tokenize: str | None, lowercase: bool
+    name: str, references: Sequence[Lines], tokenize: str | None, lowercase: bool, matchers: Matchers | None = None
 ) -> list[tuple[ReportedMetric, Statistics]]:
     """The named metric, or the five kinds for "errors", each with a function from lines to their statistics.
 
-    With no `tokenize`, each metric uses its customary tokeniser.
+    With no `tokenize`, each metric uses its customary tokeniser. `matchers` are for METEOR.
     """
-    customary = "13a" if name in ("bleu", "nist", "errors") else "none"
+    customary = "13a" if name in ("bleu", "nist", "meteor", "rouge-l", "rouge-s", "errors") else "none"
+    lowercase |= name == "meteor"
     tokenize = customary if name in ("chrf", "ter") else tokenize or customary
     vocab, signature = Vocab(), _make_signature(name, references, tokenize, lowercase)
     encode = _make_encoder(vocab, tokenize, lowercase or name == "ter")
@@ -84,7 +89,10 @@ def scorers_for(
             for column, kind in enumerate(Errors._fields)
         ]
     title, kind = _METRICS[name]
-    metric_of = partial(Chrf, vocab=vocab) if kind is Chrf else kind
+    metric_of: Any = partial(Chrf, vocab=vocab) if kind is Chrf else kind
+    if kind is Meteor:
+        matchers = matchers or Matchers()
+        metric_of, signature = partial(Meteor, vocab=vocab, matchers=matchers), signature + matchers.signature
     at_once = len(references[0]) if kind is Nist else _LINES_AT_ONCE  # NIST weighs n-grams by all the references
     reported = ReportedMetric(name, title, signature, kind.score)
     return [(reported, lambda lines: _compute_statistics(metric_of, encode(lines), wanted, at_once))]

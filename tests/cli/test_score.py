@@ -98,7 +98,7 @@ def test_bad_input_names_its_cause(cli, files, write):
         ((write("latin", b"a\n\xe9\n\n\n"), files[1]), "line 2"),
         ((empty, empty), "no lines"),
         ((files[0], "absent"), "absent"),
-        ((*files, "-m", "meteor"), "choose from bleu"),
+        ((*files, "-m", "comet"), "choose from bleu"),
         ((*files, "-m", "aer"), "one file"),
         ((*files, "--tokenized", "--tokenize", "13a"), "contradicts"),
     ]:
