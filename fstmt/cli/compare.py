@@ -1,6 +1,7 @@
 """`fstmt compare`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,21 +9,29 @@ import typer
 
 from fstmt.cli.options import print_lines
 
-Run = Annotated[Path, typer.Argument(help="A report, or a model that has its report beside it.")]
-
 
 def compare(
-    first: Run,
-    second: Run,
+    paths: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Reports, or models with reports beside them.")],
+    plot: Annotated[Path | None, typer.Option(metavar="FILE.svg", help="Also draw the scores.")] = None,
     resamples: Annotated[int, typer.Option(min=100, max=1_000_000, help="For the bootstrap.")] = 1000,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Compare two training runs on their test sets, by paired bootstrap."""
+    """Compare training runs with the first of them, by paired bootstrap on their test sets."""
     from fstmt.pipeline.reports.comparison import compare_scores, compare_settings
     from fstmt.pipeline.reports.report import read_report
+    from fstmt.pipeline.reports.run_table import format_runs, plot_runs, score_runs
 
-    runs = read_report(first), read_report(second)
-    settings, rows = compare_settings(*runs), compare_scores(*runs, resamples)
+    runs = list(map(read_report, paths))
+    if len({run.model for run in runs}) < len(runs):
+        runs = [replace(run, model=str(path)) for run, path in zip(runs, paths, strict=True)]
+    settings, scores = compare_settings(*runs), score_runs(runs, resamples) if plot or len(runs) != 2 else {}
+    if plot:
+        plot_runs(runs, scores, plot)
+    if len(runs) != 2:  # two are compared in more detail
+        table = {"runs": [run.model for run in runs], "settings": settings, "scores": scores}
+        print_lines([json.dumps(table, indent=2)] if as_json else format_runs(runs, scores))
+        return
+    rows = compare_scores(runs[0], runs[1], resamples)
     if as_json:
         print_lines([json.dumps({"settings": settings, "scores": [row._asdict() for row in rows]}, indent=2)])
         return

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,9 @@ from fstmt.cli.options import (
     parse_name_pair,
 )
 from fstmt.core.errors import FstmtError
+
+if TYPE_CHECKING:
+    from fstmt.pipeline.families.base import Recipe
 
 
 def train(
@@ -52,6 +55,10 @@ def train(
         Path | None, typer.Option(show_default="beside the model", help="Where to write the report's .json and .html.")
     ] = None,
     changes: Changes = None,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B,C", help="Train with each value, into a folder of models. Repeat for a grid."),
+    ] = None,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
     cluster: ClusterAddress = None,
@@ -67,12 +74,14 @@ def train(
     from fstmt.pipeline.training import run_experiment
     from fstmt.system.model_files import locate_memory
 
-    checked = load_recipe(recipe, ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes))
-    if folder:
-        if not checked.data.folder:
+    settings = ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes)
+
+    def load(swept: dict[str, Any]) -> "Recipe":
+        checked = load_recipe(recipe, settings | swept)
+        if folder and not checked.data.folder:
             raise FstmtError("--data takes the place of the recipe's data.folder, but this recipe has none")
-        checked = replace(checked, data=replace(checked.data, folder=str(folder)))
-    files = ReportFiles.from_path(report) if report else ReportFiles.beside_model(output)
+        return replace(checked, data=replace(checked.data, folder=str(folder))) if folder else checked
+
     options = encoding, parse_name_pair(languages, "--languages"), parse_name_pair(columns, "--columns")
     given = GivenData(
         ParallelText(source, target or [], pairs or None, *options),
@@ -81,6 +90,16 @@ def train(
         lm_text or [],
         links,
     )
+    if sweep:
+        from fstmt.cli.sweep import parse_grid, run_sweep
+
+        if report:
+            raise FstmtError("a sweep puts each report beside its model, so it takes no --report")
+        recipes = {name: load(point) for name, point in parse_grid(sweep, settings).items()}
+        with open_workers(threads, cluster) as workers:
+            run_sweep(recipes, given, output, workers)
+        return
+    checked, files = load({}), ReportFiles.from_path(report) if report else ReportFiles.beside_model(output)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
         _, outcome = run_experiment(checked, given, output, files, StageRunner(progress, workers))
     print_report(outcome)

@@ -1,4 +1,4 @@
-"""How two runs differ: in their settings, and on the test sets that they share."""
+"""How runs differ: in their settings, and on the test sets that they share."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -23,11 +23,11 @@ class Difference(NamedTuple):
     signature: str
 
 
-def compare_settings(first: Report, second: Report) -> dict[str, tuple[Any, Any]]:
-    """Both runs' values of each setting in which they differ, by its dotted name."""
-    one, other = (dict(_flatten_table(run.recipe)) | {"pairs kept": run.training.pairs} for run in (first, second))
-    changed = (key for key in one | other if one.get(key) != other.get(key) and key != "description")
-    return {key: (one.get(key), other.get(key)) for key in changed}
+def compare_settings(*runs: Report) -> dict[str, tuple[Any, ...]]:
+    """Every run's value of each setting in which they differ, by its dotted name."""
+    tables = [dict(_flatten_table(run.recipe)) | {"pairs kept": run.training.pairs} for run in runs]
+    values = {key: tuple(each.get(key) for each in tables) for table in tables for key in table if key != "description"}
+    return {key: each for key, each in values.items() if each.count(each[0]) < len(runs)}
 
 
 def compare_scores(first: Report, second: Report, resamples: int) -> list[Difference]:

@@ -8,10 +8,15 @@ from fstmt.pipeline.recipe import format_recipe
 from fstmt.pipeline.reports.report import Report
 
 
+def load_template(name: str) -> jinja2.Template:
+    """A template from this folder, which escapes all that it is given."""
+    source = Path(__file__).with_name(name).read_text("utf-8")
+    return jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+
+
 def render_page(report: Report) -> bytes:
     """Fill in the template `page.html`."""
-    source = Path(__file__).with_suffix(".html").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    template = load_template("page.html")
     curve, recipe = _plot_scores(report.training.dev_scores), format_recipe(report.recipe)
     return template.render(report=report, training=report.training, curve=curve, recipe=recipe).encode()
 

@@ -71,7 +71,7 @@ class ReportFiles(NamedTuple):
         for path in self:
             if model and path.resolve().is_relative_to(model.resolve()):
                 raise FstmtError(f"the report cannot go inside the model, {model}; choose another place with --report")
-            if os.path.lexists(path) and not _is_report(path):
+            if os.path.lexists(path) and not is_report(path):
                 raise FstmtError(f"{path} exists and is not an fstmt report; move it, or choose a place with --report")
             if not (folder := next(parent for parent in path.absolute().parents if parent.exists())).is_dir():
                 raise FstmtError(f"the report cannot go in {folder}, which is not a folder")
@@ -99,7 +99,7 @@ def read_report(run: Path) -> Report:
     """Read the report at a path or, given a model, the one beside it, which must match that model."""
     is_model = (run / MANIFEST).is_file()
     path = (ReportFiles.beside_model(run) if is_model else ReportFiles.from_path(run)).json
-    if not _is_report(path):
+    if not is_report(path):
         raise FstmtError(f"there is no fstmt report at {path}; give a report, or a model that has one beside it")
     try:
         report = TypeAdapter(Report).validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
@@ -110,10 +110,10 @@ def read_report(run: Path) -> Report:
     return report
 
 
-def _is_report(path: Path) -> bool:
-    """Whether a file begins as a report's JSON or HTML does."""
+def is_report(path: Path) -> bool:
+    """Whether a file begins as a report's JSON or HTML does, or a plot of runs."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
         head = file.read(128)
-    return b'"generator": ' + _MARK in head or b'name="generator" content=' + _MARK in head
+    return any(key + _MARK in head for key in (b'"generator": ', b'name="generator" content=', b"data-generator="))
