@@ -15,6 +15,7 @@ WITHOUT = {
     "the tuple-class n-gram": "ngrams.tuple-class-lm.enabled=false",
     "tuning": "tune.iterations=0",
 }
+WITH = {"skip n-grams": "components.skip-ngrams={}", "alignment templates": "components.alignment-templates={}"}
 METHODS = ("window", "ibm", "itg", "patterns", "statistical", "btg")
 
 
@@ -22,6 +23,8 @@ def rows() -> Iterator[Row]:
     yield from _rows(EN_FR, "everything")
     for part, setting in WITHOUT.items():
         yield from _rows(EN_FR, f"without {part}", setting)
+    for part, setting in WITH.items():
+        yield from _rows(EN_FR, f"with {part}", setting)
     for task in (EN_FR, TANAKA):
         for method in METHODS:
             yield from _rows(task, f"reordering by {method}", f"reorder.method={method}")

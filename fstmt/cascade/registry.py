@@ -26,12 +26,15 @@ _BUILT_IN = {
     "rules": "hierarchical_rules:HierarchicalRules",
     "transducer-table": "user_tables:TransducerTable",
     "untranslated-words": "user_tables:UntranslatedWords",
+    "alignment-templates": "alignment_templates:AlignmentTemplates",
     "table-costs": "user_tables:TableCosts",
     "phrase-table": "phrase_table:PhraseTable",
     "ngrams": "ngrams:NgramMachine",
     "word-list": "word_lists:WordList",
     "forbidden-terms": "glossary:ForbiddenTerms",
     "target-grammar": "grammars:TargetGrammar",
+    "skip-ngrams": "skip_ngrams:SkipNgrams",
+    "reranker": "sparse_reranking:SparseReranker",
     "mbr": "mbr:MinimumBayesRisk",
 }
 _BUILT_IN_TAGS = {f"fstmt.components.{place}": tag for tag, place in _BUILT_IN.items()}

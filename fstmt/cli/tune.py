@@ -23,6 +23,7 @@ def tune(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A tune, search, speech, mbr or weights key.")
     ] = None,
+    rerank: Annotated[bool, typer.Option("--rerank", help="Keep the weights, and learn a sparse reranker.")] = False,
     encoding: Encoding = "utf-8",
     threads: Threads = None,
     cluster: ClusterAddress = None,
@@ -36,7 +37,7 @@ def tune(
     from fstmt.pipeline.cache import StageRunner
     from fstmt.pipeline.data.parallel_text import make_dev_set
     from fstmt.pipeline.quality_fitting import fit_quality
-    from fstmt.pipeline.retuning import change_settings, tune_model
+    from fstmt.pipeline.retuning import add_reranker, change_settings, tune_model
     from fstmt.system.model_files import load_model, save_model
 
     revision = storage.read_revision(model)
@@ -46,12 +47,20 @@ def tune(
     blocks = read_inputs(source, format, options, changed)
     dev = make_dev_set(list(blocks), " + ".join(source), target, encoding)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
-        runner = StageRunner(progress, workers)
-        changed, tuning = tune_model(changed, recipe, dev, runner)
-        changed = fit_quality(changed, [dev], runner)
+        if rerank:
+            changed, before, after = add_reranker(changed, dev, workers)
+        else:
+            runner = StageRunner(progress, workers)
+            changed, tuning = tune_model(changed, recipe, dev, runner)
+            changed = fit_quality(changed, [dev], runner)
     try:
         save_model(changed, model, replacing=revision)
     except storage.ChangedError:
         raise FstmtError(f"something else saved {model} during tuning; that model is kept, so tune it again") from None
-    print_tuning(tuning.check)
+    if not rerank:
+        print_tuning(tuning.check)
+    elif after > before:
+        console.print(f"On sentences that it had not seen, the reranker took BLEU from {before:.2f} to {after:.2f}.")
+    else:
+        console.print("The model has no reranker, as it gained too little on sentences that it had not seen.")
     console.print(f"The model is in {model}.")

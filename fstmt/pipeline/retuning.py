@@ -7,7 +7,10 @@ from typing import Any
 
 from fstmt.cascade.contracts import InputReader
 from fstmt.cascade.model import Model
+from fstmt.cascade.results import Options
+from fstmt.components.sparse_reranking import SparseReranker, learn_reranker
 from fstmt.core.errors import FstmtError
+from fstmt.core.parallel import Workers
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.base import Recipe
@@ -42,6 +45,15 @@ def tune_model(model: Model, recipe: Recipe, dev: DevSet, runner: StageRunner) -
         if recipe.mbr.tune:
             tuned = replace(tuned, mbr=run_on_model(runner, "Tuning MBR", tune_mbr, tuned, *inputs))
     return replace(model, weights=tuned.weights, mbr=tuned.mbr), tuning
+
+
+def add_reranker(model: Model, dev: DevSet, workers: Workers) -> tuple[Model, float, float]:
+    """The model with a new reranker, or with none if that would not gain; and `learn_reranker`'s two scores."""
+    model = model.without_component("reranker") if model.select(SparseReranker) else model
+    dev = dev.select([any(map(str.strip, lines)) for lines in zip(*dev.references, strict=True)])
+    blocks = System(model).run_blocks(dev.source, Options(nbest=SparseReranker.list_size), workers)
+    reranker, before, after = learn_reranker([each.nbest for _, block in blocks for each in block], dev.references)
+    return model.with_component(reranker) if after > before else model, before, after
 
 
 def run_on_model(runner: StageRunner, title: str, function: Any, model: Model, *inputs: Any, **extras: Any) -> Any:

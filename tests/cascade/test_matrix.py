@@ -18,11 +18,17 @@ from toy_data import toy_corpus, train_neural
 
 import fstmt
 from fstmt.cascade import registry
+from fstmt.cascade.corpus import Corpus
+from fstmt.components.alignment_templates import AlignmentTemplates
 from fstmt.components.memory.translation_memory import CorpusMemory
-from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN
+from fstmt.components.skip_ngrams import SkipNgrams
+from fstmt.components.sparse_reranking import SparseReranker
+from fstmt.core.ragged import Ragged
+from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.fst.arc_context import compute_context
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
+from fstmt.models.bitext import Bitext
 from fstmt.search.network import Scorer
 from fstmt.system.export.folder import write_export
 
@@ -179,6 +185,25 @@ def add_correction(source, target):
     return lambda system: system.update({source: target})
 
 
+def add_templates(system):
+    """One template, which puts AND between the words of `rain rain`."""
+    model, rain = system.model, system.model.source_vocab.ids["rain"]
+    target = model.target_vocab.encode([["RAIN", "AND", "RAIN"]] * 2)
+    bitext = Bitext.from_links(Ragged.from_rows([[rain] * 2] * 2), target, Ragged.from_rows([[0, 0, 1, 2]] * 2))
+    classes = (np.arange(len(vocab), dtype=np.int32) for vocab in (model.source_vocab, model.target_vocab))
+    return system.with_component(AlignmentTemplates.extract(bitext, *classes)).with_weights({"template-uses": -50})
+
+
+def add_skip_ngrams(system):
+    model, text = system.model, system.model.target_vocab.encode([line.split() for line in toy_corpus(300)[1]])
+    corpus = Corpus(model.text, model.source_vocab, model.target_vocab, text, text, Ragged.from_rows([]))
+    return system.with_component(SkipNgrams.train(corpus, text))
+
+
+def add_reranker(system):
+    return system.with_component(SparseReranker(Vocab(["<s> a1"]), np.array([0, 0, 0, 0, -50.0])))
+
+
 SWAPPED, LETTERS = "A1 N1 AND N2", {"train": train_letters}
 ADDED = {
     "memory": Row("memory", lambda system: system.with_memory({LINE: "AS STORED"}), "AS STORED", None),
@@ -191,6 +216,11 @@ ADDED = {
     "forbidden-terms": Row("forbidden-terms", add_forbidden, "A1 N1", line="a1 n1"),
     "mbr": Row("mbr", lambda system: system.with_mbr()),
     "rescoring": Row("rescore", add_rescoring, SWAPPED, feature="rescore"),
+    "skip-ngrams": Row("skip-ngrams", add_skip_ngrams, feature="skip-1"),
+    "reranker": Row("reranker", add_reranker, SWAPPED, feature="reranker"),
+    "alignment-templates": Row(
+        "alignment-templates", add_templates, "RAIN AND RAIN", ("rain", "AND"), "template-words", "rain rain"
+    ),
     "own-source-stage": Row("own-source-stage", add_own("own-source-stage"), link=("&", "AND"), line="a1 n1 & n2"),
     "own-units": Row("own-units", add_own("own-units"), PLAIN + " N2", ("n2", "N2"), "doubled"),
     "own-machine": Row("own-machine", add_own("own-machine"), SWAPPED, feature="own-machine"),
@@ -235,16 +265,14 @@ ROWS = {
     **{f"rules+{key}": row._replace(train=RULES.train) for key, row in ADDED.items()},
 }
 
-AFTER_SEARCH = ["mbr", "rescoring", "own-target-stage", "own-rescorer"]
+AFTER_SEARCH = ["mbr", "rescoring", "skip-ngrams", "reranker", "own-target-stage", "own-rescorer"]
 ON_SENTENCES = ["transducer-table", "source-grammar", "unit-grammar", "glossary", "own-source-stage", "own-units"]
+ON_SENTENCES += ["alignment-templates"]
 MEMORIES = ["memory", "corrections"]
 PART_OF = {"corrected-units": "corrections", "corrected-ngrams": "corrections"}
 REFUSALS = {
-    "explain": ["rules"],
-    "export": ["rules", *MEMORIES, *AFTER_SEARCH],
+    "export": [*MEMORIES, *AFTER_SEARCH],
     "export_without_sentences": ["rules", *MEMORIES, "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
-    "export": ["memory", *AFTER_SEARCH],
-    "export_without_sentences": ["rules", "memory", "target-grammar", *AFTER_SEARCH, *ON_SENTENCES],
     "exact_search": AFTER_SEARCH,
     "save": ["rescoring"],
 }
