@@ -21,24 +21,20 @@ class Parse(NamedTuple):
     edges: RuleEdges
 
 
-def _get_parse(search: Search) -> Parse:
-    return search.source.batch.attributes[RULE_EDGE].table
-
-
-def _find_edges(search: Search) -> tuple[Longs, Array]:
-    """For each arc that the derivations' steps read, its edge or NO_ARC, and how many words it writes."""
+def _find_edges(search: Search) -> tuple[Parse, Longs, Array]:
+    """The parse and, for each arc that the steps read, its edge or NO_ARC, and how many words it writes."""
     batch, found = search.source.batch, search.derivations
     arcs, lengths = found.inputs.values, np.zeros(len(found.inputs.values), np.int64)
     edges = batch.attributes[RULE_EDGE].rows[arcs]
     if omitted := batch.attributes.get(OMITTED):
         edges = np.maximum(edges, np.append(omitted.table.attributes[RULE_EDGE].rows, NO_ARC)[omitted.rows[arcs]])
     lengths[found.inputs.offsets[1:][found.words.lengths > 0] - 1] = found.words.lengths[found.words.lengths > 0]
-    return edges, lengths
+    return batch.attributes[RULE_EDGE].table, edges, lengths
 
 
 def trace_through_rules(search: Search) -> tuple[Batch, Ragged, Ragged]:
     """The batch that was parsed; its arcs that each step's rules read; and those that each target word translates."""
-    (source, grammar, described), (edges, lengths) = _get_parse(search), _find_edges(search)
+    (source, grammar, described), edges, lengths = _find_edges(search)
     is_own = edges != NO_ARC
     read, linked = described.list_arcs(edges), link_words(grammar, described, edges, lengths)
     read = read.filtered((is_own & described.completes[edges])[read.owners()])
@@ -52,9 +48,9 @@ class DerivationReader:
     def __init__(self, search: Search) -> None:
         if not search.model.parser:
             raise FstmtError("only a model of rules, such as string-to-tree or hiero, builds a tree of its output")
-        self.parse, self._costs = _get_parse(search), search.compute_costs()
-        self._offsets = search.derivations.inputs.offsets
-        (self._edges, self._lengths), (self._words, self._vocab) = _find_edges(search), search.get_step_words()
+        self.parse, self._edges, self._lengths = _find_edges(search)
+        self._costs, self._offsets = search.compute_costs(), search.derivations.inputs.offsets
+        self._words, self._vocab = search.get_step_words()
 
     def read(self, steps: Array) -> list[RuleUse]:
         """The derivation of each glued span."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,9 +17,6 @@ from fstmt.cli.options import (
     parse_name_pair,
 )
 from fstmt.core.errors import FstmtError
-
-if TYPE_CHECKING:
-    from fstmt.pipeline.families.base import Recipe
 
 
 def train(
@@ -65,6 +62,7 @@ def train(
 ) -> None:
     """Train a translation system on parallel text. Data that is not given here comes from the recipe."""
     from fstmt.cli.progress import console, print_report, show_progress
+    from fstmt.cli.sweep import parse_grid, run_sweep
     from fstmt.core.parallel import open_workers
     from fstmt.pipeline.cache import StageRunner
     from fstmt.pipeline.data.parallel_text import ParallelText
@@ -75,13 +73,11 @@ def train(
     from fstmt.system.model_files import locate_memory
 
     settings = ({"text.tokenized": True} if tokenized else {}) | parse_changes(changes)
-
-    def load(swept: dict[str, Any]) -> "Recipe":
-        checked = load_recipe(recipe, settings | swept)
-        if folder and not checked.data.folder:
+    recipes = {name: load_recipe(recipe, settings | point) for name, point in parse_grid(sweep or [], settings).items()}
+    for name, checked in recipes.items() if folder else ():
+        if not checked.data.folder:
             raise FstmtError("--data takes the place of the recipe's data.folder, but this recipe has none")
-        return replace(checked, data=replace(checked.data, folder=str(folder))) if folder else checked
-
+        recipes[name] = replace(checked, data=replace(checked.data, folder=str(folder)))
     options = encoding, parse_name_pair(languages, "--languages"), parse_name_pair(columns, "--columns")
     given = GivenData(
         ParallelText(source, target or [], pairs or None, *options),
@@ -91,17 +87,14 @@ def train(
         links,
     )
     if sweep:
-        from fstmt.cli.sweep import parse_grid, run_sweep
-
         if report:
             raise FstmtError("a sweep puts each report beside its model, so it takes no --report")
-        recipes = {name: load(point) for name, point in parse_grid(sweep, settings).items()}
         with open_workers(threads, cluster) as workers:
             run_sweep(recipes, given, output, workers)
         return
-    checked, files = load({}), ReportFiles.from_path(report) if report else ReportFiles.beside_model(output)
+    files = ReportFiles.from_path(report) if report else ReportFiles.beside_model(output)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
-        _, outcome = run_experiment(checked, given, output, files, StageRunner(progress, workers))
+        _, outcome = run_experiment(recipes[""], given, output, files, StageRunner(progress, workers))
     print_report(outcome)
     console.print(f"The model is in {output}. The report is {files.html}, and {files.json.name} beside it.")
     if (memory := locate_memory(output)).exists():

@@ -8,7 +8,7 @@ from itertools import chain, groupby, islice
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, content_suffix, read_blocks, read_lines, split_tokens
 from fstmt.formats.treebanks import TREEBANK_SUFFIXES, read_treebank
-from fstmt.text.factors import CONLLU_FACTORS, Analysed, check_tree
+from fstmt.text.factors import CONLLU_FACTORS, Analysed, compute_depths
 
 _COLUMNS = 10
 _SENTENCES_PER_BLOCK = 200
@@ -69,27 +69,16 @@ def _parse_sentence(path: FilePath, lines: list[tuple[int, str]]) -> Analysed:
 def _merge_multiword_tokens(words: list[_Word], contractions: dict[int, tuple[int, str]]) -> list[_Word]:
     """Make a contraction such as "du" one token, with the factors of its part that is nearest the root."""
     is_parsed = any(word[_HEAD] != "_" for word in words)
-    if is_parsed:
-        check_tree([word[_HEAD] for word in words])
+    depths = compute_depths([word[_HEAD] if is_parsed else "0" for word in words])
     if not contractions:
         return words
-    depths = _compute_depths([0, *(int(word[_HEAD]) if is_parsed else 0 for word in words)])
     tokens, token_of = list[_Word](), [0]
     while (start := len(token_of) - 1) < len(words):
         end, written = contractions.get(start, (start + 1, words[start][0]))
         if end > len(words):
             raise FstmtError(f"the range of '{written[:60]}' runs past the last word")
-        tokens.append([written, *words[min(range(start, end), key=lambda word: depths[word + 1])][1:]])
+        tokens.append([written, *words[min(range(start, end), key=depths.__getitem__)][1:]])
         token_of += [len(tokens)] * (end - start)
     for token in tokens if is_parsed else ():
         token[_HEAD] = str(token_of[int(token[_HEAD])])
     return tokens
-
-
-def _compute_depths(ancestors: list[int]) -> list[int]:
-    """The depth of each node of a tree, by pointer doubling, given each one's parent. Node 0 is the root."""
-    depths = [0] + [1] * (len(ancestors) - 1)
-    while any(ancestors):
-        depths = [depth + depths[node] for depth, node in zip(depths, ancestors, strict=True)]
-        ancestors = [ancestors[node] for node in ancestors]
-    return depths

@@ -12,7 +12,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs
-from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.hash_table import intern_keys, intern_rows, pair_keys
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, take_spans
 from fstmt.core.shards import shard_rows
@@ -56,11 +56,11 @@ def extract_phrases(
     pairs. `choices` has each source position's outcome in the word-choice model.
     """
     found, uses = _count_in_shards(bitext, max_words, workers)
-    pairs = _PhrasePairCounts.of(bitext, found, max_words, uses)
+    pairs = _PhrasePairCounts.of(bitext, found, uses)
     spans, counts = found.take(pairs.first), pairs.counts
     forward = backward = np.zeros(len(counts))
     if classes:
-        forward, backward = _compute_template_probabilities(bitext, classes, spans, counts, max_words)
+        forward, backward = _compute_template_probabilities(bitext, classes, spans, counts)
     direct, inverse = (
         _compute_discounted_costs(pairs.sides[0], counts, forward),
         _compute_discounted_costs(pairs.sides[1], counts, backward),
@@ -93,7 +93,7 @@ def _count_in_shards(bitext: Bitext, max_words: int, workers: Workers) -> tuple[
 
 def _count_phrase_pairs(max_words: int, shard: Bitext) -> tuple[Spans, Longs]:
     found = find_consistent_spans(shard, max_words)
-    pairs = _PhrasePairCounts.of(shard, found, max_words)
+    pairs = _PhrasePairCounts.of(shard, found)
     return found.take(pairs.first), pairs.counts
 
 
@@ -150,23 +150,12 @@ class _PhrasePairCounts(NamedTuple):
     sides: tuple[Ints, Ints]  # for each pair, the numbers of its source and its target phrase
 
     @staticmethod
-    def of(bitext: Bitext, spans: Spans, max_words: int, uses: Longs | None = None) -> "_PhrasePairCounts":
+    def of(bitext: Bitext, spans: Spans, uses: Longs | None = None) -> "_PhrasePairCounts":
         """Span i counts `uses[i]` times."""
-        source = _number_phrases(bitext.source.values, spans.source_start, spans.source_end, max_words)
-        target = _number_phrases(bitext.target.values, spans.target_start, spans.target_end, max_words)
+        source, target = (intern_rows(*side)[0] for side in spans.words(bitext))
         pair_of, first = intern_keys(pair_keys(source, target))
-        return _PhrasePairCounts(
-            pair_of, first, np.bincount(pair_of, uses).astype(np.int64), (source[first], target[first])
-        )
-
-
-def _number_phrases(words: Ints, starts: Longs, ends: Longs, max_words: int) -> Ints:
-    """A number for each span, which equal phrases share."""
-    numbers = np.zeros((max_words + 1, len(words)), np.int32)
-    for length in range(1, min(max_words, len(words)) + 1):
-        shorter = numbers[length - 1, : len(words) - length + 1]
-        numbers[length, : len(shorter)] = intern_keys(pair_keys(shorter, words[length - 1 :]))[0] + shorter.max() + 1
-    return numbers[ends - starts, starts]
+        counts = np.bincount(pair_of, uses).astype(np.int64)
+        return _PhrasePairCounts(pair_of, first, counts, (source[first], target[first]))
 
 
 def _compute_discounted_costs(condition: Ints, counts: Longs, backed_off: Doubles | float) -> Doubles:
@@ -176,10 +165,10 @@ def _compute_discounted_costs(condition: Ints, counts: Longs, backed_off: Double
 
 
 def _compute_template_probabilities(
-    bitext: Bitext, classes: Bitext, spans: Spans, counts: Longs, max_words: int
+    bitext: Bitext, classes: Bitext, spans: Spans, counts: Longs
 ) -> tuple[Doubles, Doubles]:
     """For the distinct pairs, in both directions: p(classes | other side's classes) p(words | classes, other side)."""
-    templates = _PhrasePairCounts.of(classes, spans, max_words, counts)
+    templates = _PhrasePairCounts.of(classes, spans, counts)
     source, target = (
         np.maximum(word.cost - word_class.cost, 0)
         for word, word_class in zip(compute_lexical_costs(bitext), compute_lexical_costs(classes), strict=True)

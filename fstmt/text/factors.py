@@ -45,7 +45,7 @@ def parse_factors(line: str, names: Sequence[str]) -> Analysed:
     columns = ([sys.intern(value.replace(_BAR, "|")) for value in column] for column in zip(*words, strict=True))
     factors = dict(zip(names, columns, strict=True))
     if "head" in factors:
-        check_tree(factors["head"])
+        compute_depths(factors["head"])  # refuses a malformed tree
     return Analysed.of(factors)
 
 
@@ -60,13 +60,15 @@ def parse_factored_lines(numbered: Iterable[tuple[int, str]], names: Sequence[st
     return found
 
 
-def check_tree(heads: Sequence[str]) -> None:
-    """Raise an error unless the heads form a dependency tree. They count words from 1, and 0 is the root."""
+def compute_depths(heads: Sequence[str]) -> list[int]:
+    """Each word's depth, by pointer doubling. The heads must form a tree; they count from 1, and 0 is the root."""
     for head in heads:
         if not re.fullmatch("[0-9]{1,9}", head) or int(head) > len(heads):
             raise FstmtError(f"the head '{head[:20]}' is not a number from 0 to {len(heads)}")
-    above = [0, *map(int, heads)]
+    above, depths = [0, *map(int, heads)], [0] + [1] * len(heads)
     for _ in range(len(heads).bit_length()):
+        depths = [depth + depths[node] for depth, node in zip(depths, above, strict=True)]
         above = [above[node] for node in above]
     if any(above):
         raise FstmtError("the heads form a cycle")
+    return depths[1:]
