@@ -7,7 +7,6 @@ import typer
 
 from fstmt.align.settings import AlignmentModel, AlignSettings, Symmetrisation
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
-from fstmt.core.lines import read_parallel
 from fstmt.core.wording import format_count
 
 
@@ -38,6 +37,7 @@ def align(
     from fstmt.core.parallel import open_workers
     from fstmt.core.shards import shard_rows
     from fstmt.formats.links import format_links
+    from fstmt.pipeline.data.parallel_text import read_parallel
     from fstmt.text.splitting import encode_lines
 
     settings = AlignSettings(model, symmetrisation, iterations, threshold)

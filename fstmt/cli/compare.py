@@ -27,15 +27,16 @@ def compare(
     settings, scores = compare_settings(*runs), score_runs(runs, resamples) if plot or len(runs) != 2 else {}
     if plot:
         plot_runs(runs, scores, plot)
+    changes = [f"{key}: {' -> '.join(map(json.dumps, values))}" for key, values in settings.items()]
     if len(runs) != 2:  # two are compared in more detail
         table = {"runs": [run.model for run in runs], "settings": settings, "scores": scores}
-        print_lines([json.dumps(table, indent=2)] if as_json else format_runs(runs, scores))
+        print_lines([json.dumps(table, indent=2)] if as_json else changes + format_runs(runs, scores))
         return
     rows = compare_scores(runs[0], runs[1], resamples)
     if as_json:
         print_lines([json.dumps({"settings": settings, "scores": [row._asdict() for row in rows]}, indent=2)])
         return
-    print_lines(f"{key}: {json.dumps(one)} -> {json.dumps(other)}" for key, (one, other) in settings.items())
+    print_lines(changes)
     width = max(len(f"{row.test} {row.metric}") for row in rows)
     print_lines(
         f"{f'{row.test} {row.metric}':{width}} {row.first:6.2f} -> {row.second:6.2f}  {row.difference:+.2f} "

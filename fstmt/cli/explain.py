@@ -14,6 +14,7 @@ from fstmt.cli.lattice_options import AcousticScale, Format, Symbols, make_utter
 from fstmt.cli.options import Columns, Encoding, Languages, parse_name_pair, print_lines
 from fstmt.core.errors import FstmtError
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
+from fstmt.text.factors import Analysed
 
 if TYPE_CHECKING:
     from fstmt.cascade.source import Block
@@ -23,10 +24,8 @@ if TYPE_CHECKING:
 def explain(
     model: Annotated[Path, typer.Argument(help="A model folder.")],
     sentence: Annotated[str | None, typer.Argument(help="The sentence to translate and explain.")] = None,
-    lattice: Annotated[Path | None, typer.Option(help="Explain a lattice of this file instead.")] = None,
-    utterance: Annotated[
-        str | None, typer.Option(metavar="ID", show_default="the first", help="Which lattice.")
-    ] = None,
+    lattice: Annotated[Path | None, typer.Option("--lattice", "--trees", help="Explain an input of this file.")] = None,
+    utterance: Annotated[str | None, typer.Option(metavar="ID", show_default="the first", help="Which input.")] = None,
     format: Format = None,
     symbols: Symbols = None,
     acoustic_scale: AcousticScale = None,
@@ -55,10 +54,10 @@ def explain(
     from rich.console import Console
 
     from fstmt.cli.translate_files import read_inputs
-    from fstmt.core.lines import read_parallel
     from fstmt.formats.collection import join_pairs, read_collection
     from fstmt.formats.lattice_builder import ReadOptions
     from fstmt.formats.pairs import PairReader
+    from fstmt.pipeline.data.parallel_text import read_parallel
     from fstmt.system.explain import explanation
     from fstmt.system.explain.evidence import Example
     from fstmt.system.explain.page import is_explanation, to_html
@@ -68,7 +67,7 @@ def explain(
     if (source is None) != (target is None) or (source and pairs):
         raise FstmtError("give the training data as --source and --target, or else as --pairs")
     if (sentence is None) == (lattice is None):
-        raise FstmtError("give either a sentence or --lattice")
+        raise FstmtError("give either a sentence or --lattice or --trees")
     check_not_input(
         [html] if html else [], [lattice, symbols, vocabulary, *(glossary or []), source, target, *(pairs or [])]
     )
@@ -77,11 +76,7 @@ def explain(
     constraints = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
     system, corpus = add_user_files(load(model), grammar or [], glossary or [], [], encoding), None
     reading = ReadOptions(symbols, acoustic_scale, encoding)
-    given = (
-        _find_lattice(read_inputs([lattice], format, reading, system.model), utterance, lattice)
-        if lattice
-        else sentence
-    )
+    given = _find_input(read_inputs([lattice], format, reading, system.model), utterance, lattice) if lattice else None
     if pairs:
         chosen = parse_name_pair(languages, "--languages")
         reader = PairReader(encoding, chosen or system.languages, parse_name_pair(columns, "--columns"), bool(chosen))
@@ -89,7 +84,8 @@ def explain(
         corpus = map(Example, read.lines, read.source, read.target)
     elif source and target:
         corpus = map(Example, count(1), *read_parallel([source, target], encoding))
-    found = explanation.explain(system.with_search(beam, expansions).model, given or "", want, corpus, constraints)
+    searched = system.with_search(beam, expansions).model
+    found = explanation.explain(searched, given or sentence or "", want, corpus, constraints)
     if html:
         html.write_bytes(to_html(found).encode())
     console = Console(width=None if sys.stdout.isatty() else 120)
@@ -98,11 +94,11 @@ def explain(
     print_lines(line.rstrip(" ") for line in text.get().removesuffix("\n").split("\n"))
 
 
-def _find_lattice(blocks: Iterable["Block"], utterance: str | None, path: Path) -> "Lattice":
-    """The lattice with the id that `translate --ids` prints, or the first."""
-    for done, lattice in enumerate(each for block in blocks for each in block):
-        if isinstance(lattice, str):
+def _find_input(blocks: Iterable["Block"], utterance: str | None, path: Path) -> "Lattice | str":
+    """The lattice or the parsed sentence with the id that `translate --ids` prints, or the first."""
+    for done, given in enumerate(each for block in blocks for each in block):
+        if isinstance(given, str) and not isinstance(given, Analysed):
             raise FstmtError(f"{path} is read as text; name the lattices' format with --format")
-        if utterance in (None, *make_utterance_ids([lattice.name], done)):
-            return lattice
-    raise FstmtError(f"{path} has no lattice" + (f" called {utterance}" if utterance else ""))
+        if utterance in (None, *make_utterance_ids(["" if isinstance(given, str) else given.name], done)):
+            return given
+    raise FstmtError(f"{path} has no lattice or tree" + (f" called {utterance}" if utterance else ""))

@@ -39,11 +39,11 @@ def export(
 ) -> None:
     """Write a model as OpenFst machines, ARPA files and a Moses phrase table."""
     from fstmt.cli.progress import console
-    from fstmt.core.lines import read_lines
+    from fstmt.formats.conllu import read_sentences
     from fstmt.system.export.folder import write_export
     from fstmt.system.system import load
 
-    sentences = list(read_lines(input, encoding)) if input else []
+    sentences = list(read_sentences(input, encoding)) if input else []
     constraints = make_constraints(require, forbid, max_chars, max_words, vocabulary, regex, encoding)
     system = add_user_files(load(model, memory=False), grammar or [], glossary or [], [], encoding)
     machines = system.machines(sentences, backoff.value, constraints=constraints)

@@ -11,8 +11,9 @@ import typer
 
 from fstmt.cli.options import ClusterAddress, Encoding, Threads, print_lines
 from fstmt.core.errors import FstmtError, InputError, advise_on_encoding
-from fstmt.core.lines import open_binary, read_blocks, read_lines, split_tokens
+from fstmt.core.lines import open_binary, split_tokens
 from fstmt.core.overwrite_checks import check_not_input, is_nonempty_file
+from fstmt.formats.conllu import read_sentence_blocks, read_sentences
 from fstmt.formats.separated import join_with_tabs
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def train(
     settings = NgramSettings(order, smoothing, tuple(cutoff or ()), entropy_threshold)
     _check_destination(output, [text])
     with open_workers(threads, cluster) as workers:
-        vocab, sentences = encode_lines(read_lines(text, encoding), workers)
+        vocab, sentences = encode_lines(read_sentences(text, encoding), workers)
         _check_has_words(text, len(sentences.values), int((sentences.lengths == 0).sum()))
         model = estimate(sentences, len(vocab), settings, workers)
     write_arpa(output, model, vocab)
@@ -161,7 +162,7 @@ def _is_arpa(path: Path) -> bool:
 def _encode_blocks(path: str, encoding: str, vocab: "Vocab") -> Iterator["Ragged"]:
     """A text in the ids of `vocab`, a block at a time as it arrives."""
     words = blank = 0
-    for lines in read_blocks(path, encoding):
+    for lines in read_sentence_blocks(path, encoding):
         yield (block := vocab.encode(list(map(split_tokens, lines))))
         words, blank = words + len(block.values), blank + int((block.lengths == 0).sum())
     _check_has_words(path, words, blank)

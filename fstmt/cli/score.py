@@ -15,7 +15,7 @@ from fstmt.core.wording import format_count
 
 if TYPE_CHECKING:
     from fstmt.core.arrays import Doubles
-    from fstmt.metrics.overlap import Matchers
+    from fstmt.metrics.overlap import Meteor
     from fstmt.metrics.scorers import ReportedMetric
 
     MetricStatistics = list[tuple[ReportedMetric, list[Doubles]]]  # with the statistics of each output
@@ -65,8 +65,8 @@ def score(
         raise FstmtError("--stem and --synonyms are for METEOR; add --metric meteor")
     if "aer" not in names:
         tokenizer = Tokenizer.NONE if tokenized else tokenize
-        matchers = _read_matchers(stem, synonyms, encoding) if "meteor" in names else None
-        options = tokenizer and tokenizer.value, lowercase, matchers
+        meteor = _make_meteor(stem, synonyms, encoding) if "meteor" in names else None
+        options = tokenizer and tokenizer.value, lowercase, meteor
         measured = _measure_text(names, outputs, references, options, encoding)
     elif len(names) == len(references) == 1:
         measured = _measure_links(outputs, references[0], first_index, encoding)
@@ -85,10 +85,10 @@ def _parse_metric_names(given: list[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _read_matchers(language: str, synonyms: str | None, encoding: str) -> "Matchers":
-    """METEOR's matchers. The synonyms of a line are divided by tabs, commas, semicolons or bars, or else by spaces."""
+def _make_meteor(language: str, synonyms: str | None, encoding: str) -> "Meteor":
+    """METEOR. The synonyms of a line are divided by tabs, commas, semicolons or bars, or else by spaces."""
     from fstmt.core.lines import read_lines
-    from fstmt.metrics.overlap import Matchers
+    from fstmt.metrics.overlap import Meteor
 
     groups = []
     for number, line in enumerate(read_lines(synonyms, encoding) if synonyms else (), 1):
@@ -96,15 +96,15 @@ def _read_matchers(language: str, synonyms: str | None, encoding: str) -> "Match
         if len(group := [word for cell in cells if (word := cell.strip().strip('"'))]) == 1:
             raise InputError(synonyms or "", number, "a line needs two or more synonyms, with commas between them")
         groups += [group] * bool(group)
-    return Matchers(language.lower(), groups)
+    return Meteor(language.lower(), groups)
 
 
 def _measure_text(
     names: list[str], outputs: list[str], references: list[str], options: tuple[Any, ...], encoding: str
 ) -> "MetricStatistics":
     """Each metric's statistics for each output file. TER is left out for over-long lines, unless it is named."""
-    from fstmt.core.lines import read_parallel
     from fstmt.metrics.scorers import in_one_form, scorers_for
+    from fstmt.pipeline.data.parallel_text import read_parallel
 
     paths = [*outputs, *references]
     texts = in_one_form(read_parallel(paths, encoding))

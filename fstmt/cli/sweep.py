@@ -23,7 +23,7 @@ MAX_RUNS = 1000
 
 
 def parse_grid(sweeps: Sequence[str], fixed: Collection[str]) -> dict[str, dict[str, Any]]:
-    """The settings at each point of the grid, by the name of its run."""
+    """The settings at each point of the grid, by the name of its run. With no sweeps, one point has the name ""."""
     axes: dict[str, list[Any]] = {}
     for sweep in sweeps:
         key, _, text = map(str.strip, sweep.partition("="))
@@ -55,5 +55,7 @@ def run_sweep(recipes: dict[str, Recipe], given: GivenData, folder: Path, worker
             runner = StageRunner(progress, workers)
             reports.append(run_experiment(recipe, given, model, ReportFiles.beside_model(model), runner)[1])
     print_lines(format_runs(reports, scores := score_runs(reports)))
-    plot_runs(reports, scores, plot)
-    console.print(f"The models and their reports are in {folder}. The plot is {plot}.")
+    if scores:
+        plot_runs(reports, scores, plot)
+    ending = f"The plot is {plot}." if scores else "They have no scores to compare; give a dev set or a test set."
+    console.print(f"The models and their reports are in {folder}. {ending}")

@@ -7,14 +7,13 @@ import io
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from fstmt.core.errors import EncodingError, FstmtError, InputError
-from fstmt.core.wording import format_count
 
 FilePath = str | Path  # "-" is standard input
 
@@ -138,13 +137,3 @@ def _read_text(path: FilePath, encoding: str, block_bytes: int) -> Iterator[str]
 def read_lines(path: FilePath, encoding: str = "utf-8") -> Iterator[str]:
     """A file's lines without their ends, read lazily by the rules of `read_blocks`."""
     return chain.from_iterable(read_blocks(path, encoding))
-
-
-def read_parallel(paths: Sequence[FilePath], encoding: str = "utf-8") -> list[list[str]]:
-    """The lines of each of several files. Raises FstmtError unless they have equally many."""
-    texts = [list(read_lines(path, encoding)) for path in paths]
-    for path, lines in zip(paths, texts, strict=True):
-        if len(lines) != len(texts[0]):
-            expected = format_count(len(texts[0]), "line")
-            raise FstmtError(f"{paths[0]} has {expected} but {path} has {len(lines):,}; they must match")
-    return texts

@@ -9,6 +9,7 @@ from fstmt.text.brackets import parse_brackets
 from fstmt.text.factors import Analysed
 
 TREEBANK_SUFFIXES = (".mrg", ".ptb", ".penn", ".trees")
+_BANNER = "*x*"  # begins each line of the notice at the top of some Penn Treebank files
 _OPENS_TREE = re.compile(r"\s*\((?!\s+[^\s(])", re.ASCII)  # unlike the sentence "( a remark )"
 
 
@@ -20,18 +21,14 @@ def read_treebank(path: FilePath, encoding: str = "utf-8") -> Iterator[Analysed]
             first, depth = first if lines else number, depth + line.count("(") - line.count(")")
             lines.append(line)
             if depth <= 0:
-                yield _parse_tree(path, first, lines)
+                try:
+                    yield Analysed.of(parse_brackets(" ".join(lines)))
+                except FstmtError as error:
+                    raise InputError(path, first, str(error)) from None
                 lines, depth = [], 0
-        elif words := split_tokens(line):
+        elif not line.startswith(_BANNER) and (words := split_tokens(line)):
             if line.count(")") > line.count("(") and any(word != ")" and word.endswith(")") for word in words):
                 raise InputError(path, number, "this line closes a bracket that is not open")
             yield Analysed.of({"word": words})
     if lines:
         raise InputError(path, first, "the tree that begins here lacks a closing bracket")
-
-
-def _parse_tree(path: FilePath, number: int, lines: list[str]) -> Analysed:
-    try:
-        return Analysed.of(parse_brackets(" ".join(lines)))
-    except FstmtError as error:
-        raise InputError(path, number, str(error)) from None

@@ -17,43 +17,36 @@ MAX_SKIP = 4  # words between the two of a skip-bigram, as in ROUGE-S4
 _RECALL_WEIGHT, _PENALTY_POWER, _MAX_PENALTY = 0.9, 3, 0.5  # METEOR's alpha, beta and gamma
 
 
-class _SentenceMean:
+class SentenceMean:
     """A metric whose statistics are a sentence's score, from 0 to 1, and 1."""
 
     score = staticmethod(error_rate)
 
-    def __init__(self, references: Sequence[Ragged]) -> None:
-        self.references = [reference.to_lists() for reference in references]
-
-    def compare(self, hypothesis: list[int], reference: list[int]) -> float:
-        raise NotImplementedError
+    def __init__(self, compare: Callable[[list[str], list[str]], float], vocab: Vocab, references: Sequence[Ragged]):
+        self.compare, self.vocab, self.references = compare, vocab, list(map(vocab.decode, references))
 
     def statistics(self, hypotheses: Ragged, sentences: Ints) -> Doubles:
-        pairs = zip(hypotheses.to_lists(), sentences.tolist(), strict=True)
+        pairs = zip(self.vocab.decode(hypotheses), sentences.tolist(), strict=True)
         scores = [max(self.compare(words, each[sentence]) for each in self.references) for words, sentence in pairs]
         return np.column_stack([scores, np.ones(len(scores))])
 
 
-class RougeL(_SentenceMean):
+def score_rouge_l(hypothesis: list[str], reference: list[str]) -> float:
     """The F1 of the longest common subsequence (Lin and Och 2004)."""
-
-    def compare(self, hypothesis: list[int], reference: list[int]) -> float:
-        return 2 * LCSseq.similarity(hypothesis, reference) / max(len(hypothesis) + len(reference), 1)
+    return 2 * LCSseq.similarity(hypothesis, reference) / max(len(hypothesis) + len(reference), 1)
 
 
-class RougeS(_SentenceMean):
+def score_rouge_s(hypothesis: list[str], reference: list[str]) -> float:
     """The F1 of skip-bigrams (Lin and Och 2004)."""
-
-    def compare(self, hypothesis: list[int], reference: list[int]) -> float:
-        found, wanted = (
-            Counter(pair for skip in range(MAX_SKIP + 1) for pair in zip(words, words[skip + 1 :], strict=False))
-            for words in (hypothesis, reference)
-        )
-        return 2 * (found & wanted).total() / max(found.total() + wanted.total(), 1)
+    found, wanted = (
+        Counter(pair for skip in range(MAX_SKIP + 1) for pair in zip(words, words[skip + 1 :], strict=False))
+        for words in (hypothesis, reference)
+    )
+    return 2 * (found & wanted).total() / max(found.total() + wanted.total(), 1)
 
 
-class Matchers:
-    """How METEOR matches words that are not equal: by a language's Snowball stemmer, and by groups of synonyms."""
+class Meteor:
+    """METEOR (Lavie and Agarwal 2007) with NLTK's greedy alignment, a Snowball stemmer, and groups of synonyms."""
 
     def __init__(self, language: str = "english", groups: Sequence[Sequence[str]] = ()) -> None:
         import snowballstemmer
@@ -66,16 +59,7 @@ class Matchers:
             for stem in stems:
                 self.synonyms[stem] |= stems
 
-
-class Meteor(_SentenceMean):
-    """METEOR (Lavie and Agarwal 2007), with NLTK's greedy alignment."""
-
-    def __init__(self, references: Sequence[Ragged], vocab: Vocab, matchers: Matchers) -> None:
-        super().__init__(references)
-        self.vocab, self.stem, self.synonyms = vocab, matchers.stem, matchers.synonyms
-
-    def compare(self, hypothesis: list[int], reference: list[int]) -> float:
-        found, wanted = ([self.vocab.spellings[word] for word in words] for words in (hypothesis, reference))
+    def compare(self, found: list[str], wanted: list[str]) -> float:
         links: dict[int, int] = {}
         _link_from_the_end(links, found, wanted, lambda word: [word])
         found, wanted = list(map(self.stem, found)), list(map(self.stem, wanted))

@@ -18,7 +18,7 @@ from fstmt.metrics.breakdown import Errors, error_table
 from fstmt.metrics.chrf import Chrf
 from fstmt.metrics.metric import Metric, sentence_statistics
 from fstmt.metrics.nist import Nist
-from fstmt.metrics.overlap import Matchers, Meteor, RougeL, RougeS
+from fstmt.metrics.overlap import Meteor, SentenceMean, score_rouge_l, score_rouge_s
 from fstmt.metrics.rates import Accuracy, PositionIndependentErrorRate, SentenceErrorRate, WordErrorRate, error_rate
 from fstmt.metrics.ter import Ter
 
@@ -30,9 +30,9 @@ _METRICS: dict[str, tuple[str, Any]] = {
     "chrf": ("chrF", Chrf),
     "ter": ("TER", Ter),
     "nist": ("NIST", Nist),
-    "meteor": ("METEOR", Meteor),
-    "rouge-l": ("ROUGE-L", RougeL),
-    "rouge-s": ("ROUGE-S4", RougeS),
+    "meteor": ("METEOR", SentenceMean),
+    "rouge-l": ("ROUGE-L", SentenceMean),
+    "rouge-s": ("ROUGE-S4", SentenceMean),
     "wer": ("WER", WordErrorRate),
     "per": ("PER", PositionIndependentErrorRate),
     "ser": ("SER", SentenceErrorRate),
@@ -67,11 +67,11 @@ def in_one_form(texts: Sequence[Sequence[str]]) -> list[Lines]:
 
 
 def scorers_for(
-    name: str, references: Sequence[Lines], tokenize: str | None, lowercase: bool, matchers: Matchers | None = None
+    name: str, references: Sequence[Lines], tokenize: str | None, lowercase: bool, meteor: Meteor | None = None
 ) -> list[tuple[ReportedMetric, Statistics]]:
     """The named metric, or the five kinds for "errors", each with a function from lines to their statistics.
 
-    With no `tokenize`, each metric uses its customary tokeniser. `matchers` are for METEOR.
+    With no `tokenize`, each metric uses its customary tokeniser. `meteor` has that metric's stemmer and synonyms.
     """
     customary = "13a" if name in ("bleu", "nist", "meteor", "rouge-l", "rouge-s", "errors") else "none"
     lowercase |= name == "meteor"
@@ -90,9 +90,11 @@ def scorers_for(
         ]
     title, kind = _METRICS[name]
     metric_of: Any = partial(Chrf, vocab=vocab) if kind is Chrf else kind
-    if kind is Meteor:
-        matchers = matchers or Matchers()
-        metric_of, signature = partial(Meteor, vocab=vocab, matchers=matchers), signature + matchers.signature
+    if name == "meteor":
+        meteor = meteor or Meteor()
+        metric_of, signature = partial(SentenceMean, meteor.compare, vocab), signature + meteor.signature
+    elif kind is SentenceMean:
+        metric_of = partial(SentenceMean, score_rouge_l if name == "rouge-l" else score_rouge_s, vocab)
     at_once = len(references[0]) if kind is Nist else _LINES_AT_ONCE  # NIST weighs n-grams by all the references
     reported = ReportedMetric(name, title, signature, kind.score)
     return [(reported, lambda lines: _compute_statistics(metric_of, encode(lines), wanted, at_once))]

@@ -15,6 +15,8 @@ _TREE = re.compile(r"\s*\([^\s()]*\s*\([^\s(]", re.ASCII)  # tokenised text has 
 _TOKEN = re.compile(r"\(\s*([^\s()]*)|\)|[^\s()]+", re.ASCII)
 _FUNCTION_TAGS = re.compile(r"(?<=[A-Z])[-=].+")
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_ESCAPES |= {"\\/": "/", "\\*": "*"}
+_ESCAPE = re.compile("|".join(map(re.escape, _ESCAPES)))
 _WRAPPERS, _TRACE = ("", "ROOT", "TOP"), "-NONE-"
 
 
@@ -49,7 +51,7 @@ def parse_brackets(text: str) -> dict[str, list[str]]:
         elif labels[-1] != _TRACE:
             *phrases, tag = labels[written:] or [""]
             opened = [_FUNCTION_TAGS.sub("", label) for label in phrases] + [tag]
-            words.append(_ESCAPES.get(token[0], token[0]))
+            words.append(_ESCAPE.sub(lambda found: _ESCAPES[found[0]], token[0]))
             tags.append(labels[-1] or "_")
             brackets.append("".join(f"({label}" for label in opened if label) + "*")
             written = len(labels)

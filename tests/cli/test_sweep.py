@@ -41,7 +41,7 @@ def test_the_table_and_the_plot_have_each_runs_own_score(cli, sweep, tmp_path):
     scores = [sacrebleu.corpus_bleu(output, references, tokenize="none").score for output in outputs]
     assert scores[-1] > scores[0]
     for row, name, score in zip(printed.splitlines()[1:], NAMES, scores, strict=True):
-        assert row.split()[::3][:2] == [name, f"{score:.2f}"]
+        assert row.split()[:2] == [name, f"{score:.2f}"]
     table = json.loads(cli("compare", *models, "--json", "--plot", tmp_path / "plot.svg").stdout)
     assert table["settings"]["ngrams.lm.order"] == [1, 3, 1, 3]
     assert table["scores"]["test BLEU"]["3"]["difference"] == pytest.approx(scores[3] - scores[0])
@@ -50,6 +50,21 @@ def test_the_table_and_the_plot_have_each_runs_own_score(cli, sweep, tmp_path):
     scale = (dots[3] - dots[0]) / (scores[3] - scores[0])
     assert scale > 0
     assert dots == pytest.approx([dots[0] + scale * (score - scores[0]) for score in scores])
+
+
+def test_settings_are_listed_above_the_table_so_that_they_do_not_widen_it(cli, sweep):
+    method, order, heading, *rows = cli("compare", *(sweep[0] / "runs" / name for name in NAMES)).stdout.splitlines()
+    assert method == 'reorder.method: "none" -> "none" -> "window" -> "window"'
+    assert order == "ngrams.lm.order: 1 -> 3 -> 1 -> 3"
+    assert (heading.split()[:3], len(rows)) == (["run", "test", "BLEU"], 4)
+
+
+def test_runs_with_no_scores_give_no_empty_plot(cli, sweep, tmp_path):
+    texts = "--source", sweep[0] / "source", "--target", sweep[0] / "target", "--threads", 1
+    assert "no scores" in cli("train", "monotone", *texts, "--sweep", "classes=2", "-o", tmp_path / "runs").stderr
+    plotted = cli("compare", tmp_path / "runs" / "classes=2", "--plot", tmp_path / "plot.svg", fails=True)
+    assert "no scores to plot" in plotted.stderr
+    assert not list(tmp_path.rglob("*.svg"))
 
 
 def test_a_plot_keeps_names_as_text_and_replaces_only_a_plot(sweep, tmp_path):

@@ -100,6 +100,44 @@ def test_the_outputs_tree_is_printed(train, cli, tmp_path):
     )
 
 
+@pytest.fixture
+def parsed(tmp_path):
+    """Two sentences that only their trees tell apart, as CoNLL-U, in brackets and as text."""
+    rows = "# text = w1 w2\n1\tw1\t_\t{}\t_\t_\t2\t_\t_\t_\n2\tw2\t_\tN\t_\t_\t0\t_\t_\t_\n\n"
+    texts = {
+        "input.conllu": rows.format("A") + rows.format("N"),
+        "input.mrg": "(NP (A w1)\n  (N w2))\n\n(NP (N w1)\n  (N w2))\n",
+        "input.txt": "w1 w2\n" * 2,
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    return [tmp_path / name for name in texts]
+
+
+def test_score_align_and_lm_read_files_of_trees_as_sentences(cli, parsed):
+    conllu, brackets, text = parsed
+    assert cli("score", brackets, conllu, "--baseline", text, "-m", "accuracy").stdout.count("100.00") == 2
+    aligned = [cli("align", "--source", one, "--target", other).stdout for one, other in [parsed[:2], (text, text)]]
+    assert aligned[0] == aligned[1]
+    cli("lm", "train", conllu, "-o", arpa := text.with_name("lm.arpa"))
+    assert "w1 w2" in arpa.read_text()
+    assert cli("lm", "score", arpa, brackets).stdout == cli("lm", "score", arpa, text).stdout
+
+
+def test_explain_and_export_follow_the_trees_of_a_file(train, cli, parsed, tmp_path):
+    train("tree-to-string", *STRICT).save(model := tmp_path / "model")
+    for line in cli("translate", model, parsed[0], "--ids").stdout.splitlines():
+        name, translation = line.split("\t")
+        assert translation == {"0": "W2 W1", "1": "W1 W2"}[name]
+        evidence = "--source", parsed[1], "--target", parsed[2]
+        explained = cli("explain", model, "--trees", parsed[0], "--utterance", name, *evidence).stdout
+        assert explained.splitlines()[:2] == ["w1 w2", translation]
+    pytest.importorskip("pynini")
+    cli("export", model, "--input", parsed[0], "-o", tmp_path / "export")
+    first, second = (path.read_bytes() for path in (tmp_path / "export" / "input").iterdir())
+    assert first != second
+
+
 def test_what_cannot_work_is_refused():
     text = {"source": ["a b"], "target": ["c d"], "threads": 1}
     for recipe, changes, cause in [

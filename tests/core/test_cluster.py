@@ -21,10 +21,10 @@ from toy_data import toy_corpus
 import fstmt
 from fstmt.core import shards
 from fstmt.core.errors import FstmtError, InputError
-from fstmt.core.lines import read_parallel
 from fstmt.core.packing import fingerprint
 from fstmt.core.parallel import open_workers
 from fstmt.models.hiero import extract
+from fstmt.pipeline.data.parallel_text import read_parallel
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 

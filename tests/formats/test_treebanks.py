@@ -8,6 +8,7 @@ import pytest
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.formats.conllu import read_sentences
 from fstmt.models.hiero.constituents import find_composite_labels, find_constituents
+from fstmt.text.brackets import escape_brackets
 from fstmt.text.factors import parse_factors
 
 TREE = "(S (NP (DT the) (NNS dogs)) (VP (VBP bark)))"
@@ -29,12 +30,18 @@ def list_nodes(line, binarise=False):
     ],
 )
 def test_a_tree_is_read_however_it_was_saved(text, tmp_path):
-    data = f"\ufeff{text}\n\n( no tree ) here\n(())\n{text}".replace("\n", "\r\n").encode()
+    data = f"\ufeff*x* (a notice) *x*\n{text}\n\n( no tree ) here\n(())\n{text}".replace("\n", "\r\n").encode()
     (tmp_path / "trees.mrg.gz").write_bytes(gzip.compress(data))
     first, plain, empty, last = read_sentences(tmp_path / "trees.mrg.gz")
     assert (first, plain, empty, last) == ("the dogs bark", "( no tree ) here", "", "the dogs bark")
     assert list_nodes(first) == list_nodes(last) == NODES
     assert (first.factors["tag"], list_nodes(plain)) == (["DT", "NNS", "VBP"], [])
+
+
+def test_escapes_are_undone_inside_words_too():
+    words = [":-)", "f(x)", "("]
+    assert parse_factors(f"(S (X {' '.join(map(escape_brackets, words))}))", ["word"]).split() == words
+    assert parse_factors(r"(S (CD 1\/2) (SYM \*\*) (X a\b))", ["word"]) == r"1/2 ** a\b"
 
 
 def test_a_line_of_input_may_be_a_tree():

@@ -10,7 +10,7 @@ import pytest
 import snowballstemmer
 from nltk.translate.meteor_score import meteor_score
 
-from fstmt.metrics.overlap import Matchers
+from fstmt.metrics.overlap import Meteor
 from fstmt.metrics.scorers import scorers_for
 
 WORDS = [
@@ -59,7 +59,7 @@ def test_meteor_agrees_with_nltk(language, groups):
         meteor_score([each.split() for each in wanted], line.split(), **matchers)
         for line, *wanted in zip(output, *references, strict=True)
     ]
-    assert score_lines("meteor", output, references, Matchers(language, groups)) == pytest.approx(expected)
+    assert score_lines("meteor", output, references, Meteor(language, groups)) == pytest.approx(expected)
 
 
 def rouge_l(found, wanted):

@@ -51,8 +51,7 @@ class ParallelText(NamedTuple):
             reader = LexiconReader if level == "phones" else PairReader
             pairs = join_pairs(read_given(self.pairs, reader(self.encoding, asked, self.columns)))
         elif self.pairs is None and self.source is not None and self.targets:
-            source = read_text(self.source, self.encoding)
-            targets = _read_targets(self.targets, self.encoding, len(source), name_text(self.source, "the source"))
+            source, *targets = read_parallel([self.source, *self.targets], self.encoding)
             pairs = Pairs(source * len(targets), list(chain.from_iterable(targets)), [], {})
         else:
             raise FstmtError("give the training data either as --pairs, or as --source and --target, or in the recipe")
@@ -88,6 +87,12 @@ class DevSet(NamedTuple):
 def read_text(text: Text, encoding: str) -> list[str]:
     """The sentences of a file, or a copy of the given lines."""
     return list(read_sentences(text, encoding) if isinstance(text, str | Path) else text)
+
+
+def read_parallel(texts: Sequence[Text], encoding: str) -> list[list[str]]:
+    """The sentences of each of several texts, which must have equally many."""
+    first = read_text(texts[0], encoding)
+    return [first, *_read_targets(texts[1:], encoding, len(first), name_text(texts[0], "the source"))]
 
 
 def name_text(text: Text | None, default: str) -> str:

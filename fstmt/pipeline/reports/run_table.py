@@ -1,11 +1,10 @@
 """Any number of runs side by side, as a table and as a plot. The first run is the baseline."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from fstmt.core.errors import FstmtError
-from fstmt.pipeline.reports.comparison import compare_scores, compare_settings
+from fstmt.pipeline.reports.comparison import compare_scores
 from fstmt.pipeline.reports.page import load_template
 from fstmt.pipeline.reports.report import Report, is_report
 
@@ -28,9 +27,8 @@ def score_runs(runs: Sequence[Report], resamples: int = 1000) -> Columns:
 
 
 def format_runs(runs: Sequence[Report], scores: Columns) -> list[str]:
-    """A row for each run, with its scores and the settings in which the runs differ."""
+    """A row for each run, with its scores."""
     columns = [["run", *(run.model for run in runs)]]
-    columns += [[key, *map(json.dumps, values)] for key, values in compare_settings(*runs).items()]
     forms = {0: "-", 1: "{score:.2f}", 5: "{score:.2f} ({difference:+.2f}, p = {p:.3f})"}  # by a cell's size
     for title, column in scores.items():
         cells = (column.get(index, {}) for index in range(len(runs)))
@@ -43,4 +41,6 @@ def plot_runs(runs: Sequence[Report], scores: Columns, path: Path) -> None:
     """Write an SVG picture with a panel for each column of scores. It replaces only an earlier plot."""
     if path.suffix.lower() != ".svg" or (path.exists() and not is_report(path)):
         raise FstmtError(f"the plot needs a name that ends in .svg, and that no other file has; {path} is not one")
+    if not scores:
+        raise FstmtError("there are no scores to plot; train with a dev set or a test set")
     path.write_text(load_template("run_table.svg").render(runs=runs, scores=scores), "utf-8")
