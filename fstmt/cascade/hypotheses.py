@@ -1,9 +1,9 @@
 """Reading results off the final lattices: the chosen translation, its rivals, and the details of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from fstmt.fst.pruning import posteriors
 from fstmt.fst.times import fill_times, unknown_times
 from fstmt.text.token_positions import locate_tokens
 from fstmt.text.verbatim import needs_links
-
-if TYPE_CHECKING:
-    from fstmt.cascade.parses import DerivationReader
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ class Hypotheses:
             share = np.exp(result.score + self._total_costs[owner])
             result = result._replace(probability=min(round(float(share), 6), 1.0))
         if options.tree:
-            result = result._replace(tree=self._derivations.write_tree(self._list_steps(path)))
+            result = result._replace(tree=self._write_tree(self._list_steps(path)))
         if not (options.alignments or options.confidences):
             return result
         arcs = path[self._target_words[path] != NO_ARC]
@@ -162,10 +159,10 @@ class Hypotheses:
         return trace_search(self.search)
 
     @cached_property
-    def _derivations(self) -> "DerivationReader":
+    def _write_tree(self) -> Callable[[Longs], str]:
         from fstmt.cascade.parses import DerivationReader
 
-        return DerivationReader(self.search)
+        return DerivationReader(self.search).write_tree
 
     @cached_property
     def _confidences(self) -> Doubles:

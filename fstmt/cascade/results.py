@@ -12,6 +12,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.core.lines import split_tokens
 from fstmt.fst.lattice import Lattice
 from fstmt.fst.times import fill_times, unknown_times
+from fstmt.text.brackets import escape_brackets
 
 MAX_NBEST = 100_000
 _LEAST_NOTED_PERCENT = 50
@@ -60,7 +61,7 @@ class Options:
 class Notice(NamedTuple):
     """A warning about one input."""
 
-    kind: Literal["rejected", "omitted", "unseen-letters"]
+    kind: Literal["rejected", "omitted", "unseen-letters", "foreign-tree"]
     message: str
 
 
@@ -157,4 +158,5 @@ class Result(NamedTuple):
         confidences = None if self.confidences is None else [1.0] * len(split_tokens(text))
         probability, features = None if self.probability is None else 1.0, dict.fromkeys(self.features, 0.0)
         fixed = Result(text, 0.0, features, self.source, links, confidences, probability, lattice=self.lattice)
-        return fixed._replace(source_times=self.source_times)
+        flat = f"(ROOT (X {' '.join(words)}))" if (words := split_tokens(escape_brackets(text))) else "(ROOT)"
+        return fixed._replace(source_times=self.source_times, tree=self.tree and flat)

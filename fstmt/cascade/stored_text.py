@@ -11,6 +11,7 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Match, Result
 from fstmt.cascade.source import Block
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.factors import parse_if_tree
 from fstmt.text.format_arguments import is_date_format, list_arguments
 from fstmt.text.messages import NOT_PLURAL, Message
 from fstmt.text.morphs import join_morphs
@@ -47,7 +48,8 @@ def apply_memories(model: Model, block: Block, results: list[Result], skipped: C
 def _get_source_texts(model: Model, block: Block) -> Sequence[str]:
     if readers := model.select(InputReader):
         return readers[0].get_texts(block, model)
-    return [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
+    lines = [" ".join(best.words) for best in block.best()] if isinstance(block, LatticeBatch) else block
+    return list(map(parse_if_tree, lines)) if model.text.settings.factors else lines
 
 
 def _fit_layout(model: Model, match: Match, line: str) -> str | None:

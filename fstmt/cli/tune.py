@@ -47,12 +47,12 @@ def tune(
     blocks = read_inputs(source, format, options, changed)
     dev = make_dev_set(list(blocks), " + ".join(source), target, encoding)
     with open_workers(threads, cluster) as workers, show_progress() as progress:
+        runner = StageRunner(progress, workers)
         if rerank:
             changed, before, after = add_reranker(changed, dev, workers)
         else:
-            runner = StageRunner(progress, workers)
             changed, tuning = tune_model(changed, recipe, dev, runner)
-            changed = fit_quality(changed, [dev], runner)
+        changed = fit_quality(changed, [dev], runner)
     try:
         save_model(changed, model, replacing=revision)
     except storage.ChangedError:

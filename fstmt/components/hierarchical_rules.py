@@ -8,17 +8,21 @@ from fstmt.cascade.batch import CHOICE_COSTS, DECODER_LABEL, END, RULE_EDGE, STA
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.parses import Parse
+from fstmt.cascade.results import Notice
 from fstmt.cascade.search import build_network, get_search_weights
 from fstmt.cascade.source import encode_graph, get_choice_costs
 from fstmt.core.arrays import Ints
 from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.trie import NO_NODE
 from fstmt.core.vocab import UNKNOWN
+from fstmt.models.hiero.constituents import find_constituents
 from fstmt.models.hiero.expand import apply_rules
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.hiero.parse import SpanLocator, WeightedRules
 from fstmt.models.hiero.trees import Trees
+from fstmt.text.factors import Factors
 
+_FOREIGN_TREE = Notice("foreign-tree", "trees unlike the training text's are ignored; parse the input as that was")
 _MEANINGS = {
     "rule-direct": "unusual translations of the rules' source sides",
     "rule-inverse": "rules whose target sides usually mean something else",
@@ -63,7 +67,9 @@ class HierarchicalRules(SourceStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         lattices, (choice_costs, rows) = batch.lattices, get_choice_costs(batch)
         inputs = encode_graph(model, batch), model.compute_costs(lattices), choice_costs[rows]
-        rules, locate = model.derive(_weigh_rules, self), self._read_trees(batch)
+        is_foreign = list(map(self._has_foreign_tree, lattices.factors))
+        batch = batch.with_notices(np.flatnonzero(is_foreign).tolist(), _FOREIGN_TREE)
+        rules, locate = model.derive(_weigh_rules, self), self._read_trees(batch, is_foreign)
         graph, edge, edges = apply_rules(self.rules, rules, *inputs, get_search_weights(model), locate)
         origin = edges.origin[edge]
         words = graph._replace(label=np.where(graph.label, lattices.graph.label[origin], graph.label))
@@ -75,12 +81,20 @@ class HierarchicalRules(SourceStage):
         attributes = {**parsed.attributes, RULE_EDGE: Attribute(Parse(source, self.rules, edges), edge)}
         return replace(parsed, attributes=attributes).with_attribute(DECODER_LABEL, graph.label)
 
-    def _read_trees(self, batch: Batch) -> SpanLocator | None:
+    def _has_foreign_tree(self, factors: Factors) -> bool:
+        """Whether it has brackets where the rules need heads, or a tree whose labels are mostly new to the rules."""
+        if (syntax := self.rules.syntax).source in ("none", "treelets"):
+            return syntax.source == "treelets" and "brackets" in factors
+        labels = [node.label for node in find_constituents(factors, syntax.factor, binarise=False)]
+        return 2 * sum(label not in self.rules.labels.ids for label in labels) > len(labels)
+
+    def _read_trees(self, batch: Batch, is_foreign: list[bool]) -> SpanLocator | None:
         """What finds spans in the input's trees, if the rules look at those and it has any."""
         syntax, ids, sentences = self.rules.syntax, self.rules.labels.ids, batch.lattices.factors
         if syntax.source == "none" or not sentences:
             return None
-        trees = Trees.of(sentences, syntax.source, syntax, lambda label: ids.get(label, UNKNOWN))
+        usable = ({} if is_ignored else each for each, is_ignored in zip(sentences, is_foreign, strict=True))
+        trees = Trees.of(usable, syntax.source, syntax, lambda label: ids.get(label, UNKNOWN))
         first_word = lengths_to_offsets([len(each["word"]) for each in sentences])
         owners = batch.lattices.graph.owners()
         starts, ends = (first_word[owners] + batch.attributes[name].to_array(0) for name in (START, END))

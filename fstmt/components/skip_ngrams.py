@@ -47,10 +47,8 @@ class SkipNgrams(TargetStage):
     def apply(self, batch: Batch, model: Model) -> Batch:
         lattices = batch.lattices
         split = split_by_history(lattices.graph, lattices.costs(), _LEAST_POSTERIOR)
-        graph, ids = (
-            split.graph._replace(features=lattices.graph.features[split.origin]),
-            lattices.vocab.ids_in(self.vocab),
-        )
+        graph = split.graph._replace(features=lattices.graph.features[split.origin])
+        ids = lattices.vocab.ids_in(self.vocab)
         batch = batch.rewrite(replace(lattices, graph=graph), split.origin)
         arcs = np.flatnonzero(graph.label != EPSILON)
         words = Ragged(np.arange(len(arcs) + 1), ids[graph.label[arcs]])

@@ -180,7 +180,7 @@ class System(PicklableWithoutCaches):
         from fstmt.components.memory.translation_memory import add_to_memory
         from fstmt.system.user_files import read_memory
 
-        return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.model.languages)))
+        return self._with_model(add_to_memory(self.model, read_memory(pairs, encoding, self.model)))
 
     def update(self, pairs: "GivenPairs", encoding: str = UNSTATED_ENCODING) -> "System":
         """A system that has learned these corrections: it repeats them, and prefers their phrases elsewhere."""

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def read_corrections(model: Model, pairs: GivenPairs, encoding: str) -> list[MemoryEntry]:
     """The pairs' entries, with a warning if most of their sources seem to be in another language than the model's."""
-    entries, reader = read_memory(pairs, encoding, model.languages), list_models(model)[0]
+    entries, reader = read_memory(pairs, encoding, model), list_models(model)[0]
     letters = (set(filter(str.isalpha, "".join(reader.text.source_tokens(entry.source)))) for entry in entries)
     unseen = [found for each in letters if (found := each - reader.derive(list_letters))]
     if 2 * len(unseen) > len(entries):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import starmap
 
+from fstmt.cascade.model import Model
 from fstmt.components.glossary import Glossary, make_glossary
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.formats import pairs as pair_files
@@ -12,6 +13,7 @@ from fstmt.formats.glossaries import GlossaryReader
 from fstmt.formats.languages import UNKNOWN, Languages
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.formats.refusals import ChoiceNeeded
+from fstmt.text.factors import parse_if_tree
 
 
 def read_glossary(
@@ -31,10 +33,13 @@ def read_glossary(
     return glossary.updated(make_glossary((), forbidden))
 
 
-def read_memory(given: GivenPairs, encoding: str, languages: Languages) -> list[MemoryEntry]:
-    """The pairs of a memory, or of an update."""
-    parts = _read_pairs(given, pair_files.PairReader(encoding, languages, languages_are_chosen=False))
-    return [entry for part in parts for entry in part.entries or starmap(MemoryEntry, part.texts())]
+def read_memory(given: GivenPairs, encoding: str, model: Model) -> list[MemoryEntry]:
+    """The pairs of a memory, or of an update. A model that reads trees stores their sentences."""
+    parts = _read_pairs(given, pair_files.PairReader(encoding, model.languages, languages_are_chosen=False))
+    entries = [entry for part in parts for entry in part.entries or starmap(MemoryEntry, part.texts())]
+    if not model.text.settings.factors:
+        return entries
+    return [each._replace(source=parse_if_tree(each.source), target=parse_if_tree(each.target)) for each in entries]
 
 
 def _read_pairs(given: GivenPairs, reader: pair_files.PairReader) -> list[pair_files.Pairs]:

@@ -12,10 +12,10 @@ log = logging.getLogger(__name__)
 
 
 class WarningLog:
-    """Logs every warning but those about unseen letters, of which a whole text would have thousands."""
+    """Logs every warning, but only the first about unseen letters or foreign trees, of which there may be thousands."""
 
     def __init__(self) -> None:
-        self._has_named_letters = False
+        self._kinds_told: set[str] = set()
         self.rejected = 0  # how many inputs were left blank
         self.withheld = 0  # and how many for their low quality
 
@@ -30,10 +30,10 @@ class WarningLog:
         """Log the warnings of one result."""
         self.rejected += result.is_rejected
         for notice in result.warnings:
-            if notice.kind != "unseen-letters":
+            if notice.kind not in ("unseen-letters", "foreign-tree"):
                 log.warning("%s: %s", place, notice.message)
-            elif not self._has_named_letters:
-                self._has_named_letters = True
+            elif notice.kind not in self._kinds_told:
+                self._kinds_told.add(notice.kind)
                 log.warning("%s", notice.message)
 
 

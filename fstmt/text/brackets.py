@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from fstmt.core.errors import FstmtError
 
-_TREE = re.compile(r"\s*\([^\s()]*\s*\([^\s(]", re.ASCII)  # tokenised text has a space after a bracket
 _TOKEN = re.compile(r"\(\s*([^\s()]*)|\)|[^\s()]+", re.ASCII)
 _FUNCTION_TAGS = re.compile(r"(?<=[A-Z])[-=].+")
 _ESCAPES = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
@@ -26,11 +25,6 @@ class Node(NamedTuple):
     start: int
     end: int
     label: str
-
-
-def is_tree(line: str) -> bool:
-    """Whether a line of input is a tree and not a sentence."""
-    return bool(_TREE.match(line))
 
 
 def parse_brackets(text: str) -> dict[str, list[str]]:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import split_tokens
-from fstmt.text.brackets import is_tree, parse_brackets
+from fstmt.text.brackets import parse_brackets
 
 Factors = dict[str, list[str]]  # for each factor that a sentence has, its value for each word
 
 CONLLU_FACTORS = ("word", "lemma", "tag", "fine-tag", "morph", "head", "relation")
 _BAR = "&#124;"
 _JOINED = re.compile(r"[^|\s]\|[^|\s]", re.ASCII)
+_TREE = re.compile(r"\s*\([^\s()]*\s*\([^\s(]", re.ASCII)  # tokenised text has a space after a bracket
 
 
 class Analysed(str):
@@ -27,12 +28,15 @@ class Analysed(str):
         return line
 
 
+def parse_if_tree(line: str) -> str:
+    """The sentence of a line that is a tree in brackets. Any other line stays as it is."""
+    return Analysed.of(parse_brackets(line)) if _TREE.match(line) and not isinstance(line, Analysed) else line
+
+
 def parse_factors(line: str, names: Sequence[str]) -> Analysed:
     """Parse a line whose words all have the named factors, or have none; or a tree in brackets."""
-    if isinstance(line, Analysed):
+    if isinstance(line := parse_if_tree(line), Analysed):
         return line
-    if is_tree(line):
-        return Analysed.of(parse_brackets(line))
     if not _JOINED.search(line):
         return Analysed.of({"word": split_tokens(line)})
     words = [token.split("|") for token in split_tokens(line)]

@@ -41,7 +41,7 @@ def test_the_command_adds_a_reranker_and_drops_one_that_gains_nothing(cli, tmp_p
     target = [line.replace("AND", "PLUS") if number % 5 < 2 else line for number, line in enumerate(target)]
     model, options = tmp_path / "model", {"tokenized": True, "settings": {"tune.iterations": 0}, "threads": 1}
     weights = fstmt.train("default", model, source=source, target=target, **options).weights
-    (source, target), test = toy_corpus(150, seed=1), [f"n{index} and a2 n3" for index in range(10)]
+    (source, target), test = toy_corpus(250, seed=1), [f"n{index} and a2 n3" for index in range(10)]
     plain, arguments = fstmt.load(model).translate(test), ("tune", model, "--rerank", "--threads", 1)
     arguments += "--source", write(tmp_path / "source", source), "--target", tmp_path / "target"
     assert "AND" in " ".join(plain)
@@ -49,6 +49,7 @@ def test_the_command_adds_a_reranker_and_drops_one_that_gains_nothing(cli, tmp_p
     assert "the reranker took BLEU" in cli(*arguments).stderr
     assert fstmt.load(model).translate(test) == [line.replace("AND", "PLUS") for line in plain]
     assert fstmt.load(model).weights == weights | {"reranker": 1}
+    assert fstmt.load(model).run(test[0], fstmt.Options(quality=True)).quality > 90
     write(tmp_path / "target", ["other"] * len(source))
     assert "no reranker" in cli(*arguments).stderr
     assert fstmt.load(model).translate(test) == plain

@@ -100,6 +100,33 @@ def test_the_outputs_tree_is_printed(train, cli, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("recipe", "foreign"),
+    [
+        ("treelet", "(NP (A w1) (N w2))"),
+        ("tree-to-string", "(Satz (ADJA w1) (NN w2))"),
+        ("tree-to-string", "w1|ADJA|2 w2|NN|0"),
+    ],
+)
+def test_a_tree_of_another_kind_is_ignored_with_one_warning(train, recipe, foreign, caplog):
+    system, lines = fstmt.System(train(recipe, *STRICT).model), [foreign, "w1 w2", "w1|A|2 w2|N|0", foreign]
+    found = system.run(lines, fstmt.Options(features=True))
+    assert [[notice.kind for notice in each.warnings] for each in found] == [["foreign-tree"], [], [], ["foreign-tree"]]
+    assert found[0].features == found[1].features
+    caplog.clear()
+    system.translate(lines)
+    assert caplog.text.count("are ignored") == 1
+    assert not train("string-to-tree", *STRICT).run(foreign).warnings
+
+
+@pytest.mark.parametrize("add", [fstmt.System.with_memory, fstmt.System.update])
+@pytest.mark.parametrize("pair", [("w1 w2", "AS (IS)"), ("(NP (A w1) (N w2))", "(S (P AS) (V -LRB-IS-RRB-))")])
+def test_a_memory_stores_and_matches_the_words_of_a_tree(train, add, pair):
+    system = add(train("tree-to-tree", *STRICT), [pair])
+    found = system.run(["w1 w2", "(NP (A w1) (N w2))", "(NP (N w1) (N w2))"], fstmt.Options(tree=True))
+    assert {(each.text, each.tree) for each in found} == {("AS (IS)", "(ROOT (X AS -LRB-IS-RRB-))")}
+
+
 @pytest.fixture
 def parsed(tmp_path):
     """Two sentences that only their trees tell apart, as CoNLL-U, in brackets and as text."""

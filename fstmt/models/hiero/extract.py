@@ -14,14 +14,7 @@ from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.hash_table import intern_keys, pair_keys
 from fstmt.core.memory_pages import release_freed_memory
 from fstmt.core.parallel import ONE_THREAD, Result, Workers
-from fstmt.core.ragged import (
-    Ragged,
-    concatenate_ranges,
-    find_sorted,
-    lengths_to_offsets,
-    rank_within_groups,
-    take_spans,
-)
+from fstmt.core.ragged import Ragged, find_sorted, rank_within_groups, take_spans
 from fstmt.core.shards import shard_rows
 from fstmt.models.bitext import Bitext, LexicalCosts, compute_lexical_costs
 from fstmt.models.counterparts import Counterparts
@@ -245,12 +238,7 @@ def _find_sides(settings: _Settings, wanted: tuple[Longs, ...], shard: ParsedTex
 
 
 def _compute_features(
-    pairs: PhrasePairs,
-    members: Ints,
-    costs: tuple[LexicalCosts, ...],
-    shift: Longs,
-    counts: Array,
-    totals: Array,
+    pairs: PhrasePairs, members: Ints, costs: tuple[LexicalCosts, ...], shift: Longs, counts: Array, totals: Array
 ) -> Array:
     """A row of the features of RULE_WEIGHTS for each rule. `shift` places its shard in the text that `costs` are of."""
     positions = pairs.list_positions(members)
@@ -282,12 +270,12 @@ def _build_rules(pairs: PhrasePairs, members: Ints, choices: Ints, features: Arr
     symbol, is_word = np.arange(len(rule)) - source.offsets[rule], source.values >= 0
     outcomes = np.zeros((len(members), pairs.settings.max_symbols), np.uint8)
     outcomes[rule[is_word], symbol[is_word]] = choices[source.values[is_word]]
-    first_link = lengths_to_offsets(np.bincount(bitext.link_source, minlength=len(bitext.source.values)))
-    starts, ends = first_link[source.values[is_word]], first_link[source.values[is_word] + 1]
-    linked = np.repeat(np.flatnonzero(is_word), ends - starts)
+    fertility = np.bincount(bitext.link_source, minlength=len(bitext.source.values))
+    partners = Ragged.from_lengths(fertility, bitext.link_target).take(source.values[is_word])
+    linked = np.flatnonzero(is_word)[partners.owners()]
     # A word's links stay within its rule, whose target words are in order of position.
     words = np.flatnonzero(target.values >= 0)
-    places = pair_keys(rule[linked], bitext.link_target[concatenate_ranges(starts, ends)])
+    places = pair_keys(rule[linked], partners.values)
     reached = words[np.searchsorted(pair_keys(target.owners()[words], target.values[words]), places)]
     links = np.c_[symbol[linked], reached - target.offsets[rule[linked]]].ravel()
     own_links = Ragged.from_lengths(2 * np.bincount(rule[linked], minlength=len(members)), links)
