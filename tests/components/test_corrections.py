@@ -35,6 +35,11 @@ def test_a_label_does_not_change_a_known_word_in_sentences(demo_system):
     assert "canino" in demo_system.update({"dog": "canino"}).translate(OTHERS[0])
 
 
+def test_a_corrected_article_stays_in_its_sentence(demo_system):
+    system = demo_system.update({"My sister sells the old green table.": "Vende mi hermana la mesa verde y vieja."})
+    assert system.translate("The cat is black.") == "El gato es negro."
+
+
 def test_corrections_outrank_a_memory_whatever_the_order(demo_system):
     for system in (
         demo_system.update({"Go": "Vete"}).with_memory({"Go": "Ve"}),

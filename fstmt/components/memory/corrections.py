@@ -18,6 +18,7 @@ from fstmt.core.errors import FstmtError
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.segment_index import split_pair
 
+_FUNCTION_WORDS, _FUNCTION_WORD_LETTERS = 40, 3
 _COMMON_WORDS, _CAPITALISED_SHARE = 1000, 0.25
 
 
@@ -38,7 +39,11 @@ def add_corrections(model: Model, entries: Sequence[MemoryEntry]) -> Model:
     first = len(earlier.entries)
     if has_lexicon(model) and (segments := list(_list_segments(model, entries, first))):
         rows, sources, pairs = zip(*segments, strict=True)
-        drafts = [model.text.target_tokens(each.text) for each in translate_sentences(model, sources, Options())]
+        # A choice among short, common words, such as articles, is one of grammar, and holds for no other sentence.
+        common = [word for word in model.target_vocab.words[:_FUNCTION_WORDS] if len(word) <= _FUNCTION_WORD_LETTERS]
+        drafts = [
+            model.text.target_tokens(each.text) + common for each in translate_sentences(model, sources, Options())
+        ]
         pairs = tuple(map(partial(_lower_new_initial, model), pairs))
         text = text.extended(rows, pairs, align_pairs(model, pairs), drafts)
     memory = replace(earlier.with_entries(first, entries), first_entries=[*earlier.first_entries, first])

@@ -7,6 +7,7 @@ target words. Any other holds words of the new sentence, for the search to trans
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -31,6 +32,14 @@ class NewSentence(NamedTuple):
     tokens: list[str]
     taken: Collection[int]  # the positions of tokens that have a translation already, such as a glossary's
     joined: Collection[int]  # and of those that share it with the token before
+
+
+class _Change(Enum):
+    """How a slot differs from the stored pair. The words beside a change may have to agree with it."""
+
+    NONE = auto()
+    EDIT = auto()
+    INSERTION = auto()
 
 
 class _Difference:
@@ -90,11 +99,12 @@ def plan_frame(stored: LinkedPair, sentence: NewSentence) -> list[Slot]:
     if not stored.is_safe_to_repair:
         return []
     found = list(_list_slots(stored, sentence))
-    # The words beside a change may have to agree with it.
-    changes, slots = [False, *(is_changed for _, is_changed in found), False], []
+    changes, slots = [_Change.NONE, *(change for _, change in found), _Change.NONE], []
     for index, (slot, _) in enumerate(found):
         if slot.target and not slot.is_fixed:
-            is_open = changes[index] or changes[index + 2]
+            beside = changes[index], changes[index + 2]
+            # A word that translates nothing stays, unless an inserted word may now say the same.
+            is_open = _Change.INSERTION in beside or (slot.positions and _Change.EDIT in beside)
             slot = Slot(slot.positions, slot.target, not is_open or not _PAIRED.isdisjoint(slot.target))
         if slot.positions or slot.target:
             slots.append(slot)
@@ -113,21 +123,21 @@ def _keeps_marks_paired(stored: LinkedPair, sentence: NewSentence, slots: list[S
     return are_unchanged and all(end - start > 1 for start, end in zip(places[::2], places[1::2], strict=False))
 
 
-def _list_slots(stored: LinkedPair, sentence: NewSentence) -> Iterator[tuple[Slot, bool]]:
-    """A slot for each run of the stored translation, and for each insertion, with whether it is a change."""
+def _list_slots(stored: LinkedPair, sentence: NewSentence) -> Iterator[tuple[Slot, _Change]]:
+    """A slot for each run of the stored translation, and for each insertion. A slot may be empty."""
     difference = _Difference(stored, sentence)
     places = _Places(difference, sentence.tokens)
     has_words = any(is_word(sentence.tokens[position]) for position in places.first)
-    yield Slot(places.first), has_words
+    yield Slot(places.first), _Change.EDIT if has_words else _Change.NONE
     for group, words, is_main, is_split in stored.runs:
-        is_changed = group in difference.edited
+        change = _Change.EDIT if group in difference.edited else _Change.NONE
         target = words if group == UNLINKED or group not in difference.stale else ()
         if not is_main:
-            yield Slot((), target, is_split), is_changed
+            yield Slot((), target, is_split), change
             continue
         if group in places.before:
-            yield Slot(places.before[group]), True
-        yield Slot(places.inside[group], target, is_split and bool(target)), is_changed
+            yield Slot(places.before[group]), _Change.INSERTION
+        yield Slot(places.inside[group], target, is_split and bool(target)), change
         if group in places.after:
-            yield Slot(places.after[group]), True
-    yield Slot(places.last), False
+            yield Slot(places.after[group]), _Change.INSERTION
+    yield Slot(places.last), _Change.NONE
