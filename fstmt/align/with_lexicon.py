@@ -19,7 +19,7 @@ from fstmt.core.vocab import Vocab
 _STEM_LETTERS = 4
 _WORD_SCORE, _STEM_SCORE = 300.0, 100.0  # for a perfect association; a link with no evidence scores 1
 _WELL_KNOWN = 30  # links of a word
-_MOST_ATTACHED, _LEAST_ATTACHED = 2, 0.04  # words on each side, and their association
+_MOST_ATTACHED, _LEAST_ATTACHED = 2, 0.1  # words on each side, and their association
 _SHARPNESS = 1.5  # a weak association is often with a neighbour's translation, such as an article
 _LINK_PRIOR = 3.0  # high enough that two new words are linked by their places alone
 _JUMPS = initial_jump_weights()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from fstmt.text.numbers import BRACKETS
@@ -55,11 +55,13 @@ class LinkedPair:
         is_added_safely = all(
             target[j] in BRACKETS or (target[j][0].isdigit() and target_groups[j] != UNLINKED) for j in added
         )
-        # The parts of a path or the like that was translated would stay beside its copy.
-        lost = (word for i, word in enumerate(source) if word in verbatim and i not in copies)
-        are_codes_copied = all(word[0].isdigit() or word in BRACKETS for word in lost)
+        # If a path or the like was translated, any unlinked parts of that translation would stay beside its copy.
+        lost = (i for i, word in enumerate(source) if word in verbatim and i not in copies)
+        translated = {self.source_groups[i] for i in lost if not (source[i][0].isdigit() or source[i] in BRACKETS)}
+        beside_unlinked = (group for pair in pairwise(target_groups) if UNLINKED in pair for group in pair)
+        are_codes_whole = not translated or translated.isdisjoint(beside_unlinked)
         are_quotes_paired = 0 in self.quotes or self.quotes[0] == self.quotes[1]
-        self.is_safe_to_repair = bool(pairs) and is_added_safely and are_codes_copied and are_quotes_paired
+        self.is_safe_to_repair = bool(pairs) and is_added_safely and are_codes_whole and are_quotes_paired
 
 
 def _find_copies(source: list[str], target: list[str], verbatim: Collection[str]) -> dict[int, int]:
