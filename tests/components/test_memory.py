@@ -134,6 +134,12 @@ def test_marks_names_and_capitals_in_a_repair(demo_system, stored, line, expecte
     assert demo_system.with_memory([stored]).translate(line) == expected
 
 
+def test_a_translated_path_leaves_no_part_behind():
+    stored = LinkedPair(["open", "a/b/c", "now"], ["abre", "x", "/", "y", "ya"], [0, 0, 1, 1, 2, 4], {"a/b/c"})
+    slots = plan_frame(stored, NewSentence(["open", "a/b/c", "now", "!"], [1], []))
+    assert [word for slot in slots for word in slot.target] == ["abre", "ya"]
+
+
 def test_a_repair_leaves_no_empty_quotation(demo_system):
     system = demo_system.with_memory({"The black dog eats the fish %s.": "El can negro devora el pescado «%s»."})
     assert "«" not in system.translate("The black dog eats the fish.")

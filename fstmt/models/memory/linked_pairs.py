@@ -46,6 +46,10 @@ class LinkedPair:
         self.source, self.is_linked = source, [group != UNLINKED for group in own_groups]
         self.source_groups = _adopt_unlinked(source, own_groups)
         self.copied_groups = {own_groups[position] for position in copies}
+        # If a path or the like was translated, the unlinked words beside that are its parts, and go when it does.
+        lost = (i for i, word in enumerate(source) if word in verbatim and i not in copies)
+        if codes := {self.source_groups[i] for i in lost if not (source[i][0].isdigit() or source[i] in BRACKETS)}:
+            _spread_groups(target, target_groups, codes)
         self.runs = _list_runs(target, target_groups)
         added = (
             [j for j, word in enumerate(target) if word in verbatim and j not in copies.values()] if verbatim else []
@@ -55,13 +59,8 @@ class LinkedPair:
         is_added_safely = all(
             target[j] in BRACKETS or (target[j][0].isdigit() and target_groups[j] != UNLINKED) for j in added
         )
-        # If a path or the like was translated, any unlinked parts of that translation would stay beside its copy.
-        lost = (i for i, word in enumerate(source) if word in verbatim and i not in copies)
-        translated = {self.source_groups[i] for i in lost if not (source[i][0].isdigit() or source[i] in BRACKETS)}
-        beside_unlinked = (group for pair in pairwise(target_groups) if UNLINKED in pair for group in pair)
-        are_codes_whole = not translated or translated.isdisjoint(beside_unlinked)
         are_quotes_paired = 0 in self.quotes or self.quotes[0] == self.quotes[1]
-        self.is_safe_to_repair = bool(pairs) and is_added_safely and are_codes_whole and are_quotes_paired
+        self.is_safe_to_repair = bool(pairs) and is_added_safely and are_quotes_paired
 
 
 def _find_copies(source: list[str], target: list[str], verbatim: Collection[str]) -> dict[int, int]:
@@ -98,6 +97,18 @@ def _adopt_unlinked(source: list[str], groups: list[int]) -> list[int]:
             adopted[waiting[0] : position] = [group] * len(waiting)
         previous, waiting = group, []
     return adopted
+
+
+def _spread_groups(target: list[str], groups: list[int], spreading: Collection[int]) -> None:
+    """Extend these groups over the unlinked tokens on both sides of them, as far as a bracket or a quotation mark."""
+    for places in range(len(groups)), range(len(groups))[::-1]:
+        for previous, place in pairwise(places):
+            if (
+                groups[place] == UNLINKED
+                and groups[previous] in spreading
+                and not (target[place] in QUOTES or target[place] in BRACKETS)
+            ):
+                groups[place] = groups[previous]
 
 
 def _list_runs(target: list[str], groups: list[int]) -> list[Run]:
