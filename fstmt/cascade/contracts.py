@@ -8,6 +8,7 @@ from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Component, Model, Position
 from fstmt.cascade.results import Match
 from fstmt.core.arrays import Floats, Ints
+from fstmt.core.invariants import check_lengths
 from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.fst.paths import Paths
@@ -105,11 +106,11 @@ class Machine(Component):
         """The acceptor, and its label for each of the model's tuples or target words."""
         raise NotImplementedError
 
-    def fits(self, model: Model) -> bool:
+    def check_fit(self, model: Model) -> None:
         scorer = self.get_scorer(model)
-        symbols = len(model.target_vocab) if scorer.reads == "words" else model.tuples.size
-        estimates_fit = scorer.estimates is None or len(scorer.estimates) == model.units.words.size
-        return len(scorer.labels) == symbols and estimates_fit
+        check_lengths(len(model.target_vocab) if scorer.reads == "words" else model.tuples.size, labels=scorer.labels)
+        if scorer.estimates is not None:
+            check_lengths(model.units.words.size, estimates=scorer.estimates)
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints | None:
         """Its labels for target words that the model lacks, such as copied ones. None reads them all as unknown."""

@@ -12,8 +12,9 @@ from fstmt.cascade.quality_estimator import QualityEstimator
 from fstmt.cascade.registry import find_class, find_tag
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
+from fstmt.core.invariants import InvariantError, naming_part, require
 from fstmt.core.packing import Tagged
-from fstmt.core.vocab import Vocab
+from fstmt.core.vocab import Vocab, check_words
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import Units
@@ -87,9 +88,8 @@ class Component(Tagged):
         """Whether it offers so many alternatives that a recipe's `distant_widening` applies."""
         return False
 
-    def fits(self, model: "Model") -> bool:
-        """Whether its tables have the sizes of the model's vocabularies. Kernels rely on that."""
-        return True
+    def check_fit(self, model: "Model") -> None:
+        """Raise InvariantError unless its sizes and ids agree with the model's vocabularies and table of units."""
 
     def reconfigure(self, settings: Any) -> "Component":
         """A copy that uses these settings of its `recipe_section`."""
@@ -131,6 +131,19 @@ class Model:
     mbr: MbrSettings = field(default_factory=MbrSettings)
     languages: tuple[str, str] = ("", "")  # the tags of the source and the target, blank where they are not known
     quality: QualityEstimator | None = None
+
+    def check_invariants(self) -> None:
+        positions = [each.position for each in self.components if each.is_tuned]  # a memory once came earlier
+        require(positions.count(Position.TABLE) == 1, "components", "do not have one table of units")
+        require(positions == sorted(positions), "components", "are out of order")
+        require(len({each.name for each in self.components}) == len(self.components), "components", "share a name")
+        check_words(source_vocab=self.source_vocab, target_vocab=self.target_vocab)
+        for name, weight in self.weights.items():
+            require(abs(weight) <= MAX_WEIGHT, f"weights.{name}", "is too large")
+        for component in sorted(self.components, key=lambda each: each is not self._table):  # others rely on the table
+            with naming_part(f"components.{component.name}"):
+                component.check_fit(self)
+                require(component.features.keys() <= self.weights.keys(), "", "has a feature with no weight")
 
     @property
     def units(self) -> Units:
@@ -204,8 +217,12 @@ class Model:
         rest = self.without_component(new.name) if new.name in names else self
         if clashes := new.features.keys() & {name for component in rest.components for name in component.features}:
             raise FstmtError(f"the model has a feature called {min(clashes)}; give {new.name} another name")
-        if not new.is_removable or not new.fits(rest):
-            raise FstmtError(f"the component {new.name} was made for another model, and does not fit this one")
+        try:
+            require(new.is_removable, "", "cannot be added")
+            new.check_fit(rest)
+        except InvariantError as error:
+            problem = f"was made for another model, and does not fit this one: {error}"
+            raise FstmtError(f"the component {new.name} {problem}") from None
         for name, feature in new.features.items():
             check_weight(feature.weight, f"the weight of {name}")
         index = names.index(new.name) if new.name in names else 0 if first else len(names)

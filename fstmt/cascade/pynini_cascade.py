@@ -26,7 +26,8 @@ def list_source_phrases(units: Units) -> Ragged:
     edges, first_unit = units.phrases.edges, units.first_unit
     node = np.append(np.full(first_unit[0], len(edges)), np.repeat(np.arange(len(edges) + 1), np.diff(first_unit)))
     keys, columns = np.append(edges, VACANT), [np.zeros(len(node), np.int64)]
-    while (inside := node != len(edges)).any():
+    for _ in range(units.phrases.sum_paths(np.ones_like(edges)).max()):
+        inside = keys[node] != VACANT
         columns.append(np.where(inside, keys[node] & 0xFFFFFFFF, EPSILON))
         node = np.where(inside, keys[node] >> 32, node)
     words = np.column_stack(columns[::-1])

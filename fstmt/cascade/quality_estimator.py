@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Doubles
+from fstmt.core.invariants import MAX_NUMBER, check_lengths, require
 
 BREVITY = "brevity"  # one over the source's length
 _RIDGE = 60.0
@@ -18,6 +19,12 @@ class QualityEstimator(NamedTuple):
     means: Doubles
     deviations: Doubles
     weights: Doubles  # of a constant, of each feature, and of each times BREVITY
+
+    def check_invariants(self) -> None:
+        require(BREVITY in self.names, "names", f"lack {BREVITY}")
+        check_lengths(len(self.names), means=self.means, deviations=self.deviations)
+        check_lengths(1 + 2 * len(self.names), weights=self.weights)
+        require(self.deviations.min() > 1 / MAX_NUMBER, "deviations", "are not all above 0")
 
     @staticmethod
     def fit(features: dict[str, Doubles], scores: Doubles) -> "QualityEstimator":

@@ -15,7 +15,8 @@ from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.components.word_classes import learn_target_classes
 from fstmt.core.arrays import Doubles, Ints
-from fstmt.core.ragged import Ragged, intern_parallel_rows, take_spans
+from fstmt.core.invariants import check_indices, check_lengths, require
+from fstmt.core.ragged import Ragged, check_rows, intern_parallel_rows, take_spans
 from fstmt.core.trie import NO_NODE
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.grammar.spans import Span
@@ -44,6 +45,18 @@ class AlignmentTemplates(UnitSource):
     costs: Doubles  # -ln p(template | source classes)
     translations: Ragged  # for each source word, the words that it is linked to
     translation_costs: Doubles  # -ln p(target word | source word)
+
+    def check_fit(self, model: Model) -> None:
+        sources, targets, templates = len(model.source_vocab), len(model.target_vocab), len(self.costs)
+        check_lengths(sources, source_classes=self.source_classes)
+        check_lengths(targets, target_classes=self.target_classes)
+        check_rows(sources, targets, translations=self.translations)
+        check_lengths(len(self.translations.values), translation_costs=self.translation_costs)
+        check_rows(templates, 2**31, -1, sources=self.sources, targets=self.targets, links=self.links)
+        links, lengths = self.links.values, self.links.lengths
+        require(lengths.all() and (lengths == self.targets.lengths).all(), "links", "are not one for each target")
+        require((links < self.sources.lengths.repeat(lengths)).all(), "links", "lead out of their templates")
+        check_indices(targets, FIRST_WORD, targets=self.targets.values[links < 0])
 
     @classmethod
     def train(cls, corpus: Corpus, links: Ragged, classes: Annotated[int, Ge(1), Le(2000)] = 100) -> UnitSource:

@@ -88,6 +88,9 @@ class ForbiddenTerms(Machine):
     position = Position.CONSTRAINT
     terms: list[str]
 
+    def check_fit(self, model: Model) -> None:
+        """Its labels are made for each model."""
+
     def get_scorer(self, model: Model) -> Scorer:
         return model.derive(_ForbiddenIndex, self).scorer
 

@@ -12,6 +12,7 @@ from fstmt.cascade.results import Notice
 from fstmt.cascade.search import build_network, get_search_weights
 from fstmt.cascade.source import encode_graph, get_choice_costs
 from fstmt.core.arrays import Ints
+from fstmt.core.invariants import check_indices
 from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.trie import NO_NODE
 from fstmt.core.vocab import UNKNOWN
@@ -20,6 +21,7 @@ from fstmt.models.hiero.expand import apply_rules
 from fstmt.models.hiero.grammar import RuleTable
 from fstmt.models.hiero.parse import SpanLocator, WeightedRules
 from fstmt.models.hiero.trees import Trees
+from fstmt.models.units import SKIP
 from fstmt.text.factors import Factors
 
 _FOREIGN_TREE = Notice("foreign-tree", "trees unlike the training text's are ignored; parse the input as that was")
@@ -52,6 +54,9 @@ class HierarchicalRules(SourceStage):
     depends_on_weights = True  # it prunes under them
     is_removable = False
     rules: RuleTable
+
+    def check_fit(self, model: Model) -> None:
+        check_indices(model.units.words.size, SKIP, units=self.rules.units)
 
     @property
     def features(self) -> dict[str, Feature]:

@@ -1,12 +1,15 @@
 """Minimum Bayes risk decoding: the translation that agrees best with its likely rivals, rather than the cheapest."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from annotated_types import Ge, Le
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.model import Model, Position
+from fstmt.cascade.results import MAX_NBEST
 from fstmt.fst.paths import Paths, nbest, path_labels
 from fstmt.rescore.lattice_mbr import find_mbr_paths
 from fstmt.rescore.list_mbr import SentenceLists, expected_bleu
@@ -18,7 +21,7 @@ class MinimumBayesRisk(TargetStage):
 
     position = Position.DECISION
     is_tuned = False
-    nbest: int | None = None
+    nbest: Annotated[int, Ge(1), Le(MAX_NBEST)] | None = None
 
     @property
     def paths_per_input(self) -> int:

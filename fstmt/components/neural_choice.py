@@ -2,14 +2,18 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from annotated_types import Ge, Le
 
 from fstmt.cascade.batch import CHOICE_COSTS, Batch
 from fstmt.cascade.model import Model
 from fstmt.cascade.source import compute_source_context
 from fstmt.components.word_choice import WordChoice, train_word_choice
 from fstmt.core.arrays import Bools, Floats, Ints
+from fstmt.core.invariants import InvariantError, check_lengths
+from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import EPSILON, UNKNOWN
 from fstmt.fst.arc_context import CENTRE, compute_context
 from fstmt.fst.graph import Graph
@@ -29,14 +33,21 @@ class NeuralChoice(WordChoice):
 
     network: StoredNetwork
     outcomes: OutcomeTable
-    share: float  # the network's, in each cost
-    widening: int
+    share: Annotated[float, Ge(0), Le(1)]  # the network's, in each cost
+    widening: Annotated[int, Ge(1), Le(1000)]
 
     def __post_init__(self) -> None:
         require_runtime()
 
-    def fits(self, model: Model) -> bool:
-        return super().fits(model) and len(self.outcomes.rows) == len(model.source_vocab)
+    def check_fit(self, model: Model) -> None:
+        super().check_fit(model)
+        check_lengths(len(model.source_vocab), outcomes=self.outcomes.rows)
+        graph = Graph.from_sentences(Ragged.from_rows([[UNKNOWN] * 2, [UNKNOWN]]))
+        context = compute_context(graph, np.zeros(3, np.float32), self.word_features)
+        try:
+            model.derive(_open_runner, self).compute_costs(graph, context, ["a"], np.zeros(3, np.int64), self.outcomes)
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise InvariantError(f"does not run ({str(error).strip():.200})", "network") from None
 
     def get_widening(self, batch: Batch) -> int:
         return self.widening if batch.is_text else 1  # the search of lattices is wide already

@@ -11,11 +11,12 @@ from annotated_types import Ge
 from fstmt.cascade.contracts import StoredMachine
 from fstmt.cascade.model import Feature, Model
 from fstmt.core.arrays import Ints
+from fstmt.core.invariants import check_lengths, require
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
-from fstmt.fst.machine import Fst
+from fstmt.fst.machine import Fst, check_labels
 from fstmt.grammar.grammar import Grammar
 from fstmt.models.units import Units
 from fstmt.ngram.compile import compile_model
@@ -83,6 +84,10 @@ class FurtherWords(NamedTuple):
     vocab: Vocab
     labels: Ints  # the machine's, for each id of `vocab`
 
+    def check_invariants(self) -> None:
+        check_lengths(len(self.vocab), labels=self.labels)
+        check_labels(labels=self.labels)
+
 
 @dataclass(frozen=True)
 class NgramMachine(StoredMachine):
@@ -93,6 +98,12 @@ class NgramMachine(StoredMachine):
     factor: str = ""
     categories: tuple[Grammar, ...] = ()
     further_words: FurtherWords | None = None
+
+    def check_fit(self, model: Model) -> None:
+        super().check_fit(model)
+        for grammar in self.categories:
+            is_category = grammar.category and 0 <= grammar.stand_in < len(self.scorer.labels)
+            require(is_category, "categories", "have no word to stand for them")
 
     @staticmethod
     def build(

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 from fstmt.cascade.contracts import UnitSource
-from fstmt.cascade.model import Feature, Position
+from fstmt.cascade.model import Feature, Model, Position
+from fstmt.core.hash_table import VACANT
+from fstmt.core.invariants import check_indices, check_lengths, naming_part
+from fstmt.core.ragged import check_rows
+from fstmt.core.vocab import FIRST_WORD
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import UNIT_WEIGHTS, Units
 
@@ -33,3 +37,15 @@ class PhraseTable(UnitSource):
     features = _FEATURES
     tuples: Tuples
     units: Units
+
+    def check_fit(self, model: Model) -> None:
+        units, tuples, targets = self.units, self.tuples, len(model.target_vocab)
+        sources = len(model.parser.rules.units) if model.parser else len(model.source_vocab)
+        with naming_part("tuples"):
+            check_rows(max(tuples.size, FIRST_WORD), sources, source=tuples.source)
+            check_rows(tuples.size, targets, FIRST_WORD, target=tuples.target)
+        with naming_part("units"):
+            check_rows(units.words.size, tuples.size, tuples=units.tuples)
+            check_indices(targets, FIRST_WORD, words=units.words.values)
+            check_indices(sources, VACANT, phrases=units.phrases.labels)
+            check_lengths(len(model.source_vocab), translatable=units.translatable)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 from fstmt.cascade.batch import NO_ARC, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.core.arrays import Array, Floats
 from fstmt.core.hash_table import intern_keys, pair_keys
-from fstmt.core.ragged import Ragged, concatenate_ranges
+from fstmt.core.invariants import check_lengths, require
+from fstmt.core.ragged import Ragged, check_rows, concatenate_ranges
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.fst.build import chains
@@ -34,12 +36,15 @@ class RememberedWords(SourceStage):
     is_optional_in_export = True
     is_tuned = False  # weights matter only for new words
     features = REMEMBERED_FEATURES
-    keys: Array  # the words' 64-bit hashes, in rising order
+    keys: NDArray[np.uint64]  # the words' 64-bit hashes, in rising order
     answers: Ragged
     costs: Floats  # -ln of the answer's share of the word's count
 
-    def fits(self, model: Model) -> bool:
-        return model.text.letters is not None and self.answers.values.max(initial=0) < len(model.target_vocab)
+    def check_fit(self, model: Model) -> None:
+        require(model.text.letters, "", "needs a model of letters")
+        require((self.keys[1:] >= self.keys[:-1]).all(), "keys", "do not rise")
+        check_rows(len(self.keys), len(model.target_vocab), answers=self.answers)
+        check_lengths(len(self.keys), costs=self.costs)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         assert model.text.letters

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Annotated
 
 import numpy as np
+from annotated_types import Gt
 
 from fstmt.cascade.batch import UNORDERED, Attribute, Batch
 from fstmt.cascade.contracts import SourceStage
@@ -11,6 +13,7 @@ from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.source import compute_source_context, encode_graph, list_factor_values
 from fstmt.core.arrays import Ints, Longs
+from fstmt.core.invariants import check_indices, check_lengths
 from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.arc_context import Context, WordFeatures, compute_context
@@ -72,8 +75,12 @@ class Reordering(_OrderStage):
     def widens_search(self) -> bool:
         return self.reorderer.parser is not None
 
-    def fits(self, model: Model) -> bool:
-        return len(self.word_features.word) == len(model.source_vocab)
+    def check_fit(self, model: Model) -> None:
+        check_lengths(len(model.source_vocab), word_features=self.word_features.word)
+        check_indices(len(self.reorderer.orientations), word_features=self.word_features.word)
+        if self.tagging:
+            check_lengths(len(model.source_vocab), tagging=self.tagging.usual)
+            check_indices(len(self.tagging.tags), tagging=self.tagging.usual)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         graph, context = compute_source_context(model, batch, self.word_features)
@@ -88,7 +95,7 @@ class TreeReordering(_OrderStage):
     """Orders that keep each subtree of the source's dependency tree together. Only the feature "order" is used."""
 
     orders: TreeReorderer
-    beam: float
+    beam: Annotated[float, Gt(0)]
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         sentences = batch.lattices.factors or [{"word": []}] * len(batch.lines)

@@ -9,6 +9,7 @@ from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.core.errors import FstmtError
+from fstmt.core.invariants import check_lengths
 from fstmt.core.ragged import Ragged, stable_argsort
 from fstmt.core.vocab import EPSILON, Vocab
 from fstmt.fst.machine import Fst
@@ -31,6 +32,9 @@ class SkipNgrams(TargetStage):
     position = Position.RESCORING
     vocab: Vocab
     bigrams: tuple[Fst, ...]  # for each of _SKIPS
+
+    def check_invariants(self) -> None:
+        check_lengths(len(_SKIPS), bigrams=self.bigrams)
 
     @classmethod
     def train(cls, corpus: Corpus, links: Ragged) -> "SkipNgrams":

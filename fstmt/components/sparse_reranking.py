@@ -10,6 +10,7 @@ import regex
 from fstmt.cascade.results import Result
 from fstmt.components.sentence_rescoring import Rescorer
 from fstmt.core.arrays import Array, Bools, Doubles, Longs
+from fstmt.core.invariants import check_lengths
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.metrics.bleu import Bleu
@@ -27,6 +28,9 @@ class SparseReranker(Rescorer):
     is_tuned = False
     names: Vocab
     costs: Doubles  # for each id of `names`
+
+    def check_invariants(self) -> None:
+        check_lengths(len(self.names), costs=self.costs)
 
     def score(self, sources: list[str | None], translations: list[str]) -> Sequence[float]:
         return _sum_costs(self.names.encode(list(map(_list_features, translations))), self.costs).tolist()

@@ -10,6 +10,7 @@ from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.source import find_untranslatable
 from fstmt.core.arrays import Array, Bools
 from fstmt.core.errors import FstmtError
+from fstmt.core.invariants import check_lengths
 from fstmt.core.vocab import END, FIRST_WORD
 from fstmt.fst.build import UnsortedGraph, untangle
 from fstmt.fst.graph import Graph
@@ -101,8 +102,8 @@ class UntranslatedWords(UnitSource):
     def features(self) -> dict[str, Feature]:
         return {UNTRANSLATED: Feature(30.0, "words passed through")}
 
-    def fits(self, model: Model) -> bool:
-        return len(self.only_in_phrases) == len(model.source_vocab)
+    def check_fit(self, model: Model) -> None:
+        check_lengths(len(model.source_vocab), only_in_phrases=self.only_in_phrases)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         vocab, old = batch.lattices.vocab, batch.lattices.graph

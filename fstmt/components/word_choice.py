@@ -9,6 +9,7 @@ from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.source import compute_source_context
 from fstmt.core.arrays import Floats, Ints
+from fstmt.core.invariants import check_indices, check_lengths
 from fstmt.core.memory_pages import page_in
 from fstmt.core.ragged import Ragged
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
@@ -31,8 +32,9 @@ class WordChoice(SourceStage):
     model: ChoiceModel
     word_features: WordFeatures
 
-    def fits(self, model: Model) -> bool:
-        return len(self.word_features.word) == len(model.source_vocab)
+    def check_fit(self, model: Model) -> None:
+        check_lengths(len(model.source_vocab), word_features=self.word_features.word)
+        check_indices(len(self.model.prior), word_features=self.word_features.word)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         model.derive(_load_tables, self)

@@ -7,6 +7,7 @@ from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature
 from fstmt.components.ngrams import NgramFeature, NgramMachine, estimate_machine
 from fstmt.core.arrays import Ints
+from fstmt.core.invariants import require
 from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.fst.acceptors import build_membership_trie
@@ -25,6 +26,9 @@ _LIST_ORDER = 8
 
 class WordList(StoredMachine):
     """A machine for one of WORD_LIST_FEATURES: a trie of words, or an n-gram model of their letters."""
+
+    def check_invariants(self) -> None:
+        require(self.name in WORD_LIST_FEATURES, "", "is no kind of word list")
 
     @property
     def features(self) -> dict[str, Feature]:

@@ -11,6 +11,7 @@ import numpy as np
 import xxhash
 
 from fstmt.core.arrays import Array
+from fstmt.core.invariants import InvariantError
 from fstmt.core.vocab import Vocab
 
 TAG = "$tag"  # no field can be called this
@@ -76,7 +77,10 @@ def unpack(hint: Any, packed: Any, arrays: dict[str, Array]) -> Any:
     if kind in (Union, UnionType):
         return unpack(next(choice for choice in arguments if choice is not NoneType), packed, arrays)
     if kind is Vocab:
-        return Vocab(arrays[packed].tobytes().decode().split("\n")[:-1])
+        try:
+            return Vocab(arrays[packed].tobytes().decode().split("\n")[:-1])
+        except UnicodeDecodeError:
+            raise InvariantError("is not UTF-8", packed.rpartition(".")[0]) from None
     if kind is np.ndarray:
         return arrays[packed]
     if isinstance(packed, dict) and TAG in packed and isinstance(kind, type) and issubclass(kind, Tagged):

@@ -8,6 +8,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs
 from fstmt.core.hash_table import intern_keys, intern_rows, pair_keys
+from fstmt.core.invariants import check_indices, check_offsets, require
 from fstmt.core.jit import inline_view, kernel
 
 
@@ -16,6 +17,9 @@ class Ragged(NamedTuple):
 
     offsets: Longs
     values: Ints
+
+    def check_invariants(self) -> None:
+        check_offsets(len(self.values), offsets=self.offsets)
 
     @staticmethod
     def from_lengths(lengths: Array | Sequence[int], values: Array) -> "Ragged":
@@ -84,6 +88,13 @@ class Ragged(NamedTuple):
     def filtered(self, keep: Array) -> "Ragged":
         """The same rows with only the values marked in `keep`."""
         return Ragged(lengths_to_offsets(keep)[self.offsets], self.values[keep])
+
+
+def check_rows(size: int, end: int, first: int = 0, **parts: Ragged) -> None:
+    """Each stored part must have `size` rows, of values in `range(first, end)`."""
+    for name, rows in parts.items():
+        require(rows.size == size, name, f"has {rows.size:,} rows and not {size:,}")
+        check_indices(end, first, **{name: rows.values})
 
 
 def lengths_to_offsets(lengths: Array | Sequence[int]) -> Longs:

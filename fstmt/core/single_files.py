@@ -13,6 +13,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from fstmt.core.errors import InputError
+from fstmt.core.invariants import naming_file
 from fstmt.core.packing import pack, unpack
 from fstmt.core.storage import FORMAT, read_array
 
@@ -48,6 +49,7 @@ def load_record(hint: Any, path: Path) -> Any:
         manifest = json.loads(arrays[_MANIFEST].tobytes())
         if manifest["format"] > FORMAT:
             raise InputError(path, None, f"format {manifest['format']} needs a newer version of fstmt")
-        return unpack(hint, manifest["contents"], arrays)
-    except (BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, NotImplementedError):
+        with naming_file(path):
+            return unpack(hint, manifest["contents"], arrays)
+    except (BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
         raise InputError(path, None, "this file is damaged, or is not fstmt's; restore it, or move it away") from None

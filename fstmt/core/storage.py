@@ -17,6 +17,7 @@ import xxhash
 
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.invariants import naming_file
 from fstmt.core.locks import hold_lock
 from fstmt.core.memory_pages import page_out
 from fstmt.core.packing import checksum, pack, unpack
@@ -106,8 +107,9 @@ def load(hint: Any, folder: Path, migrate: Callable[[int, Any], Any] = lambda fo
             raise _damaged(folder / f"{name}.npy")
         page_out(array)  # checking it is no reason to keep it in memory
     try:
-        return unpack(hint, migrate(manifest["format"], manifest["contents"]), arrays)
-    except (KeyError, TypeError):
+        with naming_file(folder):
+            return unpack(hint, migrate(manifest["format"], manifest["contents"]), arrays)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         kind = hint.__name__.lower() if isinstance(hint, type) else "value"
         problem = f"this is not a {kind} that this version of fstmt can read; if it is meant to be one, make it again"
         raise InputError(folder, None, problem) from None
@@ -180,14 +182,17 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         manifest = json.loads(path.read_bytes())
         if manifest["format"] > FORMAT:
             raise InputError(path, None, f"model format {manifest['format']} needs a newer version of fstmt")
-        if manifest["checksum"] == _manifest_checksum(manifest):
+        stays_in_folder = all(_ARRAY_FILE.fullmatch(name + ".npy") for name in manifest["arrays"])
+        if stays_in_folder and manifest["checksum"] == _manifest_checksum(manifest):
             return manifest
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         pass
     raise _damaged(path)
 
 
 def _map_array(path: Path) -> Array:
+    if path.exists() and not path.is_file():  # reading a pipe or a device may never end
+        raise _damaged(path)
     try:
         # Copy-on-write shares pages like a read-only map, but kernels need not be compiled again for it.
         return np.asarray(read_array(partial(np.load, path, mmap_mode="c", allow_pickle=False)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Ints, Longs, unsigned
 from fstmt.core.hash_table import VACANT, find_slot, new_table, pair_key
+from fstmt.core.invariants import InvariantError, is_power_of_two, require
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import Ragged, get_row
 
@@ -16,6 +17,11 @@ class Trie(NamedTuple):
     """An immutable trie. Nodes are numbered below `nodes`, with gaps, so arrays can hold a value for each."""
 
     edges: Longs  # (parent, label) keys; the root is the node after the last slot
+
+    def check_invariants(self) -> None:
+        is_table = is_power_of_two(len(self.edges)) and self.edges.min() == VACANT
+        require(is_table, "edges", "is not a hash table with a vacant slot")
+        require(self.edges.max() >> 32 <= self.root, "edges", "has an edge from no node")
 
     @staticmethod
     def of(phrases: Ragged) -> tuple["Trie", Ints]:
@@ -34,6 +40,22 @@ class Trie(NamedTuple):
     @property
     def root(self) -> int:
         return len(self.edges)
+
+    @property
+    def labels(self) -> Ints:
+        """The label of the edge that leads to each slot, or VACANT."""
+        return self.edges.astype(np.int32)
+
+    def sum_paths(self, counts: Array) -> Longs:
+        """For each node, the sum of `counts` over the slots on its path. Refuses a stored trie that has a cycle."""
+        is_used = self.edges != VACANT
+        above = np.append(np.where(is_used, self.edges >> 32, self.root), self.root)
+        sums = np.append(is_used * counts, 0)
+        for _ in range(self.nodes.bit_length() + 1):  # each round doubles the length that is summed
+            if above.min() == self.root:
+                return sums
+            sums, above = sums + sums[above], above[above]
+        raise InvariantError("has a cycle", "a trie")
 
     def children(self, nodes: Array, labels: Array) -> Longs:
         """Where each label leads from its node, or NO_NODE."""

@@ -8,6 +8,7 @@ from itertools import chain, pairwise, repeat
 import numpy as np
 
 from fstmt.core.arrays import Ints
+from fstmt.core.invariants import require
 from fstmt.core.ragged import Ragged
 
 EPSILON, START, END, UNKNOWN = range(4)
@@ -88,3 +89,9 @@ class Vocab:
         if symbol in RESERVED:
             return RESERVED.index(symbol)
         return self.add(symbol[1:] if _LOOKS_RESERVED.fullmatch(symbol) else symbol)
+
+
+def check_words(**vocabs: Vocab) -> None:
+    """Each stored vocabulary must hold tokens, which are never empty."""
+    for name, vocab in vocabs.items():
+        require("" not in vocab, name, "has an empty word")

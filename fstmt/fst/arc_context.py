@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Doubles, Floats, Ints
+from fstmt.core.invariants import check_indices, check_lengths
 from fstmt.core.jit import inline, kernel
 from fstmt.core.vocab import END, START, UNKNOWN
 from fstmt.fst.graph import Graph
@@ -26,6 +27,11 @@ class WordFeatures(NamedTuple):
 
     word: Ints
     word_class: Ints
+
+    def check_invariants(self) -> None:
+        check_lengths(len(self.word), word_class=self.word_class)
+        check_indices(len(self.word), word=self.word)
+        check_indices(2**31, word_class=self.word_class)
 
 
 class Context(NamedTuple):

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Floats, Ints, Record, Records, long
+from fstmt.core.arrays import Array, Bools, Floats, Ints, Record, Records, long, unsigned
 from fstmt.core.errors import FstmtError
+from fstmt.core.invariants import check_indices, require
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import lengths_to_offsets
 
@@ -19,6 +20,8 @@ NO_STATE = -1
 ROW = np.dtype([("label", np.uint32), ("next_state", np.int32), ("cost", np.float32)])
 _HEADER = 1 << 31
 _VACANT = _HEADER - 1
+_MAX_COST = 1e30  # of an arc that is not infinite
+_MAX_LATER_FAILURES = 100  # failure arcs in a row, before one leads to an earlier state
 _MAX_UNHASHED_ARCS = 3  # a state with so few arcs lists them, with no hash table
 
 
@@ -42,6 +45,15 @@ class Fst(NamedTuple):
 
     rows: Records
     start: int
+
+    def check_invariants(self) -> None:
+        rows = self.rows
+        require(rows.dtype == ROW and 1 < len(rows) < _HEADER, "rows", "are not those of a machine")
+        require(rows["label"][0] >= _HEADER == rows["label"][-1], "rows", "do not begin and end with a header")
+        require(0 <= self.start < len(rows) - 1 and rows["label"][self.start] >= _HEADER, "start", "is not a state")
+        is_state, is_target = np.zeros((2, len(rows)), np.bool_)
+        require(_mark_states(rows, is_state, is_target), "rows", "have a size, a cost or a failure arc that cannot be")
+        require(not (is_target > is_state).any(), "rows", "have an arc that leads to no state")
 
     @staticmethod
     def from_arcs(arcs: MachineArcs) -> "Fst":
@@ -120,6 +132,31 @@ def follow_label(rows: Records, state: int, label: int) -> tuple[int, np.float32
             return np.int32(0), np.float32(np.inf)  # type: ignore[return-value]
         state = header.next_state
         cost += header.cost
+
+
+def check_labels(**parts: Ints) -> None:
+    """Each stored part must hold labels that a machine can be asked for."""
+    check_indices(_VACANT, 0, **parts)
+
+
+@kernel
+def _mark_states(rows: Records, is_state: Bools, is_target: Bools) -> bool:
+    """Mark the headers, and the rows that arcs lead to. Returns whether all else is in order."""
+    last, is_sound = len(rows) - 1, True
+    for index in range(last):
+        row = rows[unsigned(index)]
+        is_header = row.label >= _HEADER
+        leads = (row.label < _VACANT) | (is_header & (row.next_state != NO_STATE))
+        is_state[unsigned(index)] = is_header
+        is_target[min(unsigned(row.next_state * leads), unsigned(last))] = True  # the closing header is no state
+        is_sound &= (index + long(row.label) - _HEADER < last) & ((abs(row.cost) < _MAX_COST) | (row.cost == np.inf))
+        if is_header & (row.next_state >= index):
+            # Any cycle of failure arcs has a first state, from which they never lead to an earlier one.
+            state, steps = index, 0
+            while index <= state < last and steps < _MAX_LATER_FAILURES:
+                state, steps = long(rows[state].next_state), steps + 1
+            is_sound &= state < index
+    return is_sound
 
 
 @kernel

@@ -13,6 +13,7 @@ import xxhash
 from fstmt.core import storage
 from fstmt.core.arrays import Bools, Longs
 from fstmt.core.errors import FstmtError
+from fstmt.core.invariants import check_stored
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.compiler import run_worker
 from fstmt.grammar.locate import locate_grammar
@@ -121,7 +122,8 @@ def load_compiled_grammar(folder: Path) -> Grammar:
     """Load the folder that `fstmt grammar compile` wrote."""
     try:
         if (folder / storage.MANIFEST).exists():
-            return storage.load(Grammar, folder)
+            check_stored(grammar := storage.load(Grammar, folder), folder)
+            return grammar
     except KeyError:  # a field of something else
         pass
     raise FstmtError(f"{folder} is not a compiled grammar")

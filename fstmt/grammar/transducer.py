@@ -1,10 +1,12 @@
 """A compiled transducer over bytes, characters or words, as a model stores it."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from annotated_types import Gt, Lt
 
 from fstmt.core.arrays import Floats, Ints, Longs
+from fstmt.core.invariants import check_indices, check_lengths, check_offsets
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import END, START, Vocab
 
@@ -23,8 +25,17 @@ class TransducerArcs(NamedTuple):
     reads: Ints  # ids in the alphabet; UNKNOWN reads any symbol outside it
     writes: Ints  # rows of `pieces`; UNKNOWN copies the word that is being read
     next_state: Ints
-    cost: Floats
+    cost: Annotated[Floats, Gt(-1e30), Lt(1e30)]
     pieces: Ragged  # UTF-8 bytes, in which a space ends a word
+
+    def check_invariants(self) -> None:
+        """A cycle of epsilons needs no check, as composing has a budget of steps."""
+        states = len(self.first_arc) - 1
+        check_offsets(len(self.reads), first_arc=self.first_arc)
+        check_lengths(len(self.reads), writes=self.writes, next_state=self.next_state, cost=self.cost)
+        check_indices(states, start=np.array(self.start), next_state=self.next_state)
+        check_indices(self.pieces.size, writes=self.writes)
+        check_indices(256, pieces=self.pieces.values)
 
 
 class Transducer(NamedTuple):
@@ -33,6 +44,9 @@ class Transducer(NamedTuple):
     arcs: TransducerArcs
     tokens: Tokens  # what the input side reads
     alphabet: Vocab  # a byte is named by the Latin-1 character with its number
+
+    def check_invariants(self) -> None:
+        check_indices(len(self.alphabet), reads=self.arcs.reads)
 
     def spell_words(self, vocab: Vocab) -> Ragged:
         """The input labels for each id of `vocab`. A word with a tab is already translated, and matches nothing."""

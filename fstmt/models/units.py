@@ -9,8 +9,10 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 from annotated_types import Ge, Le, MinLen
+from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.invariants import Shape, check_lengths, check_offsets
 from fstmt.core.ragged import Ragged, lengths_to_offsets, rank_within_groups, stable_argsort, take_spans
 from fstmt.core.shards import count_ids
 from fstmt.core.trie import Trie
@@ -69,8 +71,13 @@ class Units(NamedTuple):
     tuples: Ragged
     words: Ragged
     choices: Longs  # each source word's outcome in the choice model, packed with the last word in the lowest bits
-    features: Array  # float16, a column for each of UNIT_WEIGHTS
+    features: Annotated[NDArray[np.float16], Shape(None, len(UNIT_WEIGHTS))]
     translatable: Bools  # for each source word, whether it has a unit to itself
+
+    def check_invariants(self) -> None:
+        check_lengths(self.phrases.nodes + 1, first_unit=self.first_unit)
+        check_offsets(self.words.size, SKIP + 1, first_unit=self.first_unit)
+        check_lengths(self.words.size, choices=self.choices, features=self.features)
 
 
 class Spans(NamedTuple):

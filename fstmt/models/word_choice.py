@@ -5,13 +5,15 @@ every outcome in one row, so a single look-up scores them all.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
 from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.invariants import Shape, is_power_of_two, require
 from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import WEIGHT_STEP, clip_weight, feature_slot, quantise_weights, softmax, weight_table_size
 from fstmt.core.ragged import Ragged, rank_within_groups, stable_argsort
@@ -28,8 +30,11 @@ _LEARNING_RATE = 0.2
 class ChoiceModel(NamedTuple):
     """The trained word-choice model. An outcome's score is its prior plus its features' weights."""
 
-    prior: Floats  # log frequencies: words by outcomes
-    weights: Array  # quantised: feature slots by outcomes
+    prior: Annotated[Floats, Shape(None, CHOICES)]  # log frequencies: words by outcomes
+    weights: Annotated[NDArray[np.int8], Shape(None, CHOICES)]  # quantised: feature slots by outcomes
+
+    def check_invariants(self) -> None:
+        require(is_power_of_two(len(self.weights)), "weights", "are not a hashed table")
 
 
 def rank_choices(words: Ints, tuples: Ints, uses: Array | None = None) -> Ints:

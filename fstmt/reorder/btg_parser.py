@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from annotated_types import Ge, Le
 
 from fstmt.core.arrays import Floats, Ints, Longs, Records
 from fstmt.core.hash_table import VACANT, find_slot, new_table
+from fstmt.core.invariants import Shape, is_power_of_two, require
 from fstmt.core.jit import ensure_capacity, inline, kernel
 from fstmt.core.ragged import Ragged
 from fstmt.reorder.btg_chart import ROLES, SWAPPED, BtgChart, run_inside, run_outside, sample_order
@@ -41,9 +43,12 @@ class _SentencePieces(NamedTuple):
 class BtgParser:
     """A trained BTG pre-orderer: the weights of hashed span features, and where to split long lines."""
 
-    weights: Floats
+    weights: Annotated[Floats, Shape(None, ROLES + 1)]
     breaks: Floats  # for each word id, the probability that no word moves across the gap after it
-    longest: int  # the most words in a piece
+    longest: Annotated[int, Ge(_MIN_PIECE), Le(MAX_PIECE)]  # the most words in a piece
+
+    def check_invariants(self) -> None:
+        require(is_power_of_two(len(self.weights)), "weights", "are not a hashed table")
 
     @staticmethod
     def train(words: Ragged, classes: Ints, order: Longs, vocab_size: int) -> "BtgParser":

@@ -5,12 +5,13 @@ A head and its dependents are a family. The model is the probability that two me
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Doubles, Longs
+from fstmt.core.arrays import Array, Doubles, Floats, Longs
+from fstmt.core.invariants import Shape, check_lengths, require
 from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.fst.graph import Graph
 from fstmt.text.factors import Factors
@@ -86,7 +87,13 @@ class TreeReorderer(NamedTuple):
     """Counts of how often two members of a family change places, by their relations, tags and words."""
 
     keys: Longs  # sorted
-    counts: Array  # for each key and then for any other: how often it was seen, and how often its pair was swapped
+    # For each key and then for any other: how often it was seen, and how often its pair was swapped.
+    counts: Annotated[Floats, Shape(2, None)]
+
+    def check_invariants(self) -> None:
+        seen, swapped = self.counts
+        check_lengths(len(self.keys) + 1, counts=seen)
+        require(((swapped >= 0) & (swapped <= seen)).all(), "counts", "have more swaps than pairs, or fewer than none")
 
     @staticmethod
     def train(sentences: Sequence[Factors], order: Longs) -> "TreeReorderer":

@@ -7,6 +7,7 @@ import numpy as np
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, Records
 from fstmt.core.hash_table import pair_keys
+from fstmt.core.invariants import check_lengths, check_offsets, require
 from fstmt.core.jit import kernel
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets, take_spans
 from fstmt.core.trie import NO_NODE, Trie, find_child
@@ -27,6 +28,14 @@ class ReorderingPatterns(NamedTuple):
     first_pattern: Longs  # node n has the patterns first_pattern[n]:first_pattern[n + 1]
     orders: Ragged  # for each pattern, the offsets of its words in their new order
     costs: Floats  # -ln of the pattern's odds against none of its sequence's patterns applying
+
+    def check_invariants(self) -> None:
+        check_lengths(self.trie.nodes + 1, first_pattern=self.first_pattern)
+        check_offsets(len(self.costs), first_pattern=self.first_pattern)
+        lengths = self.trie.sum_paths(np.ones_like(self.trie.edges)).repeat(np.diff(self.first_pattern))
+        require(np.array_equal(self.orders.lengths, lengths), "orders", "are not as long as their sequences")
+        ranked = self.orders.values[np.lexsort((self.orders.values, self.orders.owners()))]
+        require((ranked == concatenate_ranges(0 * lengths, lengths)).all(), "orders", "are not permutations")
 
     @staticmethod
     def train(classes: Ragged, order: Longs, window: int, beam: float) -> "ReorderingPatterns":

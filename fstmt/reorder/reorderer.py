@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Ge, Gt, Le
+from numpy.typing import NDArray
 
-from fstmt.core.arrays import Array, Floats, Longs, Records
+from fstmt.core.arrays import Floats, Longs, Records
+from fstmt.core.invariants import Shape, check_lengths, is_power_of_two, require
 from fstmt.core.ragged import Ragged, lengths_to_offsets
 from fstmt.fst.arc_context import CENTRE, Context, WordFeatures
 from fstmt.fst.graph import Graph
@@ -48,12 +50,17 @@ class Reorderer:
     """
 
     settings: ReorderSettings
-    window: int
-    beam: float
-    orientations: Floats
-    jump_model: Array  # empty if there is none
+    window: Annotated[int, Ge(1), Le(MAX_WINDOW)]
+    beam: Annotated[float, Gt(0)]
+    orientations: Annotated[Floats, Shape(None, 2, len(ORIENTATIONS))]
+    jump_model: NDArray[np.int8]  # empty if there is none
     patterns: ReorderingPatterns | None
     parser: BtgParser | None
+
+    def check_invariants(self) -> None:
+        require(is_power_of_two(len(self.jump_model) or 1), "jump_model", "is not a hashed table")
+        if self.parser:
+            check_lengths(len(self.orientations), breaks=self.parser.breaks)
 
     @staticmethod
     def train(source: Ragged, order: Longs, features: WordFeatures, settings: ReorderSettings) -> "Reorderer":

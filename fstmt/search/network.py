@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fstmt.core.arrays import (
     Array,
@@ -21,7 +22,7 @@ from fstmt.core.memory_pages import page_in, page_out
 from fstmt.core.ragged import Ragged, get_row
 from fstmt.core.vocab import END, UNKNOWN
 from fstmt.fst.graph import Graph
-from fstmt.fst.machine import Fst
+from fstmt.fst.machine import Fst, check_labels
 from fstmt.models.units import COPY, UNIT_WEIGHTS, Units
 
 _ROWS_AT_ONCE = 1 << 16
@@ -38,7 +39,10 @@ class Scorer:
     reads: Literal["tuples", "words"]
     fst: Fst
     labels: Ints  # the machine's label for each tuple or word id: itself, its class, or its id in another vocabulary
-    estimates: Array | None = None  # each unit's cost with no context, which guides the search
+    estimates: NDArray[np.float16] | None = None  # each unit's cost with no context, which guides the search
+
+    def check_invariants(self) -> None:
+        check_labels(labels=self.labels)
 
 
 # Scorers differ in number from system to system, so kernels reach their arrays by address.

@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 import xxhash
 
-from fstmt.cascade.model import Component, Model
+from fstmt.cascade.model import MAX_WEIGHT, Component, Model
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError, InputError
+from fstmt.core.invariants import check_stored, require
+from fstmt.core.memory_pages import page_out
+from fstmt.core.packing import arrays_in
 from fstmt.core.single_files import is_record_file, load_record, save_record
 from fstmt.system.migration import migrate_model
 
@@ -26,6 +29,12 @@ class _StoredApart(NamedTuple):
     components: tuple[Component, ...]
     weights: dict[str, float]
 
+    def check_invariants(self) -> None:
+        require(all(each.is_stored_apart for each in self.components), "components", "belong in the model's folder")
+        names = {name for each in self.components for name in each.features}
+        is_own = all(name in names and abs(weight) <= MAX_WEIGHT for name, weight in self.weights.items())
+        require(is_own, "weights", "are too large, or are not its own")
+
 
 def locate_memory(folder: Path) -> Path:
     """The place of a model's memory."""
@@ -36,10 +45,14 @@ def locate_memory(folder: Path) -> Path:
 def load_model(folder: Path, memory: bool = True) -> Model:
     """The model in a folder, of any released format, and any memory beside it. Its arrays are memory-mapped."""
     model, path = storage.load(Model, folder, migrate_model), locate_memory(folder)
+    check_stored(model, folder)
+    page_out(*arrays_in(model))
     try:
         apart = load_record(_StoredApart, path) if memory else None
     except FileNotFoundError:
         return model
+    if apart:
+        check_stored(apart, path)
     if apart and apart.owner != _identify(model):
         log.warning("%s is the memory of another model than %s, and is not used", path, folder)
     elif apart:

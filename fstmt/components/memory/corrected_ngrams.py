@@ -10,8 +10,9 @@ from fstmt.cascade.model import Feature, Model
 from fstmt.components.ngrams import NgramMachine
 from fstmt.core.arrays import Floats, Ints
 from fstmt.core.hash_table import pair_keys
+from fstmt.core.invariants import check_indices
 from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import END, UNKNOWN, Vocab
+from fstmt.core.vocab import END, FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.machine import NO_STATE, Fst, MachineArcs
 from fstmt.ngram.score import score_words
 from fstmt.search.network import Scorer
@@ -34,8 +35,10 @@ class CorrectedNgrams(Machine):
     def get_scorer(self, model: Model) -> Scorer:
         return model.derive(_build_scorer, self)
 
-    def fits(self, model: Model) -> bool:
-        return True  # its labels are made for each model
+    def check_fit(self, model: Model) -> None:
+        check_indices(
+            len(self.vocab), FIRST_WORD, sentences=self.sentences.values
+        )  # its labels are made for each model
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints:
         return self.vocab.lookup(words)

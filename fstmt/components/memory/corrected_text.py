@@ -8,8 +8,9 @@ import numpy as np
 
 from fstmt.components.memory.alignment import TokenisedPair
 from fstmt.core.arrays import Bools, Ints
-from fstmt.core.ragged import Ragged
-from fstmt.core.vocab import FIRST_WORD, Vocab
+from fstmt.core.invariants import check_lengths, require
+from fstmt.core.ragged import Ragged, check_rows
+from fstmt.core.vocab import FIRST_WORD, Vocab, check_words
 from fstmt.models.bitext import AlignedText
 
 _STEM_LETTERS = 4
@@ -23,6 +24,17 @@ class CorrectedText(NamedTuple):
     entry: Ints  # that each pair is part of
     is_verbatim: Bools  # for each id, whether it is a placeholder, a number or the like
     is_corrected: Bools  # for each target position, whether the model's own translation had no word with its stem
+
+    def check_invariants(self) -> None:
+        (source, target, links), pairs = self.aligned, len(self.entry)
+        check_words(vocab=self.vocab)
+        check_rows(pairs, len(self.vocab), FIRST_WORD, source=source, target=target)
+        check_rows(pairs, 2**31, links=links)
+        require(not (links.lengths % 2).any(), "links", "are not pairs")
+        lengths = np.column_stack([source.lengths, target.lengths])[links.owners()[::2]]
+        require((links.values < lengths.ravel()).all(), "links", "lead out of their sentences")
+        check_lengths(len(self.vocab), is_verbatim=self.is_verbatim)
+        check_lengths(len(target.values), is_corrected=self.is_corrected)
 
     @staticmethod
     def empty() -> "CorrectedText":

@@ -15,6 +15,7 @@ from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.results import Match
 from fstmt.components.memory.repair import Memory, add_repairs, get_plural_number
 from fstmt.core.arrays import Floats
+from fstmt.core.invariants import check_indices
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.entries import Entries
 from fstmt.models.memory.segment_index import SegmentIndex
@@ -32,6 +33,10 @@ class TranslationMemory(SourceStage):
     preference: ClassVar[float] = 0.0  # added to the similarity of its close matches, where they are priced
     entries: Entries = field(default_factory=Entries)
     stored_index: SegmentIndex | None = None  # a memory of an earlier format has none
+
+    def check_invariants(self) -> None:
+        if self.stored_index:
+            check_indices(len(self.entries), entry=self.stored_index.entry)
 
     @property
     def features(self) -> dict[str, Feature]:

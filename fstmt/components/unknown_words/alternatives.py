@@ -27,7 +27,8 @@ from fstmt.components.unknown_words.guesser import (
 )
 from fstmt.core.arrays import Floats, Ints
 from fstmt.core.hash_table import pair_keys
-from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
+from fstmt.core.invariants import check_indices, check_lengths
+from fstmt.core.ragged import Ragged, check_rows, concatenate_ranges, lengths_to_offsets
 from fstmt.core.vocab import UNKNOWN, Vocab
 from fstmt.fst.build import substitute, trim
 from fstmt.fst.graph import Graph
@@ -65,8 +66,11 @@ class UnknownWords(SourceStage):
     transliterator: Model | None = None
     lemmas: Lemmas | None = None
 
-    def fits(self, model: Model) -> bool:
-        return len(self.lexicon.counts) == len(model.source_vocab)
+    def check_fit(self, model: Model) -> None:
+        check_lengths(len(model.source_vocab), counts=self.lexicon.counts)
+        check_indices(2**31, counts=self.lexicon.counts)
+        if self.lemmas:
+            check_rows(len(self.lemmas.vocab), len(model.source_vocab), lemmas=self.lemmas.forms)
 
     def apply(self, batch: Batch, model: Model) -> Batch:
         batch = _drop_needless_copies(batch, model)

@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
 from fstmt.core.hash_table import intern_rows
+from fstmt.core.invariants import Shape, check_indices, check_lengths, check_offsets, require
 from fstmt.core.ragged import Ragged, lengths_to_offsets, stable_argsort
 from fstmt.core.trie import Trie
 from fstmt.core.vocab import START, Vocab
 from fstmt.models.hiero.settings import HieroSettings, SyntaxSettings
+from fstmt.models.hiero.trees import CLOSE, WORD
 from fstmt.models.single_tuple_units import build_single_tuple_units
 from fstmt.models.tuples import Tuples
 from fstmt.models.units import SKIP, Units
+from fstmt.models.word_choice import CHOICES
 
 GAP = START  # the label of a gap on a source side; no word of a lattice has it
 LINK_COLUMNS = 3  # a source symbol, a run, and a word of that run
@@ -29,6 +33,12 @@ class SharedRows(NamedTuple):
 
     numbers: Ints
     distinct: Ragged
+
+    def check_invariants(self) -> None:
+        require(
+            self.distinct.size and (len(self.numbers) or not len(self.distinct.values)), "distinct", "is not in use"
+        )
+        check_indices(self.distinct.size, numbers=self.numbers)
 
     @staticmethod
     def of(rows: Ragged | None = None) -> "SharedRows":
@@ -104,13 +114,13 @@ class RuleTable:
     sides: Trie
     first_rule: Longs
     head: Ints
-    gap_heads: Ints
-    runs: Ints  # for each rule, the label by which the decoder knows each run, or EPSILON
+    gap_heads: Annotated[Ints, Shape(None, None)]
+    runs: Annotated[Ints, Shape(None, None)]  # for each rule, the label by which the decoder knows each run, or EPSILON
     swapped: Array  # for each rule, its row of `orders`
-    features: Array
-    choices: Array
+    features: Annotated[Array, Shape(None, None)]
+    choices: Annotated[NDArray[np.uint8], Shape(None, None)]
     units: Ints  # the unit of each label; for EPSILON, one that costs nothing
-    orders: Ints = field(default_factory=lambda: np.array([[0, 1], [1, 0]], np.int32))
+    orders: Annotated[Ints, Shape(None, None)] = field(default_factory=lambda: np.array([[0, 1], [1, 0]], np.int32))
     syntax: SyntaxSettings = field(default_factory=SyntaxSettings)
     labels: Vocab = field(default_factory=Vocab)
     links: SharedRows = field(default_factory=SharedRows.of)
@@ -127,6 +137,52 @@ class RuleTable:
         """The weight of each feature of a derivation, before tuning."""
         source = SOURCE_WEIGHTS if self.syntax.source != "none" else {}
         return self.starting_weights | PARSE_WEIGHTS | source | (TARGET_WEIGHTS if self.has_soft_heads else {})
+
+    def check_invariants(self) -> None:
+        rules, gaps = self.gap_heads.shape
+        check_lengths(self.sides.nodes + 1, first_rule=self.first_rule)
+        check_offsets(rules, first_rule=self.first_rule)
+        check_lengths(rules, head=self.head, swapped=self.swapped, choices=self.choices)
+        check_lengths(rules * (self.syntax.source != "none"), patterns=self.patterns)
+        require(self.swapped.dtype.kind in "bu", "swapped", f"cannot hold {self.swapped.dtype}")
+        has_features = self.features.dtype in (np.float16, np.float32)
+        require(has_features and self.features.shape == (rules, len(self.starting_weights)), "features", "do not fit")
+        require(self.runs.shape == (rules, gaps + 1), "runs", "are not one more than the gaps")
+        is_permuted = self.orders.shape[1] == gaps > 0 and (np.sort(self.orders) == np.arange(gaps)).all()
+        require(is_permuted, "orders", "are not permutations of the gaps")
+        check_indices(len(self.labels) if self.labels.words else 2**31, head=self.head, gap_heads=self.gap_heads)
+        check_indices(len(self.units), runs=self.runs)
+        check_indices(len(self.orders), swapped=self.swapped)
+        check_indices(CHOICES, choices=self.choices)
+        for name, rows in ("links", self.links), ("fragments", self.fragments):
+            require(len(rows.numbers) in (0, rules), name, "are not one row for each rule")
+        self._check_sides()
+        self._check_fragments()
+
+    def _check_sides(self) -> None:
+        """The source sides must agree with the gaps and the links, and no unary rule may lead back to itself."""
+        sides, most_gaps, links = self.sides, self.gap_heads.shape[1], self.links.distinct
+        symbols, gaps = sides.sum_paths(np.ones_like(sides.edges)), sides.sum_paths(sides.labels == GAP)
+        require(gaps.max() <= most_gaps, "sides", "have too many gaps")
+        self.settings.check_gaps(int(gaps.max()))
+        symbols, gaps = (each.repeat(np.diff(self.first_rule)) for each in (symbols, gaps))
+        require(symbols.all(), "sides", "are empty")
+        given_later: set[int] = set()
+        for rule in np.flatnonzero((symbols == 1) & (gaps == 1))[::-1]:
+            given_later.add(self.head[rule])
+            require(self.gap_heads[rule, 0] not in given_later and not self.has_soft_heads, "sides", "have a cycle")
+        require(not (links.lengths % LINK_COLUMNS).any(), "links", "are not triples")
+        check_indices(2**31, links=links.values)
+        if len(self.links.numbers):
+            last = np.zeros(links.size, np.int32)
+            np.maximum.at(last, links.owners()[::LINK_COLUMNS], links.values[::LINK_COLUMNS])
+            require((last[self.links.numbers] < symbols).all(), "links", "lead out of their rules")
+
+    def _check_fragments(self) -> None:
+        offsets, tokens = self.fragments.distinct
+        check_indices(len(self.labels), -(2**31), fragments=tokens)
+        depths = lengths_to_offsets(np.where(tokens == CLOSE, -1, tokens > WORD))
+        require(depths.min() == 0 and not depths[offsets].any(), "fragments", "have unpaired brackets")
 
 
 def index_rules(

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from fstmt.core.invariants import check_lengths
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.text.messages import NOT_PLURAL
 
@@ -17,6 +18,9 @@ class Entries:
     targets: list[str] = field(default_factory=list)
     contexts: list[str] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
+
+    def check_invariants(self) -> None:
+        check_lengths(len(self), targets=self.targets, contexts=self.contexts, numbers=self.numbers)
 
     def __len__(self) -> int:
         return len(self.sources)

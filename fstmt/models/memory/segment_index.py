@@ -12,8 +12,9 @@ import numpy as np
 import regex
 
 from fstmt.core.arrays import Floats, Ints, single
+from fstmt.core.invariants import check_indices, check_lengths, require
 from fstmt.core.jit import inline, kernel
-from fstmt.core.ragged import Ragged, get_row, stable_argsort
+from fstmt.core.ragged import Ragged, check_rows, get_row, stable_argsort
 from fstmt.core.vocab import FIRST_WORD, Vocab
 from fstmt.models.memory.entries import Entries
 from fstmt.text.accelerators import strip_from_pair
@@ -64,6 +65,14 @@ class SegmentIndex(NamedTuple):
     segments: Ragged
     entry: Ints  # of each segment, in rising order
     postings: Ragged
+
+    def check_invariants(self) -> None:
+        check_lengths(len(self.vocab), letters=self.letters)
+        check_indices(2**31 // (2 * MAX_WORDS + 2), letters=self.letters)  # so that no distance overflows
+        check_rows(len(self.entry), len(self.vocab), segments=self.segments)
+        check_rows(len(self.vocab), len(self.entry), postings=self.postings)
+        require(self.segments.lengths.max(initial=0) <= MAX_WORDS, "segments", "are too long")
+        require((self.entry[1:] >= self.entry[:-1]).all(), "entry", "does not rise")
 
     @staticmethod
     def build(entries: Entries, earlier: "SegmentIndex | None" = None) -> "SegmentIndex":

@@ -7,46 +7,63 @@ its end. So the first layer reads the best path through each arc, at the cost of
 import os
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs
+from fstmt.core.invariants import Shape, check_indices, check_lengths
 from fstmt.core.ragged import Ragged, lengths_to_offsets, stable_argsort
 from fstmt.core.vocab import Vocab
 from fstmt.fst.arc_context import Context
 from fstmt.fst.graph import Graph
 from fstmt.fst.levels import compute_levels
 from fstmt.models.neural.descriptions import describe_word, encode_bags
+from fstmt.models.neural.graph_checks import check_graph
 from fstmt.models.word_choice import CHOICES
 
+_MAX_COST = 1e3
 _HEAD_ROWS = 128  # arcs to score at once, so that their outcomes' vectors stay in the processor's cache
 
 
 class Direction(NamedTuple):
     """One direction of a layer of the LSTM, as the bytes of two ONNX graphs."""
 
-    projection: Array
-    step: Array
+    projection: NDArray[np.uint8]
+    step: NDArray[np.uint8]
+
+    def check_invariants(self) -> None:
+        check_graph(self.projection, "projection")
+        check_graph(self.step, "step")
 
 
 class StoredNetwork(NamedTuple):
     """A trained network. It knows words and outcomes only by their features, so it fits any table of tuples."""
 
     source_features: Vocab
-    source_embeddings: Floats
+    source_embeddings: Annotated[Floats, Shape(None, None)]
     target_features: Vocab
-    target_embeddings: Floats
+    target_embeddings: Annotated[Floats, Shape(None, None)]
     layers: list[tuple[Direction, Direction]]
-    head: Array
+    head: NDArray[np.uint8]
+
+    def check_invariants(self) -> None:
+        check_lengths(len(self.source_features), source_embeddings=self.source_embeddings)
+        check_lengths(len(self.target_features), target_embeddings=self.target_embeddings)
+        check_graph(self.head, "head")
 
 
 class OutcomeTable(NamedTuple):
     """The outcomes of a model's words, as the network scores them."""
 
-    rows: Ints  # words by outcomes: a row of `vectors`
-    vectors: Floats
-    prior: Floats  # words by outcomes
+    rows: Annotated[Ints, Shape(None, CHOICES)]  # words by outcomes: a row of `vectors`
+    vectors: Annotated[Floats, Shape(None, None)]
+    prior: Annotated[Floats, Shape(None, CHOICES)]  # words by outcomes
+
+    def check_invariants(self) -> None:
+        check_lengths(len(self.rows), prior=self.prior)
+        check_indices(len(self.vectors), rows=self.rows)
 
 
 def embed_bags(bags: Ragged, embeddings: Floats) -> Floats:
@@ -98,7 +115,7 @@ class NetworkRunner:
                 "prior": outcomes.prior[words[part]],
             }
             (costs[order[part]],) = self.head.run(None, {"states": states[part], **tables})
-        return costs
+        return np.nan_to_num(costs, nan=_MAX_COST).clip(0, _MAX_COST)  # no check of a graph can bound its results
 
 
 def _run_lstm(sessions: Sequence[Any], inputs: Floats, rows: Longs, previous: Longs, spans: list[slice]) -> Floats:
@@ -119,4 +136,6 @@ def _open_session(graph: Array) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # each of our own threads has a block to itself
     options.enable_mem_pattern = False  # it would keep a plan for every size of input
+    options.add_session_config_entry("session.load_model_format", "ONNX")  # the only one that `check_graph` reads
+    options.log_severity_level = 4  # errors are raised too
     return onnxruntime.InferenceSession(graph.tobytes(), options, ["CPUExecutionProvider"])
