@@ -6,10 +6,12 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import fstmt
+from fstmt.components.neural_choice import add_network
 from fstmt.components.sparse_reranking import SparseReranker
 from fstmt.core import storage
 from fstmt.core.folders import bundled_folder
@@ -53,11 +55,14 @@ def _list_names() -> list[tuple[str, str]]:
     return [(word.title(), word.translate(_CYRILLIC).title()) for word in words]
 
 
-def _list_agreements() -> list[tuple[str, str]]:
-    """Pairs whose last word agrees with a distant one. A network is kept only if it helps."""
-    chance, words = random.Random(0), ["black", "dog", "cat", "sleeps", "runs", "in"]
-    rows = [(chance.choice("ab"), " ".join(chance.sample(words, 3))) for _ in range(400)]
-    return [(f"{first} {middle} the", f"x {middle.upper()} {first}{first}") for first, middle in rows]
+def _train_neural() -> fstmt.System:
+    """So little text gives the network no share of its own."""
+
+    def add_half(linear: Any, corpus: Any, network: Any, share: float, widening: int) -> Any:
+        return add_network(linear, corpus, network, 0.5, widening)
+
+    with mock.patch("fstmt.pipeline.families.neural_stages.add_network", add_half):
+        return _train("neural", neural={"min_words": 0, "width": 8, "epochs": 1, "layers": 2})
 
 
 def _make_systems(scratch: Path) -> Iterator[tuple[str, fstmt.System]]:
@@ -66,7 +71,7 @@ def _make_systems(scratch: Path) -> Iterator[tuple[str, fstmt.System]]:
     changed = default.with_glossary({"horse": "potro"}, forbidden=["gata"]).with_memory(_PAIRS[:8])
     yield "updated", changed.update([("The black dog sleeps here.", "El can negro duerme aquí.")]).with_mbr()
     for method in "btg", "patterns", "itg":
-        yield method, _train("default", reorder__method=method, ngrams={})
+        yield method, _train("default", reorder__method=method)
     yield "morphs", _train("monotone", text__morphs="both")
     yield "word", _train("word")
     phrases = _train("phrase", components={"alignment-templates": {"classes": 6}, "skip-ngrams": {}})
@@ -85,10 +90,7 @@ def _make_systems(scratch: Path) -> Iterator[tuple[str, fstmt.System]]:
     (rules := scratch / "rules.txt").write_text(_RULES)
     yield "imported-rules", _train("hiero", hiero__grammar=str(rules))
     if find_spec("torch"):
-        yield (
-            "neural",
-            _train("neural", _list_agreements(), neural={"min_words": 0, "width": 16, "epochs": 12, "dropout": 0}),
-        )
+        yield "neural", _train_neural()
     if find_spec("pynini"):
         yield from _make_systems_with_grammars(scratch)
 
@@ -113,7 +115,7 @@ def _make_systems_with_grammars(scratch: Path) -> Iterator[tuple[str, fstmt.Syst
     (words := scratch / "words.tsv").write_text("cat\tgato\t0.5\ndog\tperro\t1\n")
     tables = {
         "table": str(table),
-        "words": str(words),
+        "animals": str(words),
         "cats": pynini.cross("cat ", "gato ").star + pynini.cross("sleeps", "duerme"),
     }
     yield "parts", fstmt.build(tables=tables, lms=str(arpa), reorder={"window": 2})

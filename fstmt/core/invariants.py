@@ -45,11 +45,13 @@ def check_stored(value: Any, file: Path) -> None:
 
 @contextmanager
 def naming_file(file: Path) -> Iterator[None]:
-    """Turn a broken invariant into an error for the user."""
+    """Say that what is wrong with a record in the block is in this file."""
     try:
         yield
     except InvariantError as error:
         raise InputError(file, None, f"{error}, so it is not safe to use; get a new copy, or make it again") from None
+    except FstmtError as error:
+        raise InputError(file, None, str(error)) from None
 
 
 @contextmanager
@@ -64,6 +66,11 @@ def naming_part(name: str) -> Iterator[None]:
 def require(holds: Any, part: str, problem: str) -> None:
     if not holds:
         raise InvariantError(problem, *filter(None, [part]))
+
+
+def require_type(value: Any, kind: type) -> Any:
+    require(isinstance(value, kind), "", "is missing, or is of the wrong type")
+    return value
 
 
 def check_lengths(length: int, **parts: Any) -> None:
@@ -103,7 +110,7 @@ def _check_value(value: Any, hint: Any) -> None:
         require(isinstance(value, int | kind) and (type(value) is float or abs(value) < 2**63), "", "is not a number")
         _check_bounds(value, notes, kind is float)
     elif kind is not Any:
-        require(isinstance(value, kind), "", "is missing, or is of the wrong type")
+        require_type(value, kind)
         if kind is np.ndarray:
             _check_array(value, get_args(arguments[1])[0], notes)
         elif kind in (list, tuple, dict):

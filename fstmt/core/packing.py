@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from fstmt.core.arrays import Array
-from fstmt.core.invariants import InvariantError
+from fstmt.core.invariants import InvariantError, naming_part, require_type
 from fstmt.core.vocab import Vocab
 
 TAG = "$tag"  # no field can be called this
@@ -78,21 +78,25 @@ def unpack(hint: Any, packed: Any, arrays: dict[str, Array]) -> Any:
         return unpack(next(choice for choice in arguments if choice is not NoneType), packed, arrays)
     if kind is Vocab:
         try:
-            return Vocab(arrays[packed].tobytes().decode().split("\n")[:-1])
+            return Vocab(unpack(Array, packed, arrays).tobytes().decode().split("\n")[:-1])
         except UnicodeDecodeError:
-            raise InvariantError("is not UTF-8", packed.rpartition(".")[0]) from None
+            raise InvariantError("is not UTF-8") from None
     if kind is np.ndarray:
-        return arrays[packed]
+        return require_type(arrays.get(str(packed)), kind)
     if isinstance(packed, dict) and TAG in packed and isinstance(kind, type) and issubclass(kind, Tagged):
         return unpack(kind.find_class(packed[TAG]), {key: packed[key] for key in packed if key != TAG}, arrays)
     if is_dataclass(kind) or hasattr(kind, "_fields"):
-        hints = get_type_hints(hint)
-        return hint(**{key: unpack(hints[key], item, arrays) for key, item in packed.items()})
+        hints, values = get_type_hints(hint), {}
+        for key, item in require_type(packed, dict).items():
+            with naming_part(key):
+                values[key] = unpack(hints[key], item, arrays)
+        return hint(**values)
     if kind is dict and arguments[1] not in _PLAIN:
-        return {key: unpack(arguments[1], item, arrays) for key, item in packed.items()}
+        return {key: unpack(arguments[1], item, arrays) for key, item in require_type(packed, dict).items()}
     if kind is list and arguments[0] not in _PLAIN:
-        return [unpack(arguments[0], item, arrays) for item in packed]
+        return [unpack(arguments[0], item, arrays) for item in require_type(packed, list)]
     if kind is tuple:
+        require_type(packed, list)
         hints_in_turn = arguments[:1] * len(packed) if arguments[-1] is ... else arguments
         return tuple(unpack(each, item, arrays) for each, item in zip(hints_in_turn, packed, strict=True))
     return packed
