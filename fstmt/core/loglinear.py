@@ -17,10 +17,22 @@ def weight_table_size(examples: int, per_example: float, max_size: int) -> int:
 
 
 @inline
-def feature_slot(size: int, template: int, first: int, second: int, third: int) -> int:
-    """Hash a feature, given as a template and three values, into `size` slots: a power of two up to 2^24."""
+def feature_key(template: int, first: int, second: int, third: int) -> int:
+    """Hash a feature, given as a template and three values. The low bits are poor, and the key is never -1."""
     key = template * 0x2545F4914F6CDD1D + first * 0x1B03738712FAD5C9 + second * 0x5851F42D4C957F2D
-    return unsigned((key + third * 0x369DEA0F31A53F85) >> 40 & (size - 1))
+    return (key + third * 0x369DEA0F31A53F85) & ~1
+
+
+@inline
+def key_to_slot(key: int, size: int) -> int:
+    """A key's slot among `size`, which is a power of two up to 2^24."""
+    return unsigned(key >> 40 & (size - 1))
+
+
+@inline
+def feature_slot(size: int, template: int, first: int, second: int, third: int) -> int:
+    """The slot of a feature among `size`."""
+    return key_to_slot(feature_key(template, first, second, third), size)
 
 
 @inline
