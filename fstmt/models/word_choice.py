@@ -6,13 +6,15 @@ the most useful ones in a much smaller table, where a check byte tells them from
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, long, single, unsigned
 from fstmt.core.hash_table import VACANT, find_slot, intern_keys, pair_keys
+from fstmt.core.invariants import Shape, is_power_of_two, require
 from fstmt.core.jit import inline, kernel, prefetch
 from fstmt.core.loglinear import WEIGHT_STEP, clip_weight, feature_key, key_to_slot, softmax, weight_table_size
 from fstmt.core.ragged import Ragged, lengths_to_offsets, rank_within_groups, stable_argsort
@@ -30,9 +32,13 @@ _MAX_FEATURES_PER_WORD = 1 << 20  # any that come later are rare, and are ignore
 class ChoiceModel(NamedTuple):
     """The trained word-choice model. An outcome's score is its prior plus its features' weights."""
 
-    prior: Floats  # log frequencies: words by outcomes
-    weights: Array  # quantised: feature slots by outcomes
-    checks: Array = np.zeros(0, np.uint8)  # a byte of the key of each slot's feature; if empty, features share slots
+    prior: Annotated[Floats, Shape(None, CHOICES)]  # log frequencies: words by outcomes
+    weights: Annotated[NDArray[np.int8], Shape(None, CHOICES)]  # quantised: feature slots by outcomes
+    checks: NDArray[np.uint8] = np.zeros(0, np.uint8)  # a byte of each slot's key; if empty, features share slots
+
+    def check_invariants(self) -> None:
+        require(is_power_of_two(len(self.weights)), "weights", "are not a hashed table")
+        require(len(self.checks) in (0, len(self.weights)), "checks", "do not match the weights")
 
 
 class _WordTable(NamedTuple):
