@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.model import Component, Model, Position
 from fstmt.cascade.results import Match
-from fstmt.core.arrays import Floats, Ints
+from fstmt.core.arrays import Bools, Floats, Ints
 from fstmt.core.invariants import check_lengths
 from fstmt.core.ragged import Ragged
 from fstmt.fst.lattice import LatticeBatch
@@ -90,6 +90,10 @@ class UnitSource(SourceStage):
 
     kind: ClassVar[str] = "units"
     position: ClassVar[Position] = Position.EXTRA_UNITS
+
+    def get_copied_words(self) -> Bools | bool:
+        """For each source word, whether it offers a copy, so that the table needs no unit for that word alone."""
+        return False
 
 
 class Machine(Component):

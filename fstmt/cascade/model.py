@@ -140,7 +140,7 @@ class Model:
         check_words(source_vocab=self.source_vocab, target_vocab=self.target_vocab)
         for name, weight in self.weights.items():
             require(abs(weight) <= MAX_WEIGHT, f"weights.{name}", "is too large")
-        for component in sorted(self.components, key=lambda each: each is not self._table):  # others rely on the table
+        for component in self.components:
             with naming_part(f"components.{component.name}"):
                 component.check_fit(self)
                 require(component.features.keys() <= self.weights.keys(), "", "has a feature with no weight")

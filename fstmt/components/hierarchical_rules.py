@@ -12,7 +12,7 @@ from fstmt.cascade.results import Notice
 from fstmt.cascade.search import build_network, get_search_weights
 from fstmt.cascade.source import encode_graph, get_choice_costs
 from fstmt.core.arrays import Ints
-from fstmt.core.invariants import check_indices
+from fstmt.core.invariants import check_indices, require
 from fstmt.core.ragged import concatenate_ranges, lengths_to_offsets
 from fstmt.core.trie import NO_NODE
 from fstmt.core.vocab import UNKNOWN
@@ -57,6 +57,10 @@ class HierarchicalRules(SourceStage):
 
     def check_fit(self, model: Model) -> None:
         check_indices(model.units.words.size, SKIP, units=self.rules.units)
+        sides, first_rule, words = self.rules.sides, self.rules.first_rule, np.flatnonzero(model.units.translatable)
+        nodes = sides.children(np.full(len(words), sides.root), words)
+        has_rules = (nodes != NO_NODE).all() and (first_rule[nodes] < first_rule[nodes + 1]).all()
+        require(has_rules, "rules.sides", "lack a word that is said to be translatable")
 
     @property
     def features(self) -> dict[str, Feature]:

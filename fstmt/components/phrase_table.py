@@ -1,11 +1,15 @@
 """The table of units that the decoder matches the source with. Each family of recipes fills it in its own way."""
 
 from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
 
 from fstmt.cascade.contracts import UnitSource
+from fstmt.cascade.faithful_units import list_own_units
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.core.hash_table import VACANT
-from fstmt.core.invariants import check_indices, check_lengths, naming_part
+from fstmt.core.invariants import check_indices, check_lengths, naming_part, require
 from fstmt.core.ragged import check_rows
 from fstmt.core.vocab import FIRST_WORD
 from fstmt.models.tuples import Tuples
@@ -49,3 +53,8 @@ class PhraseTable(UnitSource):
             check_indices(targets, FIRST_WORD, words=units.words.values)
             check_indices(sources, VACANT, phrases=units.phrases.labels)
             check_lengths(len(model.source_vocab), translatable=units.translatable)
+            # Any other word is copied, so that every input has a path.
+            copied = (stage.get_copied_words() for stage in model.select(UnitSource))
+            words = np.flatnonzero(units.translatable > reduce(np.logical_or, copied, np.False_))
+            has_units = list_own_units(units, np.arange(1, sources) if model.parser else words).lengths.all()
+            require(has_units, "phrases", "lack a word that is said to be translatable")

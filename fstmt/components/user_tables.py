@@ -105,6 +105,9 @@ class UntranslatedWords(UnitSource):
     def check_fit(self, model: Model) -> None:
         check_lengths(len(model.source_vocab), only_in_phrases=self.only_in_phrases)
 
+    def get_copied_words(self) -> Bools:
+        return self.only_in_phrases
+
     def apply(self, batch: Batch, model: Model) -> Batch:
         vocab, old = batch.lattices.vocab, batch.lattices.graph
         is_copied = find_untranslatable(model, vocab)[old.label]

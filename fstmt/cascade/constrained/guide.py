@@ -14,6 +14,7 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search, build_network, get_search_settings, list_composed_stages, load_network
 from fstmt.cascade.source import Source
 from fstmt.core.arrays import Array, Bools, Floats, Ints, Longs
+from fstmt.core.errors import FstmtError
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
 from fstmt.fst.build import spell_phrases, trim
 from fstmt.fst.graph import Graph
@@ -85,6 +86,8 @@ class Guide:
         """Beam search. It keeps the paths that cost at most `width` more than the best."""
         steps, (network, _scorers) = self.graph, load_network(self.model, self.source.new_words)
         level = _separate_stages(steps) if PROGRESS in self.lattices.weights else compute_levels(steps)
+        if level.min(initial=0) < 0:  # a state that no option reaches has no level
+            raise FstmtError("the model has no translation of finite cost for one of these words")
         given = make_option_input(network, self.input, self.options, steps, self.compute_costs(), level)
         stages = list_composed_stages(self.model)
         # Target stages leave an arc for each word, and those take their share of the expansions.

@@ -138,4 +138,4 @@ def _open_session(graph: Array) -> Any:
     options.enable_mem_pattern = False  # it would keep a plan for every size of input
     options.add_session_config_entry("session.load_model_format", "ONNX")  # the only one that `check_graph` reads
     options.log_severity_level = 4  # errors are raised too
-    return onnxruntime.InferenceSession(graph.tobytes(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph.tobytes(), options, ["CPUExecutionProvider"], enable_fallback=False)
