@@ -3,6 +3,7 @@
 With NUMBA_BOUNDSCHECK=1, a kernel that strays from its arrays fails even where it would not have crashed.
 """
 
+import faulthandler
 import json
 import logging
 import multiprocessing
@@ -193,6 +194,7 @@ def _work(editor: Editor, seeds: Sequence[int], scratch: Path, is_checked: bool,
     size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (size + _SPARE_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.disable()
     logging.disable()
     warnings.simplefilter("ignore")
     with nullcontext() if is_checked else mock.patch("fstmt.core.invariants._check_value"):

@@ -52,7 +52,7 @@ def test_an_edited_model_is_refused_or_translates(models):
 def test_the_same_edits_do_harm_without_the_checks(models, monkeypatch):
     monkeypatch.setattr("benchmarks.edited_models._CPU_SECONDS", 0.5)
     outcomes = try_edits([models["word"]], range(1000), is_checked=False)
-    assert any(each.kind in ("crash", "hang") for each in outcomes)
+    assert any(each.kind == "crash" for each in outcomes)
 
 
 def test_the_error_names_the_model_and_the_part(model, cli):
