@@ -209,6 +209,13 @@ class Model:
             if reason := component.refusals.get(task):
                 raise component.refuse(task, reason)
 
+    def check_can_be_saved(self) -> None:
+        """Refuse to save the model by the name of a component that cannot be."""
+        self.check_supports("save")
+        for component in self.components:
+            if component.features.keys() - self.weights.keys():
+                raise component.refuse("save", "its class was registered after it was added; register it first")
+
     def with_component(self, new: Component, first: bool = False) -> "Model":
         """The model with a component in the place of its namesake, or else last at its position, or `first` there."""
         names = [component.name for component in self.components]

@@ -21,6 +21,7 @@ from fstmt.cli import (
     info,
     lattice,
     lm,
+    pack,
     recipe,
     score,
     serve,
@@ -45,6 +46,7 @@ app.command()(train.train)
 app.command()(build.build)
 app.command()(tune.tune)
 app.command()(update.update)
+app.command()(pack.pack)
 app.command()(translate.translate)
 app.command()(serve.serve)
 app.command()(combine.combine)

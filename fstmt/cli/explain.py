@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def explain(
-    model: Annotated[Path, typer.Argument(help="A model folder.")],
+    model: Annotated[Path, typer.Argument(help="A model.")],
     sentence: Annotated[str | None, typer.Argument(help="The sentence to translate and explain.")] = None,
     lattice: Annotated[Path | None, typer.Option("--lattice", "--trees", help="Explain an input of this file.")] = None,
     utterance: Annotated[str | None, typer.Option(metavar="ID", show_default="the first", help="Which input.")] = None,

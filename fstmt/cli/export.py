@@ -21,7 +21,7 @@ class Backoff(StrEnum):
 
 
 def export(
-    model: Annotated[Path, typer.Argument(help="A model folder.")],
+    model: Annotated[Path, typer.Argument(help="A model.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder to write.")],
     input: Annotated[Path | None, typer.Option(help="Sentences to export as input machines, one on each line.")] = None,
     backoff: Annotated[

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Spec = Annotated[
     str, typer.Argument(metavar="GRAMMAR", help="A .py, .tsv, .fst, .far or .att file, or a bundled name.")
 ]
-ModelFolder = Annotated[Path, typer.Argument(help="A model folder.")]
+StoredModel = Annotated[Path, typer.Argument(help="A model.")]
 Input = Annotated[str, typer.Argument(metavar="[INPUT]", show_default="stdin", help="A text file.")]
 Place = Annotated[Literal["source", "units", "target"] | None, typer.Option(help="Where in the cascade it goes.")]
 Tokens = Annotated[Literal["byte", "utf8", "word"] | None, typer.Option(help="What its labels are, if not as guessed.")]
@@ -142,7 +142,7 @@ def test(
 
 @app.command()
 def add(
-    model: ModelFolder,
+    model: StoredModel,
     spec: Spec,
     place: Place = None,
     name: Annotated[str | None, typer.Option(help="The name of its feature.", show_default="the file's")] = None,
@@ -155,18 +155,17 @@ def add(
 ) -> None:
     """Put a grammar into a trained model, after the others at its place, or instead of one with its name."""
     from fstmt.components.grammars import add_grammar
-    from fstmt.core import storage
     from fstmt.grammar.grammar import compile_grammar
-    from fstmt.system.model_files import update_model
+    from fstmt.system.model_files import read_revision, update_model
 
-    storage.read_revision(model)  # a wrong path is reported before the wait for the compiler
+    read_revision(model)  # a wrong path is reported before the wait for the compiler
     options = {"place": place, "weight": weight, "tokens": tokens, "phrases": phrases, "hard": hard, "seconds": seconds}
     grammar = compile_grammar(spec, name, encoding, **options)
     update_model(model, lambda loaded: add_grammar(loaded, grammar))
 
 
 @app.command()
-def remove(model: ModelFolder, name: Annotated[str, typer.Argument(help="The grammar's name in the model.")]) -> None:
+def remove(model: StoredModel, name: Annotated[str, typer.Argument(help="The grammar's name in the model.")]) -> None:
     """Take a grammar out of a model."""
     from fstmt.cascade.model import Model
     from fstmt.components.grammars import GrammarComponent
@@ -208,7 +207,7 @@ def add_user_files(
     return system
 
 
-def complete(model: ModelFolder, text: Input = "-", glossary: Glossaries = None, encoding: Encoding = "utf-8") -> None:
+def complete(model: StoredModel, text: Input = "-", glossary: Glossaries = None, encoding: Encoding = "utf-8") -> None:
     """Finish translations. Each line is a source sentence, a tab, and the beginning of its translation."""
     from fstmt.system.system import load
 

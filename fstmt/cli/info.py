@@ -12,7 +12,7 @@ from fstmt.core.wording import format_count
 _LEVELS = {"words": "words to words", "characters": "letters to letters", "phones": "letters to phones"}
 
 
-def info(model: Annotated[Path, typer.Argument(help="A model folder.")]) -> None:
+def info(model: Annotated[Path, typer.Argument(help="A model.")]) -> None:
     """Print a model's languages and its cascade: each component, its size and its weights."""
     from fstmt.core.packing import measure_bytes
     from fstmt.formats.languages import describe_direction

@@ -14,7 +14,7 @@ DEFAULT_PORT = 5000  # LibreTranslate's
 
 
 def serve(
-    models: Annotated[list[Path], typer.Argument(help="Model folders, one for each direction.")],
+    models: Annotated[list[Path], typer.Argument(help="Models, one for each direction.")],
     port: Port = DEFAULT_PORT,
     host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs a key.")] = "127.0.0.1",
     api_key: Annotated[

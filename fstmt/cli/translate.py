@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def translate(
-    model: Annotated[Path, typer.Argument(help="A model folder.")],
+    model: Annotated[Path, typer.Argument(help="A model.")],
     inputs: Annotated[list[str] | None, typer.Argument(help="Files or folders.", show_default="stdin")] = None,
     then: Annotated[
         list[Path] | None,

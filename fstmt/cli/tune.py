@@ -11,7 +11,7 @@ from fstmt.core.errors import FstmtError
 
 
 def tune(
-    model: Annotated[Path, typer.Argument(help="A model folder. Its weights are replaced.")],
+    model: Annotated[Path, typer.Argument(help="A model. Its weights are replaced.")],
     source: Annotated[list[str], typer.Option(help="Text or lattices, in a file or a folder. May be repeated.")],
     target: Annotated[list[Path], typer.Option(help="Their translations, a line for each. Repeat for several.")],
     format: Format = None,
@@ -38,10 +38,9 @@ def tune(
     from fstmt.pipeline.data.parallel_text import make_dev_set
     from fstmt.pipeline.quality_fitting import fit_quality
     from fstmt.pipeline.retuning import add_reranker, change_settings, tune_model
-    from fstmt.system.model_files import load_model, save_model
+    from fstmt.system.model_files import load_model, read_revision, save_model
 
-    revision = storage.read_revision(model)
-    storage.check_destination(model)
+    revision = read_revision(model)
     changed, recipe = change_settings(load_model(model), parse_changes(changes))
     options = ReadOptions(symbols, acoustic_scale, encoding, scores.value, frame_seconds=frame_seconds, pause=pause)
     blocks = read_inputs(source, format, options, changed)

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def update(
-    model: Annotated[Path, typer.Argument(help="A model folder, which is changed.")],
+    model: Annotated[Path, typer.Argument(help="A model, which is changed.")],
     pairs: Annotated[
         list[Path] | None, typer.Option(help="A file or folder of corrected translations. May be repeated.")
     ] = None,

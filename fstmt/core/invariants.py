@@ -109,10 +109,11 @@ def _check_value(value: Any, hint: Any) -> None:
         elif kind in (list, tuple, dict):
             _check_items(value, arguments)
         elif is_dataclass(value) or isinstance(value, tuple):
-            _check_record(value)
+            check_record(value)
 
 
-def _check_record(record: Any) -> None:
+def check_record(record: Any) -> None:
+    """Raise InvariantError unless the record's fields fit their hints, and it keeps its own invariants."""
     for name, hint in _list_checked_fields(type(record)).items():
         with naming_part(name):
             _check_value(getattr(record, name), hint)

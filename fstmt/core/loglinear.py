@@ -68,3 +68,8 @@ def clip_weight(weight: float) -> float:
 def quantise_weights(weights: Floats) -> Array:
     """Round clipped weights to int8 multiples of WEIGHT_STEP, so that more of them fit in the processor's cache."""
     return np.rint(weights / WEIGHT_STEP).astype(np.int8)
+
+
+def coarsen_weights(weights: Array) -> Array:
+    """Round quantised weights to multiples of four steps, which compress to less than half the size."""
+    return (np.clip((weights.astype(np.int16) + 1 + (weights < 0)) >> 2, -31, 31) << 2).astype(np.int8)

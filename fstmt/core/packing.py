@@ -14,7 +14,7 @@ from fstmt.core.arrays import Array
 from fstmt.core.invariants import InvariantError
 from fstmt.core.vocab import Vocab
 
-TAG = "$tag"  # no field can be called this
+TAG, _COMPACT = "$tag", "$compact"  # no field can be called these
 
 
 class Tagged:
@@ -30,8 +30,16 @@ class Tagged:
         raise NotImplementedError
 
 
-def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
-    """The JSON form of `value`. Its arrays are added to `arrays`, under names that end in their checksums."""
+def pack(value: Any, arrays: dict[str, Array], name: str = "", small: bool = False) -> Any:
+    """The JSON form of `value`. Its arrays are added to `arrays`, under names that end in their checksums.
+
+    If `small`, a record with a `shrink` method is packed as what that returns: a rounded copy, or a record of another
+    type, from which the static method `expand` rebuilds it.
+    """
+    if small and hasattr(value, "shrink"):
+        kind, value = type(value), value.shrink()
+        if type(value) is not kind:
+            return {_COMPACT: pack(value, arrays, name)}
     if isinstance(value, Vocab):
         value = np.frombuffer("\n".join([*value.words, ""]).encode(), np.uint8)
     if isinstance(value, np.ndarray):
@@ -44,11 +52,11 @@ def pack(value: Any, arrays: dict[str, Array], name: str = "") -> Any:
     elif hasattr(value, "_asdict"):
         value = value._asdict()
     elif isinstance(value, dict):
-        return {key: pack(item, arrays, name) for key, item in value.items()}
+        return {key: pack(item, arrays, name, small) for key, item in value.items()}
     if isinstance(value, dict):
-        return {key: pack(item, arrays, f"{name}.{key}") for key, item in value.items()}
+        return {key: pack(item, arrays, f"{name}.{key}", small) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [item if type(item) is str else pack(item, arrays, name) for item in value]
+        return [item if type(item) is str else pack(item, arrays, name, small) for item in value]
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -86,6 +94,8 @@ def unpack(hint: Any, packed: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(packed, dict) and TAG in packed and isinstance(kind, type) and issubclass(kind, Tagged):
         return unpack(kind.find_class(packed[TAG]), {key: packed[key] for key in packed if key != TAG}, arrays)
     if is_dataclass(kind) or hasattr(kind, "_fields"):
+        if _COMPACT in packed:
+            return hint.expand(unpack(get_type_hints(hint.expand)["compact"], packed[_COMPACT], arrays))
         hints = get_type_hints(hint)
         return hint(**{key: unpack(hints[key], item, arrays) for key, item in packed.items()})
     if kind is dict and arguments[1] not in _PLAIN:

@@ -1,5 +1,6 @@
 """Folders of `.npy` arrays with a JSON manifest: the form of models and of cached training stages."""
 
+import filecmp
 import json
 import os
 import re
@@ -75,24 +76,20 @@ def save(value: Any, folder: Path, durable: bool = True, private: bool = False, 
             staging.rename(folder)
             return
         # Arrays are named by content, so the old manifest stays true until the moment that it is replaced.
-        for name in [*(f"{name}.npy" for name in arrays), MANIFEST]:
-            shutil.move(staging / name, folder / name)
+        # Windows can neither replace nor delete a mapped file, so an equal one stays, and a later save clears up.
+        for name in (f"{name}.npy" for name in arrays):
+            if not ((folder / name).is_file() and filecmp.cmp(staging / name, folder / name, shallow=False)):
+                (staging / name).replace(folder / name)
+        (staging / MANIFEST).replace(folder / MANIFEST)
         for path in folder.iterdir():
             if _ARRAY_FILE.fullmatch(path.name) and path.stem not in arrays:
-                path.unlink()
+                with suppress(PermissionError):
+                    path.unlink()
 
 
 def read_revision(folder: Path) -> str:
     """What tells the folder's present contents from any others. Read it before loading what you will change."""
     return _read_manifest(folder / MANIFEST)["checksum"]
-
-
-def update(folder: Path, read: Callable[[Path], Any], change: Callable[[Any], Any]) -> None:
-    """Replace the stored value by `change(value)`. If another process saves first, its value is changed instead."""
-    while True:
-        with suppress(ChangedError):
-            revision = read_revision(folder)
-            return save(change(read(folder)), folder, replacing=revision)
 
 
 def load(hint: Any, folder: Path, migrate: Callable[[int, Any], Any] = lambda format, contents: contents) -> Any:
@@ -175,8 +172,6 @@ def _manifest_checksum(manifest: dict[str, Any]) -> str:
 def _read_manifest(path: Path) -> dict[str, Any]:
     if not path.is_file():
         reason = f"it has no {MANIFEST}" if path.parent.is_dir() else "there is no such folder"
-        if path.parent.is_file():
-            reason = "it is a file, and a model is a folder"
         raise FstmtError(f"{path.parent} is not an fstmt model: {reason}")
     try:
         manifest = json.loads(path.read_bytes())

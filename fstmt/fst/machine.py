@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Array, Bools, Floats, Ints, Record, Records, long, unsigned
+from fstmt.core.arrays import Array, Bools, Ints, Record, Records, long, unsigned
 from fstmt.core.errors import FstmtError
-from fstmt.core.invariants import check_indices, require
+from fstmt.core.invariants import check_indices, check_record, require
 from fstmt.core.jit import inline, kernel
 from fstmt.core.ragged import lengths_to_offsets
-
-NO_STATE = -1
+from fstmt.fst.machine_arcs import NO_STATE, CompactNgrams, MachineArcs
 
 # In a header, `label` is HEADER plus the size of the state's table, and the other fields are its failure arc.
 ROW = np.dtype([("label", np.uint32), ("next_state", np.int32), ("cost", np.float32)])
@@ -23,18 +22,6 @@ _VACANT = _HEADER - 1
 _MAX_COST = 1e30  # of an arc that is not infinite
 _MAX_LATER_FAILURES = 100  # failure arcs in a row, before one leads to an earlier state
 _MAX_UNHASHED_ARCS = 3  # a state with so few arcs lists them, with no hash table
-
-
-class MachineArcs(NamedTuple):
-    """A machine as plain lists, with states numbered from 0. Arcs are sorted by source, then label."""
-
-    source: Ints
-    label: Ints
-    next_state: Ints
-    cost: Floats
-    failure_state: Ints  # for each state; NO_STATE where it has no failure arc
-    failure_cost: Floats
-    start: int
 
 
 class Fst(NamedTuple):
@@ -66,6 +53,15 @@ class Fst(NamedTuple):
         rows = np.empty(most_rows, ROW)
         used, start = _fill_rows(arcs._replace(start=int(arcs.start)), lengths_to_offsets(fan_out), sizes, rows)
         return Fst(rows[:used], start)
+
+    def shrink(self) -> "CompactNgrams | Fst":
+        """The form to pack it in."""
+        return CompactNgrams.from_arcs(self.to_arcs()) or self
+
+    @staticmethod
+    def expand(compact: CompactNgrams) -> "Fst":
+        check_record(compact)
+        return Fst.from_arcs(compact.to_arcs())
 
     def states(self) -> Array:
         """Each state's id, in the order in which `MachineArcs` numbers them."""

@@ -12,6 +12,7 @@ from annotated_types import Ge, Le, MinLen
 from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Bools, Ints, Longs
+from fstmt.core.compression import round_halves
 from fstmt.core.invariants import Shape, check_lengths, check_offsets
 from fstmt.core.ragged import Ragged, lengths_to_offsets, rank_within_groups, stable_argsort, take_spans
 from fstmt.core.shards import count_ids
@@ -78,6 +79,10 @@ class Units(NamedTuple):
         check_lengths(self.phrases.nodes + 1, first_unit=self.first_unit)
         check_offsets(self.words.size, SKIP + 1, first_unit=self.first_unit)
         check_lengths(self.words.size, choices=self.choices, features=self.features)
+
+    def shrink(self) -> "Units":
+        """The units with rounded features, for packing."""
+        return self._replace(features=round_halves(self.features))
 
 
 class Spans(NamedTuple):

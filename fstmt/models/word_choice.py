@@ -16,7 +16,15 @@ from fstmt.core.arrays import Array, Floats, Ints, Longs, long, single, unsigned
 from fstmt.core.hash_table import VACANT, find_slot, intern_keys, pair_keys
 from fstmt.core.invariants import Shape, is_power_of_two, require
 from fstmt.core.jit import inline, kernel, prefetch
-from fstmt.core.loglinear import WEIGHT_STEP, clip_weight, feature_key, key_to_slot, softmax, weight_table_size
+from fstmt.core.loglinear import (
+    WEIGHT_STEP,
+    clip_weight,
+    coarsen_weights,
+    feature_key,
+    key_to_slot,
+    softmax,
+    weight_table_size,
+)
 from fstmt.core.ragged import Ragged, lengths_to_offsets, rank_within_groups, stable_argsort
 from fstmt.core.shards import find_word_positions, shard_vocabulary
 from fstmt.core.vocab import END, START
@@ -39,6 +47,10 @@ class ChoiceModel(NamedTuple):
     def check_invariants(self) -> None:
         require(is_power_of_two(len(self.weights)), "weights", "are not a hashed table")
         require(len(self.checks) in (0, len(self.weights)), "checks", "do not match the weights")
+
+    def shrink(self) -> "ChoiceModel":
+        """The model with coarser weights, for packing."""
+        return self._replace(weights=coarsen_weights(self.weights))
 
 
 class _WordTable(NamedTuple):

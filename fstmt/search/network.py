@@ -1,7 +1,7 @@
 """What the decoder composes: the input graph, the units, and any number of machines that score them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from fstmt.core.arrays import (
     single,
     unsigned,
 )
+from fstmt.core.compression import round_halves
 from fstmt.core.jit import array_at, inline, inline_view, kernel
 from fstmt.core.memory_pages import page_in, page_out
 from fstmt.core.ragged import Ragged, get_row
@@ -43,6 +44,10 @@ class Scorer:
 
     def check_invariants(self) -> None:
         check_labels(labels=self.labels)
+
+    def shrink(self) -> "Scorer":
+        """The scorer with rounded estimates, for packing."""
+        return self if self.estimates is None else replace(self, estimates=round_halves(self.estimates))
 
 
 # Scorers differ in number from system to system, so kernels reach their arrays by address.

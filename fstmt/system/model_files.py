@@ -1,4 +1,4 @@
-"""Saving and loading models. A model is a folder, and its corpus's memory is a file beside that."""
+"""Saving and loading models. A model is a folder with its corpus's memory in a file beside it, or a packed file."""
 
 import logging
 import os
@@ -18,6 +18,9 @@ from fstmt.core.memory_pages import page_out
 from fstmt.core.packing import arrays_in
 from fstmt.core.single_files import is_record_file, load_record, save_record
 from fstmt.system.migration import migrate_model
+from fstmt.system.packed_models import load_packed, read_packed_revision, replace_packed
+
+_MEMORY = "fstmt"  # the kind of record in the file beside a model
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +46,14 @@ def locate_memory(folder: Path) -> Path:
 
 
 def load_model(folder: Path, memory: bool = True) -> Model:
-    """The model in a folder, of any released format, and any memory beside it. Its arrays are memory-mapped."""
+    """The model in a folder or a packed file, of any released format, with any `memory` of its corpus."""
+    if folder.is_file():
+        return load_packed(folder) if memory else load_packed(folder).without_corpus()
     model, path = storage.load(Model, folder, migrate_model), locate_memory(folder)
     check_stored(model, folder)
     page_out(*arrays_in(model))
     try:
-        apart = load_record(_StoredApart, path) if memory else None
+        apart = load_record(_StoredApart, path, _MEMORY) if memory else None
     except FileNotFoundError:
         return model
     if apart:
@@ -64,7 +69,7 @@ def load_model(folder: Path, memory: bool = True) -> Model:
 def check_destination(folder: Path) -> None:
     """Refuse a place where a model, or its memory, would replace something else."""
     storage.check_destination(folder)
-    if (path := locate_memory(folder)).exists() and not is_record_file(path):
+    if (path := locate_memory(folder)).exists() and not is_record_file(path, _MEMORY):
         raise FstmtError(f"{path} exists and is not an fstmt memory; choose another place, or move it away")
 
 
@@ -74,10 +79,10 @@ def save_model(model: Model, folder: Path, replacing: str | None = None, is_new:
     If it is `replacing` the model that it was changed from, the memory beside that stays as it is.
     One that `is_new` from training inherits no memory, even from a model with the same words.
     """
-    model.check_supports("save")
-    for component in model.components:
-        if component.features.keys() - model.weights.keys():
-            raise component.refuse("save", "its class was registered after it was added; register it first")
+    if replacing is not None and folder.is_file():
+        replace_packed(model, folder, replacing)
+        return
+    model.check_can_be_saved()
     if replacing is None:
         check_destination(folder)
     storage.save(model.without_corpus(), folder, replacing=replacing)
@@ -96,12 +101,12 @@ def _save_memory(model: Model, folder: Path, is_new: bool) -> None:
     else:
         weights = {name: weight for each in components for name, weight in each.get_weights(model).items()}
         mode = (path if path.exists() else folder / storage.MANIFEST).stat().st_mode
-        save_record(_StoredApart(_identify(model), components, weights), path, mode)
+        save_record(_StoredApart(_identify(model), components, weights), path, _MEMORY, mode)
 
 
 def _is_memory_of(model: Model, path: Path) -> bool:
     with suppress(FileNotFoundError, InputError):
-        return load_record(_StoredApart, path).owner == _identify(model)
+        return load_record(_StoredApart, path, _MEMORY).owner == _identify(model)
     return False
 
 
@@ -111,13 +116,25 @@ def _identify(model: Model) -> str:
 
 def update_model(folder: Path, change: Callable[[Model], Model]) -> None:
     """Replace a stored model by `change(model)`, without losing what another process saves meanwhile."""
-    storage.update(folder, load_model, lambda model: change(model).without_corpus())
+    while True:
+        with suppress(storage.ChangedError):
+            revision = read_revision(folder)
+            return save_model(change(load_model(folder)), folder, replacing=revision)
+
+
+def read_revision(folder: Path) -> str:
+    """What tells a stored model from any later one. Read it before loading a model that you will change."""
+    if folder.is_file():
+        return read_packed_revision(folder)
+    revision = storage.read_revision(folder)
+    storage.check_destination(folder)
+    return revision
 
 
 def stamp_model(folder: Path) -> list[tuple[int, int]]:
     """A value that changes whenever the model or its memory does, and is quick to find."""
     stamps = []
-    for path in folder / storage.MANIFEST, locate_memory(folder):
+    for path in [folder] if folder.is_file() else [folder / storage.MANIFEST, locate_memory(folder)]:
         with suppress(OSError):
             stamps.append(((status := path.stat()).st_ino, status.st_ctime_ns))
     return stamps

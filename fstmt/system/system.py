@@ -25,6 +25,7 @@ from fstmt.search.decoder import MAX_EXPANSIONS
 from fstmt.system.input_types import check_text
 from fstmt.system.inputs import is_single, make_blocks, pair_with_options
 from fstmt.system.model_files import load_model, save_model
+from fstmt.system.packed_models import save_packed
 from fstmt.system.warning_log import WarningLog
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 
 
 def load(path: str | Path, memory: bool = True) -> "System":
-    """Open a model folder and, if `memory`, the memory beside it. Arrays are memory-mapped, and shared by threads."""
+    """Open a model's folder or packed file and, if `memory`, the memory of its corpus. Threads share its arrays."""
     return System(load_model(Path(path), memory))
 
 
@@ -58,6 +59,10 @@ class System(PicklableWithoutCaches):
     def save(self, path: str | Path) -> None:
         """Store the model in a folder. Exact search is not stored, and a system from `with_rescoring` is refused."""
         save_model(self.model, Path(path))
+
+    def pack(self, path: str | Path, *, small: bool = False, memory: bool = False) -> None:
+        """Store the model in one file: rounded and compressed if `small`, and with its corpus only if `memory`."""
+        save_packed(self.model if memory else self.model.without_corpus(), Path(path), small)
 
     @property
     def weights(self) -> dict[str, float]:

@@ -36,8 +36,14 @@ for turn in range(60):
         assert len(arrays) == 12 and len(set(np.concatenate(list(arrays.values())))) == 1
 """
 COUNT = """
-for _ in range(25):
-    storage.update(folder, lambda path: storage.load(STORED, path), lambda old: {"n": old["n"] + 1})
+done = 0
+while done < 25:
+    try:
+        revision = storage.read_revision(folder)
+        storage.save({"n": storage.load(STORED, folder)["n"] + 1}, folder, replacing=revision)
+        done += 1
+    except storage.ChangedError:
+        pass
 """
 
 
