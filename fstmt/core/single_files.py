@@ -13,8 +13,8 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from fstmt.core.array_compression import Layout, compress_array, decompress_array
 from fstmt.core.arrays import Array
-from fstmt.core.compression import Layout, compress_array, decompress_array
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.invariants import naming_file, require
 from fstmt.core.packing import pack, unpack

@@ -11,8 +11,8 @@ import numpy as np
 from annotated_types import Ge, Le, MinLen
 from numpy.typing import NDArray
 
+from fstmt.core.array_compression import round_halves
 from fstmt.core.arrays import Array, Bools, Ints, Longs
-from fstmt.core.compression import round_halves
 from fstmt.core.invariants import Shape, check_lengths, check_offsets
 from fstmt.core.ragged import Ragged, lengths_to_offsets, rank_within_groups, stable_argsort, take_spans
 from fstmt.core.shards import count_ids

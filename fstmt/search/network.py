@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fstmt.core.array_compression import round_halves
 from fstmt.core.arrays import (
     Array,
     Floats,
@@ -17,7 +18,6 @@ from fstmt.core.arrays import (
     single,
     unsigned,
 )
-from fstmt.core.compression import round_halves
 from fstmt.core.jit import array_at, inline, inline_view, kernel
 from fstmt.core.memory_pages import page_in, page_out
 from fstmt.core.ragged import Ragged, get_row
