@@ -50,6 +50,8 @@ def naming_file(file: Path) -> Iterator[None]:
         yield
     except InvariantError as error:
         raise InputError(file, None, f"{error}, so it is not safe to use; get a new copy, or make it again") from None
+    except InputError:
+        raise
     except FstmtError as error:
         raise InputError(file, None, str(error)) from None
 
@@ -116,10 +118,11 @@ def _check_value(value: Any, hint: Any) -> None:
         elif kind in (list, tuple, dict):
             _check_items(value, arguments)
         elif is_dataclass(value) or isinstance(value, tuple):
-            _check_record(value)
+            check_record(value)
 
 
-def _check_record(record: Any) -> None:
+def check_record(record: Any) -> None:
+    """Raise InvariantError unless the record's fields fit their hints, and it keeps its own invariants."""
     for name, hint in _list_checked_fields(type(record)).items():
         with naming_part(name):
             _check_value(getattr(record, name), hint)

@@ -1,12 +1,13 @@
 """What the decoder composes: the input graph, the units, and any number of machines that score them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fstmt.core.array_compression import round_halves
 from fstmt.core.arrays import (
     Array,
     Floats,
@@ -43,6 +44,10 @@ class Scorer:
 
     def check_invariants(self) -> None:
         check_labels(labels=self.labels)
+
+    def shrink(self) -> "Scorer":
+        """The scorer with rounded estimates, for packing."""
+        return self if self.estimates is None else replace(self, estimates=round_halves(self.estimates))
 
 
 # Scorers differ in number from system to system, so kernels reach their arrays by address.
