@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Doubles, Floats, Ints
+from fstmt.core.arrays import Doubles, Floats, Ints, unsigned
 from fstmt.core.hash_table import mix_hash
 from fstmt.core.jit import inline
 
@@ -17,6 +17,8 @@ from fstmt.core.jit import inline
 WHOLE, LEFT, RIGHT, SWAPPED = 0, 2, 4, 6
 INVERTED = 1
 ROLES = 7
+PADDED_ROLES = 8  # so that a row of scores is one vector
+_GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
 class BtgChart(NamedTuple):
@@ -27,12 +29,13 @@ class BtgChart(NamedTuple):
     inside: Doubles  # log inside scores
     rules: Doubles  # then by 2 * split + inverted: the rule's probability, given the span
     marginals: Doubles  # then by role: the probability that the span has it
+    chances: Doubles  # the number in [0, 1) by which the next sample that reaches the span picks a rule
 
     @staticmethod
     def allocate(words: int) -> "BtgChart":
         spans = (words + 1, words + 1)
-        scores = np.zeros((*spans, ROLES), np.float32)
-        return BtgChart(scores, np.zeros(spans), np.zeros(spans), np.zeros((*spans, 2 * words)), np.zeros(scores.shape))
+        scores, rules = np.zeros((*spans, PADDED_ROLES), np.float32), np.zeros((*spans, 2 * words))
+        return BtgChart(scores, np.zeros(spans), np.zeros(spans), rules, np.zeros(scores.shape), np.zeros(spans))
 
 
 @inline
@@ -88,21 +91,33 @@ def run_outside(chart: BtgChart, length: int) -> None:
 
 
 @inline
-def sample_order(chart: BtgChart, length: int, seed: int, order: Ints, ends: Ints) -> None:
+def start_sampling(chart: BtgChart, length: int) -> None:
+    """Reset `chances`, so that a sentence's samples do not depend on the sentences before it."""
+    for start in range(length):
+        for end in range(start + 2, length + 1):
+            chart.chances[start, end] = (mix_hash(start, end) >> 11) / 2.0**52
+
+
+@inline
+def sample_order(chart: BtgChart, length: int, order: Ints, ends: Ints) -> None:
     """Sample a tree top-down from `chart.rules`, and write the positions to `order` as the tree arranges them.
 
+    Each span's chances step by the golden ratio, which covers its rules far more evenly than random numbers would.
     A span that is yet to be split is kept as `order[place]:ends[place]`, at the first place that its words will fill.
     """
     order[0], ends[0] = 0, length
-    for place in range(length):
-        while ends[place] - order[place] > 1:
-            start, end = order[place], ends[place]
-            chance = (mix_hash(mix_hash(seed, start), end) >> 11) / 2.0**52
-            rule = 2 * start + 2
-            while rule < 2 * end - 1 and chance >= chart.rules[start, end, rule]:
-                chance -= chart.rules[start, end, rule]
-                rule += 1
-            split = rule >> 1
-            left, right = (place + end - split, place) if rule & 1 else (place, place + split - start)
-            order[left], ends[left] = start, split
-            order[right], ends[right] = split, end
+    one, two = unsigned(1), unsigned(2)
+    for place in range(unsigned(length)):
+        start, end = unsigned(order[place]), unsigned(ends[place])
+        while end - start > one:
+            chance, rule, total = chart.chances[start, end], two * start + two, 0.0
+            chart.chances[start, end] = chance + _GOLDEN_STEP - (chance + _GOLDEN_STEP >= 1)
+            for earlier in range(rule, two * end - one):
+                total += chart.rules[start, end, earlier]
+                rule += unsigned(total <= chance)
+            split = rule >> one
+            if rule & one:
+                order[place + end - split], ends[place + end - split], start = start, split, split
+            else:
+                order[place + split - start], ends[place + split - start], end = split, end, split
+        order[place] = start

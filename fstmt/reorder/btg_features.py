@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs
-from fstmt.core.jit import inline
-from fstmt.core.loglinear import feature_slot, weight_table_size
+from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
+from fstmt.core.jit import inline, prefetch
+from fstmt.core.loglinear import clip_weight, feature_slot, quantise_weights, weight_table_size
 from fstmt.core.vocab import END, START
-from fstmt.reorder.btg_chart import ROLES
+from fstmt.reorder.btg_chart import PADDED_ROLES, ROLES
 
 _MARGIN = 2  # words seen on either side of a span
 _FEATURES_PER_SPAN = 20
@@ -17,9 +17,15 @@ _SQUARED_GRADIENTS = ROLES  # the column for AdaGrad's sum, which shares a cache
 
 def initial_weights(words: int) -> Floats:
     """For each hashed feature, a row with a weight for each role."""
-    weights = np.zeros((weight_table_size(words, 1, 1 << 19), ROLES + 1), np.float32)
+    weights = np.zeros((weight_table_size(words, 1, 1 << 19), PADDED_ROLES), np.float32)
     weights[:, _SQUARED_GRADIENTS] = 1
     return weights
+
+
+def finish_weights(weights: Floats) -> Array:
+    """Trained weights as they are stored: quantised, and without AdaGrad's sums."""
+    weights[:, _SQUARED_GRADIENTS] = 0
+    return quantise_weights(weights)
 
 
 class SpanFeatures(NamedTuple):
@@ -36,7 +42,7 @@ class SpanFeatures(NamedTuple):
 
 
 @inline
-def score_spans(weights: Floats, words: Ints, classes: Ints, sentence: SpanFeatures, scores: Floats) -> None:
+def score_spans(weights: Array, scale: float, words: Ints, classes: Ints, sentence: SpanFeatures, scores: Floats) -> None:
     """Fill `scores[start, end, role]` for every span of a sentence, and record its features in `sentence`."""
     length = len(words)
     for position in range(-_MARGIN, length + _MARGIN):
@@ -46,11 +52,16 @@ def score_spans(weights: Floats, words: Ints, classes: Ints, sentence: SpanFeatu
     for start in range(length):
         for end in range(start + 1, length + 1):
             _hash_span_features(sentence, start, end, length, len(weights))
-            for role in range(ROLES):
-                score = np.float32(0)
+            for feature in range(_FEATURES_PER_SPAN):
+                prefetch(weights, sentence.slots[start, end, feature] * PADDED_ROLES)
+    for start in range(length):
+        for end in range(start + 1, length + 1):
+            slots, span_scores = sentence.slots[start, end], scores[start, end]
+            for role in range(PADDED_ROLES):
+                score = single(0)
                 for feature in range(_FEATURES_PER_SPAN):
-                    score += weights[np.uint64(sentence.slots[start, end, feature]), role]
-                scores[start, end, role] = score
+                    score += single(weights[unsigned(slots[feature]), role])
+                span_scores[role] = single(scale) * score
 
 
 @inline
@@ -94,4 +105,4 @@ def update_span_weights(weights: Floats, sentence: SpanFeatures, length: int, gr
                 weights[slot, _SQUARED_GRADIENTS] += square
                 step = np.float32(rate) / np.sqrt(weights[slot, _SQUARED_GRADIENTS])
                 for role in range(ROLES):
-                    weights[slot, role] -= step * gradient[start, end, role]
+                    weights[slot, role] = clip_weight(weights[slot, role] - step * gradient[start, end, role])

@@ -3,16 +3,16 @@
 import numpy as np
 
 from fstmt.core.arrays import Array, Doubles, Ints, Longs, Records
-from fstmt.core.hash_table import intern_keys, pair_keys
+from fstmt.core.hash_table import intern_keys, mix_hash, pair_keys
 from fstmt.core.jit import kernel
+from fstmt.core.ragged import stable_argsort
 from fstmt.fst.arc_context import CENTRE, NO_ARC, Context
 from fstmt.reorder.btg_parser import BtgParser
 from fstmt.reorder.btg_pieces import Pieces
 from fstmt.reorder.jump_model import orientations_of
 from fstmt.reorder.permutation_lattice import MOVE
 
-_DRAWS = 100
-_WORDS_AT_ONCE = 2000  # each has up to _DRAWS steps, so this bounds the memory
+_WORDS_AT_ONCE = 10_000  # each has at most a step for each draw, so this bounds the memory
 
 
 def preorder_pieces(pieces: Pieces, context: Context, parser: BtgParser) -> tuple[Longs, Records]:
@@ -38,17 +38,17 @@ def _merge_orders(pieces: Pieces, context: Context, parser: BtgParser) -> tuple[
     word among its rivals, which is no matter of order, so the cost of that choice is subtracted.
     """
     offsets, arcs = pieces.arcs
-    steps = parser.sample_orders(offsets, context.words[arcs, CENTRE], context.classes[arcs, CENTRE], _DRAWS)
-    word = offsets[steps["piece"]] + steps["word"]
+    steps = parser.sample_orders(offsets, context.words[arcs, CENTRE], context.classes[arcs, CENTRE])
     first_state, source, target = _number_states(steps, pieces)
+    word = offsets[steps["piece"]] + steps["word"]
     costs, distinct = _compute_choice_costs(source, target, arcs[word], steps["draws"])
     word_costs, _ = _compute_choice_costs(pieces.before, pieces.after, arcs, np.ones(len(arcs)))
-    kept = distinct[np.argsort(source[distinct], kind="stable")]
-    steps, word, moves = steps[kept], word[kept], np.zeros(len(kept), MOVE)
+    kept = distinct[stable_argsort(source[distinct])]
+    last, word, moves = steps["last"][kept], word[kept], np.zeros(len(kept), MOVE)
     moves["source"], moves["target"], moves["arc"] = source[kept], target[kept], arcs[word]
-    moves["jump"] = steps["word"] - steps["last"]
-    moves["last_arc"] = np.where(steps["place"] > 0, arcs[word - moves["jump"]], NO_ARC)
-    moves["orientation"], moves["cost"] = orientations_of(moves["jump"]), costs[kept] - word_costs[word]
+    moves["jump"] = jump = steps["word"][kept] - last
+    moves["last_arc"] = np.where(last >= 0, arcs[word - jump], NO_ARC)
+    moves["orientation"], moves["cost"] = orientations_of(jump), costs[kept] - word_costs[word]
     return first_state, moves
 
 
@@ -59,40 +59,38 @@ def _compute_choice_costs(source: Array, target: Array, arc: Ints, counts: Array
 
 
 def _number_states(steps: Records, pieces: Pieces) -> tuple[Longs, Longs, Longs]:
-    """Number the states topologically. Returns each lattice's first state, and each step's source and target.
-
-    Give each node a value, and each arc the difference between its ends. The sum over the covered arcs then depends
-    only on where the covered stretches begin and end. With random values it is a hash of the coverage, and with the
-    nodes' own numbers it measures progress.
-    """
-    first, end = pieces.arcs.offsets[steps["piece"]], pieces.arcs.offsets[steps["piece"] + 1]
-    word, start, nodes = first + steps["word"], pieces.before[first], pieces.first_node
-
-    def sum_coverage(values: Longs) -> Longs:
-        """The sums before each step, after each step, and at the start of each lattice."""
-        gains = values[pieces.after] - values[pieces.before]
-        sums = values[start] + _sum_selected(gains, first, steps["covered"].copy())
-        return np.concatenate([sums, sums + gains[word], values[nodes]])
-
-    # The order within a piece is forgotten at its end.
-    is_inside = first + steps["place"] + 1 < end
-    last_before = np.where(steps["place"] > 0, pieces.after[first + steps["last"]], start)
-    last_node = np.concatenate([last_before, pieces.after[np.where(is_inside, word, end - 1)], nodes])
-    coverage_hash, last_hash = np.random.default_rng(0).integers(2**62, size=(2, nodes[-1] + 1))
-    state, firsts = intern_keys((sum_coverage(coverage_hash) + last_hash[last_node]) & (2**63 - 1))
+    """Number the states topologically. Returns each lattice's first state, and each step's source and target."""
+    keys, progress = _identify_states(steps, pieces)
+    state, firsts = intern_keys(keys)
     number = np.empty(len(firsts), np.int64)
-    number[np.argsort(sum_coverage(np.arange(nodes[-1] + 1))[firsts], kind="stable")] = np.arange(len(firsts))
-    source, target, first_state = np.split(number[state], [len(steps), 2 * len(steps)])
-    return first_state, source, target
+    number[stable_argsort(progress[firsts])] = np.arange(len(firsts))
+    target, piece_start, first_state = np.split(number[state], [len(steps), len(steps) + pieces.arcs.size])
+    return first_state, np.where(steps["previous"] < 0, piece_start[steps["piece"]], target[steps["previous"]]), target
 
 
 @kernel
-def _sum_selected(values: Longs, firsts: Longs, bit_sets: Longs) -> Longs:
-    """For each bit set, the sum of the values that it selects. Its lowest bit stands for the value at `firsts`."""
-    sums = np.zeros(len(firsts), np.int64)
-    for index in range(len(sums)):
-        place, bits = firsts[index], bit_sets[index]
-        while bits:
-            sums[index] += values[place] * (bits & 1)
-            place, bits = place + 1, bits >> 1
-    return sums
+def _identify_states(steps: Records, pieces: Pieces) -> tuple[Longs, Longs]:
+    """A key and a measure of progress for the state after each step, before each piece, and before each lattice.
+
+    Give each node a value, and each arc the difference between its ends. The sum over the covered arcs then depends
+    only on where the covered stretches begin and end. With the nodes' own numbers it measures progress, and with their
+    hashes, under exclusive or, it is a hash of the coverage.
+    """
+    offsets, first_lattice = pieces.arcs.offsets, len(steps) + len(pieces.arcs.offsets) - 1
+    size = first_lattice + len(pieces.first_node)
+    keys, progress, coverage = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    for state in range(len(steps), size):
+        is_piece = state < first_lattice
+        node = pieces.before[offsets[state - len(steps)]] if is_piece else pieces.first_node[state - first_lattice]
+        progress[state], coverage[state] = node, mix_hash(0, node)
+        keys[state] = mix_hash(coverage[state], node)
+    for state in range(len(steps)):
+        step = steps[state]
+        source = step.previous if step.previous >= 0 else len(steps) + step.piece
+        word, end = offsets[step.piece] + step.word, pieces.after[offsets[step.piece + 1] - 1]
+        before, after = pieces.before[word], pieces.after[word]
+        progress[state] = progress[source] + after - before
+        coverage[state] = coverage[source] ^ mix_hash(0, after) ^ mix_hash(0, before)
+        # The order within a piece is forgotten at its end.
+        keys[state] = mix_hash(coverage[state], end if progress[state] == end else after)
+    return keys, progress

@@ -1,17 +1,18 @@
 """A pre-orderer for distant language pairs: a CRF over latent bracketing transduction grammar (BTG) trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Floats, Ints, Longs, Records
+from fstmt.core.arrays import Array, Floats, Ints, Longs, Records, long
 from fstmt.core.hash_table import VACANT, find_slot, new_table
 from fstmt.core.jit import ensure_capacity, inline, kernel
+from fstmt.core.loglinear import WEIGHT_STEP
 from fstmt.core.ragged import Ragged
-from fstmt.reorder.btg_chart import ROLES, SWAPPED, BtgChart, run_inside, run_outside, sample_order
-from fstmt.reorder.btg_features import SpanFeatures, initial_weights, score_spans, update_span_weights
+from fstmt.reorder.btg_chart import ROLES, SWAPPED, BtgChart, run_inside, run_outside, sample_order, start_sampling
+from fstmt.reorder.btg_features import SpanFeatures, finish_weights, initial_weights, score_spans, update_span_weights
 from fstmt.reorder.reference_order import find_block_ends
 
 MAX_PIECE = 40  # words; parsing takes cubic time, so longer lines are split into pieces
@@ -22,11 +23,11 @@ _MAX_SPANS = 12_000_000  # in all epochs together, unless one alone has more
 _LEARNING_RATE = 0.05
 _PAIR_REWARD = 2.5
 
-# A step of the orders sampled for a piece: `draws` of them put `word` at `place`, after the words in the bit set
-# `covered`, of which `last` came last. Words are positions within the piece.
-SAMPLED_STEP = np.dtype(
-    [("covered", "i8"), ("piece", "i4"), ("place", "i4"), ("last", "i4"), ("word", "i4"), ("draws", "i4")], align=True
-)
+_DRAWS = 32
+
+# A step of the orders sampled for a piece: `draws` of them put `word` right after `last`, which is -1 at the start.
+# Words are positions within the piece. `previous` is an earlier step that ends where this one begins, or -1.
+SAMPLED_STEP = np.dtype([("piece", "i4"), ("previous", "i4"), ("last", "i4"), ("word", "i4"), ("draws", "i4")])
 
 
 class _SentencePieces(NamedTuple):
@@ -41,9 +42,12 @@ class _SentencePieces(NamedTuple):
 class BtgParser:
     """A trained BTG pre-orderer: the weights of hashed span features, and where to split long lines."""
 
-    weights: Floats
+    weights: Array
     breaks: Floats  # for each word id, the probability that no word moves across the gap after it
     longest: int  # the most words in a piece
+    # The defaults are those of models that were stored without these fields.
+    weight_step: float = 1.0  # the value of one unit of a weight
+    draws: int = 100  # how many orders of each piece to sample
 
     @staticmethod
     def train(words: Ragged, classes: Ints, order: Longs, vocab_size: int) -> "BtgParser":
@@ -63,7 +67,7 @@ class BtgParser:
         for done, batch in enumerate(batches):
             rate = _LEARNING_RATE * min(1, 2 - 2 * done / len(batches))
             _train_on_pieces(parser.weights, pieces, rank, batch, *workspace, gradient, rate)
-        return parser
+        return replace(parser, weights=finish_weights(parser.weights), weight_step=WEIGHT_STEP, draws=_DRAWS)
 
     def split_into_pieces(self, words: Ragged) -> Longs:
         """The offsets of pieces of at most `longest` words. Long lines are split where words seldom cross."""
@@ -77,11 +81,11 @@ class BtgParser:
                 more.append(start)
         return np.union1d(offsets, np.array(more, np.int64))
 
-    def sample_orders(self, offsets: Longs, words: Ints, classes: Ints, draws: int) -> Records:
-        """Sample `draws` orders of each piece, as SAMPLED_STEP records. They depend only on the piece's words."""
-        longest = int(np.diff(offsets).max(initial=1))
+    def sample_orders(self, offsets: Longs, words: Ints, classes: Ints) -> Records:
+        """Sample orders of each piece, as SAMPLED_STEP records. They depend only on the piece's words."""
+        longest, pieces = int(np.diff(offsets).max(initial=1)), _SentencePieces(offsets, words, classes)
         workspace = SpanFeatures.allocate(longest), BtgChart.allocate(longest)
-        return _sample_steps(self.weights, _SentencePieces(offsets, words, classes), *workspace, draws)
+        return _sample_steps(self.weights, self.weight_step, pieces, *workspace, self.draws)
 
 
 @kernel
@@ -102,7 +106,8 @@ def _train_on_pieces(
     """
     for piece in visits:
         first, length = pieces.offsets[piece], pieces.offsets[piece + 1] - pieces.offsets[piece]
-        _score_piece(weights, pieces, piece, sentence, chart)
+        own = slice(first, first + length)
+        score_spans(weights, 1.0, pieces.words[own], pieces.classes[own], sentence, chart.scores)
         for rewarded in range(2):
             run_inside(chart, length)
             run_outside(chart, length)
@@ -116,37 +121,38 @@ def _train_on_pieces(
         update_span_weights(weights, sentence, length, gradient, rate)
 
 
-@inline
-def _score_piece(weights: Floats, pieces: _SentencePieces, piece: int, sentence: SpanFeatures, chart: BtgChart) -> None:
-    first, end = pieces.offsets[piece], pieces.offsets[piece + 1]
-    score_spans(weights, pieces.words[first:end], pieces.classes[first:end], sentence, chart.scores)
-
-
 @kernel
 def _sample_steps(
-    weights: Floats, pieces: _SentencePieces, sentence: SpanFeatures, chart: BtgChart, draws: int
+    weights: Array, scale: float, pieces: _SentencePieces, sentence: SpanFeatures, chart: BtgChart, draws: int
 ) -> Records:
     """Parse each piece, sample `draws` trees from its chart, and count the distinct steps of their orders."""
-    order, ends = np.empty(MAX_PIECE, np.int32), np.empty(MAX_PIECE, np.int32)
-    steps, count = np.empty(1, SAMPLED_STEP), 0
+    order, ends = np.empty(len(chart.scores), np.int32), np.empty(len(chart.scores), np.int32)
+    steps, count = np.empty(4 * len(pieces.words), SAMPLED_STEP), long(0)
     for piece in range(len(pieces.offsets) - 1):
-        length = pieces.offsets[piece + 1] - pieces.offsets[piece]
-        _score_piece(weights, pieces, piece, sentence, chart)
+        first, length = pieces.offsets[piece], pieces.offsets[piece + 1] - pieces.offsets[piece]
+        own = slice(first, first + length)
+        score_spans(weights, scale, pieces.words[own], pieces.classes[own], sentence, chart.scores)
         run_inside(chart, length)
+        start_sampling(chart, length)
         steps, seen = ensure_capacity(steps, count + draws * length), new_table(draws * length)
-        step_in = np.empty(len(seen), np.int64)
-        for seed in range(draws):
-            sample_order(chart, length, seed, order, ends)
-            covered, last = 0, -1
-            for place in range(length):
-                word: int = np.int64(order[place])  # type: ignore[assignment]
-                key = covered << 16 | last + 1 << 8 | word
-                slot = find_slot(seen, key)
-                if seen[slot] == VACANT:
-                    seen[slot], step_in[slot], step = key, count, steps[count]
-                    step.covered, step.piece, step.place, step.last, step.word = covered, piece, place, last, word
-                    step.draws = 0
-                    count += 1
-                steps[step_in[slot]].draws += 1
-                covered, last = covered | 1 << word, word
+        step_in = np.empty(len(seen), np.int32)
+        for _ in range(draws):
+            sample_order(chart, length, order, ends)
+            count = _count_steps(order[:length], piece, seen, step_in, steps, count)
     return steps[:count]
+
+
+@inline
+def _count_steps(order: Ints, piece: int, seen: Longs, step_in: Ints, steps: Records, count: int) -> int:
+    """Add a draw to each step of an order, and append those that are not `seen`. Returns the new number of steps."""
+    covered, last, previous = long(0), long(-1), long(-1)
+    for word in order:
+        key = covered << 16 | last + 1 << 8 | word
+        slot = find_slot(seen, key)
+        if seen[slot] == VACANT:
+            seen[slot], step_in[slot], step = key, count, steps[count]
+            step.piece, step.previous, step.last, step.word, step.draws = piece, previous, last, word, 0
+            count += 1
+        covered, last, previous = covered | 1 << long(word), long(word), long(step_in[slot])
+        steps[previous].draws += 1
+    return count

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.core.arrays import Bools, Ints, Longs
+from fstmt.core.hash_table import intern_rows
 from fstmt.core.jit import ensure_capacity, kernel
 from fstmt.core.ragged import Ragged
 from fstmt.fst.arc_context import CENTRE, Context
@@ -20,7 +21,7 @@ from fstmt.reorder.btg_parser import MAX_PIECE, BtgParser
 class Pieces(NamedTuple):
     """Runs of arcs that are parsed separately, and the nodes at which their orders may be joined.
 
-    Nodes are numbered like the states of a Graph: every arc leads to a later one.
+    The nodes are the states of the input graph, so every arc leads to a later one.
     """
 
     arcs: Ragged  # a row for each piece, lattice by lattice
@@ -41,15 +42,14 @@ class Pieces(NamedTuple):
 
 
 def cover_lattices(graph: Graph, context: Context, parser: BtgParser) -> Pieces:
-    """Pieces that hold every arc, each as a part of the best sentence through it. The nodes are the graph's states.
+    """Pieces that hold every arc, each as a part of the best sentence through it.
 
     An arc adds at most one piece, of at most MAX_PIECE words, so parsing takes time linear in the number of arcs.
     """
     source, is_break = graph.sources(), _find_breaks(graph, context, parser)
     likeliest_first = np.lexsort((compute_regrets(graph, context.regret), graph.owners()))
     lengths, arcs = _cover_arcs(likeliest_first, source, graph.next_state, context.best_in, context.best_out, is_break)
-    before, after = source[arcs].astype(np.int64), graph.next_state[arcs].astype(np.int64)
-    return Pieces(Ragged.from_lengths(lengths[lengths > 0], arcs), before, after, graph.first_state)
+    return _between_states(Ragged.from_lengths(lengths[lengths > 0], arcs), graph)
 
 
 def _find_breaks(graph: Graph, context: Context, parser: BtgParser) -> Bools:
@@ -95,12 +95,12 @@ def _cover_arcs(
 
 
 def split_readings(graph: Graph, context: Context, parser: BtgParser, readings: int) -> Pieces:
-    """The pieces of each line's best few readings, which share only their first node and their last."""
-    best = nbest(graph, context.regret, readings)
-    pieces = Ragged(parser.split_into_pieces(best.arcs.mapped(context.words[:, CENTRE])), best.arcs.values)
-    position, reading = np.arange(len(pieces.values)), best.arcs.owners()
-    line = np.repeat(np.arange(graph.size), np.diff(best.first_path))[reading]
-    first_node = best.arcs.offsets[best.first_path] + np.arange(graph.size + 1)
-    before = np.where(position == best.arcs.offsets[reading], first_node[line], position + line)
-    after = np.where(position + 1 == best.arcs.offsets[reading + 1], first_node[line + 1] - 1, position + line + 1)
-    return Pieces(pieces, before, after, first_node)
+    """The distinct pieces of each line's best few readings."""
+    best = nbest(graph, context.regret, readings).arcs
+    pieces = Ragged(parser.split_into_pieces(best.mapped(context.words[:, CENTRE])), best.values)
+    return _between_states(pieces.take(intern_rows(*pieces)[1]), graph)
+
+
+def _between_states(arcs: Ragged, graph: Graph) -> Pieces:
+    before, after = graph.sources()[arcs.values], graph.next_state[arcs.values]
+    return Pieces(arcs, before.astype(np.int64), after.astype(np.int64), graph.first_state)
