@@ -24,6 +24,7 @@ _LEARNING_RATE = 0.05
 _PAIR_REWARD = 2.5
 
 _DRAWS = 32
+_SHARPENING = 1000  # scores that are multiplied by this leave a chance only to the best tree
 
 # A step of the orders sampled for a piece: `draws` of them put `word` right after `last`, which is -1 at the start.
 # Words are positions within the piece. `previous` is an earlier step that ends where this one begins, or -1.
@@ -50,7 +51,7 @@ class BtgParser:
     draws: int = 100  # how many orders of each piece to sample
 
     @staticmethod
-    def train(words: Ragged, classes: Ints, order: Longs, vocab_size: int) -> "BtgParser":
+    def train(words: Ragged, classes: Ints, order: Longs, vocab_size: int, most_epochs: int = _EPOCHS) -> "BtgParser":
         """Train by AdaGrad to predict `order`, the positions of `words` in the order of their translation."""
         is_break = find_block_ends(order)
         seen, broken = (np.bincount(words.values, weights, vocab_size) for weights in (None, is_break))
@@ -59,7 +60,7 @@ class BtgParser:
         parser = BtgParser(initial_weights(len(order)), breaks, longest)
         pieces, rank = _SentencePieces(parser.split_into_pieces(words), words.values, classes), np.argsort(order)
         lengths, random = np.diff(pieces.offsets), np.random.default_rng(0)
-        epochs = int(np.clip(_MAX_SPANS // (lengths * (lengths + 1) // 2).sum(), 1, _EPOCHS))
+        epochs = int(np.clip(_MAX_SPANS // (lengths * (lengths + 1) // 2).sum(), 1, most_epochs))
         visits = np.concatenate([random.permutation(len(lengths)) for _ in range(epochs)])
         workspace = SpanFeatures.allocate(longest), BtgChart.allocate(longest)
         gradient = np.zeros_like(workspace[1].scores)
@@ -86,6 +87,15 @@ class BtgParser:
         longest, pieces = int(np.diff(offsets).max(initial=1)), _SentencePieces(offsets, words, classes)
         workspace = SpanFeatures.allocate(longest), BtgChart.allocate(longest)
         return _sample_steps(self.weights, self.weight_step, pieces, *workspace, self.draws)
+
+    def find_best_order(self, words: Ragged, classes: Ints) -> Longs:
+        """The positions of `words`, as the best tree of each piece arranges them."""
+        offsets, sure = (
+            self.split_into_pieces(words),
+            replace(self, weight_step=_SHARPENING * self.weight_step, draws=1),
+        )
+        steps = sure.sample_orders(offsets, words.values, classes)
+        return offsets[steps["piece"]] + steps["word"]
 
 
 @kernel

@@ -11,6 +11,7 @@ from fstmt.align.aligner import align
 from fstmt.align.settings import AlignSettings
 from fstmt.cascade.corpus import Corpus
 from fstmt.components.ngrams import NgramFeature
+from fstmt.components.realignment import realign_if_distant
 from fstmt.components.reordering import plan_reordering, train_tree_reordering
 from fstmt.components.speech.training import train_speech_input
 from fstmt.components.unknown_words.alternatives import UnknownWords
@@ -45,6 +46,7 @@ class WordLevelRecipe(Recipe):
     """The settings of any recipe whose `text.level` is "words"."""
 
     align: AlignSettings = field(default_factory=AlignSettings)
+    realign: bool = True  # whether to align distant languages again, with the source in its predicted order
     complete_links: bool = True  # whether to add the links that the corpus shows the aligner to have missed
     memory: bool | None = None  # whether to index the pairs; by default, those from catalogues, TMX and XLIFF
     factors: FactorSettings = field(default_factory=FactorSettings)
@@ -90,6 +92,11 @@ class WordLevelRecipe(Recipe):
         vocabs = corpus.source_vocab, corpus.target_vocab
         links = Stage.sharded("Aligning words", align, corpus.source, corpus.target, *vocabs, self.align)
         text = Stage.quick(AlignedText, corpus.source, corpus.target, links)
+        if self.realign and self.reorder.method in ("auto", "btg"):
+            links = Stage.sharded(
+                "Checking for distant word order", realign_if_distant, text, *vocabs, self.align, self.classes
+            )
+            text = Stage.quick(AlignedText, corpus.source, corpus.target, links)
         return Stage.sharded("Completing links", complete_links, text, *vocabs) if self.complete_links else links
 
     def plan_stages(self, data: TrainingSet) -> tuple[Corpus, list[Stage]]:
