@@ -122,15 +122,16 @@ def _make_systems_with_grammars(scratch: Path) -> Iterator[tuple[str, fstmt.Syst
 
 
 def make_models(folder: Path) -> list[Path]:
-    """Train and save the models, and a compiled grammar. Returns their folders."""
+    """Train and save the models, and a compiled grammar. Returns their paths."""
     (scratch := folder / "scratch").mkdir(parents=True)
     for name, system in _make_systems(scratch):
         system.save(folder / name)
+    fstmt.load(folder / "default").pack(folder / "small.packed", small=True, memory=True)
     return list_models(folder)
 
 
 def list_models(folder: Path) -> list[Path]:
-    return sorted(path.parent for path in folder.glob(f"*/{storage.MANIFEST}"))
+    return sorted([*(path.parent for path in folder.glob(f"*/{storage.MANIFEST}")), *folder.glob("*.packed")])
 
 
 def use_model(folder: Path, is_thorough: bool) -> None:
