@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fstmt.core.arrays import Longs, Record, Records, long
+from fstmt.core.arrays import Longs, Record, Records, long, single
 from fstmt.core.hash_table import mix_hash
 from fstmt.core.jit import inline
 from fstmt.core.ragged import Ragged, stable_argsort
@@ -21,7 +21,7 @@ from fstmt.models.hiero.parse import ANY, RuleChart, WeightedRules, find_cell, g
 from fstmt.models.hiero.trees import NONE
 
 _UNOPENED = -2
-_ROUNDING = 1e-3
+_ROUNDING, _LARGEST_COST = 1e-3, 1e38
 
 # A rule applied to a match. A target side's places are its runs and gaps in turn; `key` hashes what is at `place`.
 _APPLICATION = np.dtype([("key", "i8"), ("cost", "f4"), ("match", "i4"), ("rule", "i4"), ("place", "i4")])
@@ -116,7 +116,8 @@ def _list_applications(network: TransitionNetwork, cell: int, beam: float) -> in
     chart, matches, span, head, size = network.chart, network.chart.matches, cell, ANY, network.sizes[1]
     if cell >= len(chart.spans):
         span, head = divmod(chart.cells[cell - len(chart.spans)], 1 << 32)
-    worst = chart.inside[cell] + beam + _ROUNDING
+    # The best must be listed however its cost was rounded, and an impossible one not, however wide the beam.
+    worst = min(max(chart.inside[cell] + beam + _ROUNDING, single(chart.inside[cell])), _LARGEST_COST)
     for index in range(network.matches_of.offsets[span], network.matches_of.offsets[span + 1]):
         match = network.matches_of.values[index]
         for rule in range(matches.first_rule[match], matches.end_rule[match]):
