@@ -17,6 +17,7 @@ _NOT_TOPICS = {
     "measure",
     "negations",
     "samples",
+    "small_models",
     "spacy_parses",
     "tasks",
 }

@@ -80,8 +80,9 @@ def _write(file: Path, manifest: dict[str, Any], arrays: dict[str, Any]) -> None
     """Replace an archive, or a folder's manifest and those of its arrays that are new."""
     if file.is_file():
         plain = {"format": manifest["format"], "contents": manifest["contents"]}
+        arrays[_ARCHIVES[file.suffix]] = single_files._encode_json(plain)
         with file.open("wb") as archive:
-            np.savez(archive, **arrays | {_ARCHIVES[file.suffix]: single_files._encode_json(plain)})
+            np.savez(archive, **arrays)
         return
     for name in arrays.keys() - manifest["arrays"]:
         np.save(file / f"{name}.npy", arrays[name])

@@ -67,7 +67,8 @@ def _train_neural() -> fstmt.System:
 
 def _make_systems(scratch: Path) -> Iterator[tuple[str, fstmt.System]]:
     default = _train("default", memory=True)
-    yield "default", fstmt.retune(default, *map(list, zip(*_PAIRS, strict=True)), {"tune.iterations": 1}, threads=1)
+    sources, targets = map(list, zip(*_PAIRS, strict=True))
+    yield "default", fstmt.retune(default, sources, targets, {"tune.iterations": 1}, threads=1)
     changed = default.with_glossary({"horse": "potro"}, forbidden=["gata"]).with_memory(_PAIRS[:8])
     yield "updated", changed.update([("The black dog sleeps here.", "El can negro duerme aquí.")]).with_mbr()
     for method in "btg", "patterns", "itg":

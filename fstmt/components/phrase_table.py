@@ -1,7 +1,6 @@
 """The table of units that the decoder matches the source with. Each family of recipes fills it in its own way."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -55,6 +54,6 @@ class PhraseTable(UnitSource):
             check_lengths(len(model.source_vocab), translatable=units.translatable)
             # Any other word is copied, so that every input has a path.
             copied = (stage.get_copied_words() for stage in model.select(UnitSource))
-            words = np.flatnonzero(units.translatable > reduce(np.logical_or, copied, np.False_))
+            words = np.flatnonzero(units.translatable > sum(copied))
             has_units = list_own_units(units, np.arange(1, sources) if model.parser else words).lengths.all()
             require(has_units, "phrases", "lack a word that is said to be translatable")

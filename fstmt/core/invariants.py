@@ -123,7 +123,7 @@ def _check_value(value: Any, hint: Any) -> None:
 
 def check_record(record: Any) -> None:
     """Raise InvariantError unless the record's fields fit their hints, and it keeps its own invariants."""
-    for name, hint in _list_checked_fields(type(record)).items():
+    for name, hint in _list_checked_fields(record.__class__).items():
         with naming_part(name):
             _check_value(getattr(record, name), hint)
     if hasattr(record, "check_invariants"):

@@ -69,6 +69,7 @@ def _encode_json(value: Any) -> Array:
 
 def _read_archive(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
     size = path.stat().st_size
+    require(path.is_file(), "", "is not a plain file")  # reading a pipe or a device may never end
     with np.load(path, allow_pickle=False) as archive:
         members = archive.zip.infolist()
         is_plain = not any(each.compress_type for each in members) and sum(each.file_size for each in members) < size
