@@ -136,7 +136,11 @@ class Model:
         positions = [each.position for each in self.components if each.is_tuned]  # a memory once came earlier
         require(positions.count(Position.TABLE) == 1, "components", "do not have one table of units")
         require(positions == sorted(positions), "components", "are out of order")
-        require(len({each.name for each in self.components}) == len(self.components), "components", "share a name")
+        for names in (
+            [each.name for each in self.components],
+            [name for each in self.components for name in each.features],
+        ):
+            require(len(set(names)) == len(names), "components", "share a name or a feature")
         check_words(source_vocab=self.source_vocab, target_vocab=self.target_vocab)
         for name, weight in self.weights.items():
             require(abs(weight) <= MAX_WEIGHT, f"weights.{name}", "is too large")

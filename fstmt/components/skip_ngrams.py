@@ -9,9 +9,9 @@ from fstmt.cascade.contracts import TargetStage
 from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.core.errors import FstmtError
-from fstmt.core.invariants import check_lengths
+from fstmt.core.invariants import check_lengths, require
 from fstmt.core.ragged import Ragged, stable_argsort
-from fstmt.core.vocab import EPSILON, Vocab
+from fstmt.core.vocab import EPSILON, UNKNOWN, Vocab
 from fstmt.fst.machine import Fst
 from fstmt.ngram.compile import compile_model
 from fstmt.ngram.estimate import NgramSettings, estimate
@@ -35,6 +35,10 @@ class SkipNgrams(TargetStage):
 
     def check_invariants(self) -> None:
         check_lengths(len(_SKIPS), bigrams=self.bigrams)
+        words = np.arange(UNKNOWN, len(self.vocab))
+        for fst in self.bigrams:
+            costs = score_sentences(fst, Ragged.from_lengths(np.ones_like(words), words), 0, add_end=False)
+            require(np.isfinite(costs).all(), "bigrams", "lack a word")
 
     @classmethod
     def train(cls, corpus: Corpus, links: Ragged) -> "SkipNgrams":

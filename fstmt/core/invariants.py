@@ -109,7 +109,7 @@ def _check_value(value: Any, hint: Any) -> None:
     elif kind is Literal:
         require(value in arguments, "", f"cannot be {value!r:.40}")
     elif kind in (int, float):
-        require(isinstance(value, int | kind) and (type(value) is float or abs(value) < 2**63), "", "is not a number")
+        require(type(value) is kind is float or (type(value) is int and abs(value) < 2**63), "", "is not a number")
         _check_bounds(value, notes, kind is float)
     elif kind is not Any:
         require_type(value, kind)

@@ -1,9 +1,10 @@
 """Machines with failure arcs as plain lists, and the compact form in which n-gram models are packed."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from annotated_types import Ge, Le
 from numpy.typing import NDArray
 
 from fstmt.core.arrays import Array, Bools, Floats, Ints
@@ -46,7 +47,7 @@ class CompactNgrams(NamedTuple):
     leads_to_new_state: Bools  # for each arc
     own_code: NDArray[np.uint8]  # for each arc, the cost of the probability that it adds, in steps; or _UNCODED
     uncoded_cost: Floats  # the whole cost of each arc that has no code
-    start: int  # 0, or else state 1, which no arc leads to
+    start: Annotated[int, Ge(0), Le(1)]  # 0, or else state 1, which no arc leads to
 
     @staticmethod
     def from_arcs(arcs: MachineArcs) -> "CompactNgrams | None":

@@ -57,7 +57,7 @@ def _list_closure(machine: Transducer, hub: int) -> list[Rewrite] | None:
 
 def _find_offset(costs: PairCosts, table: PairCosts) -> float:
     """The amount by which every pair costs more than in the table, or NaN if they differ in any other way."""
-    if costs.keys() != table.keys():
+    if not costs or costs.keys() != table.keys():
         return np.nan
     differences = np.array([cost - table[pair] for pair, cost in costs.items()])
     return float(differences.mean()) if np.ptp(differences) < _ROUNDING else np.nan

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
 
+from fstmt.core.invariants import require
 from fstmt.text.letter_case import LetterCase
 from fstmt.text.memo import memoise
 from fstmt.text.tokens import NUMBER, classify_token
@@ -23,6 +24,9 @@ class Casing:
     capital_share: float  # of the lines that begin with a cased letter
     letter_case: LetterCase = field(default_factory=LetterCase)
     revision: int = 1  # 2 tells `Word` from `WORD` at the start of a sentence and in headlines, and knows clauses
+
+    def check_invariants(self) -> None:
+        require(all(self.forms), "forms", "have an empty word")
 
     @cached_property
     def known(self) -> frozenset[str]:
