@@ -23,7 +23,7 @@ WALK = np.dtype(
         ("cost", "f4"),
     ]
 )
-_BRANCHLESS_PROBES = 2  # few look-ups need more
+_BRANCHLESS_PROBES = 3  # few look-ups need more
 
 
 @inline_view

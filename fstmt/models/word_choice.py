@@ -3,6 +3,8 @@
 Each word has up to CHOICES outcomes: its most frequent tuples, and "any other". A feature holds a weight for every
 outcome in one row, so a single look-up scores them all. Training gives each feature a row of its own, and then keeps
 the most useful ones in a much smaller table, where a check byte tells them from the features that were left out.
+
+Loops over outcomes run to an array's length and not to CHOICES, as LLVM would unroll them rather than vectorise them.
 """
 
 from collections.abc import Callable
@@ -183,12 +185,12 @@ def _find_rows(table: _WordTable, slots: int, used: int, features: Longs) -> int
 @inline
 def _update_weights(table: _WordTable, rows: Longs, prior: Floats, correct: int, gradient: Floats) -> None:
     """Take an AdaGrad step on the softmax loss of the `correct` outcome, with a step size for each feature."""
-    for choice in range(CHOICES):
-        total = prior[choice]
-        for feature in range(_FEATURES):
-            total += table.weights[unsigned(rows[feature]), choice]
-        gradient[choice] = total
-    softmax(gradient, CHOICES, gradient)
+    for choice in range(len(prior)):
+        gradient[choice] = prior[choice]
+    for row in rows:
+        for choice in range(len(prior)):
+            gradient[choice] += table.weights[unsigned(row), choice]
+    softmax(gradient, len(prior), gradient)
     gradient[correct] -= 1
     square = gradient[correct] * gradient[correct]
     for feature in range(_FEATURES):
@@ -196,7 +198,7 @@ def _update_weights(table: _WordTable, rows: Longs, prior: Floats, correct: int,
         table.squared_gradients[row] += square
         step = single(_LEARNING_RATE) / np.sqrt(single(1) + table.squared_gradients[row]) if row else single(0)
         weights = table.weights[row]
-        for choice in range(CHOICES):
+        for choice in range(len(prior)):
             weights[choice] = clip_weight(weights[choice] - step * gradient[choice])
 
 
@@ -204,19 +206,19 @@ def _update_weights(table: _WordTable, rows: Longs, prior: Floats, correct: int,
 def _keep_if_useful(table: _WordTable, row: int, model: ChoiceModel, usefulness: Floats) -> None:
     """Give a feature its slot in the model, unless the loss would rise more without the feature that is there."""
     weights, key, squared_norm = table.weights[row], table.keys[table.slot_of_row[row]], single(0)
-    for choice in range(CHOICES):
+    for choice in range(len(weights)):
         squared_norm += weights[choice] * weights[choice]
     slot, own = key_to_slot(key, len(usefulness)), table.squared_gradients[row] * squared_norm
     if own > usefulness[slot]:
         usefulness[slot], model.checks[slot] = own, _check_byte(key)
-        for choice in range(CHOICES):
+        for choice in range(len(weights)):
             model.weights[slot, choice] = np.rint(weights[choice] / single(WEIGHT_STEP))
 
 
 @kernel
 def compute_choice_costs(model: ChoiceModel, context: Context) -> Floats:
     """The negative log probability of each outcome, in a row for each arc of the context."""
-    costs = np.empty((len(context.regret), CHOICES), np.float32)
+    costs = np.empty((len(context.regret), model.prior.shape[1]), np.float32)
     key_buffers, unused = np.empty((2, _FEATURES), np.int64), np.empty(CHOICES, np.float32)
     for arc in range(-1, len(costs)):
         # An arc's rows are prefetched while the arc before it is scored.
@@ -225,20 +227,21 @@ def compute_choice_costs(model: ChoiceModel, context: Context) -> Floats:
         for key in next_keys:
             prefetch(model.weights, long(key_to_slot(key, len(model.weights))) * CHOICES)
         if arc >= 0:
-            _score_outcomes(model, context.words[arc, CENTRE], keys, costs[arc])
-            normaliser = softmax(costs[arc], CHOICES, unused)
-            for choice in range(CHOICES):
-                costs[arc, choice] = normaliser - costs[arc, choice]
+            scores = costs[arc]
+            _score_outcomes(model, context.words[arc, CENTRE], keys, scores)
+            normaliser = softmax(scores, len(scores), unused)
+            for choice in range(len(scores)):
+                scores[choice] = normaliser - scores[choice]
     return costs
 
 
 @inline
 def _score_outcomes(model: ChoiceModel, word: int, keys: Longs, scores: Floats) -> None:
     """Write each outcome's score: its prior, plus its weights for those features that the model has kept."""
-    for choice in range(CHOICES):
+    for choice in range(len(scores)):
         scores[choice] = model.prior[unsigned(word), choice]
     for key in keys:
         slot = key_to_slot(key, len(model.weights))
         scale = single(WEIGHT_STEP) * single(len(model.checks) == 0 or model.checks[slot] == _check_byte(key))
-        for choice in range(CHOICES):
+        for choice in range(len(scores)):
             scores[choice] += scale * single(model.weights[slot, choice])

@@ -24,7 +24,7 @@ from fstmt.reorder.reference_order import choose_window, needs_long_reordering, 
 
 # Each feature's weight before tuning.
 REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
-_BEAM, _JUMP_BEAM = 5.0, 3.5
+_BEAM, _JUMP_BEAM = 5.0, 2.5
 _MAX_TRAINING_WORDS = 10_000_000  # a longer text is sampled, as this many words already fill the models' hash tables
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 

@@ -19,4 +19,4 @@ class MbrSettings:
     ngrams: tuple[float, float, float, float] = (0.1, 0.3, 0.3, 0.3)
     length: float = 0.4
     model: float = 0.7
-    widening: Annotated[int, Ge(1), Le(1000)] = 5  # multiplies the search's expansions when it makes lattices for MBR
+    widening: Annotated[int, Ge(1), Le(1000)] = 7  # multiplies the search's expansions when it makes lattices for MBR

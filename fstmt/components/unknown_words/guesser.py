@@ -106,9 +106,9 @@ class Guesser:
         for stem_length in range(max(SHORTEST_STEM, len(word) - LONGEST_ENDING), len(word) + 1):
             if word[stem_length:] in endings:
                 stem = word[:stem_length]
-                is_plain = stem.islower()
-                for ending in endings:
-                    if ((guess := stem + ending) in ids or not is_plain) and (form := self._match_case(guess)):
+                guesses = map(stem.__add__, endings)
+                for guess in filter(ids.__contains__, guesses) if stem.islower() else guesses:
+                    if form := self._match_case(guess):
                         yield Reading((form,), FORM, len(word) + len(guess) - 2 * stem_length, self._get_rarity(form))
 
     def _find_splits(self, word: str, parts: int = 3) -> Iterator[Reading]:

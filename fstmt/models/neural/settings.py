@@ -23,7 +23,7 @@ class NeuralSettings:
     epochs: Annotated[int, Ge(1), Le(1000)] | None = None
     dropout: Annotated[float, Ge(0), Lt(1)] | None = None
     min_words: Annotated[int, Ge(0)] = 10_000  # a corpus with fewer source words or letters gets no network
-    widening: Annotated[int, Ge(1), Le(1000)] = 2  # times the search's expansions, for text
+    widening: Annotated[int, Ge(1), Le(1000)] = 3  # times the search's expansions, for text
     seed: Annotated[int, Ge(0), Lt(2**32)] = 0
 
 
