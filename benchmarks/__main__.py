@@ -7,7 +7,7 @@ from pkgutil import iter_modules
 from types import ModuleType
 
 import benchmarks
-from benchmarks.measure import DATA, REFERENCE_YARDSTICK, Row, yardstick
+from benchmarks.measure import DATA, Row
 from benchmarks.tasks import forget_stages
 
 _NOT_TOPICS = {
@@ -18,7 +18,9 @@ _NOT_TOPICS = {
     "negations",
     "samples",
     "spacy_parses",
+    "speed",
     "tasks",
+    "timed_pass",
 }
 TOPICS = sorted({module.name for module in iter_modules(benchmarks.__path__)} - _NOT_TOPICS)
 
@@ -50,10 +52,8 @@ def main() -> None:
     if not DATA.is_dir():
         parser.error(f"the corpora are not in {DATA}; set FSTMT_DATA (see docs/benchmarks.md)")
     forget_stages()
-    print(f"CPU times and speeds are scaled to a machine whose yardstick is {REFERENCE_YARDSTICK}.")
     for topic in topics:
-        yardstick.cache_clear()  # a shared machine's speed drifts
-        print(f"\n## {topic} (yardstick {yardstick():.2f})\n")
+        print(f"\n## {topic}\n")
         for text in table(import_module(f"benchmarks.{topic}")):
             print(text, flush=True)
 

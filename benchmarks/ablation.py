@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from benchmarks.measure import Row
-from benchmarks.tasks import EN_FR, TANAKA, Task, speed, trained, translated
+from benchmarks.speed import measure_model
+from benchmarks.tasks import EN_FR, TANAKA, Task, trained
 
 WITHOUT = {
     "reordering": "reorder.method=none",
@@ -31,6 +32,6 @@ def rows() -> Iterator[Row]:
 
 
 def _rows(task: Task, name: str, *settings: str) -> Iterator[Row]:
-    model = trained(task, "default", *settings).model
-    yield Row(task.name, f"{name}: BLEU", task.bleu(translated(model, task.source_file("test")).output))
-    yield Row(task.name, f"{name}: source words/s", speed(task, model, words=80_000 if task is EN_FR else 20_000))
+    result = measure_model(task, trained(task, "default", *settings).model)
+    yield Row(task.name, f"{name}: BLEU", result.bleu)
+    yield Row(task.name, f"{name}: source words/s", result.speed)

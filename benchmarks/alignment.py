@@ -8,7 +8,7 @@ from typing import get_args
 
 import numpy as np
 
-from benchmarks.measure import DATA, Row, fstmt, run
+from benchmarks.measure import DATA, Row, fstmt, run, write_lines
 from fstmt.align.grids import Shard, cells_to_links
 from fstmt.align.settings import AlignmentModel, AlignSettings
 from fstmt.align.symmetrise import combine_links
@@ -19,8 +19,8 @@ from fstmt.core.vocab import Vocab
 from fstmt.formats.links import GoldLinks, read_gold, read_links
 from fstmt.metrics.alignment import alignment_error_rate
 
-# eflomal's figures on the reference machine, each with the better of grow-diag-final-and and intersection.
-RECORDED = {"Hansards en-fr": 7.7, "XL-WA en-es": 24.8, "XL-WA en-hu": 44.0, "multi30k en-fr": 26.0}
+# eflomal's error rates, each with the better of grow-diag-final-and and intersection.
+RECORDED = {"Hansards en-fr": 7.7, "XL-WA en-es": 24.8, "XL-WA en-hu": 44.0}
 EFLOMAL = shutil.which("eflomal-align")
 
 
@@ -40,7 +40,7 @@ def _xl_wa(folder: Path, language: str) -> Row:
         for part in ("test", "dev", "train")
     )
     pairs = [[fields[0].lower(), fields[1].lower()] for part in (test, *others) for fields in part]
-    gold = read_gold(_write(folder / "gold", [fields[2] for fields in test]))
+    gold = read_gold(write_lines(folder / "gold", [fields[2] for fields in test]))
     return _error_rate(f"XL-WA en-{language}", folder, pairs, gold, run_peer=bool(EFLOMAL))
 
 
@@ -57,11 +57,11 @@ def _speed(folder: Path) -> Row:
     ours = fstmt("align", "--source", source, "--target", target, "--threads", 1).seconds
     if EFLOMAL:
         return Row(task, "alignment, CPU s", ours, "eflomal", _eflomal(folder, source, target))
-    return Row(task, "alignment, CPU s", ours, "eflomal, recorded", RECORDED[task])
+    return Row(task, "alignment, CPU s", ours)
 
 
 def _other_models(folder: Path) -> Iterator[Row]:
-    tiny, data = _write(folder / "tiny", ["a b"]), DATA / "multi30k"
+    tiny, data = write_lines(folder / "tiny", ["a b"]), DATA / "multi30k"
     for model in get_args(AlignmentModel):
         if model != AlignSettings.model:
             options = "--model", model, "--threads", 1
@@ -73,7 +73,7 @@ def _other_models(folder: Path) -> Iterator[Row]:
 def _error_rate(task: str, folder: Path, pairs: list[list[str]], gold: GoldLinks, run_peer: bool) -> Row:
     """Align all the pairs, and score the first ones, which `gold` covers."""
     sides = [[pair[side] for pair in pairs] for side in (0, 1)]
-    source, target = map(_write, (folder / "source", folder / "target"), sides)
+    source, target = map(write_lines, (folder / "source", folder / "target"), sides)
     shard = Shard.of(*(Vocab().encode(list(map(split_tokens, lines))) for lines in sides))
 
     def score(links: Ragged) -> float:
@@ -105,8 +105,3 @@ def _linked_cells(path: Path, shard: Shard) -> Bools:
     cells = np.zeros(shard.cells, np.bool_)
     cells[shard.starts[pair] + i * (shard.target.lengths[pair] + 1) + j] = True
     return cells
-
-
-def _write(path: Path, lines: list[str]) -> Path:
-    path.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
-    return path

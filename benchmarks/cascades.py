@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fstmt
-from benchmarks.measure import DATA, Row, time_in_turns
-from benchmarks.tasks import EN_FR, trained
+from benchmarks.measure import DATA, Row, cpu_seconds, time_in_turns
+from benchmarks.tasks import EN_FR, timing_text, trained
 from fstmt import Grammar, Lattice
 from fstmt.core.lines import read_lines
 
@@ -17,24 +17,25 @@ ENTRIES, FORBIDDEN = 10_000, 1_000
 
 
 def rows() -> Iterator[Row]:
-    system = fstmt.load(trained(EN_FR).model)
+    load, timed = partial(fstmt.load, trained(EN_FR).model), timing_text(EN_FR)  # each system has its own caches
     lines = list(read_lines(CORPUS / "test.en"))
     terms = {term: f"TERM{n}" for n, term in enumerate(_phrases("train.en", ENTRIES - FORBIDDEN))}
     forbidden = _phrases("train.fr", FORBIDDEN)
-    cascade = (Grammar.of("fillers:en") @ system @ "elision") | "numbers:en-fr"
+    cascade = (Grammar.of("fillers:en") @ load() @ "elision") | "numbers:en-fr"
     with TemporaryDirectory() as folder:
         path = Path(folder, "glossary.tsv")
         entries = [*terms.items(), *(("", term) for term in forbidden)]
         path.write_text("".join(f"{source}\t{target}\n" for source, target in entries), encoding="utf-8")
-        guided = system.with_glossary(path)
-        forcing = system.with_glossary({term: f"TERM{n}" for n, term in enumerate(_phrases("train.en", ENTRIES))})
-        jobs = [partial(partial, each.run, lines, None, 1) for each in (system, cascade, forcing, guided)]
-        plain, with_cascade, with_forced, with_terms = time_in_turns(jobs)
-        (loading,) = time_in_turns([lambda: lambda: system.with_glossary(path).translate("")])
+        guided = load().with_glossary(path)
+        forcing = load().with_glossary({term: f"TERM{n}" for n, term in enumerate(_phrases("train.en", ENTRIES))})
+        jobs = [partial(each.run, threads=1) for each in (load(), cascade, forcing, guided)]
+        plain, with_cascade, with_forced, with_terms = time_in_turns(jobs, *timed)
+        system = load()
+        loading = cpu_seconds(lambda: system.with_glossary(path).translate(""))
     yield Row(TASK, "three grammars, % of plain speed", 100 * plain / with_cascade)
     yield Row(TASK, "10,000 forced terms, % of plain speed", 100 * plain / with_forced)
     yield Row(TASK, "9,000 forced and 1,000 forbidden terms, % of plain speed", 100 * plain / with_terms)
-    yield Row(TASK, "10,000 terms, loading, in plain sentences", len(lines) * loading / plain)
+    yield Row(TASK, "10,000 terms, loading, in plain sentences", len(timed.lines) * loading / plain)
     lattices = [Lattice.from_hypotheses([(line, 0.0), (line + " too", -3.0)]) for line in lines[:200]]
     for kind, inputs in ("text", lines), ("lattices", lattices):
         outputs = [f" {text} " for text in guided.translate(inputs, 1)]

@@ -4,7 +4,6 @@ import logging
 import os
 import shlex
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import cache
@@ -12,16 +11,26 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+import psutil
+import requests
+
 import fstmt as api
-from benchmarks.measure import fstmt, scaled
+from benchmarks.measure import cpu_seconds, fstmt
 from benchmarks.samples import SHARED, size_of, write_samples
+from benchmarks.server import LIST_LINES, serve
 from benchmarks.tasks import SCRATCH, forget_stages
+from fstmt.align.aligner import align
+from fstmt.align.settings import AlignSettings
 from fstmt.core.lines import read_lines, split_tokens
+from fstmt.core.parallel import Workers
+from fstmt.core.vocab import Vocab
 from fstmt.formats.lattices import read_lattices
 from fstmt.fst.lattice import Lattice
 from fstmt.ngram.arpa import read_arpa
 from fstmt.ngram.compile import compile_model
+from fstmt.ngram.estimate import NgramSettings, estimate
 from fstmt.ngram.score import Perplexity, perplexity
+from fstmt.pipeline.families.importing import import_moses
 
 # `tune`, `update` and `grammar add` change a model, so they get a copy.
 OUTPUTS, COPY = "out*", "out-model"
@@ -50,6 +59,10 @@ def lines(path: str) -> list[str]:
     return list(read_lines(path))
 
 
+def words_in(path: str) -> list[list[str]]:
+    return list(map(split_tokens, read_lines(path)))
+
+
 def lattices(path: str) -> Iterator[Lattice]:
     return (lattice for batch in read_lattices(path) for lattice in batch)
 
@@ -62,9 +75,26 @@ def translating(model: str, path: str, read: Callable = lines) -> Command:
     return Command(f"translate {model} {path}", lambda: system(model).translate(read(path), 1))
 
 
+def on_raw_text(options: str, call: Callable[[api.System, list[str]], object]) -> Command:
+    return Command(
+        f"translate raw-model captions.en {options}", lambda: call(system("raw-model"), lines("captions.en"))
+    )
+
+
+def estimated(path: str) -> object:
+    vocab = Vocab.by_frequency(text := words_in(path))
+    return estimate(vocab.encode(text), len(vocab), NgramSettings())
+
+
+def aligned(*paths: str) -> object:
+    source, target = (Vocab.by_frequency(words_in(path)) for path in paths)
+    sides = source.encode(words_in(paths[0])), target.encode(words_in(paths[1]))
+    return align(*sides, source, target, AlignSettings(), Workers(1))
+
+
 def scored(model: str, path: str) -> Perplexity:
     ngrams, vocab = read_arpa(model)
-    return perplexity(compile_model(ngrams), vocab.encode(list(map(split_tokens, lines(path)))))
+    return perplexity(compile_model(ngrams), vocab.encode(words_in(path)))
 
 
 COMMANDS = [
@@ -98,40 +128,51 @@ COMMANDS = [
         "translate model --glossary terms.tsv test.en",
         lambda: system("model").with_glossary("terms.tsv").translate(lines("test.en"), 1),
     ),
+    on_raw_text("--transcript", lambda model, text: model.with_transcripts().translate(text, 1)),
+    on_raw_text(
+        "--max-chars 42", lambda model, text: model.translate(text, 1, constraints=api.Constraints(max_chars=42))
+    ),
     Command("translate raw-model messages.po"),
+    Command("translate raw-model page.html", lambda: system("raw-model").document("page.html", threads=1)),
+    Command("serve raw-model raw.en"),  # the lines are sent to it, in lists
     Command("combine ours.fr other.fr text.fr"),
     Command("score ours.fr text.fr"),
     Command("score ours.fr text.fr --metric bleu"),
     Command("score ours.fr text.fr --metric bleu,nist,wer,errors --baseline other.fr"),
     Command("compare trained.report.json trained.report.json"),
-    Command("align --source train.en --target train.fr"),
+    Command("align --source train.en --target train.fr", lambda: aligned("train.en", "train.fr")),
     Command("explain model @sentence.en", lambda: system("model").explain(lines("sentence.en")[0])),
     Command("info model", lambda: list(system("model").components)),
     Command("export trained -o out", lambda: dict(system("trained").machines().components())),
     Command("build cascade.toml -o out", lambda: api.build("cascade.toml")),
-    Command("import phrase-table --lm ../small/lm.arpa -o out"),
+    Command(
+        "import phrase-table --lm ../small/lm.arpa -o out",
+        lambda: import_moses(Path("phrase-table"), [Path("../small/lm.arpa")]),
+    ),
     Command(
         "complete model prefixes.tsv",
         lambda: [system("model").complete(*line.split("\t")) for line in lines("prefixes.tsv")],
     ),
     Command("grammar compile numbers:en-fr -o out", lambda: api.Grammar.of("numbers:en-fr")),
-    Command("grammar apply elision text.fr"),
+    Command("grammar apply elision text.fr", lambda: api.Grammar.of("elision").apply(words_in("text.fr"))),
     Command("grammar test dates"),
     Command(f"grammar add {COPY} elision", lambda: system("trained").with_grammar("elision")),
     Command(f"grammar remove {COPY} elision", before=f"grammar add {COPY} elision"),
-    Command("lm train long.fr -o out"),
+    Command("lm train long.fr -o out", lambda: estimated("long.fr")),
     Command("lm score lm.arpa test.fr", lambda: scored("lm.arpa", "test.fr")),
     Command("lm score ../small/lm.arpa long.fr", lambda: scored("../small/lm.arpa", "long.fr")),
     Command("lm mix lm.arpa ../small/lm.arpa --dev dev.fr -o out"),
-    best("archive.plf"),
+    best("speech.plf"),
     best("dense"),
-    best("archive.lat.txt"),
+    best("dense.lat.txt"),
     best("dense.fst.txt"),
     Command("lattice nbest speech.plf", lambda: [batch.nbest(10) for batch in read_lattices("speech.plf")]),
     Command("lattice convert speech.plf --to slf"),
     Command("lattice convert dense --to cn", lambda: [batch.confusion_network() for batch in read_lattices("dense")]),
     Command("lattice oracle speech.plf --reference speech.es"),
     Command("lattice draw speech.plf -o out"),
+    Command("pack trained -o out.fstmt"),
+    Command("pack trained --small -o out.fstmt"),
     Command("recipe list"),
     Command("recipe show default"),
     Command("recipe new out.toml"),
@@ -148,23 +189,37 @@ def table() -> Iterator[str]:
         yield from (row(command, *folders) for command in COMMANDS)
 
 
-def row(command: Command, small: Path, large: Path) -> str:
+def row(command: Command, warm_up: Path, small: Path, large: Path) -> str:
     words = command.line.replace(COPY, "trained").split()
     names = (word.lstrip("@") for word in words if not word.startswith(("../", "out")))
     sample = next((name for name in names if name not in SHARED and (large / name).exists()), None)
     cells = [f"`{command.line}`"]
+    _load.cache_clear()  # so that no system has seen the lines
+    with chdir(warm_up):  # kernels may have to be compiled or imported
+        _measure(command)
     for folder in [small, large] if sample else [small]:
         with chdir(folder):
-            # The first run may have to compile kernels, or to import them.
-            runs = range(2 if folder == small else 1)
-            cells.append(size_of(Path(sample)) if sample else "")
-            cells.append(f"{min(_command_seconds(command) for _ in runs):.2f}")
-            cells.append(f"{min(_call_seconds(command.call) for _ in runs):.3f}" if command.call else "")
+            cells += [size_of(Path(sample)) if sample else "", *_measure(command)]
     return f"| {' | '.join(cells + [''] * (7 - len(cells)))} |"
+
+
+def _measure(command: Command) -> tuple[str, str]:
+    return f"{_command_seconds(command):.2f}", f"{_call_seconds(command.call):.3f}" if command.call else ""
+
+
+def _serve_seconds(model: str, path: str) -> float:
+    with serve(Path(model), "--threads=1") as server:
+        texts = lines(path)
+        for first in range(0, len(texts), LIST_LINES):
+            fields = {"q": texts[first : first + LIST_LINES], "source": "en", "target": "fr"}
+            requests.post(f"{server.url}translate", json=fields, timeout=60).raise_for_status()
+        return sum(psutil.Process(server.pid).cpu_times()[:4])
 
 
 def _command_seconds(command: Command) -> float:
     words = [lines(word[1:])[0] if word[0] == "@" else word for word in shlex.split(command.line)]
+    if words[0] == "serve":
+        return _serve_seconds(*words[1:])
     _start_afresh()
     if COPY in words:
         shutil.copytree("trained", COPY)
@@ -178,14 +233,7 @@ def _command_seconds(command: Command) -> float:
 
 def _call_seconds(call: Callable[[], object]) -> float:
     _start_afresh()
-    started = _cpu_clock()
-    call()
-    return scaled(_cpu_clock() - started)
-
-
-def _cpu_clock() -> float:
-    times = os.times()  # grammars are compiled in a child process
-    return time.process_time() + times.children_user + times.children_system
+    return cpu_seconds(call)
 
 
 def _start_afresh() -> None:

@@ -7,25 +7,35 @@ from functools import partial
 
 import fstmt
 from benchmarks.measure import Row, time_in_turns
-from benchmarks.tasks import raw_bleu, read_raw, trained_on_raw_text
+from benchmarks.tasks import RAW_EN_FR, raw_bleu, read_raw, timing_text, trained_on_raw_text
 from fstmt import Constraints, Options
 
 TASK = "multi30k en-fr, raw"
 _list_words = re.compile(r"\w+(?:-\w+)*").findall
 
 
+def _run(
+    system: fstmt.System, constraints: Constraints | dict[str, Constraints], lines: list[str]
+) -> list[fstmt.Result]:
+    given = [constraints[line] for line in lines] if isinstance(constraints, dict) else constraints
+    return system.run(lines, Options(constraints=given), 1)
+
+
 def rows() -> Iterator[Row]:
     model, lines, references = trained_on_raw_text(), read_raw("test.en"), read_raw("test.fr")
     counts = Counter(word for line in read_raw("train.fr") for word in _list_words(line.lower()))
     vocabulary = frozenset(word for word, _ in counts.most_common(1000))
-    rarest = [min(_list_words(line), key=lambda word: counts[word.lower()]) for line in references]
-    # Each has the constraints, and a test of a line's number and text that does not go through fstmt.
-    cases: dict[str, tuple[Constraints | list[Constraints], Callable[[int, str], object]]] = {
+    rarest = {
+        source: min(_list_words(target), key=lambda word: counts[word.lower()])
+        for source, target in zip(read_raw("dev.en") + lines, read_raw("dev.fr") + references, strict=True)
+    }
+    # Each has the constraints, for all lines or by line, and a test of a line's number and text that is not fstmt's.
+    cases: dict[str, tuple[Constraints | dict[str, Constraints], Callable[[int, str], object]]] = {
         "no constraint": (Constraints(), lambda number, text: True),
         "at most 42 characters": (Constraints(max_chars=42), lambda number, text: len(text) <= 42),
         "the reference's rarest word": (
-            [Constraints(require=word) for word in rarest],
-            lambda number, text: re.search(rf"\b{re.escape(rarest[number].lower())}\b", text.lower()),
+            {source: Constraints(require=word) for source, word in rarest.items()},
+            lambda number, text: re.search(rf"\b{re.escape(rarest[lines[number]].lower())}\b", text.lower()),
         ),
         "1,000 words": (
             Constraints(vocabulary=vocabulary),
@@ -36,15 +46,11 @@ def rows() -> Iterator[Row]:
         "regex [^,]*": (Constraints(regex="[^,]*"), lambda number, text: "," not in text),
     }
 
-    def prepare(constraints: Constraints | list[Constraints]) -> Callable[[], object]:
-        # A system that has not seen the test lines, but has built its tables.
-        system, options = fstmt.load(model), Options(constraints=constraints)
-        system.run(read_raw("dev.en")[: len(lines)], options, 1)
-        return partial(system.run, lines, options, 1)
-
-    seconds = time_in_turns([partial(prepare, constraints) for constraints, _ in cases.values()])
+    text = timing_text(RAW_EN_FR)
+    jobs = [partial(_run, fstmt.load(model), constraints) for constraints, _ in cases.values()]
+    seconds = time_in_turns(jobs, [line for line in text.warm_up if line in rarest], text.lines)
     for (name, (constraints, holds)), own in zip(cases.items(), seconds, strict=True):
-        results = fstmt.load(model).run(lines, Options(constraints=constraints), 1)
+        results = _run(fstmt.load(model), constraints, lines)
         texts = [result.text for result in results]
         yield Row(TASK, f"{name}: BLEU", raw_bleu(texts, references))
         if constraints:

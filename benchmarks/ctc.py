@@ -4,19 +4,18 @@ The peers are run by the Python that FSTMT_PEER_PYTHON names, or else by this on
 """
 
 import json
-import os
 import re
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks import ctc_peers
-from benchmarks.measure import DATA, Row, run, scaled
+from benchmarks.measure import DATA, PEER_PYTHON, Row, in_turns, peer_has, run
 from benchmarks.tasks import SCRATCH, bleu, raw_bleu, trained_on_raw_text, translated
 from fstmt import load
 from fstmt.core.lines import read_lines
@@ -27,6 +26,7 @@ from fstmt.ngram.estimate import NgramSettings, estimate
 TASK, CTC = "CTC multi30k en-fr", DATA / "ctc"
 TEST, SYMBOLS = CTC / "test.logprobs.npz", CTC / "vocab.json"
 RUNS = 3  # of each decoder, whose quickest counts
+PEER_MODULES = {"pyctcdecode": ("pyctcdecode", "kenlm"), "flashlight-text": ("flashlight.lib.text",)}
 FRAMES_IN_AN_HOUR = 180_000
 
 
@@ -62,7 +62,7 @@ def time_fstmt(model: Path) -> tuple[list[str], float, float]:
     lattices = decoder.lattices(matrices)
     recognised = time.process_time()
     system.translate(lattices, threads=1)
-    seconds = scaled(recognised - started), scaled(time.process_time() - started)
+    seconds = recognised - started, time.process_time() - started
     return [" ".join(best.words) for best in lattices.best()], *seconds
 
 
@@ -77,25 +77,26 @@ def write_peers_lm() -> tuple[Path, Path]:
     return arpa, words
 
 
-def run_peer(peer: str, lm: tuple[Path, Path]) -> Recognition | None:
-    python = os.environ.get("FSTMT_PEER_PYTHON", sys.executable)
-    done = run(python, "-P", ctc_peers.__file__, peer, TEST, SYMBOLS, *lm)
-    found = json.loads(done.output)
-    return found and Recognition(found["transcripts"], scaled(found["seconds"]), done.seconds)
+def run_peer(peer: str, lm: tuple[Path, Path]) -> Recognition:
+    done = run(PEER_PYTHON, "-P", ctc_peers.__file__, peer, TEST, SYMBOLS, *lm)
+    return Recognition(**json.loads(done.output), command_seconds=done.seconds)
 
 
-def hour_rows(model: Path) -> Iterator[Row]:
+def hour_row(model: Path) -> Row:
+    """The test set is too short for an hour, so its frames repeat, and only the memory is reported."""
     hour, frames = SCRATCH / "hour.npy", np.concatenate(list(np.load(TEST).values()))
     np.save(hour, np.resize(frames, (FRAMES_IN_AN_HOUR, frames.shape[1])))
-    done = translated(model, hour, "--symbols", SYMBOLS)
-    yield Row(TASK, "an hour as one matrix: CPU seconds", done.seconds)
-    yield Row(TASK, "an hour as one matrix: peak MB", done.megabytes)
+    return Row(TASK, "an hour as one matrix: peak MB", translated(model, hour, "--symbols", SYMBOLS).megabytes)
 
 
 def rows() -> Iterator[Row]:
     model, lm = trained_on_raw_text(), write_peers_lm()
-    command = min((translated(model, TEST, "--symbols", SYMBOLS) for _ in range(RUNS)), key=lambda done: done.seconds)
-    transcripts, recognition, seconds = min((time_fstmt(model) for _ in range(RUNS)), key=lambda timed: timed[2])
+    peers = [peer for peer, modules in PEER_MODULES.items() if peer_has(*modules)]
+    jobs: list[Callable[[], Any]] = [partial(translated, model, TEST, "--symbols", SYMBOLS), partial(time_fstmt, model)]
+    jobs += [partial(run_peer, peer, lm) for peer in peers]
+    commands, calls, *peer_runs = in_turns(jobs, RUNS)
+    command = min(commands, key=lambda done: done.seconds)
+    transcripts, recognition, seconds = min(calls, key=lambda timed: timed[2])
     wer, score = word_error_rate(transcripts), bleu(command.output, [CTC / "test.fr"], "13a")
 
     def compare(name: str, theirs: list[str]) -> Iterator[Row]:
@@ -105,12 +106,9 @@ def rows() -> Iterator[Row]:
     yield from compare("greedy", list(read_lines(CTC / "test.greedy.en")))
     yield Row(TASK, "CPU ms, posteriors to lattices", 1000 * recognition)
     yield Row(TASK, "CPU ms, posteriors to translations", 1000 * seconds)
-    for peer in ctc_peers.PEERS:
-        if not (runs := list(filter(None, (run_peer(peer, lm) for _ in range(RUNS))))):
-            print(f"{peer} is not installed; name a Python that has it in FSTMT_PEER_PYTHON", file=sys.stderr)
-            continue
+    for peer, runs in zip(peers, peer_runs, strict=True):
         theirs, count = min(runs, key=lambda each: each.seconds), len(transcripts)
         yield from compare(peer, theirs.transcripts)
         yield Row(TASK, "utterances per CPU second", count / seconds, f"{peer}, no translation", count / theirs.seconds)
         yield Row(TASK, "CPU seconds, with start-up and loading", command.seconds, peer, theirs.command_seconds)
-    yield from hour_rows(model)
+    yield hour_row(model)

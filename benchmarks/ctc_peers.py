@@ -1,6 +1,6 @@
 """Other CTC decoders, as a script for whichever Python has them: PEER LOGPROBS VOCAB ARPA WORDS.
 
-It prints JSON: the transcripts and the CPU seconds of decoding alone, or null if the peer is not installed.
+It prints JSON: the transcripts and the CPU seconds of decoding alone.
 """
 
 import json
@@ -19,7 +19,6 @@ Recogniser = Callable[[Any], str]
 
 
 def build_pyctcdecode(symbols: list[str], arpa: str, words: list[str]) -> Recogniser:
-    import kenlm  # noqa: F401  # pyctcdecode only warns if it is missing
     from pyctcdecode import build_ctcdecoder
 
     decoder = build_ctcdecoder(symbols, arpa, words, alpha=0.6, beta=1.5)
@@ -53,11 +52,7 @@ PEERS = {"pyctcdecode": build_pyctcdecode, "flashlight-text": build_flashlight}
 
 def main(peer: str, logprobs: str, vocab: str, arpa: str, words: str) -> None:
     numbers = json.loads(Path(vocab).read_text("utf-8"))
-    try:
-        recognise = PEERS[peer](sorted(numbers, key=numbers.get), arpa, Path(words).read_text("utf-8").split())
-    except ImportError:
-        print("null")
-        return
+    recognise = PEERS[peer](sorted(numbers, key=numbers.get), arpa, Path(words).read_text("utf-8").split())
     matrices = [np.ascontiguousarray(frames, np.float32) for frames in np.load(logprobs).values()]
     started = time.process_time()
     transcripts = list(map(recognise, matrices))

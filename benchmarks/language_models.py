@@ -1,4 +1,4 @@
-"""N-gram models beside KenLM's, and word classes."""
+"""N-gram models, with KenLM's perplexities, and word classes."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import DATA, Row, fstmt, scaled
+from benchmarks.measure import DATA, Row, fstmt, write_lines
 from fstmt.classes.exchange import cluster
 from fstmt.core.lines import read_lines, split_tokens
 from fstmt.core.ragged import Ragged
@@ -17,16 +17,16 @@ from fstmt.ngram.score import perplexity
 
 TRAINING_LINES = 100_000
 
-# The training text, then lmplz's test perplexity and its CPU seconds.
+# The training text, then lmplz's test perplexity.
 TASKS = {
-    "multi30k French": (DATA / "multi30k/train.fr", 20.21, 1.1),
-    "europarl-100k French": (DATA / "europarl/train.fr.xz", 68.08, 7.0),
+    "multi30k French": (DATA / "multi30k/train.fr", 20.21),
+    "europarl-100k French": (DATA / "europarl/train.fr.xz", 68.08),
 }
 
 
 def rows() -> Iterator[Row]:
     _compile_kernels()
-    for task, (path, their_perplexity, their_seconds) in TASKS.items():
+    for task, (path, their_perplexity) in TASKS.items():
         lines = list(islice(read_lines(path), TRAINING_LINES))
         text = list(map(split_tokens, lines))
         vocab = Vocab.by_frequency(text)
@@ -39,9 +39,9 @@ def rows() -> Iterator[Row]:
         clustered = time.process_time()
 
         yield Row(task, "5-gram perplexity", perplexity(fst, test).without_unknown, "KenLM", their_perplexity)
-        yield Row(task, "5-gram, text to ARPA, CPU s", _command_seconds(lines), "KenLM", their_seconds)
-        yield Row(task, "5-gram, ids to machine, CPU s", scaled(estimated - started))
-        yield Row(task, "100 word classes, CPU s", scaled(clustered - estimated))
+        yield Row(task, "5-gram, text to ARPA, CPU s", _command_seconds(lines))
+        yield Row(task, "5-gram, ids to machine, CPU s", estimated - started)
+        yield Row(task, "100 word classes, CPU s", clustered - estimated)
 
 
 def _compile_kernels() -> None:
@@ -53,6 +53,5 @@ def _compile_kernels() -> None:
 
 def _command_seconds(lines: list[str]) -> float:
     with TemporaryDirectory() as folder:
-        text = Path(folder, "text")
-        text.write_text("".join(line + "\n" for line in lines), encoding="utf-8")
+        text = write_lines(Path(folder, "text"), lines)
         return fstmt("lm", "train", text, "--order", 5, "-o", Path(folder, "lm.arpa")).seconds

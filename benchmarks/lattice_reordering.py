@@ -1,12 +1,12 @@
 """Reordering whole lattices, for a distant and a close pair. The lattices are made up, by seeded confusions."""
 
-import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 import fstmt
-from benchmarks.measure import Row, scaled
+from benchmarks.measure import Row, time_in_turns
 from benchmarks.tasks import EN_FR, TANAKA, Task, trained
 from fstmt.core.lines import read_lines
 from fstmt.core.ragged import Ragged
@@ -43,10 +43,10 @@ def task_rows(task: Task) -> Iterator[Row]:
     for joined in 10, 100:
         long_lines = [" ".join(lines[first : first + joined]) for first in range(0, len(lines), joined)]
         sizes[f"{joined} sentences in each"] = confuse(long_lines)
+    warm_up = confuse(list(read_lines(task.source_file("dev"))))
     for name, inputs in sizes.items():
-        started = time.process_time()
-        system.translate(inputs, threads=1)
-        seconds = scaled(time.process_time() - started)
+        unused = fstmt.load(trained(task).model)
+        (seconds,) = time_in_turns([partial(unused.translate, threads=1)], [warm_up], [inputs], 1)
         yield Row(task.name, f"arcs per CPU second, {name}", len(inputs.graph.label) / seconds)
 
 

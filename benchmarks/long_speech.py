@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import cycle, islice
 
-from benchmarks.measure import Row, Run
-from benchmarks.tasks import SCRATCH, raw_bleu, read_raw, trained_on_raw_text, translated
+from benchmarks.measure import SCRATCH, Row, Run, write_lines
+from benchmarks.tasks import RAW_EN_FR, Task, raw_bleu, read_raw, trained, translated
 
 TASK = "raw multi30k en-fr"
 WORDS_IN_AN_HOUR = 9000
+PARTIAL = RAW_EN_FR._replace(pairs=20_000)  # which leaves ten hours of sentences to time
 
 
 def join_in_threes(lines: list[str]) -> list[str]:
@@ -20,9 +20,8 @@ def as_spoken(line: str) -> str:
     return " ".join(re.sub(r"[^\w']", " ", line.lower()).split())
 
 
-def translate(lines: list[str], *options: str) -> Run:
-    (source := SCRATCH / "speech.txt").write_text("".join(line + "\n" for line in lines), "utf-8")
-    return translated(trained_on_raw_text(), source, *options)
+def translate(lines: list[str], *options: str, task: Task = RAW_EN_FR) -> Run:
+    return translated(trained(task).model, write_lines(SCRATCH / "speech.txt", lines), *options)
 
 
 def rows() -> Iterator[Row]:
@@ -32,9 +31,9 @@ def rows() -> Iterator[Row]:
     for name, options in ("as text", ()), ("with --transcript", ("--transcript",)):
         score = raw_bleu(translate(spoken, *options).output.splitlines(), references)
         yield Row(TASK, f"BLEU, unpunctuated in threes, {name}", score, "written", written)
-    words = " ".join(spoken).split()
+    words = as_spoken(" ".join(PARTIAL.held_out_lines())).split()
     lengths = {"ten words": 10, "an hour": WORDS_IN_AN_HOUR, "ten hours": 10 * WORDS_IN_AN_HOUR}
     for name, length in lengths.items():
-        run = translate([" ".join(islice(cycle(words), length))], "--transcript")
+        run = translate([" ".join(words[:length])], "--transcript", task=PARTIAL)
         yield Row(TASK, f"peak MB, {name} as one utterance", run.megabytes)
         yield Row(TASK, f"CPU seconds with start-up, {name} as one utterance", run.seconds)

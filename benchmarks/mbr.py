@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from benchmarks.measure import DATA, Row, fstmt
-from benchmarks.tasks import EN_DE, EN_FR, FISHER, SCRATCH, TANAKA, speed, trained, translated
+from benchmarks.speed import measure_model
+from benchmarks.tasks import EN_DE, EN_FR, FISHER, SCRATCH, TANAKA, trained, translated
 
 
 def rows() -> Iterator[Row]:
@@ -12,8 +13,8 @@ def rows() -> Iterator[Row]:
         best = translated(trained(task).model, task.source_file("test"))
         chosen = translated(trained(task, "mbr").model, task.source_file("test"), "--mbr")
         yield Row(task.name, "BLEU, mbr recipe with --mbr", task.bleu(chosen.output), "default", task.bleu(best.output))
-    rate = speed(EN_FR, trained(EN_FR, "mbr").model, "--mbr", words=30_000)
-    yield Row(EN_FR.name, "lattice MBR, source words/s", rate, "Moses", 118)
+    rate = measure_model(EN_FR, trained(EN_FR, "mbr").model, with_mbr={}).speed
+    yield Row(EN_FR.name, "lattice MBR, source words/s", rate)
     yield from _combination()
 
 

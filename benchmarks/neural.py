@@ -4,25 +4,20 @@ The whole topic trains for about an hour. `python -m benchmarks.neural MODEL` on
 """
 
 import sys
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
 
 from benchmarks.characters import LANGUAGES, trial, word_error_rate
-from benchmarks.measure import DATA, Row, scaled, time_in_turns
+from benchmarks.measure import DATA, Row
 from benchmarks.real_data import fill_catalogues, score_dev, score_entries
+from benchmarks.speed import compare, comparison_rows, fstmt_engine, transformer_engines
 from benchmarks.tasks import EN_DE, EN_FR, EUROPARL, FISHER, TANAKA, Task, trained, translated
-from fstmt.core.lines import read_lines
-from fstmt.system.system import load
-
-PEER = DATA.parent / "peers/transformer-en-de"
-_PEER_TRAINING_SECONDS = 25 * 60
 
 
 def rows() -> Iterator[Row]:
     model, run = trained(EN_DE, "neural", afresh=True)
-    yield Row(EN_DE.name, "training and tuning, CPU s", run.seconds / scaled(1), "Transformer", _PEER_TRAINING_SECONDS)
+    yield Row(EN_DE.name, "training and tuning, CPU s", run.seconds)
     yield from speed_rows(model)
     for task in (EN_DE, EN_FR, TANAKA, EUROPARL, FISHER):
         neural = model if task is EN_DE else trained(task, "neural").model
@@ -36,12 +31,12 @@ def _score(task: Task, model: Path) -> float:
 
 
 def pronunciation_rows() -> Iterator[Row]:
-    def compare(task: str, files: str) -> Row:
+    def error_row(task: str, files: str) -> Row:
         train, test = (DATA / "g2p" / files.format(split) for split in ("train", "test"))
         ours, plain = (word_error_rate(trial(recipe, train, test).answers, test) for recipe in ("neural-g2p", "g2p"))
         return Row(task, "WER", ours, "g2p", plain)
 
-    languages = [compare(f"SIGMORPHON {key}", f"sigmorphon2020/{key}.{{}}.tsv") for key in LANGUAGES]
+    languages = [error_row(f"SIGMORPHON {key}", f"sigmorphon2020/{key}.{{}}.tsv") for key in LANGUAGES]
     yield from languages
     yield Row(
         "SIGMORPHON, mean",
@@ -50,7 +45,7 @@ def pronunciation_rows() -> Iterator[Row]:
         "g2p",
         mean(row.theirs or 0 for row in languages),
     )
-    yield compare("CMUdict", "cmudict/{}.tsv")
+    yield error_row("CMUdict", "cmudict/{}.tsv")
 
 
 def small_corpus_rows() -> Iterator[Row]:
@@ -64,30 +59,10 @@ def small_corpus_rows() -> Iterator[Row]:
 
 
 def speed_rows(model: Path) -> Iterator[Row]:
-    """From lines to lines on one thread, once loaded. The scores show what quality each speed buys."""
-    import ctranslate2
-    import sentencepiece
-
-    peer = ctranslate2.Translator(str(PEER), compute_type="int8", intra_threads=1)
-    pieces, system = sentencepiece.SentencePieceProcessor(str(PEER / "pieces.model")), load(model)
-    dev, test = (list(read_lines(EN_DE.source_file(split))) for split in ("dev", "test"))
-
-    def run_peer(lines: list[str], beam: int) -> list[str]:
-        tokens = pieces.encode(lines, out_type=str, num_threads=1)
-        results = peer.translate_batch(tokens, max_batch_size=64, beam_size=beam)
-        return [pieces.decode(result.hypotheses[0]) for result in results]
-
-    peers = {"CTranslate2, greedy": partial(run_peer, beam=1), "CTranslate2, beam 4": partial(run_peer, beam=4)}
-    translators: list[Callable[[list[str]], list[str]]] = [
-        lambda lines: system.translate(lines, threads=1),
-        *peers.values(),
-    ]
-    bleu, *peer_bleus = (EN_DE.bleu("".join(f"{line}\n" for line in translate(test))) for translate in translators)
-    seconds, *peer_seconds = time_in_turns([partial(partial, translate, dev + test) for translate in translators], 3)
-    words = sum(len(line.split()) for line in dev + test)
-    for name, their_bleu, their_seconds in zip(peers, peer_bleus, peer_seconds, strict=True):
-        yield Row(EN_DE.name, "BLEU", bleu, name, their_bleu)
-        yield Row(EN_DE.name, "source words/s, unscaled", words / seconds, name, words / their_seconds)
+    results = compare(EN_DE, {"fstmt": fstmt_engine(model), **transformer_engines()}, rounds=3)
+    ours = results.pop("fstmt")
+    for peer, theirs in results.items():
+        yield from comparison_rows(EN_DE.name, ours, peer, theirs)
 
 
 if __name__ == "__main__":

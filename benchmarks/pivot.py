@@ -1,12 +1,12 @@
 """Translating through a third language: a chain through lattices, against a pipe of best translations."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import permutations
 from statistics import mean
-from time import process_time
 
-from benchmarks.measure import scaled
-from benchmarks.tasks import Task, trained
+from benchmarks.measure import time_in_turns
+from benchmarks.tasks import Task, timing_text, trained
 from fstmt.core.lines import read_lines
 from fstmt.system.system import System, load
 
@@ -31,9 +31,10 @@ def measure(source: str, pivot: str, target: str) -> list[float]:
         return task.bleu("".join(text + "\n" for text in texts))
 
     piped, with_mbr = score(first, second), score(first.with_mbr(), second.with_mbr())
-    started = process_time()
-    chained = score(first @ second)
-    speed = sum(len(line.split()) for line in lines) / scaled(process_time() - started)
+    chained, text = score(first @ second), timing_text(task)
+    unused = load_system(source, pivot) @ load_system(pivot, target)
+    (seconds,) = time_in_turns([partial(unused.translate, threads=1)], text.warm_up[-100:], text.lines[:500], 1)
+    speed = len(" ".join(text.lines[:500]).split()) / seconds
     return [piped, with_mbr, chained, chained - piped, score(load_system(source, target)), speed]
 
 

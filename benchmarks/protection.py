@@ -5,14 +5,14 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
 from xml.etree import ElementTree
 
 import polib
 import sacrebleu
 
-from benchmarks.measure import DATA, Row, fstmt, scaled, time_in_turns
-from benchmarks.tasks import SCRATCH, translated
+from benchmarks.measure import DATA, Row, fstmt
+from benchmarks.speed import compare, fstmt_engine
+from benchmarks.tasks import RAW_EN_FR, SCRATCH, trained_on_raw_text, translated
 from fstmt.core.lines import read_lines
 from fstmt.system.system import System, load
 
@@ -38,13 +38,10 @@ Marked = tuple[str, list[str]]  # a line, and what was put in it, in order
 
 
 def rows() -> Iterator[Row]:
-    corpus = "--source", RAW / "train.en.gz", "--target", RAW / "train.fr.gz"
-    dev = "--dev-source", RAW / "dev.en.gz", "--dev-target", RAW / "dev.fr.gz"
-    fstmt("train", "default", "-o", SCRATCH / "protection", *corpus, *dev, "--threads", 1)
-    system = load(SCRATCH / "protection")
-    systems = system, system.with_protection(False)
-    yield from _seeded_rows(systems)
-    yield Row(TASK, "words a second", *_compare(_measure_speeds(systems)))
+    model = trained_on_raw_text()
+    yield from _seeded_rows((load(model), load(model).with_protection(False)))
+    engines = {"fstmt": fstmt_engine(model), PEER: fstmt_engine(model, with_protection={"protect": False})}
+    yield Row(TASK, "source words/s", *_compare([result.speed for result in compare(RAW_EN_FR, engines).values()]))
     for language in ("de", "pl", "zh_CN"):
         yield from _catalogue_rows(language)
 
@@ -133,13 +130,6 @@ def _share_on_translation(outputs: list[str], words: list[str]) -> float:
     """Of the outputs that have the expected word, the share in which the pair holds it."""
     pairs = [(output, word) for output, word in zip(outputs, words, strict=True) if word in output]
     return 100 * sum(bool(re.search(f"<b>[^<]*{word}[^<]*</b>", output)) for output, word in pairs) / len(pairs)
-
-
-def _measure_speeds(systems: tuple[System, System]) -> list[float]:
-    """Source words per CPU second in one process, as the best of five turns each."""
-    lines = list(read_lines(RAW / "train.en.gz"))[:10_000]
-    best = time_in_turns([partial(partial, system.translate, lines, threads=1) for system in systems])
-    return [sum(len(line.split()) for line in lines) / scaled(seconds) for seconds in best]
 
 
 def _catalogue_rows(language: str) -> Iterator[Row]:

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
-from benchmarks.measure import Row
-from benchmarks.tasks import EN_FR, TANAKA, speed, trained, translated
+from benchmarks.measure import Row, megabytes_on_disk
+from benchmarks.speed import compare, fstmt_engine
+from benchmarks.tasks import EN_FR, TANAKA, trained
 
-# The task, the recipe, and the number of words that takes a second or two to translate.
-RUNS = [
-    *((EN_FR, recipe, 150_000) for recipe in ("default", "monotone", "reorder", "phrase", "word")),
-    (EN_FR, "hiero", 0),
-    *((TANAKA, recipe, 30_000) for recipe in ("default", "monotone", "phrase", "word")),
-    (TANAKA, "hiero", 0),
-]
+RECIPES = {
+    EN_FR: ("default", "monotone", "reorder", "phrase", "word", "hiero"),
+    TANAKA: ("default", "monotone", "phrase", "word", "hiero"),
+}
 
 
 def rows() -> Iterator[Row]:
-    for task, recipe, words in RUNS:
-        model, name = trained(task, recipe).model, f"{task.name}, {recipe}"
-        yield Row(name, "BLEU", task.bleu(translated(model, task.source_file("test")).output))
-        yield Row(name, "source words/s", speed(task, model, words=words))
-        yield Row(name, "model, MB on disk", sum(file.stat().st_size for file in model.iterdir()) / 1e6)
+    for task, recipes in RECIPES.items():
+        models = {recipe: trained(task, recipe).model for recipe in recipes}
+        results = compare(task, {recipe: fstmt_engine(model) for recipe, model in models.items()}, rounds=3)
+        for recipe, result in results.items():
+            name = f"{task.name}, {recipe}"
+            yield Row(name, "BLEU", result.bleu)
+            yield Row(name, "source words/s", result.speed, "default", results["default"].speed)
+            yield Row(name, "model, MB on disk", megabytes_on_disk(models[recipe]))

@@ -4,13 +4,13 @@ FSTMT_EUROPARL may name the whole corpus, tokenised and lower-cased, as PREFIX f
 """
 
 import os
-import shutil
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.measure import DATA, Row, fstmt
-from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, speed, trained, translated
+from benchmarks.measure import DATA, Row, fstmt, megabytes_on_disk
+from benchmarks.speed import measure_model
+from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, trained, translated
 from fstmt.core.lines import read_lines
 
 LANGUAGES = EUROPARL.source, EUROPARL.target
@@ -33,15 +33,15 @@ def _rows(corpus: list[Path], most: int | None) -> Iterator[Row]:
     run = fstmt(
         "train", "default", "-o", model, "--tokenized", "--source", source, "--target", target, *dev, "--threads=2"
     )
-    shutil.rmtree(os.environ["FSTMT_STAGES"])
-    test = translated(model, EUROPARL.source_file("test"))
-    yield Row(name, "BLEU", EUROPARL.bleu(test.output))
-    yield Row(name, "training and tuning, s by the clock, unscaled", run.wall_seconds)
+    forget_stages()
+    test = measure_model(EUROPARL, model)
+    yield Row(name, "BLEU", test.bleu)
+    yield Row(name, "training and tuning, s by the clock", run.wall_seconds)
     yield Row(name, "training and tuning, CPU s", run.seconds)
     yield Row(name, "training, MB resident", run.megabytes)
-    yield Row(name, "model, MB on disk", sum(file.stat().st_size for file in model.iterdir()) / 1e6)
+    yield Row(name, "model, MB on disk", megabytes_on_disk(model))
     yield Row(name, "translating, MB resident", test.megabytes)
-    yield Row(name, "source words/s", speed(EUROPARL, model))
+    yield Row(name, "source words/s", test.speed)
 
 
 def _streaming() -> Iterator[Row]:

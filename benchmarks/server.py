@@ -1,10 +1,12 @@
-"""`fstmt serve` under wrk on loopback, against its own health check and the command line."""
+"""`fstmt serve` under wrk on loopback, against its own health check and the command line.
+
+A load test needs more requests than there are test sentences, so this topic alone times repeats, and its rows say so.
+"""
 
 import json
 import re
 import statistics
 import subprocess
-import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from typing import NamedTuple
 import psutil
 import requests
 
-from benchmarks.measure import Row, fstmt
+from benchmarks.measure import Row, fstmt, python, write_lines
 from benchmarks.tasks import SCRATCH, read_raw, trained_on_raw_text
 
 TASK = "multi30k raw en-fr"
@@ -69,7 +71,7 @@ def measure(model: Path, lines: list[str]) -> Iterator[Row]:
     singles = _write_bodies("singles", lines)
     lists = _write_bodies("lists", [lines[at : at + LIST_LINES] for at in range(0, len(lines), LIST_LINES)])
     words_in_list = len(" ".join(lines).split()) / len(lines) * LIST_LINES
-    with _serve(model) as server:
+    with serve(model) as server:
         _load(server, lists)  # so that it starts its workers
         yield Row(TASK, "% of sentences as the command line gives them", _measure_agreement(server, model, lines))
         # They take turns, so that a busy moment slows all alike.
@@ -80,17 +82,18 @@ def measure(model: Path, lines: list[str]) -> Iterator[Row]:
             ),
             strict=True,
         )
-        yield Row(TASK, "sentences a second, one in a request", _median(single), "/health", _median(health))
+        yield Row(TASK, "repeated sentences a second, one in a request", _median(single), "/health", _median(health))
         words = _median(listed) * words_in_list
-        yield Row(TASK, f"words a second, in lists of {LIST_LINES}", words, "command line", statistics.median(command))
+        name = f"words a second, in repeated lists of {LIST_LINES}"
+        yield Row(TASK, name, words, "command line", statistics.median(command))
         yield Row(TASK, "errors", sum(load.errors for load in (*health, *single, *listed)))
-    with _serve(model) as server:
+    with serve(model) as server:
         yield from _measure_memory(server, singles)
 
 
 @contextmanager
-def _serve(model: Path) -> Iterator[Server]:
-    command = [sys.executable, "-m", "fstmt", "serve", str(model), "--port", "0"]
+def serve(model: Path, *options: str) -> Iterator[Server]:
+    command = [*python(), "-m", "fstmt", "serve", str(model), "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr
@@ -124,14 +127,9 @@ def _median(loads: Sequence[Load]) -> float:
 
 def _time_command(model: Path, lines: list[str], copies: int = 20) -> float:
     """Words a second by the clock, on all cores as the server is, less the command's start-up."""
-    long, short = (_write_lines(name, text) for name, text in (("long", lines * copies), ("short", lines[:1])))
+    long, short = (write_lines(SCRATCH / name, text) for name, text in (("long", lines * copies), ("short", lines[:1])))
     seconds = fstmt("translate", model, long).wall_seconds - fstmt("translate", model, short).wall_seconds
     return copies * len(" ".join(lines).split()) / seconds
-
-
-def _write_lines(name: str, lines: list[str]) -> Path:
-    (path := SCRATCH / f"{name}.txt").write_text("".join(line + "\n" for line in lines), "utf-8")
-    return path
 
 
 def _measure_agreement(server: Server, model: Path, lines: list[str]) -> float:
@@ -139,7 +137,7 @@ def _measure_agreement(server: Server, model: Path, lines: list[str]) -> float:
         fields = {"q": line, "source": "en", "target": "fr"}
         return requests.post(f"{server.url}translate", json=fields, timeout=60).json()["translatedText"]
 
-    printed = fstmt("translate", model, _write_lines("all", lines)).output.split("\n")[:-1]
+    printed = fstmt("translate", model, write_lines(SCRATCH / "all", lines)).output.split("\n")[:-1]
     with ThreadPoolExecutor(CONNECTIONS) as clients:
         return 100 * statistics.mean(map(str.__eq__, clients.map(translate, lines), printed))
 

@@ -50,7 +50,7 @@ def fisher_rows() -> Iterator[Row]:
     fstmt("lattice", "convert", lattices, "--to", "cn", "-o", networks)
     yield Row(task, "BLEU, confusion networks (first seed)", FISHER.bleu(translated(model, networks).output))
     run = translated(model, lattices)
-    yield Row(task, "lattices per CPU second, with start-up", run.output.count("\n") / run.seconds, "Moses", 12.6)
+    yield Row(task, "lattices per CPU second, with start-up", run.output.count("\n") / run.seconds)
 
 
 def dense_rows() -> Iterator[Row]:

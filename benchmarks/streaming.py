@@ -6,7 +6,7 @@ from statistics import mean
 from typing import NamedTuple
 
 import fstmt
-from benchmarks.measure import Row, scaled
+from benchmarks.measure import Row
 from benchmarks.tasks import raw_bleu, read_raw, trained_on_raw_text
 from fstmt.system.streaming import Stream
 
@@ -42,6 +42,6 @@ def rows() -> Iterator[Row]:
     yield Row(TASK, "BLEU, word by word", raw_bleu([each.text for each in streamed], references), "whole", whole)
     lags = (average_lagging(each.delays, len(each.seconds)) for each in streamed)
     yield Row(TASK, "Average Lagging, in source words", mean(lags))
-    seconds = feed_words(system.stream(), " ".join(lines).split()[:4000]).seconds
-    early, late = (1000 * scaled(mean(part)) for part in (seconds[:1000], seconds[-1000:]))
+    seconds = feed_words(system.stream(), " ".join(read_raw("dev.en")).split()[:4000]).seconds
+    early, late = (1000 * mean(part) for part in (seconds[:1000], seconds[-1000:]))
     yield Row(TASK, "CPU ms for a word, in the fourth thousand of one stream", late, "first thousand", early)

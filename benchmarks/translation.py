@@ -1,61 +1,100 @@
-"""Translating text, beside Moses."""
+"""Translating text, beside the earlier release and whichever peers are installed."""
 
 from collections.abc import Iterator
+from functools import partial
+from operator import attrgetter
+from statistics import median
 from typing import NamedTuple
 
-from benchmarks.measure import Row, fstmt
-from benchmarks.tasks import EN_DE, EN_FR, EUROPARL, FISHER, SCRATCH, TANAKA, Task, speed, trained, translated
+from benchmarks.measure import EARLIER, Row, in_turns, megabytes_on_disk
+from benchmarks.speed import ROUNDS, compare, comparison_rows, fstmt_engine, moses_engines, transformer_engines
+from benchmarks.tasks import (
+    EN_DE,
+    EN_FR,
+    EUROPARL,
+    FISHER,
+    RAW_EN_FR,
+    TANAKA,
+    Task,
+    Trained,
+    timing_text,
+    trained,
+    translated,
+)
 
 
 class Moses(NamedTuple):
+    """Its best BLEU, and how many times as fast the earlier release was when the two ran side by side."""
+
+    name: str
     bleu: float
-    words_per_second: float  # moses2, at a pop limit that costs it about 0.3 BLEU
-    training_seconds: float | None = None
-    megabytes_on_disk: float | None = None
-    megabytes_resident: float | None = None
+    translating: float | None = None
+    training: float | None = None
 
 
-# Meant to keep Moses's best BLEU, on every task, at twice moses2's speed or more.
-NARROW = ("--beam", "3", "--expansions", "6")
-
-RUNS = [
-    (EN_FR, "default", Moses(59.0, 8_200, 213, 87)),
-    (EN_FR, "monotone", Moses(56.3, 50_000)),
-    (EN_DE, "default", Moses(35.9, 44_000, 233, 91)),
-    (TANAKA, "default", Moses(31.8, 2_100)),
-    (FISHER, "default", Moses(30.6, 14_600)),
-    (EUROPARL, "default", Moses(34.6, 4_900, 1_200, 670, 890)),
-]
+MOSES = {
+    EN_FR: [Moses("strong Moses", 60.4, 89.2, 29.6), Moses("plain Moses", 59.0, 19.5)],
+    EN_DE: [Moses("strong Moses", 37.3, 14.4, 23.9), Moses("plain Moses", 35.9, 3.55)],
+    TANAKA: [Moses("plain Moses", 31.8)],
+    EUROPARL: [Moses("strong Moses", 36.6, 261, 24.2), Moses("plain Moses", 34.6)],
+}
+NARROW = "--beam 3 --expansions 6"
 
 
 def rows() -> Iterator[Row]:
-    _compile_kernels()
-    for task, recipe, moses in RUNS:
-        yield from _rows(task, recipe, moses)
-    scores = [
-        EN_FR.bleu(translated(trained(EN_FR, "default", f"tune.seed={seed}").model, EN_FR.source_file("test")).output)
-        for seed in range(3)
-    ]
+    for task, systems in MOSES.items():
+        yield from task_rows(task, systems, trainings=2 if task is EUROPARL else 3)
+    yield raw_text_row(RAW_EN_FR, EN_FR)
+    yield Row(FISHER.name, "BLEU", _score(FISHER), "plain Moses", 30.6)
+    yield Row(f"{EN_FR.name}, monotone", "BLEU", _score(EN_FR, "monotone"), "plain Moses", 56.3)
+    scores = [_score(EN_FR, "default", f"tune.seed={seed}") for seed in range(3)]
     yield Row(EN_FR.name, "BLEU, spread over three tuning seeds", max(scores) - min(scores))
 
 
-def _compile_kernels() -> None:
-    for method in ("statistical", "btg"):
-        trained(EN_FR._replace(pairs=500), "default", f"reorder.method={method}", "tune.iterations=1")
-    fstmt("demo", "-o", SCRATCH / "demo")
+def _score(task: Task, *recipe: str) -> float:
+    return task.bleu(translated(trained(task, *recipe).model, task.source_file("test")).output)
 
 
-def _rows(task: Task, recipe: str, moses: Moses) -> Iterator[Row]:
-    model, training = trained(task, recipe, afresh=True)
-    test, name = translated(model, task.source_file("test")), f"{task.name}, {recipe}"
-    size = sum(file.stat().st_size for file in model.iterdir()) / 1e6
-    yield Row(name, "BLEU", task.bleu(test.output), "Moses", moses.bleu)
-    words = 50_000 if task is TANAKA else 300_000
-    yield Row(name, "source words/s", speed(task, model, words=words), "moses2", moses.words_per_second)
-    yield Row(name, "training and tuning, CPU s", training.seconds, "Moses", moses.training_seconds)
-    yield Row(name, "training, MB resident", training.megabytes)
-    yield Row(name, "model, MB on disk", size, "Moses", moses.megabytes_on_disk)
-    yield Row(name, "translating, MB resident", test.megabytes, "moses2", moses.megabytes_resident)
-    name = f"{name}, {' '.join(NARROW)}"
-    yield Row(name, "BLEU", task.bleu(translated(model, task.source_file("test"), *NARROW).output), "Moses", moses.bleu)
-    yield Row(name, "source words/s", speed(task, model, *NARROW, words=words), "moses2", moses.words_per_second)
+def train_both(task: Task, recipe: str, rounds: int) -> list[Trained]:
+    """Today's model and the earlier release's. The quickest round counts, as the first may compile kernels."""
+    jobs = [partial(trained.__wrapped__, task, recipe, afresh=True, earlier=earlier) for earlier in (False, True)]
+    return [min(each, key=attrgetter("run.seconds")) for each in in_turns(jobs, rounds)]
+
+
+def training_rows(task: str, now: Trained, before: Trained) -> Iterator[Row]:
+    yield Row(task, "training and tuning, CPU s", now.run.seconds, EARLIER, before.run.seconds)
+    yield Row(task, "training, MB resident", now.run.megabytes, EARLIER, before.run.megabytes)
+    yield Row(task, "model, MB on disk", megabytes_on_disk(now.model), EARLIER, megabytes_on_disk(before.model))
+
+
+def task_rows(task: Task, systems: list[Moses], trainings: int, rounds: int = ROUNDS) -> Iterator[Row]:
+    now, before = train_both(task, "default", trainings)
+    engines = {
+        "fstmt": fstmt_engine(now.model),
+        EARLIER: fstmt_engine(before.model, earlier=True),
+        NARROW: fstmt_engine(now.model, with_search={"beam": 3, "expansions": 6}),
+        **moses_engines(task),
+        **(transformer_engines() if task.target == EN_DE.target else {}),
+    }
+    results = compare(task, engines, rounds)
+    ours, narrow = results.pop("fstmt"), results.pop(NARROW)
+    yield from training_rows(task.name, now, before)
+    for peer, theirs in results.items():
+        yield from comparison_rows(task.name, ours, peer, theirs)
+    yield from comparison_rows(f"{task.name}, {NARROW}", narrow, "default search", ours)
+    for moses in systems:
+        yield Row(task.name, "BLEU", ours.bleu, moses.name, moses.bleu)
+        for work, gain, recorded in (
+            ("translating", ours.speed / results[EARLIER].speed, moses.translating),
+            ("training", before.run.seconds / now.run.seconds, moses.training),
+        ):
+            if recorded:
+                yield Row(task.name, f"{work}, times as fast as {moses.name} (implied, not run)", gain * recorded)
+
+
+def raw_text_row(raw: Task, tokenized: Task, rounds: int = ROUNDS) -> Row:
+    """The same sentences in both forms, each through a model of that form."""
+    texts = {task: timing_text(task) for task in (raw, tokenized)}
+    jobs = [partial(fstmt_engine(trained(task).model), text) for task, text in texts.items()]
+    ours, theirs = (len(texts[raw].lines) / median(each.seconds for each in runs) for runs in in_turns(jobs, rounds))
+    return Row(raw.name, "sentences/s, with protection", ours, "tokenised", theirs)

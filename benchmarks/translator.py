@@ -19,7 +19,7 @@ from rapidfuzz.distance import Levenshtein
 
 import fstmt
 from benchmarks.measure import DATA, Row, time_in_turns
-from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, trained
+from benchmarks.tasks import EUROPARL, SCRATCH, forget_stages, timing_text, trained
 from fstmt.core.arrays import Doubles
 from fstmt.core.lines import read_lines
 from fstmt.text.messages import Message
@@ -152,12 +152,13 @@ def _write_catalogue(entries: list[Entry], path: Path) -> None:
 
 def measure_speed() -> Iterator[Row]:
     """The worst case is a text in which every sentence is a stored one with one word changed."""
-    plain = fstmt.load(trained(EUROPARL).model)
+    model, text = trained(EUROPARL).model, timing_text(EUROPARL)
     source, target = (list(read_lines(EUROPARL.training_file(language))) for language in ("en", "fr"))
-    remembering = plain.with_memory(zip(source, target, strict=True))
+    systems = fstmt.load(model).with_memory(zip(source, target, strict=True)), fstmt.load(model)
     near = (line.split() for line in islice(source, 0, None, 50))
     changed = [" ".join([*words[: len(words) // 2], "new", *words[len(words) // 2 + 1 :]]) for words in near]
-    for name, lines in ("new text", list(read_lines(EUROPARL.source_file("test")))), ("close matches only", changed):
-        jobs = [partial(partial, _translate, system, lines) for system in (remembering, plain)]
-        speeds = [sum(len(line.split()) for line in lines) / each for each in time_in_turns(jobs, 3)]
+    changed = list(dict.fromkeys(changed))
+    jobs = [partial(_translate, system) for system in systems]
+    for name, warm_up, lines in ("new text", *text), ("close matches only", changed[:100], changed[100:]):
+        speeds = [len(" ".join(lines).split()) / each for each in time_in_turns(jobs, warm_up, lines)]
         yield Row(f"{EUROPARL.name}, {name}", "words/s with 100,000 entries", speeds[0], "no memory", speeds[1])
