@@ -3,6 +3,7 @@
 It translates the file WARM_UP, then the file LINES, and prints JSON with the second's output and CPU seconds.
 """
 
+import gc
 import json
 import sys
 import time
@@ -45,6 +46,7 @@ def main(engine: str, model: str, options: str, *files: str) -> None:
     translate = ENGINES[engine](model, **json.loads(options))
     warm_up, lines = (Path(file).read_text("utf-8").split("\n")[:-1] for file in files)
     translate(warm_up)
+    gc.collect()  # or the timed pass might pay for the objects of start-up
     started = time.process_time()
     outputs = translate(lines)
     seconds = time.process_time() - started
