@@ -142,7 +142,7 @@ COMMANDS = [
     Command("compare trained.report.json trained.report.json"),
     Command("align --source train.en --target train.fr", lambda: aligned("train.en", "train.fr")),
     Command("explain model @sentence.en", lambda: system("model").explain(lines("sentence.en")[0])),
-    Command("info model", lambda: list(system("model").components)),
+    Command("info trained", lambda: list(system("trained").components)),
     Command("export trained -o out", lambda: dict(system("trained").machines().components())),
     Command("build cascade.toml -o out", lambda: api.build("cascade.toml")),
     Command(

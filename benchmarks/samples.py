@@ -43,11 +43,11 @@ def write_samples(root: Path) -> list[Path]:
 
 
 def size_of(path: Path) -> str:
+    if path.name == "trained":
+        return f"{megabytes_on_disk(path):.1f} MB"
     if detect_format(path) != "text":
         batches = list(read_lattices(path))
         return f"{sum(map(len, batches)):,} lattices, {sum(len(batch.graph.label) for batch in batches):,} arcs"
-    if path.is_dir():
-        return f"{megabytes_on_disk(path):.1f} MB"
     lines = list(read_lines(path))
     words = f", {sum(len(line.split()) for line in lines):,} words" * (path.suffix in (".en", ".fr"))
     return f"{len(lines):,} lines{words}"
