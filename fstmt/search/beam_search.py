@@ -113,12 +113,18 @@ def _cube_prune(
     match, queued, candidates = chart.first_match_at[level], long(0), buffers.candidates
     queue = buffers.queue[: tree_size(chart.match_count_at[level] + beam.expansions)]
     clear_tree(queue)
+    best_onward = np.inf
     while match != NONE:
-        if trellis.best_hypothesis_at[chart.matches[unsigned(match)].source] != NONE:
+        state = chart.matches[unsigned(match)].source
+        hypothesis = trellis.best_hypothesis_at[state]
+        if hypothesis != NONE:
+            best_onward = min(best_onward, trellis.hypotheses[unsigned(hypothesis)].cost + chart.future_cost[state])
             set_priority(queue, queued, _make_candidate(chart, trellis, unsigned(match), candidates[unsigned(queued)]))
             queued += 1
         match = chart.matches[unsigned(match)].next_at_level
-    end, worst = edges + beam.expansions, min(min_priority(queue) + beam.width, ABSENT / 2)
+    # The beam is measured from the best way onward, which may be a unit that passes over this level. So little is spent
+    # on a level in the middle of a good phrase.
+    end, worst = edges + beam.expansions, min(max(best_onward + beam.width, min_priority(queue)), ABSENT / 2)
     while edges < end and min_priority(queue) <= worst:
         slot = min_slot(queue)
         edge, best = trellis.edges[unsigned(edges)], candidates[unsigned(slot)]

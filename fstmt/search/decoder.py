@@ -31,7 +31,7 @@ class SearchSettings:
     best. A `handicap` above 1 favours trying more units over trying them after more hypotheses.
     """
 
-    beam: Annotated[float, Gt(0)] = 3.6
+    beam: Annotated[float, Gt(0)] = 4.0
     expansions: Annotated[int, Ge(1), Le(MAX_EXPANSIONS)] = 12
     # The cost gap between hypotheses is exact and that between units is estimated, so the first may count for more.
     handicap: Annotated[float, Gt(0), Le(100)] = 1.7
