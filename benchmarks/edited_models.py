@@ -3,6 +3,7 @@
 With NUMBA_BOUNDSCHECK=1, a kernel that strays from its arrays fails even where it would not have crashed.
 """
 
+import faulthandler
 import json
 import logging
 import multiprocessing
@@ -25,7 +26,7 @@ import numpy as np
 
 from benchmarks.measure import Row
 from benchmarks.small_models import make_models, use_model
-from fstmt.core import storage
+from fstmt.core import single_files, storage
 from fstmt.core.arrays import Array
 from fstmt.core.errors import FstmtError
 from fstmt.core.packing import TAG, checksum
@@ -33,6 +34,7 @@ from fstmt.system.model_files import locate_memory
 
 EDITS, UNCHECKED_EDITS = 10_000, 500
 SAFE = ("translated", "refused on loading", "refused in use")
+_ARCHIVES = {".memory": "fstmt", ".packed": "fstmt-model"}
 _CPU_SECONDS = 20  # for one edit, which takes a twentieth of a second unless it must compile a kernel
 _SPARE_BYTES = 4 << 30
 _DTYPES = ["i1", "u1", "i2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "?", ">i4", ">f4", "c8", "S4"]
@@ -50,10 +52,10 @@ Keys = tuple[str | int, ...]
 
 
 class Place(NamedTuple):
-    """A value in the manifest of a model's folder, or in that of its memory."""
+    """A value in the manifest of a model's folder, or of an archive: a packed model or a memory."""
 
     model: Path
-    in_memory: bool
+    file: Path
     keys: Keys
 
 
@@ -66,20 +68,41 @@ class Outcome(NamedTuple):
     detail: str
 
 
-def _read(model: Path, in_memory: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+def _read(file: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """A manifest, and the arrays that it names. Those of a folder are only paths."""
-    if in_memory:
-        with np.load(locate_memory(model)) as archive:
-            arrays = dict(archive)
-        return json.loads(arrays.pop("fstmt").tobytes()), arrays
-    manifest = json.loads((model / storage.MANIFEST).read_bytes())
-    return manifest, {name: model / f"{name}.npy" for name in manifest["arrays"]}
+    if file.is_file():
+        return single_files._read_archive(file, _ARCHIVES[file.suffix])
+    manifest = json.loads((file / storage.MANIFEST).read_bytes())
+    return manifest, {name: file / f"{name}.npy" for name in manifest["arrays"]}
+
+
+def _write(file: Path, manifest: dict[str, Any], arrays: dict[str, Any]) -> None:
+    """Replace an archive, or a folder's manifest and those of its arrays that are new."""
+    if file.is_file():
+        plain = {"format": manifest["format"], "contents": manifest["contents"]}
+        arrays[_ARCHIVES[file.suffix]] = single_files._encode_json(plain)
+        with file.open("wb") as archive:
+            np.savez(archive, **arrays)
+        return
+    for name in arrays.keys() - manifest["arrays"]:
+        np.save(file / f"{name}.npy", arrays[name])
+    manifest["arrays"] = list(arrays)
+    (file / storage.MANIFEST).write_text(json.dumps(manifest | {"checksum": storage._manifest_checksum(manifest)}))
+
+
+def _copy_model(model: Path, scratch: Path) -> Path:
+    """A copy as it was before any edit. Edited arrays have new names, so only the files that name them are restored."""
+    if model.is_dir() and not (scratch / model.name).exists():
+        shutil.copytree(model, scratch / model.name)
+    for file in filter(Path.is_file, (model, model / storage.MANIFEST, locate_memory(model))):
+        shutil.copy(file, scratch / file.relative_to(model.parent))
+    return scratch / model.name
 
 
 def _list_values(value: Any, keys: Keys = (), field: str = "") -> Iterator[tuple[str, Keys, Any]]:
     """Each plain value with its keys, and the name of its field, which it shares with its like in other models."""
     if isinstance(value, dict):
-        is_record = all(key == TAG or key.isidentifier() for key in value) and len(value) < 20
+        is_record = all(key.lstrip("$").isidentifier() for key in value) and len(value) < 20
         for key in value.keys() - {"recipe"}:
             yield from _list_values(value[key], (*keys, key), f"{value.get(TAG, field)}.{key}" if is_record else field)
     elif isinstance(value, list):
@@ -95,23 +118,18 @@ class Editor:
     def __init__(self, models: Sequence[Path]) -> None:
         self.arrays, self.values = dict[str, list[Place]](), dict[str, list[Place]]()
         for model in models:
-            for in_memory in (False, True)[: 1 + locate_memory(model).exists()]:
-                manifest, arrays = _read(model, in_memory)
+            for file in filter(Path.exists, (model, locate_memory(model))):
+                manifest, arrays = _read(file)
                 for field, keys, value in sorted(_list_values(manifest["contents"]), key=str):
                     fields = self.arrays if value in arrays else self.values
-                    fields.setdefault(field, []).append(Place(model, in_memory, keys))
+                    fields.setdefault(field, []).append(Place(model, file, keys))
 
     def edit(self, seed: int, scratch: Path) -> tuple[Path, str]:
         """Write an edited copy of a model in `scratch`. Returns its folder, and what was done."""
         chance = random.Random(seed)
         fields = self.arrays if chance.random() < 0.8 else self.values
-        model, in_memory, keys = chance.choice(fields[field := chance.choice(sorted(fields))])
-        manifest, arrays = _read(model, in_memory)
-        if not (copy := scratch / model.name).exists():
-            shutil.copytree(model, copy)
-        shutil.copy(model / storage.MANIFEST, copy)
-        if locate_memory(model).exists():
-            shutil.copy(locate_memory(model), locate_memory(copy))
+        model, file, keys = chance.choice(fields[field := chance.choice(sorted(fields))])
+        copy, (manifest, arrays) = _copy_model(model, scratch), _read(file)
         parent = manifest["contents"]
         for key in keys[:-1]:
             parent = parent[key]
@@ -120,18 +138,10 @@ class Editor:
             change = f"{old!r} to {parent[keys[-1]]!r}"
         else:
             stored = arrays[parent[keys[-1]]]
-            array, change = _edit_array(stored.copy() if in_memory else np.load(stored), chance)
+            array, change = _edit_array(stored.copy() if file.is_file() else np.load(stored), chance)
             name = parent[keys[-1]] = f"{parent[keys[-1]].rpartition('.')[0]}.{checksum(array)}"
             arrays[name] = array
-            if not in_memory:
-                np.save(copy / f"{name}.npy", array)
-                manifest["arrays"].append(name)
-        if in_memory:
-            with locate_memory(copy).open("wb") as file:
-                np.savez(file, fstmt=np.frombuffer(json.dumps(manifest).encode(), np.uint8), **arrays)
-        else:
-            manifest["checksum"] = storage._manifest_checksum(manifest)
-            (copy / storage.MANIFEST).write_text(json.dumps(manifest))
+        _write(scratch / file.name, manifest, arrays)
         return copy, f"{model.name}, {field}: {change}"
 
 
@@ -193,9 +203,10 @@ def _work(editor: Editor, seeds: Sequence[int], scratch: Path, is_checked: bool,
     size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (size + _SPARE_BYTES, resource.getrlimit(resource.RLIMIT_AS)[1]))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.disable()
     logging.disable()
     warnings.simplefilter("ignore")
-    with nullcontext() if is_checked else mock.patch("fstmt.core.invariants._check_value"):
+    with nullcontext() if is_checked else mock.patch("fstmt.core.invariants.check_record"):
         for seed in seeds:
             folder, edit = editor.edit(seed, scratch)
             results.send(edit)
