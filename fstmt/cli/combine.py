@@ -24,4 +24,5 @@ def combine(
     from fstmt.system.combination import combine_files
     from fstmt.system.system import load
 
-    print_lines(combine_files(systems, weight, load(model).model.text if model else None, encoding))
+    for lines in combine_files(systems, weight, load(model).model.text if model else None, encoding):
+        print_lines(lines)

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from fstmt.core.arrays import Doubles
     from fstmt.metrics.overlap import Meteor
     from fstmt.metrics.scorers import ReportedMetric
-
-    MetricStatistics = list[tuple[ReportedMetric, list[Doubles]]]  # with the statistics of each output
+    from fstmt.pipeline.reports.streamed_scoring import MetricStatistics, SpooledText
 
 _ERROR_RATES = ("wer", "per", "ser", "accuracy", "errors", "aer")
 METRICS = ("bleu", "chrf", "ter", "nist", "meteor", "rouge-l", "rouge-s", *_ERROR_RATES)
@@ -103,31 +102,34 @@ def _measure_text(
     names: list[str], outputs: list[str], references: list[str], options: tuple[Any, ...], encoding: str
 ) -> "MetricStatistics":
     """Each metric's statistics for each output file. TER is left out for over-long lines, unless it is named."""
-    from fstmt.metrics.scorers import in_one_form, scorers_for
-    from fstmt.pipeline.data.parallel_text import read_parallel
+    from fstmt.metrics.scorers import choose_form
+    from fstmt.pipeline.reports.streamed_scoring import SpooledText, measure_texts
 
-    paths = [*outputs, *references]
-    texts = in_one_form(read_parallel(paths, encoding))
-    if not texts[0]:
+    texts = [SpooledText(path, encoding) for path in [*outputs, *references]]
+    for text in texts:
+        if text.lines != texts[0].lines:
+            has = f"{outputs[0]} has {format_count(texts[0].lines, 'line')}"
+            raise FstmtError(f"{has} but {text.path} has {text.lines:,}; they must match")
+    convert = choose_form(texts)
+    if not texts[0].lines:
         raise InputError(outputs[0], None, "there are no lines to score")
     chosen = names or ["bleu", "chrf", "ter"]
-    if "ter" in chosen and (problem := _find_line_too_long_for_ter(paths, texts)):
+    if "ter" in chosen and (problem := _find_line_too_long_for_ter(texts)):
         if names:
             raise problem
         logging.getLogger(__name__).warning("%s, so TER is left out", problem)
         chosen.remove("ter")
-    scorers = [pair for name in chosen for pair in scorers_for(name, texts[len(outputs) :], *options)]
-    return [(scorer, list(map(statistics, texts[: len(outputs)]))) for scorer, statistics in scorers]
+    return measure_texts(chosen, [map(convert, text) for text in texts], len(outputs), options)
 
 
-def _find_line_too_long_for_ter(paths: list[str], texts: list[tuple[str, ...]]) -> InputError | None:
+def _find_line_too_long_for_ter(texts: "list[SpooledText]") -> InputError | None:
     """An error for the first line that TER cannot score, if there is one."""
     from fstmt.metrics.scorers import MAX_TER_WORDS
 
-    for path, lines in zip(paths, texts, strict=True):
-        for number, line in enumerate(lines, 1):
-            if len(line.split()) > MAX_TER_WORDS:
-                return InputError(path, number, f"the line is longer than TER's limit of {MAX_TER_WORDS} words")
+    for text in texts:
+        for number, line in enumerate(text, 1):
+            if len(line) > MAX_TER_WORDS and len(line.split()) > MAX_TER_WORDS:
+                return InputError(text.path, number, f"the line is longer than TER's limit of {MAX_TER_WORDS} words")
     return None
 
 

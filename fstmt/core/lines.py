@@ -1,25 +1,24 @@
 """Reading users' text files as lines. All text input passes through here."""
 
-import bz2
 import codecs
-import gzip
 import io
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from fstmt.core.compression import OPENERS, open_compressed
 from fstmt.core.errors import EncodingError, FstmtError, InputError
 
 FilePath = str | Path  # "-" is standard input
 
 MAX_LINE_LENGTH = 20_000_000
 CR_ALONE = "the lines end in CR alone; save the file with Windows or Unix line ends"
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 
 _TOKEN = re.compile(r"\S+", re.ASCII)
 
@@ -64,17 +63,19 @@ def open_binary(path: FilePath, mode: str = "rb") -> Any:
     """Open a file, compressed as its suffix says."""
     if isinstance(path, PeekedFile):
         return path.stream
-    if isinstance(path, HeldFile):
-        return _OPENERS.get(Path(path).suffix.lower(), io.BufferedReader)(io.BytesIO(path.data))
-    if str(path) == "-":
+    if str(path) == "-" and not isinstance(path, HeldFile):
         return open(0 if mode == "rb" else 1, mode, closefd=False)
-    return _OPENERS.get(Path(path).suffix.lower(), open)(path, mode)
+    suffix = Path(path).suffix.lower()
+    if mode != "rb":
+        return OPENERS.get(suffix, open)(path, mode)
+    open_raw: Any = partial(io.BytesIO, path.data) if isinstance(path, HeldFile) else partial(open, path, mode, 0)
+    return open_compressed(path, open_raw) if suffix in OPENERS else io.BufferedReader(open_raw())
 
 
 def content_suffix(path: FilePath) -> str:
     """The lower-case suffix of a path, ignoring that of compression: `.slf` for `a.slf.gz`."""
     path = Path(path)
-    return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
 def read_blocks(path: FilePath, encoding: str = "utf-8", block_bytes: int = 1 << 16) -> Iterator[list[str]]:

@@ -2,7 +2,7 @@
 
 import logging
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -58,12 +58,21 @@ class ReportedMetric(NamedTuple):
 
 def in_one_form(texts: Sequence[Sequence[str]]) -> list[Lines]:
     """The texts as they are or, if one word is encoded in two ways that would fail to match, all in NFC."""
+    convert = choose_form(texts)
+    return [tuple(map(convert, lines)) for lines in texts]
+
+
+def choose_form(texts: Sequence[Iterable[str]]) -> Callable[[str], str]:
+    """The function that `in_one_form` applies to each line. The texts may be read twice."""
     compose = partial(unicodedata.normalize, "NFC")
-    words = set(chain.from_iterable(map(str.split, chain.from_iterable(texts))))
-    if len(set(map(compose, words))) == len(words):
-        return list(map(tuple, texts))
+    lines = (line for line in chain.from_iterable(texts) if not unicodedata.is_normalized("NFC", line))
+    decomposed = {word for line in lines for word in line.split() if compose(word) != word}
+    composed = set(map(compose, decomposed))
+    words = chain.from_iterable(map(str.split, chain.from_iterable(texts)))
+    if not composed or (len(composed) == len(decomposed) and composed.isdisjoint(words)):
+        return str
     logging.getLogger(__name__).warning("the files mix Unicode forms; unlike sacrebleu, this scores them all as NFC")
-    return [tuple(map(compose, lines)) for lines in texts]
+    return compose
 
 
 def scorers_for(
@@ -114,9 +123,15 @@ def _make_signature(name: str, references: Sequence[Lines], tokenize: str, lower
     return f"nrefs:{count}|case:{'lc' if lowercase else 'mixed'}|tok:{tokenize}"
 
 
+@cache
+def _get_tokenizer(name: str) -> Callable[[str], str]:
+    """One tokeniser serves every block of a text, as each remembers its latest results."""
+    return sacrebleu.BLEU(tokenize=name).tokenizer
+
+
 def _make_encoder(vocab: Vocab, tokenize: str, lowercase: bool) -> Callable[[Lines], Ragged]:
     """A function that tokenises lines and encodes them as ids, adding new words to `vocab`."""
-    tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
+    tokenizer = _get_tokenizer(tokenize)
 
     @cache
     def ids_of(text: str) -> list[int]:

@@ -1,7 +1,11 @@
 import pytest
 
 from fstmt import FstmtError
-from fstmt.system.combination import combine_files
+from fstmt.system import combination
+
+
+def combine_files(*arguments):
+    return [line for block in combination.combine_files(*arguments) for line in block]
 
 
 @pytest.fixture

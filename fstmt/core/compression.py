@@ -1,0 +1,97 @@
+"""Unpacking compressed files, and refusing those that unpack to far more than real data does."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from fstmt.core.errors import InputError
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+MAX_EXPANSION = 100  # text and lattices unpack to 3 to 10 times their size, and XML to about 30
+FREE_BYTES, FREE_LINES = 4_000_000, 250_000  # any file may unpack to this much
+_BLOCK_BYTES = 1 << 16
+_PACKED_BLOCK_BYTES = 1 << 12
+
+
+def open_compressed(name: str | Path, open_packed: Callable[[], Any]) -> io.BufferedReader:
+    """A stream of a file's contents, unpacked as its suffix says. Reading it raises InputError if they are too large."""
+    return io.BufferedReader(_Unpacker(name, open_packed), _BLOCK_BYTES)
+
+
+def check_archive(name: str | Path, archive: ZipFile, packed_bytes: int, free_bytes: int = FREE_BYTES) -> None:
+    """Raise InputError if a ZIP file unpacks to too much. `zipfile` never gives more than a member's stated size."""
+    if sum(member.file_size for member in archive.infolist()) > max(MAX_EXPANSION * packed_bytes, free_bytes):
+        advice = "split it, or save it without compression"
+        raise InputError(name, None, f"it unpacks to more than the limit of {MAX_EXPANSION} times its size; {advice}")
+
+
+class _SmallReads(io.BufferedReader):
+    """Counts the bytes taken, and gives few at a time, so that the count keeps in step with what they unpack to."""
+
+    taken = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(min(size, _PACKED_BLOCK_BYTES) if size else size)
+        self.taken += len(data)
+        return data
+
+
+class _Unpacker(io.RawIOBase):
+    """Unpacks a file. Once it grows faster than the limits allow, the whole is measured before any more is given out.
+
+    So a real file is unpacked only once, and one that is too large is refused before its rows fill the memory.
+    """
+
+    _packed: _SmallReads | None = None
+
+    def __init__(self, name: str | Path, open_packed: Callable[[], Any]) -> None:
+        self._name, self._open_packed, self._unpack = name, open_packed, OPENERS[Path(name).suffix.lower()]
+        self._packed = _SmallReads(open_packed())
+        self._stream = self._unpack(self._packed)
+        self._bytes = self._lines = 0
+        self._is_watched = self._packed.seekable()  # a pipe has no size
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def close(self) -> None:
+        if self._packed:
+            self._packed.close()
+        super().close()
+
+    def readinto(self, buffer: Any) -> int:
+        assert self._packed
+        data = self._stream.read1(len(buffer))
+        self._bytes, self._lines = self._bytes + len(data), self._lines + data.count(b"\n")
+        if self._is_watched and (self._bytes > MAX_EXPANSION * self._packed.taken or self._lines > self._packed.taken):
+            self._check_whole_file()
+            self._is_watched = False
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _check_whole_file(self) -> None:
+        with self._open_packed() as packed:
+            size, unpacked, lines = packed.seek(0, os.SEEK_END), 0, 0
+            packed.seek(0)
+            with self._unpack(packed) as stream:
+                while block := stream.read(_BLOCK_BYTES):
+                    unpacked, lines = unpacked + len(block), lines + block.count(b"\n")
+                    if unpacked > max(MAX_EXPANSION * size, FREE_BYTES):
+                        raise self._refuse(f"{MAX_EXPANSION} times its size")
+                    if lines > max(size, FREE_LINES):
+                        raise self._refuse("one line for each of its bytes")
+
+    def _refuse(self, limit: str) -> InputError:
+        return InputError(self._name, None, f"it unpacks to more than the limit of {limit}; unpack it first to use it")
