@@ -12,6 +12,7 @@ import numpy as np
 from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import FORCED, Batch
 from fstmt.cascade.contracts import Machine, TargetTransducer
+from fstmt.cascade.input_sizes import check_token_counts, split_batch
 from fstmt.cascade.layout import Layout
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
@@ -68,7 +69,16 @@ def _translate_lines(
     exact_states: int | None,
 ) -> list[Result]:
     """Search without looking ahead at the constraints, which is quickest; then again for the lines that break one."""
-    batch, searched, notices = _search_sentences(model, layout, options, exact_states)
+    tokens, is_constrained = (
+        tokenise_block(model, layout.sentences),
+        bool(options.constraints or _has_constraints(model)),
+    )
+    check_token_counts(block, layout.first_sentence, tokens, is_constrained)
+    searched, notices = list[Result](), dict[int, list[Notice]]()
+    for part in [tokens] if is_constrained else split_batch(tokens):
+        batch, found, noticed = _search_sentences(model, layout, part, options, exact_states)
+        notices |= {len(searched) + index: own for index, own in noticed.items()}
+        searched += found
 
     def assemble(line: int, sentences: Sequence[Result]) -> Result:
         result, numbers = layout.assemble(line, sentences), range(*bounds[line])
@@ -80,7 +90,7 @@ def _translate_lines(
     if is_cut or notices:
         assembled = [assemble(line, sentences[first:end]) for line, (first, end) in enumerate(bounds)]
     results = apply_memories(model, block, assembled)
-    if not (options.constraints or _has_constraints(model)):
+    if not is_constrained:
         return results
 
     from fstmt.cascade.constrained.lines import ConstrainedTranslator
@@ -113,11 +123,11 @@ def _recall_sentences(model: Model, block: Block, layout: _AnyLayout, searched: 
 
 
 def _search_sentences(
-    model: Model, layout: _AnyLayout, options: Options, exact_states: int | None
+    model: Model, layout: _AnyLayout, tokens: Batch, options: Options, exact_states: int | None
 ) -> tuple[Batch, list[Result], dict[int, list[Notice]]]:
     """The sentences after the source stages; their results; and by sentence, the notices about the source."""
     fixed_stages, weighted_stages = split_source_stages(model)
-    words = apply_stages(model, tokenise_block(model, layout.sentences), fixed_stages)
+    words = apply_stages(model, tokens, fixed_stages)
     batch, notices = apply_stages(model, words, weighted_stages), dict[int, list[Notice]]()
     for index, notice in chain(batch.notices, _find_unseen_letters(model, words)):
         notices.setdefault(index, []).append(notice)

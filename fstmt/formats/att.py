@@ -13,7 +13,7 @@ from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, read_lines, split_tokens
 
 _STATE = re.compile(r"\d{1,18}", re.ASCII).fullmatch
-_COST = re.compile(r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)", re.ASCII).fullmatch
+_COST = re.compile(r"[-+]?(?:\d++[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)", re.ASCII).fullmatch
 _EXPECTED = "expected an arc (two states, two labels and perhaps a cost) or a final state"
 
 

@@ -9,7 +9,7 @@ from fstmt.formats.tables import Row, Table, parse_table
 
 _DECIMAL = r"\d*\.\d+(?:e-?\d+)?|\d+e-\d+"
 _PROBABILITIES = re.compile(rf"((?:(?:{_DECIMAL}|[01])\s+){{1,4}})(\S.*)")
-_COMMENT = re.compile(r"\s+#")
+_COMMENT = re.compile(r"(?<!\s)\s++#")
 
 
 class LexiconReader(PairReader):

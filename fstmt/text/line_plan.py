@@ -15,7 +15,7 @@ from fstmt.text.verbatim import Literal, Sentence
 _has_word = re.compile(r"[^\W_]").search
 _JOINS_LITERALS = re.compile(r"[!-~×–·]{0,12}").fullmatch  # as in %H:%M and %dx%d
 _GLUED_BEFORE = re.compile(r"(?:[\d$%]+|\w+_)\Z").search
-_GLUED_AFTER = re.compile(r"(?P<file>(?:[-_/]\w+){0,9}\.[a-z][a-z\d]{1,3}\b)|\d+|_\w+").match
+_GLUED_AFTER = re.compile(r"(?P<file>(?:[-_/]\w++){0,9}\.[a-z][a-z\d]{1,3}\b)|\d+|_\w+").match
 _FILE_STEM = re.compile(r"[A-Za-z\d_/.-]+\Z").search
 _LONGEST_GLUED = 40
 _ENDS_SENTENCE = re.compile(r"(?:\w{3}[.!?]|[。！？]) ?\Z").search

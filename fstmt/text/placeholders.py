@@ -57,7 +57,7 @@ _LIKELY_PERCENT = rf"""
   | (?<! \d\s? ) %\ [\d.]*+ [df] (?![\w'’])
 """
 _SEGMENT = r"[\w.~+@%*$=-]++"
-_FILE_NAME = r"[\w*-]*+ (?: \. [A-Za-z\d_-]++ )++"
+_FILE_NAME = r"[\w*-]{0,255}+ (?: \. [A-Za-z\d_-]++ )++"
 _PATH = rf"""
     (?: (?<![\w/.<:)-]) (?: ~ | \.\.? )? (?: /{{1,2}} {_SEGMENT} )++ /?
       | (?<![\w/.-]) (?: {_FILE_NAME} (?<=[A-Za-z]{{2}}) (?: :\d++ )? | src | usr | etc | bin | lib | var | tmp | docs )

@@ -59,7 +59,7 @@ _OTHER_FORMATS = (
     ),
 )
 _ANDROID_ROOT = re.compile(
-    rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->|<![^<>]*+>?)*+<(?:resources[\s/>]|!--|\Z)|\s*\Z", re.DOTALL
+    rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->|<!(?!--)[^<>]*+>?)*+<(?:resources[\s/>]|!--|\Z)|\s*\Z", re.DOTALL
 )
 
 

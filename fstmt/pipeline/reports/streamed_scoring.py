@@ -44,7 +44,10 @@ def measure_texts(
         for scorer, statistics in (pair for name in names for pair in scorers_for(name, block[outputs:], *options)):
             earlier, tables = found.setdefault(scorer.key, (scorer, [[] for _ in range(outputs)]))
             if scorer.signature != earlier.signature:
-                found[scorer.key] = scorer._replace(signature=re.sub(r"nrefs:\d+", "nrefs:var", scorer.signature)), tables
+                found[scorer.key] = (
+                    scorer._replace(signature=re.sub(r"nrefs:\d+", "nrefs:var", scorer.signature)),
+                    tables,
+                )
             for table, lines in zip(tables, block, strict=False):
                 table.append(statistics(lines))
                 if outputs == 1:
