@@ -32,6 +32,8 @@ from fstmt.cli import (
 from fstmt.cli.repeats import SingleValueGroup
 from fstmt.core.errors import FstmtError
 
+_OUT_OF_MEMORY = "error: there is not enough memory; use fewer --threads, a smaller input, or a larger machine"
+
 # Plain help, as importing Rich would double the time that it takes.
 app = typer.Typer(
     cls=SingleValueGroup,
@@ -91,6 +93,8 @@ def main() -> None:
         app(prog_name="fstmt")
     except FstmtError as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit(_OUT_OF_MEMORY)
     except OSError as error:
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     finally:

@@ -113,8 +113,12 @@ def _build_planner(terms: ForcedTerms, model: Model) -> LinePlanner:
     return LinePlanner(None, model.text.protects, terms.translations)
 
 
-def _list_forbidden(model: Model) -> set[Key]:
-    return {key for each in model.select(ForbiddenTerms) for key in model.derive(_ForbiddenIndex, each).keys}
+def _list_forbidden(model: Model) -> dict[int, set[Key]]:
+    """The forbidden terms, by their length."""
+    terms = dict[int, set[Key]]()
+    for key in (key for each in model.select(ForbiddenTerms) for key in model.derive(_ForbiddenIndex, each).keys):
+        terms.setdefault(len(key), set()).add(key)
+    return terms
 
 
 def _avoid_forbidden(forms: list[list[str]], targets: list[str], model: Model) -> list[list[str]]:
@@ -124,7 +128,8 @@ def _avoid_forbidden(forms: list[list[str]], targets: list[str], model: Model) -
 
     def is_allowed(tokens: list[str]) -> bool:
         key = fold_case(tokens)
-        return forbidden.isdisjoint(key[start:end] for end in range(len(key) + 1) for start in range(end))
+        spans = ((start, length) for length in forbidden for start in range(len(key) - length + 1))
+        return not any(key[start : start + length] in forbidden[length] for start, length in spans)
 
     whole = [[target] for target in targets if not is_allowed(tokenise_term(model.text, target))]
     return [*filter(is_allowed, forms), *whole] or [[target] for target in targets]
@@ -154,14 +159,16 @@ class _ForbiddenIndex:
 
 def make_glossary(pairs: Iterable[tuple[str, str]], forbidden: Iterable[str] = ()) -> Glossary:
     """A glossary from terms with their translations. None of those may be blank, or forbidden."""
-    forced, exact = dict[str, list[str]](), []
+    distinct, exact = dict[tuple[str, str], None](), []
     for typed, translation in pairs:
         source, target = " ".join(typed.split()), " ".join(translation.split())
         exact += [source] * isinstance(typed, ExactTerm)
         if not source or not target:
             raise FstmtError(f"a glossary entry needs both a term and a translation: {source!r}, {target!r}")
-        if target not in forced.setdefault(source, []):
-            forced[source].append(target)
+        distinct[source, target] = None
+    forced = dict[str, list[str]]()
+    for source, target in distinct:
+        forced.setdefault(source, []).append(target)
     glossary = Glossary(forced, [forbidden] if isinstance(forbidden, str) else list(forbidden), exact)
     if unwanted := set(map(str.lower, glossary.forbidden)):
         for source, targets in forced.items():

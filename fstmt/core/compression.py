@@ -20,15 +20,20 @@ _PACKED_BLOCK_BYTES = 1 << 12
 
 
 def open_compressed(name: str | Path, open_packed: Callable[[], Any]) -> io.BufferedReader:
-    """A stream of a file's contents, unpacked as its suffix says. Reading it raises InputError if they are too large."""
+    """A file's contents, unpacked as its suffix says. Reading raises InputError if they are too large."""
     return io.BufferedReader(_Unpacker(name, open_packed), _BLOCK_BYTES)
 
 
-def check_archive(name: str | Path, archive: ZipFile, packed_bytes: int, free_bytes: int = FREE_BYTES) -> None:
-    """Raise InputError if a ZIP file unpacks to too much. `zipfile` never gives more than a member's stated size."""
-    if sum(member.file_size for member in archive.infolist()) > max(MAX_EXPANSION * packed_bytes, free_bytes):
+def measure_archive(name: str | Path, archive: ZipFile) -> int:
+    """A ZIP file's unpacked size, which is refused if it is too large. No member gives more than it says it has."""
+    assert archive.fp
+    packed_bytes = archive.fp.seek(0, os.SEEK_END)
+    if (unpacked := sum(member.file_size for member in archive.infolist())) > max(
+        MAX_EXPANSION * packed_bytes, FREE_BYTES
+    ):
         advice = "split it, or save it without compression"
         raise InputError(name, None, f"it unpacks to more than the limit of {MAX_EXPANSION} times its size; {advice}")
+    return unpacked
 
 
 class _SmallReads(io.BufferedReader):

@@ -9,7 +9,7 @@ from fstmt.core.lines import FilePath
 from fstmt.formats.columns import find_layout
 from fstmt.formats.headers import find_column_languages
 from fstmt.formats.pair_reader import PairReader, Pairs
-from fstmt.formats.tables import Row, Table, tidy_rows, without_comments
+from fstmt.formats.tables import Row, Table, read_table, tidy_rows, without_comments
 
 _FORBIDDING = {"forbidden", "prohibited", "banned", "deprecated", "rejected", "obsolete", "superseded", "disallowed"}
 _FORBIDDING |= {"do not use", "not recommended", "not allowed", "not approved"}
@@ -17,6 +17,7 @@ _FLAG_HEADINGS = _FORBIDDING | {"forbidden term", "is forbidden"}
 _APPROVAL_HEADINGS = {"approved", "allowed"}
 _STATUSES = _FORBIDDING | {"status", "approved", "preferred", "admitted", "allowed", "exact"}
 _YES, _NO = {"yes", "y", "true", "1", "x"} | _FORBIDDING, {"no", "n", "false", "0", "-", ""}
+MAX_LINES = 500_000
 log = logging.getLogger(__name__)
 
 
@@ -26,6 +27,9 @@ class ExactTerm(str):
 
 class GlossaryReader(PairReader):
     """Gives a forbidden term as a pair with a blank source."""
+
+    def load_table(self, path: FilePath) -> Table:
+        return read_table(path, self.encoding, MAX_LINES)
 
     def read_table(self, path: FilePath, table: Table) -> Pairs:
         table = without_comments(table)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from fstmt.core.errors import InputError
@@ -40,11 +41,15 @@ def collapse_white_space(text: str) -> str:
     return (text if text.isprintable() and "  " not in text else _SPACES.sub(" ", text)).strip(" ")
 
 
-def read_table(path: FilePath, encoding: str = "utf-8") -> Table:
-    """Read a text file as a table."""
+def read_table(path: FilePath, encoding: str = "utf-8", max_lines: int | None = None) -> Table:
+    """Read a text file as a table. One of more than `max_lines` is refused."""
     if content_suffix(path) in _SPREADSHEETS:
         raise InputError(path, None, "this is a workbook; save the sheet as CSV in UTF-8")
-    return parse_table(path, list(read_lines(path, encoding)))
+    remaining = read_lines(path, encoding)
+    lines = list(islice(remaining, max_lines))
+    if any(remaining):
+        raise InputError(path, None, f"the table is longer than the limit of {max_lines:,} lines")
+    return parse_table(path, lines)
 
 
 def parse_table(path: FilePath, lines: list[str]) -> Table:

@@ -29,15 +29,25 @@ def build_acceptor(arcs: Mapping[tuple[int, int], tuple[int, float]], failure: S
 
 def build_term_filter(terms: Iterable[Sequence[int]], labels: int) -> Fst:
     """An acceptor of the strings, over so many labels, that hold none of the terms (Aho and Corasick 1975)."""
-    banned = set(map(tuple, terms))
-    prefixes = sorted({term[:end] for term in banned for end in range(len(term) + 1)} | {()})
-    state = {prefix: number for number, prefix in enumerate(prefixes)}
+    children, is_banned = [dict[int, int]()], [False]
+    for term in sorted(map(tuple, terms)):
+        state = 0
+        for label in term:
+            if (state := children[state].setdefault(label, len(children))) == len(children):
+                children.append({})
+                is_banned.append(False)
+        is_banned[state] = True
     arcs = {(0, label): (0, 0.0) for label in range(END, labels)}
-    failure = [NO_STATE]
-    for prefix in prefixes[1:]:
-        suffixes = [prefix[start:] for start in range(len(prefix) + 1)]
-        arcs[state[prefix[:-1]], prefix[-1]] = state[prefix], 0.0 if banned.isdisjoint(suffixes) else np.inf
-        failure.append(next(state[suffix] for suffix in suffixes[1:] if suffix in state))
+    failure, queue = [NO_STATE] * len(children), [0]
+    for state in queue:  # breadth first, as a state fails to a shallower one
+        for label, child in children[state].items():
+            suffix = failure[state]
+            while suffix != NO_STATE and label not in children[suffix]:
+                suffix = failure[suffix]
+            failure[child] = 0 if suffix == NO_STATE else children[suffix][label]
+            is_banned[child] |= is_banned[failure[child]]
+            arcs[state, label] = child, np.inf if is_banned[child] else 0.0
+            queue.append(child)
     return build_acceptor(arcs, failure)
 
 

@@ -13,6 +13,7 @@ from fstmt.formats.tables import Row, read_table, without_comments
 PairCosts = dict[tuple[tuple[str, ...], tuple[str, ...]], float]
 
 NOTHING = "<eps>"  # stands for no words, as a blank cell could be a mistake
+MAX_CELL_CHARACTERS = 2000  # pynini takes time and memory that grow with the square of this
 
 
 class Rewrite(NamedTuple):
@@ -50,6 +51,10 @@ def read_rewrites(path: Path, encoding: str = "utf-8") -> list[Rewrite]:
         if not before or not len(cells) >= 2 or any(cells[3:]) or not math.isfinite(number):
             raise InputError(
                 path.name, line, "expected a phrase, what it becomes (<eps> for nothing), and perhaps a cost"
+            )
+        if max(len(before), len(after)) > MAX_CELL_CHARACTERS:
+            raise InputError(
+                path.name, line, f"a phrase is longer than the limit of {MAX_CELL_CHARACTERS:,} characters"
             )
         rewrites.append(Rewrite(before, after, number))
     if not rewrites:

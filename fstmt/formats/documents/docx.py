@@ -7,6 +7,7 @@ import zlib
 from copy import copy
 from functools import partial
 
+from fstmt.core.compression import measure_archive
 from fstmt.core.errors import InputError
 from fstmt.core.lines import FilePath, HeldFile
 from fstmt.formats.declared import MAX_BYTES, UNSTATED_ENCODING, read_bytes
@@ -47,7 +48,7 @@ def _unpack(path: FilePath) -> dict[zipfile.ZipInfo, bytes]:
     data = io.BytesIO(read_bytes(path))
     try:
         with zipfile.ZipFile(data) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            if measure_archive(path, archive) > MAX_BYTES:
                 raise InputError(path, None, f"unpacked, it holds more than the limit of {MAX_BYTES:,} bytes; split it")
             return {member: archive.read(member) for member in archive.infolist()}
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
