@@ -7,18 +7,27 @@ import numpy as np
 
 from fstmt.cascade.batch import Batch
 from fstmt.cascade.source import Block, NumberedLines
-from fstmt.core.errors import InputError
+from fstmt.core.errors import FstmtError, InputError
+from fstmt.fst.lattice import LatticeBatch
+from fstmt.fst.levels import compute_levels
 
 MAX_LINE_CHARACTERS = 1_000_000
+MAX_PATH_ARCS = 200_000  # a day of speech
 MAX_SENTENCE_TOKENS = 60_000  # a token whose place is in doubt takes up to 14 KB
 _TOKENS_AT_ONCE = 20_000  # more than a block of ordinary text has
 
 
-def check_line_lengths(lines: Sequence[str]) -> None:
-    if len(longest := max(lines, key=len, default="")) > MAX_LINE_CHARACTERS:
-        raise _refuse(
-            lines, lines.index(longest), f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
-        )
+def check_lengths(block: Block) -> None:
+    """Refuse a line or a lattice that is too long to translate."""
+    if not isinstance(block, LatticeBatch):
+        if len(longest := max(block, key=len, default="")) > MAX_LINE_CHARACTERS:
+            problem = f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
+            raise _refuse(block, block.index(longest), problem)
+    elif block.graph.states > MAX_PATH_ARCS:
+        lengths = compute_levels(block.graph)[block.graph.first_state[1:] - 1]
+        if lengths.max() > MAX_PATH_ARCS:
+            lattice = f"utterance {name}" if (name := block.names[lengths.argmax()]) else "a lattice"
+            raise FstmtError(f"{lattice} has a path longer than the limit of {MAX_PATH_ARCS:,} arcs; split it")
 
 
 def check_token_counts(block: Block, first_sentence: Sequence[int], sentences: Batch, as_whole_lines: bool) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 
 from fstmt.cascade.contracts import SourceStage, get_sentence_reader
-from fstmt.cascade.input_sizes import check_line_lengths
 from fstmt.cascade.model import Model
 from fstmt.cascade.paragraphs import join_sentences
 from fstmt.cascade.results import Options, Result
@@ -28,7 +27,6 @@ class Layout:
         self._plans: dict[int, LinePlan] = {}  # of the lines that are more than one plain sentence
         if isinstance(block, LatticeBatch):
             return
-        check_line_lengths(block)
         planner = get_sentence_reader(model).derive(_build_planner)
         self._plans = {line: plan for line, plan in enumerate(map(planner.plan, block)) if plan}
         if self._plans:

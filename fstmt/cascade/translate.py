@@ -12,7 +12,7 @@ import numpy as np
 from fstmt.cascade.attempts import Searcher
 from fstmt.cascade.batch import FORCED, Batch
 from fstmt.cascade.contracts import Machine, TargetTransducer
-from fstmt.cascade.input_sizes import check_token_counts, split_batch
+from fstmt.cascade.input_sizes import check_lengths, check_token_counts, split_batch
 from fstmt.cascade.layout import Layout
 from fstmt.cascade.model import Model, Position
 from fstmt.cascade.non_blank import copy_input, find_wordless, require_word
@@ -28,6 +28,7 @@ def translate_block(model: Model, block: Block, options: Options, exact_states: 
 
     With `exact_states`, pynini searches in the decoder's place, and may build that many states.
     """
+    check_lengths(block)
     if options.quality or options.min_quality is not None:
         from fstmt.cascade.quality.assessment import translate_and_assess
 

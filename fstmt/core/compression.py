@@ -14,7 +14,8 @@ from fstmt.core.errors import InputError
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 MAX_EXPANSION = 100  # text and lattices unpack to 3 to 10 times their size, and XML to about 30
-FREE_BYTES, FREE_LINES = 4_000_000, 250_000  # any file may unpack to this much
+FREE_BYTES, FREE_LINES = 500_000, 100_000  # any file may unpack to this much
+FREE_ARCHIVE_BYTES = 4_000_000  # a ZIP file holds markup or numbers, which are less work than rows
 _BLOCK_BYTES = 1 << 16
 _PACKED_BLOCK_BYTES = 1 << 12
 
@@ -29,7 +30,7 @@ def measure_archive(name: str | Path, archive: ZipFile) -> int:
     assert archive.fp
     packed_bytes = archive.fp.seek(0, os.SEEK_END)
     if (unpacked := sum(member.file_size for member in archive.infolist())) > max(
-        MAX_EXPANSION * packed_bytes, FREE_BYTES
+        MAX_EXPANSION * packed_bytes, FREE_ARCHIVE_BYTES
     ):
         advice = "split it, or save it without compression"
         raise InputError(name, None, f"it unpacks to more than the limit of {MAX_EXPANSION} times its size; {advice}")

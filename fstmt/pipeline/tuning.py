@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fstmt.cascade.batch import Batch
+from fstmt.cascade.input_sizes import MAX_SENTENCE_TOKENS
 from fstmt.cascade.model import Model
 from fstmt.cascade.search import Search, widen_for_target_stages
 from fstmt.cascade.source import Block, Source, apply_stages, split_source_stages, tokenise_block
 from fstmt.cascade.stored_text import split_target_words
 from fstmt.core.arrays import Bools, Doubles
+from fstmt.core.errors import FstmtError
 from fstmt.core.memory_pages import release_freed_memory
 from fstmt.core.parallel import Workers
 from fstmt.core.ragged import Ragged, concatenate_ranges, lengths_to_offsets
@@ -42,7 +44,10 @@ class _DevDecoder:
 
     def prepare_block(self, block: Block) -> Batch | Source:
         """The block after the source stages that do not depend on the weights, and so need run only once."""
-        batch = apply_stages(self.model, tokenise_block(self.model, block), self.fixed_stages)
+        tokens = tokenise_block(self.model, block)
+        if tokens.is_text and np.diff(tokens.lattices.graph.arc_offsets).max() > MAX_SENTENCE_TOKENS:
+            raise FstmtError(f"a line of the dev set is longer than the limit of {MAX_SENTENCE_TOKENS:,} tokens")
+        batch = apply_stages(self.model, tokens, self.fixed_stages)
         return batch if self.weighted_stages else Source.from_batch(self.model, batch)
 
     def __call__(self, item: tuple[dict[str, float], Batch | Source]) -> LatticeBatch:
