@@ -30,7 +30,7 @@ from fstmt.cli import (
     update,
 )
 from fstmt.cli.repeats import SingleValueGroup
-from fstmt.core.errors import FstmtError
+from fstmt.core.errors import FstmtError, is_out_of_memory
 
 _OUT_OF_MEMORY = "error: there is not enough memory; use fewer --threads, a smaller input, or a larger machine"
 
@@ -93,9 +93,11 @@ def main() -> None:
         app(prog_name="fstmt")
     except FstmtError as error:
         sys.exit(f"error: {error}")
-    except MemoryError:
-        sys.exit(_OUT_OF_MEMORY)
-    except OSError as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            sys.exit(_OUT_OF_MEMORY)
+        if not isinstance(error, OSError):
+            raise
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     finally:
         gc.freeze()  # spares the last collection, at exit

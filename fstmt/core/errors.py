@@ -1,11 +1,15 @@
 """Errors that the user can put right. The command line prints them without a traceback."""
 
+import errno
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
 _ENCODING_ADVICE = "name the file's encoding with --encoding"
+# How the system says that it has no room for a mapped file, a thread's stack or a shared library.
+_NO_MEMORY = (os.strerror(errno.ENOMEM), "can't start new thread", "failed to map segment")
 
 
 class FstmtError(Exception):
@@ -30,6 +34,15 @@ class EncodingError(InputError):
     def __init__(self, file: str | PathLike[str], line: int | None, encoding: str, advice: str = "") -> None:
         super().__init__(file, line, f"this is not {encoding} text; {advice or _ENCODING_ADVICE}")
         self.file, self.line, self.encoding = file, line, encoding
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether an error, or one that led to it, came from a lack of memory."""
+    while error is not None and not isinstance(error, FstmtError):
+        if isinstance(error, MemoryError) or any(sign in str(error) for sign in _NO_MEMORY):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 @contextmanager

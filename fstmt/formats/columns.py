@@ -23,6 +23,7 @@ from fstmt.formats.tables import Row, Table, find_usual_width
 
 __all__ = ["Columns", "Layout", "choose_columns", "find_layout"]
 
+MAX_COLUMNS = 1000
 _NUMBER = re.compile(r"[\d.,]*")
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ class Layout(NamedTuple):
 
 def find_layout(path: FilePath, table: Table, columns: Columns | None = None, languages: Languages = UNKNOWN) -> Layout:
     """Find a table's header and its source and target columns. Raise `InputError` at a malformed row."""
+    for row in (row for row in table.rows if len(row.cells) > MAX_COLUMNS):
+        raise InputError(path, row.line, f"the row has more than the limit of {MAX_COLUMNS:,} cells")
     position = find_header(path, table.rows, columns, languages)
     header = None if position is None else table.rows[position]
     body = table.rows if position is None else table.rows[position + 1 :]

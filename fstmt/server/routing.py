@@ -20,7 +20,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message
 
-from fstmt.core.errors import FstmtError
+from fstmt.core.errors import FstmtError, is_out_of_memory
 from fstmt.server.answers import Error
 from fstmt.server.errors import EarlyRefusal, log_fault, refuse_as_busy, refuse_as_too_large, refuse_fields, respond
 from fstmt.server.fields import Fields, FileFields, Upload
@@ -65,6 +65,8 @@ class FieldsRoute(APIRoute):
         except (HTTPException, FstmtError):
             raise
         except Exception as error:
+            if is_out_of_memory(error):
+                raise HTTPException(503, "The server has not enough memory for this request") from None
             log_fault(error)
             raise HTTPException(500, "The server failed; its log says where") from None
         finally:
