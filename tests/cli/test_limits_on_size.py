@@ -35,10 +35,7 @@ PACKERS = {"gz": gzip.compress, "xz": lzma.compress, "bz2": bz2.compress}
 
 def make_lines(count, seed=0):
     generator = random.Random(seed)
-    return [
-        " ".join(generator.choices(["a", "b", "c", "the", "dog", "cat"], k=generator.randrange(9)))
-        for _ in range(count)
-    ]
+    return [" ".join(generator.choices("abcdef", k=generator.randrange(9))) for _ in range(count)]
 
 
 @pytest.mark.parametrize("unit", ["A. ", "(", "a b  ", "a\ufffc\ufffc,", "e\u0301\u0323"])
@@ -63,21 +60,21 @@ def test_searching_in_parts_changes_no_result(demo_system, monkeypatch):
 
     def translate():
         ((_, results),) = demo_system.run_blocks([lines], Options(), Workers(1))
-        return results
+        return [(result.text, result.warnings) for result in results]
 
     whole = translate()
     monkeypatch.setattr(input_sizes, "_TOKENS_AT_ONCE", 6)
-    assert translate() == whole and any(result.warnings for result in whole)
+    assert translate() == whole and any(warnings for _, warnings in whole)
 
 
 def test_what_is_too_long_to_translate_is_refused(demo_system):
     for given, problem in [
         (["Hello.", "a " * 500_001], "line 2: .* 1,000,000 characters"),
-        (["Hello.", "中" * 60_001], "line 2: .* 60,000 tokens"),
+        (["Hello.", "A dog. " * 20_001], "line 2: .* 60,000 tokens"),
         (LatticeBatch.from_sentences([["a"] * 200_001]), "200,000 arcs"),
     ]:
         with pytest.raises(FstmtError, match=problem):
-            demo_system.translate(given)
+            demo_system.with_glossary({}, forbidden=["gato"]).translate(given)
 
 
 def test_terms_of_3000_words_are_forced_and_forbidden(demo_system):
@@ -171,12 +168,12 @@ def test_running_out_of_memory_is_a_message(demo_model, threads):
 import resource, fstmt
 from fstmt.cli.app import main
 fstmt.load({str(demo_model)!r}).translate("The dog is black.")
-limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 60_000_000
+limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 20_000_000
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 main()
 """
     command = [sys.executable, "-c", program, "translate", demo_model, f"--threads={threads}"]
-    done = subprocess.run(command, input="中" * 59_000, capture_output=True, encoding="utf-8", check=False)
+    done = subprocess.run(command, input="the dog " * 120_000, capture_output=True, encoding="utf-8", check=False)
     assert (done.returncode, done.stderr[:33]) == (1, "error: there is not enough memory")
 
 
