@@ -15,9 +15,13 @@ from fstmt.core.errors import InputError
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 MAX_EXPANSION = 100  # text and lattices unpack to 3 to 10 times their size, and XML to about 30
 FREE_BYTES, FREE_LINES = 500_000, 100_000  # any file may unpack to this much
-FREE_ARCHIVE_BYTES = 4_000_000  # a ZIP file holds markup or numbers, which are less work than rows
+FREE_MARKUP_BYTES, FREE_ARRAY_BYTES = 4_000_000, 16_000_000  # likewise in ZIP files, whose bytes are less work
 _BLOCK_BYTES = 1 << 16
 _PACKED_BLOCK_BYTES = 1 << 12
+
+
+class ExpansionError(InputError):
+    """A compressed file unpacks to too much."""
 
 
 def open_compressed(name: str | Path, open_packed: Callable[[], Any]) -> io.BufferedReader:
@@ -25,15 +29,17 @@ def open_compressed(name: str | Path, open_packed: Callable[[], Any]) -> io.Buff
     return io.BufferedReader(_Unpacker(name, open_packed), _BLOCK_BYTES)
 
 
-def measure_archive(name: str | Path, archive: ZipFile) -> int:
+def measure_archive(name: str | Path, archive: ZipFile, free_bytes: int = FREE_MARKUP_BYTES) -> int:
     """A ZIP file's unpacked size, which is refused if it is too large. No member gives more than it says it has."""
     assert archive.fp
     packed_bytes = archive.fp.seek(0, os.SEEK_END)
     if (unpacked := sum(member.file_size for member in archive.infolist())) > max(
-        MAX_EXPANSION * packed_bytes, FREE_ARCHIVE_BYTES
+        MAX_EXPANSION * packed_bytes, free_bytes
     ):
         advice = "split it, or save it without compression"
-        raise InputError(name, None, f"it unpacks to more than the limit of {MAX_EXPANSION} times its size; {advice}")
+        raise ExpansionError(
+            name, None, f"it unpacks to more than the limit of {MAX_EXPANSION} times its size; {advice}"
+        )
     return unpacked
 
 
@@ -100,4 +106,6 @@ class _Unpacker(io.RawIOBase):
                         raise self._refuse("one line for each of its bytes")
 
     def _refuse(self, limit: str) -> InputError:
-        return InputError(self._name, None, f"it unpacks to more than the limit of {limit}; unpack it first to use it")
+        return ExpansionError(
+            self._name, None, f"it unpacks to more than the limit of {limit}; unpack it first to use it"
+        )

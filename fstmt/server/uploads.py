@@ -7,6 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
+from starlette.exceptions import HTTPException
+
+from fstmt.core.compression import ExpansionError
 from fstmt.core.errors import FstmtError
 from fstmt.core.lines import HeldFile, content_suffix, open_binary, report_read_errors
 from fstmt.server.errors import refuse_as_too_large
@@ -53,6 +56,8 @@ def open_inbox() -> Iterator[Inbox]:
         inbox = Inbox(Path(folder))
         try:
             yield inbox
+        except ExpansionError as error:
+            raise HTTPException(413, inbox.reword(str(error))) from None
         except FstmtError as error:
             raise FstmtError(inbox.reword(str(error))) from None
 

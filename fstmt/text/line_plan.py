@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fstmt.text.accelerators import may_have_accelerator
+from fstmt.text.long_sentences import MAX_SENTENCE_CHARACTERS, cut_long_sentences
 from fstmt.text.messages import Message, parse_line
 from fstmt.text.placeholders import PRINTF_FORMATS, Code, Kind, Piece, may_have_codes, split_placeholders
 from fstmt.text.sentences import SentenceSplitter
@@ -55,10 +56,16 @@ class LinePlanner:
         """None for a line that is one plain sentence."""
         if isinstance(line, Message) or (self._protects and (may_have_codes(line) or line != line.strip())):
             return self._plan_with_codes(line)
-        if self._splitter is None or len(parts := self._splitter.split(line)) == 1:
+        if len(parts := self._split(line)) == 1:
             return None
         spans = list(self._locate_sentences(parts, 0))
         return LinePlan([line[start:end] for start, end in spans], _cut_gaps(line, spans))
+
+    def _split(self, text: str) -> list[str]:
+        if self._splitter is None:
+            return [text]
+        parts = self._splitter.split(text)
+        return parts if len(text) <= MAX_SENTENCE_CHARACTERS else cut_long_sentences(parts)
 
     def _plan_with_codes(self, line: str) -> LinePlan:
         text, codes, tags = _strip_tags(match_tags(list(parse_line(line))))
@@ -89,7 +96,7 @@ class LinePlanner:
         blanked, done = Sentence.of(text, literals, {}, False).blanked, 0
         for start, end in [*boundaries, (len(text), len(text))]:
             segment = blanked[done:start]
-            parts = self._splitter.split(segment.strip()) if self._splitter else [segment.strip()]
+            parts = self._split(segment.strip())
             spans = self._locate_sentences(parts, start - len(segment.lstrip()))
             yield from (span for span in spans if _has_word(blanked, *span))
             done = end

@@ -1,7 +1,7 @@
 """Sentence splitting, so that a paragraph is translated a sentence at a time.
 
 A label such as `Note:` or `1)` counts as a sentence, so what follows it translates as it would alone. In doubt, there
-is no break: a long sentence can still be translated, while a false break cuts a phrase in two.
+is no break: any length of line can be translated, while a false break cuts a phrase in two.
 """
 
 import re
@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 import regex
 
 from fstmt.text.casing import Casing
-from fstmt.text.long_sentences import MAX_SENTENCE_CHARACTERS, cut_long_sentences
 
 Translate = Callable[[list[str]], list[str]]
 
@@ -82,10 +81,6 @@ class SentenceSplitter:
 
     def split(self, line: str) -> list[str]:
         """Sentences at the even positions and the spaces between them at the odd ones. Joined, they are the line."""
-        parts = self._split_at_ends(line)
-        return parts if len(line) <= MAX_SENTENCE_CHARACTERS else cut_long_sentences(parts)
-
-    def _split_at_ends(self, line: str) -> list[str]:
         may_break = _MAY_BREAK(line) or (not line[:1].isalpha() and _MAY_HAVE_MARKER(line))
         if not may_break and (line.isascii() or not _OTHER_STOP.search(line)):
             return [line]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from fstmt.core.arrays import Array
-from fstmt.core.compression import measure_archive
+from fstmt.core.compression import FREE_ARRAY_BYTES, measure_archive
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath, open_binary, report_read_errors
 from fstmt.core.vocab import Vocab
@@ -57,7 +57,7 @@ def _read_utterances(path: FilePath, stream: Any, decoder: CtcDecoder) -> Iterat
         yield from _decode_array(_StoredArray(stream, Location(path, None).with_default_name()), decoder, None)
         return
     with zipfile.ZipFile(stream) as archive:
-        measure_archive(path, archive)
+        measure_archive(path, archive, FREE_ARRAY_BYTES)
         names, lengths = archive.namelist(), None
         if _LENGTHS in names:
             names.remove(_LENGTHS)
