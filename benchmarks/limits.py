@@ -50,7 +50,7 @@ def list_long_lines(raw: Path) -> Iterator[Case]:
     yield "a 50,000-word line, raw en-fr", ["translate", raw, line]
     for unit in ("A. ", "(", "'", "*", "1 ", "%s ", "<b>", "a", "\u0301\u0323"):
         text = unit * (100_000 // len(unit.encode()))
-        yield f"100 KB of `{unit!a}`", ["translate", raw, write("line.txt", [text])]
+        yield f"100 KB of {unit!a}", ["translate", raw, write("line.txt", [text])]
     for suffix, unit in ("md", "["), ("html", "<a "):
         yield (
             f"100 KB of `{unit}` in .{suffix}",

@@ -26,7 +26,7 @@ def check_lengths(block: Block) -> None:
     elif block.graph.states > MAX_PATH_ARCS:
         lengths = compute_levels(block.graph)[block.graph.first_state[1:] - 1]
         if lengths.max() > MAX_PATH_ARCS:
-            lattice = f"utterance {name}" if (name := block.names[lengths.argmax()]) else "a lattice"
+            lattice = f"utterance {name}" if (name := block.names[int(lengths.argmax())]) else "a lattice"
             raise FstmtError(f"{lattice} has a path longer than the limit of {MAX_PATH_ARCS:,} arcs; split it")
 
 
