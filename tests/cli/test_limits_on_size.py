@@ -24,6 +24,7 @@ from fstmt.core.parallel import Workers
 from fstmt.formats import glossaries
 from fstmt.formats.lattice_builder import ReadOptions
 from fstmt.formats.lattices import read_lattices
+from fstmt.fst.acceptors import build_term_filter
 from fstmt.fst.lattice import LatticeBatch
 from fstmt.grammar.tables import read_rewrites
 from fstmt.pipeline.reports import streamed_scoring
@@ -182,3 +183,17 @@ def test_a_lack_of_memory_is_told_from_other_errors():
     error.__context__ = OSError("lib.so: failed to map segment from shared object")
     assert is_out_of_memory(error) and is_out_of_memory(RuntimeError("can't start new thread"))
     assert not is_out_of_memory(RuntimeError("other"))
+
+
+def test_the_term_filter_bans_what_a_plain_search_finds():
+    generator = random.Random(0)
+    for _ in range(30):
+        terms = ["".join(generator.choices("45", k=generator.randint(1, 5))) for _ in range(3)]
+        machine = build_term_filter([list(map(int, term)) for term in terms], 7).to_arcs()
+        arcs = dict(zip(zip(machine.source, machine.label, strict=True), range(len(machine.cost)), strict=True))
+        text, state = "".join(generator.choices("44556", k=60)), machine.start
+        for end, label in enumerate(map(int, text), 1):
+            while (state, label) not in arcs:
+                state = machine.failure_state[state]
+            assert np.isinf(machine.cost[arc := arcs[state, label]]) == text[:end].endswith(tuple(terms))
+            state = machine.next_state[arc]
