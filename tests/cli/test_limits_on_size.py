@@ -195,5 +195,6 @@ def test_the_term_filter_bans_what_a_plain_search_finds():
         for end, label in enumerate(map(int, text), 1):
             while (state, label) not in arcs:
                 state = machine.failure_state[state]
-            assert np.isinf(machine.cost[arc := arcs[state, label]]) == text[:end].endswith(tuple(terms))
+            arc = arcs[state, label]
+            assert np.isinf(machine.cost[arc]) == text[:end].endswith(tuple(terms))
             state = machine.next_state[arc]
