@@ -31,7 +31,9 @@ from fstmt.cli import (
     update,
 )
 from fstmt.cli.repeats import SingleValueGroup
-from fstmt.core.errors import FstmtError
+from fstmt.core.errors import FstmtError, is_out_of_memory
+
+_OUT_OF_MEMORY = "error: there is not enough memory; use fewer --threads, a smaller input, or a larger machine"
 
 # Plain help, as importing Rich would double the time that it takes.
 app = typer.Typer(
@@ -93,7 +95,11 @@ def main() -> None:
         app(prog_name="fstmt")
     except FstmtError as error:
         sys.exit(f"error: {error}")
-    except OSError as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            sys.exit(_OUT_OF_MEMORY)
+        if not isinstance(error, OSError):
+            raise
         sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     finally:
         gc.freeze()  # spares the last collection, at exit
