@@ -55,7 +55,7 @@ class Trie(NamedTuple):
             if above.min() == self.root:
                 return sums
             sums, above = sums + sums[above], above[above]
-        raise InvariantError("has a cycle", "a trie")
+        raise InvariantError("of a trie in the model form a cycle", "edges")
 
     def children(self, nodes: Array, labels: Array) -> Longs:
         """Where each label leads from its node, or NO_NODE."""

@@ -12,7 +12,7 @@ import pytest
 
 import fstmt
 from benchmarks.edited_models import SAFE, try_edits
-from benchmarks.small_models import make_models
+from benchmarks.small_models import _LINES, _parse, make_models
 from fstmt.cascade.registry import _BUILT_IN
 from fstmt.core import storage
 from fstmt.core.errors import FstmtError, InputError
@@ -145,3 +145,13 @@ def test_the_fields_of_a_users_component_are_its_own_affair(model, monkeypatch):
     monkeypatch.setattr("fstmt.cascade.registry._registered", {"loose": Loose})
     fstmt.load(model).with_component(Loose(float("inf"), np.full((2, 2), np.nan))).save(model)
     assert fstmt.load(model).components["loose"].limit == float("inf")
+
+
+@pytest.mark.parametrize(("beam", "factor"), [(np.inf, 1), (0.001, 1e5)])
+def test_rules_are_expanded_under_any_beam_and_weights(models, beam, factor):
+    model = fstmt.load(models["tree-to-tree"]).model
+    rules = replace(model.parser.rules, settings=replace(model.parser.rules.settings, beam=beam))
+    components = tuple(replace(each, rules=rules) if each is model.parser else each for each in model.components)
+    weights = {name: factor * weight for name, weight in model.weights.items()}
+    system = fstmt.System(replace(model, components=components, weights=weights))
+    assert all(system.translate([_parse(line) for line in _LINES]))
