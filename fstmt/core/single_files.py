@@ -20,13 +20,14 @@ from fstmt.core.invariants import naming_file, require
 from fstmt.core.packing import pack, unpack
 from fstmt.core.storage import FORMAT, read_array
 
+_DAMAGE = BadZipFile, LZMAError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError
 _CONTENTS = "contents"  # in a small file, the compressed JSON
 _MAX_GROWTH, _FREE_BYTES = 50, 1 << 26  # a small file may unpack to so many times its size, and so much more
 
 
 def is_record_file(path: Path, kind: str) -> bool:
     """Whether `save_record` wrote this file, for a record of this kind."""
-    with suppress(OSError, BadZipFile), ZipFile(path) as archive:
+    with suppress(OSError, *_DAMAGE), ZipFile(path) as archive:
         return f"{kind}.npy" in archive.namelist()
     return False
 
@@ -59,7 +60,7 @@ def load_record(hint: Any, path: Path, kind: str, migrate: Callable[[int, Any], 
             manifest, arrays = _read_archive(path, kind)
             contents = migrate(manifest["format"], manifest["contents"]) if migrate else manifest["contents"]
             return unpack(hint, contents, arrays)
-    except (BadZipFile, LZMAError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError):
+    except _DAMAGE:
         raise InputError(path, None, "this file is damaged, or is not fstmt's; restore it, or move it away") from None
 
 

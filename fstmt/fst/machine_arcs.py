@@ -82,6 +82,7 @@ class CompactNgrams(NamedTuple):
         check_lengths(arcs, leads_to_new_state=self.leads_to_new_state)
         check_lengths(states, failure_code=self.failure_code)
         first_arc, is_uncoded = lengths_to_offsets(self.fan_out), self.own_code == _UNCODED
+        check_lengths(int(is_uncoded.sum()), uncoded_cost=self.uncoded_cost)
         new_state = self.start + np.cumsum(self.leads_to_new_state, dtype=np.int32)
         is_whole = first_arc[-1] == arcs == unigrams + len(self.rank_gap) and 0 < unigrams == first_arc[1]
         require(is_whole and self.start in (0, 1) and new_state[-1] == states - 1, "", "is not an n-gram model")

@@ -3,6 +3,7 @@
 import gc
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -26,10 +27,10 @@ def test_a_model_keeps_its_memory_until_it_is_trained_without(tmp_path):
     assert not (tmp_path / "model.memory").exists()
 
 
-@pytest.mark.parametrize("name, load", [("folder", storage.load), ("file", load_record)])
+@pytest.mark.parametrize("name, load", [("folder", storage.load), ("file", partial(load_record, kind="array"))])
 def test_an_array_loads_though_another_thread_reads_a_header_meanwhile(tmp_path, name, load):
     storage.save(np.arange(5), tmp_path / "folder")
-    save_record(np.arange(5), tmp_path / "file", 0o600)
+    save_record(np.arange(5), tmp_path / "file", "array")
     other, threshold, turns = next(tmp_path.glob("folder/*.npy")), gc.get_threshold(), iter(range(600))
 
     def let_another_read(phase, details):  # a collection is where threads can switch within the parser
