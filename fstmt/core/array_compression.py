@@ -10,7 +10,7 @@ from fstmt.core.arrays import Array
 
 # Each byte is predicted from the one before it alone, as its position in the data says nothing.
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 6, "lc": 4, "pb": 0}]
-_DROPPED_BITS = 6  # of the 11 significant bits of a half
+_DROPPED_BITS = 5  # of the 11 significant bits of a half
 
 
 class Layout(NamedTuple):
@@ -42,7 +42,7 @@ def decompress_array(data: Array, layout: Layout) -> Array:
 
 
 def round_halves(halves: Array) -> Array:
-    """Half-precision numbers with five significant bits: within 3%, and exact for whole numbers up to 32."""
+    """Half-precision numbers with six significant bits: within 2%, and exact for whole numbers up to 64."""
     bits = halves.view(np.uint16)
     rounded = ((bits + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS << _DROPPED_BITS).view(np.float16)
     return np.where(np.isfinite(rounded), rounded, halves)

@@ -27,5 +27,5 @@ def test_an_array_comes_back_as_it_was(array):
 def test_rounded_halves_are_close_and_small_counts_exact():
     halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
     halves = halves[~np.isnan(halves)]
-    np.testing.assert_allclose(round_halves(halves).astype(float), halves.astype(float), rtol=1 / 32, atol=1e-5)
-    assert round_halves(np.arange(33, dtype=np.float16)).tolist() == list(range(33))
+    np.testing.assert_allclose(round_halves(halves).astype(float), halves.astype(float), rtol=1 / 64, atol=1e-5)
+    assert round_halves(np.arange(65, dtype=np.float16)).tolist() == list(range(65))
