@@ -14,8 +14,8 @@ from fstmt.core.parallel import ONE_THREAD, Workers
 from fstmt.core.ragged import Ragged
 from fstmt.core.vocab import Vocab
 from fstmt.fst.arc_context import WordFeatures
-from fstmt.models.bitext import AlignedText, Bitext
-from fstmt.models.tuples import find_unfolded_order
+from fstmt.models.bitext import AlignedText, Bitext, WordCounts, count_links_and_bigrams
+from fstmt.models.tuples import drop_stray_links, find_unfolded_order
 from fstmt.reorder.btg_parser import BtgParser
 from fstmt.reorder.reference_order import needs_long_reordering
 
@@ -33,7 +33,8 @@ def realign_if_distant(
     """Better links for the text if its languages are distant, and otherwise its own."""
     rows = np.arange(0, text.source.size, len(text.source.values) // _SAMPLE_WORDS + 1)
     sample = Bitext.from_links(*(side.take(rows) for side in text))
-    order = find_unfolded_order(sample)
+    counts = WordCounts.of(sample.target.values, [count_links_and_bigrams(sample)])
+    order = find_unfolded_order(drop_stray_links(sample, counts))
     if not needs_long_reordering(sample.source, order):
         return text.links
     features = learn_word_features(sample.source, len(source_vocab), classes)
