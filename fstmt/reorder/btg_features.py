@@ -42,7 +42,9 @@ class SpanFeatures(NamedTuple):
 
 
 @inline
-def score_spans(weights: Array, scale: float, words: Ints, classes: Ints, sentence: SpanFeatures, scores: Floats) -> None:
+def score_spans(
+    weights: Array, scale: float, words: Ints, classes: Ints, sentence: SpanFeatures, scores: Floats
+) -> None:
     """Fill `scores[start, end, role]` for every span of a sentence, and record its features in `sentence`."""
     length = len(words)
     for position in range(-_MARGIN, length + _MARGIN):

@@ -24,6 +24,7 @@ _LEARNING_RATE = 0.05
 _PAIR_REWARD = 2.5
 
 _DRAWS = 32
+_CONFIDENCE = 1.3  # scales the trained scores, so that fewer of the draws are spent on unlikely orders
 _SHARPENING = 1000  # scores that are multiplied by this leave a chance only to the best tree
 
 # A step of the orders sampled for a piece: `draws` of them put `word` right after `last`, which is -1 at the start.
@@ -68,7 +69,9 @@ class BtgParser:
         for done, batch in enumerate(batches):
             rate = _LEARNING_RATE * min(1, 2 - 2 * done / len(batches))
             _train_on_pieces(parser.weights, pieces, rank, batch, *workspace, gradient, rate)
-        return replace(parser, weights=finish_weights(parser.weights), weight_step=WEIGHT_STEP, draws=_DRAWS)
+        return replace(
+            parser, weights=finish_weights(parser.weights), weight_step=_CONFIDENCE * WEIGHT_STEP, draws=_DRAWS
+        )
 
     def split_into_pieces(self, words: Ragged) -> Longs:
         """The offsets of pieces of at most `longest` words. Long lines are split where words seldom cross."""
