@@ -5,12 +5,13 @@ from itertools import chain
 
 import numpy as np
 
-from fstmt.cascade.batch import UNORDERED, Attribute, Batch
+from fstmt.cascade.batch import END, UNORDERED, Attribute, Batch
 from fstmt.cascade.contracts import SourceStage
 from fstmt.cascade.corpus import Corpus
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.source import compute_source_context, encode_graph, list_factor_values
 from fstmt.core.arrays import Ints, Longs
+from fstmt.core.errors import FstmtError
 from fstmt.core.stage_graph import Stage
 from fstmt.core.vocab import FIRST_WORD, UNKNOWN, Vocab
 from fstmt.fst.arc_context import Context, WordFeatures, compute_context
@@ -28,6 +29,7 @@ _MEANINGS = {
 }
 _FEATURES = {name: Feature(weight, _MEANINGS[name]) for name, weight in REORDERING_WEIGHTS.items()}
 _TREE_BEAM = 4.0
+_MAX_DRAWN_WORDS = 1_920_000  # a sentence's words times the orders that the BTG parser draws
 
 
 class _OrderStage(SourceStage):
@@ -80,6 +82,8 @@ class Reordering(_OrderStage):
         if self.tagging:
             context = self.tagging.compute_context(graph, batch, self.word_features)
         is_text = batch.is_text and not batch.has_rivals
+        if is_text and self.reorderer.parser:
+            _check_lengths(batch, graph, _MAX_DRAWN_WORDS // self.reorderer.parser.draws)
         return self._with_orders(batch, model, *self.reorderer.reorder(graph, context, is_text))
 
 
@@ -95,6 +99,16 @@ class TreeReordering(_OrderStage):
         graph, origin = reorder_by_trees(encode_graph(model, batch), sentences, self.orders, self.beam)
         features = np.pad(graph.features, ((0, 0), (0, len(REORDERING_WEIGHTS) - 1)))
         return self._with_orders(batch, model, graph._replace(features=features), origin)
+
+
+def _check_lengths(batch: Batch, graph: Graph, limit: int) -> None:
+    """Refuse a sentence of more than `limit` words."""
+    for index in np.flatnonzero(np.diff(graph.first_state) > limit).tolist():
+        if batch.take([index]).attributes[END].to_array(0).max() > limit:
+            raise FstmtError(
+                f'the sentence that begins "{batch.lines[index]:.40}" has more than the {limit:,} words '
+                "that this model can reorder; break it into shorter lines"
+            )
 
 
 def plan_reordering(

@@ -1,6 +1,6 @@
 """Segmenting a whole corpus into tuples, shard by shard. Only the distinct tuples are gathered in one place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -57,16 +57,18 @@ def segment_corpus(
     counterparts: Counterparts | None,
     unfold: bool,
     every_embedded: bool,
+    predict_order: Callable[[Ragged], Longs] | None = None,
     workers: Workers = ONE_THREAD,
 ) -> Segmentation:
     """Segment every pair into minimal tuples, number them by frequency, and compute their features.
 
     With `unfold`, source words are first put in target order, which gives smaller tuples. Words that occur only inside
-    larger tuples get tuples of their own; `every_embedded` is the `every` of `find_embedded_words`.
+    larger tuples get tuples of their own; `every_embedded` is the `every` of `find_embedded_words`. Where the links
+    leave a word's place open, it follows `predict_order`, so that the orders are easier to learn.
     """
     pieces = text.shards()
     counts = WordCounts.of(text.target.values, workers.map(_count_shard_pairs, pieces))
-    shards = list(workers.map(partial(_segment_shard, counts, unfold), pieces))
+    shards = list(workers.map(partial(_segment_shard, counts, unfold, predict_order), pieces))
     del counts
     distinct_tuples, distinct_number = AlignedText(
         *map(Ragged.concatenate, zip(*(shard.distinct_tuples for shard in shards), strict=True))
@@ -94,10 +96,16 @@ def _count_shard_pairs(piece: AlignedText) -> tuple[PairCounts, PairCounts]:
     return count_links_and_bigrams(Bitext.from_links(*piece))
 
 
-def _segment_shard(counts: WordCounts, unfold: bool, piece: AlignedText) -> _SegmentedShard:
+def _segment_shard(
+    counts: WordCounts, unfold: bool, predict_order: Callable[[Ragged], Longs] | None, piece: AlignedText
+) -> _SegmentedShard:
     """Drop stray links, reorder the source if `unfold`, and segment the shard into tuples."""
     bitext = drop_stray_links(Bitext.from_links(*piece), counts)
-    order = find_unfolded_order(bitext) if unfold else np.arange(len(piece.source.values))
+    if predict_order:
+        predicted = predict_order(piece.source)
+        order = predicted[find_unfolded_order(bitext.reordered(predicted))]
+    else:
+        order = find_unfolded_order(bitext) if unfold else np.arange(len(piece.source.values))
     bitext = bitext.reordered(order)
     cuts = find_tuple_boundaries(bitext, counts)
     source, target = split_into_tuples(bitext, cuts)

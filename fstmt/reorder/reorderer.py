@@ -24,6 +24,7 @@ from fstmt.reorder.reference_order import choose_window, needs_long_reordering, 
 REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
 _BEAM, _JUMP_BEAM = 5.0, 3.5
 _MAX_TRAINING_WORDS = 10_000_000  # a longer text is sampled, as this many words already fill the models' hash tables
+_MAX_ARCS = 500_000  # in the orders that "btg" offers for one sentence; this bounds the search's memory
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 
@@ -105,7 +106,7 @@ class Reorderer:
         orders, origin = self._build_graph(*preorder_pieces(pieces, context, parser), graph, context)
         costs = orders.features[:, graph.features.shape[1]]
         if is_text:
-            orders, kept = prune(orders, costs + context.regret[origin], self.beam)
+            orders, kept = prune(orders, costs + context.regret[origin], self.beam, _MAX_ARCS)
         else:
             costs = costs + soften_regrets(graph, context, self.beam)[origin]
             orders, kept = prune_keeping_words(orders, costs, origin, self.beam)

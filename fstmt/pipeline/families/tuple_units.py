@@ -12,14 +12,19 @@ from fstmt.pipeline.families.base import Recipe, UnitPlan
 
 
 def plan_tuple_units(
-    recipe: Recipe, corpus: Corpus, text: AlignedText, counterparts: Stage | None, tuple_classes: int = 1
+    recipe: Recipe,
+    corpus: Corpus,
+    text: AlignedText,
+    counterparts: Stage | None,
+    tuple_classes: int = 1,
+    draft: Stage | None = None,
 ) -> UnitPlan:
     """The stages that cut aligned text into tuples and extract units from them.
 
     `text` begins with the corpus's pairs. Any that follow give units, but no n-grams, orders or word choices.
     """
     options = recipe.reorder.method != "none", recipe.units.every_embedded_word
-    cut = Stage.sharded("Cutting tuples", segment_corpus, text, counterparts, *options)
+    cut = Stage.sharded("Cutting tuples", segment_corpus, text, counterparts, *options, draft)
     segmented, tuples, vocab_size = cut.get("text"), cut.get("text.tuples"), len(corpus.source_vocab)
     units = Stage.sharded("Extracting units", extract_units, segmented, counterparts, vocab_size, recipe.units)
     sentences = Stage.quick(lambda text: text.sentences.slice(0, corpus.source.size), segmented)

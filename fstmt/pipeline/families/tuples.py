@@ -17,4 +17,6 @@ class TupleRecipe(WordLevelRecipe):
     tuple_classes: Classes = 400
 
     def _plan_units(self, data: TrainingSet) -> UnitPlan:
-        return plan_tuple_units(self, data.corpus, *self._prepare_text(data), self.tuple_classes)
+        text, counterparts = self._prepare_text(data)
+        draft = self._plan_draft_order(data.corpus, text)
+        return plan_tuple_units(self, data.corpus, text, counterparts, self.tuple_classes, draft)

@@ -10,8 +10,8 @@ from pydantic import AfterValidator
 from fstmt.align.aligner import align
 from fstmt.align.settings import AlignSettings
 from fstmt.cascade.corpus import Corpus
+from fstmt.components.draft_order import learn_draft_order, realign_if_distant
 from fstmt.components.ngrams import NgramFeature
-from fstmt.components.realignment import realign_if_distant
 from fstmt.components.reordering import plan_reordering, train_tree_reordering
 from fstmt.components.speech.training import train_speech_input
 from fstmt.components.unknown_words.alternatives import UnknownWords
@@ -46,7 +46,7 @@ class WordLevelRecipe(Recipe):
     """The settings of any recipe whose `text.level` is "words"."""
 
     align: AlignSettings = field(default_factory=AlignSettings)
-    realign: bool = True  # whether to align distant languages again, with the source in its predicted order
+    draft_order: bool = True  # whether a rough parser guides the aligning and the cutting of distant languages
     complete_links: bool = True  # whether to add the links that the corpus shows the aligner to have missed
     memory: bool | None = None  # whether to index the pairs; by default, those from catalogues, TMX and XLIFF
     factors: FactorSettings = field(default_factory=FactorSettings)
@@ -88,11 +88,20 @@ class WordLevelRecipe(Recipe):
         main = int(np.count_nonzero(corpus.domains.of_pair == 0)) if corpus.domains else corpus.source.size
         return SentenceIndex(corpus.source, corpus.source_vocab).hold_out_dev_set(main)
 
+    @property
+    def _drafts_order(self) -> bool:
+        return self.draft_order and self.reorder.method in ("auto", "btg")
+
+    def _plan_draft_order(self, corpus: Corpus, text: AlignedText) -> Stage | None:
+        """The stage whose result is a DraftOrder if the languages are distant."""
+        inputs = text, len(corpus.source_vocab), self.classes
+        return Stage.cached("Drafting word order", learn_draft_order, *inputs) if self._drafts_order else None
+
     def plan_links(self, corpus: Corpus) -> Stage:
         vocabs = corpus.source_vocab, corpus.target_vocab
         links = Stage.sharded("Aligning words", align, corpus.source, corpus.target, *vocabs, self.align)
         text = Stage.quick(AlignedText, corpus.source, corpus.target, links)
-        if self.realign and self.reorder.method in ("auto", "btg"):
+        if self._drafts_order:
             links = Stage.sharded(
                 "Checking for distant word order", realign_if_distant, text, *vocabs, self.align, self.classes
             )
