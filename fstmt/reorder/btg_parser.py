@@ -18,7 +18,7 @@ from fstmt.reorder.reference_order import find_block_ends
 MAX_PIECE = 40  # words; parsing takes cubic time, so longer lines are split into pieces
 _MIN_PIECE = 16
 _BREAK_THRESHOLD = 0.9
-_EPOCHS = 2
+_EPOCHS = 3
 _MAX_SPANS = 12_000_000  # in all epochs together, unless one alone has more
 _LEARNING_RATE = 0.05
 _PAIR_REWARD = 2.5
