@@ -29,7 +29,7 @@ _MEANINGS = {
 }
 _FEATURES = {name: Feature(weight, _MEANINGS[name]) for name, weight in REORDERING_WEIGHTS.items()}
 _TREE_BEAM = 4.0
-_MAX_DRAWN_WORDS = 1_920_000  # a sentence's words times the orders that the BTG parser draws
+_MAX_DRAWN_WORDS = 1_600_000  # a sentence's words times the orders that the BTG parser draws
 
 
 class _OrderStage(SourceStage):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from fstmt.core.arrays import Array, Floats, Ints, Longs, single, unsigned
 from fstmt.core.jit import inline, prefetch
@@ -12,6 +13,7 @@ from fstmt.reorder.btg_chart import PADDED_ROLES, ROLES
 
 _MARGIN = 2  # words seen on either side of a span
 _FEATURES_PER_SPAN = 20
+_NEGLIGIBLE = 1e-3  # a squared gradient that is not worth a step
 _SQUARED_GRADIENTS = ROLES  # the column for AdaGrad's sum, which shares a cache line with the weights
 
 
@@ -99,12 +101,17 @@ def update_span_weights(weights: Floats, sentence: SpanFeatures, length: int, gr
     """Take an AdaGrad step, given the gradient of the loss with respect to each span score of `sentence`."""
     for start in range(length):
         for end in range(start + 1, length + 1):
-            square = np.float32(0)
-            for role in range(ROLES):
-                square += gradient[start, end, role] ** 2
-            for feature in range(_FEATURES_PER_SPAN if square > 1e-4 else 0):
-                slot = np.uint64(sentence.slots[start, end, feature])
-                weights[slot, _SQUARED_GRADIENTS] += square
-                step = np.float32(rate) / np.sqrt(weights[slot, _SQUARED_GRADIENTS])
-                for role in range(ROLES):
-                    weights[slot, role] = clip_weight(weights[slot, role] - step * gradient[start, end, role])
+            errors, slots, square = gradient[start, end], sentence.slots[start, end], single(0)
+            for role in range(PADDED_ROLES):
+                square += errors[role] * errors[role]
+            if square < _NEGLIGIBLE:
+                continue
+            # As a tuple it cannot overlap the weights, so a row is updated as one vector.
+            error = to_fixed_tuple(errors, PADDED_ROLES)
+            for feature in range(_FEATURES_PER_SPAN):
+                row = weights[unsigned(slots[feature])]
+                squares = row[_SQUARED_GRADIENTS] + square
+                step = single(rate) / np.sqrt(squares)
+                for role in range(PADDED_ROLES):
+                    row[role] = clip_weight(row[role] - step * error[role])
+                row[_SQUARED_GRADIENTS] = squares

@@ -11,7 +11,15 @@ from fstmt.core.hash_table import VACANT, find_slot, new_table
 from fstmt.core.jit import ensure_capacity, inline, kernel
 from fstmt.core.loglinear import WEIGHT_STEP
 from fstmt.core.ragged import Ragged
-from fstmt.reorder.btg_chart import ROLES, SWAPPED, BtgChart, run_inside, run_outside, sample_order, start_sampling
+from fstmt.reorder.btg_chart import (
+    PADDED_ROLES,
+    SWAPPED,
+    BtgChart,
+    run_inside,
+    run_outside,
+    sample_order,
+    start_sampling,
+)
 from fstmt.reorder.btg_features import SpanFeatures, finish_weights, initial_weights, score_spans, update_span_weights
 from fstmt.reorder.reference_order import find_block_ends
 
@@ -126,9 +134,9 @@ def _train_on_pieces(
             run_outside(chart, length)
             for start in range(length):
                 for end in range(start + 1, length + 1):
-                    for role in range(ROLES):
-                        usage = chart.marginals[start, end, role]
-                        gradient[start, end, role] = gradient[start, end, role] - usage if rewarded else usage
+                    usage, errors = chart.marginals[start, end], gradient[start, end]
+                    for role in range(PADDED_ROLES):
+                        errors[role] = errors[role] - usage[role] if rewarded else usage[role]
                     swapped = rank[first + start] > rank[first + end - 1]
                     chart.scores[start, end, SWAPPED] += _PAIR_REWARD if swapped else -_PAIR_REWARD
         update_span_weights(weights, sentence, length, gradient, rate)

@@ -25,6 +25,7 @@ REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATI
 _BEAM, _JUMP_BEAM = 5.0, 3.5
 _MAX_TRAINING_WORDS = 10_000_000  # a longer text is sampled, as this many words already fill the models' hash tables
 _MAX_ARCS = 500_000  # in the orders that "btg" offers for one sentence; this bounds the search's memory
+_BTG_BEAM = 3.0
 _CONSTRAINTS = {"ibm": IBM, "itg": ITG}
 
 
@@ -65,7 +66,7 @@ class Reorderer:
         method, window = settings.method, settings.window or choose_window(order)
         if method == "auto":
             method = "btg" if needs_long_reordering(source, order) else "statistical"
-        beam = float(settings.beam or (_JUMP_BEAM if method == "statistical" else _BEAM))
+        beam = float(settings.beam or {"statistical": _JUMP_BEAM, "btg": _BTG_BEAM}.get(method, _BEAM))
         vocab_size, classes = int(features.word.max()) + 1, source.mapped(features.word_class)
         words = source.mapped(features.word)
         return Reorderer(
