@@ -15,7 +15,6 @@ from fstmt.core.loglinear import WEIGHT_STEP
 from fstmt.core.ragged import Ragged
 from fstmt.reorder.btg_chart import (
     PADDED_ROLES,
-    ROLES,
     SWAPPED,
     BtgChart,
     run_inside,
@@ -35,6 +34,7 @@ _LEARNING_RATE = 0.05
 _PAIR_REWARD = 2.5
 
 _DRAWS = 32
+_CONFIDENCE = 1.3  # scales the trained scores, so that fewer of the draws are spent on unlikely orders
 _SHARPENING = 1000  # scores that are multiplied by this leave a chance only to the best tree
 
 # A step of the orders sampled for a piece: `draws` of them put `word` right after `last`, which is -1 at the start.
@@ -83,7 +83,9 @@ class BtgParser:
         for done, batch in enumerate(batches):
             rate = _LEARNING_RATE * min(1, 2 - 2 * done / len(batches))
             _train_on_pieces(parser.weights, pieces, rank, batch, *workspace, gradient, rate)
-        return replace(parser, weights=finish_weights(parser.weights), weight_step=WEIGHT_STEP, draws=_DRAWS)
+        return replace(
+            parser, weights=finish_weights(parser.weights), weight_step=_CONFIDENCE * WEIGHT_STEP, draws=_DRAWS
+        )
 
     def split_into_pieces(self, words: Ragged) -> Longs:
         """The offsets of pieces of at most `longest` words. Long lines are split where words seldom cross."""
@@ -138,9 +140,9 @@ def _train_on_pieces(
             run_outside(chart, length)
             for start in range(length):
                 for end in range(start + 1, length + 1):
-                    for role in range(ROLES):
-                        usage = chart.marginals[start, end, role]
-                        gradient[start, end, role] = gradient[start, end, role] - usage if rewarded else usage
+                    usage, errors = chart.marginals[start, end], gradient[start, end]
+                    for role in range(PADDED_ROLES):
+                        errors[role] = errors[role] - usage[role] if rewarded else usage[role]
                     swapped = rank[first + start] > rank[first + end - 1]
                     chart.scores[start, end, SWAPPED] += _PAIR_REWARD if swapped else -_PAIR_REWARD
         update_span_weights(weights, sentence, length, gradient, rate)
