@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+from contextlib import AbstractContextManager
 
 import typer
 
@@ -30,6 +31,7 @@ from fstmt.cli import (
     update,
 )
 from fstmt.cli.repeats import SingleValueGroup
+from fstmt.core import compile_notice
 from fstmt.core.errors import FstmtError
 
 # Plain help, as importing Rich would double the time that it takes.
@@ -76,6 +78,12 @@ class _StderrHandler(logging.Handler):
         print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
 
 
+def _show_status(title: str) -> AbstractContextManager[None]:
+    from fstmt.cli.progress import show_status
+
+    return show_status(title)
+
+
 def main() -> None:
     """Run the command. An error that the user can put right is printed without a traceback."""
     # fstmt runs its own threads; an idle BLAS pool would only slow the start.
@@ -87,6 +95,7 @@ def main() -> None:
     logger = logging.getLogger("fstmt")
     logger.addHandler(_StderrHandler())
     logger.setLevel(logging.INFO)
+    compile_notice.show_status = _show_status
     try:
         app(prog_name="fstmt")
     except FstmtError as error:

@@ -1,8 +1,8 @@
-"""What training shows on standard error: progress bars, and a closing summary."""
+"""What training and compiling show on standard error: progress bars, and a closing summary."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
@@ -15,14 +15,41 @@ if TYPE_CHECKING:
     from fstmt.tune.validation import Check
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+_on_screen: list[Progress] = []  # a console has room for one live display
+
+
+def _make_bars(**options: Any) -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    return Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4, **options)
+
+
+@contextmanager
+def _display(bars: Progress) -> Iterator[Progress]:
+    with bars:
+        _on_screen.append(bars)
+        try:
+            yield bars
+        finally:
+            _on_screen.remove(bars)
+
+
+@contextmanager
+def show_status(title: str) -> Iterator[None]:
+    """On a terminal, show a moving bar for the length of the block, below any others."""
+    display = nullcontext(_on_screen[0]) if _on_screen else _display(_make_bars(transient=True, redirect_stdout=False))
+    with display as bars:
+        task = bars.add_task(title, total=None)
+        try:
+            yield
+        finally:
+            bars.remove_task(task)
 
 
 @contextmanager
 def show_progress() -> Iterator[Callable[[str, float], None]]:
     """Yield a progress callback that shows a bar for each stage on a terminal, and a line for each in a log."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     running: dict[str, TaskID] = {}
-    with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=4) as bars:
+    with _display(_make_bars()) as bars:
 
         def show(title: str, done: float) -> None:
             if title not in running:

@@ -6,41 +6,44 @@ inline       is called from compiled code and costs nothing to call, but may nei
 inline_view  is like inline, for the few functions that return a view of an array.
 """
 
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from fstmt.core.arrays import Array
-from fstmt.core.kernel_cache import KernelCache
+from fstmt.core.dispatchers import Callee, Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; infinity keeps its meaning, unlike under full fastmath.
-_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"reassoc", "contract", "nsz"}}
+_COMMON = {
+    "nopython": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, checks no bounds and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, _nrt=True, **_COMMON)(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, Kernel(function, targetoptions={"nogil": True, "_nrt": True, **_COMMON}))
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls, and that may allocate arrays."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=True, **_COMMON)(function))
+    return cast(Function, Callee(function, targetoptions={"no_cpython_wrapper": True, "_nrt": True, **_COMMON}))
 
 
 def inline(function: Function) -> Function:
     """Compile a helper that is inlined into compiled code. It may neither allocate nor return an array."""
     # Without the runtime (a private option) there is no reference counting of the arrays passed in.
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_COMMON)(function))
+    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True, **_COMMON}
+    return cast(Function, Callee(function, targetoptions=options))
 
 
 def inline_view(function: Function) -> Function:
@@ -88,20 +91,3 @@ def array_at(typing_context: Any, address: Any, length: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return kind(address, length, dtype), generate
-
-
-class _CompilationNotice(event.Listener):
-    """Tells the user, once in a process, that kernels are being compiled."""
-
-    is_logged = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.is_logged and started.data["dispatcher"].py_func.__module__.startswith("fstmt."):
-            self.is_logged = True
-            logging.getLogger(__name__).info("Compiling kernels for this machine. This happens once.")
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompilationNotice())

@@ -5,13 +5,13 @@ change. Here a read-only cache is still read, and what it lacks is saved in the 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache, UserProvidedCacheLocator
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numba.core.runtime import rtsys
 
 from fstmt.core.code_fingerprints import code_fingerprint
@@ -21,14 +21,14 @@ from fstmt.core.locks import hold_lock
 _CONFIG_LOCK = Lock()
 
 
-class KernelCache(NullCache):
+class KernelCache:
     """One kernel's cache. A kernel that can be neither loaded nor saved is only compiled, which is no error."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self._root = function, cache_folder()
+        self._function, self.root = function, cache_folder()
         # Numba notices neither a changed callee in another file nor the bounds-checking flag: the folder's name does.
         self._version = code_fingerprint(function.__module__) + ("-checked" if numba.config.BOUNDSCHECK else "")
-        self._primary = self._open_cache(self._root)
+        self._primary = self._open_cache(self.root)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """The kernel as compiled for `signature`, from the first cache that has it, or None."""
@@ -48,6 +48,22 @@ class KernelCache(NullCache):
                 with hold_lock(Path(cache.cache_path, "lock")):
                     cache.save_overload(signature, compiled)
                 return
+
+    def is_writable(self) -> bool:
+        """Whether what is compiled can be saved."""
+        return any(is_writable(Path(cache.cache_path)) for cache in self._caches())
+
+    @contextmanager
+    def claim(self, seconds: float) -> Iterator[bool]:
+        """Keep other processes from compiling this kernel. Yields False if one is still doing so after `seconds`."""
+        *_, cache = self._caches()
+        with ExitStack() as held:
+            try:
+                held.enter_context(hold_lock(Path(cache.cache_path, f"{self._function.__name__}.lock"), seconds))
+                is_free = True
+            except OSError as error:
+                is_free = not isinstance(error, TimeoutError)
+            yield is_free
 
     def _caches(self) -> Iterator[FunctionCache]:
         """The primary cache and then, if that is read-only, the fallback cache."""

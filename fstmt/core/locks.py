@@ -2,26 +2,36 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+_POLL_SECONDS = 0.02
+
 
 @contextmanager
-def hold_lock(path: Path) -> Iterator[None]:
-    """Wait for an exclusive lock on `path`. The system releases it if the process dies."""
+def hold_lock(path: Path, seconds: float | None = None) -> Iterator[None]:
+    """Wait for an exclusive lock on `path`, or raise TimeoutError after `seconds`. It is freed if the process dies."""
     if sys.platform == "win32":
         from filelock import FileLock
 
-        with FileLock(path):
+        with FileLock(path, timeout=-1 if seconds is None else seconds):
             yield
         return
     import fcntl
 
+    deadline = time.monotonic() + (seconds or 0)
     # The holder deletes the file before it lets go, so whoever then gets the lock on that file must start again.
     while True:
         with open(path, "rb", opener=_open_or_create) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if seconds is None else fcntl.LOCK_NB))
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"{path} is locked") from None
+                time.sleep(_POLL_SECONDS)
+                continue
             if _is_same_file(path, file.fileno()):
                 try:
                     yield

@@ -10,6 +10,7 @@ from queue import SimpleQueue
 from threading import Semaphore, Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from fstmt.core.compile_ahead import allow_cores
 from fstmt.core.errors import FstmtError
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Workers:
         self.threads, self.cluster = threads or available_threads(), cluster
         self._cores = Semaphore(self.threads - 1)  # the calling thread holds the remaining one
         self._failure: BaseException | None = None
+        allow_cores(self.threads)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """`map`, on the cluster if there is one. The function and the items must be picklable, and stay unchanged."""

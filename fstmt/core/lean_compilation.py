@@ -1,0 +1,64 @@
+"""Compiling a kernel without the work that Numba would throw away.
+
+Numba optimises each function that a kernel calls and makes machine code for it. It then links the function into its
+caller, and does both again, at every level of calls. Here both are done once, for the whole kernel.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+
+_NO_CODE_GENERATOR = SimpleNamespace(set_env=lambda name, environment: None)
+
+
+@contextmanager
+def compile_leanly(code_generator: Any) -> Iterator[None]:
+    """Use `_LeanLibrary`, and pause the garbage collector, for the length of the block. Hold Numba's compiler lock."""
+    library_class, was_collecting = code_generator._library_class, gc.isenabled()
+    try:
+        code_generator._library_class = _LeanLibrary
+        gc.disable()
+        yield
+    finally:
+        code_generator._library_class = library_class
+        if was_collecting:
+            gc.enable()
+
+
+class _LeanLibrary(JITCodeLibrary):
+    """One function's LLVM code. Unless Python can call the function, it is only linked into its callers."""
+
+    _is_callable = False
+
+    def add_ir_module(self, module: Any) -> None:
+        self._is_callable |= module.name == "wrapper"
+        if module.name != "cfunc_wrapper":  # for calls from C
+            super().add_ir_module(module)
+
+    def _set_compiled_object(self, machine_code: bytes) -> None:
+        self._is_callable = True  # a cached kernel, which this one calls
+        super()._set_compiled_object(machine_code)
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Simplify the function before its callers copy it. The wrapper for Python, which comes last, has none."""
+        if self._is_callable:
+            module.data_layout = self._codegen._data_layout
+        else:
+            super()._optimize_functions(module)
+
+    def _optimize_final_module(self) -> None:
+        if self._is_callable:
+            super()._optimize_final_module()
+
+    def _finalize_final_module(self) -> None:
+        if self._is_callable:
+            super()._finalize_final_module()
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return self._codegen if self._is_callable else _NO_CODE_GENERATOR
