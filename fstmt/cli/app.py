@@ -88,8 +88,10 @@ def main() -> None:
     """Run the command. An error that the user can put right is printed without a traceback."""
     # fstmt runs its own threads; an idle BLAS pool would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Typer checks options with pydantic, which would first look through every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports make many lasting objects, which the collector would scan again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     # A thread wants the GIL only for a moment between kernels, and by default would wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
     logger = logging.getLogger("fstmt")

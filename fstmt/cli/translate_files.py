@@ -12,7 +12,6 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Options, Result
 from fstmt.cascade.source import Block
 from fstmt.cli.lattice_options import make_utterance_ids
-from fstmt.components.speech.source_lm import get_source_lm
 from fstmt.core.errors import FstmtError, InputError
 from fstmt.core.lines import FilePath
 from fstmt.core.parallel import Workers
@@ -57,6 +56,8 @@ def read_inputs(paths: Sequence[FilePath], format: str | None, options: ReadOpti
     """Read files as blocks of lattices or of lines, as `format` or their suffixes say. Lines are not tokenised."""
     for is_text, run in groupby(paths, lambda path: (format or detect_format(path)) == "text"):
         if not is_text:
+            from fstmt.components.speech.source_lm import get_source_lm
+
             yield from read_lattices(list(run), format, replace(options, source_lm=get_source_lm(model)))
             continue
         for path in run:

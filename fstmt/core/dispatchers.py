@@ -1,5 +1,6 @@
 """Numba's dispatchers, adapted so that no function is compiled more often than it must be."""
 
+from functools import cached_property
 from typing import Any
 
 from numba.core import sigutils, types
@@ -24,12 +25,21 @@ class Callee(CPUDispatcher):
         return super().get_call_template(general, keywords)
 
 
-class Kernel(Callee):
+class Kernel(CPUDispatcher):
     """A function that Python calls. It is compiled by one process, and the others read it from the disk cache."""
 
     def __init__(self, py_func: Any, *arguments: Any, **options: Any) -> None:
         super().__init__(py_func, *arguments, **options)
         self._disk_cache = KernelCache(py_func)
+
+    @cached_property
+    def _as_callee(self) -> Callee:
+        return Callee(self.py_func, targetoptions=self.targetoptions | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What compiled code sees in place of this kernel, whose machine code cannot be linked into a caller."""
+        return self._as_callee._numba_type_
 
     def compile(self, signature: Any) -> Any:
         """The kernel's entry point for these argument types. Numba calls this the first time that it meets them."""

@@ -6,6 +6,7 @@ change. Here a read-only cache is still read, and what it lacks is saved in the 
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -28,7 +29,10 @@ class KernelCache:
         self._function, self.root = function, cache_folder()
         # Numba notices neither a changed callee in another file nor the bounds-checking flag: the folder's name does.
         self._version = code_fingerprint(function.__module__) + ("-checked" if numba.config.BOUNDSCHECK else "")
-        self._primary = self._open_cache(self.root)
+
+    @cached_property
+    def _primary(self) -> FunctionCache:
+        return self._open_cache(self.root)
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """The kernel as compiled for `signature`, from the first cache that has it, or None."""
@@ -98,13 +102,13 @@ class _ConfiguredFolderLocator(UserProvidedCacheLocator):
 
 
 class _EnvironmentFreeSerialiser(CompileResultCacheImpl):
-    """Saves a compiled function without its callees' Numba environments, so that it loads faster."""
+    """Saves a function without its annotated source or its callees' Numba environments, so that it loads faster."""
 
     _locator_classes = (_ConfiguredFolderLocator,)
 
     def reduce(self, compiled: Any) -> Any:
         # Callees need theirs only to handle Python objects, and restoring them would import Numba's array library.
-        *parts, _environments = super().reduce(compiled)
+        *parts, _environments = super().reduce(compiled._replace(type_annotation=None))
         return (*parts, ())
 
 

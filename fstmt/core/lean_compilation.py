@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite.binding import parse_assembly
 from numba.core.codegen import JITCodeLibrary
 
 _NO_CODE_GENERATOR = SimpleNamespace(set_env=lambda name, environment: None)
@@ -39,10 +40,6 @@ class _LeanLibrary(JITCodeLibrary):
         if module.name != "cfunc_wrapper":  # for calls from C
             super().add_ir_module(module)
 
-    def _set_compiled_object(self, machine_code: bytes) -> None:
-        self._is_callable = True  # a cached kernel, which this one calls
-        super()._set_compiled_object(machine_code)
-
     def _optimize_functions(self, module: Any) -> None:
         """Simplify the function before its callers copy it. The wrapper for Python, which comes last, has none."""
         if self._is_callable:
@@ -58,6 +55,11 @@ class _LeanLibrary(JITCodeLibrary):
         if self._is_callable:
             super()._finalize_final_module()
         self._finalized = True
+
+    def serialize_using_object_code(self) -> Any:
+        """The machine code, and the names that it defines. Numba would add all the LLVM code, which loads slowly."""
+        names = "".join(f'@"{function.name}" = global i8 0\n' for function in self.get_defined_functions())
+        return self.name, "object", (self._get_compiled_object(), parse_assembly(names).as_bitcode())
 
     @property
     def codegen(self) -> Any:
