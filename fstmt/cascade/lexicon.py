@@ -1,13 +1,17 @@
 """What a trained model knows of word links, for comparing and aligning the pairs that it meets later."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from fstmt.align.with_lexicon import LexiconAligner
 from fstmt.cascade.contracts import InputReader
 from fstmt.cascade.model import Model
 from fstmt.core.hash_table import pair_keys
 from fstmt.core.tally import PairCounts
 from fstmt.models.units import UNIT_WEIGHTS
+
+if TYPE_CHECKING:
+    from fstmt.align.with_lexicon import LexiconAligner
 
 _RARITY = list(UNIT_WEIGHTS).index("rarity")
 _MOST_WORD_PAIRS = 6  # in a tuple, for it to be evidence of links
@@ -23,12 +27,14 @@ def links_input_to_output(model: Model) -> bool:
     return has_lexicon(model) and not model.select(InputReader)
 
 
-def load_aligner(model: Model) -> LexiconAligner:
+def load_aligner(model: Model) -> "LexiconAligner":
     """An aligner that counts each two words of one of the model's small tuples as linked."""
     return model.derive_from_table(_build_aligner)
 
 
-def _build_aligner(model: Model) -> LexiconAligner:
+def _build_aligner(model: Model) -> "LexiconAligner":
+    from fstmt.align.with_lexicon import LexiconAligner
+
     units, tuples = model.units, model.tuples
     single = np.flatnonzero(units.tuples.lengths == 1)
     ids = units.tuples.values[units.tuples.offsets[single]]

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from contextlib import AbstractContextManager
+from copy import copy
 
 import typer
 
@@ -78,6 +79,18 @@ class _StderrHandler(logging.Handler):
         print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
 
 
+def _narrow_to_command(names: list[str]) -> typer.Typer:
+    """The app with only the command that is named, if there is one, as Typer takes time to build each."""
+    named = [
+        each for each in app.registered_commands if each.callback and (each.name or each.callback.__name__) in names
+    ]
+    if not named:
+        return app
+    narrowed = copy(app)
+    narrowed.registered_commands, narrowed.registered_groups = named, []
+    return narrowed
+
+
 def _show_status(title: str) -> AbstractContextManager[None]:
     from fstmt.cli.progress import show_status
 
@@ -88,8 +101,6 @@ def main() -> None:
     """Run the command. An error that the user can put right is printed without a traceback."""
     # fstmt runs its own threads; an idle BLAS pool would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Typer checks options with pydantic, which would first look through every installed package for plugins.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports make many lasting objects, which the collector would scan again and again.
     gc.set_threshold(250_000)
     # A thread wants the GIL only for a moment between kernels, and by default would wait 5 ms for it each time.
@@ -99,7 +110,7 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     compile_notice.show_status = _show_status
     try:
-        app(prog_name="fstmt")
+        _narrow_to_command(sys.argv[1:2])(prog_name="fstmt")
     except FstmtError as error:
         sys.exit(f"error: {error}")
     except OSError as error:

@@ -50,7 +50,8 @@ def demo(
     corpus = bundled_folder("recipes") / "demo" / "en-es.tsv"
     source, target, *_ = read_pairs(corpus)
     console.print(f"Training on {len(source)} model-written sentence pairs from {corpus}")
-    with TemporaryDirectory() as stages, show_progress() as progress:
+    # Windows cannot delete a file that is still mapped.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as stages, show_progress() as progress:
         os.environ["FSTMT_STAGES"] = stages
         given, runner = (
             GivenData(ParallelText(source, [target], languages=("en", "es"))),
@@ -64,7 +65,7 @@ def demo(
     width = max(map(len, EXAMPLES))
     print_lines(f"  {english:{width}}  ->  {spanish}" for english, spanish in zip(EXAMPLES, translations, strict=True))
     if serve:
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             if not output:
                 system.save(output := Path(folder, "demo-model"))
             _serve_page(output, port, threads)

@@ -7,7 +7,7 @@ import xxhash
 
 from fstmt.core.folders import PACKAGE_FOLDER
 
-_IMPORT = re.compile(rb"^ *from fstmt\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(rb"\n *from fstmt\.([\w.]+) import")
 _BUNDLED = ("grammars", "recipes")  # inside the package in a wheel, but not in a checkout
 
 
@@ -22,7 +22,7 @@ def _read_source(module: str) -> bytes:
 @cache
 def _list_imports(module: str) -> list[str]:
     """The package's modules that this one imports from directly, lazy imports included."""
-    return [name.decode() for name in _IMPORT.findall(_read_source(module))]
+    return [name.decode() for name in _IMPORT.findall(b"\n" + _read_source(module))]
 
 
 @cache

@@ -27,7 +27,7 @@ def connect_to_cluster(address: str) -> Iterator["Cluster"]:
         import dask
         from distributed import Client
     except ImportError:
-        raise FstmtError("a cluster needs Dask; install fstmt with its extra, as fstmt[cluster]") from None
+        raise FstmtError("a cluster needs Dask; in a clone, run: pip install '.[cluster]'") from None
     # Shared data goes through the scheduler on purpose: from there it can reach a worker that replaces a lost one.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
         if not address.strip():  # Dask would start a cluster of its own

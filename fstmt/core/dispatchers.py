@@ -68,6 +68,6 @@ class Kernel(CPUDispatcher):
 
     def _load_or_compile(self, arguments: tuple[Any, ...]) -> None:
         if not self._load(arguments):
-            with compile_leanly(self.targetctx.codegen()):
+            with compile_leanly(self.targetctx):
                 super().compile(arguments)
             self._disk_cache.save_overload(arguments, self.overloads[arguments])

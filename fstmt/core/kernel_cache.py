@@ -6,20 +6,28 @@ change. Here a read-only cache is still read, and what it lacks is saved in the 
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import numba
+from llvmlite.binding import add_symbol
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 
 from fstmt.core.code_fingerprints import code_fingerprint
 from fstmt.core.folders import cache_folder, fallback_cache_folder, is_writable
 from fstmt.core.locks import hold_lock
 
 _CONFIG_LOCK = Lock()
+
+
+@cache
+def _register_runtime() -> None:
+    """Tell LLVM where the C half of Numba's runtime is. Numba would also compile the half that each kernel contains."""
+    for name, address in _nrt_python.c_helpers.items():
+        add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 class KernelCache:
@@ -37,33 +45,33 @@ class KernelCache:
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """The kernel as compiled for `signature`, from the first cache that has it, or None."""
         # Numba would first import its whole compiler, a third of our start-up. Compiled code needs only the runtime.
-        rtsys.initialize(target_context)
-        for cache in self._caches():
+        _register_runtime()
+        for folder in self._caches():
             with suppress(OSError):
-                if (compiled := cache._load_overload(signature, target_context)) is not None:
+                if (compiled := folder._load_overload(signature, target_context)) is not None:
                     return compiled
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        for cache in self._caches():
+        for folder in self._caches():
             with suppress(OSError):
                 # Numba numbers a kernel's files by its index, so two writers could take one name for different code.
-                Path(cache.cache_path).mkdir(parents=True, exist_ok=True)
-                with hold_lock(Path(cache.cache_path, "lock")):
-                    cache.save_overload(signature, compiled)
+                Path(folder.cache_path).mkdir(parents=True, exist_ok=True)
+                with hold_lock(Path(folder.cache_path, "lock")):
+                    folder.save_overload(signature, compiled)
                 return
 
     def is_writable(self) -> bool:
         """Whether what is compiled can be saved."""
-        return any(is_writable(Path(cache.cache_path)) for cache in self._caches())
+        return any(is_writable(Path(folder.cache_path)) for folder in self._caches())
 
     @contextmanager
     def claim(self, seconds: float) -> Iterator[bool]:
         """Keep other processes from compiling this kernel. Yields False if one is still doing so after `seconds`."""
-        *_, cache = self._caches()
+        *_, folder = self._caches()
         with ExitStack() as held:
             try:
-                held.enter_context(hold_lock(Path(cache.cache_path, f"{self._function.__name__}.lock"), seconds))
+                held.enter_context(hold_lock(Path(folder.cache_path, f"{self._function.__name__}.lock"), seconds))
                 is_free = True
             except OSError as error:
                 is_free = not isinstance(error, TimeoutError)

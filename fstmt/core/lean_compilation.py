@@ -12,13 +12,16 @@ from typing import Any
 
 from llvmlite.binding import parse_assembly
 from numba.core.codegen import JITCodeLibrary
+from numba.core.runtime import rtsys
 
 _NO_CODE_GENERATOR = SimpleNamespace(set_env=lambda name, environment: None)
 
 
 @contextmanager
-def compile_leanly(code_generator: Any) -> Iterator[None]:
+def compile_leanly(target_context: Any) -> Iterator[None]:
     """Use `_LeanLibrary`, and pause the garbage collector, for the length of the block. Hold Numba's compiler lock."""
+    rtsys.initialize(target_context)  # its library is shared with the user's own Numba code
+    code_generator = target_context.codegen()
     library_class, was_collecting = code_generator._library_class, gc.isenabled()
     try:
         code_generator._library_class = _LeanLibrary

@@ -1,5 +1,7 @@
 """Converting graphs and machines to and from pynini, which is imported only on first use."""
 
+import shlex
+import sys
 from types import ModuleType
 from typing import Any, Literal
 
@@ -27,8 +29,10 @@ def import_pynini() -> ModuleType:
     try:
         import pynini
     except ImportError:
+        command = shlex.join([sys.executable, "-m", "pip", "install", "--only-binary=pynini", "pynini"])
         raise FstmtError(
-            "this needs pynini: `pip install pynini` on Linux x86-64, `conda install -c conda-forge pynini` elsewhere"
+            f"this needs pynini; to install it, run `{command}`, or if that finds none for your system and Python, "
+            "`conda install -c conda-forge pynini`"
         ) from None
     return pynini
 

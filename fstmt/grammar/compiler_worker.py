@@ -1,7 +1,6 @@
 """The child process that compiles a grammar file. On failure, its last line on standard error is the message."""
 
 import re
-import resource
 import runpy
 import sys
 import traceback
@@ -32,6 +31,8 @@ _run_once = cache(runpy.run_path)
 def main(file: str, folder: str, tokens: str, encoding: str, category: str, *variants: str) -> None:
     """Compile each variant under a memory limit, and save the i-th as `folder`/i. An empty argument means unset."""
     if sys.platform == "linux":
+        import resource
+
         hard_limit = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(
             resource.RLIMIT_DATA, (MAX_BYTES if hard_limit < 0 else min(MAX_BYTES, hard_limit), hard_limit)

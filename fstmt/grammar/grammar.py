@@ -94,7 +94,7 @@ def compile_grammar(source: Any, name: str | None = None, encoding: str = "utf-8
         path, variant = locate_grammar(source)
         (grammar,) = compile_variants(path, [variant], str(source), encoding, **options)
     elif hasattr(source, "write_to_string"):
-        with TemporaryDirectory(prefix="fstmt-") as scratch:
+        with TemporaryDirectory(prefix="fstmt-", ignore_cleanup_errors=True) as scratch:
             data, path = source.write_to_string(), Path(scratch, "grammar.fst")
             path.write_bytes(data)
             (grammar,) = compile_variants(path, [""], name or "given as an FST", encoding, **options)
@@ -109,7 +109,7 @@ def compile_variants(path: Path, variants: list[str], title: str, encoding: str,
     settings = GrammarSettings.from_options(options)
     if path.is_dir():
         return [_apply_settings(load_compiled_grammar(path), settings) for _ in variants]
-    with TemporaryDirectory(prefix="fstmt-") as scratch:
+    with TemporaryDirectory(prefix="fstmt-", ignore_cleanup_errors=True) as scratch:
         arguments = [path, scratch, settings.tokens or "", encoding, settings.category * "category", *variants]
         outputs = [Path(scratch, str(index)) for index in range(len(variants))]
         if problem := run_worker(arguments, settings.seconds * len(variants), outputs[-1]):
