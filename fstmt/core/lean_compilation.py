@@ -11,24 +11,27 @@ from types import SimpleNamespace
 from typing import Any
 
 from llvmlite.binding import parse_assembly
+from numba.core import errors
 from numba.core.codegen import JITCodeLibrary
 from numba.core.runtime import rtsys
 
 _NO_CODE_GENERATOR = SimpleNamespace(set_env=lambda name, environment: None)
+_NO_COLOURS = SimpleNamespace(**dict.fromkeys(errors._ColorScheme.__abstractmethods__, str))
 
 
 @contextmanager
 def compile_leanly(target_context: Any) -> Iterator[None]:
     """Use `_LeanLibrary`, and pause the garbage collector, for the length of the block. Hold Numba's compiler lock."""
     rtsys.initialize(target_context)  # its library is shared with the user's own Numba code
-    code_generator = target_context.codegen()
-    library_class, was_collecting = code_generator._library_class, gc.isenabled()
+    code_generator, was_collecting = target_context.codegen(), gc.isenabled()
+    saved = code_generator._library_class, errors._termcolor_inst
     try:
-        code_generator._library_class = _LeanLibrary
+        # Type inference discards thousands of errors, and colouring each one sets up the terminal anew.
+        code_generator._library_class, errors._termcolor_inst = _LeanLibrary, _NO_COLOURS
         gc.disable()
         yield
     finally:
-        code_generator._library_class = library_class
+        code_generator._library_class, errors._termcolor_inst = saved
         if was_collecting:
             gc.enable()
 
