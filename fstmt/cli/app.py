@@ -108,7 +108,8 @@ def main() -> None:
     logger = logging.getLogger("fstmt")
     logger.addHandler(_StderrHandler())
     logger.setLevel(logging.INFO)
-    compile_notice.show_status = _show_status
+    if os.isatty(2):
+        compile_notice.show_status = _show_status
     try:
         _narrow_to_command(sys.argv[1:2])(prog_name="fstmt")
     except FstmtError as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 
-# Shows a title for the length of a block. The command puts its progress bar here.
+# Shows a title for the length of a block. On a terminal, the command puts its progress bar here.
 show_status: Callable[[str], AbstractContextManager[object]] = nullcontext
 
 _numbers = count(1)
