@@ -4,6 +4,8 @@ import gc
 import logging
 import os
 import sys
+from contextlib import AbstractContextManager
+from copy import copy
 
 import typer
 
@@ -31,6 +33,7 @@ from fstmt.cli import (
     update,
 )
 from fstmt.cli.repeats import SingleValueGroup
+from fstmt.core import compile_notice
 from fstmt.core.errors import FstmtError, is_out_of_memory
 
 _OUT_OF_MEMORY = "error: there is not enough memory; use fewer --threads, a smaller input, or a larger machine"
@@ -80,19 +83,39 @@ class _StderrHandler(logging.Handler):
         print("warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), file=sys.stderr)
 
 
+def _narrow_to_command(names: list[str]) -> typer.Typer:
+    """The app with only the command that is named, if there is one, as Typer takes time to build each."""
+    named = [
+        each for each in app.registered_commands if each.callback and (each.name or each.callback.__name__) in names
+    ]
+    if not named:
+        return app
+    narrowed = copy(app)
+    narrowed.registered_commands, narrowed.registered_groups = named, []
+    return narrowed
+
+
+def _show_status(title: str) -> AbstractContextManager[None]:
+    from fstmt.cli.progress import show_status
+
+    return show_status(title)
+
+
 def main() -> None:
     """Run the command. An error that the user can put right is printed without a traceback."""
     # fstmt runs its own threads; an idle BLAS pool would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many lasting objects, which the collector would scan again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     # A thread wants the GIL only for a moment between kernels, and by default would wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
     logger = logging.getLogger("fstmt")
     logger.addHandler(_StderrHandler())
     logger.setLevel(logging.INFO)
+    if os.isatty(2):
+        compile_notice.show_status = _show_status
     try:
-        app(prog_name="fstmt")
+        _narrow_to_command(sys.argv[1:2])(prog_name="fstmt")
     except FstmtError as error:
         sys.exit(f"error: {error}")
     except Exception as error:
