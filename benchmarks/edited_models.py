@@ -240,7 +240,7 @@ def try_edits(models: Sequence[Path], seeds: Sequence[int], is_checked: bool = T
 
 
 def rows() -> Iterator[Row]:
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, mock.patch("logging.Logger.warning"):
         models = make_models(Path(folder))
         for is_checked, edits in (True, EDITS), (False, UNCHECKED_EDITS):
             outcomes = list(try_edits(models, range(edits), is_checked))
