@@ -21,7 +21,7 @@ from fstmt.models.tuples import drop_stray_links, find_unfolded_order
 from fstmt.reorder.btg_parser import BtgParser
 from fstmt.reorder.reference_order import needs_long_reordering
 
-_TESTED_WORDS, _TRAINING_WORDS = 30_000, 200_000  # the sizes of the samples
+_TESTED_WORDS, _TRAINING_WORDS = 30_000, 100_000  # the sizes of the samples
 
 
 class DraftOrder(NamedTuple):
@@ -68,6 +68,6 @@ def realign_if_distant(
     firsts = np.cumsum([0, *(len(shard.values) for shard in shards[:-1])])
     predicted = np.concatenate([first + order for first, order in zip(firsts, workers.map(draft, shards), strict=True)])
     source = text.source._replace(values=text.source.values[predicted])
-    shorter = replace(settings, iterations=max(settings.iterations - 1, 1))  # EM settles sooner on an easier task
+    shorter = replace(settings, iterations=(settings.iterations + 1) // 2)  # EM settles sooner on an easier task
     links = align(source, text.target, source_vocab, target_vocab, shorter, workers)
     return Bitext.from_links(source, text.target, links).reordered(np.argsort(predicted)).links()
