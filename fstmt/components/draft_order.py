@@ -3,8 +3,7 @@
 The aligner prefers short jumps, which misleads it where whole phrases move. In the predicted order few of them do.
 """
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,7 +23,8 @@ from fstmt.reorder.reference_order import needs_long_reordering
 _TESTED_WORDS, _TRAINING_WORDS = 30_000, 100_000  # the sizes of the samples
 
 
-class DraftOrder(NamedTuple):
+@dataclass(frozen=True)
+class DraftOrder:
     """A parser that was trained briefly, and the words and classes that it sees."""
 
     parser: BtgParser

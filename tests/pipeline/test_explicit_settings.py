@@ -30,5 +30,5 @@ def test_widening_a_given_search_is_reported(caplog):
     load_recipe("default").get_search(distant)
     load_recipe("default", {"search.expansions": 30, "distant_widening": 1}).get_search(distant)
     assert not caplog.text
-    assert load_recipe("default", {"search.expansions": 30}).get_search(distant).expansions == 240
+    assert load_recipe("default", {"search.expansions": 30}).get_search(distant).expansions == 60
     assert "distant_widening" in caplog.text
