@@ -25,6 +25,7 @@ from fstmt.reorder.reference_order import choose_window, needs_long_reordering, 
 # Each feature's weight before tuning.
 REORDERING_WEIGHTS = {"order": 0.9, "distortion": 0.0, **dict.fromkeys(ORIENTATIONS, 0.0)}
 _BEAM, _JUMP_BEAM = 5.0, 2.5
+_LEAST_LATTICE_BEAM = 3.5  # a lattice's rival words use up part of it
 _MAX_TRAINING_WORDS = 10_000_000  # a longer text is sampled, as this many words already fill the models' hash tables
 _MAX_ARCS = 500_000  # in the orders that "btg" offers for one sentence; this bounds the search's memory
 _BTG_BEAM = 3.0
@@ -97,11 +98,12 @@ class Reorderer:
         if self.parser:
             return self._preorder(graph, context, self.parser, is_text)
         constraint = _CONSTRAINTS.get(settings.method, WINDOW)
+        beam = self.beam if is_text or settings.beam else max(self.beam, _LEAST_LATTICE_BEAM)
         limits = PermutationLimits(
-            constraint, self.window, settings.max_skipped, self.beam, settings.states_per_word, not is_text
+            constraint, self.window, settings.max_skipped, beam, settings.states_per_word, not is_text
         )
         if not is_text:
-            context = context._replace(regret=soften_regrets(graph, context, self.beam))
+            context = context._replace(regret=soften_regrets(graph, context, beam))
         first_state, moves = permute_lattices(graph, context, self.jump_model, limits)
         if not len(self.jump_model):
             moves["cost"] = 0  # it only guided the beam

@@ -35,7 +35,7 @@ def test_a_pronunciation_model_is_described_as_one(tmp_path, capfd):
     ("damage", "message"),
     [
         (shutil.rmtree, "there is no such folder"),
-        (lambda model: (shutil.rmtree(model), model.touch()), "it is a file, and a model is a folder"),
+        (lambda model: (shutil.rmtree(model), model.touch()), "it is neither a folder nor a whole file"),
         (lambda model: (model / "fstmt.json").unlink(), "it has no fstmt.json"),
         (lambda model: (model / "fstmt.json").write_text("{"), "truncated or has been altered"),
         (lambda model: next(model.glob("*.npy")).unlink(), "this file is missing; restore it"),

@@ -11,7 +11,7 @@ import fstmt
 from fstmt.system.updates import update_stored_model
 
 CORRECTION = "The dog sleeps.", "El can duerme."
-OTHERS = ["The black dog eats bread.", "I see the dog in the garden.", "The cat and the dog eat."]
+OTHERS = ["The black dog eats bread.", "I see the dog in the garden.", "The cat sees the dog."]
 
 
 def train(pairs, recipe="default"):

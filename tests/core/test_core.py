@@ -4,6 +4,7 @@ import lzma
 import threading
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -172,7 +173,7 @@ def test_saving_again_keeps_the_users_files_and_an_open_model(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
 
 
-@pytest.mark.parametrize("failing", [(np, "save"), (storage.shutil, "move")], ids=["writing", "moving"])
+@pytest.mark.parametrize("failing", [(np, "save"), (Path, "replace")], ids=["writing", "moving"])
 @pytest.mark.parametrize("successes", range(3))
 def test_a_save_that_fails_part_way_leaves_the_old_model(tmp_path, monkeypatch, failing, successes):
     storage.save(stored(3), tmp_path / "m")
