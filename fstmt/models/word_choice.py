@@ -35,7 +35,8 @@ from fstmt.fst.arc_context import CENTRE, CONTEXT_WIDTH, Context, WordFeatures
 CHOICE_BITS = 4
 CHOICES = 1 << CHOICE_BITS
 _FEATURES = 16
-_LEARNING_RATE = 0.25
+_LEARNING_RATE = 0.33
+_RECENCY = 2  # in a feature's average weights, those after its nth example count about n to this power
 _MAX_FEATURES_PER_WORD = 1 << 20  # any that come later are rare, and are ignored
 
 
@@ -62,6 +63,8 @@ class _WordTable(NamedTuple):
     row_in_slot: Ints
     slot_of_row: Ints
     weights: Floats
+    averages: Floats  # the weights that are kept, as the last few examples sway the latest ones
+    uses: Floats
     squared_gradients: Floats
 
 
@@ -78,7 +81,7 @@ def rank_choices(words: Ints, tuples: Ints, uses: Array | None = None) -> Ints:
 def train_choice_model(
     source: Ragged, choices: Ints, features: WordFeatures, view: Callable[[Context], Context]
 ) -> ChoiceModel:
-    """Train by one pass of AdaGrad.
+    """Train by one pass of AdaGrad, with averaging.
 
     `choices` has the outcome of each word of `source`, and `view` maps a context to what the model sees of it.
     """
@@ -94,8 +97,8 @@ def train_choice_model(
         np.full(2 * rows, VACANT, np.int64),
         np.zeros(2 * rows, np.int32),
         np.zeros(rows, np.int32),
-        np.zeros((rows, CHOICES), np.float32),
-        np.zeros(rows, np.float32),
+        *np.zeros((2, rows, CHOICES), np.float32),
+        *np.zeros((2, rows), np.float32),
     )
     no_arcs: Array = np.zeros(0)
     # Every feature involves the word, so each word is a problem of its own.
@@ -176,8 +179,8 @@ def _find_rows(table: _WordTable, slots: int, used: int, features: Longs) -> int
         if table.keys[slot] == VACANT and used < len(table.weights):
             table.keys[slot], table.row_in_slot[slot], table.slot_of_row[used] = key, used, slot
             for choice in range(CHOICES):
-                table.weights[unsigned(used), choice] = 0
-            table.squared_gradients[used], used = 0, used + 1
+                table.weights[unsigned(used), choice] = table.averages[unsigned(used), choice] = 0
+            table.uses[used], table.squared_gradients[used], used = 0, 0, used + 1
         features[feature] = 0 if table.keys[slot] == VACANT else table.row_in_slot[slot]
     return used
 
@@ -197,15 +200,18 @@ def _update_weights(table: _WordTable, rows: Longs, prior: Floats, correct: int,
         row = unsigned(rows[feature])
         table.squared_gradients[row] += square
         step = single(_LEARNING_RATE) / np.sqrt(single(1) + table.squared_gradients[row]) if row else single(0)
-        weights = table.weights[row]
+        table.uses[row] += 1
+        weights, averages = table.weights[row], table.averages[row]
+        share = single(1 + _RECENCY) / (table.uses[row] + single(_RECENCY))
         for choice in range(len(prior)):
             weights[choice] = clip_weight(weights[choice] - step * gradient[choice])
+            averages[choice] += share * (weights[choice] - averages[choice])
 
 
 @inline
 def _keep_if_useful(table: _WordTable, row: int, model: ChoiceModel, usefulness: Floats) -> None:
     """Give a feature its slot in the model, unless the loss would rise more without the feature that is there."""
-    weights, key, squared_norm = table.weights[row], table.keys[table.slot_of_row[row]], single(0)
+    weights, key, squared_norm = table.averages[row], table.keys[table.slot_of_row[row]], single(0)
     for choice in range(len(weights)):
         squared_norm += weights[choice] * weights[choice]
     slot, own = key_to_slot(key, len(usefulness)), table.squared_gradients[row] * squared_norm

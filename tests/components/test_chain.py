@@ -116,7 +116,7 @@ def test_the_later_system_gets_each_rival_as_it_would_read_its_text(earlier, lat
 
 def test_the_later_system_can_prefer_a_rival():
     source, target = toy_corpus(200)
-    first = train([*zip(source, target, strict=True), *[("z", "Q")] * 7, *[("z", "N1")] * 5], tokenized=True)
+    first = train([*zip(source, target, strict=True), *[("z", "Q")] * 6, *[("z", "N1")] * 5], tokenized=True)
     second = train(zip(target, source, strict=True), tokenized=True)
     assert second.translate(first.translate("z")) == "Q"
     assert (first @ second).translate("z") == "n1"

@@ -141,10 +141,11 @@ def test_silence_wins_only_if_the_recogniser_likes_it_best(demo_system):
 
 def test_each_hypothesis_of_a_list_is_reordered_as_it_would_be_alone(demo_system):
     def score(hypotheses):
-        return {each.text: each.score for each in demo_system.with_search(50, 2000).nbest(hypotheses, 50)}
+        return {each.text: each.score for each in system.with_search(50, 2000).nbest(hypotheses, 50)}
 
+    system = demo_system.with_weights({"choice": 0})  # it sees the neighbours on the best path
     first, second = ("I have a red bicycle", -1.0), ("I have a red car", -1.2)
-    alone = demo_system.nbest([second], 1)[0]
+    alone = system.nbest([second], 1)[0]
     assert "roj" in alone.text.split()[-1]
     assert score([first, second])[alone.text] == pytest.approx(alone.score, abs=0.5)
 

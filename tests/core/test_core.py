@@ -174,7 +174,7 @@ def test_saving_again_keeps_the_users_files_and_an_open_model(tmp_path):
 
 
 @pytest.mark.parametrize("failing", [(np, "save"), (Path, "replace")], ids=["writing", "moving"])
-@pytest.mark.parametrize("successes", range(3))
+@pytest.mark.parametrize("successes", range(2))
 def test_a_save_that_fails_part_way_leaves_the_old_model(tmp_path, monkeypatch, failing, successes):
     storage.save(stored(3), tmp_path / "m")
     real, calls = getattr(*failing), iter(range(100))

@@ -43,3 +43,10 @@ def test_a_table_that_is_too_small_keeps_the_features_that_matter(monkeypatch):
 def test_a_word_with_too_many_features_is_still_learned(monkeypatch):
     monkeypatch.setattr(word_choice, "_MAX_FEATURES_PER_WORD", 256)
     assert measure_accuracy(train()) > 0.6
+
+
+def test_one_context_with_two_outcomes_gets_their_frequencies():
+    text = Ragged.from_rows([[word] for word in range(FIRST_WORD, 40) for _ in range(30)])
+    model = train_choice_model(text, np.int32(np.arange(text.size) % 30 < 9), FEATURES, lambda context: context)
+    context = compute_context(Graph.from_sentences(text), np.zeros(text.size, np.float32), FEATURES)
+    assert np.abs(np.exp(-compute_choice_costs(model, context)[:, 1]) - 0.3).mean() < 0.12
