@@ -2,7 +2,7 @@
 
 import lzma
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _DROPPED_BITS = 5  # of the 11 significant bits of a half
 class Layout(NamedTuple):
     """What it takes to turn compressed bytes back into their array."""
 
-    dtype: str | list[tuple[str, str]]  # as in a `.npy` file
+    dtype: Any  # as in a `.npy` file
     shape: tuple[int, ...]
     is_differenced: bool
 

@@ -40,10 +40,11 @@ def save_record(value: Any, path: Path, kind: str, mode: int | None = None, smal
         arrays[_CONTENTS], manifest["layouts"] = _encode_json(manifest.pop("contents")), {}
         for name, array in arrays.items():
             arrays[name], manifest["layouts"][name] = compress_array(array)
+    arrays[kind] = _encode_json(manifest)
     try:
         with TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
             with (draft := Path(folder, path.name)).open("wb") as file:
-                np.savez(file, **{kind: _encode_json(manifest)} | arrays)
+                np.savez(file, **arrays)
                 file.flush()
                 os.fsync(file.fileno())
             if mode is not None:

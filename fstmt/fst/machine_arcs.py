@@ -92,7 +92,7 @@ class CompactNgrams(NamedTuple):
         label, next_state = np.resize(self.unigram_label, arcs), new_state * self.leads_to_new_state
         probability = np.exp(self.own_code * -_COST_STEP)
         probability[is_uncoded] = np.exp(-self.uncoded_cost, dtype=np.float64)
-        ranks_so_far = np.append(np.zeros(unigrams + 1, np.int64), np.cumsum(self.rank_gap + 1))
+        ranks_so_far: Array = np.append(np.zeros(unigrams + 1, np.int64), np.cumsum(self.rank_gap + 1))
         for level in _list_levels(first_arc, new_state):
             state, is_new = source[level], self.leads_to_new_state[level]
             suffix = first_arc[failure[state]] + ranks_so_far[1:][level] - ranks_so_far[first_arc[state]] - 1

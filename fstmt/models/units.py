@@ -40,6 +40,7 @@ UNIT_WEIGHTS = {
     "copied": 1.0,
 }
 LINK_FEATURES = ("lexical-direct", "lexical-inverse", "deleted", "inserted", "words")
+_Counts = Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)]
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,19 @@ class UnitSettings:
     """Which runs of tuples become units: the `units` table of a recipe."""
 
     # How often a run of 1, 2, ... tuples must occur. Longer runs are not extracted.
-    min_counts: Annotated[tuple[Annotated[int, Ge(1)], ...], MinLen(1)] = (1, 1, 2, 2, 2)
+    min_counts: _Counts = (1, 1, 2, 2, 2)
+    # For distant languages, whose tuples are shorter and whose search gains more from long units.
+    distant_min_counts: _Counts = (1, 1, 1, 1, 2)
     repeated_above: Annotated[int, Ge(0)] = 5_000_000  # in a text of more words, a run of several must occur twice
     max_source_words: Annotated[int, Ge(1), Le(MAX_SOURCE_WORDS)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False
     # A unit may drop a word only if the corpus does so in this share of the word's uses. 0 lets it drop any.
     droppable_share: Annotated[float, Ge(0), Le(1)] = 0.1
+
+    def for_languages(self, are_distant: object) -> "UnitSettings":
+        """The settings with the `min_counts` for these languages."""
+        return replace(self, min_counts=self.distant_min_counts) if are_distant else self
 
     def for_text(self, words: int) -> "UnitSettings":
         """The settings for a corpus of this many words, with `repeated_above` applied to `min_counts`."""

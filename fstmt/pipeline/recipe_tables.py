@@ -64,7 +64,7 @@ def merge_tables(base: Table, changes: Table) -> Table:
 
 
 def pin_explicit_settings(given: Table) -> Table:
-    """A table that keeps the user's `min_counts` and `cutoffs` from being adapted to the corpus's size.
+    """A table that keeps the user's `min_counts` and `cutoffs` from being adapted to the corpus.
 
     It switches off the size threshold of each such setting, unless `given` sets the threshold too.
     """
@@ -73,8 +73,9 @@ def pin_explicit_settings(given: Table) -> Table:
         return isinstance(section, dict) and setting in section and threshold not in section
 
     table: Table = {}
-    if sets_alone(given.get("units"), "min_counts", "repeated_above"):
-        table["units"] = {"repeated_above": _MAX_CORPUS_WORDS}
+    if isinstance(units := given.get("units"), dict) and "min_counts" in units:
+        pinned = {"repeated_above": _MAX_CORPUS_WORDS, "distant_min_counts": units["min_counts"]}
+        table["units"] = {key: value for key, value in pinned.items() if key not in units}
     if isinstance(ngrams := given.get("ngrams"), dict):
         names = [name for name, model in ngrams.items() if sets_alone(model, "cutoffs", "cutoffs_above")]
         table["ngrams"] = {name: {"cutoffs_above": 0} for name in names}

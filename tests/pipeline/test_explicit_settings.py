@@ -25,10 +25,15 @@ def test_cutoffs_hold_on_a_small_corpus_only_if_given():
     assert (ngrams["lm"].for_text(text).cutoffs, ngrams["class-lm"].for_text(text).cutoffs) == ((0, 1), ())
 
 
+def test_given_min_counts_hold_for_distant_languages_too():
+    assert load_recipe("default").units.for_languages(True).min_counts == (1, 1, 1, 1, 2)
+    assert load_recipe("default", {"units.min_counts": [1, 3]}).units.for_languages(True).min_counts == (1, 3)
+
+
 def test_widening_a_given_search_is_reported(caplog):
     distant = [SimpleNamespace(widens_search=True)]
     load_recipe("default").get_search(distant)
     load_recipe("default", {"search.expansions": 30, "distant_widening": 1}).get_search(distant)
     assert not caplog.text
-    assert load_recipe("default", {"search.expansions": 30}).get_search(distant).expansions == 60
+    assert load_recipe("default", {"search.expansions": 30}).get_search(distant).expansions == 90
     assert "distant_widening" in caplog.text

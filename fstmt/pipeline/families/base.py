@@ -90,7 +90,7 @@ class Recipe:
     grammars: dict[str, GrammarSettings] = field(default_factory=dict)
     components: ComponentTables = field(default_factory=dict)
     search: SearchSettings = field(default_factory=SearchSettings)
-    distant_widening: Annotated[int, Ge(1), Le(1000)] = 2  # times the expansions, where the BTG parser reorders
+    distant_widening: Annotated[int, Ge(1), Le(1000)] = 3  # times the expansions, where the BTG parser reorders
     tune: TuneSettings = field(default_factory=TuneSettings)
     mbr: MbrSettings = field(default_factory=MbrSettings)
     weights: dict[str, Annotated[float, Ge(-MAX_WEIGHT), Le(MAX_WEIGHT)]] = field(default_factory=dict)

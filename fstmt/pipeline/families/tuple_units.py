@@ -26,7 +26,8 @@ def plan_tuple_units(
     options = recipe.reorder.method != "none", recipe.units.every_embedded_word
     cut = Stage.sharded("Cutting tuples", segment_corpus, text, counterparts, *options, draft)
     segmented, tuples, vocab_size = cut.get("text"), cut.get("text.tuples"), len(corpus.source_vocab)
-    units = Stage.sharded("Extracting units", extract_units, segmented, counterparts, vocab_size, recipe.units)
+    settings = Stage.quick(recipe.units.for_languages, draft)
+    units = Stage.sharded("Extracting units", extract_units, segmented, counterparts, vocab_size, settings)
     sentences = Stage.quick(lambda text: text.sentences.slice(0, corpus.source.size), segmented)
     tuple_text = plan_tuple_text(sentences, tuples, tuple_classes)
     outcomes = Stage.quick(OutcomeTuples, tuples, cut.get("text.choices"))
