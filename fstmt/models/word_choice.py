@@ -231,7 +231,9 @@ def compute_choice_costs(model: ChoiceModel, context: Context) -> Floats:
         keys, next_keys = key_buffers[arc & 1], key_buffers[~arc & 1]
         _hash_features(context.words[arc + 1], context.classes[arc + 1], next_keys)
         for key in next_keys:
-            prefetch(model.weights, long(key_to_slot(key, len(model.weights))) * CHOICES)
+            slot = long(key_to_slot(key, len(model.weights)))
+            prefetch(model.weights, slot * CHOICES)
+            prefetch(model.checks, slot)
         if arc >= 0:
             scores = costs[arc]
             _score_outcomes(model, context.words[arc, CENTRE], keys, scores)

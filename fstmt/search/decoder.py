@@ -20,7 +20,7 @@ from fstmt.search.trellis import Trellis, grow_trellis
 
 MAX_EXPANSIONS = 1_000_000
 # Lattices are searched in lockstep, in groups of up to this many edges per level and this many states.
-_EDGES_AT_ONCE, _STATES_AT_ONCE = 128, 2000
+_EDGES_AT_ONCE, _STATES_AT_ONCE = 256, 2000
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class SearchSettings:
     """
 
     beam: Annotated[float, Gt(0)] = 4.0
-    expansions: Annotated[int, Ge(1), Le(MAX_EXPANSIONS)] = 12
+    expansions: Annotated[int, Ge(1), Le(MAX_EXPANSIONS)] = 11
     # The cost gap between hypotheses is exact and that between units is estimated, so the first may count for more.
     handicap: Annotated[float, Gt(0), Le(100)] = 1.7
 

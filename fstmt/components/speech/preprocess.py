@@ -68,7 +68,7 @@ class SpeechSettings:
     max_words: Annotated[int, Ge(2), Le(1000)] = 80  # in one sentence
     transcript: bool = False  # take lines of text for speech
     fillers: tuple[str, ...] = ("uh", "uhm", "um", "umm", "er", "erm", "eh", "ehm", "euh", "äh", "ähm", "hm", "hmm")
-    widening: Annotated[int, Ge(1), Le(1000)] = 5  # times the search's expansions, which a lattice's paths must share
+    widening: Annotated[int, Ge(1), Le(1000)] = 6  # times the search's expansions, which a lattice's paths must share
 
 
 @dataclass(frozen=True)
