@@ -60,22 +60,22 @@ def align(
     for _ in range(WARM_UP_ROUNDS):
         warm_up.run_iteration("ibm1", warming_up=True)
     trainer = _EmTrainer(source, target, warm_up.parameters, workers)
-    for model in _training_schedule(settings):
+    for model in _training_schedule(settings, settings.count_passes(len(source.values))):
         trainer.run_iteration(model, warming_up=False)
     links = Ragged.concatenate(workers.map(partial(_align_shard, trainer.parameters, settings), trainer.shards))
     lengths[usable] = links.lengths
     return Ragged.from_lengths(lengths, links.values)
 
 
-def _training_schedule(settings: AlignSettings) -> list[AlignmentModel]:
+def _training_schedule(settings: AlignSettings, passes: int) -> list[AlignmentModel]:
     """The model of each EM iteration before the last pass, which yields the links.
 
     The first iteration of a fertility model still aligns with the HMM, as it has no parameters of its own yet.
     """
     hmm: list[AlignmentModel] = ["hmm"]
     if settings.model in FERTILITY_MODELS:
-        return hmm * (settings.iterations - 2) + [settings.model] * 2
-    return [settings.model] * (settings.iterations - 1)
+        return hmm * (passes - 2) + [settings.model] * 2
+    return [settings.model] * (passes - 1)
 
 
 class _AlignerParameters(NamedTuple):

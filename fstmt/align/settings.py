@@ -10,6 +10,7 @@ Heuristic = Literal[
     "intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and", "forward", "reverse"
 ]
 Symmetrisation = Literal["posterior", Heuristic]
+_LARGE_CORPUS = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -18,5 +19,9 @@ class AlignSettings:
 
     model: AlignmentModel = "hmm"
     symmetrisation: Symmetrisation = "posterior"
-    iterations: Annotated[int, Ge(1)] = 4  # passes over the whole corpus; the last one yields the links
+    iterations: Annotated[int, Ge(1)] | None = None  # passes over the whole corpus; the last one yields the links
     threshold: Annotated[float, Gt(0), Lt(1)] = 0.25  # for "posterior"
+
+    def count_passes(self, words: int) -> int:
+        """The `iterations` for a corpus of so many source words. EM settles sooner on a large one."""
+        return self.iterations or (3 if words > _LARGE_CORPUS else 4)

@@ -68,6 +68,6 @@ def realign_if_distant(
     firsts = np.cumsum([0, *(len(shard.values) for shard in shards[:-1])])
     predicted = np.concatenate([first + order for first, order in zip(firsts, workers.map(draft, shards), strict=True)])
     source = text.source._replace(values=text.source.values[predicted])
-    shorter = replace(settings, iterations=(settings.iterations + 1) // 2)  # EM settles sooner on an easier task
+    shorter = replace(settings, iterations=(settings.count_passes(len(predicted)) + 1) // 2)  # for an easier task
     links = align(source, text.target, source_vocab, target_vocab, shorter, workers)
     return Bitext.from_links(source, text.target, links).reordered(np.argsort(predicted)).links()

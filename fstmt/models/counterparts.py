@@ -138,8 +138,10 @@ def _count_accounted(inverted: bool, counterparts: Tally, is_telling: Bools, siz
     """
     bitext = _make_bitext(shard, inverted)
     telling = bitext.target.filtered(is_telling[bitext.target.values])
-    is_accounted = _meets_counterpart(counterparts.slots.keys, bitext.source, telling)
+    is_accounted = np.zeros(len(bitext.source.values), np.bool_)
     is_accounted[bitext.link_source[counterparts.counts_of(bitext.linked_words()) > 0]] = True
+    others = bitext.source.filtered(~is_accounted)
+    is_accounted[~is_accounted] = _meets_counterpart(counterparts.slots.keys, others, telling)
     return np.bincount(bitext.source.values[is_accounted], minlength=size)
 
 

@@ -3,6 +3,7 @@
 import logging
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import count, pairwise
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -54,8 +55,14 @@ class SentenceIndex:
         self.group_of, self.firsts = intern_parallel_rows(words)  # a group is the pairs with one folded source
         self.groups = words.take(self.firsts)
         self.min_words = min(_MIN_WORDS, int(np.median(self.groups.lengths)))
-        rows = self.groups.slice(0, _MAX_COMPARED).to_lists()
-        self._orders = [sorted((row[::step], group) for group, row in enumerate(rows)) for step in (1, -1)]
+        compared = self.groups.slice(0, min(self.groups.size, _MAX_COMPARED))
+        data, ends = compared.values.astype(">u4"), (4 * compared.offsets).tolist()
+        forward, backward, size = data.tobytes(), data[::-1].tobytes(), data.nbytes
+        # As big-endian bytes, sentences sort as lists of ids do, and several times as fast.
+        self._orders = [
+            sorted(zip((forward[start:end] for start, end in pairwise(ends)), count())),
+            sorted(zip((backward[size - end : size - start] for start, end in pairwise(ends)), count())),
+        ]
 
     def fold_sentences(self, sentences: Ragged) -> Ragged:
         """The sentences as ids of lower-cased words, without their numbers and punctuation."""
@@ -64,13 +71,14 @@ class SentenceIndex:
 
     def find_near_copies(self, words: list[int]) -> set[int]:
         """The groups whose sentences are nearly these folded words."""
-        found = set()
+        nearby = set()
         for order, sought in zip(self._orders, (words, words[::-1]), strict=True):
-            place = bisect_left(order, (sought, 0))
-            nearby = order[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]
-            similarities = {group: Levenshtein.normalized_similarity(row, sought) for row, group in nearby}
-            found |= {group for group, similarity in similarities.items() if similarity >= _NEAR_COPY_SIMILARITY}
-        return found
+            place = bisect_left(order, (np.array(sought, ">u4").tobytes(), 0))
+            nearby |= {group for _, group in order[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]}
+        similarities = {
+            group: Levenshtein.normalized_similarity(self.groups.row(group).tolist(), words) for group in nearby
+        }
+        return {group for group, similarity in similarities.items() if similarity >= _NEAR_COPY_SIMILARITY}
 
     def find_long_enough(self, sentences: Ragged) -> Bools:
         """Which sentences have enough words to be tuned on."""
