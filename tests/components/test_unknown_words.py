@@ -3,6 +3,7 @@ import random
 import pytest
 
 import fstmt
+from fstmt.cascade.source import prepare_source
 
 CYRILLIC = str.maketrans("abdegiklmnoprstuvz", "абдегиклмнопрстувз")
 
@@ -91,3 +92,11 @@ def test_names_are_copied_where_the_corpus_copies_them():
 def test_a_word_that_is_known_only_with_a_capital_is_translated():
     system = fstmt.train("monotone", pairs=[*corpus(), *[("Never", "NIE")] * 3], tokenized=True, threads=1)
     assert system.translate("never") == "NIE"
+
+
+def test_a_word_with_no_faithful_translation_is_no_guess():
+    """Reordering may keep only the path through a guess, and the line would then have no translation."""
+    pairs = [*corpus(), *[("zamiko", "(ZAMU)")] * 5]
+    system = fstmt.train("monotone", pairs=pairs, settings={"units.droppable_share": 0}, threads=1)
+    assert "zamiko" in prepare_source(system.with_protection(False).model, ["see zamikon ."]).batch.get_words()
+    assert "zamiko" not in prepare_source(system.model, ["see zamikon ."]).batch.get_words()

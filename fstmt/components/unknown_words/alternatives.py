@@ -10,6 +10,7 @@ import regex
 
 from fstmt.cascade.batch import FORCED, Batch, Forced
 from fstmt.cascade.contracts import SourceStage
+from fstmt.cascade.faithful_units import find_faithful_units
 from fstmt.cascade.model import Feature, Model, Position
 from fstmt.cascade.search import Search
 from fstmt.cascade.source import find_untranslatable, list_factor_values, prepare_source
@@ -116,13 +117,15 @@ class UnknownWords(SourceStage):
         words = batch.get_words()
         for arc, lemma in list_factor_values(batch, "lemma"):
             if words[arc] in unknown and lemma in self.lemmas.vocab:
-                forms = self.lemmas.forms.row(self.lemmas.vocab.ids[lemma])[:_FORMS].tolist()
-                if forms:
+                known = self.lemmas.forms.row(self.lemmas.vocab.ids[lemma])
+                if forms := known[~model.derive(find_faithful_units).must_be_copied[known]][:_FORMS].tolist():
                     yield arc, [Reading((model.source_vocab.spellings[form],), FORM, 0, 0.0) for form in forms]
 
 
 def _build_guesser(stage: UnknownWords, model: Model) -> Guesser:
-    return Guesser(stage.lexicon, model.source_vocab)
+    """A word whose units protection has all banned is no guess, as a path through it would lead nowhere."""
+    counts = stage.lexicon.counts * ~model.derive(find_faithful_units).must_be_copied
+    return Guesser(replace(stage.lexicon, counts=counts), model.source_vocab)
 
 
 def _to_alternative(reading: Reading) -> _Alternative:
