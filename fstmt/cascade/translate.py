@@ -70,10 +70,8 @@ def _translate_lines(
     exact_states: int | None,
 ) -> list[Result]:
     """Search without looking ahead at the constraints, which is quickest; then again for the lines that break one."""
-    tokens, is_constrained = (
-        tokenise_block(model, layout.sentences),
-        bool(options.constraints or _has_constraints(model)),
-    )
+    tokens = tokenise_block(model, layout.sentences)
+    is_constrained = bool(options.constraints or _has_constraints(model))
     check_token_counts(block, layout.first_sentence, tokens, is_constrained)
     searched, notices = list[Result](), dict[int, list[Notice]]()
     for part in [tokens] if is_constrained else split_batch(tokens):

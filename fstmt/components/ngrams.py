@@ -112,7 +112,7 @@ class NgramMachine(StoredMachine):
         """The component for a compiled model, with an estimate of its cost for each unit."""
         reads: Literal["words", "tuples"] = "words" if settings.over.startswith("word") else "tuples"
         estimates = score_sentences(fst, getattr(units, reads).mapped(labels), start=0, add_end=False)
-        scorer = Scorer(name, reads, fst, labels, estimates.astype(np.float16))
+        scorer = Scorer(name, reads, fst, labels, estimates.clip(-1e4, 1e4).astype(np.float16))
         return NgramMachine(scorer, settings.over, settings.factor, categories if reads == "words" else ())
 
     @property

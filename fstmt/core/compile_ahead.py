@@ -45,8 +45,13 @@ def start_workers(missing_kernel: Any, cache_root: Path) -> None:
         with suppress(OSError):
             worker = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env=os.environ | settings)
             Thread(target=_reap, args=[worker], daemon=True).start()
-            atexit.register(worker.wait)
-            atexit.register(worker.kill)  # runs first
+            atexit.register(_stop, worker, os.getpid())
+
+
+def _stop(worker: Any, parent: int) -> None:
+    if os.getpid() == parent:  # a fork inherits this handler, and would wait for ever on the lock that `_reap` holds
+        worker.kill()
+        worker.wait()
 
 
 def _reap(worker: Any) -> None:

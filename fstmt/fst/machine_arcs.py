@@ -17,6 +17,7 @@ _COST_STEP = 1 / 8  # in nats
 _UNCODED = 255
 _LEAST_OWN_SHARE = 0.01  # below this share of an arc's probability, rounding errors hide what the arc adds
 _MAX_DEPTH = 64
+_MAX_COST = 700  # the probability of a larger cost is too small for a double
 
 
 class MachineArcs(NamedTuple):
@@ -51,11 +52,12 @@ class CompactNgrams(NamedTuple):
 
     @staticmethod
     def from_arcs(arcs: MachineArcs) -> "CompactNgrams | None":
-        """None if the machine is not laid out as `ngram.compile` lays out an n-gram model."""
+        """None if the machine is not laid out as `ngram.compile` lays out an n-gram model, or has huge costs."""
         fan_out = np.bincount(arcs.source, minlength=len(arcs.failure_state)).astype(np.int32)
         first_arc, unigrams = lengths_to_offsets(fan_out), int(fan_out[0])
         source, failure = arcs.source[unigrams:], arcs.failure_state[arcs.source[unigrams:]]
-        if arcs.start > 1 or not unigrams or (failure < 0).any() or not (np.abs(arcs.failure_cost) < 1000).all():
+        costs = np.append(arcs.cost[np.isfinite(arcs.cost)], arcs.failure_cost)
+        if arcs.start > 1 or not unigrams or (failure < 0).any() or not (np.abs(costs) < _MAX_COST).all():
             return None
         suffix = np.searchsorted(pair_keys(arcs.source, arcs.label), pair_keys(failure, arcs.label[unigrams:]))
         rank, suffix = suffix - first_arc[failure], np.minimum(suffix, len(arcs.label) - 1)

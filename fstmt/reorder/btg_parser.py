@@ -107,10 +107,8 @@ class BtgParser:
 
     def find_best_order(self, words: Ragged, classes: Ints) -> Longs:
         """The positions of `words`, as the best tree of each piece arranges them."""
-        offsets, sure = (
-            self.split_into_pieces(words),
-            replace(self, weight_step=_SHARPENING * self.weight_step, draws=1),
-        )
+        offsets = self.split_into_pieces(words)
+        sure = replace(self, weight_step=_SHARPENING * self.weight_step, draws=1)
         steps = sure.sample_orders(offsets, words.values, classes)
         return offsets[steps["piece"]] + steps["word"]
 

@@ -95,7 +95,8 @@ class System(PicklableWithoutCaches):
             raise FstmtError(f"there is no feature {min(unknown)}; there are {', '.join(self.model.weights)}")
         for name, weight in weights.items():
             check_weight(weight, f"the weight of {name}")
-        return self._with_model(replace(self.model, weights=self.model.weights | dict(weights)))
+        changed = {name: float(weight) for name, weight in weights.items()}
+        return self._with_model(replace(self.model, weights=self.model.weights | changed))
 
     def with_search(self, beam: float | None = None, expansions: int | None = None) -> "System":
         """A system like this one that searches more widely, or more narrowly and faster."""
@@ -125,7 +126,7 @@ class System(PicklableWithoutCaches):
         """A system that protects placeholders, tags, layout and numbers, or that reads them all as ordinary text."""
         from fstmt.components.chain.earlier_system import change_each_model
 
-        return self._with_model(change_each_model(self.model, lambda model: model.with_protection(protect)))
+        return self._with_model(change_each_model(self.model, lambda model: model.with_protection(bool(protect))))
 
     def with_mbr(self, nbest: int | None = None) -> "System":
         """A system that searches widely, then picks by minimum Bayes risk from the lattice or the `nbest` list."""

@@ -28,6 +28,13 @@ Workers(int(sys.argv[1]))
 print(*intern_keys(np.array([7, 9, 7], np.int64))[0], bool(intern_keys.stats.cache_hits), flush=True)
 input()
 """
+FORK_AND_EXIT = """
+import os, signal
+if not (child := os.fork()):
+    signal.alarm(20)
+    sys.exit()
+print(os.waitpid(child, 0)[1])
+"""
 RUN_A_WORKER = """
 import pathlib, sys
 from fstmt.core import compile_ahead, compile_worker
@@ -78,6 +85,12 @@ def test_workers_take_only_spare_cores_and_end_with_their_parent(threads, ending
         time.sleep(0.05)
     assert not any(map(is_running, workers))
     assert len(list(tmp_path.rglob("*.nbc"))) < len(compile_ahead.read_common_kernels())  # no worker went on
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+def test_a_fork_can_exit_while_workers_run(tmp_path):
+    with start(CALL_A_COMMON_KERNEL + FORK_AND_EXIT, 2, tmp_path) as parent:
+        assert parent.communicate("\n")[0].splitlines()[-1] == "0"
 
 
 @pytest.fixture
@@ -131,4 +144,5 @@ def test_only_a_terminal_shows_each_kernel(is_terminal, is_training, monkeypatch
     monkeypatch.setattr(progress, "console", Console(file=(screen := io.StringIO()), force_terminal=is_terminal))
     with progress.show_progress() if is_training else nullcontext(), progress.show_status("Compiling kernel 1"):
         pass
-    assert "Compiling kernel 1" in screen.getvalue() if is_terminal else is_training or screen.getvalue() == ""
+    assert ("Compiling kernel 1" in screen.getvalue()) == is_terminal
+    assert is_terminal or is_training or screen.getvalue() == ""

@@ -40,6 +40,15 @@ def test_honest_models_with_every_component_are_accepted(models):
     assert fstmt.load(models["transliterator"]).components["unknown-words"].transliterator
 
 
+def test_a_model_made_with_odd_values_is_accepted(tmp_path):
+    (table := tmp_path / "table.tsv").write_text("the\tle\ndog\tchien\n")
+    (lm := tmp_path / "lm.arpa").write_text(
+        "\\data\\\nngram 1=4\n\n\\1-grams:\n-99 <s>\n-1 </s>\n-99999 le\n-1 chien\n\n\\end\\\n"
+    )
+    fstmt.build(tables=[table], lms=lm).with_weights({"lm": True}).with_protection(0).save(tmp_path / "model")
+    assert fstmt.load(tmp_path / "model").translate("dog") == "chien"
+
+
 @forks
 def test_an_edited_model_is_refused_or_translates(models):
     outcomes = list(try_edits(list(models.values()), range(300)))

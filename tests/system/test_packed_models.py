@@ -39,6 +39,13 @@ def test_a_small_one_translates_at_nearly_the_same_costs(demo_system, packed, tm
         assert small[0].score == pytest.approx(whole[0].score, abs=0.7)
 
 
+@pytest.mark.parametrize("cost", [-1000, 1000])
+def test_a_small_one_keeps_huge_costs(tmp_path, cost):
+    system = fstmt.build(tables=[write(tmp_path / "table.tsv", [f"the\tle\t{cost}", "dog\tchien"])])
+    system.pack(tmp_path / "small.fstmt", small=True)
+    assert fstmt.load(tmp_path / "small.fstmt").translate("the dog") == "le chien"
+
+
 def test_commands_open_and_change_the_file(cli, demo_model, tmp_path):
     cli("pack", demo_model, "-o", packed := tmp_path / "new/demo.fstmt", "--small")
     size = packed.stat().st_size

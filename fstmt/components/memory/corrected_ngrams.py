@@ -36,9 +36,8 @@ class CorrectedNgrams(Machine):
         return model.derive(_build_scorer, self)
 
     def check_fit(self, model: Model) -> None:
-        check_indices(
-            len(self.vocab), FIRST_WORD, sentences=self.sentences.values
-        )  # its labels are made for each model
+        """Its labels are made for each model, so only its own ids need a check."""
+        check_indices(len(self.vocab), FIRST_WORD, sentences=self.sentences.values)
 
     def label_new_words(self, words: Sequence[str], model: Model) -> Ints:
         return self.vocab.lookup(words)
