@@ -133,9 +133,8 @@ class Model:
     quality: QualityEstimator | None = None
 
     def check_invariants(self) -> None:
-        positions = [
-            each.position for each in self.components if each.is_tuned
-        ]  # old models have a memory out of order
+        # Earlier formats kept a memory, which is not tuned, at another position.
+        positions = [each.position for each in self.components if each.is_tuned]
         require(positions.count(Position.TABLE) == 1, "components", "do not have one table of units")
         require(positions == sorted(positions), "components", "are out of order")
         for names in (

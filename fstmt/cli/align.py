@@ -27,7 +27,9 @@ def align(
     threshold: Annotated[
         float, typer.Option(callback=_check_probability, help="How probable a link must be, for posterior.")
     ] = AlignSettings.threshold,
-    iterations: Annotated[int, typer.Option(min=1, help="Passes over the whole text.")] = AlignSettings.iterations,
+    iterations: Annotated[
+        int | None, typer.Option(min=1, help="Passes over the whole text.", show_default="4, or 3 on a large text")
+    ] = None,
     threads: Threads = None,
     cluster: ClusterAddress = None,
     encoding: Encoding = "utf-8",
