@@ -165,15 +165,24 @@ class LatticeBatch(_LatticeBase):
 
     @staticmethod
     def concatenate(batches: Sequence["LatticeBatch"]) -> "LatticeBatch":
-        """One or more batches with the same features, as one."""
+        """One or more batches as one. A feature that a batch lacks is 0 on its arcs."""
         if len(batches) == 1:
             return batches[0]
+        weights = {name: weight for batch in batches for name, weight in batch.weights.items()} | batches[0].weights
+        batches = [batch._with_features(weights) for batch in batches]
         vocab, distinct = Vocab(), {id(batch.vocab): batch.vocab for batch in batches}
         ids = {key: vocab.add_all(words) for key, words in distinct.items()}
         graphs = [batch.graph._replace(label=ids[id(batch.vocab)][batch.graph.label]) for batch in batches]
         names = [name for batch in batches for name in batch.names]
         times = concatenate_times([batch.times for batch in batches], [len(graph.label) for graph in graphs])
-        return LatticeBatch(Graph.concatenate(graphs), vocab, batches[0].weights, names, times=times)
+        return LatticeBatch(Graph.concatenate(graphs), vocab, weights, names, times=times)
+
+    def _with_features(self, weights: dict[str, float]) -> "LatticeBatch":
+        if list(self.weights) == list(weights):
+            return self
+        features = np.zeros((len(self.graph.label), len(weights)), np.float32)
+        features[:, [list(weights).index(name) for name in self.weights]] = self.graph.features
+        return replace(self, graph=self.graph._replace(features=features), weights=weights)
 
     def take(self, indices: Sequence[int]) -> tuple["LatticeBatch", Longs]:
         """The lattices at these indices, and each arc's origin."""

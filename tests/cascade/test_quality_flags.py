@@ -79,6 +79,14 @@ def test_the_score_estimates_sacrebleus_chrf_on_new_sentences(scored):
     )
 
 
+def test_a_line_that_was_searched_again_is_scored_beside_one_that_was_not(scored):
+    lines, system = ["sureb surec sured", "suref sureg sureh"], fstmt.load(scored)
+    system = system.with_glossary({}, forbidden=[system.translate("surec")])
+    alone = [system.run(line, QUALITY).quality for line in lines]
+    for order in 1, -1:
+        assert [each.quality for each in system.run(lines[::order], QUALITY)] == pytest.approx(alone[::order], abs=0.11)
+
+
 def test_weak_drafts_are_left_empty(scored, cli, tmp_path):
     lines = ["sureb surec sured", "vagueb vaguec vagued", ""]
     good, weak, blank = map(
