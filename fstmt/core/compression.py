@@ -16,6 +16,7 @@ OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".
 MAX_EXPANSION = 100  # text and lattices unpack to 3 to 10 times their size, and XML to about 30
 FREE_BYTES, FREE_LINES = 500_000, 100_000  # any file may unpack to this much
 FREE_MARKUP_BYTES, FREE_ARRAY_BYTES = 4_000_000, 16_000_000  # likewise in ZIP files, whose bytes are less work
+_TMX_LINES = 4  # for each packed byte, and not one, as a unit may have a dozen lines that are the same in all
 _BLOCK_BYTES = 1 << 16
 _PACKED_BLOCK_BYTES = 1 << 12
 
@@ -96,14 +97,15 @@ class _Unpacker(io.RawIOBase):
     def _check_whole_file(self) -> None:
         with self._open_packed() as packed:
             size, unpacked, lines = packed.seek(0, os.SEEK_END), 0, 0
+            max_lines = max(size * (_TMX_LINES if Path(self._name).stem.lower().endswith(".tmx") else 1), FREE_LINES)
             packed.seek(0)
             with self._unpack(packed) as stream:
                 while block := stream.read(_BLOCK_BYTES):
                     unpacked, lines = unpacked + len(block), lines + block.count(b"\n")
                     if unpacked > max(MAX_EXPANSION * size, FREE_BYTES):
                         raise self._refuse(f"{MAX_EXPANSION} times its size")
-                    if lines > max(size, FREE_LINES):
-                        raise self._refuse("one line for each of its bytes")
+                    if lines > max_lines:
+                        raise self._refuse(f"{max_lines:,} lines for a file of its size")
 
     def _refuse(self, limit: str) -> InputError:
         return ExpansionError(

@@ -19,7 +19,7 @@ from fstmt.cascade import input_sizes
 from fstmt.cascade.results import Options
 from fstmt.core import compression
 from fstmt.core.errors import is_out_of_memory
-from fstmt.core.lines import HeldFile, read_lines
+from fstmt.core.lines import HeldFile, open_binary, read_lines
 from fstmt.core.parallel import Workers
 from fstmt.formats import glossaries
 from fstmt.formats.lattice_builder import ReadOptions
@@ -102,6 +102,18 @@ def test_a_real_file_is_read_whole_even_if_it_begins_with_repeats(tmp_path, monk
     lines = ["a" * 99] * 10_000 + [generator.randbytes(20).hex() for _ in range(2000)]
     (path := tmp_path / f"text.{suffix}").write_bytes(PACKERS[suffix]("\n".join(lines).encode()))
     assert list(read_lines(path)) == lines
+
+
+def test_a_memory_of_short_terms_with_many_properties_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(compression, "FREE_LINES", 0)
+    generator, properties = random.Random(0), '<prop type="x-Origin">TM</prop>\n' * 12
+    terms = [(generator.randbytes(3).hex(), generator.randbytes(3).hex()) for _ in range(1000)]
+    unit = '<tu>\n{}<tuv xml:lang="en">\n<seg>{}</seg>\n</tuv>\n<tuv xml:lang="de">\n<seg>{}</seg>\n</tuv>\n</tu>\n'
+    text = f'<tmx><header srclang="en"/><body>{"".join(unit.format(properties, *pair) for pair in terms)}</body></tmx>'
+    (path := tmp_path / "terms.tmx.xz").write_bytes(lzma.compress(text.encode()))
+    assert text.count("\n") > path.stat().st_size
+    with open_binary(path) as file:
+        assert file.read().decode() == text
 
 
 def test_an_archive_that_unpacks_to_far_too_much_is_refused(demo_system, tmp_path):
