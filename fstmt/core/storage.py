@@ -43,7 +43,7 @@ def check_destination(folder: Path) -> None:
             return
     elif not folder.exists() or folder.is_dir():  # a save may just have made it
         return
-    raise FstmtError(f"{folder} exists and is not an fstmt model; choose another place, or move it away")
+    raise FstmtError(f"{folder} exists and is not an fstmt model folder; choose another place, or move it away")
 
 
 def save(value: Any, folder: Path, durable: bool = True, private: bool = False, replacing: str | None = None) -> None:
@@ -171,7 +171,12 @@ def _manifest_checksum(manifest: dict[str, Any]) -> str:
 
 def _read_manifest(path: Path) -> dict[str, Any]:
     if not path.is_file():
-        reason = f"it has no {MANIFEST}" if path.parent.is_dir() else "there is no such folder"
+        reason = (
+            "it is neither a folder nor a packed file on disk"
+            if path.parent.exists()
+            else "there is no such folder or file"
+        )
+        reason = f"it has no {MANIFEST}" if path.parent.is_dir() else reason
         raise FstmtError(f"{path.parent} is not an fstmt model: {reason}")
     try:
         manifest = json.loads(path.read_bytes())

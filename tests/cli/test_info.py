@@ -1,5 +1,6 @@
 """`fstmt info`, and the wording of counts."""
 
+import os
 import shutil
 
 import pytest
@@ -34,7 +35,8 @@ def test_a_pronunciation_model_is_described_as_one(tmp_path, capfd):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (shutil.rmtree, "there is no such folder"),
+        (shutil.rmtree, "there is no such folder or file"),
+        (lambda model: (shutil.rmtree(model), os.mkfifo(model)), "neither a folder nor a packed file on disk"),
         (lambda model: (shutil.rmtree(model), model.touch()), "it is neither a folder nor a whole file"),
         (lambda model: (model / "fstmt.json").unlink(), "it has no fstmt.json"),
         (lambda model: (model / "fstmt.json").write_text("{"), "truncated or has been altered"),
