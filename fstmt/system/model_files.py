@@ -18,7 +18,7 @@ from fstmt.core.memory_pages import page_out
 from fstmt.core.packing import arrays_in
 from fstmt.core.single_files import is_record_file, load_record, save_record
 from fstmt.system.migration import migrate_model
-from fstmt.system.packed_models import load_packed, read_packed_revision, replace_packed
+from fstmt.system.packed_models import check_can_change, load_packed, read_packed_revision, replace_packed
 
 _MEMORY = "fstmt"  # the kind of record in the file beside a model
 
@@ -125,6 +125,7 @@ def update_model(folder: Path, change: Callable[[Model], Model]) -> None:
 def read_revision(folder: Path) -> str:
     """What tells a stored model from any later one. Read it before loading a model that you will change."""
     if folder.is_file():
+        check_can_change(folder)
         return read_packed_revision(folder)
     revision = storage.read_revision(folder)
     storage.check_destination(folder)

@@ -1,5 +1,6 @@
 """Packed models: a whole model in one file."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,11 @@ class _Packed(NamedTuple):
 
 
 def check_pack_destination(path: Path) -> None:
-    """Refuse a place where a packed model would replace something else."""
+    """Refuse a place where a packed model would replace something else, or cannot be written."""
+    if str(path) == "-":
+        raise FstmtError("a packed model cannot go to standard output; name a file")
+    if (folder := path.resolve().parent).is_dir() and not os.access(folder, os.W_OK):
+        raise FstmtError(f"cannot save {path}, as {folder} cannot be written")
     if path.exists() and not (path.is_file() and (is_record_file(path, _KIND) or not is_nonempty_file(path))):
         raise FstmtError(f"{path} exists and is not a packed model; choose another place, or move it away")
 
@@ -54,10 +59,20 @@ def load_packed(path: Path) -> Model:
     return model
 
 
+def check_can_change(path: Path) -> None:
+    """Refuse a file that is not a packed model, or that could not be written again."""
+    _check_is_packed(path)
+    check_pack_destination(path)
+
+
+def _check_is_packed(path: Path) -> None:
+    if not is_record_file(path, _KIND):
+        raise FstmtError(f"{path} is not an fstmt model: it is neither a folder nor a whole file from `fstmt pack`")
+
+
 def _load(path: Path) -> _Packed:
     def migrate(format: int, packed: dict[str, Any]) -> dict[str, Any]:
         return packed | {"model": migrate_model(format, packed["model"])}
 
-    if not is_record_file(path, _KIND):
-        raise FstmtError(f"{path} is not an fstmt model: it is neither a folder nor a whole file from `fstmt pack`")
+    _check_is_packed(path)
     return load_record(_Packed, path, _KIND, migrate)

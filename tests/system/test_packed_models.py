@@ -80,6 +80,8 @@ def test_only_a_packed_model_is_replaced(cli, demo_system, packed, tmp_path):
     for place in write(tmp_path / "notes.txt", ["mine"]), tmp_path:
         with pytest.raises(FstmtError, match="is not a packed model"):
             demo_system.pack(place)
+    with pytest.raises(FstmtError, match="standard output"):
+        demo_system.pack("-")
     assert "one of the inputs" in cli("pack", packed, "-o", packed, "--small", fails=True).stderr
     packed.chmod(0o600)
     stamp = stamp_model(packed)
@@ -145,3 +147,9 @@ def test_saving_leaves_mapped_files_alone(demo_model, tmp_path, monkeypatch):
     assert "lm" not in fstmt.load(folder).components
     system.save(folder)
     assert set(folder.glob("*.npy")) < files
+
+
+def test_a_change_is_refused_before_any_work_where_the_file_cannot_be_written(packed, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: False)
+    with pytest.raises(FstmtError, match="cannot be written"):
+        update_model(packed, lambda model: pytest.fail("the work began"))
