@@ -49,14 +49,14 @@ class UnitSettings:
 
     # How often a run of 1, 2, ... tuples must occur. Longer runs are not extracted.
     min_counts: _Counts = (1, 1, 2, 2, 2)
-    # For distant languages, whose tuples are shorter and whose search gains more from long units.
-    distant_min_counts: _Counts = (1, 1, 1, 1, 2)
     repeated_above: Annotated[int, Ge(0)] = 5_000_000  # in a text of more words, a run of several must occur twice
     max_source_words: Annotated[int, Ge(1), Le(MAX_SOURCE_WORDS)] = 7
     max_translations: Annotated[int, Ge(1)] = 14
     every_embedded_word: bool = False
     # A unit may drop a word only if the corpus does so in this share of the word's uses. 0 lets it drop any.
     droppable_share: Annotated[float, Ge(0), Le(1)] = 0.1
+    # For distant languages, whose tuples are shorter and whose search gains more from long units.
+    distant_min_counts: _Counts = (1, 1, 1, 1, 2)
 
     def for_languages(self, are_distant: object) -> "UnitSettings":
         """The settings with the `min_counts` for these languages."""

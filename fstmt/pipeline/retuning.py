@@ -14,7 +14,7 @@ from fstmt.core.parallel import Workers
 from fstmt.pipeline.cache import StageRunner
 from fstmt.pipeline.data.parallel_text import DevSet
 from fstmt.pipeline.families.base import Recipe
-from fstmt.pipeline.families.choose_family import parse_recipe
+from fstmt.pipeline.families.choose_family import parse_stored_recipe
 from fstmt.pipeline.mbr_tuning import tune_mbr
 from fstmt.pipeline.tuning import Tuning, tune_weights
 from fstmt.rescore.settings import MbrSettings
@@ -72,7 +72,10 @@ def change_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Re
     """
     # A model that was trained without tuning is tuned now, unless `changes` say otherwise.
     rounds = {"tune.iterations": model.recipe["tune"]["iterations"] or TuneSettings.iterations}
-    recipe, sections = parse_recipe(model.recipe, rounds | dict(changes)), {key.partition(".")[0] for key in changes}
+    recipe, sections = (
+        parse_stored_recipe(model.recipe, rounds | dict(changes)),
+        {key.partition(".")[0] for key in changes},
+    )
     changeable = ["tune", "search", *filter(None, (each.recipe_section for each in model.components)), "mbr", "weights"]
     if fixed := sections.difference(changeable):
         raise FstmtError(f"{min(fixed)} is fixed in training; tuning can change {', '.join(changeable)}")
@@ -82,5 +85,5 @@ def change_settings(model: Model, changes: Mapping[str, Any]) -> tuple[Model, Re
     )
     lasting = {key: table for key, table in recipe.as_table().items() if key in sections - {"tune"}}
     search = recipe.get_search(components) if "search" in sections else model.search
-    weighted = System(model).with_weights(parse_recipe(model.recipe | {"weights": {}}, changes).weights).model
+    weighted = System(model).with_weights(parse_stored_recipe(model.recipe | {"weights": {}}, changes).weights).model
     return replace(weighted, recipe=model.recipe | lasting, search=search, components=components), recipe

@@ -38,6 +38,11 @@ def parse_recipe(table: dict[str, Any], changes: Mapping[str, Any] | None, files
     raise mistake.make_error(files, changes or ())
 
 
+def parse_stored_recipe(table: dict[str, Any], changes: Mapping[str, Any]) -> Recipe:
+    """Like `parse_recipe`, for a model's own. An old one has every family's settings, at the defaults of its day."""
+    return parse_recipe(_drop_other_families(table, _choose_family(table))[0], changes)
+
+
 def _choose_family(table: dict[str, Any]) -> type[Recipe]:
     """The settings type that the table's `text.level` and `model` select."""
     if isinstance(text := table.get("text"), dict) and text.get("level", "words") != "words":
