@@ -45,7 +45,7 @@ def rows() -> Iterator[Row]:
             and not any(f" {term} " in text for term in forbidden)
             for line, text in zip(lines, outputs, strict=False)
         ]
-        yield Row(TASK, f"sentences that obey the glossary of exact terms, {kind}, %", 100 * sum(verdicts) / len(verdicts))
+        yield Row(TASK, f"sentences that obey exact terms, {kind}, %", 100 * sum(verdicts) / len(verdicts))
     yield Row(TASK, "forced terms in a sentence", sum(len(_terms_in(line, terms)) for line in lines) / len(lines))
 
 
