@@ -146,20 +146,27 @@ class Inflections:
 
         With `typed`, which is `source` or a form of it, only those that translate words inflected in that way.
         """
+        if not (candidates := self._list_target_candidates(target)):
+            return set()
         synonyms, forms = {source, *self._sources.get(target, ())}, set()
         # `target` may itself translate inflected forms.
         synonyms -= {word for word in synonyms - {source} if not synonyms.isdisjoint(self.list_bases(word))}
-        for form in self._targets_by_stem.get(target[:_SHORTEST_STEM], ()):
-            if form == target or _find_alternation(target, form) in self._target_alternations:
-                uses = self._sources[form]
-                plain = synonyms.intersection(uses)
-                inflected = {word for word in uses.keys() - plain if not synonyms.isdisjoint(self.list_bases(word))}
-                fitting = related = plain | inflected
-                if typed:
-                    fitting = plain if typed == source else {word for word in inflected if word[-1] == typed[-1]}
-                if sum(uses[word] for word in fitting) > _LEAST_FIT * sum(uses[word] for word in related):
-                    forms.add(form)
+        for form in candidates:
+            uses = self._sources[form]
+            plain = synonyms.intersection(uses)
+            inflected = {word for word in uses.keys() - plain if not synonyms.isdisjoint(self.list_bases(word))}
+            fitting = related = plain | inflected
+            if typed:
+                fitting = plain if typed == source else {word for word in inflected if word[-1] == typed[-1]}
+            if sum(uses[word] for word in fitting) > _LEAST_FIT * sum(uses[word] for word in related):
+                forms.add(form)
         return forms
+
+    def _list_target_candidates(self, target: str) -> list[str]:
+        """The corpus's target words that are this one, or differ from it by a common alternation."""
+        stems = range(max(len(target) - _LONGEST_ENDING, _SHORTEST_STEM), len(target) + 1)
+        forms = (target[:stem] + ending for stem in stems for ending in self._target_endings.get(target[stem:], ()))
+        return list(filter(self._sources.__contains__, [target, *forms]))
 
     def is_attested(self, tokens: Iterable[str]) -> bool:
         """Whether each two neighbours among these target words are neighbours in some unit."""
@@ -168,15 +175,8 @@ class Inflections:
         return bool((np.searchsorted(keys, wanted) < np.searchsorted(keys, wanted, "right")).all())
 
     @cached_property
-    def _targets_by_stem(self) -> dict[str, list[str]]:
-        groups = defaultdict[str, list[str]](list)
-        for word in self._sources:
-            groups[word[:_SHORTEST_STEM]].append(word)
-        return groups
-
-    @cached_property
-    def _target_alternations(self) -> set[_Alternation]:
-        """Those that are common among the translations of one source word and of its forms."""
+    def _target_endings(self) -> dict[str, list[str]]:
+        """For each ending, those that commonly take its place among the translations of a word and of its forms."""
         families = defaultdict[str, set[str]](set)
         for word in self._studied:
             for base in [word, *self.list_bases(word)]:
@@ -184,7 +184,11 @@ class Inflections:
         pairs = {pair for words in families.values() for pair in permutations(words, 2)}
         counts = Counter(filter(None, (_find_alternation(*pair) for pair in pairs)))
         least = max(_FEWEST_PAIRS, _REGULAR_IN_TARGET * max(counts.values(), default=0))
-        return {each for each, count in counts.items() if count >= least}
+        endings = defaultdict[str, list[str]](list)
+        for change, count in counts.items():
+            if count >= least:
+                endings[change.base].append(change.form)
+        return endings
 
     @cached_property
     def _neighbours(self) -> tuple[dict[str, int], Longs]:

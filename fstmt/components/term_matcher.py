@@ -1,7 +1,7 @@
 """Finding a glossary's terms in a text, in any of their forms, and listing the forms of their translations."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from fstmt.text.memo import memoise
 
 Key = tuple[str, ...]  # a term's tokens, in lower case
 _MOST_COMBINATIONS = 1000  # of the forms of a translation's words, that are looked for in the corpus
+_CACHED_PHRASES = 1 << 15
 
 
 class TermMatch(NamedTuple):
@@ -39,6 +40,7 @@ class TermMatcher:
         for term, key in self._keys.items():
             self._terms.setdefault(tuple(map(self._stem, key)), []).append(term)
         self._index = PhraseIndex(list(self._terms))
+        self._list_terms = lru_cache(_CACHED_PHRASES)(self._find_terms)
         self._forms: dict[tuple[str, Key | None], list[list[str]]] = {}
 
     @cached_property
@@ -54,15 +56,22 @@ class TermMatcher:
 
     def find(self, batch: Batch) -> Iterator[TermMatch]:
         """The matches, which may overlap. A term that is typed as it was given rules out those that it is a form of."""
-        graph, spellings = batch.lattices.graph, batch.lattices.vocab.spellings
-        owners, starts = graph.owners(), batch.attributes[START].to_array(0)
-        for stems, arcs in self._index.find(batch.lattices, self._stem):
-            typed = fold_case([spellings[graph.label[arc]] for arc in arcs])
-            terms = [term for term in self._terms[stems] if self._is_form_of(term, typed)]
-            if any(term != term.lower() for term in terms):
+        graph, words = batch.lattices.graph, fold_case(batch.lattices.vocab.spellings)
+        labels, owners, starts = graph.label.tolist(), graph.owners(), batch.attributes[START].to_array(0)
+        for _, arcs in self._index.find(batch.lattices, self._stem):
+            typed = tuple([words[labels[arc]] for arc in arcs])
+            terms, has_capitals = self._list_terms(typed)
+            if has_capitals:
                 terms = self._filter_by_case(terms, typed, batch.lines[owners[arcs[0]]], starts[arcs[0]])
-            for term in [term for term in terms if self._keys[term] == typed] or terms:
+            if len(terms) > 1:
+                terms = [term for term in terms if self._keys[term] == typed] or terms
+            for term in terms:
                 yield TermMatch(arcs, term, typed)
+
+    def _find_terms(self, typed: Key) -> tuple[list[str], bool]:
+        """The terms of which a phrase is a form, and whether any has a capital."""
+        terms = [term for term in self._terms[tuple(map(self._stem, typed))] if self._is_form_of(term, typed)]
+        return terms, any(term != term.lower() for term in terms)
 
     def _is_form_of(self, term: str, typed: Key) -> bool:
         changed = [(word, form) for word, form in zip(self._keys[term], typed, strict=True) if word != form]
