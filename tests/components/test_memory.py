@@ -14,6 +14,7 @@ from toy_data import contents, lettered_corpus
 import fstmt
 from fstmt.components.memory import repair
 from fstmt.components.memory.translation_memory import CorpusMemory
+from fstmt.core.ragged import Ragged
 from fstmt.formats.pair_reader import MemoryEntry
 from fstmt.models.memory.entries import Entries
 from fstmt.models.memory.frames import NewSentence, plan_frame
@@ -172,6 +173,19 @@ def test_a_repair_never_keeps_an_old_number_or_negation(demo_system):
     system = demo_system.with_memory(pairs)
     assert system.translate("The dog eats 31 fish in the house.") == "En casa el can come 31 peces."
     assert system.run("The cat is black.")[0] == "El gato es negro."
+
+
+@pytest.mark.parametrize("negation", ["not", "never", "can’t"])
+def test_a_repair_keeps_a_negation_that_the_aligner_links_with_a_changed_word(demo_system, monkeypatch, negation):
+    def align_wrongly(model, pairs):
+        last = len(next(pairs).source) - 1
+        return Ragged.from_rows([[0, 0, 1, 1, 2, 2, 2, 3, last - 3, 4, last - 2, 5, last - 1, 6, last, 7]])
+
+    monkeypatch.setattr(repair, "align_pairs", align_wrongly)  # "eats" is "no devora"
+    system = demo_system.with_memory({f"The cat eats {negation} in the garden.": "El minino no devora en el jardín."})
+    text = system.translate(f"The cat drinks {negation} in the garden.")
+    assert text.startswith("El minino ")
+    assert len(re.findall(r"\b(?:no|never|can.t)\b", text)) == 1
 
 
 def test_rules_hold_in_a_repair(demo_system):

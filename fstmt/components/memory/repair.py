@@ -14,6 +14,7 @@ from fstmt.cascade.results import Match
 from fstmt.components.memory.alignment import TokenisedPair, align_pairs, has_signature, tokenise_pair
 from fstmt.components.memory.corrected_units import CorrectedUnits
 from fstmt.components.memory.frame_paths import Frame, add_frames
+from fstmt.components.memory.negations import Negations
 from fstmt.components.memory.token_arcs import TokenArcs
 from fstmt.core.vocab import UNKNOWN
 from fstmt.models.memory.entries import Entries
@@ -21,11 +22,9 @@ from fstmt.models.memory.frames import NewSentence, plan_frame
 from fstmt.models.memory.linked_pairs import LinkedPair
 from fstmt.models.memory.segment_index import NO_SEGMENT, SegmentIndex, split_pair
 from fstmt.text.messages import NOT_PLURAL
-from fstmt.text.negation import choose_negations
 from fstmt.text.verbatim import Sentence
 
 _LEAST_SIMILARITY, _LEAST_PERCENT = 0.55, 50  # by words, and by characters
-_LEAST_NEGATED_SHARE = 0.3
 
 
 class Memory(NamedTuple):
@@ -43,6 +42,7 @@ class _CloseMatch(NamedTuple):
     match: Match
     pair: TokenisedPair
     tokens: list[str]  # of the new sentence
+    negation_links: list[int]
 
 
 def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
@@ -53,14 +53,15 @@ def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
     corrections = model.select(CorrectedUnits)
     tokens = {each.sentence: each.tokens for each in found}
     arcs, frames = TokenArcs(batch, [tokens.get(sentence, []) for sentence in range(len(lines))]), []
-    for (sentence, similarity, match, pair, own), links in zip(
+    for (sentence, similarity, match, pair, own, negation_links), links in zip(
         found, align_pairs(model, (each.pair for each in found)).to_lists(), strict=True
     ):
         taken, joined = arcs.list_taken(sentence)
         taken += [position for position, token in enumerate(own) if has_signature(token)]
         for units in corrections:
             taken += units.list_overruled(model, own, pair.target)
-        if slots := plan_frame(LinkedPair(*pair[:2], links, pair.verbatim), NewSentence(own, taken, joined)):
+        stored = LinkedPair(pair.source, pair.target, links + negation_links, pair.verbatim)
+        if slots := plan_frame(stored, NewSentence(own, taken, joined)):
             frames.append(Frame(sentence, own, slots, match, similarity + memory.preference))
     return add_frames(batch, model, arcs, frames) if frames else batch
 
@@ -68,7 +69,7 @@ def add_repairs(batch: Batch, model: Model, memory: Memory) -> Batch:
 def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> Iterator[_CloseMatch]:
     entries, index = memory.entries, memory.segments
     closest, similarities = index.find_closest(lines, _LEAST_SIMILARITY)
-    negations = model.derive(_Negations)
+    negations = model.derive(Negations)
     split_entry = cache(lambda row: split_pair(entries.sources[row], entries.targets[row]))  # many may match in one
     for sentence in np.flatnonzero(closest != NO_SEGMENT).tolist():
         line, (row, part) = lines[sentence], index.locate(int(closest[sentence]))
@@ -92,9 +93,8 @@ def _find_close_matches(lines: Sequence[str], model: Model, memory: Memory) -> I
                     percent,
                     *((entries.sources[row], entries.targets[row]) if is_whole else (str(source), str(target))),
                 )
-                yield _CloseMatch(
-                    sentence, float(similarities[sentence]), match, _swap_names(model, pair, tokens), tokens
-                )
+                pair, links = _swap_names(model, pair, tokens), negations.link((source, target), pair)
+                yield _CloseMatch(sentence, float(similarities[sentence]), match, pair, tokens, links)
 
 
 def _swap_names(model: Model, pair: TokenisedPair, tokens: list[str]) -> TokenisedPair:
@@ -117,24 +117,3 @@ def _swap_names(model: Model, pair: TokenisedPair, tokens: list[str]) -> Tokenis
 def get_plural_number(sentence: str) -> int:
     """The number that a sentence of a plural message is translated for, if it holds the count."""
     return sentence.counter.number if isinstance(sentence, Sentence) and sentence.counter else NOT_PLURAL
-
-
-class _Negations:
-    """A negation is too often far from its word, or inside another, to be added or taken out safely."""
-
-    def __init__(self, model: Model) -> None:
-        vocabs = model.source_vocab, model.target_vocab
-        self._in_source, self._in_target = (
-            choose_negations(*side) or (lambda text: []) for side in zip(model.languages, vocabs, strict=True)
-        )
-        shares = model.derive_from_table(compute_word_statistics).negated_share
-        # Words such as "failed", which are often translated with a negation.
-        self._negative = {vocabs[0].spellings[word] for word in np.flatnonzero(shares >= _LEAST_NEGATED_SHARE).tolist()}
-
-    def agree(self, line: str, tokens: list[str], texts: tuple[str, str], pair: TokenisedPair) -> bool:
-        """Whether a new sentence has the negations of a stored pair."""
-        own, changed = self._in_source(line), {*tokens} ^ {*pair.source}
-        if len(own) != len(self._in_source(texts[0])) or not self._negative.isdisjoint(changed):
-            return False
-        is_negative = bool(own) or not self._negative.isdisjoint(tokens)
-        return is_negative or not any(map(str.isalpha, changed)) or not self._in_target(texts[1])
