@@ -153,19 +153,21 @@ class Accelerators:
             return translation
         if found["after"].isdigit() and (number := regex.search(rf"(?<!\S){found['after']}(?![\w,:])", translation)):
             return translation[: number.start()] + found["mark"] + translation[number.start() :]  # as in `&1 Open`
-        if not self.is_appended and (place := self._choose_key(translation)) is not None:
+        key = found["after"][0].upper()
+        if not self.is_appended and (place := self._choose_key(translation, key)) is not None:
             return translation[:place] + found["mark"] + translation[place:]
-        suffix = f"({found['mark']}{found['after'][0].upper()})"
+        suffix = f"({found['mark']}{key})"
         return _CLOSING_MARKS.sub(lambda ending: suffix + ending[0], translation, count=1)
 
-    def _choose_key(self, translation: str) -> int | None:
-        """Where the mark goes: at the usual key of the first word that has one, or else before the first word."""
+    def _choose_key(self, translation: str, source_key: str) -> int | None:
+        """Where the mark goes: before a word that starts with the source's key, at a word's usual key, or first."""
         pieces = split_placeholders(translation)
         text = "".join(" " * len(piece.text) if isinstance(piece, Code) else piece for piece in pieces)
-        words = [(word.start(), self.usual_keys.get(word[0].lower())) for word in _UNMARKED_WORD.finditer(text)]
-        usual = (start + key for start, key in words if key is not None)
+        words = {word.start(): word[0] for word in _UNMARKED_WORD.finditer(text)}
+        same = (start for start, word in words.items() if word[0].upper() == source_key)
+        usual = (start + key for start, word in words.items() if (key := self.usual_keys.get(word.lower())) is not None)
         first = _WORD.search(text) or regex.search(r"\d", text)
-        return next(usual, words[0][0] if words else first.start() if first else None)
+        return next(chain(same, usual, words), first.start() if first else None)
 
 
 def locate_accelerators(line: str) -> Iterator[int]:

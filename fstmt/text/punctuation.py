@@ -7,7 +7,7 @@ from unicodedata import name
 import regex
 
 _PAIRS = frozenset(['""', "“”", "„“", "„”", "””", "«»", "»«", "»»", "「」", "『』"])  # as some language writes them
-_QUOTES = frozenset("".join(_PAIRS))
+QUOTES = frozenset("".join(_PAIRS))
 _EMPTY_BRACKETS = re.compile(r"\s?\(\s?\)")
 _ENDING = re.compile(r"[^\W\d]\(e?s\)")
 _BRACKETED_LETTERS = regex.compile(r" ?\(\p{Ll}{1,3}\)")
@@ -16,10 +16,10 @@ _STRAY_COMMA = re.compile(r"\A, |, ?(?=[.,!?](?: |\Z))")
 
 def pair_quotes(tokens: Sequence[str], source: Sequence[str]) -> Sequence[str]:
     """The tokens, with the source's quotation marks in the place of any two that are no pair, as in `»dog"`."""
-    if _QUOTES.isdisjoint(tokens):
+    if QUOTES.isdisjoint(tokens):
         return tokens
-    places = [place for place, token in enumerate(tokens) if token in _QUOTES]
-    typed = [token for token in source if token in _QUOTES]
+    places = [place for place, token in enumerate(tokens) if token in QUOTES]
+    typed = [token for token in source if token in QUOTES]
     pairs = list(map(str.__add__, typed[::2], typed[1::2]))
     # Marks that are nested, or that close in another sentence, cannot be paired in turn.
     if not len(places) == len(typed) == 2 * len(pairs) or not _PAIRS.issuperset(pairs):

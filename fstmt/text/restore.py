@@ -8,6 +8,7 @@ from typing import TypeVar
 from fstmt.text.apostrophes import count_curly_apostrophes, find_apostrophe
 from fstmt.text.casing import CLAUSE_MARKS
 from fstmt.text.language import Language
+from fstmt.text.punctuation import QUOTES
 from fstmt.text.source_line import MIN_CAPITAL_SHARE, SourceLine
 from fstmt.text.spacing import KindPair, classify_tokens
 from fstmt.text.tokens import CASED_KINDS, UNSPACED, WORD, WORD_KINDS
@@ -64,6 +65,8 @@ class Restorer:
         if casing.revision > 1 and len(starts) > 1 and len(source.starts) == 1:
             # Within one sentence, the full stop after a number or a placeholder makes an ordinal.
             starts[1:] = [start for start in starts[1:] if tokens[start - 1] != "." or kinds[start - 2] in CASED_KINDS]
+            # Nor does a quoted stop end it, where the translation has moved the verb to after the quotation.
+            starts[1:] = [start for start in starts[1:] if tokens[start - 1] not in QUOTES]
         capital, later_capitals = source.find_sentence_capitals(default=casing.capital_share > 0.5)
         for start in starts:
             if capital:

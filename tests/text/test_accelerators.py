@@ -90,3 +90,8 @@ def test_exactly_one_mark_is_put_back_and_nothing_else_changes(accelerators):
 def test_a_corpus_of_names_has_no_accelerators():
     names = [f"{first}_{second}" for first in NOUNS for second in NOUNS]
     assert Accelerators.learn([f"Open {name}" for name in names], [f"Öffne {name}" for name in names]) is None
+
+
+def test_the_key_stays_if_a_word_of_the_translation_starts_with_it(accelerators):
+    assert accelerators.put_back("Öffne Name", "Open _name") == "Öffne _Name"
+    assert accelerators.put_back("Öffne Name", "Open n_ame") == "Ö_ffne Name"

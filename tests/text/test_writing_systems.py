@@ -98,6 +98,12 @@ def test_a_capital_after_a_colon_or_a_dash_is_taken_off_and_put_back():
     assert text.restore(text.source_tokens(line), line) == line
 
 
+def test_a_quoted_stop_does_not_start_a_sentence():
+    text = learn(ENGLISH, ["Der Hund darf »Bello« genannt werden.", "Er wird so genannt."])
+    line = "Der Hund darf ».« genannt werden."
+    assert round_trip(text, line, "The dog is called “.”.") == line
+
+
 def test_a_mark_that_is_spaced_either_way_follows_the_source():
     lines = ["use -a now", "use -b now", "use -c now", "one - two", "two - one", "pre- and post"]
     text = learn(lines, lines)
