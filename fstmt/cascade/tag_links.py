@@ -3,7 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from heapq import merge
+from itertools import accumulate, filterfalse, pairwise
 
 from fstmt.cascade.contracts import get_sentence_reader
 from fstmt.cascade.faithful_units import list_own_translations
@@ -12,18 +13,29 @@ from fstmt.cascade.model import Model
 from fstmt.cascade.results import Result
 from fstmt.text.line_plan import LinePlan
 from fstmt.text.memo import memoise
+from fstmt.text.placeholders import Kind
 from fstmt.text.tags import SPACE_WEIGHT, SYNTAX_WEIGHT, Tag, TagPlacer, Token
 from fstmt.text.token_positions import locate_characters
 from fstmt.text.verbatim import needs_links
+from fstmt.text.wrapped_lines import is_wrap, place_wraps
 
 _MOST_ALIGNED_TOKENS = 300  # the aligner's work is quadratic
 
 
 def place_tags(model: Model, plan: LinePlan, results: Sequence[Result], written: list[str]) -> list[Tag]:
     """The plan's tags with their offsets in the translation. `written` has the translation of each of `plan.parts`."""
-    typed = plan.parts
+    tags = list(filterfalse(is_wrap, plan.tags))
+    placed = _place_by_links(model, plan.parts, tags, results, written) if tags else []
+    breaks = {tag.offset for tag in placed if tag.code.kind is Kind.SPACE}
+    wraps = place_wraps(list(filter(is_wrap, plan.tags)), plan.parts, written, breaks)
+    return list(merge(wraps, placed, key=lambda tag: tag.offset))
+
+
+def _place_by_links(
+    model: Model, typed: list[str], tags: list[Tag], results: Sequence[Result], written: list[str]
+) -> list[Tag]:
     starts, new_starts = (list(accumulate(map(len, parts), initial=0)) for parts in (typed, written))
-    source, target, offsets = "".join(typed), "".join(written), sorted({tag.offset for tag in plan.tags})
+    source, target, offsets = "".join(typed), "".join(written), sorted({tag.offset for tag in tags})
     tokens = list[Token]()
     for index, (part, new) in enumerate(zip(typed, written, strict=True)):
         own = _link_sentence(model, part, results[index // 2]) if index % 2 else _link_gap(part, new)
@@ -38,7 +50,7 @@ def place_tags(model: Model, plan: LinePlan, results: Sequence[Result], written:
             return None
         return min(new_starts[index] + offset - starts[index], new_starts[index + 1])
 
-    return TagPlacer(source, target, tokens, find_fixed_place).place(plan.tags)
+    return TagPlacer(source, target, tokens, find_fixed_place).place(tags)
 
 
 def _cut_copy_at_tags(token: Token, source: str, target: str, offsets: list[int]) -> list[Token]:

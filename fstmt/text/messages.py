@@ -12,7 +12,8 @@ from fstmt.core.errors import FstmtError
 from fstmt.text.accelerators import Convention
 from fstmt.text.counters import Count
 from fstmt.text.icu import find_choice_syntax
-from fstmt.text.placeholders import Code, Formats, Piece, split_placeholders
+from fstmt.text.placeholders import Code, Formats, Kind, Piece, split_placeholders
+from fstmt.text.wrapped_lines import WRAP, find_wraps
 
 NOT_PLURAL = -1
 _PRIVATE_USE = range(0xF0000, 0x110000)
@@ -67,6 +68,19 @@ def locate_stand_ins(text: str) -> list[int]:
 
 def parse_line(line: str) -> Iterator[Piece]:
     """Split a line or a Message into text and codes. Joined, they are the line."""
+    pieces = _split_codes(line)
+    return _mark_wraps(line, pieces) if isinstance(line, Message) and "\n" in line else pieces
+
+
+def _mark_wraps(message: Message, pieces: Iterator[Piece]) -> Iterator[Piece]:
+    """The pieces, where a line break inside a sentence is no boundary."""
+    wraps, end = set(find_wraps(message)), 0
+    for piece in pieces:
+        start, end = end, end + len(piece if isinstance(piece, str) else piece.text)
+        yield Code(message[start:end], Kind.SPACE, WRAP) if (start, end) in wraps else piece
+
+
+def _split_codes(line: str) -> Iterator[Piece]:
     formats, known = frozenset[str](), dict(find_choice_syntax(line)) if "{" in line else {}
     if isinstance(line, Message):
         formats = line.formats

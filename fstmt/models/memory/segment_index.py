@@ -20,6 +20,7 @@ from fstmt.models.memory.entries import Entries
 from fstmt.text.accelerators import strip_from_pair
 from fstmt.text.line_plan import LinePlanner
 from fstmt.text.sentences import SentenceSplitter
+from fstmt.text.wrapped_lines import join_wrapped_lines
 
 MAX_WORDS = 150  # a longer sentence is matched only exactly
 NO_SEGMENT = -1
@@ -35,11 +36,17 @@ def split_pair(source: str, target: str) -> list[tuple[str, str]]:
 
     They have no accelerators either, as those are placed anew.
     """
-    source, target = strip_from_pair(source, target)
-    sources, targets = (_list_sentences(_PLANNER, text) for text in (source, target))
-    if len(sources) != len(targets):
-        sources, targets = (_list_sentences(_UNSPLIT_PLANNER, " ".join(text.split())) for text in (source, target))
-    return list(zip(sources, targets, strict=True)) if len(sources) == len(targets) else []
+    pair = strip_from_pair(source, target)
+    attempts = (_PLANNER, join_wrapped_lines), (_PLANNER, _join_all_lines), (_UNSPLIT_PLANNER, _join_all_lines)
+    for planner, join in attempts:
+        sources, targets = (_list_sentences(planner, join(text)) for text in pair)
+        if len(sources) == len(targets):
+            return list(zip(sources, targets, strict=True))
+    return []
+
+
+def _join_all_lines(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _list_sentences(planner: LinePlanner, text: str) -> list[str]:
