@@ -51,7 +51,7 @@ class _Splitter:
             if not self._allows(is_translatable):
                 yield Code(format_as_xml(text), name=_UNTRANSLATABLE)
             else:
-                yield text if element.inherited("xml:space") == "preserve" else re.sub(r"[ \t\n]+", " ", text)
+                yield text if element.inherited("xml:space") == "preserve" else re.sub(r"[ \t\r\n]+", " ", text)
 
     def _allows(self, is_translatable: bool) -> bool:
         return next(reversed(self._switches.values()), is_translatable)

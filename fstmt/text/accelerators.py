@@ -13,7 +13,7 @@ from typing import NamedTuple
 import regex
 
 from fstmt.core.vocab import Vocab
-from fstmt.text.placeholders import Code, split_placeholders
+from fstmt.text.placeholders import blank_codes
 
 _USUAL_MARKS = "_&"
 _FEWEST_PAIRS = 20  # with an accelerator on both sides, for a corpus to count as software strings
@@ -161,8 +161,7 @@ class Accelerators:
 
     def _choose_key(self, translation: str, source_key: str) -> int | None:
         """Where the mark goes: before a word that starts with the source's key, at a word's usual key, or first."""
-        pieces = split_placeholders(translation)
-        text = "".join(" " * len(piece.text) if isinstance(piece, Code) else piece for piece in pieces)
+        text = blank_codes(translation)
         words = {word.start(): word[0] for word in _UNMARKED_WORD.finditer(text)}
         same = (start for start, word in words.items() if word[0].upper() == source_key)
         usual = (start + key for start, word in words.items() if (key := self.usual_keys.get(word.lower())) is not None)
@@ -189,7 +188,7 @@ def strip_from_pair(source: str, target: str) -> tuple[str, str]:
 
 def move_like(translation: str, example: str) -> str:
     """The translation with its one accelerator where another translation has it, if it has that word too."""
-    own, wanted = (list(_INLINE.finditer(text)) if _has_mark(text) else [] for text in (translation, example))
+    own, wanted = (list(_INLINE.finditer(blank_codes(text))) for text in (translation, example))
     if len(own) != 1 or len(wanted) != 1:
         return translation
     plain, word = _strip(translation, own[0]), wanted[0]["before"] + wanted[0]["after"]

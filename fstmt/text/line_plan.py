@@ -12,10 +12,11 @@ from fstmt.text.placeholders import PRINTF_FORMATS, Code, Kind, Piece, may_have_
 from fstmt.text.sentences import SentenceSplitter
 from fstmt.text.tags import Tag, match_tags
 from fstmt.text.verbatim import Literal, Sentence
+from fstmt.text.wrapped_lines import is_wrap
 
 _has_word = re.compile(r"[^\W_]").search
 _JOINS_LITERALS = re.compile(r"[!-~×–·]{0,12}").fullmatch  # as in %H:%M and %dx%d
-_GLUED_BEFORE = re.compile(r"(?:[\d$%]+|\w+_)\Z").search
+_GLUED_BEFORE = re.compile(r"(?:[\d$%]+|\w+_|(?<![\w&])&)\Z").search  # the & is an accelerator's
 _GLUED_AFTER = re.compile(r"(?P<file>(?:[-_/]\w++){0,9}\.[a-z][a-z\d]{1,3}\b)|\d+|_\w+").match
 _FILE_STEM = re.compile(r"[A-Za-z\d_/.-]+\Z").search
 _LONGEST_GLUED = 40
@@ -77,7 +78,7 @@ class LinePlanner:
             literals = [each for each in literals if each not in apart]
             boundaries = sorted([*boundaries, *(each[:2] for each in apart)])
         spans = list(self._find_sentences(text, literals, boundaries)) or [(len(text), len(text))]
-        escapes, offsets = _choose_escapes(line, text, codes), [tag.offset for tag in tags]
+        escapes, offsets = _choose_escapes(line, text, codes), [tag.offset for tag in tags if not is_wrap(tag)]
         sentences = list[str]()
         for start, end in spans:
             held = literals[bisect_left(literals, (start,)) : bisect_left(literals, (end,))]

@@ -2,7 +2,7 @@
 
 import re
 
-from fstmt.text.verbatim import FILLER
+from fstmt.text.placeholders import FILLER
 
 MAX_SENTENCE_CHARACTERS = 5000
 _LAST_SPACE = re.compile(r"(?s).*\S(\s+)(?=\S)").match

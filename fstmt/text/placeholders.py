@@ -35,6 +35,8 @@ class Code(NamedTuple):
         return self.kind in (Kind.NAMED, Kind.POSITIONAL)
 
 
+FILLER = "\ufffc"  # hides a character, and is neither a letter nor a space
+
 Piece = str | Code
 Formats = frozenset[str]  # gettext's flags, such as c-format and no-c-format
 
@@ -87,7 +89,8 @@ _PROGRAM_TEXT = r"""
   | (?<!\w) \| [\w-]++ \| | \[ [\#\d] [\w-]*+ \]_ | \$t\( [^()]*+ \) | \$ (?: (?!\d) \w++ | \( \w++ \) )
   | (?! (?<=\p{L}) & (?: \#39 | \#x27 | apos ) ; \p{L} ) &\#?\w++;
   | (?<![\w:]) : [A-Za-z_] \w++ | (?<![\w&]) [@\#] [A-Za-z_] \w*+
-  | (?<![\w-]) --[A-Za-z][\w-]*+ (?: = [a-z\d][\w,/-]*+ )? | (?<![^\s(\[|/'"`‘“]) -[A-Za-z] (?![\w-])
+  | (?<![\w-]) (?: -[A-Za-z\d?]{1,3} ,\  )? -- (?: \[ no-? \] -? )? [A-Za-z][\w-]*+ (?: = [a-z\d][\w,/-]*+ )?
+  | (?<![^\s(\[|/'"`‘“]) -[A-Za-z] (?![\w-])
   | (?<![\w.]) [A-Za-z_][A-Za-z\d_]*+
     (?: (?: (?: \. | :: | -> ) [A-Za-z_]\w*+ )*+
         \( (?! [A-Za-z'-]++ (?: \ [A-Za-z'-]++ ){2,}+ \) )
@@ -105,10 +108,12 @@ _SIGNED_NAME = r"""
     (?: [A-Za-z\d]++ (?!\w) | [-+=/] )
   | (?<![\w*+^]) [A-Za-z] (?: [*+^] (?: [A-Za-z] | \d++ ) )++ (?![\w*])
 """
-# Two spaces are often a slip or the end of a sentence, so they separate columns only after an option such as `-q,`.
-# Semicolons part Qt's file filters, and the keywords of a desktop entry: `text;editor;`.
+# Two spaces are often a slip or the end of a sentence, so they separate columns only after an option such as `-q,`,
+# or after a padded placeholder that starts a line. Semicolons part Qt's file filters, and the keywords of a desktop
+# entry: `text;editor;`.
 _BOUNDARY = r"""
-    (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | \ {3,}+ | (?=\ \ ) (?<= (?<!\S) --? \w \S{0,60} ) \ \ | \\[nrt]
+    (?<![^\S\n\r\t]) [^\S\n\r\t]*+ [\n\r\t] \s*+ | \ {3,}+ | \\[nrt]
+  | (?=\ \ ) (?<= (?<!\S) --? \w \S{0,60} | (?m:^) \ {0,8} % -? \d{1,3} [.\dA-Za-z]{1,6} ) \ {2}
   | \{% [^{}]*+ (?<=%) \} | \{\# [^{}]*+ (?<=\#) \} | \{\{ (?: [\#/^] [^{}]*+ | else ) \}\} | (?s: <!-- .{0,5000}? --> )
   | \|++ (?! [\w-]++ \| (?!\w) ) (?: \s?+ (?: \{\d++\} | [\[\]] [\d*]++ , (?: [\d*]++ | Inf ) [\[\]] ) )?
   | \A (?: \{\d++\} | [\[\]] [\d*]++ , [\d*]++ [\[\]] ) (?= [^|]++ \| \s? [\[\]{] [\d*] )
@@ -182,6 +187,11 @@ def split_placeholders(
         start = found.start() + len(code.text)
     if rest := text[start:end]:
         yield rest
+
+
+def blank_codes(text: str) -> str:
+    """The text with a filler in the place of each character of its codes."""
+    return "".join(piece if isinstance(piece, str) else FILLER * len(piece.text) for piece in split_placeholders(text))
 
 
 def is_positional(text: str) -> bool:

@@ -16,7 +16,7 @@ from fstmt.text.tokens import CASED_KINDS, UNSPACED, WORD, WORD_KINDS
 Key = TypeVar("Key")
 _COMMON_FORMS = 200
 # These join two words, as in `H&M` and `and/or`, or stand between them. Only the line can tell which.
-_OPERATORS = frozenset([*"&/+=*<>~^×→", "--"])
+_OPERATORS = frozenset([*"&/+=*<>~^×→#", "--"])
 
 
 class Restorer:

@@ -14,13 +14,13 @@ import regex
 
 from fstmt.text.accelerators import Convention
 from fstmt.text.counters import Count
-
-FILLER = "\ufffc"  # hides a character, and is neither a letter nor a space
+from fstmt.text.placeholders import FILLER
 
 is_spaced_letter = regex.compile(
     r"[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}ー]]", regex.VERSION1
 ).match
 _ENCLITIC = re.compile(r"['’][^\W\d]{1,2}\b").match
+_FULL_WIDTH_MARKS = tuple("，。、；：！？）")  # no space comes before them
 # A literal of this form stands for itself, as the tokeniser keeps it whole and a corpus shows how to space it.
 _STAND_IN = re.compile(r"(\{[0-9]+\}|%(?:[0-9]\$)?l{0,2}[sdifu])")
 
@@ -149,6 +149,8 @@ class Sentence(str):
                 parts[place - 1] = before + " " * (not is_spaced_letter(self.prose[number][-1:]))
             if is_spaced_letter(after[:1]):
                 parts[place + 1] = " " * (not is_spaced_letter(self.prose[number + 1][:1])) + after
+            elif after.startswith(_FULL_WIDTH_MARKS):
+                parts[place + 1] = after
             elif not after and place + 2 < len(parts):
                 parts[place + 1] = " "  # two literals that touched would be one
             parts[place] = self.literal_texts[number]

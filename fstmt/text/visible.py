@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from fstmt.text.accelerators import locate_accelerators
 from fstmt.text.messages import locate_stand_ins
-from fstmt.text.placeholders import Kind, may_have_codes, split_placeholders
+from fstmt.text.placeholders import FILLER, Kind, may_have_codes, split_placeholders
 from fstmt.text.processor import TextProcessor
-from fstmt.text.verbatim import FILLER
 
 
 class VisibleText(NamedTuple):

@@ -15,6 +15,7 @@ from fstmt.cascade.results import Options
 from fstmt.system.documents import translate_document
 from fstmt.text.messages import Message
 from fstmt.text.placeholders import Code, Kind
+from fstmt.text.verbatim import Literal, Sentence
 
 # A corpus that teaches bad habits: it drops, invents and changes codes and numbers, and swaps two %s.
 CARELESS = [
@@ -133,6 +134,23 @@ def test_an_operator_that_was_typed_between_spaces_stays_so():
     system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
     lines = ["the dog & the cat", "dog / cat", "dog/cat", "H&M"]
     assert system.translate(lines) == ["el perro & el gato", "perro / gato", "perro/gato", "H&M"]
+
+
+def test_a_hash_that_was_typed_before_a_space_stays_so():
+    pairs = [*CARELESS, *[("#dog", "#perro"), ("#cat", "#gato")] * 4]
+    system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
+    assert system.translate("# the dog") == "# el perro"
+
+
+def test_an_accelerator_before_a_placeholder_is_no_word():
+    pairs = [*CARELESS, *[("the dog & the cat", "el perro y el gato")] * 4]
+    system = fstmt.train("default", pairs=pairs, settings={"tune.iterations": 0}, threads=1)
+    assert system.translate(["the dog &%s", "&{name} the cat"]) == ["el perro &%s", "&{name} el gato"]
+
+
+def test_no_space_parts_a_literal_from_a_full_width_mark():
+    sentence = Sentence.of("Open a.txt, then", [Literal(5, 10, False)], {}, False)
+    assert sentence.unmask("打开 {0} ，再") == "打开 a.txt，再"
 
 
 def test_a_grammars_rare_number_is_ordered_as_a_common_one(tmp_path):

@@ -145,6 +145,11 @@ def list_names(element):
     return [child.tag for child in element]
 
 
+def test_xliff_collapses_both_characters_of_a_windows_line_break(fill):
+    filled = fill("a.xlf", "<xliff><trans-unit><source>a&#13;&#10;b</source></trans-unit></xliff>")[0]
+    assert ElementTree.fromstring(filled).findtext(".//target") == "A B"
+
+
 def test_xliff_1_notes(fill):
     text = "<xliff><trans-unit><source>a</source><note>mine</note><x/></trans-unit></xliff>"
     filled = fill("a.xlf", text, flagged("<b>&\x01"))[0]

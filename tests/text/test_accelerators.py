@@ -5,7 +5,7 @@ import random
 import pytest
 
 import fstmt
-from fstmt.text.accelerators import Accelerators
+from fstmt.text.accelerators import Accelerators, move_like
 
 VERBS = {"Open": "Öffne", "Save": "Sichere", "Close": "Schließe", "Print": "Drucke", "Copy": "Kopiere", "Find": "Suche"}
 NOUNS = {"file": "Datei", "page": "Seite", "name": "Name", "image": "Bild", "text": "Text", "filename": "Dateiname"}
@@ -95,3 +95,9 @@ def test_a_corpus_of_names_has_no_accelerators():
 def test_the_key_stays_if_a_word_of_the_translation_starts_with_it(accelerators):
     assert accelerators.put_back("Öffne Name", "Open _name") == "Öffne _Name"
     assert accelerators.put_back("Öffne Name", "Open n_ame") == "Ö_ffne Name"
+
+
+def test_a_repair_moves_a_mark_to_the_stored_key_but_leaves_names_whole():
+    assert move_like("_Neuer Ordner", "Alter _Ordner") == "Neuer _Ordner"
+    assert move_like("Ordner R&D", "_Ordner anlegen") == "Ordner R&D"
+    assert move_like("Ordner MAX_SIZE", "_Ordner anlegen") == "Ordner MAX_SIZE"

@@ -25,6 +25,8 @@ NAMED = [
         "f(int x)",
         "std::map",
         "--red-dog",
+        "--[no-]red-dog",
+        "-r, --red-dog",
         "-x",
         "key=value",
         "MAX_DOGS",
@@ -62,6 +64,11 @@ def test_semicolons_part_keywords_and_file_filters():
     assert codes("dog;red ball;cat;") == [(";", Kind.BOUNDARY)] * 3
     assert codes("Dogs (a b);;Cats (e)") == [(";;", Kind.BOUNDARY)]
     assert codes("dog&#39;s cat&#39;s;") == []
+
+
+def test_two_spaces_part_columns_after_a_padded_placeholder_that_starts_a_line():
+    assert codes("%15lu  dogs") == [("%15lu", Kind.POSITIONAL), ("  ", Kind.BOUNDARY)]
+    assert codes("See %15lu  dogs") == [("%15lu", Kind.POSITIONAL)]
 
 
 def test_literals_that_depend_on_their_neighbours():

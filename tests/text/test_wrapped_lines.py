@@ -3,6 +3,7 @@
 import random
 import re
 import textwrap
+from itertools import pairwise
 
 import pytest
 
@@ -38,6 +39,7 @@ def translate(system, text):
         f"{FULL}\n“%s” list.",
         f"{FULL} list,\n(or in another)",
         f"  -c, --copy   {FULL}\n                 list",
+        f"{FULL}\n    list, and then stop.",
         "Do you really want to remove\nthis file?",
     ],
 )
@@ -62,6 +64,14 @@ def test_a_break_inside_a_sentence_is_joined(text):
         "  -e[CHAR[WIDTH]], --expand-tabs[=CHAR[WIDTH]]\n      expand tabs",
         "%d records came in from the tape\nand none went out",
         "width: %d\nheight: %d",
+        f"error: {FULL} list\nhint: name the files",
+        f"c - {FULL} list\nq - stop",
+        f"a) {FULL} list\nb) stop",
+        f"(i) {FULL} list\n(ii) stop",
+        f"{FULL} list, and then run\n    make clean install",
+        "usage: copy [options] first second directory\n       copy [options] first second third fourth fifth",
+        "tool config --global user.name someone else\ntool config --global user.city somewhere",
+        "  -o FILE, --output FILE, --output-file <name>\n      write the copy to the file that has this name",
     ],
 )
 def test_any_other_break_stays(text):
@@ -85,6 +95,8 @@ def test_wrapping_changes_only_the_white_space_of_a_translation(demo_system, ind
         line = " ".join(word.replace("a b c", "a~b~c") for word in rng.choices(WORDS, k=rng.randint(10, 30))) + "."
         line = re.sub(r" (?=[%`<])", "~", line)
         text = textwrap.fill(line, 90, subsequent_indent=indent, break_long_words=False).replace("~", " ")
+        if any(after[:2] in (before[:2], before[1:3]) for before, after in pairwise(map(str.split, text.splitlines()))):
+            continue  # lines that start alike are taken for commands
         output = translate(demo_system, text)
         assert output.replace("\n" + indent, " ") == translate(demo_system, line.replace("~", " "))
         assert output.count("\n") == text.count("\n")
@@ -97,9 +109,18 @@ def test_links_count_the_words_of_the_wrapped_text(demo_system):
     assert (wrapped.source, wrapped.links) == (text, joined.links)
 
 
-@pytest.mark.parametrize(("target", "expected"), [("Listo.", "Listo."), ("复制所有文件。", "复制所有文\n件。")])
-def test_a_break_needs_a_place_between_words(demo_system, target, expected):
-    system = demo_system.with_memory({f"{FULL} list and more.": target})
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "Listo.",
+        "Copia todos los archivos de la lista con `cp -r a b`\nya mismo.",
+        "请先打开这个列表，\n然后复制所有文件。",
+        "复制所有文\n件。",
+    ],
+    ids=["one word", "code", "clause", "no clause"],
+)
+def test_a_break_takes_the_best_place_that_there_is(demo_system, expected):
+    system = demo_system.with_memory({f"{FULL} list and more.": expected.replace("\n", " " * expected.isascii())})
     assert translate(system, f"{FULL}\nlist and more.") == expected
 
 

@@ -17,9 +17,10 @@ from fstmt.core.ragged import lengths_to_offsets
 from fstmt.core.vocab import Vocab
 from fstmt.fst.build import chains
 from fstmt.fst.lattice import LatticeBatch
+from fstmt.text.placeholders import FILLER
 from fstmt.text.processor import TextProcessor
 from fstmt.text.token_positions import locate_tokens
-from fstmt.text.verbatim import FILLER, Sentence
+from fstmt.text.verbatim import Sentence
 
 # A word with nothing but punctuation round it. Anything else, such as a number, an address or %s, is copied.
 _WORD = regex.compile(
