@@ -176,17 +176,22 @@ def test_combining_keeps_lines_together_across_blocks(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs a limit on the address space")
 @pytest.mark.parametrize("threads", [1, 2])
 def test_running_out_of_memory_is_a_message(demo_model, threads):
-    """The limit is set once the kernels are loaded, a little above what the process then has."""
+    """The limit is set once the kernels are loaded, a little above what the process then has.
+
+    No thread's stack fits in that room. If one only just did, CPython would wait for ever for the thread to start.
+    """
     program = f"""
-import resource, fstmt
+import resource, threading, fstmt
 from fstmt.cli.app import main
 fstmt.load({str(demo_model)!r}).translate("The dog is black.")
 limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 20_000_000
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+threading.stack_size(64 << 20)
 main()
 """
     command = [sys.executable, "-c", program, "translate", demo_model, f"--threads={threads}"]
-    done = subprocess.run(command, input="the dog " * 120_000, capture_output=True, encoding="utf-8", check=False)
+    text = "the dog " * 120_000
+    done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False, timeout=120)
     assert (done.returncode, done.stderr[:33]) == (1, "error: there is not enough memory")
 
 
